@@ -1,0 +1,1 @@
+//! Davit, a Java virtual machine.

@@ -1,0 +1,1 @@
+//! Lowering of SSA through Cranelift to machine code.

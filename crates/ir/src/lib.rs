@@ -1,0 +1,1 @@
+//! Java-level SSA and its optimization passes.

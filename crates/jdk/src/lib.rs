@@ -1,0 +1,1 @@
+//! What the JDK expects of a VM.

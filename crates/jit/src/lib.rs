@@ -1,0 +1,1 @@
+//! Tier policy, compiler threads, the code cache and deoptimization.

@@ -1,0 +1,30 @@
+//! Everything that compiled code, the runtime and the collector must agree on, declared once.
+//!
+//! No other crate spells out an offset, a shift or a bit of any structure described here.
+
+pub mod card;
+pub mod klass;
+pub mod mark;
+pub mod method;
+pub mod object;
+pub mod profile;
+pub mod selector;
+pub mod thread;
+
+pub use klass::{KlassHeader, NarrowKlass};
+pub use mark::MarkWord;
+pub use method::MethodHeader;
+pub use object::{BasicType, NarrowRef, ObjRef, RootCell};
+pub use thread::ThreadBlock;
+
+/// One untagged Java value: a local, an operand, an argument or a result.
+///
+/// An `int` or `float` is in the low half and the high half is undefined. A reference is the object's address, and
+/// null is zero. In a frame a `long` or `double` takes two slots and its value is in the first.
+pub type Slot = u64;
+
+/// Heap objects and class metadata are aligned to eight bytes, so their addresses lose three bits to fit in 32.
+pub const COMPRESSION_SHIFT: u32 = 3;
+
+/// The heap and the metadata space both lie below this address, so compressed pointers need no base.
+pub const ADDRESS_LIMIT: usize = 1 << (32 + COMPRESSION_SHIFT);

@@ -1,0 +1,34 @@
+//! The start of every Method: its entry point and counters.
+//!
+//! Compiled code calls `entry(method, arguments...)`. Each argument and the result is one integer word, whatever its
+//! Java type, so a call's machine signature depends only on how many arguments it has.
+
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
+
+#[derive(Default)]
+#[repr(C)]
+pub struct MethodHeader {
+    /// What compiled code calls: the method's machine code, or else the stub that leads to the interpreter.
+    pub entry: AtomicUsize,
+    /// The method's [profile](crate::profile); null until it first runs.
+    pub profile: AtomicPtr<AtomicU32>,
+    /// Calls so far. Like all counters, it is updated without synchronization and may lose counts.
+    pub invocations: AtomicU32,
+    /// The tier policy is consulted when `invocations` reaches this.
+    pub invocation_limit: AtomicU32,
+    /// Backward branches taken so far.
+    pub back_edges: AtomicU32,
+    /// The tier policy is consulted when `back_edges` reaches this.
+    pub back_edge_limit: AtomicU32,
+    /// Whether `entry` is the method's own machine code, which the interpreter then calls too.
+    pub is_compiled: AtomicBool,
+    /// Whatever the `jit` crate keeps for this method; null until it has seen it.
+    pub tier_state: AtomicPtr<()>,
+}
+
+pub const ENTRY_OFFSET: u32 = offset_of!(MethodHeader, entry) as u32;
+pub const INVOCATIONS_OFFSET: u32 = offset_of!(MethodHeader, invocations) as u32;
+pub const INVOCATION_LIMIT_OFFSET: u32 = offset_of!(MethodHeader, invocation_limit) as u32;
+pub const BACK_EDGES_OFFSET: u32 = offset_of!(MethodHeader, back_edges) as u32;
+pub const BACK_EDGE_LIMIT_OFFSET: u32 = offset_of!(MethodHeader, back_edge_limit) as u32;

@@ -1,0 +1,141 @@
+//! Objects and references.
+//!
+//! ```text
+//! instance: | Mark Word (8) | klass (4) | fields, packed by size ... | padding to 8 |
+//! array:    | Mark Word (8) | klass (4) | length (4) | elements ...  | padding to 8 |
+//! ```
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::COMPRESSION_SHIFT;
+
+pub const MARK_OFFSET: u32 = 0;
+pub const KLASS_OFFSET: u32 = 8;
+pub const FIELDS_OFFSET: u32 = 12;
+pub const LENGTH_OFFSET: u32 = 12;
+pub const ELEMENTS_OFFSET: u32 = 16;
+pub const ALIGNMENT: usize = 1 << COMPRESSION_SHIFT;
+
+/// The longest array that can be made, as on HotSpot.
+pub const MAX_ARRAY_LENGTH: u32 = i32::MAX as u32 - 2;
+
+/// The type of a field or an array element, as far as storage goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
+pub enum BasicType {
+    Boolean,
+    Byte,
+    Char,
+    Short,
+    Int,
+    Long,
+    Float,
+    Double,
+    Reference,
+}
+
+impl BasicType {
+    /// The base-two logarithm of [`Self::size`].
+    #[inline]
+    pub const fn size_shift(self) -> u32 {
+        match self {
+            Self::Boolean | Self::Byte => 0,
+            Self::Char | Self::Short => 1,
+            Self::Int | Self::Float | Self::Reference => 2,
+            Self::Long | Self::Double => 3,
+        }
+    }
+
+    /// The bytes that a value takes in the heap.
+    #[inline]
+    pub const fn size(self) -> u32 {
+        1 << self.size_shift()
+    }
+
+    /// The type that a field descriptor starting with this character names.
+    pub const fn from_descriptor(first: u8) -> Option<Self> {
+        Some(match first {
+            b'Z' => Self::Boolean,
+            b'B' => Self::Byte,
+            b'C' => Self::Char,
+            b'S' => Self::Short,
+            b'I' => Self::Int,
+            b'J' => Self::Long,
+            b'F' => Self::Float,
+            b'D' => Self::Double,
+            b'L' | b'[' => Self::Reference,
+            _ => return None,
+        })
+    }
+
+    /// The bytes that an array of this type takes, with its header and padding.
+    #[inline]
+    pub const fn array_size(self, length: u32) -> usize {
+        (ELEMENTS_OFFSET as usize + ((length as usize) << self.size_shift())).next_multiple_of(ALIGNMENT)
+    }
+}
+
+/// The address of an object, good only until the next collection. `Option<ObjRef>` is one word, with null as zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
+pub struct ObjRef(NonZeroUsize);
+
+impl ObjRef {
+    #[inline]
+    pub const fn from_address(address: usize) -> Option<Self> {
+        match NonZeroUsize::new(address) {
+            Some(address) => Some(Self(address)),
+            None => None,
+        }
+    }
+
+    #[inline]
+    pub const fn address(self) -> usize {
+        self.0.get()
+    }
+
+    /// A pointer to the `T` at `offset` bytes into the object.
+    #[inline]
+    pub const fn field<T>(self, offset: usize) -> *mut T {
+        (self.address() + offset) as *mut T
+    }
+}
+
+/// A reference as it is stored in the heap. Null is zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct NarrowRef(pub u32);
+
+impl NarrowRef {
+    #[inline]
+    pub fn encode(object: Option<ObjRef>) -> Self {
+        Self((object.map_or(0, ObjRef::address) >> COMPRESSION_SHIFT) as u32)
+    }
+
+    #[inline]
+    pub const fn decode(self) -> Option<ObjRef> {
+        ObjRef::from_address((self.0 as usize) << COMPRESSION_SHIFT)
+    }
+}
+
+/// A word outside the heap that holds a reference, and that the collector keeps up to date.
+#[derive(Debug, Default)]
+#[repr(transparent)]
+pub struct RootCell(AtomicUsize);
+
+impl RootCell {
+    pub const fn empty() -> Self {
+        Self(AtomicUsize::new(0))
+    }
+
+    #[inline]
+    pub fn get(&self) -> Option<ObjRef> {
+        ObjRef::from_address(self.0.load(Ordering::Acquire))
+    }
+
+    #[inline]
+    pub fn set(&self, object: Option<ObjRef>) {
+        self.0.store(object.map_or(0, ObjRef::address), Ordering::Release);
+    }
+}

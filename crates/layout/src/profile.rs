@@ -1,0 +1,106 @@
+//! A method's profile: one 32-bit cell for each byte of its bytecode.
+//!
+//! An instruction owns the cells of its own bytes, so finding them takes no table.
+//!
+//! | Instruction | Cells, from its bytecode offset |
+//! | --- | --- |
+//! | any | bit 31 of the first: [`THREW`] |
+//! | conditional branch | [`TAKEN`], [`NOT_TAKEN`] |
+//! | `tableswitch`, `lookupswitch` | [`SWITCH_DEFAULT`], then one count for each case from [`SWITCH_CASES`] |
+//! | `invokevirtual`, `invokeinterface`, `checkcast`, `instanceof` | a [`TypeProfile`] |
+//!
+//! Threads update cells without synchronization. A profile only guides guesses, so a lost count is harmless.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::NarrowKlass;
+
+/// Set in an instruction's first cell once it has thrown, or a call that it made has.
+pub const THREW: u32 = 1 << 31;
+
+pub const TAKEN: usize = 1;
+pub const NOT_TAKEN: usize = 2;
+pub const SWITCH_DEFAULT: usize = 1;
+pub const SWITCH_CASES: usize = 2;
+
+/// Adds one to a count.
+#[inline]
+pub fn count(cell: &AtomicU32) {
+    cell.store(cell.load(Relaxed).wrapping_add(1), Relaxed);
+}
+
+/// The first two classes seen at a site, and how often they and any others were.
+#[repr(C)]
+pub struct TypeProfile {
+    /// Three counts of [`COUNT_BITS`] bits (first class, second class, others), then [`NULL_SEEN`] and [`THREW`].
+    pub counts: AtomicU32,
+    pub classes: [AtomicU32; 2],
+}
+
+pub const COUNT_BITS: u32 = 10;
+const COUNT_MAX: u32 = (1 << COUNT_BITS) - 1;
+pub const NULL_SEEN: u32 = 1 << 30;
+
+impl TypeProfile {
+    /// The type profile that the first three of `cells` hold.
+    #[inline]
+    pub fn from_cells(cells: &[AtomicU32; 3]) -> &Self {
+        // SAFETY: `TypeProfile` is `repr(C)` and consists of three `AtomicU32`.
+        unsafe { &*cells.as_ptr().cast() }
+    }
+
+    #[inline]
+    pub fn record_null(&self) {
+        self.counts.store(self.counts.load(Relaxed) | NULL_SEEN, Relaxed);
+    }
+
+    #[inline]
+    pub fn record(&self, klass: NarrowKlass) {
+        let [first, second] = [self.classes[0].load(Relaxed), self.classes[1].load(Relaxed)];
+        let row = if first == klass.0 {
+            0
+        } else if second == klass.0 {
+            1
+        } else if first == 0 || second == 0 {
+            let row = usize::from(first != 0);
+            self.classes[row].store(klass.0, Relaxed);
+            row as u32
+        } else {
+            2
+        };
+        let mut counts = self.counts.load(Relaxed);
+        if counts >> (row * COUNT_BITS) & COUNT_MAX == COUNT_MAX {
+            counts = halved(counts);
+        }
+        self.counts.store(counts + (1 << (row * COUNT_BITS)), Relaxed);
+    }
+
+    /// The relative frequencies of the first class, the second, and all others.
+    pub fn frequencies(&self) -> [u32; 3] {
+        let counts = self.counts.load(Relaxed);
+        [0, 1, 2].map(|row| counts >> (row * COUNT_BITS) & COUNT_MAX)
+    }
+}
+
+/// Halves each count, rounding up so that what was seen stays seen.
+#[inline]
+fn halved(counts: u32) -> u32 {
+    (0..3).fold(counts, |counts, row| counts - (((counts >> (row * COUNT_BITS) & COUNT_MAX) / 2) << (row * COUNT_BITS)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rare_class_is_not_forgotten() {
+        let cells = [THREW, 0, 0].map(AtomicU32::new);
+        let profile = TypeProfile::from_cells(&cells);
+        [1, 2, 3].into_iter().chain([2; 5000]).for_each(|klass| profile.record(NarrowKlass(klass)));
+        let [first, second, others] = profile.frequencies();
+        assert_eq!((first, others), (1, 1));
+        assert!(second >= 512);
+        assert_eq!(cells[0].load(Relaxed) & (THREW | NULL_SEEN), THREW);
+    }
+}

@@ -1,0 +1,60 @@
+//! The per-thread block, which compiled code reaches through the pinned register.
+//!
+//! It belongs to the Java thread, not to the OS thread that runs it.
+
+use std::cell::Cell;
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use crate::{ObjRef, RootCell};
+
+/// A thread-local allocation buffer. The memory from `top` to `end` is already zero.
+#[derive(Default)]
+#[repr(C)]
+pub struct Tlab {
+    pub top: Cell<usize>,
+    pub end: Cell<usize>,
+}
+
+impl Tlab {
+    /// Takes `size` zeroed bytes, a multiple of the object alignment, if they are there.
+    #[inline]
+    pub fn allocate(&self, size: usize) -> Option<ObjRef> {
+        let top = self.top.get();
+        if size > self.end.get() - top {
+            return None;
+        }
+        self.top.set(top + size);
+        ObjRef::from_address(top)
+    }
+}
+
+#[derive(Default)]
+#[repr(C)]
+pub struct ThreadBlock {
+    /// Method entry calls the runtime when the stack pointer is below this word. It equals `stack_limit`, or is
+    /// `usize::MAX` while `requests` is not zero.
+    pub poll_word: AtomicUsize,
+    /// What other threads want of this one, as bits that the runtime defines. Loops test it on their back edges.
+    pub requests: AtomicU32,
+    /// Java frames below this native stack address overflow. The slack beneath it is for the runtime's own frames.
+    pub stack_limit: Cell<usize>,
+    pub tlab: Tlab,
+    /// The address of the [card](crate::card) of address zero.
+    pub biased_card_table: Cell<usize>,
+    /// [`MarkWord::thin_lock_bits`](crate::MarkWord::thin_lock_bits) for this thread.
+    pub thin_lock_bits: Cell<u64>,
+    /// The exception being thrown, if any.
+    pub pending_exception: RootCell,
+    /// The `java.lang.Thread`.
+    pub thread_object: RootCell,
+}
+
+pub const POLL_WORD_OFFSET: u32 = offset_of!(ThreadBlock, poll_word) as u32;
+pub const REQUESTS_OFFSET: u32 = offset_of!(ThreadBlock, requests) as u32;
+pub const TLAB_TOP_OFFSET: u32 = offset_of!(ThreadBlock, tlab.top) as u32;
+pub const TLAB_END_OFFSET: u32 = offset_of!(ThreadBlock, tlab.end) as u32;
+pub const CARD_TABLE_OFFSET: u32 = offset_of!(ThreadBlock, biased_card_table) as u32;
+pub const THIN_LOCK_BITS_OFFSET: u32 = offset_of!(ThreadBlock, thin_lock_bits) as u32;
+pub const PENDING_EXCEPTION_OFFSET: u32 = offset_of!(ThreadBlock, pending_exception) as u32;
+pub const THREAD_OBJECT_OFFSET: u32 = offset_of!(ThreadBlock, thread_object) as u32;

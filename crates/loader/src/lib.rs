@@ -1,0 +1,1 @@
+//! Class metadata, loading, linking and resolution.

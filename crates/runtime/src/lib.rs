@@ -1,0 +1,1 @@
+//! Threads, safepoints, monitors, exceptions and calls into Java.
