@@ -1,1 +1,5 @@
 //! Class file parsing and bytecode decoding.
+
+#![forbid(unsafe_code)]
+
+pub mod bytecode;
