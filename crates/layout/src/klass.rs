@@ -77,6 +77,8 @@ pub struct KlassHeader {
     pub references: Box<[ReferenceRun]>,
     /// The static reference fields, as offsets into the mirror.
     pub static_references: ReferenceRun,
+    /// The collector's root set that lives and dies with this class; null if the class is never unloaded.
+    pub root_set: *const (),
 }
 
 pub const SHAPE_OFFSET: u32 = offset_of!(KlassHeader, shape) as u32;

@@ -1,0 +1,155 @@
+//! Reserved address ranges whose pages are committed and given back piecemeal.
+
+use std::io;
+use std::ops::Range;
+
+use davit_layout::ADDRESS_LIMIT;
+
+/// Compressible reservations keep clear of the low addresses, where executables and `brk` heaps may live.
+const LOWEST_ADDRESS: usize = 1 << 32;
+
+/// The distance between the addresses tried for a compressible reservation.
+const PROBE_STEP: usize = 64 << 20;
+
+/// The largest compressible reservation that an otherwise empty address space can hold.
+pub const COMPRESSIBLE_BYTES: usize = ADDRESS_LIMIT - LOWEST_ADDRESS;
+
+pub fn page_size() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// A range of addresses, unmapped on drop. Pages read as zero until written, and take memory only from then on.
+#[derive(Debug)]
+pub struct Reservation {
+    range: Range<usize>,
+}
+
+impl Reservation {
+    /// Reserves `size` bytes at the lowest free addresses that compressed pointers reach. Nothing is committed.
+    pub fn compressible(size: usize) -> io::Result<Self> {
+        let size = size.next_multiple_of(page_size());
+        for start in (LOWEST_ADDRESS..=ADDRESS_LIMIT.saturating_sub(size)).step_by(PROBE_STEP) {
+            let reservation = Self::map(start, size, libc::PROT_NONE)?;
+            if reservation.start() == start {
+                return Ok(reservation);
+            }
+        }
+        Err(io::Error::new(io::ErrorKind::OutOfMemory, "no free range of that size lies below 32 GB"))
+    }
+
+    /// Reserves and commits `size` bytes anywhere.
+    pub fn committed(size: usize) -> io::Result<Self> {
+        Self::map(0, size.next_multiple_of(page_size()), libc::PROT_READ | libc::PROT_WRITE)
+    }
+
+    fn map(hint: usize, size: usize, protection: i32) -> io::Result<Self> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
+        // SAFETY: without `MAP_FIXED` the kernel replaces no existing mapping.
+        let start = unsafe { libc::mmap(hint as *mut _, size, protection, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self { range: start as usize..start as usize + size })
+    }
+
+    #[inline]
+    pub fn start(&self) -> usize {
+        self.range.start
+    }
+
+    #[inline]
+    pub fn end(&self) -> usize {
+        self.range.end
+    }
+
+    /// Makes every page that `addresses` touches readable and writable.
+    pub fn commit(&self, addresses: Range<usize>) -> io::Result<()> {
+        self.assert_contains(&addresses);
+        let start = addresses.start - addresses.start % page_size();
+        // SAFETY: the pages are this reservation's, and only gain permissions.
+        match unsafe { libc::mprotect(start as *mut _, addresses.end - start, libc::PROT_READ | libc::PROT_WRITE) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    /// Zeroes committed `addresses`, and gives the whole pages among them back to the system. They stay committed.
+    ///
+    /// # Safety
+    /// Nothing may be using that memory.
+    pub unsafe fn discard(&self, addresses: Range<usize>) {
+        self.assert_contains(&addresses);
+        let first_page = addresses.start.next_multiple_of(page_size()).min(addresses.end);
+        let pages_end = (addresses.end - addresses.end % page_size()).max(first_page);
+        // SAFETY: all three parts are within this reservation and, as the caller promises, committed and unused.
+        unsafe {
+            (addresses.start as *mut u8).write_bytes(0, first_page - addresses.start);
+            (pages_end as *mut u8).write_bytes(0, addresses.end - pages_end);
+            if pages_end > first_page && !release_pages(first_page..pages_end) {
+                (first_page as *mut u8).write_bytes(0, pages_end - first_page);
+            }
+        }
+    }
+
+    /// Asks for huge pages, which make first touches and TLB misses rarer. The system may decline.
+    pub fn prefer_huge_pages(&self, addresses: Range<usize>) {
+        self.assert_contains(&addresses);
+        #[cfg(target_os = "linux")]
+        // SAFETY: the advice changes no contents.
+        unsafe {
+            libc::madvise(addresses.start as *mut _, addresses.len(), libc::MADV_HUGEPAGE);
+        }
+    }
+
+    fn assert_contains(&self, addresses: &Range<usize>) {
+        assert!(self.start() <= addresses.start && addresses.start <= addresses.end && addresses.end <= self.end());
+    }
+}
+
+/// Replaces whole pages with untouched ones, and says whether that worked.
+unsafe fn release_pages(pages: Range<usize>) -> bool {
+    let start = pages.start as *mut libc::c_void;
+    // SAFETY: the caller owns the pages and no longer needs their contents.
+    unsafe {
+        if cfg!(target_os = "linux") {
+            libc::madvise(start, pages.len(), libc::MADV_DONTNEED) == 0
+        } else {
+            let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_FIXED;
+            libc::mmap(start, pages.len(), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) == start
+        }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        // SAFETY: the range was mapped by `map`, and its owner is going away.
+        unsafe { libc::munmap(self.start() as *mut _, self.range.len()) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn compressible_reservations_are_low_and_apart() {
+        let [first, second] = [1 << 30, 1 << 20].map(|size| Reservation::compressible(size).unwrap());
+        assert!(first.end() <= ADDRESS_LIMIT && second.end() <= ADDRESS_LIMIT);
+        assert!(first.end() <= second.start() || second.end() <= first.start());
+        assert!(Reservation::compressible(ADDRESS_LIMIT).is_err());
+    }
+
+    #[test]
+    fn discarding_zeroes_exactly_the_range() {
+        let size = 4 * page_size();
+        let memory = Reservation::committed(size).unwrap();
+        // SAFETY: the reservation is committed and private to this test.
+        let bytes = unsafe {
+            (memory.start() as *mut u8).write_bytes(7, size);
+            memory.discard(memory.start() + 5..memory.end() - 9);
+            std::slice::from_raw_parts(memory.start() as *const u8, size)
+        };
+        assert!(bytes.iter().enumerate().all(|(index, &byte)| (byte == 0) == (5..size - 9).contains(&index)));
+    }
+}

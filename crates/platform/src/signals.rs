@@ -1,0 +1,158 @@
+//! Signals that Java code handles. The handler only writes the signal's number to a pipe, which a thread reads.
+
+use std::io::{self, PipeReader, PipeWriter, Read};
+use std::os::fd::AsRawFd;
+use std::sync::OnceLock;
+
+pub use libc::{SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ};
+
+const NAMES: &[(&str, i32)] = &[
+    ("ABRT", libc::SIGABRT),
+    ("ALRM", libc::SIGALRM),
+    ("BUS", libc::SIGBUS),
+    ("CHLD", libc::SIGCHLD),
+    ("CONT", libc::SIGCONT),
+    ("FPE", libc::SIGFPE),
+    ("HUP", libc::SIGHUP),
+    ("ILL", libc::SIGILL),
+    ("INT", libc::SIGINT),
+    ("IO", libc::SIGIO),
+    ("KILL", libc::SIGKILL),
+    ("PIPE", libc::SIGPIPE),
+    ("PROF", libc::SIGPROF),
+    #[cfg(target_os = "linux")]
+    ("PWR", libc::SIGPWR),
+    ("QUIT", libc::SIGQUIT),
+    ("SEGV", libc::SIGSEGV),
+    ("STOP", libc::SIGSTOP),
+    ("SYS", libc::SIGSYS),
+    ("TERM", libc::SIGTERM),
+    ("TRAP", libc::SIGTRAP),
+    ("TSTP", libc::SIGTSTP),
+    ("TTIN", libc::SIGTTIN),
+    ("TTOU", libc::SIGTTOU),
+    ("URG", libc::SIGURG),
+    ("USR1", libc::SIGUSR1),
+    ("USR2", libc::SIGUSR2),
+    ("VTALRM", libc::SIGVTALRM),
+    ("WINCH", libc::SIGWINCH),
+    ("XCPU", libc::SIGXCPU),
+    ("XFSZ", libc::SIGXFSZ),
+];
+
+static PIPE: OnceLock<(PipeReader, PipeWriter)> = OnceLock::new();
+
+fn pipe() -> &'static (PipeReader, PipeWriter) {
+    PIPE.get_or_init(|| io::pipe().expect("no file descriptors are left for the signal pipe"))
+}
+
+/// The number of the signal with this name, given without `SIG`.
+pub fn number(name: &str) -> Option<i32> {
+    NAMES.iter().find(|(known, _)| *known == name).map(|&(_, number)| number)
+}
+
+/// Whether the signal reports a fault of the running code, and so belongs to the VM.
+pub fn is_fault(signal: i32) -> bool {
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE].contains(&signal)
+}
+
+/// What happens when a signal arrives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disposition {
+    Default,
+    Ignore,
+    /// [`wait`] returns it.
+    Deliver,
+    /// The C function at this address is called.
+    Native(usize),
+}
+
+impl Disposition {
+    fn from_handler(handler: libc::sighandler_t) -> Self {
+        match handler {
+            libc::SIG_DFL => Self::Default,
+            libc::SIG_IGN => Self::Ignore,
+            _ if handler == deliver as *const () as usize => Self::Deliver,
+            _ => Self::Native(handler),
+        }
+    }
+}
+
+extern "C" fn deliver(signal: i32) {
+    if let Some((_, writer)) = PIPE.get() {
+        // SAFETY: `write` may be called in a signal handler, and reads one byte of a live array.
+        unsafe { libc::write(writer.as_raw_fd(), [signal as u8].as_ptr().cast(), 1) };
+    }
+}
+
+pub fn disposition(signal: i32) -> io::Result<Disposition> {
+    // SAFETY: with no new action nothing changes.
+    unsafe { exchange_action(signal, std::ptr::null()) }
+}
+
+/// Sets what `signal` does, and returns what it did before.
+///
+/// # Safety
+/// A [`Disposition::Native`] must be the address of a sound signal handler.
+pub unsafe fn set_disposition(signal: i32, disposition: Disposition) -> io::Result<Disposition> {
+    // SAFETY: all zeroes is an action with an empty mask.
+    let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
+    action.sa_flags = libc::SA_RESTART;
+    action.sa_sigaction = match disposition {
+        Disposition::Default => libc::SIG_DFL,
+        Disposition::Ignore => libc::SIG_IGN,
+        Disposition::Native(handler) => handler,
+        Disposition::Deliver => {
+            pipe();
+            deliver as *const () as usize
+        }
+    };
+    // SAFETY: `deliver` is a sound handler, and the caller vouches for any other.
+    unsafe { exchange_action(signal, &action) }
+}
+
+unsafe fn exchange_action(signal: i32, action: *const libc::sigaction) -> io::Result<Disposition> {
+    // SAFETY: all zeroes is a valid action to be overwritten, and the caller vouches for the new one.
+    unsafe {
+        let mut previous: libc::sigaction = std::mem::zeroed();
+        match libc::sigaction(signal, action, &mut previous) {
+            0 => Ok(Disposition::from_handler(previous.sa_sigaction)),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+/// Makes `signal` do nothing. Unlike ignoring it, this is not passed on to child processes.
+pub fn swallow(signal: i32) -> io::Result<()> {
+    extern "C" fn do_nothing(_: i32) {}
+    // SAFETY: an empty function is a sound handler.
+    unsafe { set_disposition(signal, Disposition::Native(do_nothing as *const () as usize)) }.map(drop)
+}
+
+/// Sends `signal` to the running thread.
+pub fn raise(signal: i32) {
+    // SAFETY: `raise` has no preconditions.
+    unsafe { libc::raise(signal) };
+}
+
+/// Blocks until a signal with [`Disposition::Deliver`] arrives, and returns its number.
+pub fn wait() -> i32 {
+    let mut number = [0];
+    (&pipe().0).read_exact(&mut number).expect("the signal pipe is never closed");
+    number[0].into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_raised_signal_is_delivered() {
+        let signal = number("USR2").unwrap();
+        // SAFETY: no native handler is involved.
+        assert_eq!(unsafe { set_disposition(signal, Disposition::Deliver) }.unwrap(), Disposition::Default);
+        raise(signal);
+        assert_eq!(wait(), signal);
+        assert_eq!(disposition(signal).unwrap(), Disposition::Deliver);
+    }
+}
