@@ -1,1 +1,35 @@
-//! The heap and its collectors.
+//! The Java heap and its precise, moving, generational collector.
+//!
+//! The heap is one range of addresses. The old generation grows up from its start, and the young generation sits at
+//! its end:
+//!
+//! ```text
+//! | old objects ... room to grow | survivor | survivor | eden |
+//! ```
+//!
+//! A young collection copies what lives in eden and one survivor space into the other, or into the old generation.
+//! It runs only if the old generation could take everything, so promotion never fails. A full collection slides every
+//! live object to the start of the heap, and then lays out the empty young generation anew in what is left.
+//!
+//! The collector sees the VM only through [`Vm`], the [root sets](Roots) and the `layout` crate.
+
+mod bitmap;
+mod cards;
+mod collect;
+mod compact;
+mod heap;
+mod mark;
+mod object;
+mod policy;
+mod references;
+mod roots;
+mod spaces;
+mod verify;
+mod vm;
+mod young;
+
+pub use cards::CardTable;
+pub use heap::{Heap, HeapError, MAX_HEAP_SIZE, MIN_HEAP_SIZE, SpaceUsage, Statistics, Totals};
+pub use policy::Config;
+pub use roots::{Root, RootSet, Roots};
+pub use vm::{Cause, ClassOffsets, Collection, CollectionKind, ReferenceOffsets, RootVisitor, Vm};

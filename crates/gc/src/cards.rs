@@ -1,0 +1,136 @@
+//! The two tables with an entry for each card: which cards are dirty, and which object each one starts in.
+
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
+use davit_layout::card::{BYTES, CLEAN, DIRTY, SHIFT};
+use davit_layout::{NarrowRef, ObjRef};
+use davit_platform::memory::Reservation;
+
+/// The write barrier's table. See [`davit_layout::card`].
+pub struct CardTable {
+    memory: Reservation,
+    biased_base: usize,
+}
+
+impl CardTable {
+    pub(crate) fn new(heap: Range<usize>) -> io::Result<Self> {
+        let memory = Reservation::committed(heap.len() / BYTES)?;
+        Ok(Self { biased_base: memory.start().wrapping_sub(heap.start >> SHIFT), memory })
+    }
+
+    /// The address of the card of address zero.
+    #[inline]
+    pub fn biased_base(&self) -> usize {
+        self.biased_base
+    }
+
+    #[inline]
+    fn entry_address(&self, address: usize) -> usize {
+        self.biased_base.wrapping_add(address >> SHIFT)
+    }
+
+    #[inline]
+    fn entry(&self, address: usize) -> &AtomicU8 {
+        let entry = self.entry_address(address);
+        debug_assert!((self.memory.start()..self.memory.end()).contains(&entry));
+        // SAFETY: every caller has an address in the heap, all of which the table covers.
+        unsafe { &*(entry as *const AtomicU8) }
+    }
+
+    /// Records a store of a reference at `address`.
+    ///
+    /// # Safety
+    /// The address must be in the heap.
+    #[inline]
+    pub unsafe fn mark(&self, address: usize) {
+        self.dirty(address);
+    }
+
+    /// Records stores of references anywhere in `addresses`.
+    ///
+    /// # Safety
+    /// The addresses must be in the heap.
+    #[inline]
+    pub unsafe fn mark_range(&self, addresses: Range<usize>) {
+        (addresses.start & !(BYTES - 1)..addresses.end).step_by(BYTES).for_each(|card| self.dirty(card));
+    }
+
+    #[inline]
+    pub(crate) fn dirty(&self, address: usize) {
+        self.entry(address).store(DIRTY, Relaxed);
+    }
+
+    pub(crate) fn is_dirty(&self, address: usize) -> bool {
+        self.entry(address).load(Relaxed) != CLEAN
+    }
+
+    /// Cleans the first run of dirty cards in `addresses`, which start at a card, and returns what the run covers.
+    /// A last card that reaches beyond `addresses` stays dirty, since it may also speak for what lies there.
+    pub(crate) fn take_dirty_run(&self, addresses: Range<usize>) -> Option<Range<usize>> {
+        const CARDS_PER_STRIDE: usize = 32;
+        let mut start = addresses.start;
+        while start < addresses.end && !self.is_dirty(start) {
+            start += BYTES;
+            while start + CARDS_PER_STRIDE * BYTES <= addresses.end {
+                let entries = self.entry_address(start) as *const [u64; CARDS_PER_STRIDE / 8];
+                // SAFETY: these are the entries of heap addresses, and no thread runs.
+                if unsafe { entries.read_unaligned() }.iter().fold(0, |any, word| any | word) != 0 {
+                    break;
+                }
+                start += CARDS_PER_STRIDE * BYTES;
+            }
+            while start < addresses.end && !self.is_dirty(start) && !start.is_multiple_of(CARDS_PER_STRIDE * BYTES) {
+                start += BYTES;
+            }
+        }
+        let mut end = start;
+        while end < addresses.end && self.is_dirty(end) {
+            if end + BYTES <= addresses.end {
+                self.entry(end).store(CLEAN, Relaxed);
+            }
+            end += BYTES;
+        }
+        (start < end).then(|| start..end.min(addresses.end))
+    }
+
+    pub(crate) fn clean_all(&self) {
+        // SAFETY: only a collection calls this, so no thread marks cards; zero is clean.
+        unsafe { self.memory.discard(self.memory.start()..self.memory.end()) };
+    }
+}
+
+/// For each card of the old generation, the object that holds its first byte.
+pub struct ObjectStarts {
+    memory: Reservation,
+    heap_start: usize,
+}
+
+impl ObjectStarts {
+    pub fn new(heap: Range<usize>) -> io::Result<Self> {
+        let memory = Reservation::committed(heap.len() / BYTES * size_of::<NarrowRef>())?;
+        Ok(Self { memory, heap_start: heap.start })
+    }
+
+    #[inline]
+    fn entry(&self, address: usize) -> *mut NarrowRef {
+        (self.memory.start() as *mut NarrowRef).wrapping_add((address - self.heap_start) >> SHIFT)
+    }
+
+    #[inline]
+    pub fn record(&mut self, object: ObjRef, size: usize) {
+        let mut card = object.address().next_multiple_of(BYTES);
+        while card < object.address() + size {
+            // SAFETY: the table has an entry for every card of the heap.
+            unsafe { self.entry(card).write(NarrowRef::encode(Some(object))) };
+            card += BYTES;
+        }
+    }
+
+    pub fn object_at_card(&self, address: usize) -> ObjRef {
+        // SAFETY: the table has an entry for every card of the heap.
+        unsafe { self.entry(address).read() }.decode().expect("every card in use starts in an object")
+    }
+}

@@ -1,0 +1,175 @@
+//! Chooses and runs collections, and resizes the heap after them.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use davit_layout::ObjRef;
+use davit_layout::object::ALIGNMENT;
+use davit_layout::thread::Tlab;
+
+use crate::heap::{MAX_TLAB_SIZE, MIN_TLAB_SIZE, State, is_large};
+use crate::verify::{POISON, verify};
+use crate::{Cause, Collection, CollectionKind, Heap, Vm, compact, mark, young};
+
+/// Each allocating thread should need about this many buffers to fill its share of eden, so that little is wasted.
+const REFILLS_PER_COLLECTION: usize = 32;
+
+impl Heap {
+    /// Runs a full collection.
+    ///
+    /// # Safety
+    /// No other thread may touch the heap or a root meanwhile, every object must have its header, and `vm` must show
+    /// every reference that is held outside the heap and its root sets.
+    pub unsafe fn collect(&self, vm: &mut dyn Vm, cause: Cause) {
+        self.run(vm, CollectionKind::Full, cause, 0);
+    }
+
+    /// Like [`Self::allocate`], but collects ever more thoroughly to make room. `None` means out of memory.
+    ///
+    /// # Safety
+    /// As for [`Self::collect`].
+    pub unsafe fn collect_and_allocate(&self, vm: &mut dyn Vm, tlab: &Tlab, size: usize) -> Option<ObjRef> {
+        // Another thread may have collected while this one waited for its turn.
+        if let Some(object) = self.allocate(tlab, size) {
+            return Some(object);
+        }
+        if size > self.max_size() {
+            return None;
+        }
+        let prefers_young = {
+            let state = self.state.lock();
+            !is_large(&state.spaces, size) && state.policy.prefers_young(&state.spaces, state.collections())
+        };
+        if prefers_young {
+            self.run(vm, CollectionKind::Young, Cause::AllocationFailure, size);
+            if let Some(object) = self.allocate(tlab, size) {
+                return Some(object);
+            }
+        }
+        self.run(vm, CollectionKind::Full, Cause::AllocationFailure, size);
+        let is_thrashing = self.state.lock().is_thrashing();
+        if !is_thrashing && let Some(object) = self.allocate(tlab, size) {
+            return Some(object);
+        }
+        let used = self.statistics().used();
+        self.run(vm, CollectionKind::Full, Cause::LastDitch, size);
+        let freed_little = used - self.statistics().used() < self.max_size() / 50;
+        if is_thrashing && freed_little { None } else { self.allocate(tlab, size) }
+    }
+
+    /// Runs one collection, on behalf of an allocation of `request` bytes.
+    fn run(&self, vm: &mut dyn Vm, kind: CollectionKind, cause: Cause, request: usize) {
+        let mut state = self.state.lock();
+        self.verify_if_asked(&state, vm);
+        let (number, used_before, start) = (state.collections(), state.spaces.used(), Instant::now());
+        let mut dead_root_sets = 0;
+        match kind {
+            CollectionKind::Young => self.collect_young(&mut state, vm, start),
+            CollectionKind::Full => dead_root_sets = self.collect_full(&mut state, vm, cause, request),
+        }
+        let pause = start.elapsed();
+        let totals = match kind {
+            CollectionKind::Young => &mut state.young_collections,
+            CollectionKind::Full => &mut state.full_collections,
+        };
+        totals.count += 1;
+        totals.time += pause;
+        state.soft_reference_clock = self.created.elapsed().as_millis() as i64;
+        let collection = Collection {
+            number,
+            kind,
+            cause,
+            used_before,
+            used_after: state.spaces.used(),
+            capacity: state.spaces.capacity(),
+            pause,
+            dead_root_sets,
+            soft_reference_clock: state.soft_reference_clock,
+        };
+        drop(state);
+        vm.collected(&collection);
+        self.verify_if_asked(&self.state.lock(), vm);
+    }
+
+    fn verify_if_asked(&self, state: &State, vm: &mut dyn Vm) {
+        if self.config.verify {
+            verify(self, &state.spaces, state.model, vm);
+        }
+    }
+
+    fn collect_young(&self, state: &mut State, vm: &mut dyn Vm, start: Instant) {
+        let State { spaces, policy, model, .. } = state;
+        let emptied = [spaces.from.used(), spaces.eden.used()];
+        let outcome = young::collect(self, spaces, *model, policy.tenuring_threshold, vm);
+        spaces.old_untouched = spaces.old_untouched.max(spaces.old.top);
+        emptied.into_iter().for_each(|addresses| self.poison_if_asked(addresses));
+
+        let former_limit = spaces.eden.limit;
+        policy.adapt_to_young_collection(spaces, start.elapsed(), &outcome.ages);
+        policy.size_young(spaces);
+        if spaces.eden.limit < former_limit {
+            self.release(spaces.eden.limit..former_limit);
+        }
+        let share = spaces.eden.capacity() / (outcome.allocators.max(1) * REFILLS_PER_COLLECTION);
+        state.tlab_size = share.clamp(MIN_TLAB_SIZE, MAX_TLAB_SIZE).next_multiple_of(ALIGNMENT);
+    }
+
+    /// Returns how many root sets died.
+    fn collect_full(&self, state: &mut State, vm: &mut dyn Vm, cause: Cause, request: usize) -> usize {
+        let State { spaces, policy, model, .. } = state;
+        let soft_cutoff = match cause {
+            Cause::LastDitch => i64::MAX,
+            _ => state.soft_reference_clock.saturating_sub(policy.soft_reference_lifetime(state.live_bytes)),
+        };
+        let occupied = spaces.occupied();
+        let live = mark::mark(self, spaces, *model, soft_cutoff, vm);
+        let dead_root_sets = self.roots().sweep_unreached_sets();
+        let top = compact::compact(self, spaces, *model, live, vm);
+        self.cards().clean_all();
+        occupied.iter().for_each(|space| self.poison_if_asked(space.start.max(top)..space.end.max(top)));
+
+        // Room is set aside for the request, unless that is hopeless and would only squeeze out the young generation.
+        let (heap, former_young_start) = (spaces.heap(), spaces.young_start());
+        let request = if request <= heap.end - top { request } else { 0 };
+        let (young_size, survivor_size) = policy.young_layout(heap.end - top - request);
+        state.live_bytes = top - heap.start;
+        spaces.old.top = top;
+        spaces.lay_out_young(young_size, survivor_size);
+        spaces.old.resize(policy.old_capacity(state.live_bytes + request, occupied[0].len()));
+        policy.size_young(spaces);
+
+        // Memory that will soon be filled again is kept, since faulting it back in would cost more than it saves.
+        if spaces.young_start() != former_young_start {
+            self.release(top..heap.end);
+            spaces.old_untouched = top;
+        } else {
+            let kept_end = if cause == Cause::AllocationFailure || self.config.stress { spaces.old.limit } else { top };
+            let touched_end = spaces.old_untouched.max(top);
+            spaces.old_untouched = touched_end.min(kept_end);
+            self.release(spaces.old_untouched..touched_end);
+        }
+        dead_root_sets
+    }
+
+    fn poison_if_asked(&self, emptied: Range<usize>) {
+        if self.config.stress {
+            // SAFETY: the range is in the heap, and a collection has just emptied it.
+            unsafe { (emptied.start as *mut u8).write_bytes(POISON, emptied.len()) };
+        }
+    }
+
+    fn release(&self, emptied: Range<usize>) {
+        // SAFETY: the range is in the heap, and a collection has just emptied it.
+        unsafe { self.memory.discard(emptied) };
+    }
+}
+
+impl State {
+    fn collections(&self) -> u64 {
+        self.young_collections.count + self.full_collections.count
+    }
+
+    fn is_thrashing(&mut self) -> bool {
+        self.policy.is_thrashing(&self.spaces)
+    }
+}

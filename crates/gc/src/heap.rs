@@ -1,0 +1,229 @@
+//! The heap as running threads see it: allocation and statistics.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use davit_layout::ObjRef;
+use davit_layout::thread::Tlab;
+use davit_platform::memory::{COMPRESSIBLE_BYTES, Reservation};
+use parking_lot::Mutex;
+
+use crate::object::ObjectModel;
+use crate::policy::Policy;
+use crate::spaces::{SPACE_ALIGNMENT, Space, Spaces};
+use crate::{CardTable, ClassOffsets, Config, ReferenceOffsets, Root, Roots};
+
+pub const MIN_HEAP_SIZE: usize = 2 << 20;
+
+/// What compressed references reach, less room for class metadata.
+pub const MAX_HEAP_SIZE: usize = COMPRESSIBLE_BYTES - (2 << 30);
+
+/// A buffer is zeroed all at once, so it should still be in the nearest caches when it is used.
+pub(crate) const MAX_TLAB_SIZE: usize = 32 << 10;
+pub(crate) const MIN_TLAB_SIZE: usize = 1 << 10;
+
+#[derive(Debug, thiserror::Error)]
+pub enum HeapError {
+    #[error("Too small maximum heap: it must be at least {} MB", MIN_HEAP_SIZE >> 20)]
+    TooSmall,
+    #[error("Too large maximum heap: references are 32 bits, which limits it to {} GB", MAX_HEAP_SIZE >> 30)]
+    TooLarge,
+    #[error("Could not reserve enough space for object heap: {0}")]
+    Reservation(#[from] io::Error),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SpaceUsage {
+    pub used: usize,
+    pub capacity: usize,
+}
+
+/// The collections of one kind so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Totals {
+    pub count: u64,
+    pub time: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Statistics {
+    pub eden: SpaceUsage,
+    pub survivor: SpaceUsage,
+    pub old: SpaceUsage,
+    pub young_collections: Totals,
+    pub full_collections: Totals,
+}
+
+impl Statistics {
+    pub fn used(&self) -> usize {
+        self.eden.used + self.survivor.used + self.old.used
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.eden.capacity + self.survivor.capacity + self.old.capacity
+    }
+}
+
+pub(crate) struct State {
+    pub spaces: Spaces,
+    pub policy: Policy,
+    pub model: ObjectModel,
+    pub tlab_size: usize,
+    pub young_collections: Totals,
+    pub full_collections: Totals,
+    /// When the last collection ended, in milliseconds since the heap was made.
+    pub soft_reference_clock: i64,
+    /// What the last full collection kept.
+    pub live_bytes: usize,
+}
+
+pub struct Heap {
+    pub(crate) config: Config,
+    pub(crate) memory: Reservation,
+    pub(crate) state: Mutex<State>,
+    pub(crate) created: Instant,
+    /// The head of the list of references that await the JDK's reference handler.
+    pub(crate) pending_references: Root,
+    cards: CardTable,
+    roots: Arc<Roots>,
+}
+
+impl Heap {
+    pub fn new(mut config: Config, roots: Arc<Roots>) -> Result<Self, HeapError> {
+        match config.max_size {
+            ..MIN_HEAP_SIZE => return Err(HeapError::TooSmall),
+            size if size > MAX_HEAP_SIZE => return Err(HeapError::TooLarge),
+            size => config.max_size = size.next_multiple_of(SPACE_ALIGNMENT),
+        }
+        let memory = Reservation::compressible(config.max_size)?;
+        let addresses = memory.start()..memory.start() + config.max_size;
+        memory.commit(addresses.clone())?;
+        memory.prefer_huge_pages(addresses.clone());
+
+        let (mut spaces, mut policy) = (Spaces::new(addresses.clone())?, Policy::new(config.clone()));
+        let (young_size, survivor_size) = policy.young_layout(config.max_size);
+        spaces.lay_out_young(young_size, survivor_size);
+        spaces.old.resize(policy.old_capacity(0, 0));
+        policy.size_young(&mut spaces);
+        let state = Mutex::new(State {
+            spaces,
+            policy,
+            model: ObjectModel::default(),
+            tlab_size: MAX_TLAB_SIZE,
+            young_collections: Totals::default(),
+            full_collections: Totals::default(),
+            soft_reference_clock: 0,
+            live_bytes: 0,
+        });
+        let (cards, pending_references) = (CardTable::new(addresses)?, roots.strong().add(None));
+        Ok(Self { config, memory, state, created: Instant::now(), pending_references, cards, roots })
+    }
+
+    /// Must be called before a collection can meet a mirror or a class loader.
+    pub fn set_class_offsets(&self, offsets: ClassOffsets) {
+        self.state.lock().model.class = offsets;
+    }
+
+    /// Must be called before a collection can meet a `Reference`.
+    pub fn set_reference_offsets(&self, offsets: ReferenceOffsets) {
+        self.state.lock().model.reference = offsets;
+    }
+
+    #[inline]
+    pub fn cards(&self) -> &CardTable {
+        &self.cards
+    }
+
+    #[inline]
+    pub fn roots(&self) -> &Arc<Roots> {
+        &self.roots
+    }
+
+    pub fn addresses(&self) -> Range<usize> {
+        self.memory.start()..self.memory.start() + self.config.max_size
+    }
+
+    pub fn max_size(&self) -> usize {
+        self.config.max_size
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        let state = self.state.lock();
+        let usage = |space: &Space| SpaceUsage { used: space.used().len(), capacity: space.capacity() };
+        Statistics {
+            eden: usage(&state.spaces.eden),
+            survivor: usage(&state.spaces.from),
+            old: usage(&state.spaces.old),
+            young_collections: state.young_collections,
+            full_collections: state.full_collections,
+        }
+    }
+
+    pub fn has_pending_references(&self) -> bool {
+        self.pending_references.get().is_some()
+    }
+
+    /// Takes the list of references to be enqueued, which are linked through their `discovered` fields.
+    pub fn take_pending_references(&self) -> Option<ObjRef> {
+        self.pending_references.get().filter(|&head| self.pending_references.compare_and_set(Some(head), None).is_ok())
+    }
+
+    /// Takes `size` zeroed bytes, a multiple of the alignment, or returns `None` if a collection is needed first.
+    ///
+    /// The caller must write the object's header before the next collection. Until then, stores into the object need
+    /// no card marks.
+    #[inline]
+    pub fn allocate(&self, tlab: &Tlab, size: usize) -> Option<ObjRef> {
+        tlab.allocate(size).or_else(|| self.allocate_outside(tlab, size))
+    }
+
+    #[inline(never)]
+    fn allocate_outside(&self, tlab: &Tlab, size: usize) -> Option<ObjRef> {
+        let mut state = self.state.lock();
+        if is_large(&state.spaces, size) {
+            return self.allocate_old(&mut state.spaces, size);
+        }
+        // An object that would leave much of a buffer unused gets memory of its own.
+        let keeps_buffer = size > state.tlab_size / 4 || tlab.end.get() - tlab.top.get() > state.tlab_size / 16;
+        let wanted = if keeps_buffer { size } else { state.tlab_size };
+        let eden = &mut state.spaces.eden;
+        let taken = wanted.min(eden.limit - eden.top).max(size);
+        let object = eden.allocate(taken)?;
+        drop(state);
+        // SAFETY: these bytes were just taken from eden, for this thread alone.
+        unsafe { object.field::<u8>(0).write_bytes(0, taken) };
+        if !keeps_buffer {
+            tlab.top.set(object.address() + size);
+            tlab.end.set(object.address() + taken);
+        }
+        Some(object)
+    }
+
+    /// Like [`Self::allocate`], for a thread that must not collect: it may fill the old generation to its very end.
+    pub fn allocate_without_collecting(&self, size: usize) -> Option<ObjRef> {
+        let spaces = &mut self.state.lock().spaces;
+        spaces.old.resize(spaces.old.capacity().max(spaces.old.used().len() + size));
+        self.allocate_old(spaces, size)
+    }
+
+    fn allocate_old(&self, spaces: &mut Spaces, size: usize) -> Option<ObjRef> {
+        let object = spaces.old.allocate(size)?;
+        let addresses = object.address()..object.address() + size;
+        let touched = spaces.old_untouched.clamp(addresses.start, addresses.end) - addresses.start;
+        spaces.old_untouched = spaces.old_untouched.max(addresses.end);
+        spaces.object_starts.record(object, size);
+        // SAFETY: these bytes were just taken from the old generation, for this thread alone.
+        unsafe {
+            object.field::<u8>(0).write_bytes(0, touched);
+            self.cards.mark_range(addresses);
+        }
+        Some(object)
+    }
+}
+
+/// Whether an object is better made in the old generation than copied there.
+pub(crate) fn is_large(spaces: &Spaces, size: usize) -> bool {
+    size > spaces.eden.capacity() / 2
+}

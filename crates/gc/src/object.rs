@@ -1,0 +1,193 @@
+//! How the collector reads objects: their sizes and where their references are.
+//!
+//! The types here wrap raw addresses. They are made only from live objects while every thread is stopped, which is
+//! what makes their accessors sound.
+
+use std::ops::Range;
+
+use davit_layout::klass::{ReferenceRun, Shape};
+use davit_layout::object::{ELEMENTS_OFFSET, KLASS_OFFSET, LENGTH_OFFSET, MARK_OFFSET};
+use davit_layout::{BasicType, KlassHeader, MarkWord, NarrowKlass, NarrowRef, ObjRef};
+
+use crate::{ClassOffsets, ReferenceOffsets, RootSet};
+
+const FIELD_BYTES: usize = size_of::<NarrowRef>();
+
+/// Longer runs of references are traced a piece at a time, which bounds the work lists.
+pub const FIELDS_PER_STEP: usize = 256;
+
+/// The address of a reference field or element.
+#[derive(Clone, Copy)]
+pub struct Field(usize);
+
+impl Field {
+    #[inline]
+    pub fn of(object: ObjRef, offset: u32) -> Self {
+        Self(object.address() + offset as usize)
+    }
+
+    #[inline]
+    pub fn address(self) -> usize {
+        self.0
+    }
+
+    #[inline]
+    pub fn get(self) -> Option<ObjRef> {
+        // SAFETY: the field is part of an object, and no thread runs.
+        unsafe { (self.0 as *const NarrowRef).read() }.decode()
+    }
+
+    #[inline]
+    pub fn set(self, object: Option<ObjRef>) {
+        // SAFETY: as in `get`.
+        unsafe { (self.0 as *mut NarrowRef).write(NarrowRef::encode(object)) }
+    }
+}
+
+/// Adjacent reference fields.
+#[derive(Clone, Copy)]
+pub struct Fields {
+    start: usize,
+    end: usize,
+}
+
+impl Fields {
+    #[inline]
+    fn of(object: ObjRef, run: ReferenceRun) -> Self {
+        let start = object.address() + run.offset as usize;
+        Self { start, end: start + run.count as usize * FIELD_BYTES }
+    }
+
+    #[inline]
+    pub fn within(self, addresses: &Range<usize>) -> Self {
+        Self { start: self.start.max(addresses.start), end: self.end.min(addresses.end) }
+    }
+
+    /// Splits off and returns what lies beyond the first [`FIELDS_PER_STEP`].
+    #[inline]
+    pub fn split_off_excess(&mut self) -> Option<Self> {
+        let middle = self.start + FIELDS_PER_STEP * FIELD_BYTES;
+        (middle < self.end).then(|| Self { start: middle, end: std::mem::replace(&mut self.end, middle) })
+    }
+}
+
+impl Iterator for Fields {
+    type Item = Field;
+
+    #[inline]
+    fn next(&mut self) -> Option<Field> {
+        let field = self.start;
+        self.start += FIELD_BYTES;
+        (field < self.end).then_some(Field(field))
+    }
+}
+
+impl DoubleEndedIterator for Fields {
+    #[inline]
+    fn next_back(&mut self) -> Option<Field> {
+        (self.start < self.end).then(|| {
+            self.end -= FIELD_BYTES;
+            Field(self.end)
+        })
+    }
+}
+
+#[inline]
+pub fn read<T>(object: ObjRef, offset: u32) -> T {
+    // SAFETY: callers name a field of type `T` that the object's klass has, and no thread runs.
+    unsafe { object.field::<T>(offset as usize).read() }
+}
+
+#[inline]
+pub fn mark_word(object: ObjRef) -> MarkWord {
+    read(object, MARK_OFFSET)
+}
+
+#[inline]
+pub fn set_mark_word(object: ObjRef, mark: MarkWord) {
+    // SAFETY: every object has a Mark Word, and no thread runs.
+    unsafe { object.field::<MarkWord>(MARK_OFFSET as usize).write(mark) }
+}
+
+#[inline]
+pub fn klass<'k>(object: ObjRef) -> &'k KlassHeader {
+    // SAFETY: a klass is freed only after a full collection has removed all its instances.
+    unsafe { &*read::<NarrowKlass>(object, KLASS_OFFSET).decode() }
+}
+
+#[inline]
+pub fn root_set_of(klass: &KlassHeader) -> Option<&RootSet> {
+    // SAFETY: the pointer is null or names the klass's set, which outlives the klass.
+    unsafe { klass.root_set.cast::<RootSet>().as_ref() }
+}
+
+/// The address of an object, known not to be null.
+#[inline]
+pub fn at(address: usize) -> ObjRef {
+    // SAFETY: callers pass addresses inside the heap, which does not start at zero.
+    unsafe { ObjRef::from_address(address).unwrap_unchecked() }
+}
+
+/// The offsets that are known only once the JDK's classes are loaded.
+#[derive(Clone, Copy, Default)]
+pub struct ObjectModel {
+    pub class: ClassOffsets,
+    pub reference: ReferenceOffsets,
+}
+
+impl ObjectModel {
+    #[inline]
+    pub fn size(&self, object: ObjRef, klass: &KlassHeader) -> usize {
+        match klass.shape {
+            Shape::PrimitiveArray => klass.element_type.array_size(read(object, LENGTH_OFFSET)),
+            Shape::ReferenceArray => BasicType::Reference.array_size(read(object, LENGTH_OFFSET)),
+            Shape::Mirror => read::<u32>(object, self.class.mirror_size) as usize,
+            _ => klass.instance_size as usize,
+        }
+    }
+
+    /// Calls `visit` with each run of references but a `Reference`'s referent.
+    #[inline(always)]
+    pub fn strong_fields(&self, object: ObjRef, klass: &KlassHeader, mut visit: impl FnMut(Fields)) {
+        if klass.shape == Shape::ReferenceArray {
+            let elements = ReferenceRun { offset: ELEMENTS_OFFSET, count: read(object, LENGTH_OFFSET) };
+            return visit(Fields::of(object, elements));
+        }
+        for &run in klass.references.iter().rev() {
+            visit(Fields::of(object, run));
+        }
+        if klass.shape == Shape::Mirror
+            && let Some(mirrored) = self.mirrored_klass(object)
+        {
+            visit(Fields::of(object, mirrored.static_references));
+        }
+    }
+
+    #[inline(always)]
+    pub fn all_fields(&self, object: ObjRef, klass: &KlassHeader, mut visit: impl FnMut(Fields)) {
+        self.strong_fields(object, klass, &mut visit);
+        if is_reference(klass) {
+            visit(Fields::of(object, ReferenceRun { offset: self.reference.referent, count: 1 }));
+        }
+    }
+
+    #[inline]
+    pub fn referent(&self, reference: ObjRef) -> Field {
+        Field::of(reference, self.reference.referent)
+    }
+
+    pub fn mirrored_klass<'k>(&self, mirror: ObjRef) -> Option<&'k KlassHeader> {
+        // SAFETY: the field is zero or names a klass, which outlives its mirror.
+        unsafe { read::<*const KlassHeader>(mirror, self.class.mirror_klass).as_ref() }
+    }
+
+    pub fn root_set_of_loader<'s>(&self, loader: ObjRef) -> Option<&'s RootSet> {
+        // SAFETY: the field is zero or names the loader's set, which outlives the loader.
+        unsafe { read::<*const RootSet>(loader, self.class.loader_root_set).as_ref() }
+    }
+}
+
+#[inline]
+pub fn is_reference(klass: &KlassHeader) -> bool {
+    matches!(klass.shape, Shape::SoftReference | Shape::WeakReference | Shape::FinalReference | Shape::PhantomReference)
+}

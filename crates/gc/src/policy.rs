@@ -1,0 +1,156 @@
+//! How large the generations are, and how long objects stay young.
+
+use std::time::{Duration, Instant};
+
+use davit_layout::mark::AGE;
+
+use crate::spaces::{Spaces, align_down};
+
+const MEGABYTE: usize = 1 << 20;
+const MIN_EDEN: usize = 8 * MEGABYTE;
+const MIN_OLD_GROWTH: usize = 48 * MEGABYTE;
+
+/// Eden doubles while young collections take a greater share of the time than eden's share of this many bytes (or of
+/// several times the old generation, if that is more). So each doubling must be worth twice as much time as the last.
+const EDEN_PRICE: usize = 2048 * MEGABYTE;
+
+const STRESS_EDEN: usize = 256 << 10;
+const STRESS_FULL_PERIOD: u64 = 64;
+
+/// This many full collections in a row that leave under a fiftieth of the heap free count as running out of memory.
+const FUTILE_COLLECTIONS: u32 = 4;
+
+/// The bytes that survived a young collection, by their new age.
+pub type AgeTable = [usize; AGE.max() as usize + 1];
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// How much may be allocated before a full collection is needed; zero to leave it to the collector.
+    pub initial_size: usize,
+    pub max_size: usize,
+    /// A fixed size for the young generation, which otherwise adapts.
+    pub young_size: Option<usize>,
+    /// The young generation takes at most one part of the heap to this many of the old.
+    pub new_ratio: usize,
+    /// Eden's room is this many times a survivor space's.
+    pub survivor_ratio: usize,
+    pub max_tenuring_threshold: u32,
+    /// How long an unused soft reference lasts for each free megabyte.
+    pub soft_reference_millis_per_megabyte: i64,
+    /// Collect very often, and poison emptied space.
+    pub stress: bool,
+    /// Check the heap before and after each collection.
+    pub verify: bool,
+}
+
+impl Config {
+    pub fn with_max_size(max_size: usize) -> Self {
+        Self {
+            initial_size: 0,
+            max_size,
+            young_size: None,
+            new_ratio: 2,
+            survivor_ratio: 8,
+            max_tenuring_threshold: 4,
+            soft_reference_millis_per_megabyte: 1000,
+            stress: false,
+            verify: false,
+        }
+    }
+}
+
+pub struct Policy {
+    config: Config,
+    desired_eden: usize,
+    /// Objects that have survived this many collections are promoted by the next.
+    pub tenuring_threshold: u32,
+    /// A running average of the share of time that young collections take.
+    young_cost: f64,
+    last_collection_end: Instant,
+    futile_collections: u32,
+}
+
+impl Policy {
+    pub fn new(config: Config) -> Self {
+        let tenuring_threshold = config.max_tenuring_threshold.min(AGE.max());
+        let last_collection_end = Instant::now();
+        Self {
+            config,
+            desired_eden: 0,
+            tenuring_threshold,
+            young_cost: 0.0,
+            last_collection_end,
+            futile_collections: 0,
+        }
+    }
+
+    /// Whether the next collection, the `number`th, can and should be a young one.
+    pub fn prefers_young(&self, spaces: &Spaces, number: u64) -> bool {
+        let is_stress_turn = self.config.stress && (number + 1).is_multiple_of(STRESS_FULL_PERIOD);
+        let eden_is_squeezed = spaces.eden.capacity() < self.desired_eden.min(spaces.eden.end - spaces.eden.start) / 4;
+        !is_stress_turn
+            && !eden_is_squeezed
+            && spaces.old.top <= spaces.old.limit
+            && spaces.eden.used().len() <= spaces.promotion_room()
+    }
+
+    pub fn adapt_to_young_collection(&mut self, spaces: &Spaces, pause: Duration, ages: &AgeTable) {
+        let period = std::mem::replace(&mut self.last_collection_end, Instant::now()).elapsed();
+        self.young_cost = (self.young_cost + pause.div_duration_f64(period.max(Duration::from_nanos(1)))) / 2.0;
+        let price = self.desired_eden as f64 / EDEN_PRICE.max(spaces.old.used().len() * 8) as f64;
+        if self.young_cost > price {
+            self.desired_eden = (self.desired_eden * 2).min(spaces.eden.end - spaces.eden.start);
+            self.young_cost /= 2.0;
+        } else if self.young_cost < price / 8.0 {
+            self.desired_eden /= 2;
+            self.young_cost *= 2.0;
+        }
+
+        // Promote the oldest objects once the younger ones alone would make the next collection slow.
+        let mut kept = 0;
+        let overflow = ages.iter().position(|bytes| {
+            kept += bytes;
+            kept > spaces.from.capacity() / 4
+        });
+        self.tenuring_threshold = overflow.map_or(AGE.max(), |age| age as u32).min(self.config.max_tenuring_threshold);
+    }
+
+    /// Sizes eden and the survivor spaces within their ranges. Eden must be empty.
+    pub fn size_young(&mut self, spaces: &mut Spaces) {
+        self.desired_eden = match self.config.young_size {
+            _ if self.config.stress => STRESS_EDEN,
+            Some(size) => size,
+            None => self.desired_eden.max(MIN_EDEN).max(self.config.initial_size / 4),
+        };
+        spaces.eden.resize(align_down(self.desired_eden.min(spaces.promotion_room())));
+        spaces.from.resize(self.desired_eden / 2);
+        spaces.to.resize(self.desired_eden / 2);
+    }
+
+    /// The sizes of the young generation's range and of a survivor space in it, when `free` bytes are left.
+    pub fn young_layout(&self, free: usize) -> (usize, usize) {
+        let largest = self.config.young_size.unwrap_or(self.config.max_size / (self.config.new_ratio + 1));
+        let size = align_down(largest.min(free / 2));
+        (size, align_down(size / (self.config.survivor_ratio + 2)))
+    }
+
+    /// How far the old generation may grow, now that a full collection has kept `live` of its `before` bytes.
+    pub fn old_capacity(&self, live: usize, before: usize) -> usize {
+        // A collection that found little garbage suggests a program that is still building its data.
+        let growth = if live > before / 4 * 3 { live + live / 2 } else { live };
+        (live + growth.max(MIN_OLD_GROWTH)).max(self.config.initial_size)
+    }
+
+    /// How many milliseconds a soft reference may have gone unused and still be kept, with `used` bytes in the heap.
+    pub fn soft_reference_lifetime(&self, used: usize) -> i64 {
+        let free_megabytes = self.config.max_size.saturating_sub(used) / MEGABYTE;
+        (free_megabytes as i64).saturating_mul(self.config.soft_reference_millis_per_megabyte)
+    }
+
+    /// Notes a full collection that allocation forced, and says whether to stop trying.
+    pub fn is_thrashing(&mut self, spaces: &Spaces) -> bool {
+        let is_futile = self.config.max_size - spaces.used() < self.config.max_size / 50 && !self.config.stress;
+        self.futile_collections = if is_futile { self.futile_collections % FUTILE_COLLECTIONS + 1 } else { 0 };
+        self.futile_collections == FUTILE_COLLECTIONS
+    }
+}
