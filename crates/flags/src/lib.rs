@@ -1,1 +1,15 @@
-//! The table of command-line flags.
+//! The VM's options: what they are, and how they are spelt.
+//!
+//! [`Flags`] holds those that have a name and a typed value. [`Options`] adds the rest, such as system properties, and
+//! parses all of them from the strings that `java` and `JNI_CreateJavaVM` take.
+
+mod error;
+mod ignored;
+mod options;
+mod table;
+mod value;
+
+pub use error::OptionError;
+pub use options::{Agent, AssertionRule, Options};
+pub use table::{FLAGS, Flag, Flags, Spelling};
+pub use value::Stress;
