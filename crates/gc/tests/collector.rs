@@ -1,0 +1,180 @@
+mod mock;
+
+use std::collections::HashSet;
+
+use davit_gc::{Cause, CollectionKind, Config};
+use davit_layout::klass::Shape;
+use davit_layout::{MarkWord, ObjRef, mark};
+use mock::*;
+
+const MEGABYTE: usize = 1 << 20;
+
+fn small_heap() -> Mock {
+    Mock::new(Config::with_max_size(8 * MEGABYTE))
+}
+
+fn id_of(object: Option<ObjRef>) -> Option<u32> {
+    object.map(|object| read(object, ID))
+}
+
+#[test]
+fn a_mutating_graph_matches_its_model() {
+    const SLOTS: u32 = 40_000;
+    for stress in [false, true] {
+        let mut vm = Mock::new(Config { stress, ..Config::with_max_size(12 * MEGABYTE) });
+        let [node, array] = [Shape::Instance, Shape::ReferenceArray].map(|shape| vm.define(shape, None));
+        let table = vm.new_array(array, SLOTS);
+        vm.threads.roots.push(table);
+        let (mut slots, mut children) = (vec![None; SLOTS as usize], Vec::new());
+        let mut seed = 1_u64;
+        let mut random = |bound: u32| {
+            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            (seed >> 33) as u32 % bound
+        };
+        for id in 0..500_000 {
+            let object = vm.new_instance(node);
+            write(object, ID, id);
+            write(object, 0, MarkWord(0).with(mark::HASH, id));
+            children.push([None, None]);
+            let slot = random(SLOTS);
+            match load(vm.root(0), element(slot)) {
+                Some(parent) if random(2) == 0 => {
+                    let side = random(2);
+                    vm.store(parent, LEFT + 4 * side, Some(object));
+                    children[read::<u32>(parent, ID) as usize][side as usize] = Some(id);
+                }
+                _ => {
+                    vm.store(vm.root(0), element(slot), Some(object));
+                    slots[slot as usize] = Some(id);
+                }
+            }
+        }
+        for (slot, &expected) in slots.iter().enumerate() {
+            let object = load(vm.root(0), element(slot as u32));
+            assert_eq!(id_of(object), expected);
+            let (Some(object), Some(id)) = (object, expected) else { continue };
+            assert_eq!(read::<MarkWord>(object, 0).get(mark::HASH), id);
+            assert_eq!([LEFT, RIGHT].map(|side| id_of(load(object, side))), children[id as usize]);
+        }
+        let kinds: HashSet<_> = vm.threads.collections.iter().map(|each| each.kind == CollectionKind::Full).collect();
+        assert_eq!(kinds.len(), 2, "both kinds of collection ran");
+    }
+}
+
+#[test]
+fn one_array_can_fill_nearly_the_whole_heap() {
+    let mut vm = small_heap();
+    let ints = vm.define(Shape::PrimitiveArray, None);
+    for _ in 0..3 {
+        let array = vm.new_array(ints, (7 * MEGABYTE / 4) as u32).unwrap();
+        write(array, element(1 << 20), -1);
+    }
+    assert_eq!(vm.new_array(ints, (2 * MEGABYTE) as u32), None);
+}
+
+#[test]
+fn a_full_heap_gives_up_promptly_and_recovers() {
+    let mut vm = small_heap();
+    let node = vm.define(Shape::Instance, None);
+    let list = vm.new_rooted(node);
+    while let Some(object) = vm.allocate(node, INSTANCE_SIZE as usize) {
+        vm.store(object, LEFT, Some(vm.root(list)));
+        vm.threads.roots[list] = Some(object);
+    }
+    assert!(vm.heap.statistics().used() > 8 * MEGABYTE / 100 * 97);
+    assert!(vm.threads.collections.len() < 60);
+    vm.threads.roots.clear();
+    for _ in 0..400_000 {
+        vm.new_instance(node);
+    }
+    assert!(vm.heap.statistics().old.used < MEGABYTE);
+}
+
+/// Makes a rooted reference of each shape to one unrooted object, and returns the references' indices.
+fn refer_to_garbage<const N: usize>(vm: &mut Mock, shapes: [Shape; N]) -> [usize; N] {
+    let references = shapes.map(|shape| vm.define(shape, None)).map(|klass| vm.new_rooted(klass));
+    let node = vm.define(Shape::Instance, None);
+    let referent = vm.new_instance(node);
+    write(referent, ID, 77);
+    references.iter().for_each(|&index| vm.store(vm.root(index), REFERENCE.referent, Some(referent)));
+    references
+}
+
+fn take_pending(vm: &Mock) -> HashSet<ObjRef> {
+    std::iter::successors(vm.heap.take_pending_references(), |&each| load(each, REFERENCE.discovered)).collect()
+}
+
+#[test]
+fn references_are_settled_from_strongest_to_weakest() {
+    for young in [false, true] {
+        let mut vm = small_heap();
+        let node = vm.define(Shape::Instance, None);
+        let collect = |vm: &mut Mock| if young { vm.collect_young(node) } else { vm.collect(Cause::Explicit) };
+        let shapes = [Shape::WeakReference, Shape::FinalReference, Shape::PhantomReference];
+        let references @ [weak, finalizer, phantom] = refer_to_garbage(&mut vm, shapes);
+        let weak_root = vm.heap.roots().weak().add(load(vm.root(weak), REFERENCE.referent));
+        let referents = |vm: &Mock| references.map(|index| id_of(load(vm.root(index), REFERENCE.referent)));
+
+        collect(&mut vm);
+        assert_eq!((referents(&vm), id_of(weak_root.get())), ([None, Some(77), Some(77)], Some(77)));
+        assert_eq!(take_pending(&vm), [vm.root(weak), vm.root(finalizer)].into());
+        collect(&mut vm);
+        assert!(!vm.heap.has_pending_references(), "an object is finalized once");
+
+        vm.store(vm.root(finalizer), REFERENCE.referent, None);
+        collect(&mut vm);
+        assert_eq!((referents(&vm), weak_root.get()), ([None; 3], None));
+        assert_eq!(take_pending(&vm), [vm.root(phantom)].into());
+    }
+}
+
+#[test]
+fn a_soft_reference_lasts_until_memory_runs_out() {
+    let mut vm = small_heap();
+    let [soft] = refer_to_garbage(&mut vm, [Shape::SoftReference]);
+    vm.collect(Cause::Explicit);
+    assert_eq!(id_of(load(vm.root(soft), REFERENCE.referent)), Some(77));
+    vm.collect(Cause::LastDitch);
+    assert_eq!(load(vm.root(soft), REFERENCE.referent), None);
+}
+
+#[test]
+fn classes_live_while_an_instance_a_mirror_or_their_loader_does() {
+    for keeper in 0..3 {
+        let mut vm = small_heap();
+        let set = vm.heap.roots().new_unloadable_set();
+        let [class_class, loader_class] = [Shape::Mirror, Shape::Loader].map(|shape| vm.define(shape, None));
+        let [permanent, unloadable] = [None, Some(&set)].map(|set| vm.define(Shape::Instance, set));
+        let mirror = vm.allocate(class_class, STATIC as usize + 8).unwrap();
+        write(mirror, CLASS.mirror_size, STATIC + 8);
+        write(mirror, CLASS.mirror_klass, unloadable.decode());
+        let [loader, instance, value] = [loader_class, unloadable, permanent].map(|klass| vm.new_instance(klass));
+        write(loader, CLASS.loader_root_set, std::sync::Arc::as_ptr(&set));
+        write(value, ID, 5);
+        vm.store(mirror, STATIC, Some(value));
+        let [mirror_root, _] = [mirror, loader].map(|object| set.add(Some(object)));
+
+        vm.threads.roots.push(Some([instance, mirror, loader][keeper]));
+        vm.collect_young(permanent);
+        vm.collect(Cause::Explicit);
+        assert!(!set.is_dead());
+        assert_eq!(id_of(load(mirror_root.get().unwrap(), STATIC)), Some(5));
+
+        vm.threads.roots.clear();
+        vm.collect(Cause::Explicit);
+        assert!(set.is_dead());
+        assert_eq!(vm.heap.statistics().used(), 0);
+    }
+}
+
+#[test]
+#[should_panic(expected = "from a clean card")]
+fn verification_catches_a_missing_barrier() {
+    let mut vm = small_heap();
+    let node = vm.define(Shape::Instance, None);
+    let old = vm.new_rooted(node);
+    vm.collect(Cause::Explicit);
+    let young = vm.new_instance(node);
+    write(vm.root(old), LEFT, davit_layout::NarrowRef::encode(Some(young)));
+    vm.collect(Cause::Explicit);
+}

@@ -1,0 +1,149 @@
+//! A VM with a handful of classes and one list of roots.
+
+use std::ptr;
+use std::sync::Arc;
+
+use davit_gc::{ClassOffsets, Collection, CollectionKind, Config, Heap, ReferenceOffsets, RootSet, RootVisitor, Vm};
+use davit_layout::klass::{ReferenceRun, Shape};
+use davit_layout::object::{ELEMENTS_OFFSET, KLASS_OFFSET, LENGTH_OFFSET};
+use davit_layout::thread::Tlab;
+use davit_layout::{BasicType, KlassHeader, NarrowKlass, NarrowRef, ObjRef};
+use davit_platform::memory::Reservation;
+
+/// Every instance has an `int` here, and two strong references after it.
+pub const ID: u32 = 12;
+pub const LEFT: u32 = 16;
+pub const RIGHT: u32 = 20;
+pub const REFERENCE: ReferenceOffsets = ReferenceOffsets { next: LEFT, discovered: RIGHT, timestamp: 24, referent: 32 };
+pub const CLASS: ClassOffsets = ClassOffsets { mirror_size: ID, mirror_klass: 24, loader_root_set: 24 };
+pub const INSTANCE_SIZE: u32 = 40;
+/// Each class has one static reference.
+pub const STATIC: u32 = INSTANCE_SIZE;
+
+pub fn read<T>(object: ObjRef, offset: u32) -> T {
+    // SAFETY: the tests read fields that their objects have.
+    unsafe { object.field::<T>(offset as usize).read() }
+}
+
+pub fn write<T>(object: ObjRef, offset: u32, value: T) {
+    // SAFETY: the tests write fields that their objects have.
+    unsafe { object.field::<T>(offset as usize).write(value) }
+}
+
+pub fn load(object: ObjRef, offset: u32) -> Option<ObjRef> {
+    read::<NarrowRef>(object, offset).decode()
+}
+
+pub fn element(index: u32) -> u32 {
+    ELEMENTS_OFFSET + 4 * index
+}
+
+#[derive(Default)]
+pub struct Threads {
+    pub roots: Vec<Option<ObjRef>>,
+    pub collections: Vec<Collection>,
+    tlab: std::rc::Rc<Tlab>,
+}
+
+impl Vm for Threads {
+    fn visit_roots(&mut self, _: CollectionKind, visitor: &mut dyn RootVisitor) {
+        visitor.tlab(&self.tlab);
+        self.roots.iter_mut().flatten().for_each(|root| *root = visitor.object(*root));
+    }
+
+    fn collected(&mut self, collection: &Collection) {
+        self.collections.push(*collection);
+    }
+}
+
+pub struct Mock {
+    pub heap: Heap,
+    pub threads: Threads,
+    metadata: Reservation,
+    klass_count: usize,
+}
+
+impl Mock {
+    pub fn new(config: Config) -> Self {
+        let metadata = Reservation::compressible(1 << 16).unwrap();
+        metadata.commit(metadata.start()..metadata.end()).unwrap();
+        let heap = Heap::new(Config { verify: true, ..config }, Arc::default()).unwrap();
+        heap.set_class_offsets(CLASS);
+        heap.set_reference_offsets(REFERENCE);
+        Self { heap, threads: Threads::default(), metadata, klass_count: 0 }
+    }
+
+    pub fn define(&mut self, shape: Shape, root_set: Option<&Arc<RootSet>>) -> NarrowKlass {
+        let is_array = matches!(shape, Shape::PrimitiveArray | Shape::ReferenceArray);
+        let klass = (self.metadata.start() as *mut KlassHeader).wrapping_add(self.klass_count);
+        self.klass_count += 1;
+        let header = KlassHeader {
+            shape,
+            element_type: if shape == Shape::ReferenceArray { BasicType::Reference } else { BasicType::Int },
+            state: Default::default(),
+            display_index: 0,
+            instance_size: INSTANCE_SIZE,
+            display: Default::default(),
+            element_klass: Default::default(),
+            subtype_selector: Default::default(),
+            vtable: Default::default(),
+            mirror: Default::default(),
+            references: (!is_array).then_some(ReferenceRun { offset: LEFT, count: 2 }).into_iter().collect(),
+            static_references: ReferenceRun { offset: STATIC, count: 1 },
+            root_set: root_set.map_or(ptr::null(), |set| Arc::as_ptr(set).cast()),
+        };
+        // SAFETY: the reservation is committed, and has room for far more classes than a test defines.
+        unsafe { klass.write(header) };
+        NarrowKlass::encode(klass)
+    }
+
+    pub fn allocate(&mut self, klass: NarrowKlass, size: usize) -> Option<ObjRef> {
+        let tlab = self.threads.tlab.clone();
+        // SAFETY: there is one thread, and the tests keep what they need in `roots`.
+        let object = unsafe { self.heap.collect_and_allocate(&mut self.threads, &tlab, size) }?;
+        assert!((0..size as u32).step_by(8).all(|offset| read::<u64>(object, offset) == 0));
+        write(object, KLASS_OFFSET, klass);
+        Some(object)
+    }
+
+    pub fn new_instance(&mut self, klass: NarrowKlass) -> ObjRef {
+        self.allocate(klass, INSTANCE_SIZE as usize).unwrap()
+    }
+
+    pub fn new_array(&mut self, klass: NarrowKlass, length: u32) -> Option<ObjRef> {
+        let array = self.allocate(klass, BasicType::Int.array_size(length))?;
+        write(array, LENGTH_OFFSET, length);
+        Some(array)
+    }
+
+    /// Makes an instance, and returns its index among the roots.
+    pub fn new_rooted(&mut self, klass: NarrowKlass) -> usize {
+        let object = self.new_instance(klass);
+        self.threads.roots.push(Some(object));
+        self.threads.roots.len() - 1
+    }
+
+    pub fn root(&self, index: usize) -> ObjRef {
+        self.threads.roots[index].unwrap()
+    }
+
+    pub fn store(&self, object: ObjRef, offset: u32, value: Option<ObjRef>) {
+        write(object, offset, NarrowRef::encode(value));
+        // SAFETY: the object is in the heap.
+        unsafe { self.heap.cards().mark(object.address() + offset as usize) };
+    }
+
+    pub fn collect(&mut self, cause: davit_gc::Cause) {
+        // SAFETY: as in `allocate`.
+        unsafe { self.heap.collect(&mut self.threads, cause) };
+    }
+
+    /// Allocates garbage until a collection runs.
+    pub fn collect_young(&mut self, klass: NarrowKlass) {
+        let before = self.threads.collections.len();
+        while self.threads.collections.len() == before {
+            self.new_instance(klass);
+        }
+        assert_eq!(self.threads.collections[before].kind, CollectionKind::Young);
+    }
+}
