@@ -1,0 +1,37 @@
+//! The JDK's annotations that speak to the VM. They count only in classes of the boot and platform loaders.
+
+use davit_classfile::ConstantPool;
+use davit_classfile::attribute::annotation_types;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Annotations: u8 {
+        /// Left out of stack traces. Every method of a hidden class is.
+        const HIDDEN = 1;
+        const CALLER_SENSITIVE = 1 << 1;
+        const FORCE_INLINE = 1 << 2;
+        const DONT_INLINE = 1 << 3;
+        const COMPILED_LAMBDA_FORM = 1 << 4;
+        const INTRINSIC_CANDIDATE = 1 << 5;
+        const STABLE = 1 << 6;
+        const CONTENDED = 1 << 7;
+    }
+}
+
+impl Annotations {
+    /// Reads the body of a `RuntimeVisibleAnnotations` attribute.
+    pub(crate) fn parse(pool: &ConstantPool, body: &[u8]) -> Self {
+        let flag = |descriptor: &[u8]| match descriptor {
+            b"Ljdk/internal/vm/annotation/Hidden;" => Self::HIDDEN,
+            b"Ljdk/internal/reflect/CallerSensitive;" => Self::CALLER_SENSITIVE,
+            b"Ljdk/internal/vm/annotation/ForceInline;" => Self::FORCE_INLINE,
+            b"Ljdk/internal/vm/annotation/DontInline;" => Self::DONT_INLINE,
+            b"Ljava/lang/invoke/LambdaForm$Compiled;" => Self::COMPILED_LAMBDA_FORM,
+            b"Ljdk/internal/vm/annotation/IntrinsicCandidate;" => Self::INTRINSIC_CANDIDATE,
+            b"Ljdk/internal/vm/annotation/Stable;" => Self::STABLE,
+            b"Ljdk/internal/vm/annotation/Contended;" => Self::CONTENDED,
+            _ => Self::empty(),
+        };
+        annotation_types(body).filter_map(|index| pool.utf8(index)).map(|descriptor| flag(descriptor.0)).collect()
+    }
+}

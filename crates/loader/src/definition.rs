@@ -1,0 +1,267 @@
+//! Defining a class from the bytes of a class file (JVMS 5.3.5): the checks, its supertypes, and making it visible.
+
+use std::borrow::Cow;
+
+use davit_classfile::{AccessFlags, Attribute, ClassFile, FormatError, Reader, Version};
+
+use crate::access::{Obstacle, obstacle};
+use crate::derivation::Blueprint;
+use crate::error::{failure, require};
+use crate::lookup::MethodKey;
+use crate::module::is_in_java;
+use crate::pointer::Storage;
+use crate::{Error, Host, KlassRef, LoaderKind, LoaderRef, ModuleRef, Registry, Result, Symbol, load_class, vtable};
+
+/// A class file that a program hands to the VM.
+pub struct Definition<'a> {
+    pub loader: LoaderRef,
+    /// The name that the class must have, in internal form.
+    pub name: Option<Symbol<'a>>,
+    pub bytes: Vec<u8>,
+    /// Whether a built-in loader read it from the JDK's image, or the JDK made it for one of its own classes.
+    pub is_from_jdk: bool,
+    pub hidden: Option<Hidden>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Hidden {
+    /// The host of the nest that the class joins.
+    pub nest_host: Option<KlassRef>,
+    /// Whether the class lives as long as its loader.
+    pub is_strong: bool,
+}
+
+pub(crate) struct Source {
+    pub bytes: Cow<'static, [u8]>,
+    pub is_trusted: bool,
+    /// The class's module, unless its package already has one.
+    pub module: ModuleRef,
+}
+
+/// A class that no program can find yet. It stays loaded until this is dropped, by when a hidden class needs a mirror.
+pub struct Unpublished {
+    registry: &'static Registry,
+    klass: KlassRef,
+}
+
+pub fn define_class(host: &mut dyn Host, definition: Definition) -> Result<KlassRef> {
+    derive_class(host, definition)?.publish(host)
+}
+
+/// The first half of [`define_class`], after which the caller may fill in the class's mirror.
+pub fn derive_class(host: &mut dyn Host, definition: Definition) -> Result<Unpublished> {
+    let Definition { loader, name, bytes, is_from_jdk, hidden } = definition;
+    let is_trusted = is_from_jdk && loader.kind.is_builtin() || loader.kind == LoaderKind::Reflection;
+    derive(host, loader, name, Source { bytes: bytes.into(), is_trusted, module: loader.unnamed_module() }, hidden)
+}
+
+pub(crate) fn derive(
+    host: &mut dyn Host,
+    loader: LoaderRef,
+    name: Option<Symbol>,
+    source: Source,
+    hidden: Option<Hidden>,
+) -> Result<Unpublished> {
+    let registry = host.registry();
+    let mut storage = Storage::default();
+    let bytes = match source.bytes {
+        Cow::Borrowed(bytes) => bytes,
+        Cow::Owned(bytes) => storage.keep(bytes),
+    };
+    let file = parse(registry, bytes, name.unwrap_or("<Unknown>".into()), source.is_trusted)?;
+    if let Some(name) = name.filter(|_| hidden.is_none()) {
+        require!(file.name == name, NO_CLASS_DEF_FOUND, "{name} (wrong name: {})", file.name);
+    }
+    let package_name = file.name.package();
+    let may_use_package = loader.kind.is_privileged() || !is_in_java(package_name);
+    require!(may_use_package, SECURITY, "Prohibited package name: {}", package_name.dotted());
+
+    let (superclass, interfaces) = load_supertypes(host, loader, &file, hidden.is_some())?;
+    let package = loader.package_in(package_name, source.module);
+    let blueprint =
+        Blueprint { file, storage, loader, package, superclass, interfaces, hidden, is_trusted: source.is_trusted };
+    if !source.is_trusted {
+        blueprint.check_supertypes()?;
+    }
+    registry.make_room(host, blueprint.footprint())?;
+    let klass = blueprint.build(registry)?;
+    registry.unpublished.lock().push(klass);
+    Ok(Unpublished { registry, klass })
+}
+
+fn parse(registry: &Registry, bytes: &'static [u8], name: Symbol, is_trusted: bool) -> Result<ClassFile<'static>> {
+    let malformed = |error| match error {
+        FormatError::Truncated => failure!(CLASS_FORMAT, "{error}"),
+        FormatError::Malformed(_) => failure!(CLASS_FORMAT, "{error} in class file {name}"),
+    };
+    let version = Version::parse(&mut Reader::new(bytes)).map_err(malformed)?;
+    if !is_trusted {
+        check_version(registry, name, version)?;
+    }
+    let file = ClassFile::parse(bytes).map_err(malformed)?;
+    let is_module = file.access.contains(AccessFlags::MODULE);
+    require!(!is_module, NO_CLASS_DEF_FOUND, "{name} is not a class because access_flag ACC_MODULE is set");
+    if !is_trusted {
+        file.check().map_err(malformed)?;
+    }
+    Ok(file)
+}
+
+fn check_version(registry: &Registry, name: Symbol, Version { major, minor }: Version) -> Result<()> {
+    /// From this version on, a minor version other than zero marks a preview.
+    const JAVA_12: u16 = 56;
+    let newest = registry.newest_class_version;
+    let problem = if major < Version::OLDEST_MAJOR {
+        format!("{name} (class file version {major}.{minor}) was compiled with an invalid major version")
+    } else if major > newest {
+        format!(
+            "{name} has been compiled by a more recent version of the Java Runtime (class file version \
+             {major}.{minor}), this version of the Java Runtime only recognizes class file versions up to {newest}.0"
+        )
+    } else if major < JAVA_12 || minor == 0 {
+        return Ok(());
+    } else if minor != Version::PREVIEW_MINOR {
+        format!("{name} (class file version {major}.{minor}) was compiled with an invalid non-zero minor version")
+    } else if major != newest {
+        format!("{name} (class file version {major}.{minor}) was compiled with the preview features of another release")
+    } else if !registry.config.enable_preview {
+        format!(
+            "Preview features are not enabled for {name} (class file version {major}.{minor}). Try running with '--enable-preview'"
+        )
+    } else {
+        return Ok(());
+    };
+    Err(failure!(UNSUPPORTED_VERSION, "{problem}"))
+}
+
+fn load_supertypes(
+    host: &mut dyn Host,
+    loader: LoaderRef,
+    file: &ClassFile<'static>,
+    is_hidden: bool,
+) -> Result<(Option<KlassRef>, Box<[KlassRef]>)> {
+    let depth = host.definitions().0.len();
+    if !is_hidden {
+        host.definitions().0.push((loader, file.name));
+    }
+    let mut load = |name: Symbol<'static>| {
+        let is_circular = host.definitions().0.contains(&(loader, name)) && loader.loaded_class(name).is_none();
+        require!(!is_circular, CLASS_CIRCULARITY, "{}", file.name);
+        load_class(host, loader, name)
+    };
+    let interfaces: Result<_> = file.interface_names().map(&mut load).collect();
+    let supertypes = interfaces.and_then(|interfaces| Ok((file.super_name.map(load).transpose()?, interfaces)));
+    host.definitions().0.truncate(depth);
+    supertypes
+}
+
+impl Blueprint {
+    fn check_supertypes(&self) -> Result<()> {
+        let name = || self.file.name.dotted();
+        for &interface in &self.interfaces {
+            require!(
+                interface.is_interface(),
+                INCOMPATIBLE_CHANGE,
+                "class {} can not implement {interface}, because it is not an interface",
+                name()
+            );
+            self.check_may_extend(interface, "superinterface")?;
+        }
+        let Some(superclass) = self.superclass else { return Ok(()) };
+        require!(
+            !superclass.is_interface(),
+            INCOMPATIBLE_CHANGE,
+            "class {} has interface {superclass} as super class",
+            name()
+        );
+        require!(
+            !superclass.access.is_final(),
+            INCOMPATIBLE_CHANGE,
+            "class {} cannot inherit from final class {superclass}",
+            name()
+        );
+        self.check_may_extend(
+            superclass,
+            if superclass.access.is_abstract() { "abstract superclass" } else { "superclass" },
+        )?;
+        require!(
+            !superclass.is_reflection_accessor,
+            ILLEGAL_ACCESS,
+            "class {} cannot extend reflection accessor {superclass}",
+            name()
+        );
+
+        let overriding = self.file.methods.iter().filter(|method| {
+            !method.access.intersects(AccessFlags::STATIC | AccessFlags::PRIVATE) && method.name != "<init>"
+        });
+        overriding
+            .map(|method| MethodKey::new(method.name, method.descriptor))
+            .try_for_each(|key| vtable::check_not_final(self.file.name, superclass, self.package, key))
+    }
+
+    fn check_may_extend(&self, supertype: KlassRef, role: &str) -> Result<()> {
+        let (name, module) = (self.file.name, self.package.module);
+        if supertype.attributes.find(&supertype.pool, Attribute::PermittedSubclasses).is_some() {
+            let is_permitted = supertype.module() == module
+                && (self.file.access.is_public() || supertype.package == self.package)
+                && self.hidden.is_none()
+                && supertype.lists(Attribute::PermittedSubclasses, &name);
+            let relation =
+                if supertype.is_interface() { "implement sealed interface" } else { "inherit from sealed class" };
+            require!(is_permitted, INCOMPATIBLE_CHANGE, "class {} cannot {relation} {supertype}", name.dotted());
+        }
+        match obstacle(self.package, &supertype) {
+            None => Ok(()),
+            Some(Obstacle::NotPublic) => {
+                Err(failure!(ILLEGAL_ACCESS, "class {} cannot access its {role} {supertype}", name.dotted()))
+            }
+            Some(Obstacle::Module(reason)) => Err(failure!(
+                ILLEGAL_ACCESS,
+                "{role} access check failed: class {} (in {module}) cannot access class {supertype} (in {}) because {reason}",
+                name.dotted(),
+                supertype.module()
+            )),
+        }
+    }
+}
+
+impl Unpublished {
+    pub fn klass(&self) -> KlassRef {
+        self.klass
+    }
+
+    /// Makes the class visible. It is an error if its loader already has one of that name.
+    pub fn publish(self, host: &mut dyn Host) -> Result<KlassRef> {
+        let klass = self.klass;
+        if self.publish_or_yield(host)? == klass { Ok(klass) } else { Err(duplicate_definition(klass)) }
+    }
+
+    /// Makes the class visible, unless its loader already has one of that name. Returns the class that stands.
+    pub(crate) fn publish_or_yield(self, host: &mut dyn Host) -> Result<KlassRef> {
+        let klass = self.klass;
+        klass.direct_supertypes().for_each(|supertype| supertype.subtypes.lock().push(klass));
+        host.class_defined(klass);
+        let outcome = if klass.is_hidden { Ok(klass) } else { self.registry.constraints.record(klass.loader, klass) };
+        if outcome.as_ref().is_ok_and(|&published| published == klass) {
+            self.registry.count_loaded_class();
+        } else {
+            klass.direct_supertypes().for_each(|supertype| supertype.subtypes.lock().retain(|&other| other != klass));
+        }
+        outcome
+    }
+}
+
+fn duplicate_definition(klass: KlassRef) -> Error {
+    let (loader, kind) = (klass.loader, klass.external_kind());
+    failure!(
+        LINKAGE,
+        "loader {loader} attempted duplicate {kind} definition for {klass}. ({klass} is in {} of loader {loader})",
+        klass.module()
+    )
+}
+
+impl Drop for Unpublished {
+    fn drop(&mut self) {
+        self.registry.unpublished.lock().retain(|&klass| klass != self.klass);
+    }
+}

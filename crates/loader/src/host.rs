@@ -1,0 +1,33 @@
+//! What loading needs from the rest of the VM.
+
+use crate::{Failure, KlassRef, LoaderRef, Registry, Result, Symbol};
+
+/// The thread on whose behalf classes are loaded. Any method that takes `&mut self` may run Java code or collect.
+pub trait Host {
+    fn registry(&self) -> &'static Registry;
+
+    fn definitions(&mut self) -> &mut Definitions;
+
+    /// Calls `loadClass` on a Java class loader. `name` is in internal form. `None` stands for a null or primitive
+    /// result.
+    fn call_load_class(&mut self, loader: LoaderRef, name: Symbol) -> Result<Option<KlassRef>>;
+
+    /// If the pending exception is a `ClassNotFoundException`, replaces it by a `NoClassDefFoundError` that has
+    /// `name` for its message and it for its cause.
+    fn wrap_class_not_found(&mut self, name: Symbol);
+
+    /// Describes the pending exception if it is a `LinkageError`, and leaves it pending.
+    fn pending_linkage_error(&mut self) -> Option<Failure>;
+
+    fn clear_pending(&mut self);
+
+    /// Announces a class that is now among its supertypes' subtypes, but that no program can see yet.
+    fn class_defined(&mut self, klass: KlassRef);
+
+    /// Runs a full collection, so that dead classes are unloaded. The last ditch also clears soft references.
+    fn reclaim_metadata(&mut self, last_ditch: bool);
+}
+
+/// The classes whose supertypes one thread is loading, by which it notices a class that is its own supertype.
+#[derive(Default)]
+pub struct Definitions(pub(crate) Vec<(LoaderRef, Symbol<'static>)>);

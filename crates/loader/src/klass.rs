@@ -1,0 +1,274 @@
+//! A Klass: the VM's record of a class, an interface or an array type.
+
+use std::fmt;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use davit_classfile::{AccessFlags, Attribute, Attributes, ConstantPool, Version};
+use davit_gc::{Root, RootSet};
+use davit_layout::klass::{INITIALIZED, Shape};
+use davit_layout::{KlassHeader, NarrowKlass};
+use parking_lot::Mutex;
+
+use crate::field_layout::Room;
+use crate::group::Group;
+use crate::lookup::MethodTable;
+use crate::pointer::{Pointer, Storage};
+use crate::runtime_pool::RuntimePool;
+use crate::{Field, FieldRef, LoaderRef, Method, MethodRef, ModuleRef, Package, Symbol};
+
+pub type KlassRef = Pointer<Klass>;
+
+/// How far a class has come. An array type starts out initialized.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u8)]
+pub enum State {
+    Loaded,
+    Linked,
+    BeingInitialized,
+    Erroneous,
+    Initialized = INITIALIZED,
+}
+
+#[repr(C)]
+pub struct Klass {
+    pub header: KlassHeader,
+    /// The name in internal form. A hidden class's ends with `+` and a number.
+    pub name: Symbol<'static>,
+    pub access: AccessFlags,
+    pub is_hidden: bool,
+    /// Whether instances have a `finalize` method that does something.
+    pub has_finalizer: bool,
+    /// Whether this is an interface that is initialized with the classes that implement it (JVMS 5.5).
+    pub declares_default_methods: bool,
+    /// Whether the class is the JDK's own, and so is not verified.
+    pub(crate) is_trusted: bool,
+    /// Whether this is a generated reflection accessor, which may reach private members.
+    pub(crate) is_reflection_accessor: bool,
+    pub version: Version,
+    /// The constant pool index of this class.
+    pub this_index: u16,
+    /// The bytes that the mirror takes, with the static fields.
+    pub mirror_size: u32,
+    /// Holds the `java.lang.Class` once the runtime has made it.
+    pub mirror: Root,
+    pub loader: LoaderRef,
+    pub package: Pointer<Package>,
+    /// `Object` for interfaces and arrays, and `None` for `Object`.
+    pub superclass: Option<KlassRef>,
+    /// The direct superinterfaces.
+    pub interfaces: Box<[KlassRef]>,
+    /// All superinterfaces, each after its own.
+    pub all_interfaces: Box<[KlassRef]>,
+    /// The component type of an array of references.
+    pub component: Option<KlassRef>,
+    /// The thread that is initializing the class, in a form of the runtime's choosing.
+    pub initializing_thread: AtomicUsize,
+    pub pool: ConstantPool<'static>,
+    pub attributes: Attributes<'static>,
+    /// In the order of the class file, and then the injected ones.
+    pub(crate) fields: Box<[Field]>,
+    /// In the order of the class file.
+    pub(crate) methods: &'static [Method],
+    pub(crate) method_table: MethodTable,
+    pub(crate) vtable: Box<[MethodRef]>,
+    pub(crate) instance_room: Room,
+    pub(crate) runtime_pool: RuntimePool,
+    pub(crate) group: Pointer<Group>,
+    pub(crate) array: OnceLock<KlassRef>,
+    pub(crate) nest_host: OnceLock<KlassRef>,
+    pub(crate) subtypes: Mutex<Vec<KlassRef>>,
+    pub(crate) attachments: Mutex<Vec<Vec<u64>>>,
+    pub(crate) storage: Storage,
+}
+
+// SAFETY: the header's raw pointers lead to data that is itself shared between threads, and the rest is `Sync`.
+unsafe impl Sync for Klass {}
+
+impl KlassRef {
+    /// # Safety
+    /// `narrow` is the compressed address of a class that is still loaded.
+    #[inline]
+    pub unsafe fn from_narrow(narrow: NarrowKlass) -> Self {
+        // SAFETY: by the caller's promise.
+        unsafe { Self::from_compressed(narrow.0) }
+    }
+
+    #[inline]
+    pub fn narrow(self) -> NarrowKlass {
+        NarrowKlass(self.compressed())
+    }
+
+    /// This class, and then its superclasses up to `Object`.
+    #[inline]
+    pub fn ancestry(self) -> impl Iterator<Item = KlassRef> {
+        std::iter::successors(Some(self), |klass| klass.superclass)
+    }
+
+    /// Whether a value of this type can be assigned to `other` (JVMS 6.5, `checkcast`).
+    #[inline]
+    pub fn is_subtype_of(self, other: KlassRef) -> bool {
+        match usize::from(other.header.display_index) {
+            0 => self == other || self.is_subtype_outside_display(other),
+            index => self.header.display.get(index) == Some(&other.narrow()),
+        }
+    }
+
+    fn is_subtype_outside_display(self, other: KlassRef) -> bool {
+        if other.is_interface() {
+            return self.all_interfaces.contains(&other);
+        }
+        match other.component {
+            Some(other) => self.component.is_some_and(|component| component.is_subtype_of(other)),
+            None => other.superclass.is_none() || self.ancestry().any(|ancestor| ancestor == other),
+        }
+    }
+
+    /// The class at the bottom of an array of references; otherwise this type itself.
+    pub fn innermost(self) -> KlassRef {
+        self.component.map_or(self, Self::innermost)
+    }
+}
+
+impl Klass {
+    #[inline]
+    pub fn is_interface(&self) -> bool {
+        self.access.is_interface()
+    }
+
+    #[inline]
+    pub fn is_array(&self) -> bool {
+        matches!(self.header.shape, Shape::ReferenceArray | Shape::PrimitiveArray)
+    }
+
+    pub fn is_record(&self) -> bool {
+        self.access.is_final()
+            && self.superclass.is_some_and(|superclass| superclass.name == "java/lang/Record")
+            && self.attributes.find(&self.pool, Attribute::Record).is_some()
+    }
+
+    pub fn state(&self) -> State {
+        let state = self.header.state.load(Acquire);
+        let early = [State::Loaded, State::Linked, State::BeingInitialized, State::Erroneous];
+        early.get(usize::from(state)).copied().unwrap_or(State::Initialized)
+    }
+
+    /// Records a step of initialization. The class is linked.
+    pub fn set_state(&self, state: State) {
+        self.header.state.store(state as u8, Release);
+    }
+
+    /// Records that the class is linked, unless another thread has taken it further.
+    pub(crate) fn set_linked(&self) {
+        _ = self.header.state.compare_exchange(State::Loaded as u8, State::Linked as u8, Release, Relaxed);
+    }
+
+    #[inline]
+    pub fn is_linked(&self) -> bool {
+        self.header.state.load(Acquire) != State::Loaded as u8
+    }
+
+    #[inline]
+    pub fn is_initialized(&self) -> bool {
+        self.header.state.load(Acquire) == INITIALIZED
+    }
+
+    pub fn module(&self) -> ModuleRef {
+        self.package.module
+    }
+
+    /// The declared fields, and then the injected ones.
+    pub fn fields(&self) -> impl ExactSizeIterator<Item = FieldRef> + use<> {
+        Pointer::to(self).get().fields.iter().map(Pointer::to)
+    }
+
+    pub fn methods(&self) -> impl ExactSizeIterator<Item = MethodRef> + use<> {
+        self.methods.iter().map(Pointer::to)
+    }
+
+    #[inline]
+    pub fn vtable(&self) -> &[MethodRef] {
+        &self.vtable
+    }
+
+    /// The direct subclasses; of an interface, the classes and interfaces that name it. `Object` lists no interfaces
+    /// and no arrays.
+    pub fn subtypes(&self) -> Vec<KlassRef> {
+        self.subtypes.lock().clone()
+    }
+
+    /// The classes in whose [`Self::subtypes`] this one stands.
+    pub(crate) fn direct_supertypes(&self) -> impl Iterator<Item = KlassRef> {
+        self.superclass.filter(|_| !self.is_interface()).into_iter().chain(self.interfaces.iter().copied())
+    }
+
+    pub fn source_file(&self) -> Option<Symbol<'static>> {
+        self.attributes.text(&self.pool, Attribute::SourceFile)
+    }
+
+    /// The name that `Class.getName` gives, in modified UTF-8.
+    pub fn external_symbol(&self) -> Vec<u8> {
+        let mut name: Vec<_> = self.name.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
+        if Pointer::to(self).innermost().is_hidden {
+            name.iter_mut().rfind(|byte| **byte == b'+').into_iter().for_each(|separator| *separator = b'/');
+        }
+        name
+    }
+
+    /// The name that `Class.getName` gives, for messages.
+    pub fn external_name(&self) -> String {
+        Symbol(&self.external_symbol()).to_string()
+    }
+
+    /// `class`, `abstract class` or `interface`.
+    pub fn external_kind(&self) -> &'static str {
+        match (self.is_interface(), self.access.is_abstract()) {
+            (true, _) => "interface",
+            (_, true) => "abstract class",
+            _ => "class",
+        }
+    }
+
+    /// Says where two classes are from, as the messages of failed casts and accesses do.
+    pub fn describe_origins(&self, other: &Klass) -> String {
+        let place = |klass: &Klass| format!("{} of loader {}", klass.module(), klass.loader);
+        match self.module() == other.module() {
+            true => format!("{self} and {other} are in {}", place(self)),
+            false => format!("{self} is in {}; {other} is in {}", place(self), place(other)),
+        }
+    }
+
+    /// Roots that last as long as the class does.
+    pub fn roots(&self) -> &RootSet {
+        self.group.roots()
+    }
+
+    pub fn can_be_unloaded(&self) -> bool {
+        self.group.unloadable_roots().is_some()
+    }
+
+    /// Whether a collection has found the class unreachable. It is freed before any thread runs again.
+    pub fn is_dead(&self) -> bool {
+        self.group.is_dead()
+    }
+
+    /// Keeps `other` loaded for as long as this class is. No collection may be under way.
+    pub fn keep_alive(&self, other: &Klass) {
+        self.group.depend_on(&other.group);
+    }
+
+    /// Zeroed memory, aligned to eight bytes, that is freed with the class.
+    pub fn allocate_zeroed(&self, bytes: usize) -> *mut u8 {
+        let mut words = vec![0u64; bytes.div_ceil(8)];
+        let start = words.as_mut_ptr().cast();
+        self.attachments.lock().push(words);
+        start
+    }
+}
+
+impl fmt::Display for Klass {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        Symbol(&self.external_symbol()).fmt(formatter)
+    }
+}

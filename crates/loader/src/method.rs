@@ -1,0 +1,186 @@
+//! A method of a loaded class.
+
+use std::fmt;
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+
+use davit_classfile::{AccessFlags, Attributes, Code, FieldType, Member, MethodDescriptor, Reader};
+use davit_layout::{BasicType, MethodHeader};
+
+use crate::pointer::Pointer;
+use crate::{Annotations, Config, Intrinsic, KlassRef, Symbol};
+
+pub type MethodRef = Pointer<Method>;
+
+/// Where the bytecode starts in the body of a `Code` attribute.
+const BYTECODE_OFFSET: usize = 8;
+
+pub(crate) const NO_VTABLE_INDEX: u32 = u32::MAX;
+
+/// How many argument types fit in a word, at four bits each.
+const PACKED_ARGUMENTS: usize = 16;
+
+#[repr(C)]
+pub struct Method {
+    pub header: MethodHeader,
+    pub holder: KlassRef,
+    /// The interpreter's rewritten code; null until the method first runs.
+    pub interpreter_code: AtomicPtr<u8>,
+    pub max_stack: u16,
+    pub max_locals: u16,
+    pub access: AccessFlags,
+    /// The slots that the arguments take in a frame, receiver included.
+    pub argument_slots: u16,
+    /// How many arguments there are, receiver included.
+    pub argument_words: u16,
+    /// `None` for `void`.
+    pub result_type: Option<BasicType>,
+    pub intrinsic: Option<Intrinsic>,
+    pub annotations: Annotations,
+    code_length: u16,
+    pub(crate) vtable_index: u32,
+    /// An interface method's selector when it is called through its own interface; zero until one is needed.
+    pub(crate) selector: AtomicU32,
+    packed_argument_types: u64,
+    /// What the runtime calls for a native method; zero until it is bound.
+    pub native_function: AtomicUsize,
+    /// The C function behind a JNI method; zero until it is bound.
+    pub jni_address: AtomicUsize,
+    pub name: Symbol<'static>,
+    pub descriptor: Symbol<'static>,
+    pub attributes: Attributes<'static>,
+    /// The body of the `Code` attribute, with subroutines inlined; empty if there is none.
+    code: &'static [u8],
+}
+
+pub(crate) fn basic_type(field_type: FieldType) -> BasicType {
+    field_type.0.first().and_then(|&first| BasicType::from_descriptor(first)).unwrap_or(BasicType::Reference)
+}
+
+impl Method {
+    pub(crate) fn new(config: &Config, holder: KlassRef, member: &Member<'static>, code: &'static [u8]) -> Self {
+        let has_receiver = !member.access.is_static();
+        let mut packed_argument_types = if has_receiver { BasicType::Reference as u64 } else { 0 };
+        let (mut argument_slots, mut argument_words) = (u16::from(has_receiver), u16::from(has_receiver));
+        let mut parameters = MethodDescriptor(member.descriptor).parameters();
+        for parameter in parameters.by_ref().map(basic_type) {
+            packed_argument_types |= (parameter as u64).unbounded_shl(4 * u32::from(argument_words));
+            argument_slots = argument_slots.saturating_add(1 + u16::from(parameter.size() == 8));
+            argument_words += 1;
+        }
+        let mut reader = Reader::new(code);
+        let (max_stack, max_locals, code_length) = (reader.u16(), reader.u16(), reader.u32());
+        Self {
+            header: MethodHeader {
+                entry: config.interpreter_entry.into(),
+                invocation_limit: config.invocation_limit.into(),
+                back_edge_limit: config.back_edge_limit.into(),
+                ..MethodHeader::default()
+            },
+            holder,
+            interpreter_code: AtomicPtr::default(),
+            max_stack: max_stack.unwrap_or(0),
+            max_locals: max_locals.unwrap_or(argument_slots),
+            access: member.access,
+            argument_slots,
+            argument_words,
+            result_type: parameters.result().map(basic_type),
+            intrinsic: None,
+            annotations: Annotations::empty(),
+            code_length: code_length.unwrap_or(0) as u16,
+            vtable_index: NO_VTABLE_INDEX,
+            selector: AtomicU32::default(),
+            packed_argument_types,
+            native_function: AtomicUsize::default(),
+            jni_address: AtomicUsize::default(),
+            name: member.name,
+            descriptor: member.descriptor,
+            attributes: member.attributes,
+            code,
+        }
+    }
+
+    /// The bytecode, which is empty for an abstract or native method. Linked code has no `jsr` or `ret`.
+    #[inline]
+    pub fn bytecode(&self) -> &'static [u8] {
+        self.code.get(BYTECODE_OFFSET..BYTECODE_OFFSET + usize::from(self.code_length)).unwrap_or_default()
+    }
+
+    /// The bytecode with its handlers and debugging tables; all empty for an abstract or native method.
+    #[inline]
+    pub fn code(&self) -> Code<'static> {
+        Code::parse(&mut Reader::new(self.code)).unwrap_or_default()
+    }
+
+    pub fn line_at(&self, bci: u32) -> Option<u16> {
+        self.code().line_at(&self.holder.pool, bci)
+    }
+
+    #[inline]
+    pub fn signature(&self) -> MethodDescriptor<'static> {
+        MethodDescriptor(self.descriptor)
+    }
+
+    /// The type of each argument, receiver first.
+    #[inline]
+    pub fn argument_types(&self) -> impl ExactSizeIterator<Item = BasicType> + use<> {
+        use BasicType::*;
+        const TYPES: [BasicType; 9] = [Boolean, Byte, Char, Short, Int, Long, Float, Double, Reference];
+        let (packed, count) = (self.packed_argument_types, usize::from(self.argument_words));
+        let packed_parameters = PACKED_ARGUMENTS - usize::from(!self.access.is_static());
+        let mut unpacked = self.signature().parameters().skip(packed_parameters);
+        (0..count).map(move |index| match index < PACKED_ARGUMENTS {
+            true => TYPES[((packed >> (4 * index) & 15) as usize).min(TYPES.len() - 1)],
+            false => unpacked.next().map_or(Reference, basic_type),
+        })
+    }
+
+    /// The type of each parameter, without the receiver.
+    #[inline]
+    pub fn parameter_types(&self) -> impl ExactSizeIterator<Item = BasicType> + use<> {
+        self.argument_types().skip(usize::from(!self.access.is_static()))
+    }
+
+    /// Whether any argument is a `long` or a `double`.
+    #[inline]
+    pub fn has_wide_arguments(&self) -> bool {
+        self.argument_slots != self.argument_words
+    }
+
+    pub fn is_constructor(&self) -> bool {
+        self.name == "<init>"
+    }
+
+    /// Whether stack traces leave the method out.
+    pub fn is_hidden(&self) -> bool {
+        self.annotations.contains(Annotations::HIDDEN)
+    }
+
+    /// Whether the method may override others and be overridden.
+    #[inline]
+    pub(crate) fn is_virtual(&self) -> bool {
+        !self.access.intersects(AccessFlags::STATIC | AccessFlags::PRIVATE) && !self.name.starts_with(b"<")
+    }
+
+    /// The method's index in the vtables of its holder's subclasses, unless no class can override it.
+    #[inline]
+    pub fn vtable_index(&self) -> Option<u32> {
+        (self.vtable_index != NO_VTABLE_INDEX).then_some(self.vtable_index)
+    }
+
+    /// The method's position among its holder's.
+    pub fn index(&self) -> usize {
+        (Pointer::to(self).address() - self.holder.methods.as_ptr() as usize) / size_of::<Self>()
+    }
+
+    /// The method as error messages spell it: `void a.B.run(int)`.
+    pub fn describe(&self) -> String {
+        self.signature().describe(&self.holder.external_name(), self.name)
+    }
+}
+
+/// `a.B::run`, as the compilation log and method patterns spell it.
+impl fmt::Display for Method {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}::{}", self.holder, self.name)
+    }
+}

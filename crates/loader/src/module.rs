@@ -1,0 +1,195 @@
+//! Run-time modules and packages (JVMS 5.3.6), which the class library defines and access checks consult.
+
+use std::fmt;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use davit_gc::Root;
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::error::{failure, require};
+use crate::pointer::Pointer;
+use crate::{Loader, LoaderRef, Result, Symbol};
+
+pub type ModuleRef = Pointer<Module>;
+
+pub(crate) const JAVA_BASE: &str = "java.base";
+
+/// What the class library says of a named module.
+#[derive(Default)]
+pub struct ModuleDescriptor {
+    pub is_open: bool,
+    pub version: Option<String>,
+    pub location: Option<String>,
+}
+
+pub struct Module {
+    /// `None` for a loader's unnamed module.
+    pub name: Option<String>,
+    pub loader: LoaderRef,
+    /// Holds the `java.lang.Module`, once there is one.
+    pub object: Root,
+    /// Other modules name this one by number, so that they need not be told when it is unloaded.
+    id: u64,
+    descriptor: OnceLock<ModuleDescriptor>,
+    reads: Mutex<ModuleSet>,
+}
+
+/// Whom a package is exported to, or what a module reads.
+#[derive(Clone, Copy)]
+pub enum ExportTarget {
+    Everyone,
+    AllUnnamed,
+    Module(ModuleRef),
+}
+
+#[derive(Default)]
+struct ModuleSet {
+    everyone: bool,
+    all_unnamed: bool,
+    ids: FxHashSet<u64>,
+}
+
+impl ModuleSet {
+    fn add(&mut self, target: ExportTarget) {
+        match target {
+            ExportTarget::Everyone => self.everyone = true,
+            ExportTarget::AllUnnamed => self.all_unnamed = true,
+            ExportTarget::Module(module) => _ = self.ids.insert(module.id),
+        }
+    }
+
+    fn contains(&self, module: &Module) -> bool {
+        self.everyone || self.all_unnamed && module.name.is_none() || self.ids.contains(&module.id)
+    }
+}
+
+impl Module {
+    pub(crate) fn new(loader: LoaderRef, name: Option<String>) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let (object, id) = (loader.group.roots().add(None), NEXT_ID.fetch_add(1, Relaxed));
+        Self { name, loader, object, id, descriptor: OnceLock::new(), reads: Mutex::default() }
+    }
+
+    /// `None` for an unnamed module, and for `java.base` until the class library defines it.
+    pub fn descriptor(&self) -> Option<&ModuleDescriptor> {
+        self.descriptor.get()
+    }
+
+    pub fn add_reads(&self, target: ExportTarget) {
+        self.reads.lock().add(target);
+    }
+
+    pub fn reads(&self, other: &Module) -> bool {
+        self.name.is_none() || other.name.as_deref() == Some(JAVA_BASE) || self.reads.lock().contains(other)
+    }
+
+    /// `package` is in internal form.
+    pub fn add_exports(&self, package: Symbol, target: ExportTarget) -> Result<()> {
+        if self.name.is_some() {
+            let found = self.loader.package(package).filter(|found| found.module == Pointer::to(self));
+            let found = found.ok_or_else(|| failure!(ILLEGAL_ARGUMENT, "Package {package} not found in {self}"))?;
+            found.exports.lock().add(target);
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Module {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match &self.name {
+            Some(name) => write!(formatter, "module {name}"),
+            None => formatter.write_str("unnamed module"),
+        }
+    }
+}
+
+/// A run-time package. Two classes are in the same one exactly if their pointers to it are equal.
+pub struct Package {
+    name: Box<[u8]>,
+    pub module: ModuleRef,
+    /// Where the bootstrap loader found the package's first class.
+    pub boot_location: OnceLock<String>,
+    exports: Mutex<ModuleSet>,
+}
+
+impl Package {
+    /// The name in internal form.
+    pub fn name(&self) -> Symbol<'_> {
+        Symbol(&self.name)
+    }
+
+    pub fn is_exported_to(&self, module: &Module) -> bool {
+        self.module.descriptor().is_none_or(|descriptor| descriptor.is_open) || self.exports.lock().contains(module)
+    }
+}
+
+/// One loader's named modules and packages.
+#[derive(Default)]
+pub(crate) struct Modules {
+    named: FxHashMap<String, Box<Module>>,
+    packages: FxHashMap<Box<[u8]>, Box<Package>>,
+}
+
+impl Modules {
+    fn package_in(&mut self, name: &[u8], module: ModuleRef) -> Pointer<Package> {
+        if let Some(package) = self.packages.get(name) {
+            return Pointer::to(package);
+        }
+        let package = Package { name: name.into(), module, boot_location: OnceLock::new(), exports: Mutex::default() };
+        Pointer::to(self.packages.entry(name.into()).or_insert(package.into()))
+    }
+
+    pub fn named(&mut self, loader: LoaderRef, name: &str) -> ModuleRef {
+        Pointer::to(self.named.entry(name.into()).or_insert_with(|| Module::new(loader, Some(name.into())).into()))
+    }
+}
+
+impl Loader {
+    pub fn package(&self, name: Symbol) -> Option<Pointer<Package>> {
+        self.modules.lock().packages.get(name.0).map(|package| Pointer::to(&**package))
+    }
+
+    pub fn packages(&self) -> Vec<Pointer<Package>> {
+        self.modules.lock().packages.values().map(|package| Pointer::to(&**package)).collect()
+    }
+
+    /// The package of this name, which goes into `module` if it is new.
+    pub(crate) fn package_in(&self, name: Symbol, module: ModuleRef) -> Pointer<Package> {
+        self.modules.lock().package_in(name.0, module)
+    }
+
+    /// `packages` are in internal form.
+    pub fn define_module(&self, name: &str, descriptor: ModuleDescriptor, packages: &[Vec<u8>]) -> Result<ModuleRef> {
+        let modules = &mut *self.modules.lock();
+        let is_new = modules.named.get(name).is_none_or(|module| module.descriptor().is_none());
+        require!(is_new, ILLEGAL_STATE, "Module {name} is already defined");
+        for package in packages.iter().map(|package| Symbol(package)) {
+            let is_reserved = !self.kind.is_privileged() && is_in_java(package);
+            require!(
+                !is_reserved,
+                ILLEGAL_ARGUMENT,
+                "Class loader {self} tried to define prohibited package name: {}",
+                package.dotted()
+            );
+            let owner = modules.packages.get(package.0).map(|package| package.module);
+            if let Some(owner) = owner.filter(|owner| owner.name.as_deref() != Some(name)) {
+                return Err(failure!(
+                    ILLEGAL_STATE,
+                    "Package {} for module {name} is already in {owner}, defined to the class loader",
+                    package.dotted()
+                ));
+            }
+        }
+        let module = modules.named(Pointer::to(self), name);
+        module.descriptor.get_or_init(|| descriptor);
+        packages.iter().for_each(|package| _ = modules.package_in(package, module));
+        Ok(module)
+    }
+}
+
+/// Whether a package is `java` or below it.
+pub(crate) fn is_in_java(package: Symbol) -> bool {
+    package == "java" || package.starts_with(b"java/")
+}

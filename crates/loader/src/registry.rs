@@ -1,0 +1,197 @@
+//! All the loaders and class metadata of one VM.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+
+use davit_classfile::{ClassFile, FieldType};
+use davit_gc::Roots;
+use davit_layout::ObjRef;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::array::ArrayTypes;
+use crate::boot_path::BootPath;
+use crate::constraints::Constraints;
+use crate::derivation::metadata_exhausted;
+use crate::field_layout::{Room, injected_fields};
+use crate::group::Group;
+use crate::method::basic_type;
+use crate::module::JAVA_BASE;
+use crate::pointer::Pointer;
+use crate::space::Space;
+use crate::{Host, Intrinsic, KlassRef, Loader, LoaderKind, LoaderRef, MethodRef, ModuleRef, Result, Symbol};
+
+/// How much metadata there is before its growth first causes a collection. Later thresholds double what survives.
+const FIRST_COLLECTION_THRESHOLD: usize = 96 << 20;
+
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub java_home: PathBuf,
+    /// Folders and jars that the bootstrap loader searches for classes outside its modules.
+    pub boot_class_path: Vec<PathBuf>,
+    /// Folders and jars that are searched before a module's own classes, each with the module's name.
+    pub module_patches: Vec<(String, PathBuf)>,
+    pub skip_verification: bool,
+    pub enable_preview: bool,
+    pub max_metadata_bytes: Option<usize>,
+    /// The first values of every method's header.
+    pub interpreter_entry: usize,
+    pub invocation_limit: u32,
+    pub back_edge_limit: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Statistics {
+    pub loaded_classes: u64,
+    pub unloaded_classes: u64,
+    pub metadata_bytes: usize,
+}
+
+pub struct Registry {
+    pub config: Config,
+    /// The major version of the JDK's own classes, which is the newest that it can run.
+    pub newest_class_version: u16,
+    /// The bytes that a mirror with no static fields takes.
+    pub bare_mirror_size: u32,
+    roots: Arc<Roots>,
+    boot_loader: Box<Loader>,
+    java_base: ModuleRef,
+    pub(crate) boot_path: BootPath,
+    pub(crate) space: Space,
+    #[expect(clippy::vec_box, reason = "classes point to their loader")]
+    pub(crate) loaders: Mutex<Vec<Box<Loader>>>,
+    #[expect(clippy::vec_box, reason = "classes point to their group")]
+    pub(crate) hidden_groups: Mutex<Vec<Box<Group>>>,
+    pub(crate) unpublished: Mutex<Vec<KlassRef>>,
+    pub(crate) constraints: Constraints,
+    pub(crate) intrinsics: Mutex<FxHashMap<(Intrinsic, Vec<u8>), MethodRef>>,
+    pub(crate) array_types: OnceLock<ArrayTypes>,
+    pub(crate) making_array: Mutex<()>,
+    loaded_classes: AtomicU64,
+    pub(crate) unloaded_classes: AtomicU64,
+    pub(crate) metadata_bytes: AtomicUsize,
+    collection_threshold: AtomicUsize,
+}
+
+impl Registry {
+    /// Opens the JDK's image and reserves the metadata space, which is best done before the heap is reserved.
+    pub fn new(config: Config, roots: Arc<Roots>) -> io::Result<Self> {
+        let boot_path = BootPath::open(&config)?;
+        let class = boot_path.find(Some(JAVA_BASE), "java/lang/Class".into()).ok().flatten();
+        let class = class.as_ref().and_then(|found| ClassFile::parse(&found.bytes).ok());
+        let class = class.ok_or_else(|| io::Error::other("the JDK's image has no readable java.lang.Class"))?;
+        let (newest_class_version, bare_mirror_size) = (class.version.major, instance_size(&class));
+        let boot_loader = Loader::new(&roots, LoaderKind::Boot, None, "'bootstrap'".into());
+        let java_base = boot_loader.modules.lock().named(Pointer::to(&boot_loader), JAVA_BASE);
+        Ok(Self {
+            config,
+            newest_class_version,
+            bare_mirror_size,
+            roots,
+            boot_loader,
+            java_base,
+            space: Space::reserve()?,
+            boot_path,
+            loaders: Mutex::default(),
+            hidden_groups: Mutex::default(),
+            unpublished: Mutex::default(),
+            constraints: Constraints::default(),
+            intrinsics: Mutex::default(),
+            array_types: OnceLock::new(),
+            making_array: Mutex::default(),
+            loaded_classes: AtomicU64::default(),
+            unloaded_classes: AtomicU64::default(),
+            metadata_bytes: AtomicUsize::default(),
+            collection_threshold: FIRST_COLLECTION_THRESHOLD.into(),
+        })
+    }
+
+    #[inline]
+    pub fn boot_loader(&self) -> LoaderRef {
+        Pointer::to(&self.boot_loader)
+    }
+
+    pub fn java_base(&self) -> ModuleRef {
+        self.java_base
+    }
+
+    /// Makes the record of a `java.lang.ClassLoader`. Before the next collection, the object must point to the
+    /// record's [roots](Loader::unloadable_roots).
+    pub fn add_loader(&self, kind: LoaderKind, object: ObjRef, description: String) -> LoaderRef {
+        let loader = Loader::new(&self.roots, kind, Some(object), description);
+        let pointer = Pointer::to(&*loader);
+        self.loaders.lock().push(loader);
+        pointer
+    }
+
+    pub(crate) fn add_hidden_group(&self) -> Pointer<Group> {
+        let group = Box::new(Group::new(&self.roots, false, None));
+        let pointer = Pointer::to(&*group);
+        self.hidden_groups.lock().push(group);
+        pointer
+    }
+
+    /// Adds a folder or jar to the end of the bootstrap loader's search, as an agent may.
+    pub fn append_to_boot_class_path(&self, path: PathBuf) {
+        self.boot_path.append(path);
+    }
+
+    /// Every class and array type. The list is good until the next collection.
+    pub fn classes(&self) -> Vec<KlassRef> {
+        let (loaders, hidden_groups) = (self.loaders.lock(), self.hidden_groups.lock());
+        let loader_groups = loaders.iter().chain([&self.boot_loader]).map(|loader| &loader.group);
+        loader_groups
+            .chain(hidden_groups.iter().map(|group| &**group))
+            .flat_map(|group| group.classes.lock().clone())
+            .collect()
+    }
+
+    /// The classes that are being defined, which a collection must keep loaded.
+    pub fn unpublished_classes(&self) -> Vec<KlassRef> {
+        self.unpublished.lock().clone()
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        Statistics {
+            loaded_classes: self.loaded_classes.load(Relaxed),
+            unloaded_classes: self.unloaded_classes.load(Relaxed),
+            metadata_bytes: self.metadata_bytes.load(Relaxed),
+        }
+    }
+
+    pub(crate) fn count_loaded_class(&self) {
+        self.loaded_classes.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn count_metadata(&self, bytes: usize) {
+        self.metadata_bytes.fetch_add(bytes, Relaxed);
+    }
+
+    /// Unloads dead classes if `bytes` more of metadata would pass the threshold or the limit.
+    pub(crate) fn make_room(&self, host: &mut dyn Host, bytes: usize) -> Result<()> {
+        let needed = || self.metadata_bytes.load(Relaxed) + bytes;
+        let limit = self.config.max_metadata_bytes.unwrap_or(usize::MAX);
+        if needed() > limit.min(self.collection_threshold.load(Relaxed)) {
+            host.reclaim_metadata(false);
+            if needed() > limit {
+                host.reclaim_metadata(true);
+            }
+            self.collection_threshold.store(FIRST_COLLECTION_THRESHOLD.max(2 * needed()), Relaxed);
+        }
+        if needed() > limit { Err(metadata_exhausted()) } else { Ok(()) }
+    }
+}
+
+/// The size of an instance of a direct subclass of `Object`. Statics need that of `Class` before it can be loaded.
+fn instance_size(class: &ClassFile) -> u32 {
+    let declared = class.fields.iter().filter(|field| !field.access.is_static()).map(|field| field.descriptor);
+    let injected = injected_fields(class.name).iter().map(|&(_, descriptor)| Symbol::from(descriptor));
+    let mut fields: Vec<_> =
+        declared.chain(injected).map(|descriptor| (basic_type(FieldType(descriptor)), 0)).collect();
+    let mut room = Room::of_empty_instance();
+    room.place(&mut fields.iter_mut().map(|(kind, offset)| (*kind, offset)).collect::<Vec<_>>());
+    room.object_size()
+}

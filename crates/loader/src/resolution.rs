@@ -1,0 +1,226 @@
+//! Resolution of symbolic references to classes, fields and methods (JVMS 5.4.3), and the linking checks of the
+//! instructions that use them.
+
+use davit_classfile::bytecode::InvokeKind;
+use davit_classfile::{FieldType, MemberKind, MemberRef, MethodDescriptor};
+
+use crate::access::{check_class_access, check_field_access, check_method_access};
+use crate::dispatch::default_method;
+use crate::error::{failure, require};
+use crate::lookup::MethodKey;
+use crate::{Call, Error, FieldRef, Host, InterfaceCall, Klass, KlassRef, MethodRef, Result, Site, Symbol, load_class};
+
+/// What an instruction does with a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FieldAccess {
+    pub is_static: bool,
+    pub is_write: bool,
+}
+
+/// A reference to a field or method whose class is resolved.
+#[derive(Clone, Copy)]
+pub struct SymbolicMember<'a> {
+    pub klass: KlassRef,
+    pub name: Symbol<'a>,
+    pub descriptor: Symbol<'a>,
+    /// The class that makes the reference. Without one, neither access nor loader constraints are checked.
+    pub referrer: Option<KlassRef>,
+}
+
+fn bad_index(klass: KlassRef, index: u16) -> Error {
+    failure!(CLASS_FORMAT, "Invalid constant pool index {index} in class file {}", klass.name)
+}
+
+#[inline]
+pub fn resolve_class(host: &mut dyn Host, referrer: KlassRef, index: u16) -> Result<KlassRef> {
+    referrer.resolved_class(index).map_or_else(|| resolve_class_anew(host, referrer, index), Ok)
+}
+
+fn resolve_class_anew(host: &mut dyn Host, referrer: KlassRef, index: u16) -> Result<KlassRef> {
+    let site = Site::Constant(index);
+    referrer.repeat_failure(site)?;
+    let name = referrer.pool.class_name(index).ok_or_else(|| bad_index(referrer, index))?;
+    let loaded = if index == referrer.this_index { Ok(referrer) } else { load_class(host, referrer.loader, name) };
+    let checked = loaded.and_then(|klass| check_class_access(referrer, klass).map(|()| klass));
+    let klass = checked.map_err(|error| referrer.record_failure(host, site, error))?;
+    referrer.set_class(index, klass);
+    Ok(klass)
+}
+
+fn resolve_member(
+    host: &mut dyn Host,
+    referrer: KlassRef,
+    index: u16,
+) -> Result<(MemberKind, SymbolicMember<'static>)> {
+    let MemberRef { kind, class_index, name, descriptor, .. } =
+        referrer.pool.member(index).ok_or_else(|| bad_index(referrer, index))?;
+    let klass = resolve_class(host, referrer, class_index)?;
+    Ok((kind, SymbolicMember { klass, name, descriptor, referrer: Some(referrer) }))
+}
+
+/// Resolves a field (JVMS 5.4.3.2).
+pub fn link_field(host: &mut dyn Host, member: SymbolicMember) -> Result<FieldRef> {
+    let field = member.klass.find_field(member.name, member.descriptor);
+    let field = field.ok_or_else(|| failure!(NO_SUCH_FIELD, "{}", member.name))?;
+    if let Some(referrer) = member.referrer {
+        check_field_access(host, referrer, member.klass, field)?;
+        let types = [FieldType(field.descriptor)].into_iter();
+        host.registry().constraints.impose(types, referrer, field.holder, || format!("resolving field \"{field}\""))?;
+    }
+    Ok(field)
+}
+
+/// Resolves the field of an instruction in `user`. A static field's class is left for the caller to initialize.
+pub fn resolve_field(host: &mut dyn Host, user: MethodRef, index: u16, access: FieldAccess) -> Result<FieldRef> {
+    let field = match user.holder.linked_field(index) {
+        Some(field) => field,
+        None => {
+            let (_, member) = resolve_member(host, user.holder, index)?;
+            let field = link_field(host, member)?;
+            user.holder.set_field(index, field);
+            field
+        }
+    };
+    check_field_use(user, field, access).map(|()| field)
+}
+
+fn check_field_use(user: MethodRef, field: FieldRef, access: FieldAccess) -> Result<()> {
+    let kind = if access.is_static { "static" } else { "non-static" };
+    require!(field.access.is_static() == access.is_static, INCOMPATIBLE_CHANGE, "Expected {kind} field {field}");
+    if access.is_write && field.access.is_final() {
+        require!(
+            user.holder == field.holder,
+            ILLEGAL_ACCESS,
+            "Update to {kind} final field {field} attempted from a different class ({}) than the field's declaring class",
+            user.holder
+        );
+        let initializer = if access.is_static { "<clinit>" } else { "<init>" };
+        require!(
+            user.name == initializer || user.holder.version.major < 53,
+            ILLEGAL_ACCESS,
+            "Update to {kind} final field {field} attempted from a different method ({}) than the initializer method {initializer} ",
+            user.name
+        );
+    }
+    Ok(())
+}
+
+impl MethodRef {
+    /// What [`resolve_field`] gives for an instruction of this method, if the field is resolved and the use is legal.
+    pub fn resolved_field(self, index: u16, access: FieldAccess) -> Option<FieldRef> {
+        self.holder.linked_field(index).filter(|&field| check_field_use(self, field, access).is_ok())
+    }
+}
+
+/// Resolves a method or an interface method (JVMS 5.4.3.3, 5.4.3.4).
+fn link_method(host: &mut dyn Host, member: SymbolicMember) -> Result<MethodRef> {
+    let SymbolicMember { klass, name, descriptor, referrer } = member;
+    let polymorphic = klass.polymorphic_method(name);
+    let found = polymorphic.or_else(|| klass.find_method(name, descriptor));
+    let method = found.filter(|method| !method.is_constructor() || method.holder == klass).ok_or_else(|| {
+        failure!(NO_SUCH_METHOD, "'{}'", MethodDescriptor(descriptor).describe(&klass.external_name(), name))
+    })?;
+    if let Some(referrer) = referrer {
+        check_method_access(host, referrer, klass, method)?;
+        host.registry().constraints.impose_on_method(method, referrer, "resolving method")?;
+    }
+    if polymorphic.is_some() { host.registry().specialize(method, descriptor) } else { Ok(method) }
+}
+
+/// Resolves a method, and decides how an instruction of the given kind calls it.
+pub fn link_call(host: &mut dyn Host, member: SymbolicMember, kind: InvokeKind) -> Result<Call> {
+    check_class_kind(member.klass, kind == InvokeKind::Interface, kind)?;
+    let method = link_method(host, member)?;
+    plan_call(member.referrer, member.klass, method, kind)
+}
+
+/// Refuses an interface where a class is needed, and the reverse. Static and special calls take either.
+fn check_class_kind(klass: KlassRef, expects_interface: bool, kind: InvokeKind) -> Result<()> {
+    let takes_either = matches!(kind, InvokeKind::Static | InvokeKind::Special);
+    let (found, expected) = if expects_interface { ("class", "interface") } else { ("interface", "class") };
+    require!(
+        takes_either || klass.is_interface() == expects_interface,
+        INCOMPATIBLE_CHANGE,
+        "Found {found} {klass}, but {expected} was expected"
+    );
+    Ok(())
+}
+
+/// Resolves the method of an invoke instruction other than `invokedynamic`. A static method's class is left for the
+/// caller to initialize.
+pub fn resolve_call(host: &mut dyn Host, referrer: KlassRef, index: u16, kind: InvokeKind) -> Result<Call> {
+    let (member_kind, member) = resolve_member(host, referrer, index)?;
+    let method = match referrer.linked_method(index) {
+        Some(method) => method,
+        None => {
+            let expects_interface = member_kind == MemberKind::InterfaceMethod;
+            check_class_kind(member.klass, expects_interface, kind)?;
+            require!(
+                member.klass.is_interface() == expects_interface,
+                INCOMPATIBLE_CHANGE,
+                "Method '{}' must be {} constant",
+                MethodDescriptor(member.descriptor).describe(&member.klass.external_name(), member.name),
+                if expects_interface { "Methodref" } else { "InterfaceMethodref" }
+            );
+            let method = link_method(host, member)?;
+            referrer.set_method(index, method);
+            method
+        }
+    };
+    plan_call(Some(referrer), member.klass, method, kind)
+}
+
+impl Klass {
+    /// What [`resolve_call`] gives, if the method is resolved and the use is legal.
+    pub fn resolved_call(&self, index: u16, kind: InvokeKind) -> Option<Call> {
+        let method = self.linked_method(index)?;
+        let klass = self.resolved_class(self.pool.member(index)?.class_index)?;
+        plan_call(Some(KlassRef::to(self)), klass, method, kind).ok()
+    }
+}
+
+fn plan_call(referrer: Option<KlassRef>, klass: KlassRef, method: MethodRef, kind: InvokeKind) -> Result<Call> {
+    let expected = match kind {
+        InvokeKind::Static => "Expected static",
+        InvokeKind::Virtual => "Expecting non-static",
+        _ => "Expected instance not static",
+    };
+    let fits = method.access.is_static() == (kind == InvokeKind::Static);
+    require!(fits, INCOMPATIBLE_CHANGE, "{expected} method '{}'", method.describe());
+    Ok(match kind {
+        _ if method.is_signature_polymorphic() => Call::Polymorphic(method),
+        InvokeKind::Static | InvokeKind::Dynamic => Call::Direct(method),
+        InvokeKind::Special => Call::Direct(select_special(referrer, klass, method)?),
+        InvokeKind::Virtual => method.virtual_call(),
+        InvokeKind::Interface => Call::Interface(InterfaceCall::new(klass, method)),
+    })
+}
+
+/// The target of an `invokespecial` (JVMS 6.5).
+fn select_special(referrer: Option<KlassRef>, klass: KlassRef, method: MethodRef) -> Result<MethodRef> {
+    if method.is_constructor() {
+        return Ok(method);
+    }
+    let mut start = klass;
+    if let Some(referrer) = referrer.filter(|&referrer| referrer != klass && !referrer.is_reflection_accessor) {
+        require!(
+            !klass.is_interface() || referrer.interfaces.contains(&klass),
+            INCOMPATIBLE_CHANGE,
+            "Interface method reference: '{}', is in an indirect superinterface of {referrer}",
+            method.describe()
+        );
+        if !klass.is_interface() && referrer.is_subtype_of(klass) {
+            start = referrer.superclass.unwrap_or(klass);
+        }
+    }
+    let key = MethodKey::of(&method);
+    let is_candidate = |found: &MethodRef| {
+        !found.access.is_static() && (!start.is_interface() || found.holder == start || found.access.is_public())
+    };
+    let target = match start.ancestry().filter_map(|klass| klass.method_for(key)).find(is_candidate) {
+        Some(target) => Some(target),
+        None => default_method(start, key)?,
+    };
+    let target = target.filter(|target| !target.access.is_abstract());
+    target.ok_or_else(|| failure!(ABSTRACT_METHOD, "'{}'", method.describe()))
+}

@@ -1,0 +1,156 @@
+//! The run-time constant pool (JVMS 5.1): what each symbolic reference has resolved to, or how it failed.
+//!
+//! The first outcome stands, whichever thread had it. Compiler threads read all of this without resolving anything.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use davit_classfile::{Constant, MemberKind};
+use davit_gc::Root;
+use davit_layout::{ObjRef, RootCell};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::pointer::Pointer;
+use crate::{Error, Failure, FieldRef, Host, Klass, KlassRef, MethodRef, Result};
+
+/// Something that is resolved once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Site {
+    /// An entry of the constant pool. A signature polymorphic call is linked once for its entry.
+    Constant(u16),
+    /// An `invokedynamic` instruction.
+    Dynamic { method: MethodRef, bci: u32 },
+}
+
+/// What an `invokedynamic` or a signature polymorphic call is linked to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Adapter {
+    /// A static method, whose class is initialized.
+    pub method: MethodRef,
+    /// Holds an argument to pass after the call's own.
+    pub appendix: Option<Root>,
+}
+
+/// The kinds of pointer that an entry holds, told apart by its low bits.
+#[derive(Clone, Copy)]
+enum Tag {
+    Class,
+    Field,
+    Method,
+    Object,
+}
+
+const TAG_MASK: usize = 3;
+
+#[derive(Default)]
+pub(crate) struct RuntimePool {
+    /// One word for each constant; zero while it is unresolved.
+    entries: OnceLock<Box<[AtomicUsize]>>,
+    sites: Mutex<FxHashMap<Site, std::result::Result<Adapter, Box<Failure>>>>,
+}
+
+impl Klass {
+    #[inline]
+    fn entry(&self, index: u16, tag: Tag) -> usize {
+        let entry = self.runtime_pool.entries.get().and_then(|entries| entries.get(usize::from(index)));
+        let word = entry.map_or(0, |entry| entry.load(Acquire));
+        if word & TAG_MASK == tag as usize { word & !TAG_MASK } else { 0 }
+    }
+
+    /// Sets an entry unless it is set, and returns what it then holds.
+    fn settle(&self, index: u16, tag: Tag, address: usize) -> usize {
+        let zeroed = || (0..self.pool.count()).map(|_| AtomicUsize::new(0)).collect();
+        let entry = &self.runtime_pool.entries.get_or_init(zeroed)[usize::from(index)];
+        entry
+            .compare_exchange(0, address | tag as usize, AcqRel, Acquire)
+            .map_or_else(|word| word & !TAG_MASK, |_| address)
+    }
+
+    #[inline]
+    pub fn resolved_class(&self, index: u16) -> Option<KlassRef> {
+        // SAFETY: the tag gives the type, and a class keeps alive what it has resolved.
+        unsafe { Pointer::from_address(self.entry(index, Tag::Class)) }
+    }
+
+    #[inline]
+    pub(crate) fn linked_field(&self, index: u16) -> Option<FieldRef> {
+        // SAFETY: as in `resolved_class`.
+        unsafe { Pointer::from_address(self.entry(index, Tag::Field)) }
+    }
+
+    #[inline]
+    pub(crate) fn linked_method(&self, index: u16) -> Option<MethodRef> {
+        // SAFETY: as in `resolved_class`.
+        unsafe { Pointer::from_address(self.entry(index, Tag::Method)) }
+    }
+
+    pub(crate) fn set_class(&self, index: u16, klass: KlassRef) {
+        self.settle(index, Tag::Class, klass.address());
+    }
+
+    pub(crate) fn set_field(&self, index: u16, field: FieldRef) {
+        debug_assert!(self.pool.member(index).is_some_and(|member| member.kind == MemberKind::Field));
+        self.settle(index, Tag::Field, field.address());
+    }
+
+    pub(crate) fn set_method(&self, index: u16, method: MethodRef) {
+        self.settle(index, Tag::Method, method.address());
+    }
+
+    /// Holds the value of a resolved string, method handle, method type or dynamic constant. A dynamic constant may be
+    /// null, and is boxed if it is primitive.
+    #[inline]
+    pub fn resolved_constant(&self, index: u16) -> Option<Root> {
+        let cell = self.entry(index, Tag::Object) as *const RootCell;
+        // SAFETY: the tag says that the entry is a root of this class's set.
+        (!cell.is_null()).then(|| unsafe { Root::from_cell(cell) })
+    }
+
+    /// Records a constant's value, unless another thread was first, and returns the root of the value that stands.
+    pub fn set_constant(&self, index: u16, value: Option<ObjRef>) -> Root {
+        use Constant::*;
+        assert!(matches!(self.pool.get(index), Some(String(_) | MethodHandle { .. } | MethodType(_) | Dynamic { .. })));
+        let root = self.roots().add(value);
+        let cell = self.settle(index, Tag::Object, root.cell() as usize) as *const RootCell;
+        if cell != root.cell() {
+            // SAFETY: the root lost the race, so nothing else has seen it.
+            unsafe { self.roots().remove(root) };
+        }
+        // SAFETY: only roots are stored in the entry of such a constant.
+        unsafe { Root::from_cell(cell) }
+    }
+
+    /// The adapter of a call site that has been linked.
+    pub fn adapter(&self, site: Site) -> Option<Adapter> {
+        self.runtime_pool.sites.lock().get(&site)?.as_ref().ok().copied()
+    }
+
+    /// Links a call site, unless another thread was first, and returns the outcome that stands.
+    pub fn set_adapter(&self, site: Site, method: MethodRef, appendix: Option<ObjRef>) -> Result<Adapter> {
+        self.keep_alive(&method.holder);
+        let adapter = || Ok(Adapter { method, appendix: appendix.map(|object| self.roots().add(Some(object))) });
+        self.runtime_pool.sites.lock().entry(site).or_insert_with(adapter).clone().map_err(Error::Failure)
+    }
+
+    /// Fails again as an earlier attempt to resolve `site` did (JVMS 5.4.3).
+    pub fn repeat_failure(&self, site: Site) -> Result<()> {
+        match self.runtime_pool.sites.lock().get(&site) {
+            Some(Err(failure)) => Err(Error::Failure(failure.clone())),
+            _ => Ok(()),
+        }
+    }
+
+    /// Remembers `error` for [`Self::repeat_failure`] if it is a `LinkageError`, and returns it.
+    pub fn record_failure(&self, host: &mut dyn Host, site: Site, error: Error) -> Error {
+        let failure = match &error {
+            Error::Failure(failure) => Some(failure.clone()).filter(|failure| failure.is_linkage_error()),
+            Error::Pending => host.pending_linkage_error().map(Box::new),
+        };
+        if let Some(failure) = failure {
+            self.runtime_pool.sites.lock().entry(site).or_insert(Err(failure));
+        }
+        error
+    }
+}

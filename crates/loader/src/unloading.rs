@@ -1,0 +1,68 @@
+//! Frees the classes and loaders that a full collection found unreachable.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use davit_classfile::bytecode::{Instruction, InvokeKind, instructions};
+use davit_layout::NarrowKlass;
+use davit_layout::profile::TypeProfile;
+use rustc_hash::FxHashSet;
+
+use crate::derivation::block_size;
+use crate::{Klass, KlassRef, Method, Registry, dispatch};
+
+impl Registry {
+    /// Unloads every dead class, after showing them to `before_freeing`.
+    ///
+    /// # Safety
+    /// All threads that run Java code are stopped. Once `before_freeing` returns, nothing outside this crate points to
+    /// a dead class, its members or its loader.
+    pub unsafe fn unload_dead_classes(&self, before_freeing: impl FnOnce(&[KlassRef])) {
+        let loaders: Vec<_> = self.loaders.lock().extract_if(.., |loader| loader.group.is_dead()).collect();
+        let hidden_groups: Vec<_> = self.hidden_groups.lock().extract_if(.., |group| group.is_dead()).collect();
+        let groups = loaders.iter().map(|loader| &loader.group).chain(hidden_groups.iter().map(|group| &**group));
+        let dead: Vec<KlassRef> = groups.flat_map(|group| std::mem::take(&mut *group.classes.lock())).collect();
+        self.constraints.forget_dead_loaders();
+        if dead.is_empty() {
+            return;
+        }
+
+        let supertypes: FxHashSet<_> = dead.iter().flat_map(|klass| klass.direct_supertypes()).collect();
+        supertypes.iter().for_each(|supertype| supertype.subtypes.lock().retain(|subtype| !subtype.is_dead()));
+        let addresses = dead.iter().map(|klass| klass.narrow()).collect();
+        self.classes().iter().flat_map(|klass| klass.methods).for_each(|method| scrub_profile(method, &addresses));
+        before_freeing(&dead);
+        dispatch::forget_dead_classes();
+
+        self.unloaded_classes.fetch_add(dead.iter().filter(|klass| !klass.is_array()).count() as u64, Relaxed);
+        for klass in dead {
+            self.metadata_bytes.fetch_sub(klass.footprint(), Relaxed);
+            let size = block_size(klass.methods.len());
+            // SAFETY: by the caller's promise and the steps above, nothing points to the class. Methods own nothing.
+            unsafe {
+                (klass.address() as *mut Klass).drop_in_place();
+                self.space.free(klass.address(), size);
+            }
+        }
+    }
+}
+
+/// Makes a method's type profiles forget the dead classes that they have seen.
+fn scrub_profile(method: &Method, dead: &FxHashSet<NarrowKlass>) {
+    let profile = method.header.profile.load(Acquire);
+    if profile.is_null() {
+        return;
+    }
+    // SAFETY: a profile has a cell for each byte of the code, and lives as long as its method.
+    let cells = unsafe { std::slice::from_raw_parts(profile, method.bytecode().len()) };
+    for (bci, instruction) in instructions(method.bytecode()) {
+        use Instruction::{CheckCast, InstanceOf, Invoke};
+        if let Invoke(InvokeKind::Virtual | InvokeKind::Interface, _) | CheckCast(_) | InstanceOf(_) = instruction
+            && let Some(cells) = cells[bci as usize..].first_chunk()
+        {
+            let classes = TypeProfile::from_cells(cells).classes.iter();
+            classes
+                .filter(|class| dead.contains(&NarrowKlass(class.load(Relaxed))))
+                .for_each(|class| class.store(0, Relaxed));
+        }
+    }
+}
