@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicUsize};
 use davit_classfile::{AccessFlags, Attribute, Attributes, ClassFile, ConstantPool, FieldType, Member, Version};
 use davit_layout::klass::{DISPLAY_DEPTH, ReferenceRun, Shape};
 use davit_layout::{BasicType, KlassHeader, NarrowKlass};
+use davit_verifier::inline_subroutines;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -269,22 +270,27 @@ impl Blueprint {
         }
     }
 
-    fn method(&self, registry: &Registry, holder: KlassRef, member: &Member<'static>) -> Method {
-        let code = member.attributes.find(&self.file.pool, Attribute::Code).unwrap_or_default();
+    fn method(&mut self, registry: &Registry, holder: KlassRef, member: &Member<'static>) -> Method {
+        let pool = &self.file.pool;
+        let code = match inline_subroutines(pool, member) {
+            Some(inlined) => self.storage.keep(inlined),
+            None => member.attributes.find(pool, Attribute::Code).unwrap_or_default(),
+        };
         let mut method = Method::new(&registry.config, holder, member, code);
         method.annotations = self.annotations(member.attributes);
         method.annotations.set(Annotations::HIDDEN, self.hidden.is_some() || method.is_hidden());
         method
     }
 
-    fn install_methods(&self, registry: &Registry, draft: &mut Draft) {
+    fn install_methods(&mut self, registry: &Registry, draft: &mut Draft) {
         let first = (draft.this.address() + size_of::<Klass>()) as *mut Method;
-        for (index, member) in self.file.methods.iter().enumerate() {
+        let members = std::mem::take(&mut self.file.methods);
+        for (index, member) in members.iter().enumerate() {
             // SAFETY: the block has room for the methods after the Klass, and nothing else can reach it yet.
             unsafe { first.add(index).write(self.method(registry, draft.this, member)) };
         }
         // SAFETY: they were all just written.
-        let methods = unsafe { std::slice::from_raw_parts_mut(first, self.file.methods.len()) };
+        let methods = unsafe { std::slice::from_raw_parts_mut(first, members.len()) };
         let klass = &mut draft.klass;
         klass.method_table = MethodTable::new(methods);
         if self.file.access.is_interface() {

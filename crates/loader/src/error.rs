@@ -70,6 +70,7 @@ pub(crate) const NO_SUCH_METHOD: &str = "java/lang/NoSuchMethodError";
 pub(crate) const OUT_OF_MEMORY: &str = "java/lang/OutOfMemoryError";
 pub(crate) const SECURITY: &str = "java/lang/SecurityException";
 pub(crate) const UNSUPPORTED_VERSION: &str = "java/lang/UnsupportedClassVersionError";
+pub(crate) const VERIFY: &str = "java/lang/VerifyError";
 
 /// An [`Error`] of the given class, with a formatted message.
 macro_rules! failure {

@@ -32,6 +32,7 @@ mod resolution;
 mod runtime_pool;
 mod space;
 mod unloading;
+mod verification;
 mod vtable;
 
 pub use access::{are_nestmates, check_class_access, nest_host};

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use crate::constraints::constrains_types;
 use crate::lookup::MethodKey;
+use crate::verification::verify;
 use crate::{Host, KlassRef, Registry, Result};
 
 /// Links a class and its supertypes. One that fails stays unlinked, and fails again in the same way.
@@ -17,6 +18,9 @@ fn link_with_supertypes(host: &mut dyn Host, klass: KlassRef) -> Result<()> {
     let unlinked: SmallVec<[KlassRef; 4]> = klass.ancestry().take_while(|klass| !klass.is_linked()).collect();
     let in_order = unlinked.iter().rev().flat_map(|klass| klass.all_interfaces.iter().chain([klass]));
     for &klass in in_order.filter(|klass| !klass.is_linked()) {
+        if !klass.is_trusted && !host.registry().config.skip_verification {
+            verify(host, klass)?;
+        }
         constrain_overriding(host.registry(), klass)?;
         klass.set_linked();
     }

@@ -1,0 +1,88 @@
+//! Runs the verifier on a loaded class, and answers its questions by loading others.
+
+use davit_classfile::{Member, MemberKind, MemberRef};
+use davit_verifier::{Class, Hierarchy, LoadFailed};
+use rustc_hash::FxHashMap;
+
+use crate::error::failure;
+use crate::{Error, Host, KlassRef, Result, Symbol, load_class};
+
+pub(crate) fn verify(host: &mut dyn Host, klass: KlassRef) -> Result<()> {
+    let pool = &klass.get().pool;
+    let member = |access, name, descriptor, attributes| Member { access, name, descriptor, attributes };
+    let class = Class {
+        pool,
+        access: klass.access,
+        name: pool.class_name(klass.this_index).unwrap_or(klass.name),
+        super_name: klass.superclass.map(|superclass| superclass.name),
+        interface_names: klass.interfaces.iter().map(|interface| interface.name).collect(),
+        fields: klass
+            .fields()
+            .map(|field| member(field.access, field.name, field.descriptor, field.attributes))
+            .collect(),
+        methods: klass
+            .methods()
+            .map(|method| member(method.access, method.name, method.descriptor, method.attributes))
+            .collect(),
+    };
+    let mut loader = LoadingHierarchy { host, klass, known: [(class.name, klass)].into_iter().collect(), error: None };
+    davit_verifier::verify(&class, &mut loader).map_err(|error| match error {
+        davit_verifier::Error::Rejected(message) => failure!(VERIFY, "{message}"),
+        davit_verifier::Error::Malformed(message) => failure!(CLASS_FORMAT, "{message}"),
+        davit_verifier::Error::LoadFailed => loader.error.unwrap_or(Error::Pending),
+    })
+}
+
+struct LoadingHierarchy<'h> {
+    host: &'h mut dyn Host,
+    klass: KlassRef,
+    /// Classes that the loader may not find by name: this one if it is hidden, and common superclasses.
+    known: FxHashMap<Symbol<'static>, KlassRef>,
+    error: Option<Error>,
+}
+
+type Answer<T> = std::result::Result<T, LoadFailed>;
+
+impl LoadingHierarchy<'_> {
+    fn load(&mut self, name: Symbol<'static>) -> Answer<KlassRef> {
+        let known = self.known.get(&name).copied();
+        known.map_or_else(|| load_class(self.host, self.klass.loader, name), Ok).map_err(|error| {
+            self.error = Some(error);
+            LoadFailed
+        })
+    }
+}
+
+impl Hierarchy<'static> for LoadingHierarchy<'_> {
+    fn is_interface(&mut self, name: Symbol<'static>) -> Answer<bool> {
+        Ok(self.load(name)?.is_interface())
+    }
+
+    fn is_subclass(&mut self, name: Symbol<'static>, ancestor: Symbol<'static>) -> Answer<bool> {
+        Ok(self.load(name)?.is_subtype_of(self.load(ancestor)?))
+    }
+
+    fn common_superclass(&mut self, first: Symbol<'static>, second: Symbol<'static>) -> Answer<Symbol<'static>> {
+        let (first, second) = (self.load(first)?, self.load(second)?);
+        let shared = first.ancestry().filter(|ancestor| !ancestor.is_interface() && second.is_subtype_of(*ancestor));
+        // A superclass is of no use if this loader means another class by its name.
+        let mut usable =
+            shared.filter(|&ancestor| self.klass.loader.loaded_class(ancestor.name).is_none_or(|own| own == ancestor));
+        let Some(common) = usable.next() else { return Ok("java/lang/Object".into()) };
+        self.known.entry(common.name).or_insert(common);
+        Ok(common.name)
+    }
+
+    fn is_inherited_protected(&mut self, member: &MemberRef<'static>) -> bool {
+        let Some(superclass) = self.klass.ancestry().skip(1).find(|ancestor| ancestor.name == member.class) else {
+            return false;
+        };
+        let found = match member.kind {
+            MemberKind::Field => {
+                superclass.find_field(member.name, member.descriptor).map(|field| (field.access, field.holder))
+            }
+            _ => superclass.find_method(member.name, member.descriptor).map(|method| (method.access, method.holder)),
+        };
+        found.is_some_and(|(access, holder)| access.is_protected() && holder.package != self.klass.package)
+    }
+}
