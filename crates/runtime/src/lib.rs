@@ -1,1 +1,54 @@
-//! Threads, safepoints, monitors, exceptions and calls into Java.
+//! Threads, safepoints, monitors, exceptions, class initialization and calls into Java.
+//!
+//! Code holds an object either as an [`Obj`], borrowed from the [`Thread`], or as a [`Handle`]. Whatever can collect
+//! garbage takes `&mut Thread`, so only handles get across it. A Java exception is `Err(Thrown)`, with the object
+//! pending on the thread.
+
+pub mod allocation;
+pub mod backtrace;
+mod blocking;
+mod call;
+pub mod collection;
+mod crash;
+mod event;
+pub mod exception;
+mod frame;
+mod handle;
+mod host;
+pub mod implicit;
+mod initialization;
+pub mod known;
+pub mod method_handles;
+pub mod mirror;
+pub mod monitor;
+pub mod native;
+mod object;
+pub mod profile;
+pub mod registry;
+pub mod resolve;
+mod safepoint;
+mod seams;
+mod stack;
+pub mod strings;
+mod thread;
+pub mod throwables;
+mod value;
+mod vm;
+
+pub use blocking::Status;
+pub use call::{call, call_virtual, construct, invoke};
+pub use crash::{fatal, report_panics};
+pub use exception::{Result, Thrown};
+pub use frame::{Frame, FrameKind};
+pub use handle::{Handle, HandleMark};
+pub use host::array_of;
+pub use initialization::initialize;
+pub use object::{Obj, Primitive, Reference, dirty_card, dirty_cards};
+pub use registry::SLOTS_RESERVE;
+pub use seams::{
+    Interpreter, InterpreterOnly, Invoker, Linkage, LoopOutcome, MethodDefaults, ResumedFrame, Resumption, Tiering,
+};
+pub use stack::{JavaFrame, must_stay_interpreted};
+pub use thread::Thread;
+pub use value::{Value, narrow};
+pub use vm::{Seams, StartError, Vm, vm};

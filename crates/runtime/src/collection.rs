@@ -1,0 +1,132 @@
+//! Running the collector: stopping the threads, showing it their roots, and acting on what it found.
+
+use std::ops::ControlFlow;
+
+use davit_gc::{Cause, ClassOffsets, Collection, CollectionKind, ReferenceOffsets, RootVisitor};
+use davit_layout::{BasicType, ObjRef};
+use parking_lot::{Condvar, Mutex};
+
+use crate::known::{class, loader, reference, soft_reference};
+use crate::{FrameKind, Handle, Obj, Thread, initialization, mirror, monitor, vm};
+
+static PENDING_LOCK: Mutex<()> = Mutex::new(());
+static REFERENCES_PENDING: Condvar = Condvar::new();
+
+/// Tells the heap where the fields that it reads are.
+pub(crate) fn describe_core_classes() {
+    vm().heap.set_class_offsets(ClassOffsets {
+        mirror_klass: class::KLASS.offset(),
+        mirror_size: class::SIZE.offset(),
+        loader_root_set: loader::ROOT_SET.offset(),
+    });
+    vm().heap.set_reference_offsets(ReferenceOffsets {
+        referent: reference::REFERENT.offset(),
+        next: reference::NEXT.offset(),
+        discovered: reference::DISCOVERED.offset(),
+        timestamp: soft_reference::TIMESTAMP.offset(),
+    });
+}
+
+/// Runs a full collection.
+pub fn collect(thread: &mut Thread, cause: Cause) {
+    // SAFETY: the world is stopped, and `StoppedWorld` shows every root.
+    with_world_stopped(thread, |world| unsafe { vm().heap.collect(world, cause) });
+}
+
+/// Collects until `size` bytes can be allocated, and allocates them.
+#[cold]
+pub(crate) fn make_room(thread: &mut Thread, size: usize) -> Option<ObjRef> {
+    let tlab = &thread.shared().tlab;
+    // SAFETY: as in `collect`.
+    with_world_stopped(thread, |world| unsafe { vm().heap.collect_and_allocate(world, tlab, size) })
+}
+
+fn with_world_stopped<R>(thread: &mut Thread, action: impl FnOnce(&mut StoppedWorld) -> R) -> R {
+    thread.stop_the_world(|caller, threads| {
+        monitor::deflate_idle(caller);
+        action(&mut StoppedWorld { caller, threads })
+    })
+}
+
+struct StoppedWorld<'a> {
+    caller: &'a Thread,
+    threads: &'a [&'static Thread],
+}
+
+impl davit_gc::Vm for StoppedWorld<'_> {
+    fn visit_roots(&mut self, kind: CollectionKind, visitor: &mut dyn RootVisitor) {
+        for thread in self.threads {
+            if kind == CollectionKind::Full {
+                thread.walk_frames(|frame| {
+                    visitor.klass(&frame.method.holder.header);
+                    ControlFlow::Continue(())
+                });
+            }
+            visit_thread(thread, visitor);
+        }
+        monitor::objects().for_each(|cell| visitor.cell(cell));
+        vm().classes.unpublished_classes().iter().for_each(|klass| visitor.klass(&klass.header));
+        vm().tiering.visit_roots(kind == CollectionKind::Young, &mut |slot| visitor.slot(slot));
+    }
+
+    fn collected(&mut self, collection: &Collection) {
+        let soft_references = soft_reference::CLASS.get();
+        if let Some(statics) = mirror::existing(self.caller, soft_references) {
+            let clock = mirror::static_field(soft_references, "clock");
+            // SAFETY: the mirror holds the field, which is a long.
+            unsafe { statics.write(clock.offset, collection.soft_reference_clock) };
+        }
+        if collection.dead_root_sets > 0 {
+            let forget = |dead: &[_]| {
+                vm().tiering.classes_unloaded(dead);
+                vm().interpreter.classes_unloaded();
+                initialization::forget_dead_classes();
+            };
+            // SAFETY: the world is stopped, and `forget` clears all that is kept by a class's address.
+            unsafe { vm().classes.unload_dead_classes(forget) };
+        }
+        if vm().heap.has_pending_references() {
+            let _lock = PENDING_LOCK.lock();
+            REFERENCES_PENDING.notify_all();
+        }
+        if vm().flags().print_gc {
+            println!("[{:.3}s][info][gc] {collection}", vm().started.elapsed().as_secs_f64());
+        }
+    }
+}
+
+fn visit_thread(thread: &Thread, visitor: &mut dyn RootVisitor) {
+    visitor.tlab(&thread.tlab);
+    let own_cells = [&thread.thread_object, &thread.pending_exception, &thread.async_exception];
+    own_cells.into_iter().chain(thread.handles.cells()).for_each(|cell| visitor.cell(cell));
+    thread.locks.borrow_mut().iter_mut().for_each(|lock| visitor.slot(&mut lock.object));
+    for frame in thread.records() {
+        match frame.kind {
+            FrameKind::Interpreted => vm().interpreter.visit_frame_roots(frame, &mut |slot| visitor.slot(slot)),
+            FrameKind::Compiled => {
+                vm().tiering.visit_frame_roots(frame.locals as usize, &mut |slot| visitor.slot(slot))
+            }
+            FrameKind::Native => {
+                let arguments = frame.method().argument_types().enumerate();
+                for (index, _) in arguments.filter(|&(_, argument)| argument == BasicType::Reference) {
+                    // SAFETY: a native frame has a word for each argument, and its thread is stopped.
+                    visitor.slot(unsafe { &mut *frame.locals.add(index) });
+                }
+            }
+            FrameKind::Entry | FrameKind::Replaced => {}
+        }
+    }
+}
+
+/// Blocks until a collection has found references to enqueue.
+pub fn wait_for_pending_references(thread: &mut Thread) {
+    thread.in_native(|| {
+        REFERENCES_PENDING.wait_while(&mut PENDING_LOCK.lock(), |()| !vm().heap.has_pending_references())
+    });
+}
+
+/// Takes the list of references to enqueue.
+pub fn take_pending_references(thread: &mut Thread) -> Option<Handle> {
+    // SAFETY: the reference comes straight from a root.
+    vm().heap.take_pending_references().map(|head| thread.handle(unsafe { Obj::from_raw(head) }))
+}

@@ -1,0 +1,154 @@
+//! Throwing and catching Java exceptions from Rust.
+
+use std::fmt::Display;
+
+use davit_loader::{KlassRef, MethodRef};
+
+use crate::known::{self, KnownMethod, throwable};
+use crate::{Handle, Obj, Thread, call_virtual, construct, fatal, resolve, strings, throwables};
+
+/// Says that an exception is pending on the thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Thrown;
+
+pub type Result<T, E = Thrown> = std::result::Result<T, E>;
+
+/// Constructing an exception can fail with another; only a broken class library makes that go on and on.
+const MAX_NESTED_EXCEPTIONS: u32 = 16;
+
+impl Thread {
+    #[inline]
+    pub fn throw_object(&self, exception: Obj<'_>) -> Thrown {
+        self.pending_exception.set(Some(exception.raw()));
+        Thrown
+    }
+
+    /// Throws a new exception of a class that the bootstrap loader defines, named as in [`throwables`].
+    #[cold]
+    pub fn throw(&mut self, class: &str, message: impl Display) -> Thrown {
+        self.throw_new(class, Some(&message.to_string()), None)
+    }
+
+    #[cold]
+    pub fn throw_without_message(&mut self, class: &str) -> Thrown {
+        self.throw_new(class, None, None)
+    }
+
+    /// Throws a new exception, in place of any that is pending.
+    #[cold]
+    pub fn throw_new(&mut self, class: &str, message: Option<&str>, cause: Option<Handle>) -> Thrown {
+        if self.exception_depth.replace(self.exception_depth.get() + 1) == MAX_NESTED_EXCEPTIONS {
+            fatal(format_args!("cannot construct {class}: {}", message.unwrap_or_default()));
+        }
+        self.pending_exception.set(None);
+        let thrown = self.scope(|thread| {
+            let exception = known::load_boot_class(thread, class).and_then(|class| new(thread, class, message, cause));
+            exception.map_or_else(|thrown| thrown, |exception| thread.throw_object(thread.get(exception)))
+        });
+        self.exception_depth.set(self.exception_depth.get() - 1);
+        thrown
+    }
+
+    /// Fails if an exception is pending, as it may be after compiled or native code.
+    #[inline]
+    pub fn check_exception(&self) -> Result<()> {
+        if self.pending_exception.get().is_some() { Err(Thrown) } else { Ok(()) }
+    }
+
+    /// Clears the pending exception and returns it.
+    #[inline]
+    pub fn take_exception(&self) -> Option<Obj<'_>> {
+        let exception = self.load(&self.pending_exception);
+        self.pending_exception.set(None);
+        exception
+    }
+
+    /// Clears the exception that `Thrown` stands for, and returns it.
+    pub fn catch(&self, _: Thrown) -> Handle {
+        self.handle(self.take_exception().expect("an exception was thrown"))
+    }
+
+    /// Whether the pending exception is an instance of the named class.
+    pub fn is_throwing(&self, class: &str) -> bool {
+        self.load(&self.pending_exception).is_some_and(|exception| is_a(exception, class))
+    }
+}
+
+/// Whether an exception is an instance of a class named as in [`throwables`].
+pub fn is_a(exception: Obj<'_>, class: &str) -> bool {
+    exception.klass().ancestry().any(|ancestor| ancestor.name == class)
+}
+
+/// Constructs an exception.
+pub fn new(thread: &mut Thread, class: KlassRef, message: Option<&str>, cause: Option<Handle>) -> Result<Handle> {
+    let exception = match message {
+        Some(message) => {
+            let message = strings::new(thread, message)?;
+            construct(thread, class, "(Ljava/lang/String;)V", &[message.into()])?
+        }
+        None => construct(thread, class, "()V", &[])?,
+    };
+    if let Some(cause) = cause {
+        // Some constructors settle the cause as null, after which `initCause` would refuse.
+        thread.get(exception).set_reference(&throwable::CAUSE, Some(thread.get(cause)));
+    }
+    Ok(exception)
+}
+
+/// An exception's class and message, as `Throwable.toString` has them, without running Java code.
+pub fn summary(exception: Obj<'_>) -> String {
+    let class = exception.klass().external_name();
+    match exception.reference(&throwable::MESSAGE) {
+        Some(message) => format!("{class}: {}", strings::to_text(message)),
+        None => class,
+    }
+}
+
+/// Prints an exception's stack trace to `System.err`, or its summary if that fails.
+pub fn print(thread: &mut Thread, exception: Handle) {
+    static PRINT_STACK_TRACE: KnownMethod = throwable::CLASS.method("printStackTrace", "()V");
+    if call_virtual(thread, &PRINT_STACK_TRACE, &[exception.into()]).is_err() {
+        thread.take_exception();
+        eprintln!("{}", summary(thread.get(exception)));
+    }
+}
+
+/// Where `method` handles the pending exception, thrown at `bci`.
+///
+/// If a handler's class cannot be resolved, that error replaces the exception and is thrown at the handler.
+pub fn find_handler(thread: &mut Thread, method: MethodRef, mut bci: u32) -> Option<u32> {
+    let code = method.code();
+    // A handler that covers itself could otherwise fail for ever.
+    'search: for _ in 0..code.handlers().len() {
+        for handler in code.handlers().filter(|handler| handler.covers(bci)) {
+            if handler.catch_type == 0 {
+                return Some(handler.target);
+            }
+            match thread.scope(|thread| catches(thread, method.holder, handler.catch_type)) {
+                Ok(true) => return Some(handler.target),
+                Ok(false) => {}
+                Err(Thrown) => {
+                    bci = handler.target;
+                    continue 'search;
+                }
+            }
+        }
+        break;
+    }
+    None
+}
+
+fn catches(thread: &mut Thread, holder: KlassRef, catch_type: u16) -> Result<bool> {
+    let exception = thread.catch(Thrown);
+    let class = match resolve::class(thread, holder, catch_type) {
+        Ok(class) => Some(class),
+        // No room to ask a loader. Its answer could only have been a class of which this is an instance, by name.
+        Err(Thrown) if thread.is_throwing(throwables::STACK_OVERFLOW) => {
+            let name = holder.pool.class_name(catch_type);
+            thread.get(exception).klass().ancestry().find(|class| Some(class.name) == name)
+        }
+        Err(thrown) => return Err(thrown),
+    };
+    let Thrown = thread.throw_object(thread.get(exception));
+    Ok(class.is_some_and(|class| thread.get(exception).is_instance_of(class)))
+}

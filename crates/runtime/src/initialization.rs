@@ -1,0 +1,133 @@
+//! Class initialization (JVMS 5.5). One lock guards every class's step from state to state.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use davit_classfile::Constant;
+use davit_gc::Root;
+use davit_loader::{KlassRef, State, link_class};
+use parking_lot::{Condvar, Mutex};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::known::{self, Loadable, throwable};
+use crate::{Handle, Result, Thread, Value, construct, exception, invoke, mirror, strings, throwables};
+
+/// For each class that failed, the error that says why.
+static FAILURES: Mutex<FxHashMap<KlassRef, Root>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+static FINISHED: Condvar = Condvar::new();
+
+/// Initializes a class, unless it is initialized or this thread is initializing it.
+#[inline]
+pub fn initialize(thread: &mut Thread, class: impl Loadable<KlassRef>) -> Result<()> {
+    let klass = class.load(thread)?;
+    if klass.is_initialized() || klass.initializing_thread.load(Relaxed) == thread.index as usize {
+        return Ok(());
+    }
+    thread.scope(|thread| initialize_slowly(thread, klass))
+}
+
+#[cold]
+fn initialize_slowly(thread: &mut Thread, klass: KlassRef) -> Result<()> {
+    thread.loading(|host| link_class(host, klass))?;
+    let statics = mirror::of(thread, klass)?;
+    if !claim(thread, klass)? {
+        return Ok(());
+    }
+    let prepared = set_constants(thread, klass, statics).and_then(|()| initialize_supertypes(thread, klass));
+    let Err(thrown) = prepared.and_then(|()| run_initializer(thread, klass)) else {
+        finish(klass, State::Initialized);
+        return Ok(());
+    };
+    let exception = thread.catch(thrown);
+    if remember_failure(thread, klass, exception).is_err() {
+        thread.take_exception();
+    }
+    finish(klass, State::Erroneous);
+    if exception::is_a(thread.get(exception), throwables::ERROR) {
+        return Err(thread.throw_object(thread.get(exception)));
+    }
+    let class = known::load_boot_class(thread, throwables::EXCEPTION_IN_INITIALIZER)?;
+    let error = construct(thread, class, "(Ljava/lang/Throwable;)V", &[exception.into()])?;
+    Err(thread.throw_object(thread.get(error)))
+}
+
+/// Waits for any other thread that is initializing the class, and says whether this one is now to do so.
+fn claim(thread: &mut Thread, klass: KlassRef) -> Result<bool> {
+    loop {
+        let failures = FAILURES.lock();
+        match klass.state() {
+            State::Initialized => return Ok(false),
+            State::Erroneous => {
+                let cause = failures.get(&klass).copied().and_then(Handle::from_root);
+                drop(failures);
+                let message = format!("Could not initialize class {klass}");
+                return Err(thread.throw_new(throwables::NO_CLASS_DEF_FOUND, Some(&message), cause));
+            }
+            State::BeingInitialized => {
+                drop(failures);
+                let is_busy = |_: &mut _| klass.state() == State::BeingInitialized;
+                thread.in_native(|| FINISHED.wait_while(&mut FAILURES.lock(), is_busy));
+            }
+            State::Loaded | State::Linked => {
+                klass.initializing_thread.store(thread.index as usize, Relaxed);
+                klass.set_state(State::BeingInitialized);
+                return Ok(true);
+            }
+        }
+    }
+}
+
+fn finish(klass: KlassRef, state: State) {
+    let _lock = FAILURES.lock();
+    klass.initializing_thread.store(0, Relaxed);
+    klass.set_state(state);
+    FINISHED.notify_all();
+}
+
+fn set_constants(thread: &mut Thread, klass: KlassRef, statics: Handle) -> Result<()> {
+    for field in klass.fields() {
+        let value: Value = match field.constant_value() {
+            Some(Constant::Integer(value)) => value.into(),
+            Some(Constant::Long(value)) => value.into(),
+            Some(Constant::Float(value)) => value.into(),
+            Some(Constant::Double(value)) => value.into(),
+            Some(Constant::String(text)) => strings::intern_symbol(thread, text)?.into(),
+            _ => continue,
+        };
+        // SAFETY: the mirror holds the field, and the format check has matched the constant to its type.
+        unsafe { thread.get(statics).write_slot(field.offset as usize, field.basic_type, value.to_slot()) };
+    }
+    Ok(())
+}
+
+fn initialize_supertypes(thread: &mut Thread, klass: KlassRef) -> Result<()> {
+    if klass.is_interface() {
+        return Ok(());
+    }
+    let interfaces = klass.all_interfaces.iter().filter(|interface| interface.declares_default_methods);
+    klass.superclass.iter().chain(interfaces).try_for_each(|&supertype| initialize(thread, supertype))
+}
+
+fn run_initializer(thread: &mut Thread, klass: KlassRef) -> Result<()> {
+    match klass.declared_method("<clinit>", "()V").filter(|method| method.access.is_static()) {
+        // SAFETY: the class is linked, and the method takes no arguments.
+        Some(initializer) => unsafe { invoke(thread, initializer, &[]) }.map(drop),
+        None => Ok(()),
+    }
+}
+
+/// Keeps a description of `exception` with its stack trace, as the cause of every later failure.
+fn remember_failure(thread: &mut Thread, klass: KlassRef, exception: Handle) -> Result<()> {
+    let name = thread.load(&thread.thread_object).and_then(|object| object.reference(&known::thread::NAME));
+    let (summary, name) = (exception::summary(thread.get(exception)), name.map(strings::to_text).unwrap_or_default());
+    let class = known::load_boot_class(thread, throwables::EXCEPTION_IN_INITIALIZER)?;
+    let error = exception::new(thread, class, Some(&format!("Exception {summary} [in thread \"{name}\"]")), None)?;
+    let (error, exception) = (thread.get(error), thread.get(exception));
+    error.set_reference(&throwable::BACKTRACE, exception.reference(&throwable::BACKTRACE));
+    error.set(&throwable::DEPTH, exception.get(&throwable::DEPTH));
+    FAILURES.lock().insert(klass, klass.roots().add(Some(error.raw())));
+    Ok(())
+}
+
+pub(crate) fn forget_dead_classes() {
+    FAILURES.lock().retain(|klass, _| !klass.is_dead());
+}

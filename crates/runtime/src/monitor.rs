@@ -1,0 +1,308 @@
+//! Java's locks (JVMS 2.11.10, JLS 17.1 and 17.2).
+//!
+//! An uncontended lock lives in the Mark Word. The first thread that must wait for it, or wait on it, inflates it: it
+//! copies owner and count into a [`Monitor`] and swaps the word, which the owner notices when its own swap fails.
+//! Idle monitors are deflated at safepoints.
+
+mod table;
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::time::Duration;
+
+use davit_layout::mark::{LOCK_MASK, LockState, OWNER, RECURSION, STATE};
+use davit_layout::{MarkWord, RootCell};
+use parking_lot::RawMutex;
+use parking_lot::lock_api::RawMutex as _;
+
+pub(crate) use table::{deflate_idle, objects};
+
+use crate::blocking::{Status, deadline_after};
+use crate::{Handle, Obj, Result, Thread, throwables};
+
+/// How often a thread looks at a thin lock again before it inflates it.
+const SPINS: u32 = 64;
+
+pub(crate) struct Monitor {
+    object: RootCell,
+    lock: RawMutex,
+    /// The owning thread's index, or zero.
+    owner: AtomicU32,
+    /// How often the owner has entered, less one.
+    recursion: AtomicU32,
+    /// The threads that are entering or waiting, which keep the monitor from being deflated.
+    users: AtomicU32,
+    queues: RefCell<Queues>,
+}
+
+#[derive(Default)]
+struct Queues {
+    waiting: VecDeque<&'static Thread>,
+    /// Notified threads, woken one at each release so that they do not all rush a lock that is held.
+    notified: VecDeque<&'static Thread>,
+}
+
+// SAFETY: only the thread that holds `lock` touches `queues`.
+unsafe impl Sync for Monitor {}
+
+impl Monitor {
+    fn new() -> Self {
+        Self {
+            object: RootCell::empty(),
+            lock: RawMutex::INIT,
+            owner: AtomicU32::new(0),
+            recursion: AtomicU32::new(0),
+            users: AtomicU32::new(0),
+            queues: RefCell::default(),
+        }
+    }
+
+    fn is_owned_by(&self, thread: &Thread) -> bool {
+        self.owner.load(Relaxed) == thread.index
+    }
+
+    fn try_enter(&self, thread: &Thread) -> bool {
+        if self.is_owned_by(thread) {
+            self.recursion.store(self.recursion.load(Relaxed) + 1, Relaxed);
+            return true;
+        }
+        let is_taken = self.lock.try_lock();
+        if is_taken {
+            self.owner.store(thread.index, Relaxed);
+        }
+        is_taken
+    }
+
+    /// Blocks until the lock is free. The caller counts among the users.
+    fn enter(&self, thread: &mut Thread, index: u32) {
+        if self.try_enter(thread) {
+            return;
+        }
+        thread.contention.blocked.fetch_add(1, Relaxed);
+        thread.entering.store(index + 1, Relaxed);
+        let shared = thread.shared();
+        thread.with_status(Status::Blocked, |thread| {
+            thread.in_native(|| {
+                self.lock.lock();
+                shared.entering.store(0, Relaxed);
+                self.owner.store(shared.index, Relaxed);
+            });
+        });
+    }
+
+    /// Gives the lock up, however often it was entered. The caller owns it.
+    fn release(&self) {
+        let next = self.queues.borrow_mut().notified.pop_front();
+        self.recursion.store(0, Relaxed);
+        self.owner.store(0, Relaxed);
+        // SAFETY: the lock is held on the caller's behalf, and this mutex does not mind which thread took it.
+        unsafe { self.lock.unlock() };
+        if let Some(next) = next {
+            next.wakeup.set();
+        }
+    }
+}
+
+fn is_thin_locked_by(mark: MarkWord, thread: &Thread) -> bool {
+    mark.0 & (STATE.mask() | OWNER.mask()) == thread.thin_lock_bits.get()
+}
+
+/// Takes the object's lock if that needs no waiting and no inflation. Never stops for a safepoint.
+#[inline]
+pub fn try_enter(thread: &Thread, object: Obj<'_>) -> bool {
+    let mark = object.mark();
+    let locked = if mark.0 & LOCK_MASK == 0 {
+        mark.0 | thread.thin_lock_bits.get()
+    } else if is_thin_locked_by(mark, thread) && mark.get(RECURSION) < RECURSION.max() {
+        mark.0 + RECURSION.place(1)
+    } else {
+        return mark.state() == LockState::Inflated && table::get(mark.get(OWNER)).try_enter(thread);
+    };
+    object.mark_cell().compare_exchange(mark.0, locked, Acquire, Relaxed).is_ok()
+}
+
+/// Takes the object's lock, waiting as long as it takes.
+#[inline]
+pub fn enter(thread: &mut Thread, object: Handle) {
+    if !try_enter(thread, thread.get(object)) {
+        enter_contended(thread, object);
+    }
+}
+
+#[cold]
+fn enter_contended(thread: &mut Thread, object: Handle) {
+    for _ in 0..SPINS {
+        std::hint::spin_loop();
+        if try_enter(thread, thread.get(object)) {
+            return;
+        }
+    }
+    let index = inflate(thread.get(object));
+    let monitor = table::get(index);
+    monitor.users.fetch_add(1, Relaxed);
+    monitor.enter(thread, index);
+    monitor.users.fetch_sub(1, Relaxed);
+}
+
+/// Leaves the object's lock once. Returns false if the thread does not hold it. Never stops for a safepoint.
+#[inline]
+pub fn try_exit(thread: &Thread, object: Obj<'_>) -> bool {
+    loop {
+        let mark = object.mark();
+        if !is_thin_locked_by(mark, thread) {
+            return exit_inflated(thread, mark);
+        }
+        let left = if mark.get(RECURSION) == 0 { mark.0 & !LOCK_MASK } else { mark.0 - RECURSION.place(1) };
+        if object.mark_cell().compare_exchange_weak(mark.0, left, Release, Relaxed).is_ok() {
+            return true;
+        }
+    }
+}
+
+fn exit_inflated(thread: &Thread, mark: MarkWord) -> bool {
+    let Some(monitor) = monitor_of(mark).filter(|monitor| monitor.is_owned_by(thread)) else { return false };
+    match monitor.recursion.load(Relaxed) {
+        0 => monitor.release(),
+        recursion => monitor.recursion.store(recursion - 1, Relaxed),
+    }
+    true
+}
+
+/// Leaves the object's lock once, or throws `IllegalMonitorStateException`.
+pub fn exit(thread: &mut Thread, object: Handle) -> Result<()> {
+    if try_exit(thread, thread.get(object)) { Ok(()) } else { Err(not_owner(thread)) }
+}
+
+#[cold]
+pub fn not_owner(thread: &mut Thread) -> crate::Thrown {
+    thread.throw(throwables::ILLEGAL_MONITOR_STATE, "current thread is not owner")
+}
+
+/// Throws for a method whose `monitorenter` and `monitorexit` do not pair up (JVMS 2.11.10).
+#[cold]
+pub fn unbalanced(thread: &mut Thread) -> crate::Thrown {
+    thread.throw_without_message(throwables::ILLEGAL_MONITOR_STATE)
+}
+
+fn monitor_of(mark: MarkWord) -> Option<&'static Monitor> {
+    (mark.state() == LockState::Inflated).then(|| table::get(mark.get(OWNER)))
+}
+
+/// The [index](Thread::index) of the thread that holds the object's lock.
+pub fn owner(object: Obj<'_>) -> Option<u32> {
+    let mark = object.mark();
+    Some(monitor_of(mark).map_or(mark.get(OWNER), |monitor| monitor.owner.load(Relaxed))).filter(|&index| index != 0)
+}
+
+pub fn holds_lock(thread: &Thread, object: Obj<'_>) -> bool {
+    owner(object) == Some(thread.index)
+}
+
+/// The index of the object's monitor, which is made if there is none.
+fn inflate(object: Obj<'_>) -> u32 {
+    loop {
+        let mark = object.mark();
+        if mark.state() == LockState::Inflated {
+            return mark.get(OWNER);
+        }
+        let index = table::take();
+        let monitor = table::get(index);
+        let is_held = mark.state() == LockState::Thin && monitor.lock.try_lock();
+        monitor.owner.store(mark.get(OWNER), Relaxed);
+        monitor.recursion.store(mark.get(RECURSION), Relaxed);
+        let inflated = MarkWord(mark.0 & !LOCK_MASK).with(STATE, LockState::Inflated as u32).with(OWNER, index);
+        if object.mark_cell().compare_exchange(mark.0, inflated.0, AcqRel, Acquire).is_ok() {
+            monitor.object.set(Some(object.raw()));
+            return index;
+        }
+        if is_held {
+            monitor.release();
+        }
+        table::give_back(index);
+    }
+}
+
+/// `Object.wait`.
+pub fn wait(thread: &mut Thread, object: Handle, timeout: Option<Duration>) -> Result<()> {
+    if !holds_lock(thread, thread.get(object)) {
+        return Err(not_owner(thread));
+    }
+    if thread.take_interrupt() {
+        return Err(thread.throw_without_message(throwables::INTERRUPTED));
+    }
+    let index = inflate(thread.get(object));
+    let monitor = table::get(index);
+    let recursion = monitor.recursion.load(Relaxed);
+    let deadline = timeout.and_then(deadline_after);
+    monitor.users.fetch_add(1, Relaxed);
+    monitor.queues.borrow_mut().waiting.push_back(thread.shared());
+    thread.is_notified.store(false, Relaxed);
+    thread.waiting_on.store(index + 1, Relaxed);
+    thread.contention.waited.fetch_add(1, Relaxed);
+    thread.with_status(if timeout.is_some() { Status::TimedWaiting } else { Status::Waiting }, |thread| {
+        monitor.release();
+        thread.wait_for_wakeup(deadline, |thread| thread.is_notified.load(Acquire));
+        thread.waiting_on.store(0, Relaxed);
+        monitor.enter(thread, index);
+        thread.entering.store(0, Relaxed);
+    });
+    monitor.recursion.store(recursion, Relaxed);
+    monitor.users.fetch_sub(1, Relaxed);
+
+    let was_notified = thread.is_notified.load(Relaxed);
+    let mut queues = monitor.queues.borrow_mut();
+    let queue = if was_notified { &mut queues.notified } else { &mut queues.waiting };
+    if let Some(position) = queue.iter().position(|other| other.index == thread.index) {
+        queue.remove(position);
+    }
+    drop(queues);
+    // A notified thread returns normally even if interrupted too, so that the notification is not lost (JLS 17.2.4).
+    if !was_notified && thread.take_interrupt() {
+        return Err(thread.throw_without_message(throwables::INTERRUPTED));
+    }
+    Ok(())
+}
+
+/// `Object.notify` or `notifyAll`: moves on up to `limit` waiting threads.
+pub fn notify(thread: &mut Thread, object: Handle, limit: usize) -> Result<()> {
+    if !holds_lock(thread, thread.get(object)) {
+        return Err(not_owner(thread));
+    }
+    let mark = thread.get(object).mark();
+    // Waiting inflates, so a thin lock has no waiters.
+    let Some(monitor) = monitor_of(mark) else { return Ok(()) };
+    let Queues { waiting, notified } = &mut *monitor.queues.borrow_mut();
+    for waiter in waiting.drain(..limit.min(waiting.len())) {
+        waiter.set_status(Status::Blocked);
+        waiter.entering.store(mark.get(OWNER) + 1, Relaxed);
+        waiter.is_notified.store(true, Release);
+        notified.push_back(waiter);
+    }
+    Ok(())
+}
+
+impl Thread {
+    /// The object whose lock this thread is blocked on.
+    pub fn contended_object(&self) -> Option<Obj<'_>> {
+        self.load(&table::get(self.entering.load(Relaxed).checked_sub(1)?).object)
+    }
+
+    /// The object on which this thread called `wait`.
+    pub fn awaited_object(&self) -> Option<Obj<'_>> {
+        self.load(&table::get(self.waiting_on.load(Relaxed).checked_sub(1)?).object)
+    }
+}
+
+/// Releases the locks that an ending thread took through JNI and never left. Only inflated ones can be found, so JNI
+/// uses [`enter_inflated`].
+pub(crate) fn release_all(thread: &Thread) {
+    table::in_use().filter(|monitor| monitor.is_owned_by(thread)).for_each(Monitor::release);
+}
+
+/// Takes a lock that no frame records, so that it can be released when the thread ends.
+pub fn enter_inflated(thread: &mut Thread, object: Handle) {
+    enter(thread, object);
+    inflate(thread.get(object));
+}

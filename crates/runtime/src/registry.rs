@@ -1,0 +1,190 @@
+//! The list of threads, and the birth and end of each.
+
+use std::io;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::Relaxed;
+
+use davit_layout::{Slot, mark};
+use davit_platform::memory::Reservation;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::object::BIASED_CARD_TABLE;
+use crate::thread::CURRENT;
+use crate::{Handle, HandleMark, Thread, monitor, vm};
+
+/// Native stack beneath the limit, for the runtime's own frames, native libraries and signal handlers.
+const NATIVE_SLACK: usize = 192 << 10;
+/// Slots beyond the interpreter stack's limit that deoptimized frames may take.
+pub const SLOTS_RESERVE: usize = 16 << 10;
+/// That reserve in bytes, with room for the arguments of a call that then overflows.
+const SLOTS_SLACK: usize = (SLOTS_RESERVE + 512) * size_of::<Slot>();
+const MIN_STACK_SIZE: usize = 136 << 10;
+
+pub(crate) struct Registry {
+    pub live: Vec<&'static Thread>,
+    spare: Vec<&'static Thread>,
+    counts: ThreadCounts,
+}
+
+/// How many Java threads there are and have been.
+#[derive(Clone, Copy, Debug)]
+pub struct ThreadCounts {
+    pub live: usize,
+    pub daemons: usize,
+    pub peak: usize,
+    pub started: u64,
+}
+
+/// A thread must be safe while it waits for this lock, since the holder may be waiting for it to stop.
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+    live: Vec::new(),
+    spare: Vec::new(),
+    counts: ThreadCounts { live: 0, daemons: 0, peak: 0, started: 0 },
+});
+static THREAD_ENDED: Condvar = Condvar::new();
+
+pub(crate) fn lock(thread: &mut Thread) -> MutexGuard<'static, Registry> {
+    REGISTRY.try_lock().unwrap_or_else(|| thread.in_native(|| REGISTRY.lock()))
+}
+
+impl Registry {
+    /// Adds a thread that is safe and has no frames.
+    fn add(&mut self, stack_size: usize) -> io::Result<&'static Thread> {
+        let stack_size = stack_size.max(MIN_STACK_SIZE);
+        let slots = Reservation::committed(stack_size.saturating_add(SLOTS_SLACK))?;
+        let index = self.live.len() as u32 + 1;
+        if index > mark::OWNER.max() {
+            return Err(io::ErrorKind::QuotaExceeded.into());
+        }
+        let thread = self.spare.pop().unwrap_or_else(|| Box::leak(Box::new(Thread::new(index))));
+        thread.biased_card_table.set(BIASED_CARD_TABLE.load(Relaxed));
+        thread.free_slots.set(slots.start() as *mut Slot);
+        thread.slots_limit.set((slots.start() + stack_size) as *mut Slot);
+        thread.stack_memory.set(Some(slots));
+        self.live.push(thread);
+        Ok(thread)
+    }
+
+    fn remove(&mut self, thread: &'static Thread) {
+        self.live.retain(|&other| !ptr::eq(other, thread));
+        self.spare.push(thread);
+        thread.reset();
+    }
+}
+
+/// The size of native stack that gives Java code as much room as `-Xss` does on HotSpot, whose frames are smaller.
+pub fn native_stack_size(stack_size: usize) -> usize {
+    stack_size.max(MIN_STACK_SIZE).saturating_mul(2).saturating_add(NATIVE_SLACK)
+}
+
+/// Makes `thread` the calling OS thread's own.
+#[expect(clippy::mut_from_ref, reason = "it marks the owner, and changes nothing but cells")]
+fn adopt(thread: &'static Thread) -> &'static mut Thread {
+    let stack = davit_platform::stack::current_bounds();
+    thread.stack_limit.set(stack.start + NATIVE_SLACK.min(stack.len() / 2));
+    // The first poll sets the word, and so cannot lose a request that has been made already.
+    thread.poll_word.store(usize::MAX, Relaxed);
+    // SAFETY: `pthread_self` has no preconditions.
+    thread.os_thread.store(unsafe { libc::pthread_self() } as u64, Relaxed);
+    let mut pointer = NonNull::from(thread);
+    CURRENT.set(Some(pointer));
+    // SAFETY: this OS thread now owns it, and all that it changes is in cells.
+    unsafe { pointer.as_mut() }
+}
+
+/// Gives the calling OS thread a `Thread`, which is safe and has no `java.lang.Thread`.
+pub fn attach() -> io::Result<&'static mut Thread> {
+    assert!(Thread::current().is_none(), "this thread is attached already");
+    REGISTRY.lock().add(vm().flags().stack_size()).map(adopt)
+}
+
+/// Ends the calling OS thread's `Thread`, which must be safe.
+pub fn detach(thread: &'static mut Thread) {
+    thread.in_vm(|thread| monitor::release_all(thread));
+    CURRENT.set(None);
+    REGISTRY.lock().remove(thread);
+}
+
+/// Runs `body` on a new OS thread, as a running `Thread` that is bound to `object`.
+///
+/// `prepare` is called before that thread starts. If it cannot be started, the caller must undo what `prepare` did.
+pub fn spawn(
+    parent: &mut Thread,
+    object: Handle,
+    stack_size: usize,
+    prepare: impl FnOnce(&mut Thread, &'static Thread),
+    body: impl FnOnce(&mut Thread) + Send + 'static,
+) -> io::Result<()> {
+    let child = lock(parent).add(stack_size)?;
+    child.thread_object.set(Some(object.raw()));
+    prepare(parent, child);
+    let started = std::thread::Builder::new().stack_size(native_stack_size(stack_size)).spawn(move || {
+        let thread = adopt(child);
+        thread.in_vm(body);
+        detach(thread);
+    });
+    if started.is_err() {
+        child.stop_counting(parent);
+        lock(parent).remove(child);
+    }
+    started.map(drop)
+}
+
+impl Thread {
+    /// Counts this thread among the Java threads. Unless it is a daemon, the VM then waits for its end.
+    pub fn start_counting(&self, caller: &mut Thread, is_daemon: bool) {
+        let counts = &mut lock(caller).counts;
+        self.is_daemon.store(is_daemon, Relaxed);
+        counts.live += 1;
+        counts.daemons += usize::from(is_daemon);
+        counts.peak = counts.peak.max(counts.live);
+        counts.started += 1;
+    }
+
+    pub fn stop_counting(&self, caller: &mut Thread) {
+        let counts = &mut lock(caller).counts;
+        counts.live -= 1;
+        counts.daemons -= usize::from(self.is_daemon());
+        THREAD_ENDED.notify_all();
+    }
+
+    /// Blocks until no other Java thread is left but daemons.
+    pub fn wait_for_other_threads(&mut self) {
+        let own = usize::from(!self.is_daemon());
+        self.in_native(|| {
+            THREAD_ENDED.wait_while(&mut REGISTRY.lock(), |Registry { counts, .. }| counts.live - counts.daemons > own)
+        });
+    }
+
+    /// Clears what the next user of this `Thread` must not find.
+    fn reset(&self) {
+        for cell in [&self.thread_object, &self.pending_exception, &self.async_exception] {
+            cell.set(None);
+        }
+        self.tlab.top.set(0);
+        self.tlab.end.set(0);
+        self.requests.store(0, Relaxed);
+        self.os_thread.store(0, Relaxed);
+        self.is_daemon.store(true, Relaxed);
+        self.contention.blocked.store(0, Relaxed);
+        self.contention.waited.store(0, Relaxed);
+        self.handles.release(HandleMark::default());
+        self.stack_memory.take();
+        self.permit.take();
+    }
+}
+
+pub fn thread_counts(thread: &mut Thread) -> ThreadCounts {
+    lock(thread).counts
+}
+
+pub fn reset_peak_thread_count(thread: &mut Thread) {
+    let counts = &mut lock(thread).counts;
+    counts.peak = counts.live;
+}
+
+/// Calls `visit` with all attached threads, none of which ends meanwhile. It must not collect garbage.
+pub fn with_threads<R>(thread: &mut Thread, visit: impl FnOnce(&Thread, &[&'static Thread]) -> R) -> R {
+    let registry = lock(thread);
+    visit(thread, &registry.live)
+}

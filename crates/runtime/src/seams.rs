@@ -1,0 +1,144 @@
+//! The calls that the runtime makes into the crates built on it.
+
+use std::ops::ControlFlow;
+
+use davit_layout::Slot;
+use davit_loader::{KlassRef, MethodRef};
+
+use crate::native::NativeFn;
+use crate::{Frame, Handle, JavaFrame, Result, Thread};
+
+/// The first tier, through which every call from Rust goes.
+pub trait Interpreter: Sync {
+    /// As [`invoke`](crate::invoke).
+    ///
+    /// # Safety
+    /// As for [`invoke`](crate::invoke).
+    unsafe fn invoke(&self, thread: &mut Thread, method: MethodRef, words: &[Slot]) -> Result<Slot>;
+
+    /// Visits the references in an interpreted frame of a stopped thread.
+    fn visit_frame_roots(&self, frame: &Frame, visit: &mut dyn FnMut(&mut Slot));
+
+    /// Forgets whatever is kept by a method's address, since such addresses are about to be used again.
+    fn classes_unloaded(&self);
+}
+
+/// An interpreter frame that deoptimization has rebuilt.
+#[derive(Clone, Debug)]
+pub struct ResumedFrame {
+    pub method: MethodRef,
+    pub bci: u32,
+    /// Dead slots are zero.
+    pub locals: Vec<Slot>,
+    /// In all frames but the innermost, the arguments of the call at `bci` are gone.
+    pub stack: Vec<Slot>,
+    /// The objects whose locks are held, oldest first. A synchronized method's own lock is the first.
+    pub locks: Vec<Slot>,
+}
+
+/// How the innermost [`ResumedFrame`] goes on.
+#[derive(Clone, Copy, Debug)]
+pub enum Resumption {
+    /// With the instruction at its offset.
+    Execute,
+    /// The call at its offset has returned this.
+    Returned(Slot),
+    /// By dispatching the pending exception at its offset.
+    Throw,
+}
+
+/// What became of a frame that was stopped in a hot loop.
+pub enum LoopOutcome {
+    /// It goes on in the interpreter.
+    Continue,
+    /// Compiled code ran it to its end, and released its locks.
+    Finished(Result<Slot>),
+    /// These frames, outermost first, take its place. There has been no safepoint since they were read.
+    Resume(Vec<ResumedFrame>, Resumption),
+}
+
+/// What a new method's header starts with.
+#[derive(Clone, Copy, Debug)]
+pub struct MethodDefaults {
+    pub entry: usize,
+    pub invocation_limit: u32,
+    pub back_edge_limit: u32,
+}
+
+/// The compiled tiers. The provided methods suit a VM that has none.
+pub trait Tiering: Sync {
+    fn method_defaults(&self) -> MethodDefaults {
+        MethodDefaults { entry: 0, invocation_limit: u32::MAX, back_edge_limit: u32::MAX }
+    }
+
+    /// Runs the machine code at the method's entry, with one word for each argument.
+    ///
+    /// # Safety
+    /// As for [`invoke`](crate::invoke).
+    unsafe fn call_compiled(&self, _thread: &mut Thread, method: MethodRef, _words: &[Slot]) -> Result<Slot> {
+        unreachable!("{method} cannot have been compiled")
+    }
+
+    /// The method's invocation count has reached its limit. Its frame is on top, and has not begun.
+    fn method_is_hot(&self, _thread: &mut Thread, _method: MethodRef) -> Result<()> {
+        Ok(())
+    }
+
+    /// The back-edge count of the top frame's method has reached its limit, and the frame stands at a loop header.
+    fn loop_is_hot(&self, _thread: &mut Thread, _frame: &mut Frame) -> LoopOutcome {
+        LoopOutcome::Continue
+    }
+
+    /// Visits a run of compiled frames, innermost first, with inlined methods expanded.
+    fn walk_frames(
+        &self,
+        _frame_pointer: usize,
+        _visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
+    /// Visits the references in a run of compiled frames.
+    fn visit_frame_roots(&self, _frame_pointer: usize, _visit: &mut dyn FnMut(&mut Slot)) {}
+
+    /// Visits the references that compiled code holds as constants.
+    fn visit_roots(&self, _is_young_collection: bool, _visit: &mut dyn FnMut(&mut Slot)) {}
+
+    /// A class is about to become visible.
+    fn class_defined(&self, _thread: &mut Thread, _klass: KlassRef) {}
+
+    /// A `CallSite` has got a new target.
+    fn call_site_changed(&self, _thread: &mut Thread, _call_site: Handle) {}
+
+    /// The world is stopped, and the metadata of these classes is about to be freed.
+    fn classes_unloaded(&self, _classes: &[KlassRef]) {}
+
+    fn shutdown(&self) {}
+}
+
+/// The [`Tiering`] of `-Xint`.
+pub struct InterpreterOnly;
+
+impl Tiering for InterpreterOnly {}
+
+/// How the JDK has linked a call site: it calls `adapter`, with `appendix` as one more argument unless that is null.
+/// A handle in the current scope keeps the adapter's class loaded.
+pub struct Invoker {
+    pub adapter: MethodRef,
+    pub appendix: Option<Handle>,
+}
+
+/// What only the JDK's own code can link. The runtime keeps the results, and the failures that must recur.
+pub trait Linkage: Sync {
+    /// The function behind a native method, or `UnsatisfiedLinkError`.
+    fn bind_native(&self, thread: &mut Thread, method: MethodRef) -> Result<NativeFn>;
+
+    /// Runs the bootstrap method of the `InvokeDynamic` entry at `index`.
+    fn link_call_site(&self, thread: &mut Thread, caller: KlassRef, index: u16) -> Result<Invoker>;
+
+    /// Links the signature-polymorphic method that the entry at `index` names.
+    fn link_polymorphic_call(&self, thread: &mut Thread, caller: KlassRef, index: u16) -> Result<Invoker>;
+
+    /// The value of a `MethodType`, `MethodHandle` or `Dynamic` entry. A primitive is boxed.
+    fn link_constant(&self, thread: &mut Thread, caller: KlassRef, index: u16) -> Result<Option<Handle>>;
+}

@@ -1,0 +1,60 @@
+//! Walking a thread's Java frames, whichever tier runs them.
+
+use std::ops::ControlFlow;
+use std::ptr;
+
+use davit_layout::Slot;
+use davit_loader::MethodRef;
+use smallvec::SmallVec;
+
+use crate::{FrameKind, Thread, vm};
+
+/// One activation of a Java method.
+#[derive(Clone, Copy, Debug)]
+pub struct JavaFrame<'a> {
+    pub method: MethodRef,
+    /// Zero in a native method.
+    pub bci: u32,
+    /// The objects that it has locked, oldest first.
+    pub locks: &'a [Slot],
+    /// The locals, if the frame is interpreted.
+    pub locals: Option<&'a [Slot]>,
+}
+
+/// Whether the method must be neither compiled nor inlined, because the access controller reads its frame's locals.
+pub fn must_stay_interpreted(method: MethodRef) -> bool {
+    method.name == "executePrivileged"
+        && method.holder.name == "java/security/AccessController"
+        && method.holder.loader == vm().classes.boot_loader()
+}
+
+impl Thread {
+    /// Visits this thread's frames, innermost first. It must be stopped or be the caller.
+    pub fn walk_frames(&self, mut visit: impl FnMut(JavaFrame<'_>) -> ControlFlow<()>) {
+        let all_locks = self.locks.borrow();
+        let mut older_locks = all_locks.as_slice();
+        let _ = self.records().try_for_each(|record| {
+            let (bci, locals) = match record.kind {
+                FrameKind::Interpreted => (record.bci(), Some(record.locals())),
+                FrameKind::Native => (0, None),
+                FrameKind::Compiled => return vm().tiering.walk_frames(record.locals as usize, &mut visit),
+                FrameKind::Entry | FrameKind::Replaced => return ControlFlow::Continue(()),
+            };
+            let count = older_locks.iter().rev().take_while(|lock| ptr::eq(lock.frame, record)).count();
+            let own_locks;
+            (older_locks, own_locks) = older_locks.split_at(older_locks.len() - count);
+            let locks: SmallVec<[Slot; 2]> = own_locks.iter().map(|lock| lock.object).collect();
+            visit(JavaFrame { method: record.method(), bci, locks: &locks, locals })
+        });
+    }
+
+    /// What `select` first makes of one of this thread's frames, innermost first.
+    pub fn find_frame<T>(&self, mut select: impl FnMut(JavaFrame<'_>) -> Option<T>) -> Option<T> {
+        let mut found = None;
+        self.walk_frames(|frame| {
+            found = select(frame);
+            if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        found
+    }
+}

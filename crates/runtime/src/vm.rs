@@ -1,0 +1,139 @@
+//! The one VM of this process.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use davit_flags::{Flags, Options};
+use davit_gc::{Heap, HeapError, Roots};
+use davit_loader::Registry;
+use davit_platform::resources::{self, ContainerLimits};
+
+use crate::object::BIASED_CARD_TABLE;
+use crate::{Interpreter, Linkage, Result, Thread, Tiering, collection, exception, known, mirror, registry};
+
+/// The parts of the VM that are built on the runtime.
+#[derive(Clone, Copy)]
+pub struct Seams {
+    pub interpreter: &'static dyn Interpreter,
+    pub tiering: &'static dyn Tiering,
+    pub linkage: &'static dyn Linkage,
+}
+
+pub struct Vm {
+    pub options: Options,
+    pub java_home: PathBuf,
+    pub heap: Heap,
+    pub classes: Registry,
+    pub interpreter: &'static dyn Interpreter,
+    pub tiering: &'static dyn Tiering,
+    pub linkage: &'static dyn Linkage,
+    pub started: Instant,
+    limits: ContainerLimits,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("a process can have only one VM")]
+    AlreadyStarted,
+    #[error(transparent)]
+    Heap(#[from] HeapError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("the JDK's core classes cannot be loaded: {0}")]
+    CoreClasses(String),
+}
+
+static VM: OnceLock<Vm> = OnceLock::new();
+
+#[inline]
+pub fn vm() -> &'static Vm {
+    VM.get().expect("the VM has been started")
+}
+
+impl Vm {
+    /// Makes the VM and attaches the calling thread, which is then running. No Java code has run yet.
+    pub fn start(mut options: Options, java_home: PathBuf, seams: Seams) -> Result<&'static mut Thread, StartError> {
+        let started = Instant::now();
+        let limits = if options.flags.use_container_support { ContainerLimits::current() } else { Default::default() };
+        options.flags.size_heap(limits.usable_memory() as usize, davit_gc::MAX_HEAP_SIZE);
+        let roots = Arc::new(Roots::default());
+        let classes = Registry::new(loader_config(&options, &java_home, seams.tiering), roots.clone())?;
+        let heap = Heap::new(heap_config(&options.flags), roots)?;
+        let Seams { interpreter, tiering, linkage } = seams;
+        let machine = Self { options, java_home, heap, classes, interpreter, tiering, linkage, started, limits };
+        VM.set(machine).map_err(|_| StartError::AlreadyStarted)?;
+        BIASED_CARD_TABLE.store(vm().heap.cards().biased_base(), Relaxed);
+
+        let thread = registry::attach()?;
+        thread.become_running();
+        match thread.scope(load_core_classes) {
+            Ok(()) => Ok(thread),
+            Err(thrown) => Err(StartError::CoreClasses(exception::summary(thread.get(thread.catch(thrown))))),
+        }
+    }
+
+    /// The VM, if it has been started.
+    pub fn get() -> Option<&'static Self> {
+        VM.get()
+    }
+
+    #[inline]
+    pub fn flags(&self) -> &Flags {
+        &self.options.flags
+    }
+
+    /// How many processors the VM may use.
+    pub fn processors(&self) -> usize {
+        let chosen = usize::try_from(self.flags().active_processor_count).ok().filter(|&count| count > 0);
+        chosen.unwrap_or_else(|| self.limits.usable_processors())
+    }
+
+    /// How much memory the VM may use, in bytes.
+    pub fn memory(&self) -> u64 {
+        self.limits.usable_memory().min(resources::physical_memory())
+    }
+}
+
+fn load_core_classes(thread: &mut Thread) -> Result<()> {
+    thread.loading(|host| vm().classes.bootstrap(host))?;
+    known::load_core_classes(thread)?;
+    collection::describe_core_classes();
+    mirror::create_primitives(thread)
+}
+
+fn loader_config(options: &Options, java_home: &Path, tiering: &dyn Tiering) -> davit_loader::Config {
+    let patches = options.properties.iter().filter(|(name, _)| name.as_bytes().starts_with(b"jdk.module.patch."));
+    let module_patches = patches.filter_map(|(_, value)| value.to_str()?.split_once('='));
+    let defaults = tiering.method_defaults();
+    davit_loader::Config {
+        java_home: java_home.into(),
+        boot_class_path: options.boot_class_path_append.clone(),
+        module_patches: module_patches
+            .flat_map(|(module, paths)| std::env::split_paths(paths).map(|path| (module.to_owned(), path)))
+            .collect(),
+        skip_verification: !options.flags.bytecode_verification_remote,
+        enable_preview: options.enable_preview,
+        max_metadata_bytes: Some(options.flags.max_metaspace_size),
+        interpreter_entry: defaults.entry,
+        invocation_limit: defaults.invocation_limit,
+        back_edge_limit: defaults.back_edge_limit,
+    }
+}
+
+fn heap_config(flags: &Flags) -> davit_gc::Config {
+    davit_gc::Config {
+        initial_size: flags.initial_heap_size,
+        young_size: Some(flags.max_new_size).filter(|&size| size != 0),
+        new_ratio: flags.new_ratio as usize,
+        survivor_ratio: flags.survivor_ratio as usize,
+        max_tenuring_threshold: flags.max_tenuring_threshold,
+        soft_reference_millis_per_megabyte: flags.soft_ref_lru_policy_ms_per_mb.into(),
+        stress: flags.stress.gc,
+        verify: flags.verify_heap,
+        ..davit_gc::Config::with_max_size(flags.max_heap_size)
+    }
+}
