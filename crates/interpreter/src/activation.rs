@@ -1,0 +1,153 @@
+//! Entering the interpreter from Rust, and serving its traps until it returns.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use davit_classfile::MethodDescriptor;
+use davit_classfile::bytecode::{Instruction, decode};
+use davit_layout::Slot;
+use davit_loader::MethodRef;
+use davit_runtime::{
+    Frame, FrameKind, LoopOutcome, Obj, Result, ResumedFrame, Resumption, SLOTS_RESERVE, Thread, Thrown, implicit,
+    monitor, profile, vm,
+};
+
+use crate::handlers::frame_end;
+use crate::registers::{Registers, Trap};
+use crate::{call, dispatch, op, slow, unwind};
+
+/// Calls any method in its best tier, with one word for each argument.
+///
+/// # Safety
+/// `words` must be current values of the method's argument types, and its class must be linked.
+#[inline]
+pub unsafe fn invoke(thread: &mut Thread, method: MethodRef, words: &[Slot]) -> Result<Slot> {
+    if thread.is_native_stack_full() || thread.free_slots.get() > thread.slots_limit.get() {
+        return Err(implicit::stack_overflow(thread));
+    }
+    activate(thread, |thread| {
+        // SAFETY: the stack's reserve has room for any method's arguments, whose types the caller vouches for.
+        unsafe {
+            call::spread(method, words, thread.free_slots.get());
+            call::call(thread, method, 0)
+        }
+    })
+}
+
+/// Finishes frames that compiled code has given up, and returns the outermost one's result.
+///
+/// # Safety
+/// `frames`, outermost first, must be states that their methods can be in, with no safepoint since they were read.
+pub unsafe fn resume(thread: &mut Thread, frames: Vec<ResumedFrame>, resumption: Resumption) -> Result<Slot> {
+    // SAFETY: by the caller's promise, and the top frame is the entry frame.
+    activate(thread, |thread| unsafe { push_frames(thread, frames, resumption, 0) })
+}
+
+/// Pushes an entry frame, lets `start` call from it, and interprets until control is back there.
+#[inline]
+fn activate(thread: &mut Thread, start: impl FnOnce(&mut Thread) -> Result<()>) -> Result<Slot> {
+    let base = thread.free_slots.get();
+    let mut entry = Frame { pc: &op::EXIT, ..Frame::record(thread, FrameKind::Entry, None, base) };
+    let previous = entry.previous;
+    thread.top_frame.set(&raw mut entry);
+    let mut status = start(thread);
+    if thread.top_frame.get() != &raw mut entry {
+        status = interpret(thread, status);
+    }
+    thread.top_frame.set(previous);
+    thread.free_slots.set(base);
+    // SAFETY: a result is returned to where the arguments began.
+    status.map(|()| unsafe { base.read() })
+}
+
+fn interpret(thread: &mut Thread, mut status: Result<()>) -> Result<()> {
+    loop {
+        if status.is_err() {
+            // SAFETY: between traps the top frame is interpreted, or is the entry frame.
+            unsafe { unwind::to_handler(thread) }?;
+        }
+        // SAFETY: every trap's handler leaves the top frame at an instruction, with its operands.
+        status = unsafe {
+            match dispatch::run(thread) {
+                Trap::Call { callee, length } => call::call(thread, callee, length.into()),
+                Trap::Exit => return Ok(()),
+                Trap::Slow => thread.scope(|thread| slow::execute(thread)),
+                Trap::BackEdge => back_edge(thread),
+                Trap::NullPointer => Err(implicit::null_pointer(thread)),
+                Trap::OutOfBounds(index, length) => Err(implicit::out_of_bounds(thread, index, length)),
+                Trap::DivisionByZero => Err(implicit::division_by_zero(thread)),
+            }
+        };
+    }
+}
+
+/// Polls at a loop header, and offers a hot loop to the compiler.
+unsafe fn back_edge(thread: &mut Thread) -> Result<()> {
+    if thread.has_requests() {
+        thread.poll()?;
+    }
+    let frame = thread.top_frame.get();
+    // SAFETY: the top frame is interpreted. Whatever takes its place returns to the same instruction of its caller.
+    unsafe {
+        let method = (*frame).method();
+        if method.header.back_edges.load(Relaxed) < method.header.back_edge_limit.load(Relaxed) {
+            return Ok(());
+        }
+        match thread.scope(|thread| vm().tiering.loop_is_hot(thread, &mut *frame)) {
+            LoopOutcome::Continue => Ok(()),
+            LoopOutcome::Finished(result) => {
+                let length = call::pop_frame(thread);
+                result.map(|value| call::deliver(thread, value, call::result_slots(method), length))
+            }
+            LoopOutcome::Resume(frames, resumption) => {
+                let length = call::pop_frame(thread);
+                push_frames(thread, frames, resumption, length)
+            }
+        }
+    }
+}
+
+/// Builds `frames` as the callees of the top frame, whose call instruction has this `length`.
+unsafe fn push_frames(
+    thread: &mut Thread,
+    frames: Vec<ResumedFrame>,
+    resumption: Resumption,
+    mut length: usize,
+) -> Result<()> {
+    // These frames have begun, so they may use the reserve that a new call may not.
+    let end = frames.iter().fold(thread.free_slots.get(), |start, frame| frame_end(frame.method, start));
+    if end > thread.slots_limit.get().wrapping_add(SLOTS_RESERVE) {
+        // SAFETY: the locks are current references.
+        let locks = frames.iter().flat_map(|frame| &frame.locks).filter_map(|&lock| unsafe { Obj::from_slot(lock) });
+        locks.for_each(|object| _ = monitor::try_exit(thread, object));
+        return Err(implicit::stack_overflow(thread));
+    }
+    let mut result_slots = 0;
+    for frame in frames {
+        let code = profile::prepare(frame.method);
+        // SAFETY: the frames fit, and each holds a state of its method.
+        unsafe {
+            let mut registers = Registers::load(thread);
+            registers.enter(frame.method, code.add(frame.bci as usize), length);
+            registers.locals.copy_from(frame.locals.as_ptr(), frame.locals.len().min(frame.method.max_locals.into()));
+            frame.stack.iter().for_each(|&operand| registers.push(operand));
+            registers.save();
+            let locks = frame.locks.iter().filter_map(|&lock| Obj::from_slot(lock));
+            locks.for_each(|object| thread.push_lock(registers.frame, object));
+        }
+        (length, result_slots) = call_at(frame.method, frame.bci).unwrap_or_default();
+    }
+    match resumption {
+        Resumption::Execute => {}
+        // SAFETY: the innermost frame is in the middle of that call.
+        Resumption::Returned(value) => unsafe { call::deliver(thread, value, result_slots, length) },
+        Resumption::Throw => return Err(Thrown),
+    }
+    Ok(())
+}
+
+/// The length of the call instruction at `bci`, if it is one, and the slots that its result takes.
+fn call_at(method: MethodRef, bci: u32) -> Option<(usize, usize)> {
+    let (Instruction::Invoke(_, index), next) = decode(method.bytecode(), bci).ok()? else { return None };
+    let result = MethodDescriptor(method.holder.pool.descriptor(index)?).result();
+    Some(((next - bci) as usize, result.map_or(0, |result| result.kind().slots())))
+}

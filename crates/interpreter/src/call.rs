@@ -1,0 +1,178 @@
+//! The calls and returns that the dispatch loop does not make by itself.
+//!
+//! Each function here needs the top frame to be an interpreted or entry frame, saved in the middle of a call whose
+//! instruction has the given `length`, with `sp` at the first argument.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use davit_layout::{BasicType, Slot};
+use davit_loader::MethodRef;
+use davit_runtime::{
+    Obj, Result, Thread, Thrown, implicit, method_handles, mirror, monitor, narrow, native, profile, vm,
+};
+
+use crate::handlers::frame_end;
+use crate::registers::Registers;
+
+#[inline]
+fn is_wide(value_type: BasicType) -> bool {
+    matches!(value_type, BasicType::Long | BasicType::Double)
+}
+
+#[inline]
+pub fn result_slots(method: MethodRef) -> usize {
+    method.result_type.map_or(0, |result| 1 + usize::from(is_wide(result)))
+}
+
+/// The slot at which each argument begins.
+fn argument_positions(method: MethodRef) -> impl Iterator<Item = usize> {
+    let sizes = method.argument_types().map(|argument| 1 + usize::from(is_wide(argument)));
+    sizes.scan(0, |position, size| Some(std::mem::replace(position, *position + size)))
+}
+
+/// Lays out one word for each argument as locals, at `slots`.
+#[inline]
+pub unsafe fn spread(method: MethodRef, words: &[Slot], slots: *mut Slot) {
+    // SAFETY: the caller has room for the method's arguments.
+    unsafe {
+        if usize::from(method.argument_slots) == words.len() {
+            slots.copy_from_nonoverlapping(words.as_ptr(), words.len());
+        } else {
+            argument_positions(method).zip(words).for_each(|(position, &word)| slots.add(position).write(word));
+        }
+    }
+}
+
+/// The reverse of [`spread`], in place.
+#[inline]
+unsafe fn squeeze<'a>(method: MethodRef, slots: *mut Slot) -> &'a mut [Slot] {
+    // SAFETY: the method's arguments are at `slots`, and each moves down or stays.
+    unsafe {
+        if method.argument_slots != method.argument_words {
+            argument_positions(method).enumerate().for_each(|(word, position)| *slots.add(word) = *slots.add(position));
+        }
+        std::slice::from_raw_parts_mut(slots, method.argument_words.into())
+    }
+}
+
+/// Runs a compiled or native callee to its end, or gives an interpreted one its frame.
+#[inline]
+pub unsafe fn call(thread: &mut Thread, mut callee: MethodRef, length: usize) -> Result<()> {
+    let arguments = thread.free_slots.get();
+    // SAFETY: the arguments are there, and nothing collects until a callee has taken them over.
+    unsafe {
+        loop {
+            let result = if callee.header.is_compiled.load(Acquire) {
+                vm().tiering.call_compiled(thread, callee, squeeze(callee, arguments))?
+            } else if !callee.bytecode().is_empty() {
+                if begin_interpreted(thread, callee, length)? {
+                    return Ok(());
+                }
+                continue;
+            } else if let Some(intrinsic) = callee.intrinsic {
+                let slots = std::slice::from_raw_parts(arguments, callee.argument_slots.into());
+                callee = method_handles::select_target(thread, intrinsic, slots[0], slots[slots.len() - 1])?;
+                continue;
+            } else if callee.access.is_native() {
+                let words = squeeze(callee, arguments);
+                thread.free_slots.set(words.as_mut_ptr_range().end);
+                native::call(thread, callee, words)?
+            } else {
+                let receiver = Obj::from_slot(*arguments).map(Obj::klass);
+                return Err(implicit::abstract_method(thread, callee, receiver));
+            };
+            deliver(thread, result, result_slots(callee), length);
+            return Ok(());
+        }
+    }
+}
+
+/// Pushes the callee's frame. Returns false, with the frame gone again, if the callee has been compiled meanwhile.
+unsafe fn begin_interpreted(thread: &mut Thread, callee: MethodRef, length: usize) -> Result<bool> {
+    if frame_end(callee, thread.free_slots.get()) > thread.slots_limit.get() {
+        return Err(implicit::stack_overflow(thread));
+    }
+    // SAFETY: the frame fits, and roots the arguments from here on.
+    unsafe {
+        let mut registers = Registers::load(thread);
+        registers.enter(callee, profile::prepare(callee), length);
+        registers.save();
+        let has_begun = thread.scope(|thread| prologue(thread, callee));
+        if has_begun != Ok(true) {
+            pop_frame(thread);
+        }
+        has_begun
+    }
+}
+
+unsafe fn prologue(thread: &mut Thread, method: MethodRef) -> Result<bool> {
+    let count = method.header.invocations.load(Relaxed).wrapping_add(1);
+    method.header.invocations.store(count, Relaxed);
+    if count >= method.header.invocation_limit.load(Relaxed) {
+        vm().tiering.method_is_hot(thread, method)?;
+        if method.header.is_compiled.load(Acquire) {
+            return Ok(false);
+        }
+    }
+    if thread.has_requests() {
+        thread.poll()?;
+    }
+    if method.access.is_synchronized() {
+        let frame = thread.top_frame.get();
+        let object = match method.access.is_static() {
+            true => mirror::of(thread, method.holder)?,
+            // SAFETY: the new frame's first local is the receiver, which is not null.
+            false => thread.handle(unsafe { Obj::from_slot(*(*frame).locals).unwrap_unchecked() }),
+        };
+        monitor::enter(thread, object);
+        thread.push_lock(frame, thread.get(object));
+    }
+    Ok(true)
+}
+
+/// Ends the top frame's call with a result of this many slots.
+#[inline]
+pub unsafe fn deliver(thread: &Thread, result: Slot, slots: usize, length: usize) {
+    // SAFETY: by the module's rule.
+    let mut registers = unsafe { Registers::load(thread) };
+    registers.push_slots(result, slots);
+    _ = registers.advance(length);
+    registers.save();
+}
+
+/// Removes the top frame, which holds no locks, and returns the length of the instruction that called it.
+pub unsafe fn pop_frame(thread: &Thread) -> usize {
+    // SAFETY: the top frame lies on the interpreter's stack, so it has a caller.
+    unsafe {
+        let frame = &*thread.top_frame.get();
+        thread.top_frame.set(frame.previous);
+        thread.free_slots.set(frame.locals);
+        frame.return_pc.offset_from_unsigned((*frame.previous).pc)
+    }
+}
+
+/// Releases the top frame's locks. Throws if they are not just the one that a synchronized method takes.
+pub fn release_locks(thread: &mut Thread, method: MethodRef) -> Result<(), Thrown> {
+    let (mut count, mut were_held) = (0, true);
+    while let Some(object) = thread.pop_lock(thread.top_frame.get()) {
+        were_held &= monitor::try_exit(thread, object);
+        count += 1;
+    }
+    if were_held && count == usize::from(method.access.is_synchronized()) {
+        Ok(())
+    } else {
+        Err(monitor::unbalanced(thread))
+    }
+}
+
+/// Returns from the top frame, which stands at a return instruction.
+pub unsafe fn return_slowly(thread: &mut Thread, method: MethodRef) -> Result<()> {
+    let released = release_locks(thread, method);
+    let slots = result_slots(method);
+    // SAFETY: the result is on the stack, and the stack has a spare slot to read if there is none.
+    unsafe {
+        let result = narrow(Registers::load(thread).peek(slots), method.result_type);
+        let length = pop_frame(thread);
+        released.map(|()| deliver(thread, result, slots, length))
+    }
+}

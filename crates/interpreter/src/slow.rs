@@ -1,0 +1,218 @@
+//! The slow paths of instructions: those that resolve, allocate, block or throw, and the rare ones.
+
+use davit_classfile::bytecode::{Instruction, InvokeKind, Kind, decode};
+use davit_layout::Slot;
+use davit_layout::profile::TypeProfile;
+use davit_loader::{Call, KlassRef, MethodRef};
+use davit_runtime::{Handle, Result, Thread, allocation, implicit, initialize, monitor, profile, resolve, throwables};
+
+use crate::call;
+use crate::op::Op;
+use crate::registers::{Registers, Step};
+use crate::translate::{op_in, translate};
+
+/// The top frame, stopped at an instruction that has trapped. Its view is taken anew after anything that may collect.
+struct Stopped<'t> {
+    thread: &'t mut Thread,
+    method: MethodRef,
+    bci: u32,
+}
+
+/// Executes the top frame's instruction, or prepares it for its fast path.
+///
+/// # Safety
+/// As for [`Registers::load`].
+pub unsafe fn execute(thread: &mut Thread) -> Result<()> {
+    // SAFETY: by the caller's promise.
+    let (method, bci, op) = unsafe {
+        let frame = &*thread.top_frame.get();
+        (frame.method(), frame.bci(), op_in(&*frame.pc))
+    };
+    let mut frame = Stopped { thread, method, bci };
+    match op {
+        Op::Untranslated => frame.translate(),
+        Op::Rare => frame.rare(),
+        // SAFETY: the frame stands at a return.
+        Op::ReturnSlowly => unsafe { call::return_slowly(frame.thread, method) },
+        Op::Throw => frame.operand(1).and_then(|exception| Err(frame.thread.throw_object(frame.thread.get(exception)))),
+        Op::MonitorEnter => frame.monitor_enter(),
+        Op::MonitorExit => frame.monitor_exit(),
+        Op::GetStaticEarly => frame.early_static(|registers| registers.acquiring(Registers::get_static)),
+        Op::PutStaticEarly => frame.early_static(|registers| registers.releasing(Registers::put_static)),
+        Op::InvokeSlowly | Op::InvokeInterface3 | Op::InvokeInterface5 => frame.invoke(),
+        Op::New | Op::NewSlowly => frame.new_instance(op),
+        Op::NewArray2 => frame.new_array(2),
+        Op::NewArray3 => frame.new_array(3),
+        Op::StoreReference | Op::CheckCast => frame.type_test_failed(op),
+        // Another thread has translated the instruction since it trapped.
+        _ => Ok(()),
+    }
+}
+
+impl Stopped<'_> {
+    fn registers(&self) -> Registers<'_> {
+        // SAFETY: this type exists only for such a frame, and each use runs that frame's instruction.
+        unsafe { Registers::load(self.thread) }
+    }
+
+    /// Completes the instruction with a handler that cannot trap.
+    fn finish(&self, handler: impl FnOnce(&mut Registers<'_>) -> Step) -> Result<()> {
+        let mut registers = self.registers();
+        assert!(handler(&mut registers).is_ok());
+        registers.save();
+        Ok(())
+    }
+
+    /// Completes the instruction by replacing `popped` operands with a new object.
+    fn finish_with(&self, object: Handle, popped: usize, length: usize) -> Result<()> {
+        self.finish(|registers| {
+            registers.drop_slots(popped);
+            registers.constant(self.thread.get(object).slot(), length)
+        })
+    }
+
+    /// The object that lies `depth` slots down, or `NullPointerException`.
+    fn operand(&mut self, depth: usize) -> Result<Handle> {
+        let object = self.registers().nullable(depth).map(|object| self.thread.handle(object));
+        object.ok_or_else(|| implicit::null_pointer(self.thread))
+    }
+
+    fn instruction(&self) -> (Instruction<'static>, usize) {
+        let (instruction, next) = decode(self.method.bytecode(), self.bci).expect("the code is verified");
+        (instruction, (next - self.bci) as usize)
+    }
+
+    fn translate(&mut self) -> Result<()> {
+        match self.instruction().0 {
+            // Null passes these without resolving their class (JVMS 6.5).
+            Instruction::CheckCast(_) | Instruction::InstanceOf(_) if self.registers().nullable(1).is_none() => {
+                let cells = profile::of(self.method)[self.bci as usize..].first_chunk();
+                cells.into_iter().for_each(|cells| TypeProfile::from_cells(cells).record_null());
+                self.finish(|registers| registers.advance(3))
+            }
+            _ => translate(self.thread, self.method, self.bci),
+        }
+    }
+
+    fn rare(&mut self) -> Result<()> {
+        let (instruction, length) = self.instruction();
+        if let Instruction::NewMultiArray { class, dimensions } = instruction {
+            let class = resolve::class(self.thread, self.method.holder, class)?;
+            let lengths: Vec<i32> = (1..=dimensions.into()).rev().map(|depth| self.registers().peek(depth)).collect();
+            let array = allocation::new_multi_array(self.thread, class, &lengths)?;
+            return self.finish_with(array, lengths.len(), length);
+        }
+        self.finish(|registers| match instruction {
+            Instruction::Load(kind, _) => registers.load_local(kind.slots(), length),
+            Instruction::Store(kind, _) => registers.store_local(kind.slots(), length),
+            Instruction::Increment { local, by } => {
+                registers.set_local(local.into(), registers.local(local.into()).wrapping_add(by as Slot));
+                registers.advance(length)
+            }
+            Instruction::Dup { slots, under } => registers.duplicate(slots.into(), under.into()),
+            Instruction::Swap => {
+                let (top, under) = (registers.pop::<Slot>(), registers.pop::<Slot>());
+                registers.push(top);
+                registers.constant(under, length)
+            }
+            Instruction::Arithmetic(Kind::Float, _) => registers.binary(|a: f32, b: f32| a % b),
+            Instruction::Arithmetic(Kind::Double, _) => registers.binary(|a: f64, b: f64| a % b),
+            _ => unreachable!("{instruction:?} has an op"),
+        })
+    }
+
+    fn monitor_enter(&mut self) -> Result<()> {
+        let object = self.operand(1)?;
+        monitor::enter(self.thread, object);
+        self.thread.push_lock(self.thread.top_frame.get(), self.thread.get(object));
+        self.finish(|registers| registers.discard(1))
+    }
+
+    fn monitor_exit(&mut self) -> Result<()> {
+        let object = self.operand(1)?;
+        if !self.thread.forget_lock(self.thread.top_frame.get(), self.thread.get(object)) {
+            return Err(monitor::unbalanced(self.thread));
+        }
+        monitor::exit(self.thread, object)?;
+        self.finish(|registers| registers.discard(1))
+    }
+
+    /// Waits for the class, and says whether the instruction has been given its fast path.
+    fn await_class(&mut self, class: KlassRef) -> Result<bool> {
+        initialize(self.thread, class)?;
+        let is_ready = class.is_initialized();
+        if is_ready {
+            translate(self.thread, self.method, self.bci)?;
+        }
+        Ok(is_ready)
+    }
+
+    fn early_static(&mut self, access: impl FnOnce(&mut Registers<'_>) -> Step) -> Result<()> {
+        if self.await_class(self.registers().named_class(2))? { Ok(()) } else { self.finish(access) }
+    }
+
+    fn invoke(&mut self) -> Result<()> {
+        let (Instruction::Invoke(kind, index), length) = self.instruction() else { unreachable!("the op is a call") };
+        let call = resolve::call(self.thread, self.method.holder, index, kind)?;
+        let slots = call.method().argument_slots.into();
+        let callee = if kind == InvokeKind::Static {
+            if self.await_class(call.method().holder)? {
+                return Ok(());
+            }
+            call.method()
+        } else {
+            let receiver = self.operand(slots).map(|receiver| self.thread.get(receiver).klass())?;
+            match call {
+                Call::Interface(call) => self.thread.loading(|_| call.select(receiver))?,
+                _ if receiver.is_subtype_of(self.method.holder) => call.method(),
+                _ => {
+                    let interface = self.method.holder;
+                    let message = format_args!(
+                        "Receiver class {receiver} must be the current class or a subtype of interface {interface}"
+                    );
+                    return Err(self.thread.throw(throwables::ILLEGAL_ACCESS_ERROR, message));
+                }
+            }
+        };
+        self.finish(|registers| {
+            registers.drop_slots(slots);
+            Ok(())
+        })?;
+        // SAFETY: the frame is saved with `sp` at the callee's arguments.
+        unsafe { call::call(self.thread, callee, length) }
+    }
+
+    fn new_instance(&mut self, op: Op) -> Result<()> {
+        let class = self.registers().named_class(1);
+        if op == Op::NewSlowly && !(class.has_finalizer && class.is_initialized()) {
+            self.await_class(class)?;
+        }
+        let object = allocation::new_instance(self.thread, class)?;
+        self.finish_with(object, 0, 3)
+    }
+
+    fn new_array(&mut self, length: usize) -> Result<()> {
+        let (class, elements) = (self.registers().named_class(1), self.registers().peek(1));
+        let array = allocation::new_array(self.thread, class, elements)?;
+        self.finish_with(array, 1, length)
+    }
+
+    /// Throws for a `checkcast` or `aastore`, unless it only trapped because another thread was translating it.
+    fn type_test_failed(&mut self, op: Op) -> Result<()> {
+        let registers = self.registers();
+        let wanted = match op {
+            Op::CheckCast => Some(registers.named_class(1)),
+            _ => registers
+                .nullable(3)
+                .filter(|array| (registers.peek::<i32>(2) as usize) < array.length())
+                .and_then(|array| array.klass().component),
+        };
+        match registers.nullable(1).map(|object| object.klass()).zip(wanted) {
+            Some((actual, wanted)) if !actual.is_subtype_of(wanted) => Err(match op {
+                Op::CheckCast => implicit::class_cast(self.thread, actual, wanted),
+                _ => implicit::array_store(self.thread, actual),
+            }),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,337 @@
+//! Turns bytecode into [ops](crate::op) when it is first reached, resolving what it refers to.
+//!
+//! Threads may translate the same instruction at once. They write the same operands, and any of their ops will do.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use davit_classfile::MethodDescriptor;
+use davit_classfile::bytecode::{
+    Arithmetic, Condition, Element, Instruction, InvokeKind, Kind, Switch, decode, instructions, opcode,
+};
+use davit_gc::Root;
+use davit_layout::{BasicType, RootCell};
+use davit_loader::{Adapter, Call, FieldAccess, KlassRef, MethodRef};
+use davit_runtime::resolve::{self, Loaded};
+use davit_runtime::{Result, Thread, allocation, array_of, profile, throwables, vm};
+
+use crate::op::{Op, split_address};
+
+/// One instruction that is being translated.
+struct Site {
+    method: MethodRef,
+    bci: u32,
+    /// The instruction's own cells.
+    cells: &'static [AtomicU32],
+}
+
+/// Translates the instruction at `bci`, and those after it that need no resolution.
+pub fn translate(thread: &mut Thread, method: MethodRef, mut bci: u32) -> Result<()> {
+    let bytecode = method.bytecode();
+    // SAFETY: a method has a cell for each byte of its code, and is alive while it has a frame.
+    let cells = unsafe { std::slice::from_raw_parts(profile::prepare(method), bytecode.len()) };
+    let mut is_first = true;
+    loop {
+        let (instruction, next) = decode(bytecode, bci).expect("the code is verified");
+        let site = Site { method, bci, cells: &cells[bci as usize..next as usize] };
+        let first_cell = match site.simple(instruction) {
+            Some(first_cell) => first_cell,
+            None if is_first => site.resolved(thread, instruction)?,
+            None => return Ok(()),
+        };
+        publish(cells, bci as usize, next as usize, first_cell);
+        if !instruction.falls_through() || op_in(&cells[next as usize]) != Op::Untranslated {
+            return Ok(());
+        }
+        (bci, is_first) = (next, false);
+    }
+}
+
+pub fn op_in(first_cell: &AtomicU32) -> Op {
+    // SAFETY: an instruction's first cell is zero or was made by `Op::with`.
+    unsafe { Op::of(first_cell.load(Acquire)) }
+}
+
+/// Makes a translated instruction visible, and fuses it with its neighbours.
+fn publish(cells: &[AtomicU32], bci: usize, next: usize, first_cell: u32) {
+    let before = cells[bci].load(Relaxed);
+    cells[bci].store(first_cell, Release);
+    let [op_before, distance_back, ..] = before.to_le_bytes();
+    if op_before == Op::Untranslated as u8 && distance_back != 0 {
+        fuse(&cells[bci - usize::from(distance_back)], &cells[bci]);
+    }
+    let invitation = Op::Untranslated.with((next - bci) as u8, 0);
+    if op_in(&cells[bci]).can_lead() && cells[next].compare_exchange(0, invitation, Release, Relaxed).is_err() {
+        fuse(&cells[bci], &cells[next]);
+    }
+}
+
+fn fuse(first: &AtomicU32, second: &AtomicU32) {
+    if let Some(fused) = op_in(first).fused_with(op_in(second)) {
+        first.store(first.load(Relaxed) & !u32::from(u8::MAX) | fused as u32, Release);
+    }
+}
+
+fn plain(op: Op) -> u32 {
+    op.with(0, 0)
+}
+
+fn basic_type(element: Element) -> BasicType {
+    use BasicType::*;
+    [Boolean, Byte, Char, Short, Int, Long, Float, Double, Reference][element as usize]
+}
+
+impl Site {
+    /// Writes operands to the cells after the first, and passes the first on.
+    fn with_operands(&self, first_cell: u32, operands: impl IntoIterator<Item = u32>) -> u32 {
+        self.cells[1..].iter().zip(operands).for_each(|(cell, operand)| cell.store(operand, Relaxed));
+        first_cell
+    }
+
+    /// The first cell of an op that profiles.
+    fn profiled(&self, op: Op, small: u8) -> u32 {
+        op.with(small, self.method.bytecode().len() as u16)
+    }
+
+    fn distance(&self, target: u32) -> u32 {
+        target.wrapping_sub(self.bci)
+    }
+
+    /// The translation of an instruction that refers to nothing.
+    fn simple(&self, instruction: Instruction) -> Option<u32> {
+        use Instruction as I;
+        use Op::*;
+        let length = self.cells.len();
+        let branch = |op, target| self.with_operands(self.profiled(op, 0), [self.distance(target)]);
+        let local = |ops: [[Op; 2]; 2], kind: Kind, local| {
+            ops[kind.slots() - 1].get(length - 1).unwrap_or(&Rare).with(0, local)
+        };
+        Some(match instruction {
+            I::Nop => plain(Nop),
+            I::Null => plain(Int1),
+            I::Int(value) if length == 1 => Int1.with(0, value as u16),
+            I::Int(value) => self.int(value as u32),
+            I::Long(value) => Long1.with(0, value as u16),
+            I::Float(value) => Float1.with(0, (value.to_bits() >> 16) as u16),
+            I::Double(value) => Double1.with(0, (value.to_bits() >> 48) as u16),
+            I::Load(kind, index) => local([[Load1, Load2], [LoadWide1, LoadWide2]], kind, index),
+            I::Store(kind, index) => local([[Store1, Store2], [StoreWide1, StoreWide2]], kind, index),
+            I::Increment { local, by } if length == 3 => Increment.with(by as u8, local),
+            I::IfZero(Kind::Reference, condition, target) => {
+                branch(if condition == Condition::Eq { IfNull } else { IfNonNull }, target)
+            }
+            I::IfCompare(Kind::Reference, condition, target) => {
+                branch(if condition == Condition::Eq { IfSame } else { IfNotSame }, target)
+            }
+            I::IfZero(_, condition, target) => branch([IfEq, IfNe, IfLt, IfGe, IfGt, IfLe][condition as usize], target),
+            I::IfCompare(_, condition, target) => {
+                branch([IfIntEq, IfIntNe, IfIntLt, IfIntGe, IfIntGt, IfIntLe][condition as usize], target)
+            }
+            I::Goto(target) => branch(Goto, target),
+            I::Switch(switch) => self.switch(switch),
+            I::Return(_) => plain(self.return_op()),
+            I::Compare { kind: Kind::Long, .. } => plain(LCompare),
+            I::Compare { kind, unordered } => {
+                if kind == Kind::Float { FCompare } else { DCompare }.with(unordered as u8, 0)
+            }
+            I::NewPrimitiveArray(element) => {
+                self.naming(plain(NewArray2), vm().classes.primitive_array(basic_type(element)))
+            }
+            I::Constant(_)
+            | I::WideConstant(_)
+            | I::GetStatic(_)
+            | I::PutStatic(_)
+            | I::GetField(_)
+            | I::PutField(_)
+            | I::Invoke(..)
+            | I::New(_)
+            | I::NewReferenceArray(_)
+            | I::CheckCast(_)
+            | I::InstanceOf(_) => return None,
+            _ => plain(without_operands(instruction)),
+        })
+    }
+
+    fn int(&self, bits: u32) -> u32 {
+        self.with_operands(plain(if self.cells.len() == 2 { Op::Int2 } else { Op::Int3 }), [bits])
+    }
+
+    fn naming(&self, first_cell: u32, class: KlassRef) -> u32 {
+        self.with_operands(first_cell, [class.compressed()])
+    }
+
+    fn switch(&self, switch: Switch) -> u32 {
+        let head = [self.distance(switch.default), switch.cases().len() as u32];
+        let distances = switch.cases().map(|(_, target)| self.distance(target));
+        let (op, keys) = if switch.low.is_some() { (Op::TableSwitch, 1) } else { (Op::LookupSwitch, usize::MAX) };
+        let keys = switch.cases().map(|(key, _)| key as u32).take(keys);
+        self.with_operands(self.profiled(op, 0), head.into_iter().chain(keys).chain(distances))
+    }
+
+    fn return_op(&self) -> Op {
+        if self.method.access.is_synchronized() || self.enters_monitors() {
+            return Op::ReturnSlowly;
+        }
+        match self.method.result_type {
+            None => Op::Return,
+            Some(BasicType::Boolean) => Op::ReturnBoolean,
+            Some(BasicType::Byte) => Op::ReturnByte,
+            Some(BasicType::Char) => Op::ReturnChar,
+            Some(BasicType::Short) => Op::ReturnShort,
+            Some(BasicType::Long | BasicType::Double) => Op::ReturnWide,
+            Some(_) => Op::ReturnValue,
+        }
+    }
+
+    fn enters_monitors(&self) -> bool {
+        let bytecode = self.method.bytecode();
+        // The search for the byte spares most methods the decoding.
+        bytecode.contains(&opcode::MONITORENTER)
+            && instructions(bytecode).any(|(_, it)| it == Instruction::MonitorEnter)
+    }
+
+    /// The translation of an instruction that refers to the constant pool.
+    fn resolved(&self, thread: &mut Thread, instruction: Instruction) -> Result<u32> {
+        use Instruction as I;
+        let holder = self.method.holder;
+        let access = |is_static, is_write| FieldAccess { is_static, is_write };
+        Ok(match instruction {
+            I::Constant(index) | I::WideConstant(index) => match resolve::constant(thread, holder, index)? {
+                Loaded::Primitive(bits) if matches!(instruction, I::Constant(_)) => self.int(bits as u32),
+                Loaded::Primitive(bits) => self.with_operands(plain(Op::Long3), [bits as u32, (bits >> 32) as u32]),
+                Loaded::Object(root) => {
+                    let (high, low) = split_address(root.cell() as usize);
+                    self.with_operands(
+                        if self.cells.len() == 2 { Op::Object2 } else { Op::Object3 }.with(0, high),
+                        [low],
+                    )
+                }
+            },
+            I::GetStatic(index) => self.field(thread, index, access(true, false))?,
+            I::PutStatic(index) => self.field(thread, index, access(true, true))?,
+            I::GetField(index) => self.field(thread, index, access(false, false))?,
+            I::PutField(index) => self.field(thread, index, access(false, true))?,
+            I::Invoke(InvokeKind::Dynamic, index) => {
+                self.adapted(Op::InvokeDynamic, index, resolve::call_site(thread, self.method, self.bci, index)?)
+            }
+            I::Invoke(kind, index) => self.call(thread, kind, index)?,
+            I::New(index) => {
+                let class = resolve::class(thread, holder, index)?;
+                allocation::prepare_instantiation(thread, class, throwables::INSTANTIATION_ERROR)?;
+                let op = if class.is_initialized() && !class.has_finalizer { Op::New } else { Op::NewSlowly };
+                self.naming(plain(op), class)
+            }
+            I::NewReferenceArray(index) => {
+                let component = resolve::class(thread, holder, index)?;
+                self.naming(plain(Op::NewArray3), array_of(thread, component)?)
+            }
+            I::CheckCast(index) => self.naming(self.profiled(Op::CheckCast, 0), resolve::class(thread, holder, index)?),
+            I::InstanceOf(index) => {
+                self.naming(self.profiled(Op::InstanceOf, 0), resolve::class(thread, holder, index)?)
+            }
+            _ => unreachable!("{instruction:?} refers to nothing"),
+        })
+    }
+
+    fn field(&self, thread: &mut Thread, index: u16, access: FieldAccess) -> Result<u32> {
+        use Op::*;
+        let field = resolve::field(thread, self.method, index, access)?;
+        // In the order of `BasicType`, and then for any type.
+        let ops = match (access.is_static, access.is_write) {
+            (false, false) => {
+                [GetByte, GetByte, GetChar, GetShort, GetInt, GetLong, GetInt, GetLong, GetReference, GetAny]
+            }
+            (false, true) => {
+                [PutBoolean, PutByte, PutShort, PutShort, PutInt, PutLong, PutInt, PutLong, PutReference, PutAny]
+            }
+            (true, is_write) if !field.holder.is_initialized() => {
+                [if is_write { PutStaticEarly } else { GetStaticEarly }; 10]
+            }
+            (true, false) => {
+                let (int, long, any) = (GetStaticInt, GetStaticLong, GetStaticAny);
+                [any, any, any, any, int, long, int, long, GetStaticReference, any]
+            }
+            (true, true) => [PutStaticAny; 10],
+        };
+        let is_volatile = field.access.is_volatile();
+        let op = ops[if is_volatile { ops.len() - 1 } else { field.basic_type as usize }];
+        let first_cell = op.with(field.basic_type as u8, is_volatile.into());
+        Ok(self.with_operands(first_cell, [field.offset, field.holder.compressed()]))
+    }
+
+    fn call(&self, thread: &mut Thread, kind: InvokeKind, index: u16) -> Result<u32> {
+        let call = resolve::call(thread, self.method.holder, index, kind)?;
+        let slots = call.method().argument_slots as u8;
+        let (op, operand) = match call {
+            Call::Polymorphic(_) => {
+                let adapter = resolve::polymorphic_call(thread, self.method.holder, index)?;
+                return Ok(self.adapted(Op::InvokeHandle, index, adapter));
+            }
+            Call::Virtual { index, .. } => (Op::InvokeVirtual, index),
+            Call::Interface(call) if kind == InvokeKind::Interface => (Op::InvokeInterface5, call.selector),
+            Call::Interface(call) => (Op::InvokeInterface3, call.selector),
+            Call::Direct(callee) => (direct_op(callee, kind, self.method.holder), callee.compressed()),
+        };
+        Ok(self.with_operands(self.profiled(op, slots), [operand]))
+    }
+
+    fn adapted(&self, op: Op, index: u16, adapter: Adapter) -> u32 {
+        static NO_APPENDIX: RootCell = RootCell::empty();
+        let descriptor = MethodDescriptor(self.method.holder.pool.descriptor(index).expect("the code is verified"));
+        let slots = descriptor.parameter_slots() + usize::from(op == Op::InvokeHandle);
+        let (high, low) = split_address(adapter.appendix.map_or(&raw const NO_APPENDIX, Root::cell) as usize);
+        self.with_operands(op.with(slots as u8, high), [adapter.method.compressed(), low])
+    }
+}
+
+fn direct_op(callee: MethodRef, kind: InvokeKind, caller: KlassRef) -> Op {
+    match kind {
+        InvokeKind::Static if callee.holder.is_initialized() => Op::InvokeStatic,
+        InvokeKind::Static => Op::InvokeSlowly,
+        _ if callee.is_constructor() && callee.holder.superclass.is_none() => Op::InvokeEmpty,
+        // The verifier does not check that a receiver implements an interface.
+        InvokeKind::Special if caller.is_interface() && !callee.is_constructor() => Op::InvokeSlowly,
+        _ => Op::InvokeDirect,
+    }
+}
+
+fn without_operands(instruction: Instruction) -> Op {
+    use Instruction as I;
+    use Op::*;
+    match instruction {
+        I::ArrayLoad(element) => {
+            [LoadByte, LoadByte, LoadChar, LoadShort, LoadInt, LoadLong, LoadInt, LoadLong, LoadReference]
+                [element as usize]
+        }
+        I::ArrayStore(element) => {
+            [StoreByte, StoreByte, StoreShort, StoreShort, StoreInt, StoreLong, StoreInt, StoreLong, StoreReference]
+                [element as usize]
+        }
+        I::Pop(1) => Pop,
+        I::Pop(_) => PopPair,
+        I::Dup { slots: 1, under } => [Dup, DupX1, DupX2][usize::from(under)],
+        I::Dup { under: 0, .. } => DupPair,
+        I::Arithmetic(Kind::Int, operator) => {
+            [IAdd, ISub, IMul, IDiv, IRem, IShl, IShr, IUshr, IAnd, IOr, IXor][operator as usize]
+        }
+        I::Arithmetic(Kind::Long, operator) => {
+            [LAdd, LSub, LMul, LDiv, LRem, LShl, LShr, LUshr, LAnd, LOr, LXor][operator as usize]
+        }
+        I::Arithmetic(_, Arithmetic::Rem) => Rare,
+        I::Arithmetic(Kind::Float, operator) => [FAdd, FSub, FMul, FDiv][operator as usize],
+        I::Arithmetic(_, operator) => [DAdd, DSub, DMul, DDiv][operator as usize],
+        I::Negate(kind) => [INeg, LNeg, FNeg, DNeg][kind as usize],
+        I::Convert { from, to } => {
+            [[Nop, I2L, I2F, I2D], [L2I, Nop, L2F, L2D], [F2I, F2L, Nop, F2D], [D2I, D2L, D2F, Nop]][from as usize]
+                [to as usize]
+        }
+        I::Narrow(Element::Byte) => I2B,
+        I::Narrow(Element::Char) => I2C,
+        I::Narrow(_) => I2S,
+        I::ArrayLength => ArrayLength,
+        I::Throw => Throw,
+        I::MonitorEnter => MonitorEnter,
+        I::MonitorExit => MonitorExit,
+        _ => Rare,
+    }
+}
