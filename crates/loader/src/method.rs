@@ -172,6 +172,17 @@ impl Method {
         (Pointer::to(self).address() - self.holder.methods.as_ptr() as usize) / size_of::<Self>()
     }
 
+    /// An instruction of the method as stack traces spell it: `a.B.run(B.java:7)`.
+    pub fn describe_place(&self, bci: u32) -> String {
+        let source = match (self.holder.source_file(), self.line_at(bci)) {
+            _ if self.access.is_native() => "Native Method".into(),
+            (Some(file), Some(line)) => format!("{file}:{line}"),
+            (Some(file), None) => file.to_string(),
+            (None, _) => "Unknown Source".into(),
+        };
+        format!("{}.{}({source})", self.holder, self.name)
+    }
+
     /// The method as error messages spell it: `void a.B.run(int)`.
     pub fn describe(&self) -> String {
         self.signature().describe(&self.holder.external_name(), self.name)

@@ -27,6 +27,17 @@ pub fn current_bounds() -> Range<usize> {
     end - size..end
 }
 
+/// Names the running thread for debuggers and profilers. The name has at most 15 bytes.
+pub fn name_current_thread(name: &std::ffi::CStr) {
+    // SAFETY: the name is terminated, and is copied.
+    unsafe {
+        #[cfg(target_os = "linux")]
+        libc::pthread_setname_np(libc::pthread_self(), name.as_ptr());
+        #[cfg(target_os = "macos")]
+        libc::pthread_setname_np(name.as_ptr());
+    }
+}
+
 /// The stack pointer of the calling function.
 #[inline(always)]
 pub fn pointer() -> usize {

@@ -11,6 +11,7 @@ use crate::{Result, Thread, throwables};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(i32)]
 pub enum Status {
+    New = 0,
     Runnable = 0x005,
     Sleeping = 0x0e1,
     Waiting = 0x191,
@@ -29,9 +30,15 @@ pub(crate) fn deadline_after(timeout: Duration) -> Option<Instant> {
 impl Thread {
     /// Sets the status of this thread's `java.lang.Thread`. The calling thread must be running.
     pub fn set_status(&self, status: Status) {
+        self.status.set(status);
         if let Some(object) = self.load(&self.thread_object) {
             object.set(&STATUS, status as i32);
         }
+    }
+
+    /// What this thread is doing. It must be stopped or be the caller.
+    pub fn status(&self) -> Status {
+        self.status.get()
     }
 
     pub(crate) fn with_status<R>(&mut self, status: Status, action: impl FnOnce(&mut Self) -> R) -> R {

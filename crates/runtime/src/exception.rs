@@ -5,7 +5,7 @@ use std::fmt::Display;
 use davit_loader::{KlassRef, MethodRef};
 
 use crate::known::{self, KnownMethod, throwable};
-use crate::{Handle, Obj, Thread, call_virtual, construct, fatal, resolve, strings, throwables};
+use crate::{Handle, Obj, Thread, backtrace, call_virtual, construct, fatal, resolve, strings, throwables};
 
 /// Says that an exception is pending on the thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +102,18 @@ pub fn summary(exception: Obj<'_>) -> String {
         Some(message) => format!("{class}: {}", strings::to_text(message)),
         None => class,
     }
+}
+
+/// An exception with its frames and its causes, without running Java code.
+pub fn history(exception: Obj<'_>) -> String {
+    const MOST_CAUSES: usize = 8;
+    let chain =
+        std::iter::successors(Some(exception), |&it| it.reference(&throwable::CAUSE).filter(|&cause| cause != it));
+    let describe = |exception| {
+        let frames = backtrace::frames(exception).map(|(method, bci)| format!("\n\tat {}", method.describe_place(bci)));
+        summary(exception) + &frames.collect::<String>()
+    };
+    chain.take(MOST_CAUSES).map(describe).collect::<Vec<_>>().join("\nCaused by: ")
 }
 
 /// Prints an exception's stack trace to `System.err`, or its summary if that fails.

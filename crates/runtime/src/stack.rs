@@ -7,7 +7,7 @@ use davit_layout::Slot;
 use davit_loader::MethodRef;
 use smallvec::SmallVec;
 
-use crate::{FrameKind, Thread, vm};
+use crate::{Frame, FrameKind, Thread, vm};
 
 /// One activation of a Java method.
 #[derive(Clone, Copy, Debug)]
@@ -30,19 +30,27 @@ pub fn must_stay_interpreted(method: MethodRef) -> bool {
 
 impl Thread {
     /// Visits this thread's frames, innermost first. It must be stopped or be the caller.
-    pub fn walk_frames(&self, mut visit: impl FnMut(JavaFrame<'_>) -> ControlFlow<()>) {
+    pub fn walk_frames(&self, visit: impl FnMut(JavaFrame<'_>) -> ControlFlow<()>) {
+        self.walk_frames_from(self.top_frame.get(), visit);
+    }
+
+    /// Like [`Self::walk_frames`], leaving out the records that are newer than `first`.
+    pub fn walk_frames_from(&self, first: *const Frame, mut visit: impl FnMut(JavaFrame<'_>) -> ControlFlow<()>) {
         let all_locks = self.locks.borrow();
         let mut older_locks = all_locks.as_slice();
+        let mut has_begun = false;
         let _ = self.records().try_for_each(|record| {
+            let count = older_locks.iter().rev().take_while(|lock| ptr::eq(lock.frame, record)).count();
+            let own_locks;
+            (older_locks, own_locks) = older_locks.split_at(older_locks.len() - count);
+            has_begun |= ptr::eq(record, first);
             let (bci, locals) = match record.kind {
+                _ if !has_begun => return ControlFlow::Continue(()),
                 FrameKind::Interpreted => (record.bci(), Some(record.locals())),
                 FrameKind::Native => (0, None),
                 FrameKind::Compiled => return vm().tiering.walk_frames(record.locals as usize, &mut visit),
                 FrameKind::Entry | FrameKind::Replaced => return ControlFlow::Continue(()),
             };
-            let count = older_locks.iter().rev().take_while(|lock| ptr::eq(lock.frame, record)).count();
-            let own_locks;
-            (older_locks, own_locks) = older_locks.split_at(older_locks.len() - count);
             let locks: SmallVec<[Slot; 2]> = own_locks.iter().map(|lock| lock.object).collect();
             visit(JavaFrame { method: record.method(), bci, locks: &locks, locals })
         });

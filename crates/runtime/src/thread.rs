@@ -18,7 +18,7 @@ use davit_platform::memory::Reservation;
 use crate::event::Event;
 use crate::frame::{Frame, HeldLock};
 use crate::handle::HandleStack;
-use crate::safepoint;
+use crate::{Status, safepoint};
 
 /// Counts that `java.lang.management` reports for a thread.
 #[derive(Default)]
@@ -48,6 +48,7 @@ pub struct Thread {
     pub(crate) handles: HandleStack,
     /// The locks of interpreted and native frames, oldest first.
     pub(crate) locks: RefCell<Vec<HeldLock>>,
+    pub(crate) status: Cell<Status>,
     pub(crate) hash_seed: Cell<u32>,
     /// Ends a sleep or an `Object.wait`.
     pub(crate) wakeup: Event,
@@ -106,6 +107,7 @@ impl Thread {
             index,
             handles: HandleStack::default(),
             locks: RefCell::default(),
+            status: Cell::new(Status::New),
             hash_seed: Cell::new(index.wrapping_mul(0x9e37_79b9) | 1),
             wakeup: Event::default(),
             permit: Event::default(),

@@ -13,7 +13,7 @@ use davit_loader::Registry;
 use davit_platform::resources::{self, ContainerLimits};
 
 use crate::object::BIASED_CARD_TABLE;
-use crate::{Interpreter, Linkage, Result, Thread, Tiering, collection, exception, known, mirror, registry};
+use crate::{Interpreter, Linkage, Result, Thread, Tiering, collection, known, mirror, registry};
 
 /// The parts of the VM that are built on the runtime.
 #[derive(Clone, Copy)]
@@ -43,8 +43,6 @@ pub enum StartError {
     Heap(#[from] HeapError),
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("the JDK's core classes cannot be loaded: {0}")]
-    CoreClasses(String),
 }
 
 static VM: OnceLock<Vm> = OnceLock::new();
@@ -55,7 +53,7 @@ pub fn vm() -> &'static Vm {
 }
 
 impl Vm {
-    /// Makes the VM and attaches the calling thread, which is then running. No Java code has run yet.
+    /// Makes the VM and attaches the calling thread, which is left safe. No class is loaded yet.
     pub fn start(mut options: Options, java_home: PathBuf, seams: Seams) -> Result<&'static mut Thread, StartError> {
         let started = Instant::now();
         let limits = if options.flags.use_container_support { ContainerLimits::current() } else { Default::default() };
@@ -68,12 +66,15 @@ impl Vm {
         VM.set(machine).map_err(|_| StartError::AlreadyStarted)?;
         BIASED_CARD_TABLE.store(vm().heap.cards().biased_base(), Relaxed);
 
-        let thread = registry::attach()?;
-        thread.become_running();
-        match thread.scope(load_core_classes) {
-            Ok(()) => Ok(thread),
-            Err(thrown) => Err(StartError::CoreClasses(exception::summary(thread.get(thread.catch(thrown))))),
-        }
+        Ok(registry::attach()?)
+    }
+
+    /// Loads the classes that the VM itself relies on. This comes before any other use of the heap.
+    pub fn load_core_classes(thread: &mut Thread) -> Result<()> {
+        thread.loading(|host| vm().classes.bootstrap(host))?;
+        known::load_core_classes(thread)?;
+        collection::describe_core_classes();
+        mirror::create_primitives(thread)
     }
 
     /// The VM, if it has been started.
@@ -96,13 +97,6 @@ impl Vm {
     pub fn memory(&self) -> u64 {
         self.limits.usable_memory().min(resources::physical_memory())
     }
-}
-
-fn load_core_classes(thread: &mut Thread) -> Result<()> {
-    thread.loading(|host| vm().classes.bootstrap(host))?;
-    known::load_core_classes(thread)?;
-    collection::describe_core_classes();
-    mirror::create_primitives(thread)
 }
 
 fn loader_config(options: &Options, java_home: &Path, tiering: &dyn Tiering) -> davit_loader::Config {

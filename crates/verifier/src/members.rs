@@ -125,7 +125,11 @@ impl<'a> Verifier<'_, 'a, '_> {
                 made
             }
             _ => {
-                return Err(self.mismatch("Bad operand type when invoking <init>", "an uninitialized object", receiver));
+                return Err(self.mismatch(
+                    "Bad operand type when invoking <init>",
+                    "an uninitialized object",
+                    receiver,
+                ));
             }
         };
         self.spend(frame.size())?;

@@ -1,0 +1,79 @@
+//! `AccessController` and `SecurityManager`, which judge code by the classes on its stack.
+
+use std::ops::ControlFlow;
+
+use davit_runtime::known::class::PROTECTION_DOMAIN;
+use davit_runtime::known::{self, KnownClass, KnownField};
+use davit_runtime::{Handle, Obj, Reference, Result, Thread, allocation, mirror, must_stay_interpreted};
+
+use super::nothing;
+use super::stack_walker::is_transparent;
+
+natives! {
+    "java/security/AccessController" {
+        "getProtectionDomain(Ljava/lang/Class;)Ljava/security/ProtectionDomain;" => protection_domain,
+        "ensureMaterializedForStackWalk(Ljava/lang/Object;)V" => nothing,
+        "getStackAccessControlContext()Ljava/security/AccessControlContext;" => stack_context,
+        "getInheritedAccessControlContext()Ljava/security/AccessControlContext;" => inherited_context,
+    }
+    "java/lang/SecurityManager" {
+        "getClassContext()[Ljava/lang/Class;" => class_context,
+    }
+}
+
+static DOMAIN: KnownClass = KnownClass::new("java/security/ProtectionDomain");
+static CONTEXT: KnownClass = KnownClass::new("java/security/AccessControlContext");
+static DOMAINS: KnownField<Reference> = CONTEXT.field("context");
+static PRIVILEGED_CONTEXT: KnownField<Reference> = CONTEXT.field("privilegedContext");
+static IS_PRIVILEGED: KnownField<bool> = CONTEXT.field("isPrivileged");
+static IS_AUTHORIZED: KnownField<bool> = CONTEXT.field("isAuthorized");
+static INHERITED_CONTEXT: KnownField<Reference> = known::thread::CLASS.field("inheritedAccessControlContext");
+
+fn protection_domain(thread: &mut Thread, class: Handle) -> Option<Handle> {
+    thread.get(class).reference(&PROTECTION_DOMAIN).map(|domain| thread.handle(domain))
+}
+
+fn inherited_context(thread: &mut Thread) -> Option<Handle> {
+    thread.load(&thread.thread_object)?.reference(&INHERITED_CONTEXT).map(|context| thread.handle(context))
+}
+
+/// The domains on the stack, down to the nearest `doPrivileged`. Null stands for system code that is privileged.
+fn stack_context(thread: &mut Thread) -> Result<Option<Handle>> {
+    let (mut domains, mut privilege) = (Vec::<Handle>::new(), None);
+    thread.walk_frames(|frame| {
+        let mut class = mirror::existing(thread, frame.method.holder);
+        if let Some(&[_action, context, caller, ..]) = frame.locals.filter(|_| must_stay_interpreted(frame.method)) {
+            // SAFETY: those arguments are references, which the method never overwrites.
+            let [context, caller] = [context, caller].map(|slot| unsafe { Obj::from_slot(slot) });
+            (privilege, class) = (Some(context.map(|context| thread.handle(context))), caller);
+        }
+        let domain = class.and_then(|class| class.reference(&PROTECTION_DOMAIN));
+        let is_new = |domain: &Obj| domains.last().is_none_or(|last| last.raw() != domain.raw());
+        domains.extend(domain.filter(is_new).map(|domain| thread.handle(domain)));
+        if privilege.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    if domains.is_empty() && matches!(privilege, Some(None)) {
+        return Ok(None);
+    }
+    let domains =
+        (!domains.is_empty()).then(|| allocation::new_array_from(thread, DOMAIN.get(), domains, |_, it| Ok(it)));
+    let domains = domains.transpose()?;
+    let handle = CONTEXT.load(thread).and_then(|class| allocation::instantiate(thread, class))?;
+    let context = thread.get(handle);
+    context.set_reference(&DOMAINS, thread.get_nullable(domains));
+    context.set_reference(&PRIVILEGED_CONTEXT, thread.get_nullable(privilege.flatten()));
+    context.set(&IS_PRIVILEGED, privilege.is_some());
+    context.set(&IS_AUTHORIZED, true);
+    Ok(Some(handle))
+}
+
+fn class_context(thread: &mut Thread) -> Result<Handle> {
+    let mut classes = Vec::new();
+    thread.walk_frames(|frame| {
+        if !frame.method.access.is_native() && !is_transparent(frame.method) {
+            classes.push(frame.method.holder);
+        }
+        ControlFlow::Continue(())
+    });
+    allocation::new_array_from(thread, known::class::CLASS.get(), classes, mirror::of)
+}

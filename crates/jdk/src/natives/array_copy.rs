@@ -1,0 +1,109 @@
+//! `System.arraycopy`, with HotSpot's messages.
+
+use davit_layout::BasicType;
+use davit_layout::object::ELEMENTS_OFFSET;
+use davit_loader::KlassRef;
+use davit_runtime::{Handle, Obj, Result, Thread, dirty_cards, throwables};
+
+natives! {
+    "java/lang/System" {
+        "arraycopy(Ljava/lang/Object;ILjava/lang/Object;II)V" => array_copy,
+    }
+}
+
+/// An exception's class, and its message after `arraycopy: `.
+type Failure = (&'static str, String);
+
+fn array_copy(thread: &mut Thread, source: Handle, from: i32, target: Handle, to: i32, length: i32) -> Result<()> {
+    copy(thread.get(source), from, thread.get(target), to, length)
+        .map_err(|(class, message)| thread.throw(class, format_args!("arraycopy: {message}")))
+}
+
+#[inline]
+fn copy(source: Obj<'_>, from: i32, target: Obj<'_>, to: i32, length: i32) -> Result<(), Failure> {
+    let element_type = source.element_type().filter(|&element_type| target.element_type() == Some(element_type));
+    let element_type = element_type.ok_or_else(|| mismatch(source, target))?;
+    let fits = |array: Obj, start: i32| start as usize + length as usize <= array.length();
+    if (from | to | length) < 0 || !fits(source, from) || !fits(target, to) {
+        return Err(out_of_bounds(source, from, target, to, length));
+    }
+    let (from, to, length) = (from as usize, to as usize, length as usize);
+    if element_type == BasicType::Reference && !source.is_instance_of(target.klass()) {
+        return copy_checking_each(source, from, target, to, length);
+    }
+    let shift = element_type.size_shift();
+    let address = |array: Obj, index: usize| array.raw().field::<u8>(ELEMENTS_OFFSET as usize + (index << shift));
+    // SAFETY: both ranges are within their arrays, and the target's type admits every element.
+    unsafe {
+        address(target, to).copy_from(address(source, from), length << shift);
+        if element_type == BasicType::Reference && length > 0 {
+            dirty_cards(address(target, to) as usize..address(target, to + length) as usize);
+        }
+    }
+    Ok(())
+}
+
+/// Copies between arrays of different classes, up to the first element that does not fit.
+fn copy_checking_each(source: Obj<'_>, from: usize, target: Obj<'_>, to: usize, length: usize) -> Result<(), Failure> {
+    let [actual, wanted] = [source, target].map(|array| array.klass().component.expect("it holds references"));
+    for index in 0..length {
+        let element = source.element(from + index);
+        if element.is_some_and(|element| !element.is_instance_of(wanted)) {
+            return Err(element_mismatch(actual, wanted));
+        }
+        target.set_element(to + index, element);
+    }
+    Ok(())
+}
+
+fn type_name(element_type: BasicType) -> String {
+    if element_type == BasicType::Reference {
+        "object array".into()
+    } else {
+        format!("{element_type:?}").to_lowercase()
+    }
+}
+
+#[cold]
+fn mismatch(source: Obj<'_>, target: Obj<'_>) -> Failure {
+    let message = match (source.element_type(), target.element_type()) {
+        (None, _) => format!("source type {} is not an array", source.klass().external_name()),
+        (_, None) => format!("destination type {} is not an array", target.klass().external_name()),
+        (Some(from), Some(to)) => format!("type mismatch: can not copy {}[] into {}[]", type_name(from), type_name(to)),
+    };
+    (throwables::ARRAY_STORE, message)
+}
+
+#[cold]
+fn element_mismatch(actual: KlassRef, wanted: KlassRef) -> Failure {
+    let (from, to) = (actual.external_name(), wanted.external_name());
+    let message = if wanted.is_subtype_of(actual) {
+        format!(
+            "element type mismatch: can not cast one of the elements of {from}[] to the type of the destination array, {to}"
+        )
+    } else {
+        format!("type mismatch: can not copy {from}[] into {to}[]")
+    };
+    (throwables::ARRAY_STORE, message)
+}
+
+#[cold]
+fn out_of_bounds(source: Obj<'_>, from: i32, target: Obj<'_>, to: i32, length: i32) -> Failure {
+    let outside = |what: &str, index: i64, array: Obj| {
+        let name = array.element_type().map(type_name).unwrap_or_default();
+        format!("{what} index {index} out of bounds for {name}[{}]", array.length())
+    };
+    let [from, to, length] = [from, to, length].map(i64::from);
+    let message = if from < 0 {
+        outside("source", from, source)
+    } else if to < 0 {
+        outside("destination", to, target)
+    } else if length < 0 {
+        format!("length {length} is negative")
+    } else if from + length > source.length() as i64 {
+        outside("last source", from + length, source)
+    } else {
+        outside("last destination", to + length, target)
+    };
+    (throwables::ARRAY_INDEX_OUT_OF_BOUNDS, message)
+}

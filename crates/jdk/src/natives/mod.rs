@@ -1,0 +1,65 @@
+//! The native methods that the VM supplies itself, grouped by the JDK class that they serve.
+//!
+//! They win over those of the JDK's libraries, many of which would only call back into the VM. Each is a
+//! [typed Rust function](davit_runtime::native::TypedNative), and is called with no JNI transition.
+
+use davit_loader::MethodRef;
+use davit_runtime::native::NativeFn;
+
+/// Defines a module's `find`, from the classes that it serves and each native's name and descriptor.
+macro_rules! natives {
+    ($($class:literal { $($signature:literal => $body:expr,)* })*) => {
+        pub(super) fn find(class: &str, signature: &str) -> Option<davit_runtime::native::NativeFn> {
+            match class {
+                $($class => match signature {
+                    $($signature => Some(davit_runtime::native_fn!($body)),)*
+                    _ => None,
+                },)*
+                _ => None,
+            }
+        }
+    };
+}
+
+mod access_controller;
+mod array_copy;
+mod object;
+mod reference;
+mod runtime;
+pub(crate) mod signal;
+mod stack_walker;
+mod system;
+mod thread;
+pub(crate) mod throwable;
+mod unsafe_access;
+mod unsafe_support;
+
+type Finder = fn(&str, &str) -> Option<NativeFn>;
+
+const FINDERS: &[Finder] = &[
+    access_controller::find,
+    array_copy::find,
+    object::find,
+    reference::find,
+    runtime::find,
+    signal::find,
+    stack_walker::find,
+    system::find,
+    thread::find,
+    throwable::find,
+    unsafe_access::find,
+    unsafe_support::find,
+];
+
+/// The VM's own body for a native method of the JDK, if it has one.
+pub(crate) fn find(method: MethodRef) -> Option<NativeFn> {
+    if !method.holder.loader.kind.is_privileged() {
+        return None;
+    }
+    let signature = format!("{}{}", method.name, method.descriptor);
+    let class = method.holder.name.to_text();
+    FINDERS.iter().find_map(|find| find(&class, &signature))
+}
+
+/// The body of a native that has no work in this VM, such as a `registerNatives`.
+fn nothing(_: &mut davit_runtime::Thread) {}

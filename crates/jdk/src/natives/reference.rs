@@ -1,0 +1,21 @@
+//! `java.lang.ref`: the hand-over of cleared references from the collector to the reference handler.
+
+use davit_runtime::known::reference::REFERENT;
+use davit_runtime::{Handle, Thread, collection, vm};
+
+natives! {
+    "java/lang/ref/Reference" {
+        "getAndClearReferencePendingList()Ljava/lang/ref/Reference;" => collection::take_pending_references,
+        "hasReferencePendingList()Z" => |_: &mut Thread| vm().heap.has_pending_references(),
+        "waitForReferencePendingList()V" => collection::wait_for_pending_references,
+        "refersTo0(Ljava/lang/Object;)Z" => refers_to,
+        "clear0()V" => |thread: &mut Thread, this: Handle| thread.get(this).set_reference(&REFERENT, None),
+    }
+    "java/lang/ref/PhantomReference" {
+        "refersTo0(Ljava/lang/Object;)Z" => refers_to,
+    }
+}
+
+fn refers_to(thread: &mut Thread, this: Handle, object: Option<Handle>) -> bool {
+    thread.get(this).reference(&REFERENT) == thread.get_nullable(object)
+}

@@ -1,0 +1,32 @@
+//! `Runtime` and `Shutdown`.
+
+use davit_gc::Cause;
+use davit_runtime::{Thread, collection, vm};
+
+use super::nothing;
+
+natives! {
+    "java/lang/Runtime" {
+        "availableProcessors()I" => |_: &mut Thread| vm().processors() as i32,
+        "freeMemory()J" => free_memory,
+        "totalMemory()J" => |_: &mut Thread| vm().heap.statistics().capacity() as i64,
+        "maxMemory()J" => |_: &mut Thread| vm().heap.max_size() as i64,
+        "gc()V" => gc,
+    }
+    "java/lang/Shutdown" {
+        "beforeHalt()V" => nothing,
+        "halt0(I)V" => |thread: &mut Thread, status: i32| -> () { crate::boot::halt(thread, status) },
+    }
+}
+
+fn free_memory(thread: &mut Thread) -> i64 {
+    let statistics = vm().heap.statistics();
+    let unused_buffer = thread.tlab.end.get() - thread.tlab.top.get();
+    (statistics.capacity() + unused_buffer).saturating_sub(statistics.used()) as i64
+}
+
+fn gc(thread: &mut Thread) {
+    if !vm().flags().disable_explicit_gc {
+        collection::collect(thread, Cause::Explicit);
+    }
+}

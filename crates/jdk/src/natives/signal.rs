@@ -1,0 +1,96 @@
+//! `jdk.internal.misc.Signal`, and the thread that takes signals to Java code.
+
+use davit_platform::signals::{self, Disposition, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ};
+use davit_runtime::known::{KnownClass, KnownMethod};
+use davit_runtime::{Handle, Result, Thread, call, exception, strings, vm};
+
+use crate::{thread_dump, threads};
+
+natives! {
+    "jdk/internal/misc/Signal" {
+        "findSignal0(Ljava/lang/String;)I" => find_signal,
+        "handle0(IJ)J" => handle,
+        "raise0(I)V" => raise,
+    }
+}
+
+static SIGNAL: KnownClass = KnownClass::new("jdk/internal/misc/Signal");
+static DISPATCH: KnownMethod = SIGNAL.method("dispatch", "(I)V");
+
+// How Java code names a handler. Any other value is a C function's address.
+const REFUSED: i64 = -1;
+const DEFAULT: i64 = 0;
+const IGNORE: i64 = 1;
+const JAVA: i64 = 2;
+
+fn is_shutdown_signal(signal: i32) -> bool {
+    [SIGHUP, SIGINT, SIGTERM].contains(&signal)
+}
+
+fn is_ignored(signal: i32) -> bool {
+    matches!(signals::disposition(signal), Ok(Disposition::Ignore))
+}
+
+fn find_signal(thread: &mut Thread, name: Handle) -> i32 {
+    signals::number(&strings::to_text(thread.get(name))).unwrap_or(-1)
+}
+
+fn handle(_: &mut Thread, signal: i32, handler: i64) -> i64 {
+    if signals::is_fault(signal)
+        || signal == SIGQUIT
+        || (is_shutdown_signal(signal) && vm().flags().reduce_signal_usage)
+    {
+        return REFUSED;
+    }
+    // Whoever started the process with such a signal ignored, as `nohup` does, meant it.
+    if is_shutdown_signal(signal) && is_ignored(signal) {
+        return IGNORE;
+    }
+    let disposition = match handler {
+        DEFAULT => Disposition::Default,
+        IGNORE => Disposition::Ignore,
+        JAVA => Disposition::Deliver,
+        address => Disposition::Native(address as usize),
+    };
+    // SAFETY: Java code has an address only from an earlier call, which found it installed.
+    match unsafe { signals::set_disposition(signal, disposition) } {
+        Ok(Disposition::Default) => DEFAULT,
+        Ok(Disposition::Ignore) => IGNORE,
+        Ok(Disposition::Deliver) => JAVA,
+        Ok(Disposition::Native(address)) => address as i64,
+        Err(_) => REFUSED,
+    }
+}
+
+fn raise(thread: &mut Thread, signal: i32) {
+    if !(vm().flags().reduce_signal_usage && (is_shutdown_signal(signal) || signal == SIGQUIT)) {
+        thread.in_native(|| signals::raise(signal));
+    }
+}
+
+/// Starts the signal dispatcher. From now on, a failed write is an exception and `SIGQUIT` prints all threads.
+pub(crate) fn start(thread: &mut Thread) -> Result<()> {
+    for signal in [SIGPIPE, SIGXFSZ] {
+        signals::swallow(signal).expect("the signal can be caught");
+    }
+    if vm().flags().reduce_signal_usage {
+        return Ok(());
+    }
+    // SAFETY: the disposition names no native handler.
+    unsafe { signals::set_disposition(SIGQUIT, Disposition::Deliver) }.expect("the signal can be caught");
+    threads::start_service(thread, "Signal Dispatcher", dispatch)
+}
+
+fn dispatch(thread: &mut Thread, _: Handle) -> Result<()> {
+    loop {
+        match thread.in_native(signals::wait) {
+            SIGQUIT => print!("{}", thread_dump::all_threads(thread)),
+            signal => thread.scope(|thread| {
+                if let Err(thrown) = call(thread, &DISPATCH, &[signal.into()]) {
+                    let failure = exception::summary(thread.get(thread.catch(thrown)));
+                    eprintln!("Davit warning: the handler of signal {signal} could not be started: {failure}");
+                }
+            }),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! `Throwable`, `StackTraceElement` and `NullPointerException`.
+
+use davit_loader::{MethodRef, Symbol};
+use davit_runtime::known::{self, KnownClass, KnownField};
+use davit_runtime::{Handle, Reference, Result, Thread, allocation, backtrace, initialize, mirror, strings, vm};
+
+use crate::null_message;
+
+natives! {
+    "java/lang/Throwable" {
+        "fillInStackTrace(I)Ljava/lang/Throwable;" => fill_in_stack_trace,
+    }
+    "java/lang/StackTraceElement" {
+        "initStackTraceElements([Ljava/lang/StackTraceElement;Ljava/lang/Throwable;)V" => init_elements,
+    }
+    "java/lang/NullPointerException" {
+        "getExtendedNPEMessage()Ljava/lang/String;" => extended_message,
+    }
+}
+
+pub(crate) static ELEMENT: KnownClass = KnownClass::new("java/lang/StackTraceElement");
+static CLASS: KnownField<Reference> = ELEMENT.field("declaringClassObject");
+static CLASS_NAME: KnownField<Reference> = ELEMENT.field("declaringClass");
+static METHOD_NAME: KnownField<Reference> = ELEMENT.field("methodName");
+static FILE_NAME: KnownField<Reference> = ELEMENT.field("fileName");
+static LOADER_NAME: KnownField<Reference> = ELEMENT.field("classLoaderName");
+static MODULE_NAME: KnownField<Reference> = ELEMENT.field("moduleName");
+static MODULE_VERSION: KnownField<Reference> = ELEMENT.field("moduleVersion");
+static LINE: KnownField<i32> = ELEMENT.field("lineNumber");
+
+static NAME_OF_LOADER: KnownField<Reference> = known::loader::CLASS.field("name");
+
+const UNKNOWN_LINE: i32 = -1;
+const NATIVE_LINE: i32 = -2;
+
+fn fill_in_stack_trace(thread: &mut Thread, this: Handle) -> Handle {
+    backtrace::fill_in(thread, this);
+    this
+}
+
+fn init_elements(thread: &mut Thread, elements: Handle, exception: Handle) -> Result<()> {
+    let frames: Vec<_> = backtrace::frames(thread.get(exception)).take(thread.get(elements).length()).collect();
+    frames.into_iter().enumerate().try_for_each(|(index, (method, bci))| {
+        thread.scope(|thread| {
+            let element = thread.get(elements).element(index).map(|element| thread.handle(element));
+            element.map_or(Ok(()), |element| init_element(thread, element, method, bci))
+        })
+    })
+}
+
+/// Describes a frame in a `StackTraceElement`.
+pub(super) fn init_element(thread: &mut Thread, element: Handle, method: MethodRef, bci: u32) -> Result<()> {
+    let holder = method.holder;
+    let class = mirror::of(thread, holder)?;
+    let class_name = mirror::name(thread, class)?;
+    let module = holder.module();
+    let names = [
+        (&METHOD_NAME, Some(method.name)),
+        (&FILE_NAME, holder.source_file()),
+        (&MODULE_NAME, module.name.as_deref().map(Symbol::from)),
+        (&MODULE_VERSION, module.descriptor().and_then(|descriptor| descriptor.version.as_deref()).map(Symbol::from)),
+    ];
+    for (field, name) in names {
+        let name = name.map(|name| strings::intern_symbol(thread, name)).transpose()?;
+        thread.get(element).set_reference(field, thread.get_nullable(name));
+    }
+    let (element, class) = (thread.get(element), thread.get(class));
+    element.set_reference(&CLASS, Some(class));
+    element.set_reference(&CLASS_NAME, Some(thread.get(class_name)));
+    let loader = class.reference(&known::class::LOADER);
+    element.set_reference(&LOADER_NAME, loader.and_then(|loader| loader.reference(&NAME_OF_LOADER)));
+    let line = method.line_at(bci).map_or(UNKNOWN_LINE, i32::from);
+    element.set(&LINE, if method.access.is_native() { NATIVE_LINE } else { line });
+    Ok(())
+}
+
+/// A `StackTraceElement[]` for these frames, whose classes the caller keeps loaded.
+pub(crate) fn new_elements(thread: &mut Thread, frames: &[(MethodRef, u32)]) -> Result<Handle> {
+    initialize(thread, &ELEMENT)?;
+    allocation::new_array_from(thread, ELEMENT.get(), frames, |thread, &(method, bci)| {
+        let element = allocation::new_instance(thread, ELEMENT.get())?;
+        init_element(thread, element, method, bci).map(|()| element)
+    })
+}
+
+fn extended_message(thread: &mut Thread, this: Handle) -> Result<Option<Handle>> {
+    let origin = backtrace::origin(thread.get(this)).filter(|_| vm().flags().show_code_details_in_exception_messages);
+    let message = origin.and_then(|(method, bci)| null_message::describe(method, bci));
+    message.map(|message| strings::new(thread, &message)).transpose()
+}

@@ -1,0 +1,177 @@
+//! Helpful `NullPointerException` messages (JEP 358): what failed, and the expression that was null.
+//!
+//! Data flow finds which instruction pushed each operand, and the expression is read back from those.
+
+use davit_classfile::MethodDescriptor;
+use davit_classfile::bytecode::{Element, Instruction, InvokeKind, Kind, decode};
+use davit_classfile::descriptor::primitive_name;
+use davit_interpreter::stack_effect;
+use davit_loader::MethodRef;
+use rustc_hash::FxHashMap;
+
+/// How deeply an expression is spelt out.
+const MAX_DEPTH: u32 = 5;
+
+/// The message for an exception that the instruction at `bci` raised. There is none for one that code constructed.
+pub(crate) fn describe(method: MethodRef, bci: u32) -> Option<String> {
+    let instruction = decode(method.bytecode(), bci).ok()?.0;
+    let action = failed_action(method, instruction)?;
+    let flow = Flow::of(method);
+    // Whatever must not be null is the deepest operand.
+    let source = flow.source(bci, stack_effect(instruction, &method.holder.pool).0);
+    let cause = source.and_then(|source| {
+        let is_call = matches!(flow.instruction(source), Instruction::Invoke(..));
+        let subject = if is_call { "the return value of " } else { "" };
+        Some(format!(" because {subject}\"{}\" is null", flow.expression(source, MAX_DEPTH)?))
+    });
+    Some(action + &cause.unwrap_or_default())
+}
+
+fn failed_action(method: MethodRef, instruction: Instruction) -> Option<String> {
+    let member = |index| method.holder.pool.member(index);
+    let array = |element| match element {
+        Element::Byte => "byte/boolean",
+        _ => primitive_name(element).unwrap_or("object"),
+    };
+    Some(match instruction {
+        Instruction::ArrayLoad(element) => format!("Cannot load from {} array", array(element)),
+        Instruction::ArrayStore(element) => format!("Cannot store to {} array", array(element)),
+        Instruction::ArrayLength => "Cannot read the array length".into(),
+        Instruction::Throw => "Cannot throw exception".into(),
+        Instruction::MonitorEnter => "Cannot enter synchronized block".into(),
+        Instruction::MonitorExit => "Cannot exit synchronized block".into(),
+        Instruction::GetField(index) => format!("Cannot read field \"{}\"", member(index)?.name),
+        Instruction::PutField(index) => format!("Cannot assign field \"{}\"", member(index)?.name),
+        Instruction::Invoke(InvokeKind::Static | InvokeKind::Dynamic, _) => return None,
+        Instruction::Invoke(_, index) if member(index)?.name == "<init>" => return None,
+        Instruction::Invoke(_, index) => format!("Cannot invoke \"{}\"", method_name(method, index)?),
+        _ => return None,
+    })
+}
+
+fn abbreviated(class: &str) -> &str {
+    let short = class.strip_prefix("java.lang.");
+    short.filter(|short| short.starts_with("Object") || short.starts_with("String")).unwrap_or(class)
+}
+
+fn class_name(name: davit_loader::Symbol) -> String {
+    match name.0 {
+        b"java/lang/Object" | b"java/lang/String" => abbreviated(&name.dotted()).into(),
+        _ => name.dotted(),
+    }
+}
+
+fn method_name(user: MethodRef, index: u16) -> Option<String> {
+    let member = user.holder.pool.member(index)?;
+    let types: Vec<_> = MethodDescriptor(member.descriptor).parameters().map(|it| it.to_string()).collect();
+    let types: Vec<_> = types.iter().map(|name| abbreviated(name)).collect();
+    Some(format!("{}.{}({})", class_name(member.class), member.name, types.join(", ")))
+}
+
+/// What is known before an instruction.
+#[derive(Clone, Default, PartialEq)]
+struct State {
+    /// For each operand slot, the instruction that pushed it, if that is the same on all paths.
+    sources: Vec<Option<u32>>,
+    /// A bit for each of the first locals that may have been assigned.
+    assigned: u64,
+}
+
+struct Flow {
+    method: MethodRef,
+    states: FxHashMap<u32, State>,
+}
+
+impl Flow {
+    fn of(method: MethodRef) -> Self {
+        let mut flow = Self { method, states: FxHashMap::default() };
+        let handlers =
+            method.code().handlers().map(|handler| (handler.target, State { sources: vec![None], assigned: 0 }));
+        let mut pending: Vec<_> = handlers.chain([(0, State::default())]).collect();
+        while let Some((bci, incoming)) = pending.pop() {
+            let Some(mut state) = flow.merge(bci, incoming) else { continue };
+            let Ok((instruction, next)) = decode(method.bytecode(), bci) else { continue };
+            flow.apply(instruction, bci, &mut state);
+            instruction.for_each_target(|target| pending.push((target, state.clone())));
+            pending.extend(instruction.falls_through().then_some((next, state)));
+        }
+        flow
+    }
+
+    /// The state at `bci`, if `incoming` has changed it.
+    fn merge(&mut self, bci: u32, mut incoming: State) -> Option<State> {
+        if let Some(known) = self.states.get(&bci) {
+            incoming.assigned |= known.assigned;
+            incoming.sources.iter_mut().zip(&known.sources).for_each(|(new, old)| *new = new.filter(|_| new == old));
+            if incoming == *known {
+                return None;
+            }
+        }
+        self.states.insert(bci, incoming.clone());
+        Some(incoming)
+    }
+
+    fn apply(&self, instruction: Instruction, bci: u32, State { sources, assigned }: &mut State) {
+        let top = sources.len();
+        match instruction {
+            Instruction::CheckCast(_) => return,
+            Instruction::Swap => sources.swap(top - 1, top - 2),
+            Instruction::Dup { slots, under } => {
+                sources.extend_from_within(top - usize::from(slots)..);
+                sources[top - usize::from(slots + under)..].rotate_right(slots.into());
+            }
+            Instruction::Store(_, local) => *assigned |= 1u64.unbounded_shl(local.into()),
+            _ => {}
+        }
+        let (popped, pushed) = stack_effect(instruction, &self.method.holder.pool);
+        sources.truncate(sources.len() - popped);
+        sources.extend(std::iter::repeat_n(Some(bci), pushed.map_or(0, Kind::slots)));
+    }
+
+    fn instruction(&self, bci: u32) -> Instruction<'static> {
+        decode(self.method.bytecode(), bci).expect("the flow has decoded it").0
+    }
+
+    /// The instruction that pushed the operand `depth` slots down at `bci`.
+    fn source(&self, bci: u32, depth: usize) -> Option<u32> {
+        *self.states.get(&bci)?.sources.iter().nth_back(depth - 1)?
+    }
+
+    /// The source text for what the instruction at `bci` pushes.
+    fn expression(&self, bci: u32, depth: u32) -> Option<String> {
+        let pool = &self.method.holder.pool;
+        let operand = |slot, depth| self.expression(self.source(bci, slot)?, depth);
+        let or_elided = |text: Option<String>| text.unwrap_or("...".into());
+        let inner = depth.checked_sub(1)?;
+        Some(match self.instruction(bci) {
+            Instruction::Null => "null".into(),
+            Instruction::Int(value) => value.to_string(),
+            Instruction::Load(Kind::Int | Kind::Reference, local) => self.local_name(bci, local),
+            Instruction::ArrayLoad(Element::Int | Element::Reference) => {
+                format!("{}[{}]", or_elided(operand(2, inner)), or_elided(operand(1, depth)))
+            }
+            Instruction::GetStatic(index) => {
+                pool.member(index).map(|it| format!("{}.{}", class_name(it.class), it.name))?
+            }
+            Instruction::GetField(index) => {
+                let holder = operand(1, inner).map(|holder| holder + ".").unwrap_or_default();
+                format!("{holder}{}", pool.member(index)?.name)
+            }
+            Instruction::Invoke(_, index) => method_name(self.method, index)?,
+            _ => return None,
+        })
+    }
+
+    fn local_name(&self, bci: u32, local: u16) -> String {
+        let (code, pool) = (self.method.code(), &self.method.holder.pool);
+        let declared = code.local_variables(pool).find(|it| it.slot == local && (it.start..=it.end).contains(&bci));
+        if let Some(name) = declared.and_then(|variable| pool.utf8(variable.name_index)) {
+            return name.to_string();
+        }
+        let is_argument = local < 64 && self.states[&bci].assigned & 1 << local == 0;
+        if is_argument && local == 0 && !self.method.access.is_static() {
+            return "this".into();
+        }
+        format!("<local{local}>")
+    }
+}

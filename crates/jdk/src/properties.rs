@@ -1,0 +1,59 @@
+//! The system properties that the VM defines, to which the JDK adds those of the platform.
+
+use std::ffi::OsString;
+
+use davit_runtime::vm;
+
+use crate::boot;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[cfg(target_os = "linux")]
+const LIBRARY_PATH: (&str, &str) = ("LD_LIBRARY_PATH", "/usr/java/packages/lib:/usr/lib64:/lib64:/lib:/usr/lib");
+#[cfg(target_os = "macos")]
+const LIBRARY_PATH: (&str, &str) =
+    ("DYLD_LIBRARY_PATH", "/Library/Java/Extensions:/System/Library/Java/Extensions:/usr/lib/java:.");
+
+/// Where `System.loadLibrary` looks by default.
+fn library_path() -> OsString {
+    let (variable, standard) = LIBRARY_PATH;
+    // Debian keeps JNI libraries, and those that they need, in folders named after the architecture.
+    let debian = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+    let debian = std::path::Path::new(&debian).exists().then(|| format!("{debian}/jni:{debian}:/usr/lib/jni").into());
+    let parts: Vec<OsString> = std::env::var_os(variable).into_iter().chain([standard.into()]).chain(debian).collect();
+    parts.join(":".as_ref())
+}
+
+/// Each name with its value. The command line overrides the defaults, but not what describes the VM.
+pub(crate) fn all() -> Vec<(OsString, OsString)> {
+    let (flags, home) = (vm().flags(), &vm().java_home);
+    let mode = match (flags.use_interpreter, flags.use_compiler) {
+        (_, false) => "interpreted mode",
+        (false, _) => "compiled mode",
+        _ => "mixed mode",
+    };
+    let defaults: [(&str, OsString); _] = [
+        ("java.home", home.into()),
+        ("java.class.path", "".into()),
+        ("java.library.path", library_path()),
+        ("sun.boot.library.path", home.join("lib").into()),
+        ("java.vm.info", mode.into()),
+        ("java.vm.compressedOopsMode", "Zero based".into()),
+    ];
+    let appended = &vm().options.boot_class_path_append;
+    let appended = std::env::join_paths(appended).ok().filter(|_| !appended.is_empty());
+    let compiler = flags.use_compiler.then(|| ("sun.management.compiler", "Davit Tiered Compilers".into()));
+    let fixed: [(&str, OsString); _] = [
+        ("java.vm.name", "Davit 64-Bit Server VM".into()),
+        ("java.vm.vendor", "The Davit project".into()),
+        ("java.vm.version", VERSION.into()),
+        ("java.vm.specification.name", "Java Virtual Machine Specification".into()),
+        ("java.vm.specification.vendor", "Oracle Corporation".into()),
+        ("java.vm.specification.version", boot::release().to_string().into()),
+        ("jdk.debug", "release".into()),
+    ];
+    let fixed = fixed.into_iter().chain(compiler).chain(appended.map(|paths| ("jdk.boot.class.path.append", paths)));
+    let owned = |(name, value): (&str, OsString)| (name.into(), value);
+    // The JDK keeps the last value of each name.
+    defaults.into_iter().map(owned).chain(vm().options.properties.iter().cloned()).chain(fixed.map(owned)).collect()
+}

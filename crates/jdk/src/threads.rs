@@ -1,0 +1,167 @@
+//! The life of a `java.lang.Thread`: binding it to a [`Thread`], running it and ending it.
+
+use std::ffi::CString;
+use std::ptr;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
+
+use davit_runtime::known::thread::{CLASS, NAME, STATUS};
+use davit_runtime::known::{KnownField, KnownMethod};
+use davit_runtime::{
+    Handle, Obj, Reference, Result, Status, Thread, Value, allocation, call, call_virtual, construct, initialize,
+    known, monitor, registry, strings, throwables, vm,
+};
+
+/// The address of the `Thread`, from start to end.
+static ADDRESS: KnownField<i64> = CLASS.field("eetop");
+static DAEMON: KnownField<bool> = CLASS.field("daemon");
+static PRIORITY: KnownField<i32> = CLASS.field("priority");
+static STACK_SIZE: KnownField<i64> = CLASS.field("stackSize");
+static GROUP: KnownField<Reference> = CLASS.field("group");
+pub(crate) static STILLBORN: KnownField<bool> = CLASS.field("stillborn");
+
+static RUN: KnownMethod = CLASS.method("run", "()V");
+static EXIT: KnownMethod = CLASS.method("exit", "()V");
+static DISPATCH_UNCAUGHT: KnownMethod = CLASS.method("dispatchUncaughtException", "(Ljava/lang/Throwable;)V");
+static NAMED: KnownMethod = CLASS.method("<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V");
+static UNNAMED: KnownMethod = CLASS.method("<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/Runnable;)V");
+
+static GROUP_CLASS: known::KnownClass = known::KnownClass::new("java/lang/ThreadGroup");
+static ADD_TO_GROUP: KnownMethod = GROUP_CLASS.method("add", "(Ljava/lang/Thread;)V");
+
+const NORMAL_PRIORITY: i32 = 5;
+
+/// The system thread group, and the main one within it.
+static GROUPS: std::sync::OnceLock<[davit_gc::Root; 2]> = std::sync::OnceLock::new();
+
+/// The `Thread` of a `java.lang.Thread` that is alive. Unless the registry is locked, it may end at any time.
+pub fn thread_of(object: Obj<'_>) -> Option<&'static Thread> {
+    // SAFETY: the field is zero or a `Thread`, and those are never freed.
+    unsafe { (object.get(&ADDRESS) as *const Thread).as_ref() }
+}
+
+fn bind(object: Obj<'_>, thread: &Thread) {
+    object.set(&ADDRESS, ptr::from_ref(thread) as i64);
+    thread.set_status(Status::Runnable);
+}
+
+/// Makes the two first thread groups, and the main thread's object.
+pub(crate) fn create_main(thread: &mut Thread) -> Result<()> {
+    let system = construct(thread, &GROUP_CLASS, "()V", &[])?;
+    let name = strings::new(thread, "main")?;
+    let descriptor = "(Ljava/lang/Void;Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
+    let main = construct(thread, &GROUP_CLASS, descriptor, &[Value::NULL, system.into(), name.into()])?;
+    GROUPS.get_or_init(|| [system, main].map(|group| vm().heap.roots().strong().add(Some(group.raw()))));
+    // `System.initPhase1` adds this one to its group.
+    create_current(thread, None, Some(name), false).map(drop)
+}
+
+/// Gives a thread that the VM did not start a `java.lang.Thread`, by default in the main group.
+pub fn attach_current(thread: &mut Thread, group: Option<Handle>, name: Option<Handle>, is_daemon: bool) -> Result<()> {
+    let object = create_current(thread, group, name, is_daemon)?;
+    let group = thread.get(object).reference(&GROUP).map(|group| thread.handle(group));
+    call(thread, &ADD_TO_GROUP, &[group.into(), object.into()]).map(drop)
+}
+
+fn create_current(thread: &mut Thread, group: Option<Handle>, name: Option<Handle>, is_daemon: bool) -> Result<Handle> {
+    initialize(thread, CLASS.get())?;
+    let object = allocation::new_instance(thread, CLASS.get())?;
+    // The constructor copies these from the current thread, which is this one.
+    thread.get(object).set(&PRIORITY, NORMAL_PRIORITY);
+    thread.get(object).set(&DAEMON, is_daemon);
+    thread.thread_object.set(Some(object.raw()));
+    let group = group.or_else(|| Handle::from_root(GROUPS.get()?[1]));
+    let constructor = if name.is_some() { &NAMED } else { &UNNAMED };
+    call(thread, constructor, &[object.into(), group.into(), name.into()])
+        .inspect_err(|_| thread.thread_object.set(None))?;
+    bind(thread.get(object), thread);
+    thread.shared().start_counting(thread, is_daemon);
+    Ok(object)
+}
+
+/// What a thread started from Java does.
+pub(crate) fn run_method(thread: &mut Thread, object: Handle) -> Result<()> {
+    if thread.get(object).get(&STILLBORN) {
+        return Ok(());
+    }
+    call_virtual(thread, &RUN, &[object.into()]).map(drop)
+}
+
+/// Starts a new `java.lang.Thread`, which runs `body` and then ends.
+pub(crate) fn start(thread: &mut Thread, object: Handle, body: fn(&mut Thread, Handle) -> Result<()>) -> Result<()> {
+    let requested_size = usize::try_from(thread.get(object).get(&STACK_SIZE)).ok().filter(|&size| size > 0);
+    let stack_size = requested_size.unwrap_or(vm().flags().stack_size());
+    let prepare = |parent: &mut Thread, child: &'static Thread| {
+        child.start_counting(parent, parent.get(object).get(&DAEMON));
+        bind(parent.get(object), child);
+    };
+    let run = move |thread: &mut Thread| {
+        let Some(object) = Handle::from_cell(&thread.thread_object) else { return };
+        name_os_thread(&name(thread.get(object)));
+        // What it throws stays pending for `exit`.
+        _ = thread.scope(|thread| body(thread, object));
+        exit(thread);
+    };
+    registry::spawn(thread, object, stack_size, prepare, run).map_err(|_| {
+        thread.get(object).set(&ADDRESS, 0);
+        thread.get(object).set(&STATUS, 0);
+        let message = "unable to create native thread: possibly out of memory or process/resource limits reached";
+        thread.throw(throwables::OUT_OF_MEMORY, message)
+    })
+}
+
+/// Starts a daemon in the system group, which runs `body`.
+pub(crate) fn start_service(
+    thread: &mut Thread,
+    name: &str,
+    body: fn(&mut Thread, Handle) -> Result<()>,
+) -> Result<()> {
+    let group = Value::from(GROUPS.get().and_then(|groups| Handle::from_root(groups[0])));
+    let name = strings::new(thread, name)?;
+    let object = allocation::new_instance(thread, CLASS.get())?;
+    call(thread, &NAMED, &[object.into(), group, name.into()])?;
+    thread.get(object).set(&DAEMON, true);
+    thread.get(object).set(&PRIORITY, 9);
+    call(thread, &ADD_TO_GROUP, &[group, object.into()])?;
+    start(thread, object, body)
+}
+
+/// Hands any pending exception to its handler, and ends the thread's `java.lang.Thread`.
+pub fn exit(thread: &mut Thread) {
+    let Some(object) = Handle::from_cell(&thread.thread_object) else { return };
+    thread.scope(|thread| {
+        if let Err(thrown) = thread.check_exception() {
+            let exception = thread.catch(thrown);
+            if let Err(thrown) = call(thread, &DISPATCH_UNCAUGHT, &[object.into(), exception.into()]) {
+                let (class, name) =
+                    (thread.get(thread.catch(thrown)).klass().external_name(), name(thread.get(object)));
+                eprintln!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
+            }
+        }
+        if call(thread, &EXIT, &[object.into()]).is_err() {
+            thread.take_exception();
+        }
+        monitor::enter(thread, object);
+        thread.set_status(Status::Terminated);
+        // `isAlive` reads this without the lock, and must then see all that the thread did.
+        fence(SeqCst);
+        thread.get(object).set(&ADDRESS, 0);
+        // Neither fails, since the lock is held.
+        _ = monitor::notify(thread, object, usize::MAX);
+        _ = monitor::exit(thread, object);
+    });
+    thread.thread_object.set(None);
+    thread.shared().stop_counting(thread);
+}
+
+pub fn name(object: Obj<'_>) -> String {
+    object.reference(&NAME).map(strings::to_text).unwrap_or_default()
+}
+
+/// Shows the start of the calling thread's name to debuggers and profilers.
+pub(crate) fn name_os_thread(name: &str) {
+    const LONGEST: usize = 15;
+    if let Ok(name) = CString::new(&name[..name.floor_char_boundary(LONGEST)]) {
+        davit_platform::stack::name_current_thread(&name);
+    }
+}
