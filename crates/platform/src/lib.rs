@@ -2,6 +2,8 @@
 
 pub mod library;
 pub mod memory;
+pub mod register_call;
 pub mod resources;
 pub mod signals;
 pub mod stack;
+pub mod variadic;
