@@ -103,7 +103,7 @@ impl Options {
     }
 
     /// Whether `name` is a module option, which takes a value.
-    pub fn is_module_option(name: &OsStr) -> bool {
+    pub fn is_module_option(name: &str) -> bool {
         MODULE_OPTIONS.iter().any(|(option, _)| name == *option)
     }
 
@@ -115,6 +115,11 @@ impl Options {
         let name = name.into();
         self.properties.retain(|(known, _)| *known != name);
         self.properties.push((name, value.into()));
+    }
+
+    /// Does what `--add-modules` does.
+    pub fn add_modules(&mut self, modules: &str) {
+        self.add_module_property("jdk.module.addmods.", modules.as_ref());
     }
 
     /// Whether the options ask for assertions in the class with this dotted name.
@@ -141,7 +146,7 @@ impl Options {
             self.boot_class_path_append.extend(std::env::split_paths(paths));
         } else if let Some(agent) = after("-javaagent:") {
             self.agents.push(Agent(agent.to_owned()));
-            self.add_module_property("jdk.module.addmods.", "java.instrument".as_ref());
+            self.add_modules("java.instrument");
         } else if let Some(value) = value
             && let Some((_, property)) = MODULE_OPTIONS.iter().find(|(option, _)| name == *option)
         {

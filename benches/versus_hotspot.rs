@@ -1,0 +1,77 @@
+//! Times the programs in `programs/` as whole processes, on Davit and on HotSpot by turns.
+//!
+//! `cargo bench -- [NAME...] [--runs=N] [--davit=OPTION]... [--hotspot=OPTION]...`
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+use std::{env, fs};
+
+struct Sample {
+    output: Vec<u8>,
+    /// Wall seconds, CPU seconds, and peak resident megabytes.
+    costs: [f64; 3],
+}
+
+#[expect(clippy::zombie_processes, reason = "wait4 reaps the child, and also tells what it cost")]
+fn measure(command: &mut Command) -> Sample {
+    let start = Instant::now();
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut output = Vec::new();
+    child.stdout.take().unwrap().read_to_end(&mut output).unwrap();
+    let mut status = 0;
+    // SAFETY: all zeroes is a valid `rusage`, and nothing else waits for this child.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
+        usage
+    };
+    assert_eq!(status, 0, "{command:?} failed");
+    let cpu = [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum();
+    let units_per_megabyte = if cfg!(target_os = "macos") { 1024.0 * 1024.0 } else { 1024.0 };
+    Sample { output, costs: [start.elapsed().as_secs_f64(), cpu, usage.ru_maxrss as f64 / units_per_megabyte] }
+}
+
+fn median_costs(samples: &[Sample]) -> [f64; 3] {
+    [0, 1, 2].map(|kind| {
+        let mut costs: Vec<f64> = samples.iter().map(|sample| sample.costs[kind]).collect();
+        costs.sort_by(f64::total_cmp);
+        costs[costs.len() / 2]
+    })
+}
+
+fn main() {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let values = |prefix| arguments.iter().filter_map(move |argument| argument.strip_prefix(prefix));
+    let runs = values("--runs=").next_back().map_or(3, |runs| runs.parse().expect("--runs takes a count")).max(1);
+    let names: Vec<_> = arguments.iter().filter(|argument| !argument.starts_with('-')).collect();
+
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../benches/programs");
+    let mut sources: Vec<PathBuf> = fs::read_dir(folder).unwrap().map(|file| file.unwrap().path()).collect();
+    sources.retain(|source| names.is_empty() || names.iter().any(|name| source.ends_with(format!("{name}.java"))));
+    sources.sort();
+    assert!(!sources.is_empty(), "benches/programs has no program of that name");
+
+    let java_home = davit::find_java_home().unwrap();
+    let classes = Path::new(env!("CARGO_TARGET_TMPDIR")).join("benches");
+    measure(Command::new(java_home.join("bin/javac")).args(["-Xlint:all,-serial", "-Werror", "-d"]).arg(&classes).args(&sources));
+
+    println!("{:<22}{:>10}{:>10}{:>8}{:>8}{:>8}", "program", "Davit s", "HotSpot s", "wall", "CPU", "memory");
+    let mut log_sums = [0.0; 3];
+    for name in sources.iter().map(|source| source.file_stem().unwrap()) {
+        let sample = |vm: &Path, prefix| {
+            measure(Command::new(vm).env("JAVA_HOME", &java_home).args(values(prefix)).arg("-cp").arg(&classes).arg(name))
+        };
+        let pair = |_| (sample(env!("CARGO_BIN_EXE_davit").as_ref(), "--davit="), sample(&java_home.join("bin/java"), "--hotspot="));
+        let (ours, theirs): (Vec<_>, Vec<_>) = (0..runs).map(pair).unzip();
+        assert!(ours.iter().all(|sample| sample.output == theirs[0].output), "{name:?} printed something else on Davit");
+
+        let [ours, theirs] = [&ours, &theirs].map(|samples| median_costs(samples));
+        let ratios @ [wall, cpu, memory] = [0, 1, 2].map(|kind| ours[kind] / theirs[kind]);
+        log_sums = [0, 1, 2].map(|kind| log_sums[kind] + ratios[kind].ln());
+        println!("{:<22}{:>10.3}{:>10.3}{wall:>8.2}{cpu:>8.2}{memory:>8.2}", name.display(), ours[0], theirs[0]);
+    }
+    let [wall, cpu, memory] = log_sums.map(|sum| (sum / sources.len() as f64).exp());
+    println!("{:<42}{wall:>8.2}{cpu:>8.2}{memory:>8.2}", "geometric mean of Davit / HotSpot");
+}

@@ -1,0 +1,236 @@
+//! Sorts a `java` command line into VM options, what to run, and the program's arguments.
+
+use std::collections::VecDeque;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::{env, fs};
+
+use davit_flags::Options;
+use davit_jdk::launch::Mode;
+
+use super::class_path::expand_wildcards;
+use super::words::{split_argument_file, split_variable};
+use super::program::Program;
+use crate::Error;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Output,
+    Error,
+}
+
+/// What to do instead of running a program.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Query {
+    Help(Stream),
+    Version(Stream),
+    ListModules,
+    DescribeModule(OsString),
+    ValidateModules,
+}
+
+#[derive(Debug, Default)]
+pub struct CommandLine {
+    pub vm_options: Vec<OsString>,
+    pub class_path: Option<OsString>,
+    pub program: Option<Program>,
+    pub arguments: Vec<OsString>,
+    pub query: Option<Query>,
+    /// Print the version before going on.
+    pub show_version: Option<Stream>,
+    /// The whole `-XshowSettings` option.
+    pub show_settings: Option<OsString>,
+    /// Load the main class, but do not run it.
+    pub dry_run: bool,
+}
+
+/// The arguments yet to be read, with argument files expanded as they are reached.
+struct Arguments {
+    /// From the last argument file; these are not expanded again.
+    from_file: VecDeque<OsString>,
+    given: VecDeque<OsString>,
+    expands_files: bool,
+}
+
+impl Arguments {
+    fn next(&mut self) -> Result<Option<OsString>, Error> {
+        while self.from_file.is_empty() {
+            let Some(argument) = self.given.pop_front() else { return Ok(None) };
+            match argument.as_bytes() {
+                [b'@', rest @ ..] if self.expands_files && rest.starts_with(b"@") => {
+                    return Ok(Some(OsStr::from_bytes(rest).into()));
+                }
+                [b'@', path @ ..] if self.expands_files && !path.is_empty() => {
+                    self.from_file = split_argument_file(&read_file(OsStr::from_bytes(path))?).into();
+                }
+                _ => return Ok(Some(argument)),
+            }
+        }
+        Ok(self.from_file.pop_front())
+    }
+
+    /// The value of `option`: what followed its `=`, or else the next argument.
+    fn value(&mut self, option: &str, attached: Option<&OsStr>, what: &str) -> Result<OsString, Error> {
+        let value = match attached {
+            Some(value) => Some(value.to_owned()),
+            None => self.next()?,
+        };
+        value.ok_or_else(|| Error::new(format!("{option} requires {what}")))
+    }
+}
+
+fn read_file(path: &OsStr) -> Result<Vec<u8>, Error> {
+    fs::read(path).map_err(|error| Error::new(format!("could not open `{}': {error}", path.display())))
+}
+
+/// The options in an environment variable, whose use is announced as `java` does.
+fn options_in_variable(name: &str, announcement: &str) -> Result<Vec<OsString>, Error> {
+    let Some(text) = env::var_os(name) else { return Ok(Vec::new()) };
+    eprintln!("{announcement} {name}: {}", text.display());
+    split_variable(text.as_bytes()).ok_or_else(|| Error::new(format!("Unmatched quote in environment variable {name}")))
+}
+
+impl CommandLine {
+    /// Parses the arguments after the command's name, together with the environment's option variables.
+    pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Self, Error> {
+        let prefix = options_in_variable("JDK_JAVA_OPTIONS", "NOTE: Picked up")?;
+        let prefix_alone = Self::parse_arguments(prefix.iter().cloned())?;
+        if prefix_alone.program.is_some() || prefix_alone.query.is_some() {
+            return Err(Error::new("JDK_JAVA_OPTIONS may hold only options, and none that says what to run"));
+        }
+        let mut line = Self::parse_arguments(prefix.into_iter().chain(arguments))?;
+        line.vm_options.splice(..0, options_in_variable("JAVA_TOOL_OPTIONS", "Picked up")?);
+        line.vm_options.extend(options_in_variable("_JAVA_OPTIONS", "Picked up")?);
+        Ok(line)
+    }
+
+    fn parse_arguments(arguments: impl Iterator<Item = OsString>) -> Result<Self, Error> {
+        let mut arguments = Arguments { from_file: VecDeque::new(), given: arguments.collect(), expands_files: true };
+        let mut line = Self::default();
+        // `-jar` and `--source` say what kind of program the first argument that is not an option names.
+        let mut mode = None;
+        while line.program.is_none()
+            && !matches!(line.query, Some(Query::Help(_) | Query::Version(_)))
+            && let Some(argument) = arguments.next()?
+        {
+            if argument == "-jar" {
+                mode = Some(Mode::Jar);
+            } else if argument.as_bytes().starts_with(b"-") {
+                line.apply(argument, &mut arguments, &mut mode)?;
+            } else {
+                let mode = mode.take().unwrap_or_else(|| class_or_source_file(&argument));
+ line.program = Some(Program { mode, name: argument });
+            }
+        }
+        if mode.is_some() && line.program.is_none() && line.query.is_none() {
+            return Err(Error::new("-jar and --source require a file to run"));
+        }
+        line.arguments = arguments.from_file.into_iter().chain(arguments.given).collect();
+        Ok(line)
+    }
+
+    fn apply(
+        &mut self,
+        argument: OsString,
+        arguments: &mut Arguments,
+        mode: &mut Option<Mode>,
+    ) -> Result<(), Error> {
+        let bytes = argument.as_bytes();
+        let equals = bytes.iter().position(|&byte| byte == b'=').filter(|_| bytes.starts_with(b"--"));
+        let name = &*String::from_utf8_lossy(&bytes[..equals.unwrap_or(bytes.len())]);
+        let attached = equals.map(|equals| OsStr::from_bytes(&bytes[equals + 1..]));
+        let mut value = |what| arguments.value(name, attached, what);
+        let joined = |prefix: &str, value: OsString| OsString::from_iter([prefix.into(), value]);
+        match name {
+            "-cp" | "-classpath" | "--class-path" => self.class_path = Some(expand_wildcards(&value("class path specification")?)),
+            "-m" | "--module" => self.program = Some(Program { mode: Mode::Module, name: value("module name")? }),
+            "-p" => self.vm_options.push(joined("--module-path=", value("module path specification")?)),
+            "--source" => {
+                self.vm_options.push(joined("-Djdk.internal.javac.source=", value("source version")?));
+                *mode = Some(Mode::Source);
+            }
+            "--java-home" => self.vm_options.push(joined("--java-home=", value("a folder")?)),
+            _ if Options::is_module_option(name) => self.vm_options.push(joined(&format!("{name}="), value("a value")?)),
+            "-d" | "--describe-module" => self.query = Some(Query::DescribeModule(value("module name")?)),
+            "--list-modules" => self.query = Some(Query::ListModules),
+            "--validate-modules" => {
+                self.vm_options.push("-Djdk.module.validation=true".into());
+                self.query = Some(Query::ValidateModules);
+            }
+            "--show-module-resolution" => self.vm_options.push("-Djdk.module.showModuleResolution=true".into()),
+            "-Xdiag" => self.vm_options.push("-Dsun.java.launcher.diag=true".into()),
+            "-h" | "-help" | "-?" | "-X" => self.query = Some(Query::Help(Stream::Error)),
+            "--help" | "--help-extra" => self.query = Some(Query::Help(Stream::Output)),
+            "-version" | "-fullversion" => self.query = Some(Query::Version(Stream::Error)),
+            "--version" | "--full-version" => self.query = Some(Query::Version(Stream::Output)),
+            "-showversion" => self.show_version = Some(Stream::Error),
+            "--show-version" => self.show_version = Some(Stream::Output),
+            "--dry-run" => self.dry_run = true,
+            "--disable-@files" => arguments.expands_files = false,
+            _ if name.starts_with("-XshowSettings") => self.show_settings = Some(argument.clone()),
+            _ if name.starts_with("-splash:") => {}
+            _ => match bytes.strip_prefix(b"-XX:VMOptionsFile=") {
+                Some(path) => self.vm_options.extend(split_argument_file(&read_file(OsStr::from_bytes(path))?)),
+                None => {
+                    if bytes.starts_with(b"-Djava.class.path=") {
+                        self.class_path = None;
+                    }
+                    self.vm_options.push(argument.clone());
+                }
+            },
+        }
+        Ok(())
+    }
+
+    /// Adds the system properties by which the JDK learns what is being launched.
+    pub fn describe_launch(&self, options: &mut Options) {
+        let from_environment = || env::var_os("CLASSPATH").filter(|_| options.property("java.class.path").is_none());
+        if let Some(path) = self.class_path.clone().or_else(|| from_environment().map(|path| expand_wildcards(&path))) {
+            options.set_property("java.class.path", path);
+        }
+        options.set_property("sun.java.launcher", "SUN_STANDARD");
+        if let Some(program) = &self.program {
+            program.configure(options);
+            let command = [vec![program.launched_name().to_owned()], program.main_arguments(&self.arguments)].concat();
+            options.set_property("sun.java.command", command.join(OsStr::new(" ")));
+        }
+    }
+}
+
+fn class_or_source_file(name: &OsStr) -> Mode {
+    let is_source = name.as_bytes().ends_with(b".java") && Path::new(name).exists();
+    if is_source { Mode::Source } else { Mode::Class }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<CommandLine, Error> {
+        CommandLine::parse_arguments(line.split(' ').map(OsString::from))
+    }
+
+    #[test]
+    fn options_end_at_the_program() {
+        let line = parse("-p mods --add-opens a/b=c -jar -Xmx1g app.jar -cp @x --help").unwrap();
+        assert_eq!(line.vm_options, ["--module-path=mods", "--add-opens=a/b=c", "-Xmx1g"]);
+        assert_eq!(line.program, Some(Program { mode: Mode::Jar, name: "app.jar".into() }));
+        assert_eq!(line.arguments, ["-cp", "@x", "--help"]);
+    }
+
+    #[test]
+    fn an_argument_file_may_hold_the_program_and_its_first_arguments() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, "classes Main @one").unwrap();
+        let line = parse(&format!("-cp @{} two", file.path().display())).unwrap();
+        assert_eq!((line.class_path, line.program), (Some("classes".into()), Some(Program { mode: Mode::Class, name: "Main".into() })));
+        assert_eq!(line.arguments, ["@one", "two"]);
+    }
+
+    #[test]
+    fn what_is_missing_is_named() {
+        assert_eq!(parse("-cp").unwrap_err().to_string(), "-cp requires class path specification");
+        assert!(parse("@/no/such/file").unwrap_err().to_string().starts_with("could not open `/no/such/file'"));
+    }
+}

@@ -1,0 +1,62 @@
+//! The text of `--help` and `-XX:+PrintFlagsFinal`.
+
+use davit_flags::{FLAGS, Flags, Options, Spelling};
+
+const USAGE: &str = "\
+Usage: davit [options] <main class> [arguments]
+       davit [options] -jar <file> [arguments]
+       davit [options] -m <module>[/<main class>] [arguments]
+       davit [options] <source file> [arguments]
+
+Davit takes the options of the java command:
+
+  -cp, --class-path <path>   Folders, jars and lib/* wildcards, separated by colons
+  -p, --module-path <path>   Folders of modules; also --upgrade-module-path
+  --add-modules, --limit-modules, --add-reads, --add-exports, --add-opens,
+  --patch-module, --enable-native-access <value>
+                             Adjust the module graph
+  --list-modules, -d <module>, --validate-modules, --show-module-resolution
+                             Inspect it
+  -D<name>=<value>           Set a system property
+  -ea, -da[:<class>|:<package>...], -esa, -dsa
+                             Enable or disable assertions
+  -Xmx, -Xms, -Xmn<size>     Largest heap, initial heap, young generation
+  -Xss<size>                 Stack size of a thread
+  -Xint, -Xcomp, -Xbatch     Only interpret; compile everything; wait for compilations
+  -Xbootclasspath/a:<path>   Add to the bootstrap class path
+  -javaagent:<jar>[=<text>]  Run an agent before the program
+  -verbose:class, -verbose:gc
+                             Print each loaded class, or each collection
+  --enable-preview           Allow the JDK's preview features
+  --source <version>         Run a source file, whatever its name, as that version of Java
+  --dry-run                  Load the main class, but do not run it
+  -XshowSettings[:<section>] Print settings first
+  -version, --version, -showversion, --show-version
+                             Print the version, then exit or go on
+  @<file>                    Read more arguments from a file
+";
+
+pub fn help() -> String {
+    let defaults = Flags::default();
+    let section = |spelling| -> String {
+        let rows = FLAGS.iter().filter(|flag| flag.spelling == spelling).map(|flag| {
+            let default = Some((flag.get)(&defaults)).filter(|value| !value.is_empty());
+            let default = default.map(|value| format!(" (default {value})")).unwrap_or_default();
+            format!("  {}{default}\n      {}\n", flag.usage(), flag.help)
+        });
+        rows.collect()
+    };
+    let [own, shared] = [Spelling::Davit, Spelling::HotSpot].map(section);
+    format!("{USAGE}\nDavit's own options:\n\n{own}\nFlags under HotSpot's names (its others are ignored):\n\n{shared}")
+}
+
+pub fn final_flags(options: &Options) -> String {
+    let mut flags: Vec<_> = FLAGS.iter().filter(|flag| flag.spelling == Spelling::HotSpot).collect();
+    flags.sort_by_key(|flag| flag.name);
+    let rows = flags.into_iter().map(|flag| {
+        let origin = if options.given_flags.contains(&flag.name) { "command line" } else { "default" };
+        let value = (flag.get)(&options.flags);
+        format!("{:>9} {:<40} = {value:<40} {{product}} {{{origin}}}\n", flag.type_name, flag.name)
+    });
+    std::iter::once("[Global flags]\n".to_owned()).chain(rows).collect()
+}

@@ -1,0 +1,86 @@
+//! The `java` command line.
+
+mod class_path;
+mod command_line;
+mod help;
+mod program;
+mod words;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use davit_flags::Options;
+use davit_jdk::launch;
+use davit_runtime::{Thread, registry, vm};
+
+use self::command_line::{CommandLine, Query, Stream};
+use crate::{Error, Jvm};
+
+/// Does what `java` would with these arguments, and returns its exit code.
+pub fn launch(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    try_launch(arguments).unwrap_or_else(|error| {
+        print(Stream::Error, &format!("Error: {error}\n"));
+        ExitCode::FAILURE
+    })
+}
+
+fn try_launch(arguments: impl IntoIterator<Item = OsString>) -> Result<ExitCode, Error> {
+    let line = CommandLine::parse(arguments)?;
+    let mut options = Options::parse(&line.vm_options).map_err(Error::new)?;
+    if let Some(Query::Help(stream)) = line.query {
+        print(stream, &help::help());
+        return Ok(ExitCode::SUCCESS);
+    }
+    line.describe_launch(&mut options);
+
+    // Only a new thread can have the stack size that the options ask for.
+    let main_thread = std::thread::Builder::new().stack_size(registry::native_stack_size(options.flags.stack_size()));
+    let main_thread = main_thread.spawn(move || {
+        let mut jvm = Jvm::start_with(options)?;
+        // An exception stays pending, for the main thread's uncaught exception handler.
+        let code = jvm.enter(|thread| run(thread, &line)).unwrap_or(ExitCode::FAILURE);
+        jvm.shut_down();
+        Ok(code)
+    });
+    let main_thread = main_thread.map_err(|error| Error::new(format!("cannot start the main thread: {error}")))?;
+    main_thread.join().unwrap_or(Ok(ExitCode::FAILURE))
+}
+
+fn run(thread: &mut Thread, line: &CommandLine) -> davit_runtime::Result<ExitCode> {
+    if vm().flags().print_flags_final {
+        print(Stream::Output, &help::final_flags(&vm().options));
+    }
+    if let Some(option) = &line.show_settings {
+        launch::show_settings(thread, option)?;
+    }
+    if let Some(stream) = line.show_version {
+        launch::print_version(thread, stream == Stream::Error)?;
+    }
+    match (&line.query, &line.program) {
+        (Some(Query::Version(stream)), _) => launch::print_version(thread, *stream == Stream::Error)?,
+        (Some(Query::ListModules), _) => launch::list_modules(thread)?,
+        (Some(Query::DescribeModule(name)), _) => launch::describe_module(thread, name)?,
+        // Booting has validated the modules, and help needs no VM.
+        (Some(Query::ValidateModules | Query::Help(_)), _) => {}
+        (None, Some(program)) => {
+            let class = launch::load_main_class(thread, program.mode, program.launched_name())?;
+            if !line.dry_run {
+                launch::call_main(thread, class, &program.main_arguments(&line.arguments))?;
+            }
+        }
+        (None, None) => {
+            print(Stream::Error, &help::help());
+            return Ok(ExitCode::FAILURE);
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A closed stream, as in `davit --help | head`, is no error.
+fn print(stream: Stream, text: &str) {
+    _ = match stream {
+        Stream::Output => io::stdout().write_all(text.as_bytes()),
+        Stream::Error => io::stderr().write_all(text.as_bytes()),
+    };
+}

@@ -1,0 +1,42 @@
+//! The four ways to name a program on the command line.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+use davit_flags::Options;
+use davit_jdk::launch::Mode;
+
+/// The JDK's own program that compiles and runs a source file.
+const SOURCE_LAUNCHER: &str = "jdk.compiler/com.sun.tools.javac.launcher.Main";
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Program {
+    pub mode: Mode,
+    /// A class, a jar, a module with perhaps a class, or a source file.
+    pub name: OsString,
+}
+
+impl Program {
+    /// The name that the JDK finds the main class by.
+    pub fn launched_name(&self) -> &OsStr {
+        if self.mode == Mode::Source { SOURCE_LAUNCHER.as_ref() } else { &self.name }
+    }
+
+    /// What `main` gets, when the command line gives the program `arguments`.
+    pub fn main_arguments(&self, arguments: &[OsString]) -> Vec<OsString> {
+        (self.mode == Mode::Source).then_some(&self.name).into_iter().chain(arguments).cloned().collect()
+    }
+
+    /// Sets the properties that the JDK needs in order to find the program.
+    pub fn configure(&self, options: &mut Options) {
+        match self.mode {
+            Mode::Class => {}
+            Mode::Jar => options.set_property("java.class.path", &self.name),
+            Mode::Module => {
+                let module = self.name.as_bytes().split(|&byte| byte == b'/').next().unwrap_or_default();
+                options.set_property("jdk.module.main", OsStr::from_bytes(module));
+            }
+            Mode::Source => options.add_modules("ALL-DEFAULT"),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The `davit` command.
+
+fn main() -> std::process::ExitCode {
+    davit::launch(std::env::args_os().skip(1))
+}

@@ -1,0 +1,165 @@
+//! Finding and defining classes, and naming their members.
+
+use std::slice;
+use std::sync::atomic::Ordering::Release;
+
+use davit_loader::{FieldRef, KlassRef, LoaderRef, MethodRef, Symbol};
+use davit_runtime::known::{self, KnownClass, KnownMethod};
+use davit_runtime::{Handle, Result, Thread, call, initialize, mirror, native, throwables, vm};
+use jni_sys::JNINativeMethod;
+
+use super::env::{Success, Text};
+use super::{Env, Ref, native_call};
+use crate::natives::{class_loader, reflection};
+
+static LIBRARIES: KnownClass = KnownClass::new("jdk/internal/loader/NativeLibraries");
+static LOADING_CLASS: KnownMethod = LIBRARIES.method("getFromClass", "()Ljava/lang/Class;");
+static SYSTEM_LOADER: KnownMethod = known::loader::CLASS.method("getSystemClassLoader", "()Ljava/lang/ClassLoader;");
+
+/// The loader of the running native method, or of the class that is loading a library, or else the system loader.
+fn context_loader(thread: &mut Thread) -> Result<LoaderRef> {
+    match thread.find_frame(|frame| Some(frame.method.holder)) {
+        Some(caller) if Some(caller) == LIBRARIES.loaded() => {
+            let class = call(thread, &LOADING_CLASS, &[])?.reference();
+            Ok(thread.get_nullable(class).and_then(mirror::klass).unwrap_or(caller).loader)
+        }
+        Some(caller) => Ok(caller.loader),
+        None => system_loader(thread),
+    }
+}
+
+pub fn system_loader(thread: &mut Thread) -> Result<LoaderRef> {
+    let loader = call(thread, &SYSTEM_LOADER, &[])?.reference();
+    Ok(class_loader::loader_of(thread, loader))
+}
+
+pub extern "C" fn find(env: Env, name: Text) -> Ref {
+    env.enter(|thread| {
+        let (loader, name) = (context_loader(thread)?, name.or_empty());
+        // HotSpot also takes a class's descriptor, and libraries have come to rely on that.
+        let name = name.strip_prefix(b"L").and_then(|name| name.strip_suffix(b";")).unwrap_or(name.0);
+        let klass = thread.loading(|host| davit_loader::load_class(host, loader, name))?;
+        initialize(thread, klass)?;
+        mirror::of(thread, klass)
+    })
+}
+
+pub extern "C" fn define(env: Env, name: Text, loader: Ref, bytes: *const u8, length: i32) -> Ref {
+    // SAFETY: C code passes that many bytes.
+    let bytes = if length > 0 { unsafe { slice::from_raw_parts(bytes, length as usize) } } else { &[] };
+    env.enter(|thread| class_loader::define_class(thread, loader.handle(thread), name.get(), bytes.to_vec()))
+}
+
+pub extern "C" fn of_object(env: Env, object: Ref) -> Ref {
+    env.enter(|thread| object.required(thread).and_then(|object| mirror::of(thread, thread.get(object).klass())))
+}
+
+fn klass_of(thread: &Thread, class: Ref) -> Option<KlassRef> {
+    class.get(thread).and_then(mirror::klass)
+}
+
+pub extern "C" fn superclass(env: Env, class: Ref) -> Ref {
+    env.enter(|thread| {
+        let superclass = klass_of(thread, class).filter(|klass| !klass.is_interface()).and_then(|klass| klass.superclass);
+        superclass.map(|superclass| mirror::of(thread, superclass)).transpose()
+    })
+}
+
+pub extern "C" fn is_assignable(env: Env, from: Ref, to: Ref) -> bool {
+    env.peek(|thread| match klass_of(thread, from).zip(klass_of(thread, to)) {
+        Some((from, to)) => from.is_subtype_of(to),
+        None => from.get(thread) == to.get(thread),
+    })
+}
+
+pub extern "C" fn is_instance(env: Env, object: Ref, class: Ref) -> bool {
+    env.peek(|thread| {
+        object.get(thread).is_none_or(|object| klass_of(thread, class).is_some_and(|klass| object.is_instance_of(klass)))
+    })
+}
+
+pub extern "C" fn module(env: Env, class: Ref) -> Ref {
+    env.enter(|thread| {
+        let module = class.required(thread).map(|class| mirror::klass(thread.get(class)))?;
+        let module = module.map_or(vm().classes.java_base(), |klass| klass.module());
+        Ok(Handle::from_root(module.object))
+    })
+}
+
+fn initialized(thread: &mut Thread, class: Ref) -> Result<KlassRef> {
+    let klass = class.klass(thread)?;
+    initialize(thread, klass).map(|()| klass)
+}
+
+pub extern "C" fn method_id<const IS_STATIC: bool>(env: Env, class: Ref, name: Text, descriptor: Text) -> usize {
+    env.enter(|thread| {
+        let (klass, name, descriptor) = (initialized(thread, class)?, name.get().unwrap_or("<init>".into()), descriptor.or_empty());
+        let is_inherited = !name.starts_with(b"<");
+        let method = if is_inherited { klass.find_method(name, descriptor) } else { klass.declared_method(name, descriptor) };
+        let method = method.filter(|method| method.access.is_static() == IS_STATIC);
+        method.map(MethodRef::address).ok_or_else(|| thread.throw(throwables::NO_SUCH_METHOD, name))
+    })
+}
+
+pub extern "C" fn field_id<const IS_STATIC: bool>(env: Env, class: Ref, name: Text, descriptor: Text) -> usize {
+    env.enter(|thread| {
+        let field = initialized(thread, class)?.find_field(name.or_empty(), descriptor.or_empty());
+        let field = field.filter(|field| field.access.is_static() == IS_STATIC);
+        field.map(FieldRef::address).ok_or_else(|| thread.throw(throwables::NO_SUCH_FIELD, name.or_empty()))
+    })
+}
+
+pub extern "C" fn from_reflected_method(env: Env, method: Ref) -> usize {
+    env.enter(|thread| {
+        let method = method.required(thread).map(|method| reflection::method_of(thread.get(method)))?;
+        initialize(thread, method.holder).map(|()| method.address())
+    })
+}
+
+pub extern "C" fn from_reflected_field(env: Env, field: Ref) -> usize {
+    env.enter(|thread| {
+        let field = field.required(thread).map(|field| reflection::field_of(thread.get(field)))?;
+        initialize(thread, field.holder).map(|()| field.address())
+    })
+}
+
+pub extern "C" fn to_reflected_method(env: Env, _: Ref, method: MethodRef) -> Ref {
+    env.enter(|thread| reflection::new_executable(thread, method))
+}
+
+pub extern "C" fn to_reflected_field(env: Env, _: Ref, field: FieldRef) -> Ref {
+    env.enter(|thread| reflection::new_field(thread, field))
+}
+
+pub extern "C" fn register_natives(env: Env, class: Ref, entries: *const JNINativeMethod, count: i32) -> i32 {
+    env.enter(|thread| {
+        let klass = class.klass(thread)?;
+        // SAFETY: C code passes that many entries.
+        for entry in (0..count.max(0) as usize).map(|index| unsafe { &*entries.add(index) }) {
+            let [name, descriptor] = [entry.name, entry.signature].map(|text| Text(text).or_empty());
+            let method = native_method(thread, klass, name, descriptor)?;
+            // The VM's own natives stay, since the JDK's would only call back into the VM.
+            if crate::natives::find(method).is_none() {
+                method.jni_address.store(entry.fnPtr as usize, Release);
+                native::bind(method, (!entry.fnPtr.is_null()).then_some(native_call::call));
+            }
+        }
+        Ok(Success)
+    })
+}
+
+fn native_method(thread: &mut Thread, klass: KlassRef, name: Symbol, descriptor: Symbol) -> Result<MethodRef> {
+    let problem = match klass.ancestry().find_map(|klass| klass.declared_method(name, descriptor)) {
+        Some(method) if method.access.is_native() => return Ok(method),
+        Some(_) => "is not declared as native",
+        None => "name or signature does not match",
+    };
+    Err(thread.throw(throwables::NO_SUCH_METHOD, format_args!("Method {klass}.{name}{descriptor} {problem}")))
+}
+
+pub extern "C" fn unregister_natives(env: Env, class: Ref) -> i32 {
+    env.enter(|thread| {
+        class.klass(thread)?.methods().filter(|method| method.access.is_native()).for_each(|method| native::bind(method, None));
+        Ok(Success)
+    })
+}

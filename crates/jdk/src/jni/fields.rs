@@ -1,0 +1,44 @@
+//! The `Get...Field` and `Set...Field` families.
+//!
+//! C code vouches that a field ID, its object and the function's type belong together.
+
+use std::sync::atomic::{Ordering, fence};
+
+use davit_loader::FieldRef;
+use davit_runtime::{Obj, Thread};
+
+use super::types::JniType;
+use super::{Env, Ref};
+
+/// The object that holds the field's value. A static field's class was initialized when its ID was made.
+#[inline]
+fn holder(thread: &Thread, object: Ref, field: FieldRef) -> Obj<'_> {
+    let holder = if field.access.is_static() { thread.load_root(field.holder.mirror) } else { object.get(thread) };
+    holder.unwrap_or_else(|| davit_runtime::fatal(format_args!("native code used the field {field} of null")))
+}
+
+#[inline]
+fn fence_if_volatile(field: FieldRef) {
+    if field.access.is_volatile() {
+        fence(Ordering::SeqCst);
+    }
+}
+
+pub extern "C" fn get<T: JniType>(env: Env, object: Ref, field: FieldRef) -> T {
+    env.peek(|thread| {
+        // SAFETY: the holder has this field.
+        let slot = unsafe { holder(thread, object, field).read_slot(field.offset as usize, field.basic_type) };
+        fence_if_volatile(field);
+        // SAFETY: the field is a `T`, and was just read.
+        unsafe { T::from_slot(slot, env, thread) }
+    })
+}
+
+pub extern "C" fn set<T: JniType>(env: Env, object: Ref, field: FieldRef, value: T) {
+    env.peek(|thread| {
+        fence_if_volatile(field);
+        // SAFETY: the holder has this field, which is a `T`.
+        unsafe { holder(thread, object, field).write_slot(field.offset as usize, field.basic_type, value.to_slot(thread)) };
+        fence_if_volatile(field);
+    });
+}

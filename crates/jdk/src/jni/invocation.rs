@@ -1,0 +1,112 @@
+//! `JavaVM`: attaching and detaching native threads.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use davit_runtime::{Thread, Vm, registry, strings};
+use jni_sys::{JNI_EDETACHED, JNI_ERR, JNI_EVERSION, JNI_OK, JavaVMAttachArgs};
+
+use super::env::Text;
+use super::{Env, Ref};
+
+const VERSIONS: [i32; 7] = {
+    use jni_sys::*;
+    [JNI_VERSION_1_1, JNI_VERSION_1_2, JNI_VERSION_1_4, JNI_VERSION_1_6, JNI_VERSION_1_8, JNI_VERSION_9, JNI_VERSION_10]
+};
+
+type JavaVm = &'static &'static Functions;
+type Attach = extern "C" fn(JavaVm, &mut usize, Option<&JavaVMAttachArgs>) -> i32;
+
+#[repr(C)]
+pub struct Functions {
+    reserved: [usize; 3],
+    destroy: extern "C" fn(JavaVm) -> i32,
+    attach: Attach,
+    detach: extern "C" fn(JavaVm) -> i32,
+    get_env: extern "C" fn(JavaVm, &mut usize, i32) -> i32,
+    attach_as_daemon: Attach,
+}
+
+static JAVA_VM: &Functions =
+    &Functions { reserved: [0; 3], destroy, attach: attach::<false>, detach, get_env, attach_as_daemon: attach::<true> };
+
+/// The `JavaVM*` of this process.
+pub fn java_vm() -> *mut c_void {
+    ptr::from_ref(&JAVA_VM).cast_mut().cast()
+}
+
+pub fn is_supported_version(version: i32) -> bool {
+    VERSIONS.contains(&version)
+}
+
+pub extern "C" fn version() -> i32 {
+    VERSIONS[VERSIONS.len() - 1]
+}
+
+pub extern "C" fn get_java_vm(_: Env, result: &mut JavaVm) -> i32 {
+    *result = &JAVA_VM;
+    JNI_OK
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JNI_GetCreatedJavaVMs(buffer: Option<&mut JavaVm>, capacity: i32, count: Option<&mut i32>) -> i32 {
+    let exists = Vm::get().is_some();
+    count.into_iter().for_each(|count| *count = exists.into());
+    buffer.into_iter().filter(|_| exists && capacity > 0).for_each(|first| *first = &JAVA_VM);
+    JNI_OK
+}
+
+fn current_thread() -> Option<&'static mut Thread> {
+    // SAFETY: C code is running, so no Rust frame of this thread is using it.
+    Thread::current().map(|mut thread| unsafe { thread.as_mut() })
+}
+
+extern "C" fn get_env(_: JavaVm, result: &mut usize, version: i32) -> i32 {
+    *result = 0;
+    let Some(thread) = current_thread() else { return JNI_EDETACHED };
+    if !is_supported_version(version) {
+        return JNI_EVERSION;
+    }
+    *result = Env::of(thread).address();
+    JNI_OK
+}
+
+extern "C" fn attach<const IS_DAEMON: bool>(vm: JavaVm, result: &mut usize, options: Option<&JavaVMAttachArgs>) -> i32 {
+    if Thread::current().is_none() {
+        let Ok(thread) = registry::attach() else { return JNI_ERR };
+        let options = options.filter(|options| is_supported_version(options.version));
+        let joined = thread.in_vm(|thread| {
+            thread.scope(|thread| {
+                let name = options.and_then(|options| Text(options.name).get());
+                let name = name.map(|name| strings::from_symbol(thread, name)).transpose()?;
+                let group = options.and_then(|options| Ref(options.group as usize).handle(thread));
+                crate::threads::attach_current(thread, group, name, IS_DAEMON)
+            })
+        });
+        if joined.is_err() {
+            registry::detach(thread);
+            return JNI_ERR;
+        }
+        Env::of(thread).push_frame(thread);
+    }
+    get_env(vm, result, version())
+}
+
+extern "C" fn detach(_: JavaVm) -> i32 {
+    let Some(thread) = current_thread() else { return JNI_OK };
+    if !thread.top_frame.get().is_null() {
+        return JNI_ERR;
+    }
+    thread.in_vm(|thread| {
+        Env::of(thread).pop_frames(thread, 0);
+        crate::threads::exit(thread);
+    });
+    registry::detach(thread);
+    JNI_OK
+}
+
+extern "C" fn destroy(vm: JavaVm) -> i32 {
+    let status = attach::<false>(vm, &mut 0, None);
+    current_thread().into_iter().for_each(|thread| thread.in_vm(crate::destroy));
+    status
+}

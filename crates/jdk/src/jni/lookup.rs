@@ -1,0 +1,89 @@
+//! Finds the C function of a native method by its mangled name.
+
+use std::ffi::{CString, OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::ptr::NonNull;
+use std::fmt::Write;
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Release;
+
+use davit_loader::{MethodRef, Symbol};
+use davit_platform::library::Library;
+use davit_runtime::known::{self, KnownMethod};
+use davit_runtime::native::NativeFn;
+use davit_runtime::{Handle, Result, Thread, call, implicit, strings, throwables, vm};
+
+use super::{Env, Ref, native_call};
+
+static FIND_NATIVE: KnownMethod = known::loader::CLASS.method("findNative", "(Ljava/lang/ClassLoader;Ljava/lang/String;)J");
+
+/// `libjava`, which the VM loads itself because the JDK needs it to load any other library.
+static JAVA_LIBRARY: OnceLock<Library> = OnceLock::new();
+
+pub fn load_java_library(java_home: &Path) -> Result<(), String> {
+    let path = java_home.join("lib").join(Library::file_name("java"));
+    // SAFETY: the JDK's own library is trusted as its classes are.
+    let library = unsafe { Library::load(path.as_os_str()) }.map_err(|error| error.to_string())?;
+    JAVA_LIBRARY.get_or_init(|| library);
+    Ok(())
+}
+
+/// The string that `text` spells in the platform's encoding, which the JDK must have settled by now.
+pub fn platform_string(thread: &mut Thread, text: &OsStr) -> Result<Handle> {
+    let decode = JAVA_LIBRARY.get().and_then(|library| library.symbol(c"JNU_NewStringPlatform"));
+    let (Some(decode), Ok(text)) = (decode.filter(|_| !text.is_ascii()), CString::new(text.as_bytes())) else {
+        return strings::new(thread, &text.to_string_lossy());
+    };
+    // SAFETY: that is the function's type.
+    let decode = unsafe { std::mem::transmute::<NonNull<c_void>, extern "C" fn(Env, *const c_char) -> Ref>(decode) };
+    let env = Env::of(thread);
+    env.call_out(thread, || decode(env, text.as_ptr()))?.ok_or_else(|| implicit::null_pointer(thread))
+}
+
+/// Binds `method` to a function in a library of its class loader.
+pub fn bind(thread: &mut Thread, method: MethodRef) -> Result<NativeFn> {
+    for name in symbol_names(method.holder.name, method.name, method.descriptor) {
+        if let Some(address) = find(thread, method, name)? {
+            method.jni_address.store(address, Release);
+            return Ok(native_call::call);
+        }
+    }
+    Err(thread.throw(throwables::UNSATISFIED_LINK, format_args!("'{}'", method.describe())))
+}
+
+fn find(thread: &mut Thread, method: MethodRef, name: String) -> Result<Option<usize>> {
+    let loader = method.holder.loader;
+    if loader == vm().classes.boot_loader()
+        && let Some((library, name)) = JAVA_LIBRARY.get().zip(CString::new(name.as_str()).ok())
+        && let Some(function) = library.symbol(&name)
+    {
+        return Ok(Some(function.as_ptr() as usize));
+    }
+    let name = strings::new(thread, &name)?;
+    let address = call(thread, &FIND_NATIVE, &[Handle::from_root(loader.object()).into(), name.into()])?.long();
+    Ok((address != 0).then_some(address as usize))
+}
+
+/// The short name, and then the one that tells overloads apart.
+fn symbol_names(class: Symbol, method: Symbol, descriptor: Symbol) -> [String; 2] {
+    let short = format!("Java_{}_{}", mangle(class), mangle(method));
+    let parameters = descriptor.0[1..].split(|&byte| byte == b')').next().unwrap_or_default();
+    let long = format!("{short}__{}", mangle(Symbol(parameters)));
+    [short, long]
+}
+
+fn mangle(name: Symbol) -> String {
+    let mut mangled = String::with_capacity(name.len());
+    for unit in name.utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii_alphanumeric() => mangled.push(byte.into()),
+            Ok(b'/') => mangled.push('_'),
+            Ok(b'_') => mangled.push_str("_1"),
+            Ok(b';') => mangled.push_str("_2"),
+            Ok(b'[') => mangled.push_str("_3"),
+            _ => write!(mangled, "_0{unit:04x}").expect("a string takes any text"),
+        }
+    }
+    mangled
+}

@@ -1,0 +1,25 @@
+//! The Java Native Interface: calls out to C, and the functions by which C calls back.
+//!
+//! C code runs while its thread is safe, so collections go on around it. Each JNI function enters the VM for its own
+//! duration. A `jmethodID` or `jfieldID` is the address of the member's metadata.
+
+mod arrays;
+mod calls;
+mod classes;
+mod env;
+mod exceptions;
+mod fields;
+mod invocation;
+mod lookup;
+mod native_call;
+mod references;
+mod strings;
+mod stubs;
+mod table;
+mod types;
+
+pub(crate) use env::{Env, Ref, Text};
+pub(crate) use invocation::is_supported_version;
+pub use invocation::java_vm;
+pub(crate) use lookup::{bind, load_java_library, platform_string};
+pub(crate) use classes::system_loader;

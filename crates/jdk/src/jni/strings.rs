@@ -1,0 +1,69 @@
+//! Strings. C code always gets a copy, since the heap's form may be Latin-1.
+
+use std::{ptr, slice};
+
+use davit_loader::Symbol;
+use davit_runtime::{Result, Thread, strings, throwables};
+
+use super::arrays::{IsCopy, copy_for_c};
+use super::env::Text;
+use super::{Env, Ref};
+
+pub extern "C" fn new(env: Env, units: *const u16, length: i32) -> Ref {
+    // SAFETY: C code passes that many characters.
+    let units = if length > 0 { unsafe { slice::from_raw_parts(units, length as usize) } } else { &[] };
+    env.enter(|thread| strings::from_utf16(thread, units))
+}
+
+pub extern "C" fn new_from_utf8(env: Env, text: Text) -> Ref {
+    env.enter(|thread| text.get().map(|text| strings::from_symbol(thread, text)).transpose())
+}
+
+pub extern "C" fn length(env: Env, string: Ref) -> i32 {
+    env.peek(|thread| string.get(thread).map_or(0, |string| strings::units(string).len() as i32))
+}
+
+pub extern "C" fn utf8_length(env: Env, string: Ref) -> i32 {
+    env.peek(|thread| string.get(thread).map_or(0, |string| strings::to_symbol(string).len() as i32))
+}
+
+pub extern "C" fn get_chars(env: Env, string: Ref, is_copy: IsCopy) -> *mut u8 {
+    let bytes = |string| strings::units(string).flat_map(u16::to_ne_bytes).collect::<Vec<_>>();
+    env.peek(|thread| string.get(thread).map(bytes)).map_or(ptr::null_mut(), |bytes| copy_for_c(&bytes, is_copy))
+}
+
+pub extern "C" fn get_utf8(env: Env, string: Ref, is_copy: IsCopy) -> *mut u8 {
+    let bytes = env.peek(|thread| string.get(thread).map(strings::to_symbol));
+    bytes.map_or(ptr::null_mut(), |bytes| copy_for_c(&bytes, is_copy))
+}
+
+fn region(thread: &mut Thread, string: Ref, start: i32, count: i32) -> Result<impl Iterator<Item = u16>> {
+    let string = string.required(thread)?;
+    if start < 0 || count < 0 || start as usize + count as usize > strings::units(thread.get(string)).len() {
+        return Err(thread.throw_without_message(throwables::STRING_INDEX_OUT_OF_BOUNDS));
+    }
+    Ok(strings::units(thread.get(string)).skip(start as usize).take(count as usize))
+}
+
+/// # Safety
+/// `buffer` must have room for all the values.
+unsafe fn fill<T>(buffer: *mut T, values: impl Iterator<Item = T>) {
+    // SAFETY: by the caller's promise.
+    values.enumerate().for_each(|(index, value)| unsafe { buffer.add(index).write_unaligned(value) });
+}
+
+pub extern "C" fn get_region(env: Env, string: Ref, start: i32, count: i32, buffer: *mut u16) {
+    // SAFETY: C code provides room for the region.
+    env.enter(|thread| region(thread, string, start, count).map(|units| unsafe { fill(buffer, units) }));
+}
+
+pub extern "C" fn get_utf8_region(env: Env, string: Ref, start: i32, count: i32, buffer: *mut u8) {
+    env.enter(|thread| {
+        let bytes = Symbol::encode(region(thread, string, start, count)?);
+        if !buffer.is_null() {
+            // SAFETY: C code provides room for the region and, as HotSpot demands, a terminator.
+            unsafe { fill(buffer, bytes.into_iter().chain([0])) };
+        }
+        Ok(())
+    });
+}

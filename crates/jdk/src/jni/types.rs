@@ -1,0 +1,86 @@
+//! The C forms of Java values, which let one generic function stand for a whole family of JNI functions.
+
+use davit_layout::Slot;
+use davit_runtime::{Obj, Thread};
+
+use super::{Env, Ref};
+
+pub trait JniType: Copy + 'static {
+    /// What a function returns when it throws.
+    const ZERO: Self;
+
+    /// # Safety
+    /// If `Self` is [`Ref`], the slot must hold null or a current reference.
+    unsafe fn from_slot(slot: Slot, env: Env, thread: &Thread) -> Self;
+
+    /// The value as a slot, which is good until the next collection.
+    fn to_slot(self, thread: &Thread) -> Slot;
+}
+
+macro_rules! primitive_types {
+    ($($type:ty = $zero:expr, $from_slot:expr, $to_slot:expr;)*) => {$(
+        impl JniType for $type {
+            const ZERO: Self = $zero;
+
+            #[inline]
+            unsafe fn from_slot(slot: Slot, _: Env, _: &Thread) -> Self {
+                $from_slot(slot)
+            }
+
+            #[inline]
+            fn to_slot(self, _: &Thread) -> Slot {
+                $to_slot(self)
+            }
+        }
+    )*};
+}
+
+// A `jboolean` is a `u8`, since C code may pass any byte.
+primitive_types! {
+    () = (), drop, |()| 0;
+    u8 = 0, |slot| slot as u8, Slot::from;
+    i8 = 0, |slot| slot as i8, |value| value as Slot;
+    u16 = 0, |slot| slot as u16, Slot::from;
+    i16 = 0, |slot| slot as i16, |value| value as Slot;
+    i32 = 0, |slot| slot as i32, |value| value as Slot;
+    i64 = 0, |slot| slot as i64, |value| value as Slot;
+    f32 = 0.0, |slot| f32::from_bits(slot as u32), |value| f32::to_bits(value).into();
+    f64 = 0.0, f64::from_bits, f64::to_bits;
+}
+
+impl JniType for Ref {
+    const ZERO: Self = Self::NULL;
+
+    #[inline]
+    unsafe fn from_slot(slot: Slot, env: Env, thread: &Thread) -> Self {
+        // SAFETY: by the caller's promise.
+        env.new_local(thread, unsafe { Obj::from_slot(slot) })
+    }
+
+    #[inline]
+    fn to_slot(self, thread: &Thread) -> Slot {
+        self.get(thread).map_or(0, Obj::slot)
+    }
+}
+
+/// A slot that holds a current `T`, as the outcome of a JNI function.
+pub struct Typed<T>(Slot, std::marker::PhantomData<T>);
+
+impl<T> Typed<T> {
+    /// # Safety
+    /// As for [`JniType::from_slot`], until the function returns.
+    pub unsafe fn new(slot: Slot) -> Self {
+        Self(slot, std::marker::PhantomData)
+    }
+}
+
+impl<T: JniType> super::env::Outcome for Typed<T> {
+    type Raw = T;
+    const FAILURE: T = T::ZERO;
+
+    #[inline]
+    fn into_raw(self, env: Env, thread: &Thread) -> T {
+        // SAFETY: by the promise made to `new`.
+        unsafe { T::from_slot(self.0, env, thread) }
+    }
+}

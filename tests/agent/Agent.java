@@ -1,0 +1,25 @@
+import java.lang.instrument.ClassFileTransformer;
+import java.lang.instrument.Instrumentation;
+import java.nio.charset.StandardCharsets;
+import java.security.ProtectionDomain;
+import java.util.Arrays;
+import java.util.Set;
+
+/** Rewrites a string constant as its class is loaded, and reports what it is told about classes. */
+public class Agent implements ClassFileTransformer {
+  static final Set<String> WATCHED = Set.of("Main", "java/util/zip/Adler32");
+  static Instrumentation instrumentation;
+
+  public static void premain(String options, Instrumentation given) {
+    System.out.println("premain: " + options);
+    instrumentation = given;
+    given.addTransformer(new Agent(), given.isRetransformClassesSupported());
+  }
+
+  @Override
+  public byte[] transform(Module module, ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] bytes) {
+    if (name == null || !WATCHED.contains(name)) return null;
+    System.out.println(Arrays.asList(name, module.getName(), loader == null, old, domain == null));
+    return new String(bytes, StandardCharsets.ISO_8859_1).replace("original", "replaced").getBytes(StandardCharsets.ISO_8859_1);
+  }
+}

@@ -1,0 +1,7 @@
+//! Tests of the `davit` command. Most compare it with HotSpot on the same class files, so no output is stored.
+
+mod agent;
+mod jni;
+mod launcher;
+mod programs;
+mod support;

@@ -1,0 +1,85 @@
+//! Runs each folder of `programs/`, whose class `Main` prints one labelled line for each thing that it checks.
+//!
+//! To add one, make the folder and give it a row below. `cargo test monitors::compiled` runs one program in one mode.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::support::{EXPORT_ASM, Outcome, assert_same, compile, davit, jdk_tool, run, sources};
+
+struct Program {
+    classes: PathBuf,
+    options: &'static str,
+}
+
+impl Program {
+    fn run_on(&self, vm: &mut Command) -> Outcome {
+        let working_folder = tempfile::tempdir().unwrap();
+        vm.current_dir(&working_folder).arg(EXPORT_ASM).args(self.options.split_whitespace());
+        run(vm.arg("-cp").arg(&self.classes).args(["Main", "first", "two words", ""]))
+    }
+}
+
+macro_rules! mode_options {
+    (mixed) => { [""; 0] };
+    (interpreted) => { ["-Xint"] };
+    (compiled) => { ["-Xcomp"] };
+    (stressed) => { ["--stress=gc"] };
+    (verified) => { ["-Xcomp", "--stress=gc", "--verify-heap"] };
+}
+
+/// Each row is a folder, the options that both VMs get, and the modes in which Davit runs.
+macro_rules! programs {
+    ($($name:ident $options:literal: $($mode:ident)*;)*) => {
+        const LISTED: &[&str] = &[$(stringify!($name)),*];
+
+        $(mod $name {
+            use super::*;
+
+            static EXPECTED: LazyLock<(Program, Outcome)> = LazyLock::new(|| {
+                let program = Program { classes: compile(concat!("programs/", stringify!($name))), options: $options };
+                let outcome = program.run_on(&mut jdk_tool("java"));
+                (program, outcome)
+            });
+
+            $(#[test]
+            fn $mode() {
+                assert_same(&EXPECTED.0.run_on(davit().args(mode_options!($mode))), &EXPECTED.1);
+            })*
+        })*
+    };
+}
+
+programs! {
+    arithmetic "": mixed interpreted compiled;
+    class_features "": mixed compiled verified;
+    class_initialization "": mixed interpreted compiled;
+    class_loaders "": mixed stressed;
+    class_unloading "-Xmx64m -XX:MaxMetaspaceSize=24m": mixed;
+    deoptimization "": mixed compiled;
+    exceptions "-XX:-OmitStackTraceInFastThrow": mixed interpreted compiled;
+    gc_mutation "-Xmx96m": mixed interpreted;
+    heap_exhaustion "-Xmx32m": mixed interpreted;
+    linkage_errors "": mixed compiled;
+    management "-Xmx64m -Dgiven=yes": mixed;
+    metaspace_exhaustion "-Xmx512m -XX:MaxMetaspaceSize=24m": mixed;
+    method_handles "": mixed compiled stressed;
+    monitors "": mixed interpreted;
+    object_model "-Xmx64m": mixed stressed;
+    odd_bytecode "": mixed interpreted compiled;
+    range_checks "": mixed compiled;
+    references "-Xmx64m": mixed stressed;
+    reflection "--add-opens=java.base/java.util=ALL-UNNAMED": mixed stressed;
+    shutdown "": mixed;
+    stack_overflow "-Xss512k -Xlog:disable": mixed interpreted compiled;
+    system_io "-Dscratch.dir=.": mixed stressed;
+    verifier "": mixed;
+}
+
+#[test]
+fn every_folder_has_a_row() {
+    let folders = sources("programs").read_dir().unwrap().map(|folder| folder.unwrap().file_name());
+    assert_eq!(folders.collect::<BTreeSet<_>>(), LISTED.iter().map(Into::into).collect());
+}

@@ -1,0 +1,109 @@
+//! Compiles Java programs and runs them on Davit and on the JDK's own HotSpot.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+/// A run that takes longer counts as a hang.
+const HANG: Duration = Duration::from_secs(300);
+
+/// Lets programs make class files with the JDK's copy of ASM.
+pub const EXPORT_ASM: &str = "--add-exports=java.base/jdk.internal.org.objectweb.asm=ALL-UNNAMED";
+
+/// The programs use what is deprecated, unchecked and pointless on purpose.
+const LINTS: &str = "-Xlint:all,-deprecation,-removal,-serial,-divzero,-finally,-static,-try";
+
+pub static JAVA_HOME: LazyLock<PathBuf> = LazyLock::new(|| davit::find_java_home().unwrap());
+
+pub fn sources(folder: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests").join(folder)
+}
+
+/// An empty folder that is kept after the run, for a look at what failed.
+pub fn fresh_folder(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    if folder.exists() {
+        fs::remove_dir_all(&folder).unwrap();
+    }
+    fs::create_dir_all(&folder).unwrap();
+    folder
+}
+
+fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.env("JAVA_HOME", &*JAVA_HOME).env("LC_ALL", "C.UTF-8").stdin(Stdio::null());
+    for variable in ["CLASSPATH", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"] {
+        command.env_remove(variable);
+    }
+    command
+}
+
+pub fn davit() -> Command {
+    command(env!("CARGO_BIN_EXE_davit"))
+}
+
+/// One of the JDK's commands. Its `java` is HotSpot.
+pub fn jdk_tool(name: &str) -> Command {
+    command(JAVA_HOME.join("bin").join(name))
+}
+
+/// Compiles the Java files in `tests/<folder>`, and returns the folder of their classes.
+pub fn compile(folder: &str) -> PathBuf {
+    let classes = fresh_folder(folder);
+    let files = fs::read_dir(sources(folder)).unwrap().map(|file| file.unwrap().path());
+    let mut javac = jdk_tool("javac");
+    javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-encoding", "UTF-8", LINTS, "-Werror", EXPORT_ASM]);
+    // Silences the one warning that has no name, about `sun.misc.Unsafe`.
+    javac.arg("-XDignore.symbol.file");
+    succeed(javac.arg("-d").arg(&classes).args(files.filter(|file| file.extension() == Some("java".as_ref()))));
+    classes
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Outcome {
+    /// `None` if a signal ended the process.
+    pub status: Option<i32>,
+    pub output: String,
+    pub errors: String,
+}
+
+pub fn run(command: &mut Command) -> Outcome {
+    let [output, errors] = [(); 2].map(|()| tempfile::tempfile().unwrap());
+    let mut child = command.stdout(output.try_clone().unwrap()).stderr(errors.try_clone().unwrap()).spawn().unwrap();
+    let start = Instant::now();
+    while child.try_wait().unwrap().is_none() {
+        if start.elapsed() > HANG {
+            child.kill().unwrap();
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    let text = |mut file: File| {
+        let mut bytes = Vec::new();
+        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+        String::from_utf8_lossy(&bytes).into_owned()
+    };
+    Outcome { status: child.wait().unwrap().code(), output: text(output), errors: text(errors) }
+}
+
+/// Runs a command that must succeed, and returns its output.
+#[track_caller]
+pub fn succeed(command: &mut Command) -> String {
+    let outcome = run(command);
+    assert_eq!(outcome.status, Some(0), "{command:?}\n{}{}", outcome.output, outcome.errors);
+    outcome.output
+}
+
+/// Fails at the first line of output in which Davit differs from HotSpot, or if their exit codes do.
+#[track_caller]
+pub fn assert_same(davit: &Outcome, hotspot: &Outcome) {
+    assert!(!hotspot.output.is_empty(), "the program printed nothing on HotSpot:\n{}", hotspot.errors);
+    for (ours, theirs) in davit.output.lines().zip(hotspot.output.lines()) {
+        assert_eq!(ours, theirs, "Davit (left) differs from HotSpot\n{}", davit.errors);
+    }
+    let [ours, theirs] = [davit, hotspot].map(|outcome| (outcome.status, outcome.output.lines().count()));
+    assert_eq!(ours, theirs, "exit code and line count: Davit (left) differs from HotSpot\n{}", davit.errors);
+}
