@@ -55,17 +55,32 @@ fn main() {
 
     let java_home = davit::find_java_home().unwrap();
     let classes = Path::new(env!("CARGO_TARGET_TMPDIR")).join("benches");
-    measure(Command::new(java_home.join("bin/javac")).args(["-Xlint:all,-serial", "-Werror", "-d"]).arg(&classes).args(&sources));
+    measure(
+        Command::new(java_home.join("bin/javac"))
+            .args(["-Xlint:all,-serial", "-Werror", "-d"])
+            .arg(&classes)
+            .args(&sources),
+    );
 
     println!("{:<22}{:>10}{:>10}{:>8}{:>8}{:>8}", "program", "Davit s", "HotSpot s", "wall", "CPU", "memory");
     let mut log_sums = [0.0; 3];
     for name in sources.iter().map(|source| source.file_stem().unwrap()) {
         let sample = |vm: &Path, prefix| {
-            measure(Command::new(vm).env("JAVA_HOME", &java_home).args(values(prefix)).arg("-cp").arg(&classes).arg(name))
+            measure(
+                Command::new(vm).env("JAVA_HOME", &java_home).args(values(prefix)).arg("-cp").arg(&classes).arg(name),
+            )
         };
-        let pair = |_| (sample(env!("CARGO_BIN_EXE_davit").as_ref(), "--davit="), sample(&java_home.join("bin/java"), "--hotspot="));
+        let pair = |_| {
+            (
+                sample(env!("CARGO_BIN_EXE_davit").as_ref(), "--davit="),
+                sample(&java_home.join("bin/java"), "--hotspot="),
+            )
+        };
         let (ours, theirs): (Vec<_>, Vec<_>) = (0..runs).map(pair).unzip();
-        assert!(ours.iter().all(|sample| sample.output == theirs[0].output), "{name:?} printed something else on Davit");
+        assert!(
+            ours.iter().all(|sample| sample.output == theirs[0].output),
+            "{name:?} printed something else on Davit"
+        );
 
         let [ours, theirs] = [&ours, &theirs].map(|samples| median_costs(samples));
         let ratios @ [wall, cpu, memory] = [0, 1, 2].map(|kind| ours[kind] / theirs[kind]);

@@ -75,7 +75,9 @@ fn exit_codes() {
 
 #[test]
 fn programs_that_cannot_be_launched() {
-    for arguments in ["Missing", "NoMain", "InstanceMain", "-cp future Echo", "-jar plain.jar", "-jar broken.jar", "-jar none.jar"] {
+    for arguments in
+        ["Missing", "NoMain", "InstanceMain", "-cp future Echo", "-jar plain.jar", "-jar broken.jar", "-jar none.jar"]
+    {
         check(arguments);
     }
 }

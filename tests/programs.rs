@@ -23,11 +23,21 @@ impl Program {
 }
 
 macro_rules! mode_options {
-    (mixed) => { [""; 0] };
-    (interpreted) => { ["-Xint"] };
-    (compiled) => { ["-Xcomp"] };
-    (stressed) => { ["--stress=gc"] };
-    (verified) => { ["-Xcomp", "--stress=gc", "--verify-heap"] };
+    (mixed) => {
+        [""; 0]
+    };
+    (interpreted) => {
+        ["-Xint"]
+    };
+    (compiled) => {
+        ["-Xcomp"]
+    };
+    (stressed) => {
+        ["--stress=gc"]
+    };
+    (verified) => {
+        ["-Xcomp", "--stress=gc", "--verify-heap"]
+    };
 }
 
 /// Each row is a folder, the options that both VMs get, and the modes in which Davit runs.

@@ -33,5 +33,11 @@ fn home_of_java_on_path() -> Option<PathBuf> {
 fn feature_version(home: &Path) -> Option<u32> {
     let release = fs::read_to_string(home.join("release")).ok()?;
     let version = release.lines().find_map(|line| line.strip_prefix("JAVA_VERSION=\""))?;
-    version.strip_prefix("1.").unwrap_or(version).split(|character: char| !character.is_ascii_digit()).next()?.parse().ok()
+    version
+        .strip_prefix("1.")
+        .unwrap_or(version)
+        .split(|character: char| !character.is_ascii_digit())
+        .next()?
+        .parse()
+        .ok()
 }

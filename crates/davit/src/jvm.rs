@@ -26,7 +26,7 @@ impl Jvm {
 
     pub(crate) fn start_with(options: Options) -> Result<Self, Error> {
         let java_home = java_home::find(options.flags.java_home.as_deref())?;
-        let thread = davit_jdk::boot(options, java_home, &davit_interpreter::Interpreter, &InterpreterOnly);
+        let thread = davit_jdk::boot(options, java_home, &davit_interpreter::BytecodeInterpreter, &InterpreterOnly);
         Ok(Self { thread: thread.map_err(Error::new)?, stays_on_its_thread: PhantomData })
     }
 

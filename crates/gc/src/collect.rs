@@ -29,10 +29,6 @@ impl Heap {
     /// # Safety
     /// As for [`Self::collect`].
     pub unsafe fn collect_and_allocate(&self, vm: &mut dyn Vm, tlab: &Tlab, size: usize) -> Option<ObjRef> {
-        // Another thread may have collected while this one waited for its turn.
-        if let Some(object) = self.allocate(tlab, size) {
-            return Some(object);
-        }
         if size > self.max_size() {
             return None;
         }

@@ -58,7 +58,8 @@ pub fn print_version(thread: &mut Thread, to_standard_error: bool) -> Result<()>
 /// Does what `option`, a form of `-XshowSettings`, asks.
 pub fn show_settings(thread: &mut Thread, option: &OsStr) -> Result<()> {
     let (option, flags) = (platform_string(thread, option)?, vm().flags());
-    let [initial, max, stack] = [flags.initial_heap_size, flags.max_heap_size, flags.stack_size()].map(|size| (size as i64).into());
+    let [initial, max, stack] =
+        [flags.initial_heap_size, flags.max_heap_size, flags.stack_size()].map(|size| (size as i64).into());
     call(thread, &SHOW_SETTINGS, &[true.into(), option.into(), initial, max, stack]).map(drop)
 }
 

@@ -27,18 +27,22 @@ pub(crate) fn describe_core_classes() {
     });
 }
 
-/// Runs a full collection.
+/// Runs a full collection, unless the thread is in a critical section.
 pub fn collect(thread: &mut Thread, cause: Cause) {
     // SAFETY: the world is stopped, and `StoppedWorld` shows every root.
-    with_world_stopped(thread, |world| unsafe { vm().heap.collect(world, cause) });
+    let collect = |world: &mut StoppedWorld| unsafe { vm().heap.collect(world, cause) };
+    thread.with_movable_objects(|thread| with_world_stopped(thread, collect));
 }
 
 /// Collects until `size` bytes can be allocated, and allocates them.
 #[cold]
 pub(crate) fn make_room(thread: &mut Thread, size: usize) -> Option<ObjRef> {
-    let tlab = &thread.shared().tlab;
+    let (heap, tlab) = (&vm().heap, &thread.shared().tlab);
     // SAFETY: as in `collect`.
-    with_world_stopped(thread, |world| unsafe { vm().heap.collect_and_allocate(world, tlab, size) })
+    let collect = |world: &mut StoppedWorld| unsafe { heap.collect_and_allocate(world, tlab, size) };
+    // Another thread may have collected while this one waited for its turn.
+    let allocate = |thread: &mut Thread| heap.allocate(tlab, size).or_else(|| with_world_stopped(thread, collect));
+    thread.with_movable_objects(allocate).unwrap_or_else(|| heap.allocate_without_collecting(size))
 }
 
 fn with_world_stopped<R>(thread: &mut Thread, action: impl FnOnce(&mut StoppedWorld) -> R) -> R {

@@ -10,6 +10,7 @@ mod blocking;
 mod call;
 pub mod collection;
 mod crash;
+mod critical;
 mod event;
 pub mod exception;
 mod frame;

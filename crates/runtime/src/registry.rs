@@ -100,6 +100,7 @@ pub fn attach() -> io::Result<&'static mut Thread> {
 
 /// Ends the calling OS thread's `Thread`, which must be safe.
 pub fn detach(thread: &'static mut Thread) {
+    thread.leave_all_critical_sections();
     thread.in_vm(|thread| monitor::release_all(thread));
     CURRENT.set(None);
     REGISTRY.lock().remove(thread);

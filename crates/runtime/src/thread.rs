@@ -41,8 +41,10 @@ pub struct Thread {
     pub free_slots: Cell<*mut Slot>,
     /// Frames that reach beyond this address overflow the interpreter's stack.
     pub slots_limit: Cell<*mut Slot>,
-    /// The JNI function table. This field's address is the thread's `JNIEnv*`.
-    pub jni_functions: Cell<*const c_void>,
+    /// The thread's `JNIEnv*`; null until C code needs it.
+    pub jni_environment: Cell<*const c_void>,
+    /// How many of JNI's critical sections are open.
+    pub(crate) critical_depth: Cell<u32>,
     pub(crate) is_running: AtomicBool,
     pub(crate) index: u32,
     pub(crate) handles: HandleStack,
@@ -102,7 +104,8 @@ impl Thread {
             top_frame: Cell::new(ptr::null_mut()),
             free_slots: Cell::new(ptr::null_mut()),
             slots_limit: Cell::new(ptr::null_mut()),
-            jni_functions: Cell::new(ptr::null()),
+            jni_environment: Cell::new(ptr::null()),
+            critical_depth: Cell::new(0),
             is_running: AtomicBool::new(false),
             index,
             handles: HandleStack::default(),

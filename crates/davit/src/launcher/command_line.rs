@@ -10,8 +10,8 @@ use davit_flags::Options;
 use davit_jdk::launch::Mode;
 
 use super::class_path::expand_wildcards;
-use super::words::{split_argument_file, split_variable};
 use super::program::Program;
+use super::words::{split_argument_file, split_variable};
 use crate::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,7 +120,7 @@ impl CommandLine {
                 line.apply(argument, &mut arguments, &mut mode)?;
             } else {
                 let mode = mode.take().unwrap_or_else(|| class_or_source_file(&argument));
- line.program = Some(Program { mode, name: argument });
+                line.program = Some(Program { mode, name: argument });
             }
         }
         if mode.is_some() && line.program.is_none() && line.query.is_none() {
@@ -130,12 +130,7 @@ impl CommandLine {
         Ok(line)
     }
 
-    fn apply(
-        &mut self,
-        argument: OsString,
-        arguments: &mut Arguments,
-        mode: &mut Option<Mode>,
-    ) -> Result<(), Error> {
+    fn apply(&mut self, argument: OsString, arguments: &mut Arguments, mode: &mut Option<Mode>) -> Result<(), Error> {
         let bytes = argument.as_bytes();
         let equals = bytes.iter().position(|&byte| byte == b'=').filter(|_| bytes.starts_with(b"--"));
         let name = &*String::from_utf8_lossy(&bytes[..equals.unwrap_or(bytes.len())]);
@@ -143,7 +138,9 @@ impl CommandLine {
         let mut value = |what| arguments.value(name, attached, what);
         let joined = |prefix: &str, value: OsString| OsString::from_iter([prefix.into(), value]);
         match name {
-            "-cp" | "-classpath" | "--class-path" => self.class_path = Some(expand_wildcards(&value("class path specification")?)),
+            "-cp" | "-classpath" | "--class-path" => {
+                self.class_path = Some(expand_wildcards(&value("class path specification")?))
+            }
             "-m" | "--module" => self.program = Some(Program { mode: Mode::Module, name: value("module name")? }),
             "-p" => self.vm_options.push(joined("--module-path=", value("module path specification")?)),
             "--source" => {
@@ -151,7 +148,9 @@ impl CommandLine {
                 *mode = Some(Mode::Source);
             }
             "--java-home" => self.vm_options.push(joined("--java-home=", value("a folder")?)),
-            _ if Options::is_module_option(name) => self.vm_options.push(joined(&format!("{name}="), value("a value")?)),
+            _ if Options::is_module_option(name) => {
+                self.vm_options.push(joined(&format!("{name}="), value("a value")?))
+            }
             "-d" | "--describe-module" => self.query = Some(Query::DescribeModule(value("module name")?)),
             "--list-modules" => self.query = Some(Query::ListModules),
             "--validate-modules" => {
@@ -224,7 +223,10 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, "classes Main @one").unwrap();
         let line = parse(&format!("-cp @{} two", file.path().display())).unwrap();
-        assert_eq!((line.class_path, line.program), (Some("classes".into()), Some(Program { mode: Mode::Class, name: "Main".into() })));
+        assert_eq!(
+            (line.class_path, line.program),
+            (Some("classes".into()), Some(Program { mode: Mode::Class, name: "Main".into() }))
+        );
         assert_eq!(line.arguments, ["@one", "two"]);
     }
 

@@ -27,7 +27,10 @@ impl Source for VaList {
             // SAFETY: the list has an argument for each parameter.
             let bits = unsafe { arguments.next(matches!(value_type, BasicType::Float | BasicType::Double)) };
             // C passes a variadic `float` as a `double`.
-            (value_type, if value_type == BasicType::Float { (f64::from_bits(bits) as f32).to_bits().into() } else { bits })
+            (
+                value_type,
+                if value_type == BasicType::Float { (f64::from_bits(bits) as f32).to_bits().into() } else { bits },
+            )
         })
     }
 }
@@ -86,7 +89,13 @@ pub extern "C" fn call_virtual<T: JniType, S: Source>(env: Env, receiver: Ref, m
     returning(env, action, method)
 }
 
-pub extern "C" fn call_nonvirtual<T: JniType, S: Source>(env: Env, receiver: Ref, _: Ref, method: MethodRef, source: S) -> T {
+pub extern "C" fn call_nonvirtual<T: JniType, S: Source>(
+    env: Env,
+    receiver: Ref,
+    _: Ref,
+    method: MethodRef,
+    source: S,
+) -> T {
     let action = |thread: &mut Thread| {
         let receiver = receiver.required(thread)?;
         call(thread, method, Some(receiver), source)

@@ -60,7 +60,8 @@ fn klass_of(thread: &Thread, class: Ref) -> Option<KlassRef> {
 
 pub extern "C" fn superclass(env: Env, class: Ref) -> Ref {
     env.enter(|thread| {
-        let superclass = klass_of(thread, class).filter(|klass| !klass.is_interface()).and_then(|klass| klass.superclass);
+        let superclass =
+            klass_of(thread, class).filter(|klass| !klass.is_interface()).and_then(|klass| klass.superclass);
         superclass.map(|superclass| mirror::of(thread, superclass)).transpose()
     })
 }
@@ -74,7 +75,9 @@ pub extern "C" fn is_assignable(env: Env, from: Ref, to: Ref) -> bool {
 
 pub extern "C" fn is_instance(env: Env, object: Ref, class: Ref) -> bool {
     env.peek(|thread| {
-        object.get(thread).is_none_or(|object| klass_of(thread, class).is_some_and(|klass| object.is_instance_of(klass)))
+        object
+            .get(thread)
+            .is_none_or(|object| klass_of(thread, class).is_some_and(|klass| object.is_instance_of(klass)))
     })
 }
 
@@ -93,9 +96,11 @@ fn initialized(thread: &mut Thread, class: Ref) -> Result<KlassRef> {
 
 pub extern "C" fn method_id<const IS_STATIC: bool>(env: Env, class: Ref, name: Text, descriptor: Text) -> usize {
     env.enter(|thread| {
-        let (klass, name, descriptor) = (initialized(thread, class)?, name.get().unwrap_or("<init>".into()), descriptor.or_empty());
+        let (klass, name, descriptor) =
+            (initialized(thread, class)?, name.get().unwrap_or("<init>".into()), descriptor.or_empty());
         let is_inherited = !name.starts_with(b"<");
-        let method = if is_inherited { klass.find_method(name, descriptor) } else { klass.declared_method(name, descriptor) };
+        let method =
+            if is_inherited { klass.find_method(name, descriptor) } else { klass.declared_method(name, descriptor) };
         let method = method.filter(|method| method.access.is_static() == IS_STATIC);
         method.map(MethodRef::address).ok_or_else(|| thread.throw(throwables::NO_SUCH_METHOD, name))
     })
@@ -159,7 +164,11 @@ fn native_method(thread: &mut Thread, klass: KlassRef, name: Symbol, descriptor:
 
 pub extern "C" fn unregister_natives(env: Env, class: Ref) -> i32 {
     env.enter(|thread| {
-        class.klass(thread)?.methods().filter(|method| method.access.is_native()).for_each(|method| native::bind(method, None));
+        class
+            .klass(thread)?
+            .methods()
+            .filter(|method| method.access.is_native())
+            .for_each(|method| native::bind(method, None));
         Ok(Success)
     })
 }

@@ -30,7 +30,11 @@ pub extern "C" fn throw_new(env: Env, class: Ref, message: Text) -> i32 {
 }
 
 pub extern "C" fn occurred(env: Env) -> Ref {
-    if check(env) { env.peek(|thread| env.new_local(thread, thread.load(&thread.pending_exception))) } else { Ref::NULL }
+    if check(env) {
+        env.peek(|thread| env.new_local(thread, thread.load(&thread.pending_exception)))
+    } else {
+        Ref::NULL
+    }
 }
 
 /// A collection may move the exception meanwhile, but cannot change whether there is one.

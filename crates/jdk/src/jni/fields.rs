@@ -38,7 +38,9 @@ pub extern "C" fn set<T: JniType>(env: Env, object: Ref, field: FieldRef, value:
     env.peek(|thread| {
         fence_if_volatile(field);
         // SAFETY: the holder has this field, which is a `T`.
-        unsafe { holder(thread, object, field).write_slot(field.offset as usize, field.basic_type, value.to_slot(thread)) };
+        unsafe {
+            holder(thread, object, field).write_slot(field.offset as usize, field.basic_type, value.to_slot(thread))
+        };
         fence_if_volatile(field);
     });
 }

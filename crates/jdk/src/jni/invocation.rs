@@ -27,8 +27,14 @@ pub struct Functions {
     attach_as_daemon: Attach,
 }
 
-static JAVA_VM: &Functions =
-    &Functions { reserved: [0; 3], destroy, attach: attach::<false>, detach, get_env, attach_as_daemon: attach::<true> };
+static JAVA_VM: &Functions = &Functions {
+    reserved: [0; 3],
+    destroy,
+    attach: attach::<false>,
+    detach,
+    get_env,
+    attach_as_daemon: attach::<true>,
+};
 
 /// The `JavaVM*` of this process.
 pub fn java_vm() -> *mut c_void {

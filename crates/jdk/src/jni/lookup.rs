@@ -1,10 +1,10 @@
 //! Finds the C function of a native method by its mangled name.
 
 use std::ffi::{CString, OsStr, c_char, c_void};
-use std::os::unix::ffi::OsStrExt;
-use std::ptr::NonNull;
 use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Release;
 
@@ -16,7 +16,8 @@ use davit_runtime::{Handle, Result, Thread, call, implicit, strings, throwables,
 
 use super::{Env, Ref, native_call};
 
-static FIND_NATIVE: KnownMethod = known::loader::CLASS.method("findNative", "(Ljava/lang/ClassLoader;Ljava/lang/String;)J");
+static FIND_NATIVE: KnownMethod =
+    known::loader::CLASS.method("findNative", "(Ljava/lang/ClassLoader;Ljava/lang/String;)J");
 
 /// `libjava`, which the VM loads itself because the JDK needs it to load any other library.
 static JAVA_LIBRARY: OnceLock<Library> = OnceLock::new();

@@ -18,8 +18,8 @@ mod stubs;
 mod table;
 mod types;
 
-pub(crate) use env::{Env, Ref, Text};
+pub(crate) use classes::system_loader;
+pub(crate) use env::{Env, Ref};
 pub(crate) use invocation::is_supported_version;
 pub use invocation::java_vm;
 pub(crate) use lookup::{bind, load_java_library, platform_string};
-pub(crate) use classes::system_loader;

@@ -25,7 +25,8 @@ pub fn call(thread: &mut Thread, call: NativeCall) -> Result<Slot> {
     let mut arguments = SmallVec::<[(BasicType, u64); 12]>::new();
     arguments.push((BasicType::Long, env.address() as u64));
     // The class gets a reference of its own, since C code may delete it.
-    arguments.extend(class.map(|class| (BasicType::Reference, env.new_local(thread, Some(thread.get(class))).0 as u64)));
+    arguments
+        .extend(class.map(|class| (BasicType::Reference, env.new_local(thread, Some(thread.get(class))).0 as u64)));
     arguments.extend(method.argument_types().enumerate().map(|(index, value_type)| match value_type {
         BasicType::Reference => (value_type, call.reference(index).map_or(0, |handle| handle.cell().as_ptr() as u64)),
         _ => (value_type, call.word(index)),
@@ -34,7 +35,8 @@ pub fn call(thread: &mut Thread, call: NativeCall) -> Result<Slot> {
     // SAFETY: whoever bound the function vouched that it has this method's signature.
     let bits = thread.in_native(|| unsafe { call_c(function, &arguments, method.result_type.is_some_and(is_float)) });
 
-    let result = thread.check_exception().map(|()| method.result_type.map_or(0, |kind| slot_from_c(thread, kind, bits)));
+    let result =
+        thread.check_exception().map(|()| method.result_type.map_or(0, |kind| slot_from_c(thread, kind, bits)));
     env.pop_frames(thread, outer_frames);
     result
 }
@@ -44,9 +46,9 @@ pub fn call(thread: &mut Thread, call: NativeCall) -> Result<Slot> {
 unsafe fn call_c(function: *const c_void, arguments: &[(BasicType, u64)], returns_float: bool) -> u64 {
     let (mut integers, mut floats) = ([0; INTEGER_REGISTERS], [0; FLOAT_REGISTERS]);
     let mut registers = [integers.iter_mut(), floats.iter_mut()];
-    let fits = arguments.iter().all(|&(kind, bits)| {
-        registers[usize::from(is_float(kind))].next().map(|register| *register = bits).is_some()
-    });
+    let fits = arguments
+        .iter()
+        .all(|&(kind, bits)| registers[usize::from(is_float(kind))].next().map(|register| *register = bits).is_some());
     // SAFETY: by the caller's promise.
     unsafe {
         if fits {

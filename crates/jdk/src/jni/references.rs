@@ -44,7 +44,9 @@ fn roots(is_weak: bool) -> (&'static RootSet, Kind) {
 
 pub extern "C" fn new_global<const IS_WEAK: bool>(env: Env, reference: Ref) -> Ref {
     let (roots, kind) = roots(IS_WEAK);
-    env.peek(|thread| reference.get(thread).map_or(Ref::NULL, |object| Ref::to_root(roots.add(Some(object.raw())), kind)))
+    env.peek(|thread| {
+        reference.get(thread).map_or(Ref::NULL, |object| Ref::to_root(roots.add(Some(object.raw())), kind))
+    })
 }
 
 /// Like HotSpot, this takes either kind of global reference, whichever function C code meant.

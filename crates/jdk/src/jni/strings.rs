@@ -3,7 +3,7 @@
 use std::{ptr, slice};
 
 use davit_loader::Symbol;
-use davit_runtime::{Result, Thread, strings, throwables};
+use davit_runtime::{Obj, Result, Thread, strings, throwables};
 
 use super::arrays::{IsCopy, copy_for_c};
 use super::env::Text;
@@ -28,7 +28,7 @@ pub extern "C" fn utf8_length(env: Env, string: Ref) -> i32 {
 }
 
 pub extern "C" fn get_chars(env: Env, string: Ref, is_copy: IsCopy) -> *mut u8 {
-    let bytes = |string| strings::units(string).flat_map(u16::to_ne_bytes).collect::<Vec<_>>();
+    let bytes = |string: Obj| strings::units(string).flat_map(u16::to_ne_bytes).collect::<Vec<_>>();
     env.peek(|thread| string.get(thread).map(bytes)).map_or(ptr::null_mut(), |bytes| copy_for_c(&bytes, is_copy))
 }
 

@@ -34,7 +34,10 @@ static STUBS: LazyLock<Mutex<Stubs>> = LazyLock::new(|| {
     }
     let isa = cranelift_native::builder_with_options(false).expect("Cranelift supports this CPU");
     let isa = isa.finish(settings::Flags::new(flags)).expect("the settings are consistent");
-    Mutex::new(Stubs { module: JITModule::new(JITBuilder::with_isa(isa, default_libcall_names())), by_shape: HashMap::new() })
+    Mutex::new(Stubs {
+        module: JITModule::new(JITBuilder::with_isa(isa, default_libcall_names())),
+        by_shape: HashMap::new(),
+    })
 });
 
 /// # Safety
@@ -79,7 +82,9 @@ fn compile(module: &mut JITModule, shape: &Shape) -> Stub {
     builder.append_block_params_for_function_params(block);
     builder.switch_to_block(block);
     let [function, words] = [0, 1].map(|index| builder.block_params(block)[index]);
-    let load = |(parameter, offset): (&AbiParam, i32)| builder.ins().load(parameter.value_type, MemFlagsData::trusted(), words, offset);
+    let load = |(parameter, offset): (&AbiParam, i32)| {
+        builder.ins().load(parameter.value_type, MemFlagsData::trusted(), words, offset)
+    };
     let arguments: Vec<_> = callee.params.iter().zip((0..).step_by(size_of::<u64>())).map(load).collect();
     let callee = builder.import_signature(callee);
     let call = builder.ins().call_indirect(callee, function, &arguments);
@@ -90,7 +95,10 @@ fn compile(module: &mut JITModule, shape: &Shape) -> Stub {
     builder.finalize(module.target_config());
 
     let id = module.declare_anonymous_function(&context.func.signature).expect("an anonymous name is always free");
-    module.define_function(id, &mut context).and_then(|()| module.finalize_definitions()).expect("a native stub compiles");
+    module
+        .define_function(id, &mut context)
+        .and_then(|()| module.finalize_definitions())
+        .expect("a native stub compiles");
     // SAFETY: the code was just made with this signature, and the module is never freed.
     unsafe { std::mem::transmute::<*const u8, Stub>(module.get_finalized_function(id)) }
 }

@@ -37,7 +37,7 @@ macro_rules! primitive_types {
 
 // A `jboolean` is a `u8`, since C code may pass any byte.
 primitive_types! {
-    () = (), drop, |()| 0;
+    () = (), |_| (), |()| 0;
     u8 = 0, |slot| slot as u8, Slot::from;
     i8 = 0, |slot| slot as i8, |value| value as Slot;
     u16 = 0, |slot| slot as u16, Slot::from;
