@@ -13,7 +13,7 @@ use davit_runtime::{
 
 use crate::linkage::JdkLinkage;
 use crate::natives::signal;
-use crate::threads;
+use crate::{jni, threads};
 
 pub(crate) static SYSTEM: KnownClass = KnownClass::new("java/lang/System");
 static INIT_LIBRARY: KnownMethod = SYSTEM.method("initPhase1", "()V");
@@ -57,6 +57,7 @@ pub fn boot(
     if !RELEASES.contains(&release()) {
         return Err(BootError::Release { home: vm().java_home.clone(), release: release() });
     }
+    jni::load_java_library(&vm().java_home).map_err(BootError::Initialization)?;
     thread.in_vm(|thread| {
         let booted = thread.scope(|thread| Vm::load_core_classes(thread).and_then(|()| initialize_jdk(thread)));
         booted.map_err(|thrown| BootError::Initialization(exception::history(thread.get(thread.catch(thrown)))))

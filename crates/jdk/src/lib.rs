@@ -1,6 +1,9 @@
 //! What the JDK expects of a VM: booting, threads, native methods, JNI and the linking of method handles.
 
 mod boot;
+mod exports;
+mod jni;
+pub mod launch;
 mod linkage;
 mod natives;
 mod null_message;
@@ -9,3 +12,4 @@ mod thread_dump;
 mod threads;
 
 pub use boot::{BootError, boot, destroy};
+pub use jni::java_vm;

@@ -4,7 +4,7 @@ use davit_loader::{KlassRef, MethodRef};
 use davit_runtime::native::NativeFn;
 use davit_runtime::{Handle, Invoker, Linkage, Result, Thread, Thrown, throwables};
 
-use crate::natives;
+use crate::{jni, natives};
 
 pub(crate) struct JdkLinkage;
 
@@ -14,7 +14,7 @@ fn unsupported(thread: &mut Thread) -> Thrown {
 
 impl Linkage for JdkLinkage {
     fn bind_native(&self, thread: &mut Thread, method: MethodRef) -> Result<NativeFn> {
-        natives::find(method).ok_or_else(|| thread.throw(throwables::UNSATISFIED_LINK, method.describe()))
+        natives::find(method).map_or_else(|| jni::bind(thread, method), Ok)
     }
 
     fn link_call_site(&self, thread: &mut Thread, _: KlassRef, _: u16) -> Result<Invoker> {

@@ -1,20 +1,17 @@
 //! Finding and defining classes, and naming their members.
 
-use std::slice;
 use std::sync::atomic::Ordering::Release;
 
 use davit_loader::{FieldRef, KlassRef, LoaderRef, MethodRef, Symbol};
-use davit_runtime::known::{self, KnownClass, KnownMethod};
+use davit_runtime::known::{KnownClass, KnownMethod};
 use davit_runtime::{Handle, Result, Thread, call, initialize, mirror, native, throwables, vm};
 use jni_sys::JNINativeMethod;
 
 use super::env::{Success, Text};
 use super::{Env, Ref, native_call};
-use crate::natives::{class_loader, reflection};
 
 static LIBRARIES: KnownClass = KnownClass::new("jdk/internal/loader/NativeLibraries");
 static LOADING_CLASS: KnownMethod = LIBRARIES.method("getFromClass", "()Ljava/lang/Class;");
-static SYSTEM_LOADER: KnownMethod = known::loader::CLASS.method("getSystemClassLoader", "()Ljava/lang/ClassLoader;");
 
 /// The loader of the running native method, or of the class that is loading a library, or else the system loader.
 fn context_loader(thread: &mut Thread) -> Result<LoaderRef> {
@@ -29,8 +26,10 @@ fn context_loader(thread: &mut Thread) -> Result<LoaderRef> {
 }
 
 pub fn system_loader(thread: &mut Thread) -> Result<LoaderRef> {
-    let loader = call(thread, &SYSTEM_LOADER, &[])?.reference();
-    Ok(class_loader::loader_of(thread, loader))
+    match crate::boot::system_loader() {
+        None => Ok(vm().classes.boot_loader()),
+        Some(_) => Err(thread.throw(throwables::INTERNAL, "class loaders have no records")),
+    }
 }
 
 pub extern "C" fn find(env: Env, name: Text) -> Ref {
@@ -42,12 +41,6 @@ pub extern "C" fn find(env: Env, name: Text) -> Ref {
         initialize(thread, klass)?;
         mirror::of(thread, klass)
     })
-}
-
-pub extern "C" fn define(env: Env, name: Text, loader: Ref, bytes: *const u8, length: i32) -> Ref {
-    // SAFETY: C code passes that many bytes.
-    let bytes = if length > 0 { unsafe { slice::from_raw_parts(bytes, length as usize) } } else { &[] };
-    env.enter(|thread| class_loader::define_class(thread, loader.handle(thread), name.get(), bytes.to_vec()))
 }
 
 pub extern "C" fn of_object(env: Env, object: Ref) -> Ref {
@@ -112,28 +105,6 @@ pub extern "C" fn field_id<const IS_STATIC: bool>(env: Env, class: Ref, name: Te
         let field = field.filter(|field| field.access.is_static() == IS_STATIC);
         field.map(FieldRef::address).ok_or_else(|| thread.throw(throwables::NO_SUCH_FIELD, name.or_empty()))
     })
-}
-
-pub extern "C" fn from_reflected_method(env: Env, method: Ref) -> usize {
-    env.enter(|thread| {
-        let method = method.required(thread).map(|method| reflection::method_of(thread.get(method)))?;
-        initialize(thread, method.holder).map(|()| method.address())
-    })
-}
-
-pub extern "C" fn from_reflected_field(env: Env, field: Ref) -> usize {
-    env.enter(|thread| {
-        let field = field.required(thread).map(|field| reflection::field_of(thread.get(field)))?;
-        initialize(thread, field.holder).map(|()| field.address())
-    })
-}
-
-pub extern "C" fn to_reflected_method(env: Env, _: Ref, method: MethodRef) -> Ref {
-    env.enter(|thread| reflection::new_executable(thread, method))
-}
-
-pub extern "C" fn to_reflected_field(env: Env, _: Ref, field: FieldRef) -> Ref {
-    env.enter(|thread| reflection::new_field(thread, field))
 }
 
 pub extern "C" fn register_natives(env: Env, class: Ref, entries: *const JNINativeMethod, count: i32) -> i32 {

@@ -44,14 +44,9 @@ macro_rules! functions {
 pub static FUNCTIONS: LazyLock<Functions> = LazyLock::new(|| {
     functions! {
         GetVersion: [invocation::version];
-        DefineClass: [classes::define];
         FindClass: [classes::find];
-        FromReflectedMethod: [classes::from_reflected_method];
-        FromReflectedField: [classes::from_reflected_field];
-        ToReflectedMethod: [classes::to_reflected_method];
         GetSuperclass: [classes::superclass];
         IsAssignableFrom: [classes::is_assignable];
-        ToReflectedField: [classes::to_reflected_field];
         Throw: [exceptions::throw, exceptions::throw_new];
         ExceptionOccurred: [exceptions::occurred, exceptions::describe, exceptions::clear];
         FatalError: [exceptions::fatal_error];

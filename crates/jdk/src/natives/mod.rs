@@ -23,22 +23,25 @@ macro_rules! natives {
 
 mod access_controller;
 mod array_copy;
+mod class_data_sharing;
 mod object;
 mod reference;
 mod runtime;
 pub(crate) mod signal;
 mod stack_walker;
-mod system;
+pub(crate) mod system;
 mod thread;
 pub(crate) mod throwable;
 mod unsafe_access;
 mod unsafe_support;
+mod vm_support;
 
 type Finder = fn(&str, &str) -> Option<NativeFn>;
 
 const FINDERS: &[Finder] = &[
     access_controller::find,
     array_copy::find,
+    class_data_sharing::find,
     object::find,
     reference::find,
     runtime::find,
@@ -49,6 +52,7 @@ const FINDERS: &[Finder] = &[
     throwable::find,
     unsafe_access::find,
     unsafe_support::find,
+    vm_support::find,
 ];
 
 /// The VM's own body for a native method of the JDK, if it has one.

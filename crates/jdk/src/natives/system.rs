@@ -15,7 +15,7 @@ natives! {
         "setOut0(Ljava/io/PrintStream;)V" => |thread: &mut Thread, stream| set_stream(thread, "out", stream),
         "setErr0(Ljava/io/PrintStream;)V" => |thread: &mut Thread, stream| set_stream(thread, "err", stream),
         "currentTimeMillis()J" => |_: &mut Thread| (epoch_nanoseconds() / 1_000_000) as i64,
-        "nanoTime()J" => nano_time,
+        "nanoTime()J" => |_: &mut Thread| nano_time(),
         "identityHashCode(Ljava/lang/Object;)I" => identity_hash_code,
     }
     "jdk/internal/util/SystemProps$Raw" {
@@ -32,14 +32,14 @@ fn set_stream(thread: &mut Thread, name: &str, stream: Option<Handle>) -> Result
     mirror::set_static(thread, SYSTEM.get(), name, stream.into())
 }
 
-pub(super) fn epoch_nanoseconds() -> i128 {
+pub(crate) fn epoch_nanoseconds() -> i128 {
     match SystemTime::now().duration_since(UNIX_EPOCH) {
         Ok(after) => after.as_nanos() as i128,
         Err(before) => -(before.duration().as_nanos() as i128),
     }
 }
 
-fn nano_time(_: &mut Thread) -> i64 {
+pub(crate) fn nano_time() -> i64 {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is to a `timespec`.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
@@ -60,6 +60,6 @@ fn identity_hash_code(thread: &mut Thread, object: Option<Handle>) -> i32 {
 fn vm_properties(thread: &mut Thread) -> Result<Handle> {
     let texts: Vec<_> = properties::all().into_iter().flat_map(|(name, value)| [name, value]).collect();
     allocation::new_array_from(thread, known::string::CLASS.get(), texts, |thread, text| {
-        davit_runtime::strings::new(thread, &text.to_string_lossy())
+        crate::jni::platform_string(thread, &text)
     })
 }

@@ -33,14 +33,27 @@ pub(super) fn vm_arguments(thread: &mut Thread) -> Result<Handle> {
 /// A counter lasts as long as the VM. No other process can see it.
 fn counter(thread: &mut Thread, contents: Vec<u8>) -> Result<Handle> {
     let memory = contents.leak();
-    construct(thread, &DIRECT_BYTE_BUFFER, "(JI)V", &[(memory.as_mut_ptr() as i64).into(), (memory.len() as i32).into()])
+    construct(
+        thread,
+        &DIRECT_BYTE_BUFFER,
+        "(JI)V",
+        &[(memory.as_mut_ptr() as i64).into(), (memory.len() as i32).into()],
+    )
 }
 
 fn create_long(thread: &mut Thread, _: Unused, _: Unused, _: Unused, _: Unused, value: i64) -> Result<Handle> {
     counter(thread, value.to_ne_bytes().into())
 }
 
-fn create_bytes(thread: &mut Thread, _: Unused, _: Unused, _: Unused, _: Unused, value: Handle, size: i32) -> Result<Handle> {
+fn create_bytes(
+    thread: &mut Thread,
+    _: Unused,
+    _: Unused,
+    _: Unused,
+    _: Unused,
+    value: Handle,
+    size: i32,
+) -> Result<Handle> {
     let mut contents = thread.get(value).elements::<u8>().to_vec();
     contents.resize(size.max(0) as usize, 0);
     counter(thread, contents)
