@@ -78,6 +78,7 @@ impl Heap {
             used_before,
             used_after: state.spaces.used(),
             capacity: state.spaces.capacity(),
+            young_start: state.spaces.young_start(),
             pause,
             dead_root_sets,
             soft_reference_clock: state.soft_reference_clock,

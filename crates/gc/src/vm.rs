@@ -89,6 +89,8 @@ pub struct Collection {
     pub used_before: usize,
     pub used_after: usize,
     pub capacity: usize,
+    /// Objects below this address are old.
+    pub young_start: usize,
     pub pause: Duration,
     /// How many unloadable root sets [died](crate::RootSet::is_dead).
     pub dead_root_sets: usize,

@@ -42,7 +42,7 @@ pub enum BootError {
 
 /// The JDK's feature release, such as 17.
 pub(crate) fn release() -> u16 {
-    vm().classes.newest_class_version - 44
+    vm().release()
 }
 
 /// Starts the VM and initializes the JDK. The calling thread becomes Java's main thread, and is left safe.

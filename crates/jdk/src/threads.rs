@@ -5,19 +5,16 @@ use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 
-use davit_runtime::known::thread::{CLASS, NAME, STATUS};
+use davit_runtime::known::thread::{CLASS, NAME};
 use davit_runtime::known::{KnownField, KnownMethod};
+use davit_runtime::thread_fields::{DAEMON, GROUP, PRIORITY, STACK_SIZE, STATUS};
 use davit_runtime::{
-    Handle, Obj, Reference, Result, Status, Thread, Value, allocation, call, call_virtual, construct, initialize,
-    known, monitor, registry, strings, throwables, vm,
+    Handle, Obj, Result, Status, Thread, Value, allocation, call, call_virtual, construct, initialize, known, monitor,
+    registry, strings, throwables, vm,
 };
 
 /// The address of the `Thread`, from start to end.
 static ADDRESS: KnownField<i64> = CLASS.field("eetop");
-static DAEMON: KnownField<bool> = CLASS.field("daemon");
-static PRIORITY: KnownField<i32> = CLASS.field("priority");
-static STACK_SIZE: KnownField<i64> = CLASS.field("stackSize");
-static GROUP: KnownField<Reference> = CLASS.field("group");
 pub(crate) static STILLBORN: KnownField<bool> = CLASS.field("stillborn");
 
 static RUN: KnownMethod = CLASS.method("run", "()V");
@@ -30,6 +27,7 @@ static GROUP_CLASS: known::KnownClass = known::KnownClass::new("java/lang/Thread
 static ADD_TO_GROUP: KnownMethod = GROUP_CLASS.method("add", "(Ljava/lang/Thread;)V");
 
 const NORMAL_PRIORITY: i32 = 5;
+const SERVICE_PRIORITY: i32 = 9;
 
 /// The system thread group, and the main one within it.
 static GROUPS: std::sync::OnceLock<[davit_gc::Root; 2]> = std::sync::OnceLock::new();
@@ -52,28 +50,32 @@ pub(crate) fn create_main(thread: &mut Thread) -> Result<()> {
     let descriptor = "(Ljava/lang/Void;Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
     let main = construct(thread, &GROUP_CLASS, descriptor, &[Value::NULL, system.into(), name.into()])?;
     GROUPS.get_or_init(|| [system, main].map(|group| vm().heap.roots().strong().add(Some(group.raw()))));
-    // `System.initPhase1` adds this one to its group.
+    // `System.initPhase1` adds this one to its group, if groups keep lists.
     create_current(thread, None, Some(name), false).map(drop)
 }
 
 /// Gives a thread that the VM did not start a `java.lang.Thread`, by default in the main group.
 pub fn attach_current(thread: &mut Thread, group: Option<Handle>, name: Option<Handle>, is_daemon: bool) -> Result<()> {
     let object = create_current(thread, group, name, is_daemon)?;
-    let group = thread.get(object).reference(&GROUP).map(|group| thread.handle(group));
-    call(thread, &ADD_TO_GROUP, &[group.into(), object.into()]).map(drop)
+    let group = GROUP.reference(thread.get(object)).map(|group| thread.handle(group));
+    join_group(thread, group, object)
+}
+
+/// Adds a thread that `Thread.start` does not start to its group. From JDK 21, groups keep no lists.
+fn join_group(thread: &mut Thread, group: Option<Handle>, object: Handle) -> Result<()> {
+    if vm().release() < 21 { call(thread, &ADD_TO_GROUP, &[group.into(), object.into()]).map(drop) } else { Ok(()) }
 }
 
 fn create_current(thread: &mut Thread, group: Option<Handle>, name: Option<Handle>, is_daemon: bool) -> Result<Handle> {
     initialize(thread, CLASS.get())?;
     let object = allocation::new_instance(thread, CLASS.get())?;
-    // The constructor copies these from the current thread, which is this one.
-    thread.get(object).set(&PRIORITY, NORMAL_PRIORITY);
-    thread.get(object).set(&DAEMON, is_daemon);
-    thread.thread_object.set(Some(object.raw()));
+    // The constructor may copy this from the current thread, which is this one.
+    PRIORITY.set(thread.get(object), NORMAL_PRIORITY);
+    thread.set_object(Some(object));
     let group = group.or_else(|| Handle::from_root(GROUPS.get()?[1]));
     let constructor = if name.is_some() { &NAMED } else { &UNNAMED };
-    call(thread, constructor, &[object.into(), group.into(), name.into()])
-        .inspect_err(|_| thread.thread_object.set(None))?;
+    call(thread, constructor, &[object.into(), group.into(), name.into()]).inspect_err(|_| thread.set_object(None))?;
+    DAEMON.set(thread.get(object), is_daemon);
     bind(thread.get(object), thread);
     thread.shared().start_counting(thread, is_daemon);
     Ok(object)
@@ -81,7 +83,7 @@ fn create_current(thread: &mut Thread, group: Option<Handle>, name: Option<Handl
 
 /// What a thread started from Java does.
 pub(crate) fn run_method(thread: &mut Thread, object: Handle) -> Result<()> {
-    if thread.get(object).get(&STILLBORN) {
+    if vm().release() < 21 && thread.get(object).get(&STILLBORN) {
         return Ok(());
     }
     call_virtual(thread, &RUN, &[object.into()]).map(drop)
@@ -89,10 +91,10 @@ pub(crate) fn run_method(thread: &mut Thread, object: Handle) -> Result<()> {
 
 /// Starts a new `java.lang.Thread`, which runs `body` and then ends.
 pub(crate) fn start(thread: &mut Thread, object: Handle, body: fn(&mut Thread, Handle) -> Result<()>) -> Result<()> {
-    let requested_size = usize::try_from(thread.get(object).get(&STACK_SIZE)).ok().filter(|&size| size > 0);
+    let requested_size = usize::try_from(STACK_SIZE.get(thread.get(object))).ok().filter(|&size| size > 0);
     let stack_size = requested_size.unwrap_or(vm().flags().stack_size());
     let prepare = |parent: &mut Thread, child: &'static Thread| {
-        child.start_counting(parent, parent.get(object).get(&DAEMON));
+        child.start_counting(parent, DAEMON.get(parent.get(object)));
         bind(parent.get(object), child);
     };
     let run = move |thread: &mut Thread| {
@@ -104,7 +106,7 @@ pub(crate) fn start(thread: &mut Thread, object: Handle, body: fn(&mut Thread, H
     };
     registry::spawn(thread, object, stack_size, prepare, run).map_err(|_| {
         thread.get(object).set(&ADDRESS, 0);
-        thread.get(object).set(&STATUS, 0);
+        STATUS.set(thread.get(object), Status::New as i32);
         let message = "unable to create native thread: possibly out of memory or process/resource limits reached";
         thread.throw(throwables::OUT_OF_MEMORY, message)
     })
@@ -116,13 +118,13 @@ pub(crate) fn start_service(
     name: &str,
     body: fn(&mut Thread, Handle) -> Result<()>,
 ) -> Result<()> {
-    let group = Value::from(GROUPS.get().and_then(|groups| Handle::from_root(groups[0])));
+    let group = GROUPS.get().and_then(|groups| Handle::from_root(groups[0]));
     let name = strings::new(thread, name)?;
     let object = allocation::new_instance(thread, CLASS.get())?;
-    call(thread, &NAMED, &[object.into(), group, name.into()])?;
-    thread.get(object).set(&DAEMON, true);
-    thread.get(object).set(&PRIORITY, 9);
-    call(thread, &ADD_TO_GROUP, &[group, object.into()])?;
+    call(thread, &NAMED, &[object.into(), group.into(), name.into()])?;
+    DAEMON.set(thread.get(object), true);
+    PRIORITY.set(thread.get(object), SERVICE_PRIORITY);
+    join_group(thread, group, object)?;
     start(thread, object, body)
 }
 
@@ -150,7 +152,7 @@ pub fn exit(thread: &mut Thread) {
         _ = monitor::notify(thread, object, usize::MAX);
         _ = monitor::exit(thread, object);
     });
-    thread.thread_object.set(None);
+    thread.set_object(None);
     thread.shared().stop_counting(thread);
 }
 

@@ -46,8 +46,10 @@ pub struct ThreadBlock {
     pub thin_lock_bits: Cell<u64>,
     /// The exception being thrown, if any.
     pub pending_exception: RootCell,
-    /// The `java.lang.Thread`.
+    /// The `java.lang.Thread` of the OS thread.
     pub thread_object: RootCell,
+    /// What `Thread.currentThread` returns: that same object, or a virtual thread.
+    pub current_thread: RootCell,
 }
 
 pub const POLL_WORD_OFFSET: u32 = offset_of!(ThreadBlock, poll_word) as u32;
@@ -57,4 +59,4 @@ pub const TLAB_END_OFFSET: u32 = offset_of!(ThreadBlock, tlab.end) as u32;
 pub const CARD_TABLE_OFFSET: u32 = offset_of!(ThreadBlock, biased_card_table) as u32;
 pub const THIN_LOCK_BITS_OFFSET: u32 = offset_of!(ThreadBlock, thin_lock_bits) as u32;
 pub const PENDING_EXCEPTION_OFFSET: u32 = offset_of!(ThreadBlock, pending_exception) as u32;
-pub const THREAD_OBJECT_OFFSET: u32 = offset_of!(ThreadBlock, thread_object) as u32;
+pub const THREAD_OBJECT_OFFSET: u32 = offset_of!(ThreadBlock, current_thread) as u32;

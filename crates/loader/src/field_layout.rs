@@ -22,6 +22,7 @@ pub(crate) fn injected_fields(class: Symbol) -> &'static [(&'static str, &'stati
             ("signers", "Ljava/lang/Object;"),
         ],
         b"java/lang/ClassLoader" => &[("vm_loader", "J"), ("root_set", "J")],
+        b"jdk/internal/vm/Continuation" => &[("fiber", "J")],
         b"java/lang/Module" => &[("vm_module", "J")],
         b"java/lang/invoke/MemberName" => &[("vmindex", "J")],
         b"java/lang/invoke/ResolvedMethodName" => &[("vmtarget", "J"), ("vmholder", "Ljava/lang/Class;")],

@@ -1,5 +1,6 @@
 //! All that differs by operating system or CPU.
 
+pub mod context;
 pub mod library;
 pub mod memory;
 pub mod register_call;

@@ -102,6 +102,15 @@ impl Reservation {
         }
     }
 
+    /// Keeps the system from backing a sparsely used reservation with huge pages.
+    pub fn avoid_huge_pages(&self) {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the advice changes no contents.
+        unsafe {
+            libc::madvise(self.start() as *mut _, self.range.len(), libc::MADV_NOHUGEPAGE);
+        }
+    }
+
     fn assert_contains(&self, addresses: &Range<usize>) {
         assert!(self.start() <= addresses.start && addresses.start <= addresses.end && addresses.end <= self.end());
     }

@@ -91,8 +91,7 @@ pub(crate) fn fill_in_without_collecting(thread: &Thread, exception: Obj<'_>) {
     }
 }
 
-fn entries(exception: Obj<'_>) -> &[i64] {
-    let backtrace = exception.reference(&throwable::BACKTRACE);
+fn entries(backtrace: Option<Obj<'_>>) -> &[i64] {
     let entries =
         backtrace.and_then(|it| if it.element_type() == Some(BasicType::Long) { Some(it) } else { it.element(0) });
     entries.map_or(&[], Obj::elements)
@@ -100,13 +99,18 @@ fn entries(exception: Obj<'_>) -> &[i64] {
 
 /// The method and offset of each frame in an exception's trace, innermost first. They live as long as the trace.
 pub fn frames(exception: Obj<'_>) -> impl ExactSizeIterator<Item = (MethodRef, u32)> {
+    frames_in(exception.reference(&throwable::BACKTRACE))
+}
+
+/// Like [`frames`], given the exception's `backtrace` field.
+pub fn frames_in(backtrace: Option<Obj<'_>>) -> impl ExactSizeIterator<Item = (MethodRef, u32)> {
     // SAFETY: the trace keeps the classes of its methods loaded.
-    entries(exception)
+    entries(backtrace)
         .iter()
         .map(|&entry| (unsafe { MethodRef::from_compressed((entry >> 32) as u32) }, entry as u32 >> 1))
 }
 
 /// Where an exception was made, unless that was in a hidden method.
 pub fn origin(exception: Obj<'_>) -> Option<(MethodRef, u32)> {
-    frames(exception).next().filter(|_| entries(exception)[0] & HIDDEN_TOP == 0)
+    frames(exception).next().filter(|_| entries(exception.reference(&throwable::BACKTRACE))[0] & HIDDEN_TOP == 0)
 }

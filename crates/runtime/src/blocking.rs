@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::fence;
 use std::time::{Duration, Instant};
 
-use crate::known::thread::{INTERRUPTED, STATUS};
+use crate::known::thread::INTERRUPTED;
+use crate::thread_fields::STATUS;
 use crate::{Result, Thread, throwables};
 
 /// The values of `Thread.threadStatus`, which are JVMTI's thread states.
@@ -32,7 +33,7 @@ impl Thread {
     pub fn set_status(&self, status: Status) {
         self.status.set(status);
         if let Some(object) = self.load(&self.thread_object) {
-            object.set(&STATUS, status as i32);
+            STATUS.set(object, status as i32);
         }
     }
 
@@ -48,7 +49,7 @@ impl Thread {
         result
     }
 
-    fn is_interrupted(&self) -> bool {
+    pub(crate) fn is_interrupted(&self) -> bool {
         fence(SeqCst);
         self.load(&self.thread_object).is_some_and(|object| object.get(&INTERRUPTED))
     }
@@ -70,7 +71,7 @@ impl Thread {
 
     /// Blocks until `is_done`, an interrupt or the deadline.
     pub(crate) fn wait_for_wakeup(&mut self, deadline: Option<Instant>, is_done: impl Fn(&Self) -> bool) {
-        let wakeup = &self.shared().wakeup;
+        let wakeup = &self.host().wakeup;
         while !is_done(self) && !self.is_interrupted() && self.in_native(|| wakeup.wait(deadline)) {}
     }
 
@@ -87,7 +88,7 @@ impl Thread {
 
     /// `LockSupport.park`, which may return for no reason.
     pub fn park(&mut self, timeout: Option<Duration>) {
-        let permit = &self.shared().permit;
+        let permit = &self.host().permit;
         if permit.take() || self.is_interrupted() || timeout == Some(Duration::ZERO) {
             return;
         }

@@ -6,6 +6,7 @@ use davit_gc::{Cause, ClassOffsets, Collection, CollectionKind, ReferenceOffsets
 use davit_layout::{BasicType, ObjRef};
 use parking_lot::{Condvar, Mutex};
 
+use crate::continuation::pool;
 use crate::known::{class, loader, reference, soft_reference};
 use crate::{FrameKind, Handle, Obj, Thread, initialization, mirror, monitor, vm};
 
@@ -59,7 +60,8 @@ struct StoppedWorld<'a> {
 
 impl davit_gc::Vm for StoppedWorld<'_> {
     fn visit_roots(&mut self, kind: CollectionKind, visitor: &mut dyn RootVisitor) {
-        for thread in self.threads {
+        let fibers = if kind == CollectionKind::Full { pool::all() } else { pool::recent() };
+        for thread in self.threads.iter().chain(&fibers) {
             if kind == CollectionKind::Full {
                 thread.walk_frames(|frame| {
                     visitor.klass(&frame.method.holder.header);
@@ -80,6 +82,11 @@ impl davit_gc::Vm for StoppedWorld<'_> {
             // SAFETY: the mirror holds the field, which is a long.
             unsafe { statics.write(clock.offset, collection.soft_reference_clock) };
         }
+        pool::retire_settled(|fiber| {
+            let mut highest = HighestAddress(0);
+            visit_thread(fiber, &mut highest);
+            highest.0 >= collection.young_start
+        });
         if collection.dead_root_sets > 0 {
             let forget = |dead: &[_]| {
                 vm().tiering.classes_unloaded(dead);
@@ -99,10 +106,18 @@ impl davit_gc::Vm for StoppedWorld<'_> {
     }
 }
 
+struct HighestAddress(usize);
+
+impl RootVisitor for HighestAddress {
+    fn object(&mut self, object: ObjRef) -> ObjRef {
+        self.0 = self.0.max(object.address());
+        object
+    }
+}
+
 fn visit_thread(thread: &Thread, visitor: &mut dyn RootVisitor) {
     visitor.tlab(&thread.tlab);
-    let own_cells = [&thread.thread_object, &thread.pending_exception, &thread.async_exception];
-    own_cells.into_iter().chain(thread.handles.cells()).for_each(|cell| visitor.cell(cell));
+    thread.own_cells().into_iter().chain(thread.handles.cells()).for_each(|cell| visitor.cell(cell));
     thread.locks.borrow_mut().iter_mut().for_each(|lock| visitor.slot(&mut lock.object));
     for frame in thread.records() {
         match frame.kind {

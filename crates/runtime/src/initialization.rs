@@ -22,7 +22,11 @@ pub fn initialize(thread: &mut Thread, class: impl Loadable<KlassRef>) -> Result
     if klass.is_initialized() || klass.initializing_thread.load(Relaxed) == thread.index as usize {
         return Ok(());
     }
-    thread.scope(|thread| initialize_slowly(thread, klass))
+    // Threads that wait for the class hold their carriers, and could leave none for this one.
+    thread.pin();
+    let result = thread.scope(|thread| initialize_slowly(thread, klass));
+    thread.unpin();
+    result
 }
 
 #[cold]

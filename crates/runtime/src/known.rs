@@ -192,7 +192,6 @@ core_classes! {
     }
     thread "java/lang/Thread" {
         NAME "name": Reference,
-        STATUS "threadStatus": i32,
         INTERRUPTED "interrupted": bool,
     }
     throwable "java/lang/Throwable" {

@@ -10,17 +10,18 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use davit_layout::mark::{LOCK_MASK, LockState, OWNER, RECURSION, STATE};
 use davit_layout::{MarkWord, RootCell};
-use parking_lot::RawMutex;
 use parking_lot::lock_api::RawMutex as _;
+use parking_lot::{Mutex, RawMutex};
 
 pub(crate) use table::{deflate_idle, objects};
 
 use crate::blocking::{Status, deadline_after};
-use crate::{Handle, Obj, Result, Thread, throwables};
+use crate::continuation::virtual_thread::UNMOUNTS_FOR_MONITORS;
+use crate::{Handle, Obj, Result, Thread, throwables, vm};
 
 /// How often a thread looks at a thin lock again before it inflates it.
 const SPINS: u32 = 64;
@@ -35,6 +36,8 @@ pub(crate) struct Monitor {
     /// The threads that are entering or waiting, which keep the monitor from being deflated.
     users: AtomicU32,
     queues: RefCell<Queues>,
+    /// The virtual threads that have left their carriers to wait for the lock.
+    unmounted: Mutex<VecDeque<&'static Thread>>,
 }
 
 #[derive(Default)]
@@ -56,6 +59,7 @@ impl Monitor {
             recursion: AtomicU32::new(0),
             users: AtomicU32::new(0),
             queues: RefCell::default(),
+            unmounted: Mutex::default(),
         }
     }
 
@@ -76,12 +80,15 @@ impl Monitor {
     }
 
     /// Blocks until the lock is free. The caller counts among the users.
-    fn enter(&self, thread: &mut Thread, index: u32) {
+    fn enter(&self, thread: &mut Thread, index: u32, can_unmount: bool) {
         if self.try_enter(thread) {
             return;
         }
         thread.contention.blocked.fetch_add(1, Relaxed);
         thread.entering.store(index + 1, Relaxed);
+        if can_unmount {
+            return self.enter_unmounted(thread);
+        }
         let shared = thread.shared();
         thread.with_status(Status::Blocked, |thread| {
             thread.in_native(|| {
@@ -92,6 +99,24 @@ impl Monitor {
         });
     }
 
+    fn enter_unmounted(&self, thread: &mut Thread) {
+        loop {
+            // Whoever releases the lock after this attempt finds the thread in the queue.
+            let mut unmounted = self.unmounted.lock();
+            if self.try_enter(thread) {
+                if thread.is_queued.swap(false, Relaxed) {
+                    unmounted.retain(|other| other.index != thread.index);
+                }
+                return thread.entering.store(0, Relaxed);
+            }
+            if !thread.is_queued.swap(true, Relaxed) {
+                unmounted.push_back(thread.shared());
+            }
+            drop(unmounted);
+            thread.block_unmounted();
+        }
+    }
+
     /// Gives the lock up, however often it was entered. The caller owns it.
     fn release(&self) {
         let next = self.queues.borrow_mut().notified.pop_front();
@@ -99,8 +124,14 @@ impl Monitor {
         self.owner.store(0, Relaxed);
         // SAFETY: the lock is held on the caller's behalf, and this mutex does not mind which thread took it.
         unsafe { self.lock.unlock() };
-        if let Some(next) = next {
-            next.wakeup.set();
+        match next {
+            Some(next) if next.waits_unmounted.load(Relaxed) => next.unblock(),
+            Some(next) => next.host().wakeup.set(),
+            None => {}
+        }
+        if vm().release() >= UNMOUNTS_FOR_MONITORS {
+            let next = self.unmounted.lock().pop_front().inspect(|next| next.is_queued.store(false, Relaxed));
+            next.into_iter().for_each(Thread::unblock);
         }
     }
 }
@@ -142,7 +173,7 @@ fn enter_contended(thread: &mut Thread, object: Handle) {
     let index = inflate(thread.get(object));
     let monitor = table::get(index);
     monitor.users.fetch_add(1, Relaxed);
-    monitor.enter(thread, index);
+    monitor.enter(thread, index, thread.can_unmount(0));
     monitor.users.fetch_sub(1, Relaxed);
 }
 
@@ -241,13 +272,26 @@ pub fn wait(thread: &mut Thread, object: Handle, timeout: Option<Duration>) -> R
     thread.is_notified.store(false, Relaxed);
     thread.waiting_on.store(index + 1, Relaxed);
     thread.contention.waited.fetch_add(1, Relaxed);
-    thread.with_status(if timeout.is_some() { Status::TimedWaiting } else { Status::Waiting }, |thread| {
+    let can_unmount = thread.can_unmount(1);
+    thread.waits_unmounted.store(can_unmount, Relaxed);
+    if can_unmount {
+        thread.set_notified_unmounted(false);
+        monitor.release();
+        while !thread.is_notified.load(Acquire) && !thread.is_interrupted() {
+            match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
+                Some(Duration::ZERO) => break,
+                remaining => thread.wait_unmounted(remaining),
+            }
+        }
+    } else {
+        thread.set_status(if timeout.is_some() { Status::TimedWaiting } else { Status::Waiting });
         monitor.release();
         thread.wait_for_wakeup(deadline, |thread| thread.is_notified.load(Acquire));
-        thread.waiting_on.store(0, Relaxed);
-        monitor.enter(thread, index);
-        thread.entering.store(0, Relaxed);
-    });
+    }
+    thread.waiting_on.store(0, Relaxed);
+    monitor.enter(thread, index, can_unmount);
+    thread.entering.store(0, Relaxed);
+    thread.set_status(Status::Runnable);
     monitor.recursion.store(recursion, Relaxed);
     monitor.users.fetch_sub(1, Relaxed);
 
@@ -275,7 +319,11 @@ pub fn notify(thread: &mut Thread, object: Handle, limit: usize) -> Result<()> {
     let Some(monitor) = monitor_of(mark) else { return Ok(()) };
     let Queues { waiting, notified } = &mut *monitor.queues.borrow_mut();
     for waiter in waiting.drain(..limit.min(waiting.len())) {
-        waiter.set_status(Status::Blocked);
+        if waiter.waits_unmounted.load(Relaxed) {
+            waiter.set_notified_unmounted(true);
+        } else {
+            waiter.set_status(Status::Blocked);
+        }
         waiter.entering.store(mark.get(OWNER) + 1, Relaxed);
         waiter.is_notified.store(true, Release);
         notified.push_back(waiter);

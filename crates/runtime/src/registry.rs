@@ -1,7 +1,9 @@
 //! The list of threads, and the birth and end of each.
 
 use std::io;
+use std::ops::Range;
 use std::ptr::{self, NonNull};
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use davit_layout::{Slot, mark};
@@ -50,16 +52,9 @@ pub(crate) fn lock(thread: &mut Thread) -> MutexGuard<'static, Registry> {
 impl Registry {
     /// Adds a thread that is safe and has no frames.
     fn add(&mut self, stack_size: usize) -> io::Result<&'static Thread> {
-        let stack_size = stack_size.max(MIN_STACK_SIZE);
-        let slots = Reservation::committed(stack_size.saturating_add(SLOTS_SLACK))?;
-        let index = self.live.len() as u32 + 1;
-        if index > mark::OWNER.max() {
-            return Err(io::ErrorKind::QuotaExceeded.into());
-        }
-        let thread = self.spare.pop().unwrap_or_else(|| Box::leak(Box::new(Thread::new(index))));
-        thread.biased_card_table.set(BIASED_CARD_TABLE.load(Relaxed));
-        thread.free_slots.set(slots.start() as *mut Slot);
-        thread.slots_limit.set((slots.start() + stack_size) as *mut Slot);
+        let slots = Reservation::committed(slots_size(stack_size))?;
+        let thread = self.spare.pop().map_or_else(new_thread, Ok)?;
+        thread.use_slots(slots.start()..slots.end());
         thread.stack_memory.set(Some(slots));
         self.live.push(thread);
         Ok(thread)
@@ -72,6 +67,20 @@ impl Registry {
     }
 }
 
+/// A `Thread` with an index of its own, and no stacks.
+pub(crate) fn new_thread() -> io::Result<&'static Thread> {
+    static LAST_INDEX: AtomicU32 = AtomicU32::new(0);
+    let previous = LAST_INDEX.fetch_update(Relaxed, Relaxed, |last| (last < mark::OWNER.max()).then_some(last + 1));
+    let thread = Box::leak(Box::new(Thread::new(previous.map_err(|_| io::ErrorKind::QuotaExceeded)? + 1)));
+    thread.biased_card_table.set(BIASED_CARD_TABLE.load(Relaxed));
+    Ok(thread)
+}
+
+/// The size of the interpreter's stack for this value of `-Xss`.
+pub(crate) fn slots_size(stack_size: usize) -> usize {
+    stack_size.max(MIN_STACK_SIZE).saturating_add(SLOTS_SLACK)
+}
+
 /// The size of native stack that gives Java code as much room as `-Xss` does on HotSpot, whose frames are smaller.
 pub fn native_stack_size(stack_size: usize) -> usize {
     stack_size.max(MIN_STACK_SIZE).saturating_mul(2).saturating_add(NATIVE_SLACK)
@@ -80,10 +89,7 @@ pub fn native_stack_size(stack_size: usize) -> usize {
 /// Makes `thread` the calling OS thread's own.
 #[expect(clippy::mut_from_ref, reason = "it marks the owner, and changes nothing but cells")]
 fn adopt(thread: &'static Thread) -> &'static mut Thread {
-    let stack = davit_platform::stack::current_bounds();
-    thread.stack_limit.set(stack.start + NATIVE_SLACK.min(stack.len() / 2));
-    // The first poll sets the word, and so cannot lose a request that has been made already.
-    thread.poll_word.store(usize::MAX, Relaxed);
+    thread.use_native_stack(davit_platform::stack::current_bounds());
     // SAFETY: `pthread_self` has no preconditions.
     thread.os_thread.store(unsafe { libc::pthread_self() } as u64, Relaxed);
     let mut pointer = NonNull::from(thread);
@@ -117,7 +123,7 @@ pub fn spawn(
     body: impl FnOnce(&mut Thread) + Send + 'static,
 ) -> io::Result<()> {
     let child = lock(parent).add(stack_size)?;
-    child.thread_object.set(Some(object.raw()));
+    child.set_object(Some(object));
     prepare(parent, child);
     let started = std::thread::Builder::new().stack_size(native_stack_size(stack_size)).spawn(move || {
         let thread = adopt(child);
@@ -132,6 +138,22 @@ pub fn spawn(
 }
 
 impl Thread {
+    pub(crate) fn use_native_stack(&self, stack: Range<usize>) {
+        self.stack_limit.set(stack.start + NATIVE_SLACK.min(stack.len() / 2));
+        // The first poll sets the word, and so cannot lose a request that has been made already.
+        self.poll_word.store(usize::MAX, Relaxed);
+    }
+
+    pub(crate) fn use_slots(&self, memory: Range<usize>) {
+        self.free_slots.set(memory.start as *mut Slot);
+        self.slots_limit.set((memory.end - SLOTS_SLACK) as *mut Slot);
+    }
+
+    pub(crate) fn clear_roots(&self) {
+        self.own_cells().into_iter().for_each(|cell| cell.set(None));
+        self.handles.release(HandleMark::default());
+    }
+
     /// Counts this thread among the Java threads. Unless it is a daemon, the VM then waits for its end.
     pub fn start_counting(&self, caller: &mut Thread, is_daemon: bool) {
         let counts = &mut lock(caller).counts;
@@ -159,9 +181,7 @@ impl Thread {
 
     /// Clears what the next user of this `Thread` must not find.
     fn reset(&self) {
-        for cell in [&self.thread_object, &self.pending_exception, &self.async_exception] {
-            cell.set(None);
-        }
+        self.clear_roots();
         self.tlab.top.set(0);
         self.tlab.end.set(0);
         self.requests.store(0, Relaxed);
@@ -169,7 +189,6 @@ impl Thread {
         self.is_daemon.store(true, Relaxed);
         self.contention.blocked.store(0, Relaxed);
         self.contention.waited.store(0, Relaxed);
-        self.handles.release(HandleMark::default());
         self.stack_memory.take();
         self.permit.take();
     }

@@ -100,13 +100,12 @@ impl Thread {
         release([self], SUSPEND);
     }
 
-    /// Runs `operation` while every other thread is safe. It is given all threads, this one included, and must not
+    /// Runs `operation` while every other thread is safe. It is given all threads but fibers, and must not
     /// allocate in the heap or run Java code.
     pub fn stop_the_world<R>(&mut self, operation: impl FnOnce(&Thread, &[&'static Thread]) -> R) -> R {
         let registry = registry::lock(self);
-        let others = registry.live.iter().copied().filter(|other| other.index != self.index);
         self.is_stopping_others.set(true);
-        let result = while_stopped(others, || operation(self, &registry.live));
+        let result = while_stopped(self, &registry.live, || operation(self, &registry.live));
         self.is_stopping_others.set(false);
         result
     }
@@ -120,21 +119,27 @@ impl Thread {
     ) -> Option<R> {
         let _registry = registry::lock(self);
         let target = find(self)?;
-        let others = Some(target).into_iter().filter(|other| other.index != self.index);
-        Some(while_stopped(others, || operation(self, target)))
+        Some(while_stopped(self, &[target], || operation(self, target)))
     }
 }
 
-fn while_stopped<'a, R>(threads: impl Iterator<Item = &'a Thread> + Clone, operation: impl FnOnce() -> R) -> R {
-    threads.clone().for_each(|thread| thread.request(STOP));
-    for thread in threads.clone().filter(|thread| thread.is_running()) {
-        let mut lock = LOCK.lock();
-        while thread.is_running() {
-            ARRIVED.wait_for(&mut lock, RECHECK_INTERVAL);
+/// Runs `operation` while `threads` and the fibers on them are safe, but for the caller.
+fn while_stopped<R>(caller: &Thread, threads: &[&'static Thread], operation: impl FnOnce() -> R) -> R {
+    let (mut stopped, mut next) = (Vec::new(), threads.to_vec());
+    while !next.is_empty() {
+        let others = next.iter().copied().filter(|other| other.index != caller.index);
+        others.clone().for_each(|thread| thread.request(STOP));
+        for thread in others.clone().filter(|thread| thread.is_running()) {
+            let mut lock = LOCK.lock();
+            while thread.is_running() {
+                ARRIVED.wait_for(&mut lock, RECHECK_INTERVAL);
+            }
         }
+        stopped.extend(others);
+        next = next.iter().filter_map(|thread| thread.links.mounted.get()).collect();
     }
     let result = operation();
-    release(threads, STOP);
+    release(stopped, STOP);
     result
 }
 

@@ -15,10 +15,11 @@ use davit_layout::{MarkWord, RootCell, Slot, ThreadBlock};
 use davit_loader::Definitions;
 use davit_platform::memory::Reservation;
 
+use crate::continuation::Links;
 use crate::event::Event;
 use crate::frame::{Frame, HeldLock};
 use crate::handle::HandleStack;
-use crate::{Status, safepoint};
+use crate::{Handle, Status, safepoint};
 
 /// Counts that `java.lang.management` reports for a thread.
 #[derive(Default)]
@@ -27,7 +28,7 @@ pub struct ContentionCounts {
     pub waited: AtomicU64,
 }
 
-/// A Java thread, or a helper thread that sometimes reads the heap.
+/// A Java thread, a continuation's fiber, or a helper thread that sometimes reads the heap.
 ///
 /// Whatever can collect garbage takes `&mut Thread`, so no [`Obj`](crate::Obj) borrowed from it outlives the
 /// collection. Other threads use only its atomic fields, unless they have stopped it. A `Thread` is reused once its
@@ -71,6 +72,14 @@ pub struct Thread {
     pub(crate) is_daemon: AtomicBool,
     /// The thread's `pthread_t`, or zero before it runs.
     pub(crate) os_thread: AtomicU64,
+    pub(crate) links: Links,
+    /// The continuation that a fiber runs.
+    pub(crate) argument: RootCell,
+    pub scoped_value_cache: RootCell,
+    /// Whether the thread is in a monitor's queue of unmounted threads.
+    pub(crate) is_queued: AtomicBool,
+    /// Whether its `Object.wait` leaves its carrier.
+    pub(crate) waits_unmounted: AtomicBool,
     pub contention: ContentionCounts,
     /// Keeps the compiler from assuming that `&mut Thread` has no aliases.
     _shared: PhantomPinned,
@@ -124,6 +133,11 @@ impl Thread {
             stack_memory: Cell::new(None),
             is_daemon: AtomicBool::new(true),
             os_thread: AtomicU64::new(0),
+            links: Links::default(),
+            argument: RootCell::empty(),
+            scoped_value_cache: RootCell::empty(),
+            is_queued: AtomicBool::new(false),
+            waits_unmounted: AtomicBool::new(false),
             contention: ContentionCounts::default(),
             _shared: PhantomPinned,
         }
@@ -132,6 +146,25 @@ impl Thread {
     /// The `Thread` of the calling OS thread, if it is attached.
     pub fn current() -> Option<NonNull<Thread>> {
         CURRENT.get()
+    }
+
+    /// Makes `object` this thread's `java.lang.Thread`.
+    pub fn set_object(&self, object: Option<Handle>) {
+        self.thread_object.set(object.map(Handle::raw));
+        self.current_thread.set(object.map(Handle::raw));
+    }
+
+    /// The roots that are not handles, locks or frames.
+    pub(crate) fn own_cells(&self) -> [&RootCell; 6] {
+        let ThreadBlock { thread_object, current_thread, pending_exception, .. } = &self.block;
+        [
+            thread_object,
+            current_thread,
+            pending_exception,
+            &self.async_exception,
+            &self.argument,
+            &self.scoped_value_cache,
+        ]
     }
 
     /// The number that names this thread as a lock's owner. Never zero.

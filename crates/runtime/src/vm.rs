@@ -87,6 +87,12 @@ impl Vm {
         &self.options.flags
     }
 
+    /// The JDK's feature release, such as 17.
+    #[inline]
+    pub fn release(&self) -> u16 {
+        self.classes.newest_class_version - 44
+    }
+
     /// How many processors the VM may use.
     pub fn processors(&self) -> usize {
         let chosen = usize::try_from(self.flags().active_processor_count).ok().filter(|&count| count > 0);

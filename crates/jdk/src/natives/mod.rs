@@ -24,6 +24,7 @@ macro_rules! natives {
 mod access_controller;
 mod array_copy;
 mod class_data_sharing;
+mod continuation;
 mod object;
 mod reference;
 mod runtime;
@@ -42,6 +43,7 @@ const FINDERS: &[Finder] = &[
     access_controller::find,
     array_copy::find,
     class_data_sharing::find,
+    continuation::find,
     object::find,
     reference::find,
     runtime::find,

@@ -13,6 +13,7 @@ natives! {
         "notify()V" => |thread: &mut Thread, this| monitor::notify(thread, this, 1),
         "notifyAll()V" => |thread: &mut Thread, this| monitor::notify(thread, this, usize::MAX),
         "wait(J)V" => wait,
+        "wait0(J)V" => wait,
     }
     "java/lang/String" {
         "intern()Ljava/lang/String;" => intern,

@@ -9,11 +9,20 @@ natives! {
         "hasReferencePendingList()Z" => |_: &mut Thread| vm().heap.has_pending_references(),
         "waitForReferencePendingList()V" => collection::wait_for_pending_references,
         "refersTo0(Ljava/lang/Object;)Z" => refers_to,
-        "clear0()V" => |thread: &mut Thread, this: Handle| thread.get(this).set_reference(&REFERENT, None),
+        "clear0()V" => clear,
     }
     "java/lang/ref/PhantomReference" {
         "refersTo0(Ljava/lang/Object;)Z" => refers_to,
+        "clear0()V" => clear,
     }
+    "java/lang/ref/Finalizer" {
+        "isFinalizationEnabled()Z" => |_: &mut Thread| true,
+        "reportComplete(Ljava/lang/Object;)V" => super::nothing,
+    }
+}
+
+fn clear(thread: &mut Thread, this: Handle) {
+    thread.get(this).set_reference(&REFERENT, None);
 }
 
 fn refers_to(thread: &mut Thread, this: Handle, object: Option<Handle>) -> bool {

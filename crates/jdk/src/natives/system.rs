@@ -21,6 +21,9 @@ natives! {
     "jdk/internal/util/SystemProps$Raw" {
         "vmProperties()[Ljava/lang/String;" => vm_properties,
     }
+    "jdk/internal/misc/PreviewFeatures" {
+        "isPreviewEnabled()Z" => |_: &mut Thread| davit_runtime::vm().options.enable_preview,
+    }
     "jdk/internal/misc/VM" {
         "initialize()V" => nothing,
         "getNanoTimeAdjustment(J)J" => nano_time_adjustment,

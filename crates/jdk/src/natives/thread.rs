@@ -1,10 +1,14 @@
 //! `java.lang.Thread`.
 
 use std::ops::ControlFlow;
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
+use davit_loader::MethodRef;
+use davit_runtime::continuation::virtual_thread;
 use davit_runtime::{
-    Handle, Result, Thread, allocation, array_of, implicit, known, mirror, monitor, registry, strings, throwables,
+    Handle, Result, Thread, allocation, array_of, implicit, known, mirror, monitor, registry, strings, throwables, vm,
 };
 
 use super::{nothing, throwable};
@@ -13,9 +17,14 @@ use crate::threads::{self, thread_of};
 natives! {
     "java/lang/Thread" {
         "registerNatives()V" => nothing,
-        "currentThread()Ljava/lang/Thread;" => |thread: &mut Thread| Handle::from_cell(&thread.thread_object),
+        "currentThread()Ljava/lang/Thread;" => |thread: &mut Thread| Handle::from_cell(&thread.current_thread),
         "yield()V" => |thread: &mut Thread| thread.in_native(std::thread::yield_now),
+        "yield0()V" => |thread: &mut Thread| thread.in_native(std::thread::yield_now),
         "sleep(J)V" => sleep,
+        "sleep0(J)V" => sleep_nanoseconds,
+        "sleepNanos0(J)V" => sleep_nanoseconds,
+        "getNextThreadIdOffset()J" => next_id_address,
+        "getStackTrace0()Ljava/lang/Object;" => stack_trace,
         "start0()V" => |thread: &mut Thread, this| threads::start(thread, this, threads::run_method),
         "holdsLock(Ljava/lang/Object;)Z" => |thread: &mut Thread, lock| monitor::holds_lock(thread, thread.get(lock)),
         "dumpThreads([Ljava/lang/Thread;)[[Ljava/lang/StackTraceElement;" => dump_threads,
@@ -39,6 +48,20 @@ pub(super) fn timeout(thread: &mut Thread, milliseconds: i64) -> Result<Duration
 fn sleep(thread: &mut Thread, milliseconds: i64) -> Result<()> {
     let duration = timeout(thread, milliseconds)?;
     thread.sleep(duration)
+}
+
+fn sleep_nanoseconds(thread: &mut Thread, nanoseconds: i64) -> Result<()> {
+    let duration = u64::try_from(nanoseconds).map(Duration::from_nanos);
+    let message = "nanosecond timeout value out of range";
+    duration
+        .map_err(|_| thread.throw(throwables::ILLEGAL_ARGUMENT, message))
+        .and_then(|duration| thread.sleep(duration))
+}
+
+/// Where the JDK counts thread identifiers, from the one after the main thread's.
+fn next_id_address(_: &mut Thread) -> i64 {
+    static NEXT_ID: LazyLock<AtomicI64> = LazyLock::new(|| AtomicI64::new(if vm().release() < 25 { 2 } else { 4 }));
+    NEXT_ID.as_ptr() as i64
 }
 
 fn interrupt(thread: &mut Thread, this: Handle) {
@@ -83,6 +106,27 @@ fn all_threads(thread: &mut Thread) -> Result<Handle> {
     allocation::new_array_from(thread, known::thread::CLASS.get(), objects, |_, object| Ok(object))
 }
 
+/// The frames that a stack trace of a stopped thread shows. Handles keep their classes loaded.
+pub(crate) fn trace_of(thread: &Thread, target: &Thread) -> Vec<(MethodRef, u32)> {
+    let mut frames = Vec::new();
+    target.walk_frames(|frame| {
+        if vm().release() < 21 || !frame.method.is_hidden() {
+            mirror::existing(thread, frame.method.holder).map(|class| thread.handle(class));
+            frames.push((frame.method, frame.bci));
+        }
+        ControlFlow::Continue(())
+    });
+    frames
+}
+
+fn stack_trace(thread: &mut Thread, this: Handle) -> Result<Option<Handle>> {
+    let frames = thread.stop_the_world(|thread, _| {
+        let object = thread.get(this);
+        thread_of(object).or_else(|| virtual_thread::fiber_of(object)).map(|target| trace_of(thread, target))
+    });
+    frames.map(|frames| throwable::new_elements(thread, &frames)).transpose()
+}
+
 /// The stack trace of each thread, or null for one that is not alive.
 fn dump_threads(thread: &mut Thread, objects: Handle) -> Result<Handle> {
     let count = thread.get(objects).length();
@@ -90,16 +134,7 @@ fn dump_threads(thread: &mut Thread, objects: Handle) -> Result<Handle> {
         return Err(implicit::null_pointer(thread));
     }
     let traces: Vec<_> = thread.stop_the_world(|thread, _| {
-        let trace_of = |target: &Thread| {
-            let mut frames = Vec::new();
-            target.walk_frames(|frame| {
-                // The handle keeps the class loaded.
-                mirror::existing(thread, frame.method.holder).map(|class| thread.handle(class));
-                frames.push((frame.method, frame.bci));
-                ControlFlow::Continue(())
-            });
-            frames
-        };
+        let trace_of = |target| trace_of(thread, target);
         (0..count).map(|index| thread.get(objects).element(index).and_then(thread_of).map(trace_of)).collect()
     });
     let trace_class = throwable::ELEMENT.load(thread).and_then(|element| array_of(thread, element))?;

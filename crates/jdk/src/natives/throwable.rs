@@ -11,7 +11,12 @@ natives! {
         "fillInStackTrace(I)Ljava/lang/Throwable;" => fill_in_stack_trace,
     }
     "java/lang/StackTraceElement" {
-        "initStackTraceElements([Ljava/lang/StackTraceElement;Ljava/lang/Throwable;)V" => init_elements,
+        "initStackTraceElements([Ljava/lang/StackTraceElement;Ljava/lang/Throwable;)V" =>
+            |thread: &mut Thread, elements, exception: Handle| {
+                let trace = thread.get(exception).reference(&known::throwable::BACKTRACE).map(|it| thread.handle(it));
+                init_elements(thread, elements, trace)
+            },
+        "initStackTraceElements([Ljava/lang/StackTraceElement;Ljava/lang/Object;I)V" => init_elements,
     }
     "java/lang/NullPointerException" {
         "getExtendedNPEMessage()Ljava/lang/String;" => extended_message,
@@ -38,8 +43,8 @@ fn fill_in_stack_trace(thread: &mut Thread, this: Handle) -> Handle {
     this
 }
 
-fn init_elements(thread: &mut Thread, elements: Handle, exception: Handle) -> Result<()> {
-    let frames: Vec<_> = backtrace::frames(thread.get(exception)).take(thread.get(elements).length()).collect();
+fn init_elements(thread: &mut Thread, elements: Handle, trace: Option<Handle>) -> Result<()> {
+    let frames: Vec<_> = backtrace::frames_in(thread.get_nullable(trace)).take(thread.get(elements).length()).collect();
     frames.into_iter().enumerate().try_for_each(|(index, (method, bci))| {
         thread.scope(|thread| {
             let element = thread.get(elements).element(index).map(|element| thread.handle(element));

@@ -40,6 +40,10 @@ natives! {
         "registerNatives()V" => nothing,
         "closeScope0(Ljdk/internal/misc/ScopedMemoryAccess$Scope;Ljdk/internal/misc/ScopedMemoryAccess$Scope$ScopedAccessError;)Z" =>
             |thread: &mut Thread| { await_scoped_accesses(thread); true },
+        "closeScope0(Ljdk/internal/foreign/MemorySessionImpl;)Z" =>
+            |thread: &mut Thread| { await_scoped_accesses(thread); true },
+        "closeScope0(Ljdk/internal/foreign/MemorySessionImpl;Ljdk/internal/misc/ScopedMemoryAccess$ScopedAccessError;)V" =>
+            await_scoped_accesses,
     }
 }
 
@@ -121,7 +125,7 @@ fn await_scoped_accesses(thread: &mut Thread) {
         let is_access = |method: davit_loader::MethodRef| {
             method.holder.name == "jdk/internal/misc/ScopedMemoryAccess" && method.name.ends_with(b"Internal")
         };
-        target.find_frame(|frame| is_access(frame.method).then_some(())).is_some()
+        target.with_mounted().any(|stack| stack.find_frame(|frame| is_access(frame.method).then_some(())).is_some())
     };
     for other in registry::with_threads(thread, |_, all| all.to_vec()) {
         while thread.handshake(|_| Some(other), is_accessing) == Some(true) {

@@ -1,0 +1,125 @@
+//! Running on another native stack, and coming back.
+//!
+//! A stack that is not running is known by its stack pointer, at which its callee-saved registers lie.
+
+use std::arch::naked_asm;
+
+/// Where a new stack begins. It gets the argument that [`prepare`] was given.
+pub type Entry = extern "C" fn(usize) -> !;
+
+/// How many words [`switch`] pops, and which of them become the argument, the entry and the return address.
+#[cfg(target_arch = "x86_64")]
+const SAVED: (usize, [usize; 3]) = (7, [3, 4, 6]);
+#[cfg(target_arch = "aarch64")]
+const SAVED: (usize, [usize; 3]) = (20, [0, 1, 11]);
+
+/// Makes a stack that calls `entry` when it is first switched to, and returns its stack pointer.
+///
+/// # Safety
+/// `top` must be the end of enough unused, writable memory, and be aligned to 16 bytes.
+pub unsafe fn prepare(top: usize, entry: Entry, argument: usize) -> usize {
+    let (count, places) = SAVED;
+    // SAFETY: by the caller's promise.
+    let words = unsafe { std::slice::from_raw_parts_mut((top as *mut usize).sub(count), count) };
+    words.fill(0);
+    for (place, word) in places.into_iter().zip([argument, entry as usize, begin as *const () as usize]) {
+        words[place] = word;
+    }
+    words.as_ptr() as usize
+}
+
+/// Stores the running stack's pointer in `from`, and runs the stack `to`. Returns when this one is switched to.
+///
+/// # Safety
+/// `to` must come from [`prepare`] or from a switch away, and not have been switched to since.
+#[cfg(target_arch = "x86_64")]
+#[unsafe(naked)]
+pub unsafe extern "C" fn switch(from: *mut usize, to: usize) {
+    naked_asm!(
+        "push rbp; push rbx; push r12; push r13; push r14; push r15",
+        "mov [rdi], rsp",
+        "mov rsp, rsi",
+        "pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp",
+        "ret",
+    )
+}
+
+#[cfg(target_arch = "x86_64")]
+#[unsafe(naked)]
+extern "C" fn begin() {
+    naked_asm!("mov rdi, r12", "call rbx", "ud2")
+}
+
+/// Stores the running stack's pointer in `from`, and runs the stack `to`. Returns when this one is switched to.
+///
+/// # Safety
+/// `to` must come from [`prepare`] or from a switch away, and not have been switched to since.
+#[cfg(target_arch = "aarch64")]
+#[unsafe(naked)]
+pub unsafe extern "C" fn switch(from: *mut usize, to: usize) {
+    macro_rules! each_pair {
+        ($instruction:literal) => {
+            each_pair!($instruction: "x19, x20" 0 "x21, x22" 16 "x23, x24" 32 "x25, x26" 48 "x27, x28" 64
+                "x29, x30" 80 "d8, d9" 96 "d10, d11" 112 "d12, d13" 128 "d14, d15" 144)
+        };
+        ($instruction:literal: $($pair:literal $offset:literal)*) => {
+            concat!($($instruction, " ", $pair, ", [sp, #", $offset, "]\n"),*)
+        };
+    }
+    naked_asm!(
+        "sub sp, sp, #160",
+        each_pair!("stp"),
+        "mov x2, sp",
+        "str x2, [x0]",
+        "mov sp, x1",
+        each_pair!("ldp"),
+        "add sp, sp, #160",
+        "ret",
+    )
+}
+
+#[cfg(target_arch = "aarch64")]
+#[unsafe(naked)]
+extern "C" fn begin() {
+    naked_asm!("mov x0, x19", "blr x20", "brk #0")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+    use crate::memory::Reservation;
+
+    #[derive(Default)]
+    struct Shared {
+        stacks: [Cell<usize>; 2],
+        value: Cell<f64>,
+    }
+
+    extern "C" fn count_in_halves(shared: usize) -> ! {
+        // SAFETY: the test passes its own `Shared`, which outlives every run of this stack.
+        let shared = unsafe { &*(shared as *const Shared) };
+        let mut value = 0.0;
+        loop {
+            value += 0.5;
+            shared.value.set(value);
+            // SAFETY: the test's stack has just switched away.
+            unsafe { switch(shared.stacks[1].as_ptr(), shared.stacks[0].get()) };
+        }
+    }
+
+    #[test]
+    fn both_stacks_keep_their_state() {
+        let (memory, shared) = (Reservation::committed(1 << 16).unwrap(), Shared::default());
+        // SAFETY: the memory is fresh, and each switch goes to where the other stack last stopped.
+        let values = unsafe {
+            shared.stacks[1].set(prepare(memory.end(), count_in_halves, &raw const shared as usize));
+            [(); 3].map(|()| {
+                switch(shared.stacks[0].as_ptr(), shared.stacks[1].get());
+                shared.value.get()
+            })
+        };
+        assert_eq!(values, [0.5, 1.0, 1.5]);
+    }
+}
