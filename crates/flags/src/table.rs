@@ -97,6 +97,8 @@ flags! {
     HotSpot "SurvivorRatio" survivor_ratio: u32 = 8, 1..=MAX_COUNT;
     /// The most young collections that an object survives before it is promoted.
     HotSpot "MaxTenuringThreshold" max_tenuring_threshold: u32 = 4, 0..=16;
+    /// The most threads that a collection uses; 0 goes by the number of processors.
+    HotSpot "ParallelGCThreads" parallel_gc_threads: u32 = 0, 0..=1024;
     /// How many milliseconds an unused soft reference lasts for each free megabyte.
     HotSpot "SoftRefLRUPolicyMSPerMB" soft_ref_lru_policy_ms_per_mb: u32 = 1000;
     /// Make System.gc() do nothing.

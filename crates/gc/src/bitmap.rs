@@ -1,6 +1,9 @@
 //! One bit for each word of the heap, set for all the words of live objects.
 
+use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use davit_layout::ObjRef;
 use davit_layout::object::ALIGNMENT;
@@ -9,37 +12,38 @@ use davit_platform::memory::Reservation;
 /// The bytes of heap that one word of the bitmap covers.
 pub const BLOCK_BYTES: usize = u64::BITS as usize * ALIGNMENT;
 
+/// An atomic integer, of which all zeroes are a value.
+pub trait Entry {}
+
+impl Entry for AtomicU32 {}
+impl Entry for AtomicU64 {}
+
 /// A zeroed `T` for each block of the heap. Only the pages that are written take memory.
 pub struct BlockTable<T> {
-    _memory: Reservation,
-    entries: *mut [T],
-    heap_start: usize,
+    memory: Reservation,
+    heap: Range<usize>,
+    entries: PhantomData<T>,
 }
 
-impl<T: Copy + From<u8>> BlockTable<T> {
+impl<T: Entry> BlockTable<T> {
     pub fn new(heap: &Range<usize>) -> Self {
-        let length = heap.len() / BLOCK_BYTES + 1;
-        let memory = Reservation::committed(length * size_of::<T>()).expect("no address space for a collection");
-        let entries = std::ptr::slice_from_raw_parts_mut(memory.start() as *mut T, length);
-        Self { _memory: memory, entries, heap_start: heap.start }
+        let bytes = heap.len().div_ceil(BLOCK_BYTES) * size_of::<T>();
+        let memory = Reservation::committed(bytes).expect("no address space for a collection");
+        Self { memory, heap: heap.clone(), entries: PhantomData }
     }
 
-    #[inline]
-    pub fn get(&self, address: usize) -> T {
-        // SAFETY: the table owns the memory, and zero is a value of the integer types that it is used with.
-        unsafe { (*self.entries)[(address - self.heap_start) / BLOCK_BYTES] }
-    }
-
-    #[inline]
-    pub fn get_mut(&mut self, address: usize) -> &mut T {
-        // SAFETY: as in `get`.
-        unsafe { &mut (*self.entries)[(address - self.heap_start) / BLOCK_BYTES] }
+    #[inline(always)]
+    pub fn get(&self, address: usize) -> &T {
+        let offset = address.wrapping_sub(self.heap.start);
+        assert!(offset < self.heap.end - self.heap.start, "a reference points outside the heap");
+        // SAFETY: the table has an entry for each block, and zeroed memory is a valid one.
+        unsafe { &*(self.memory.start() as *const T).add(offset / BLOCK_BYTES) }
     }
 }
 
-pub struct Bitmap(BlockTable<u64>);
+pub struct Bitmap(BlockTable<AtomicU64>);
 
-#[inline]
+#[inline(always)]
 fn bit_index(address: usize) -> usize {
     address % BLOCK_BYTES / ALIGNMENT
 }
@@ -49,53 +53,87 @@ impl Bitmap {
         Self(BlockTable::new(heap))
     }
 
-    #[inline]
+    #[inline(always)]
+    fn block(&self, address: usize) -> u64 {
+        self.0.get(address).load(Relaxed)
+    }
+
+    #[inline(always)]
     pub fn is_marked(&self, object: ObjRef) -> bool {
-        self.0.get(object.address()) >> bit_index(object.address()) & 1 != 0
+        self.block(object.address()) >> bit_index(object.address()) & 1 != 0
     }
 
-    /// Marks the object's first word, and says whether it was unmarked.
-    #[inline]
-    pub fn claim(&mut self, object: ObjRef) -> bool {
-        let (word, bit) = (self.0.get_mut(object.address()), 1 << bit_index(object.address()));
-        std::mem::replace(word, *word | bit) & bit == 0
-    }
-
-    #[inline]
-    pub fn mark_extent(&mut self, object: ObjRef, size: usize) {
-        let (mut address, last) = (object.address(), object.address() + size - ALIGNMENT);
-        let mut bits = u64::MAX << bit_index(address);
-        while address / BLOCK_BYTES != last / BLOCK_BYTES {
-            *self.0.get_mut(address) |= bits;
-            bits = u64::MAX;
-            address += BLOCK_BYTES;
+    /// Sets bits in the block that holds `address`, and says whether none of them was set.
+    #[inline(always)]
+    fn set<const IS_SHARED: bool>(&self, address: usize, bits: u64) -> bool {
+        let block = self.0.get(address);
+        let former = if IS_SHARED { block.fetch_or(bits, Relaxed) } else { block.load(Relaxed) };
+        if !IS_SHARED {
+            block.store(former | bits, Relaxed);
         }
-        *self.0.get_mut(last) |= bits & (u64::MAX >> (63 - bit_index(last)));
+        former & bits == 0
+    }
+
+    /// Marks an object, and says whether it was unmarked. If `IS_SHARED`, other threads may be marking too.
+    #[inline(always)]
+    pub fn claim<const IS_SHARED: bool>(&self, object: ObjRef, size: usize) -> bool {
+        let (first, last) = (object.address(), object.address() + size - ALIGNMENT);
+        let (from_first, up_to_last) = (u64::MAX << bit_index(first), u64::MAX >> (63 - bit_index(last)));
+        if first / BLOCK_BYTES == last / BLOCK_BYTES {
+            return self.set::<IS_SHARED>(first, from_first & up_to_last);
+        }
+        let is_claimed = self.set::<IS_SHARED>(first, from_first);
+        if is_claimed {
+            let whole_blocks = first / BLOCK_BYTES + 1..last / BLOCK_BYTES;
+            whole_blocks.for_each(|block| self.0.get(block * BLOCK_BYTES).store(u64::MAX, Relaxed));
+            self.set::<IS_SHARED>(last, up_to_last);
+        }
+        is_claimed
     }
 
     /// The live bytes in the block that holds `address`.
     #[inline]
     pub fn live_in_block(&self, address: usize) -> usize {
-        self.0.get(address).count_ones() as usize * ALIGNMENT
+        self.block(address).count_ones() as usize * ALIGNMENT
     }
 
     /// The live bytes before `address` in its block.
     #[inline]
     pub fn live_in_block_before(&self, address: usize) -> usize {
-        (self.0.get(address) & !(u64::MAX << bit_index(address))).count_ones() as usize * ALIGNMENT
+        (self.block(address) & !(u64::MAX << bit_index(address))).count_ones() as usize * ALIGNMENT
     }
 
-    /// The first marked address in `addresses`.
-    #[inline]
-    pub fn next_marked(&self, addresses: Range<usize>) -> Option<usize> {
+    /// The first of `addresses` whose bit differs from those of `background`.
+    #[inline(always)]
+    fn next_unlike(&self, background: u64, addresses: Range<usize>) -> Option<usize> {
         let mut address = addresses.start;
         while address < addresses.end {
-            let bits = self.0.get(address) >> bit_index(address);
+            let bits = (self.block(address) ^ background) >> bit_index(address);
             if bits != 0 {
                 return Some(address + bits.trailing_zeros() as usize * ALIGNMENT).filter(|&at| at < addresses.end);
             }
             address = (address | (BLOCK_BYTES - 1)) + 1;
         }
         None
+    }
+
+    #[inline]
+    pub fn next_marked(&self, addresses: Range<usize>) -> Option<usize> {
+        self.next_unlike(0, addresses)
+    }
+
+    #[inline]
+    pub fn next_unmarked(&self, addresses: Range<usize>) -> Option<usize> {
+        self.next_unlike(u64::MAX, addresses)
+    }
+
+    /// The stretches of adjacent live objects in `addresses`.
+    #[inline]
+    pub fn marked_runs(&self, mut addresses: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        std::iter::from_fn(move || {
+            let start = self.next_marked(addresses.clone())?;
+            addresses.start = self.next_unmarked(start..addresses.end).unwrap_or(addresses.end);
+            Some(start..addresses.start)
+        })
     }
 }

@@ -120,10 +120,10 @@ impl ObjectStarts {
     }
 
     #[inline]
-    pub fn record(&mut self, object: ObjRef, size: usize) {
+    pub fn record(&self, object: ObjRef, size: usize) {
         let mut card = object.address().next_multiple_of(BYTES);
         while card < object.address() + size {
-            // SAFETY: the table has an entry for every card of the heap.
+            // SAFETY: the table has an entry for every card of the heap, which only the card's object writes.
             unsafe { self.entry(card).write(NarrowRef::encode(Some(object))) };
             card += BYTES;
         }

@@ -9,7 +9,7 @@ use davit_layout::thread::Tlab;
 
 use crate::heap::{MAX_TLAB_SIZE, MIN_TLAB_SIZE, State, is_large};
 use crate::verify::{POISON, verify};
-use crate::{Cause, Collection, CollectionKind, Heap, Vm, compact, mark, young};
+use crate::{Cause, Collection, CollectionKind, Heap, Totals, Vm, compact, mark, walk, young};
 
 /// Each allocating thread should need about this many buffers to fill its share of eden, so that little is wasted.
 const REFILLS_PER_COLLECTION: usize = 32;
@@ -47,42 +47,48 @@ impl Heap {
         if !is_thrashing && let Some(object) = self.allocate(tlab, size) {
             return Some(object);
         }
-        let used = self.statistics().used();
+        let used = self.usage().used();
         self.run(vm, CollectionKind::Full, Cause::LastDitch, size);
-        let freed_little = used - self.statistics().used() < self.max_size() / 50;
+        let freed_little = used - self.usage().used() < self.max_size() / 50;
         if is_thrashing && freed_little { None } else { self.allocate(tlab, size) }
+    }
+
+    /// Calls `visit` with each object that is reachable, however weakly.
+    ///
+    /// # Safety
+    /// As for [`Self::collect`].
+    pub unsafe fn for_each_object(&self, vm: &mut dyn Vm, visit: impl FnMut(ObjRef)) {
+        let model = self.state.lock().model;
+        walk::walk(self, model, vm, |_, _| {}, visit);
     }
 
     /// Runs one collection, on behalf of an allocation of `request` bytes.
     fn run(&self, vm: &mut dyn Vm, kind: CollectionKind, cause: Cause, request: usize) {
         let mut state = self.state.lock();
         self.verify_if_asked(&state, vm);
-        let (number, used_before, start) = (state.collections(), state.spaces.used(), Instant::now());
+        let (number, before, start) = (state.collections(), state.spaces.usage(), Instant::now());
+        state.peak = state.peak.max(before);
         let mut dead_root_sets = 0;
         match kind {
             CollectionKind::Young => self.collect_young(&mut state, vm, start),
             CollectionKind::Full => dead_root_sets = self.collect_full(&mut state, vm, cause, request),
         }
-        let pause = start.elapsed();
-        let totals = match kind {
-            CollectionKind::Young => &mut state.young_collections,
-            CollectionKind::Full => &mut state.full_collections,
-        };
-        totals.count += 1;
-        totals.time += pause;
         state.soft_reference_clock = self.created.elapsed().as_millis() as i64;
+        let Totals { count, time, .. } = state.totals[kind as usize];
         let collection = Collection {
             number,
             kind,
+            count_of_kind: count + 1,
             cause,
-            used_before,
-            used_after: state.spaces.used(),
-            capacity: state.spaces.capacity(),
-            young_start: state.spaces.young_start(),
-            pause,
+            before,
+            after: state.spaces.usage(),
+            start: start - self.created,
+            pause: start.elapsed(),
             dead_root_sets,
             soft_reference_clock: state.soft_reference_clock,
         };
+        state.totals[kind as usize] =
+            Totals { count: count + 1, time: time + collection.pause, last: Some(collection) };
         drop(state);
         vm.collected(&collection);
         self.verify_if_asked(&self.state.lock(), vm);
@@ -102,7 +108,7 @@ impl Heap {
         emptied.into_iter().for_each(|addresses| self.poison_if_asked(addresses));
 
         let former_limit = spaces.eden.limit;
-        policy.adapt_to_young_collection(spaces, start.elapsed(), &outcome.ages);
+        policy.adapt_to_young_collection(spaces, start.elapsed(), &outcome.survivors);
         policy.size_young(spaces);
         if spaces.eden.limit < former_limit {
             self.release(spaces.eden.limit..former_limit);
@@ -163,7 +169,7 @@ impl Heap {
 
 impl State {
     fn collections(&self) -> u64 {
-        self.young_collections.count + self.full_collections.count
+        self.totals.iter().map(|totals| totals.count).sum()
     }
 
     fn is_thrashing(&mut self) -> bool {

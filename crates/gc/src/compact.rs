@@ -1,59 +1,144 @@
 //! The second half of a full collection: slides live objects to the start of the heap, keeping their order.
 //!
-//! An object's new address follows from the bitmap alone: it is the number of live bytes before it. So one pass both
-//! updates and moves objects, and Mark Words are left as they are.
+//! An object's new address follows from the bitmap alone: it is the number of live bytes before it. So Mark Words are
+//! left as they are, and the heap can be dealt out to threads in regions. A thread updates the references in a region,
+//! waits for the regions that lie where it is going to be gone, and then moves it.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use davit_layout::{NarrowRef, ObjRef};
 
 use crate::bitmap::{BLOCK_BYTES, Bitmap, BlockTable};
+use crate::cards::ObjectStarts;
 use crate::object::{self, ObjectModel};
 use crate::spaces::Spaces;
+use crate::work::with_helpers;
 use crate::{CollectionKind, Heap, RootVisitor, Vm};
 
+/// A region should still be in the cache when it is moved.
+const REGION_BYTES: usize = 256 << 10;
+/// Another thread is worth starting for each time this many regions.
+const REGIONS_PER_THREAD: usize = 4;
+
 /// Moves all marked objects, updates every reference to them, and returns the address after the last.
-pub fn compact(heap: &Heap, spaces: &mut Spaces, model: ObjectModel, live: Bitmap, vm: &mut dyn Vm) -> usize {
+pub fn compact(heap: &Heap, spaces: &Spaces, model: ObjectModel, live: Bitmap, vm: &mut dyn Vm) -> usize {
     let mut forwarding = Forwarding::new(live, spaces);
     vm.visit_roots(CollectionKind::Full, &mut forwarding);
     let update = |object| Some(forwarding.new_address(object));
     heap.roots().for_each_owning_set(|set| set.update_all(update));
     heap.roots().weak().update_all(update);
 
-    let mut top = spaces.old.start;
-    for mut unvisited in spaces.occupied() {
-        while let Some(address) = forwarding.live.next_marked(unvisited.clone()) {
-            let object = object::at(address);
-            let klass = object::klass(object);
-            let size = model.size(object, klass);
-            model.all_fields(object, klass, |fields| {
-                for field in fields {
-                    if let Some(target) = field.get().filter(|target| target.address() >= forwarding.unmoved_end) {
-                        field.set(update(target));
-                    }
-                }
-            });
-            if address != top {
-                // SAFETY: the destination is lower in the heap, and all that lived there has been moved already.
-                unsafe { object.field::<u8>(0).copy_to(top as *mut u8, size) };
-            }
-            spaces.object_starts.record(object::at(top), size);
-            top += size;
-            unvisited.start = address + size;
+    let regions = regions(spaces, &forwarding.live);
+    let threads = heap.config.parallelism().threads.min(regions.len() / REGIONS_PER_THREAD);
+    let object_starts = &spaces.object_starts;
+    let compaction = Compaction { model, forwarding, object_starts, regions, next_region: AtomicUsize::new(0) };
+    with_helpers((1..threads).map(|_| || compaction.work()), || compaction.work());
+    compaction.forwarding.top
+}
+
+/// A range of the heap that starts with a live object, and that no object reaches out of.
+struct Region {
+    addresses: Range<usize>,
+    is_moved: AtomicBool,
+}
+
+/// Cuts the old generation where its cards show objects to start, and a young space where there is garbage.
+fn regions(spaces: &Spaces, live: &Bitmap) -> Vec<Region> {
+    let mut regions = Vec::new();
+    for space in spaces.occupied() {
+        let cut_near = |address: usize| match address < spaces.young_start() {
+            true => Some(spaces.object_starts.object_at_card(address).address()),
+            false => live.next_unmarked(address..space.end.min(address + REGION_BYTES)),
+        };
+        let mut start = space.start;
+        for end in space.clone().step_by(REGION_BYTES).skip(1).filter_map(cut_near).chain([space.end]) {
+            let first = live.next_marked(start..end);
+            regions.extend(first.map(|first| Region { addresses: first..end, is_moved: AtomicBool::new(false) }));
+            start = end;
         }
     }
-    top
+    regions
+}
+
+struct Compaction<'a> {
+    model: ObjectModel,
+    forwarding: Forwarding,
+    object_starts: &'a ObjectStarts,
+    /// In address order, which is the order in which they are taken.
+    regions: Vec<Region>,
+    next_region: AtomicUsize,
+}
+
+impl Compaction<'_> {
+    fn work(&self) {
+        loop {
+            let index = self.next_region.fetch_add(1, Relaxed);
+            let Some(region) = self.regions.get(index) else { return };
+            let destination = self.update(region.addresses.clone());
+            let earlier = &self.regions[..index];
+            let first_in_the_way = earlier.partition_point(|other| other.addresses.end <= destination.start);
+            for other in earlier[first_in_the_way..].iter().take_while(|other| other.addresses.start < destination.end)
+            {
+                while !other.is_moved.load(Acquire) {
+                    std::thread::yield_now();
+                }
+            }
+            self.slide(region.addresses.clone(), destination.start);
+            region.is_moved.store(true, Release);
+        }
+    }
+
+    /// Updates the references in a region where it is, and returns the addresses that it will have.
+    fn update(&self, region: Range<usize>) -> Range<usize> {
+        let Self { model, forwarding, .. } = self;
+        let start = forwarding.new_address(object::at(region.start)).address();
+        let mut top = start;
+        for mut run in forwarding.live.marked_runs(region) {
+            while !run.is_empty() {
+                let object = object::at(run.start);
+                let klass = object::klass(object);
+                model.all_fields(object, klass, |fields| {
+                    for field in fields {
+                        if let Some(target) = field.get().filter(|target| target.address() >= forwarding.unmoved_end) {
+                            field.set(Some(forwarding.new_address(target)));
+                        }
+                    }
+                });
+                let size = model.size(object, klass);
+                self.object_starts.record(object::at(top), size);
+                top += size;
+                run.start += size;
+            }
+        }
+        start..top
+    }
+
+    fn slide(&self, region: Range<usize>, mut top: usize) {
+        for run in self.forwarding.live.marked_runs(region) {
+            if run.start != top {
+                // SAFETY: the destination is lower in the heap, and all that lived there has been moved already.
+                unsafe { (run.start as *const u8).copy_to(top as *mut u8, run.len()) };
+            }
+            top += run.len();
+        }
+    }
 }
 
 struct Forwarding {
     live: Bitmap,
     /// Where the first live word of each block goes, compressed.
-    destinations: BlockTable<u32>,
+    destinations: BlockTable<AtomicU32>,
     /// There is no garbage below this address, so nothing there moves.
     unmoved_end: usize,
+    /// Where the last object will end.
+    top: usize,
 }
 
 impl Forwarding {
     fn new(live: Bitmap, spaces: &Spaces) -> Self {
-        let mut destinations = BlockTable::new(&spaces.heap());
+        let destinations = BlockTable::<AtomicU32>::new(&spaces.heap());
         let (mut top, mut unmoved_end) = (spaces.old.start, spaces.old.start);
         for block in spaces.occupied().into_iter().flat_map(|range| range.step_by(BLOCK_BYTES)) {
             if top == block {
@@ -61,18 +146,18 @@ impl Forwarding {
             }
             let bytes = live.live_in_block(block);
             if bytes != 0 {
-                *destinations.get_mut(block) = NarrowRef::encode(ObjRef::from_address(top)).0;
+                destinations.get(block).store(NarrowRef::encode(ObjRef::from_address(top)).0, Relaxed);
                 top += bytes;
             }
         }
-        Self { live, destinations, unmoved_end }
+        Self { live, destinations, unmoved_end, top }
     }
 
     #[inline]
     fn new_address(&self, object: ObjRef) -> ObjRef {
         debug_assert!(self.live.is_marked(object), "a root was not shown to the marker");
-        let block = NarrowRef(self.destinations.get(object.address())).decode().map_or(0, ObjRef::address);
-        object::at(block + self.live.live_in_block_before(object.address()))
+        let block = NarrowRef(self.destinations.get(object.address()).load(Relaxed));
+        object::at(block.decode().map_or(0, ObjRef::address) + self.live.live_in_block_before(object.address()))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use davit_layout::ObjRef;
 use davit_layout::thread::Tlab;
@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 
 use crate::object::ObjectModel;
 use crate::policy::Policy;
-use crate::spaces::{SPACE_ALIGNMENT, Space, Spaces};
-use crate::{CardTable, ClassOffsets, Config, ReferenceOffsets, Root, Roots};
+use crate::spaces::{SPACE_ALIGNMENT, Spaces};
+use crate::{CardTable, ClassOffsets, CollectionKind, Config, ReferenceOffsets, Root, Roots, Totals, Usage};
 
 pub const MIN_HEAP_SIZE: usize = 2 << 20;
 
@@ -34,45 +34,15 @@ pub enum HeapError {
     Reservation(#[from] io::Error),
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct SpaceUsage {
-    pub used: usize,
-    pub capacity: usize,
-}
-
-/// The collections of one kind so far.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Totals {
-    pub count: u64,
-    pub time: Duration,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Statistics {
-    pub eden: SpaceUsage,
-    pub survivor: SpaceUsage,
-    pub old: SpaceUsage,
-    pub young_collections: Totals,
-    pub full_collections: Totals,
-}
-
-impl Statistics {
-    pub fn used(&self) -> usize {
-        self.eden.used + self.survivor.used + self.old.used
-    }
-
-    pub fn capacity(&self) -> usize {
-        self.eden.capacity + self.survivor.capacity + self.old.capacity
-    }
-}
-
 pub(crate) struct State {
     pub spaces: Spaces,
     pub policy: Policy,
     pub model: ObjectModel,
     pub tlab_size: usize,
-    pub young_collections: Totals,
-    pub full_collections: Totals,
+    /// By [`CollectionKind`].
+    pub totals: [Totals; 2],
+    /// The greatest usage that a collection has met.
+    pub peak: Usage,
     /// When the last collection ended, in milliseconds since the heap was made.
     pub soft_reference_clock: i64,
     /// What the last full collection kept.
@@ -112,8 +82,8 @@ impl Heap {
             policy,
             model: ObjectModel::default(),
             tlab_size: MAX_TLAB_SIZE,
-            young_collections: Totals::default(),
-            full_collections: Totals::default(),
+            totals: Default::default(),
+            peak: Usage::default(),
             soft_reference_clock: 0,
             live_bytes: 0,
         });
@@ -149,16 +119,19 @@ impl Heap {
         self.config.max_size
     }
 
-    pub fn statistics(&self) -> Statistics {
-        let state = self.state.lock();
-        let usage = |space: &Space| SpaceUsage { used: space.used().len(), capacity: space.capacity() };
-        Statistics {
-            eden: usage(&state.spaces.eden),
-            survivor: usage(&state.spaces.from),
-            old: usage(&state.spaces.old),
-            young_collections: state.young_collections,
-            full_collections: state.full_collections,
-        }
+    pub fn usage(&self) -> Usage {
+        self.state.lock().spaces.usage()
+    }
+
+    /// The greatest usage of each space so far, after `reset` has cleared any of the earlier figures.
+    pub fn peak_usage(&self, reset: impl FnOnce(&mut Usage)) -> Usage {
+        let mut state = self.state.lock();
+        reset(&mut state.peak);
+        state.peak.max(state.spaces.usage())
+    }
+
+    pub fn totals(&self, kind: CollectionKind) -> Totals {
+        self.state.lock().totals[kind as usize]
     }
 
     pub fn has_pending_references(&self) -> bool {
@@ -181,20 +154,23 @@ impl Heap {
 
     #[inline(never)]
     fn allocate_outside(&self, tlab: &Tlab, size: usize) -> Option<ObjRef> {
+        let count = |bytes: usize| tlab.taken.set(tlab.taken.get() + bytes as u64);
         let mut state = self.state.lock();
         if is_large(&state.spaces, size) {
-            return self.allocate_old(&mut state.spaces, size);
+            return self.allocate_old(&mut state.spaces, size).inspect(|_| count(size));
         }
         // An object that would leave much of a buffer unused gets memory of its own.
         let keeps_buffer = size > state.tlab_size / 4 || tlab.end.get() - tlab.top.get() > state.tlab_size / 16;
         let wanted = if keeps_buffer { size } else { state.tlab_size };
         let eden = &mut state.spaces.eden;
-        let taken = wanted.min(eden.limit - eden.top).max(size);
+        let taken = wanted.min(eden.room()).max(size);
         let object = eden.allocate(taken)?;
         drop(state);
         // SAFETY: these bytes were just taken from eden, for this thread alone.
         unsafe { object.field::<u8>(0).write_bytes(0, taken) };
+        count(taken);
         if !keeps_buffer {
+            tlab.retire();
             tlab.top.set(object.address() + size);
             tlab.end.set(object.address() + taken);
         }

@@ -9,7 +9,8 @@
 //!
 //! A young collection copies what lives in eden and one survivor space into the other, or into the old generation.
 //! It runs only if the old generation could take everything, so promotion never fails. A full collection slides every
-//! live object to the start of the heap, and then lays out the empty young generation anew in what is left.
+//! live object to the start of the heap, and then lays out the empty young generation anew in what is left. Both kinds
+//! use more threads once they have run long enough for that to pay.
 //!
 //! The collector sees the VM only through [`Vm`], the [root sets](Roots) and the `layout` crate.
 
@@ -24,12 +25,16 @@ mod policy;
 mod references;
 mod roots;
 mod spaces;
+mod statistics;
 mod verify;
 mod vm;
+mod walk;
+mod work;
 mod young;
 
 pub use cards::CardTable;
-pub use heap::{Heap, HeapError, MAX_HEAP_SIZE, MIN_HEAP_SIZE, SpaceUsage, Statistics, Totals};
+pub use heap::{Heap, HeapError, MAX_HEAP_SIZE, MIN_HEAP_SIZE};
 pub use policy::Config;
 pub use roots::{Root, RootSet, Roots};
-pub use vm::{Cause, ClassOffsets, Collection, CollectionKind, ReferenceOffsets, RootVisitor, Vm};
+pub use statistics::{Collection, SpaceUsage, Totals, Usage};
+pub use vm::{Cause, ClassOffsets, CollectionKind, ReferenceOffsets, RootVisitor, Vm};

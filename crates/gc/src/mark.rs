@@ -2,58 +2,45 @@
 
 use davit_layout::klass::Shape;
 use davit_layout::{KlassHeader, ObjRef};
+use davit_platform::memory::prefetch;
 
 use crate::bitmap::Bitmap;
 use crate::object::{self, Field, Fields, ObjectModel};
 use crate::references::{self, Discovered, Tracer};
 use crate::spaces::Spaces;
+use crate::work::{self, Parallelism, Work, Worker};
 use crate::{CollectionKind, Heap, RootSet, RootVisitor, Vm};
 
 /// Marks what is reachable and settles references. Soft references last used before `soft_cutoff` count as weak.
 pub fn mark(heap: &Heap, spaces: &Spaces, model: ObjectModel, soft_cutoff: i64, vm: &mut dyn Vm) -> Bitmap {
-    let mut marker = Marker {
-        model,
-        soft_cutoff,
-        live: Bitmap::new(&spaces.heap()),
-        pending_objects: Vec::with_capacity(1024),
-        pending_runs: Vec::new(),
-        discovered: Discovered::default(),
-    };
+    let live = Bitmap::new(&spaces.heap());
+    let mut marker = Marker { model, soft_cutoff, live: &live, work: Work::default(), discovered: Default::default() };
     vm.visit_roots(CollectionKind::Full, &mut marker);
     heap.roots().strong().update_all(|root| Some(marker.object(root)));
-    marker.drain();
+    work::finish(&mut marker, heap.config.parallelism());
     references::process(&mut marker, &model, heap.pending_references);
     heap.roots().weak().update_all(|object| marker.survivor(object));
-    marker.live
+    live
 }
 
-struct Marker {
+struct Marker<'a> {
     model: ObjectModel,
     soft_cutoff: i64,
-    live: Bitmap,
-    /// Objects whose first word is marked, and that are yet to be scanned.
-    pending_objects: Vec<ObjRef>,
-    /// The unscanned remainders of long arrays.
-    pending_runs: Vec<Fields>,
+    live: &'a Bitmap,
+    /// Its items are objects that were unmarked when they were reached. One may be there more than once.
+    work: Work<ObjRef>,
     discovered: Discovered,
 }
 
-impl Marker {
+impl Marker<'_> {
     #[inline(always)]
     fn reach(&mut self, object: Option<ObjRef>) {
         if let Some(object) = object
-            && self.live.claim(object)
+            && !self.live.is_marked(object)
         {
-            self.pending_objects.push(object);
+            prefetch(object.address());
+            self.work.items.push(object);
         }
-    }
-
-    #[inline(always)]
-    fn reach_fields(&mut self, mut fields: Fields) {
-        if let Some(excess) = fields.split_off_excess() {
-            self.pending_runs.push(excess);
-        }
-        fields.rev().for_each(|field| self.reach(field.get()));
     }
 
     #[inline(always)]
@@ -62,26 +49,6 @@ impl Marker {
             && set.claim()
         {
             set.update_all(|root| Some(self.object(root)));
-        }
-    }
-
-    fn drain(&mut self) {
-        let model = self.model;
-        loop {
-            while let Some(object) = self.pending_objects.pop() {
-                let klass = object::klass(object);
-                self.live.mark_extent(object, model.size(object, klass));
-                self.reach_set(object::root_set_of(klass));
-                model.strong_fields(object, klass, |fields| self.reach_fields(fields));
-                match klass.shape {
-                    Shape::Instance | Shape::ReferenceArray | Shape::PrimitiveArray => {}
-                    Shape::Mirror => self.reach_set(model.mirrored_klass(object).and_then(object::root_set_of)),
-                    Shape::Loader => self.reach_set(model.root_set_of_loader(object)),
-                    _ => self.scan_referent(object, klass),
-                }
-            }
-            let Some(fields) = self.pending_runs.pop() else { return };
-            self.reach_fields(fields);
         }
     }
 
@@ -96,7 +63,45 @@ impl Marker {
     }
 }
 
-impl RootVisitor for Marker {
+impl Worker for Marker<'_> {
+    type Item = ObjRef;
+
+    #[inline(always)]
+    fn work(&mut self) -> &mut Work<ObjRef> {
+        &mut self.work
+    }
+
+    #[inline(always)]
+    fn process<const IS_SHARED: bool>(&mut self, object: ObjRef) {
+        let (model, klass) = (self.model, object::klass(object));
+        if !self.live.claim::<IS_SHARED>(object, model.size(object, klass)) {
+            return;
+        }
+        self.reach_set(object::root_set_of(klass));
+        model.strong_fields(object, klass, |fields| self.scan(fields));
+        match klass.shape {
+            Shape::Instance | Shape::ReferenceArray | Shape::PrimitiveArray => {}
+            Shape::Mirror => self.reach_set(model.mirrored_klass(object).and_then(object::root_set_of)),
+            Shape::Loader => self.reach_set(model.root_set_of_loader(object)),
+            _ => self.scan_referent(object, klass),
+        }
+    }
+
+    #[inline(always)]
+    fn scan(&mut self, fields: Fields) {
+        self.work.first_part(fields).rev().for_each(|field| self.reach(field.get()));
+    }
+
+    fn helper(&self) -> Self {
+        Self { work: Work::default(), discovered: Discovered::default(), ..*self }
+    }
+
+    fn absorb(&mut self, helper: Self) {
+        self.discovered.append(helper.discovered);
+    }
+}
+
+impl RootVisitor for Marker<'_> {
     fn object(&mut self, object: ObjRef) -> ObjRef {
         self.reach(Some(object));
         object
@@ -107,7 +112,7 @@ impl RootVisitor for Marker {
     }
 }
 
-impl Tracer for Marker {
+impl Tracer for Marker<'_> {
     fn discovered(&mut self) -> &mut Discovered {
         &mut self.discovered
     }
@@ -118,7 +123,7 @@ impl Tracer for Marker {
 
     fn trace(&mut self, field: Field) {
         self.reach(field.get());
-        self.drain();
+        work::finish(self, Parallelism::NONE);
     }
 
     fn store(&mut self, field: Field, value: Option<ObjRef>) {

@@ -4,6 +4,8 @@
 //! what makes their accessors sound.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use davit_layout::klass::{ReferenceRun, Shape};
 use davit_layout::object::{ELEMENTS_OFFSET, KLASS_OFFSET, LENGTH_OFFSET, MARK_OFFSET};
@@ -14,7 +16,7 @@ use crate::{ClassOffsets, ReferenceOffsets, RootSet};
 const FIELD_BYTES: usize = size_of::<NarrowRef>();
 
 /// Longer runs of references are traced a piece at a time, which bounds the work lists.
-pub const FIELDS_PER_STEP: usize = 256;
+const FIELDS_PER_STEP: usize = 256;
 
 /// The address of a reference field or element.
 #[derive(Clone, Copy)]
@@ -66,7 +68,16 @@ impl Fields {
     /// Splits off and returns what lies beyond the first [`FIELDS_PER_STEP`].
     #[inline]
     pub fn split_off_excess(&mut self) -> Option<Self> {
-        let middle = self.start + FIELDS_PER_STEP * FIELD_BYTES;
+        self.split_off(self.start + FIELDS_PER_STEP * FIELD_BYTES)
+    }
+
+    /// Splits off and returns the second half of a long run.
+    pub fn split_off_half(&mut self) -> Option<Self> {
+        self.split_off(self.start + ((self.end - self.start) / FIELD_BYTES / 2).max(FIELDS_PER_STEP) * FIELD_BYTES)
+    }
+
+    #[inline]
+    fn split_off(&mut self, middle: usize) -> Option<Self> {
         (middle < self.end).then(|| Self { start: middle, end: std::mem::replace(&mut self.end, middle) })
     }
 }
@@ -99,14 +110,43 @@ pub fn read<T>(object: ObjRef, offset: u32) -> T {
 }
 
 #[inline]
+fn mark_cell<'m>(object: ObjRef) -> &'m AtomicU64 {
+    // SAFETY: every object and gap starts with an aligned Mark Word.
+    unsafe { AtomicU64::from_ptr(object.field(MARK_OFFSET as usize)) }
+}
+
+#[inline]
 pub fn mark_word(object: ObjRef) -> MarkWord {
-    read(object, MARK_OFFSET)
+    MarkWord(mark_cell(object).load(Relaxed))
 }
 
 #[inline]
 pub fn set_mark_word(object: ObjRef, mark: MarkWord) {
-    // SAFETY: every object has a Mark Word, and no thread runs.
-    unsafe { object.field::<MarkWord>(MARK_OFFSET as usize).write(mark) }
+    mark_cell(object).store(mark.0, Relaxed);
+}
+
+#[inline]
+pub fn forwardee(mark: MarkWord) -> Option<ObjRef> {
+    mark.forwardee().and_then(NarrowRef::decode)
+}
+
+/// Replaces `mark` by the address of the object's copy. If `IS_SHARED`, another thread's copy may have come first.
+#[inline(always)]
+pub fn forward<const IS_SHARED: bool>(object: ObjRef, mark: MarkWord, copy: ObjRef) -> Result<(), ObjRef> {
+    let forwarding = MarkWord::forwarding_to(NarrowRef::encode(Some(copy)));
+    if !IS_SHARED {
+        set_mark_word(object, forwarding);
+        return Ok(());
+    }
+    let result = mark_cell(object).compare_exchange(mark.0, forwarding.0, Relaxed, Relaxed);
+    result.map(drop).map_err(|rival| forwardee(MarkWord(rival)).expect("only forwarding changes a Mark Word now"))
+}
+
+/// Marks unused addresses among the old objects, by a Mark Word that forwards to whatever follows them.
+pub fn make_gap(addresses: Range<usize>) -> ObjRef {
+    let gap = at(addresses.start);
+    set_mark_word(gap, MarkWord::forwarding_to(NarrowRef::encode(Some(at(addresses.end)))));
+    gap
 }
 
 #[inline]
@@ -144,6 +184,23 @@ impl ObjectModel {
             Shape::Mirror => read::<u32>(object, self.class.mirror_size) as usize,
             _ => klass.instance_size as usize,
         }
+    }
+
+    /// The old objects that start in `addresses`, whose first is that of an object or a [gap](make_gap).
+    #[inline]
+    pub fn old_objects<'k>(&self, mut addresses: Range<usize>) -> impl Iterator<Item = (ObjRef, &'k KlassHeader)> {
+        std::iter::from_fn(move || {
+            while !addresses.is_empty() {
+                let object = at(addresses.start);
+                if let Some(next) = forwardee(mark_word(object)) {
+                    addresses.start = next.address();
+                    continue;
+                }
+                addresses.start += self.size(object, klass(object));
+                return Some((object, klass(object)));
+            }
+            None
+        })
     }
 
     /// Calls `visit` with each run of references but a `Reference`'s referent.

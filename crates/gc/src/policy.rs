@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use davit_layout::mark::AGE;
 
 use crate::spaces::{Spaces, align_down};
+use crate::work::Parallelism;
 
 const MEGABYTE: usize = 1 << 20;
 const MIN_EDEN: usize = 8 * MEGABYTE;
@@ -20,8 +21,11 @@ const STRESS_FULL_PERIOD: u64 = 64;
 /// This many full collections in a row that leave under a fiftieth of the heap free count as running out of memory.
 const FUTILE_COLLECTIONS: u32 = 4;
 
-/// The bytes that survived a young collection, by their new age.
-pub type AgeTable = [usize; AGE.max() as usize + 1];
+/// About half a millisecond of tracing, after which starting threads costs little in comparison.
+const SOLO_STEPS: usize = 128;
+
+/// The bytes that survived a young collection, by the age that they had before it.
+pub type Survivors = [usize; AGE.max() as usize + 1];
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -37,6 +41,8 @@ pub struct Config {
     pub max_tenuring_threshold: u32,
     /// How long an unused soft reference lasts for each free megabyte.
     pub soft_reference_millis_per_megabyte: i64,
+    /// The most threads that a collection uses.
+    pub threads: usize,
     /// Collect very often, and poison emptied space.
     pub stress: bool,
     /// Check the heap before and after each collection.
@@ -53,9 +59,14 @@ impl Config {
             survivor_ratio: 8,
             max_tenuring_threshold: 4,
             soft_reference_millis_per_megabyte: 1000,
+            threads: 1,
             stress: false,
             verify: false,
         }
+    }
+
+    pub(crate) fn parallelism(&self) -> Parallelism {
+        Parallelism { threads: self.threads, solo_steps: if self.stress { 1 } else { SOLO_STEPS } }
     }
 }
 
@@ -94,7 +105,7 @@ impl Policy {
             && spaces.eden.used().len() <= spaces.promotion_room()
     }
 
-    pub fn adapt_to_young_collection(&mut self, spaces: &Spaces, pause: Duration, ages: &AgeTable) {
+    pub fn adapt_to_young_collection(&mut self, spaces: &Spaces, pause: Duration, survivors: &Survivors) {
         let period = std::mem::replace(&mut self.last_collection_end, Instant::now()).elapsed();
         self.young_cost = (self.young_cost + pause.div_duration_f64(period.max(Duration::from_nanos(1)))) / 2.0;
         let price = self.desired_eden as f64 / EDEN_PRICE.max(spaces.old.used().len() * 8) as f64;
@@ -108,11 +119,12 @@ impl Policy {
 
         // Promote the oldest objects once the younger ones alone would make the next collection slow.
         let mut kept = 0;
-        let overflow = ages.iter().position(|bytes| {
+        let overflow = survivors.iter().position(|bytes| {
             kept += bytes;
             kept > spaces.from.capacity() / 4
         });
-        self.tenuring_threshold = overflow.map_or(AGE.max(), |age| age as u32).min(self.config.max_tenuring_threshold);
+        self.tenuring_threshold =
+            overflow.map_or(u32::MAX, |age| age as u32 + 1).min(self.config.max_tenuring_threshold).min(AGE.max());
     }
 
     /// Sizes eden and the survivor spaces within their ranges. Eden must be empty.

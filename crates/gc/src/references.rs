@@ -33,6 +33,12 @@ pub struct Discovered {
 }
 
 impl Discovered {
+    pub fn append(&mut self, other: Self) {
+        self.weak.extend(other.weak);
+        self.finalizers.extend(other.finalizers);
+        self.phantom.extend(other.phantom);
+    }
+
     /// Sets `reference` aside, or returns false if its referent is to be traced like any field.
     pub fn defer(&mut self, model: &ObjectModel, reference: ObjRef, klass: &KlassHeader) -> bool {
         let list = match klass.shape {

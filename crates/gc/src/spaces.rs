@@ -6,7 +6,7 @@ use std::ops::Range;
 use davit_layout::ObjRef;
 
 use crate::cards::ObjectStarts;
-use crate::object;
+use crate::{SpaceUsage, Usage, object};
 
 /// Every space starts at a multiple of this, so that none shares a card or a bitmap word with another.
 pub const SPACE_ALIGNMENT: usize = 4096;
@@ -36,6 +36,11 @@ impl Space {
 
     pub fn capacity(&self) -> usize {
         self.limit.max(self.top) - self.start
+    }
+
+    /// How much more fits below the limit.
+    pub fn room(&self) -> usize {
+        self.limit.saturating_sub(self.top)
     }
 
     /// Sets the capacity, as far as the space's range allows.
@@ -106,8 +111,9 @@ impl Spaces {
         self.occupied().iter().map(Range::len).sum()
     }
 
-    pub fn capacity(&self) -> usize {
-        self.old.capacity() + self.from.capacity() + self.eden.capacity()
+    pub fn usage(&self) -> Usage {
+        let usage = |space: &Space| SpaceUsage { used: space.used().len(), capacity: space.capacity() };
+        Usage { eden: usage(&self.eden), survivor: usage(&self.from), old: usage(&self.old) }
     }
 
     /// How much more the old generation could take once all present survivors were promoted.

@@ -1,10 +1,9 @@
 //! What the collector needs from the rest of the VM.
 
-use std::fmt;
-use std::time::Duration;
-
 use davit_layout::thread::Tlab;
 use davit_layout::{KlassHeader, ObjRef, RootCell, Slot};
+
+use crate::Collection;
 
 /// The VM as a collection sees it. All its threads are stopped.
 pub trait Vm {
@@ -24,8 +23,7 @@ pub trait RootVisitor {
 
     /// Takes back a thread's allocation buffer. Every buffer must be shown.
     fn tlab(&mut self, tlab: &Tlab) {
-        tlab.top.set(0);
-        tlab.end.set(0);
+        tlab.retire();
     }
 
     /// Visits a slot that holds a reference or null.
@@ -77,37 +75,4 @@ pub enum Cause {
     Metadata,
     /// The last try before an `OutOfMemoryError`, which clears every soft reference.
     LastDitch,
-}
-
-/// What one collection did. It displays as a line of HotSpot's `-Xlog:gc`, without the decorations.
-#[derive(Clone, Copy, Debug)]
-pub struct Collection {
-    /// How many collections came before.
-    pub number: u64,
-    pub kind: CollectionKind,
-    pub cause: Cause,
-    pub used_before: usize,
-    pub used_after: usize,
-    pub capacity: usize,
-    /// Objects below this address are old.
-    pub young_start: usize,
-    pub pause: Duration,
-    /// How many unloadable root sets [died](crate::RootSet::is_dead).
-    pub dead_root_sets: usize,
-    /// The new value for `SoftReference.clock`.
-    pub soft_reference_clock: i64,
-}
-
-impl fmt::Display for Collection {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let cause = match self.cause {
-            Cause::AllocationFailure => "Allocation Failure",
-            Cause::Explicit => "System.gc()",
-            Cause::Metadata => "Metadata GC Threshold",
-            Cause::LastDitch => "Last ditch collection",
-        };
-        let [before, after, capacity] = [self.used_before, self.used_after, self.capacity].map(|bytes| bytes >> 20);
-        let (number, kind, pause) = (self.number, self.kind, self.pause.as_secs_f64() * 1e3);
-        write!(formatter, "GC({number}) Pause {kind:?} ({cause}) {before}M->{after}M({capacity}M) {pause:.3}ms")
-    }
 }

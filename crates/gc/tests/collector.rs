@@ -20,8 +20,8 @@ fn id_of(object: Option<ObjRef>) -> Option<u32> {
 #[test]
 fn a_mutating_graph_matches_its_model() {
     const SLOTS: u32 = 40_000;
-    for stress in [false, true] {
-        let mut vm = Mock::new(Config { stress, ..Config::with_max_size(12 * MEGABYTE) });
+    for (stress, threads) in [(false, 1), (true, 1), (false, 2), (true, 4)] {
+        let mut vm = Mock::new(Config { stress, threads, ..Config::with_max_size(12 * MEGABYTE) });
         let [node, array] = [Shape::Instance, Shape::ReferenceArray].map(|shape| vm.define(shape, None));
         let table = vm.new_array(array, SLOTS);
         vm.threads.roots.push(table);
@@ -62,6 +62,43 @@ fn a_mutating_graph_matches_its_model() {
 }
 
 #[test]
+fn threads_that_race_for_an_object_copy_it_once() {
+    const SHARED: u32 = 600;
+    const SLOTS: u32 = 50 * SHARED;
+    let mut vm = Mock::new(Config { stress: true, threads: 4, ..Config::with_max_size(32 * MEGABYTE) });
+    let [node, array, ints] =
+        [Shape::Instance, Shape::ReferenceArray, Shape::PrimitiveArray].map(|shape| vm.define(shape, None));
+    let table = vm.new_array(array, SLOTS);
+    vm.threads.roots.push(table);
+    for round in 0..30 {
+        for index in 0..SHARED {
+            // Some are too large for a worker's buffer.
+            let object = vm.new_array(ints, if index % 50 == 0 { 3000 } else { 1 + index % 90 });
+            write(object.unwrap(), element(0), round * SHARED + index);
+            (index..SLOTS).step_by(SHARED as usize).for_each(|slot| vm.store(vm.root(0), element(slot), object));
+        }
+        if round % 10 == 9 {
+            vm.collect(Cause::Explicit)
+        } else {
+            _ = vm.collect_any(node)
+        }
+        let at = |slot| load(vm.root(0), element(slot)).unwrap();
+        assert!((0..SLOTS).all(|slot| at(slot) == at(slot % SHARED)));
+        assert!((0..SHARED).all(|index| read::<u32>(at(index), element(0)) == round * SHARED + index));
+    }
+}
+
+#[test]
+fn a_bulky_array_is_copied_once() {
+    let mut vm = Mock::new(Config::with_max_size(64 * MEGABYTE));
+    let [node, ints] = [Shape::Instance, Shape::PrimitiveArray].map(|shape| vm.define(shape, None));
+    let array = vm.new_array(ints, 100_000);
+    vm.threads.roots.push(array);
+    vm.collect_young(node);
+    assert_eq!((vm.heap.usage().old.used, vm.heap.usage().survivor.used), (400_016, 0));
+}
+
+#[test]
 fn one_array_can_fill_nearly_the_whole_heap() {
     let mut vm = small_heap();
     let ints = vm.define(Shape::PrimitiveArray, None);
@@ -81,13 +118,13 @@ fn a_full_heap_gives_up_promptly_and_recovers() {
         vm.store(object, LEFT, Some(vm.root(list)));
         vm.threads.roots[list] = Some(object);
     }
-    assert!(vm.heap.statistics().used() > 8 * MEGABYTE / 100 * 97);
+    assert!(vm.heap.usage().used() > 8 * MEGABYTE / 100 * 97);
     assert!(vm.threads.collections.len() < 60);
     vm.threads.roots.clear();
     for _ in 0..400_000 {
         vm.new_instance(node);
     }
-    assert!(vm.heap.statistics().old.used < MEGABYTE);
+    assert!(vm.heap.usage().old.used < MEGABYTE);
 }
 
 /// Makes a rooted reference of each shape to one unrooted object, and returns the references' indices.
@@ -163,7 +200,7 @@ fn classes_live_while_an_instance_a_mirror_or_their_loader_does() {
         vm.threads.roots.clear();
         vm.collect(Cause::Explicit);
         assert!(set.is_dead());
-        assert_eq!(vm.heap.statistics().used(), 0);
+        assert_eq!(vm.heap.usage().used(), 0);
     }
 }
 

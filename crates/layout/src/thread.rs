@@ -14,6 +14,8 @@ use crate::{ObjRef, RootCell};
 pub struct Tlab {
     pub top: Cell<usize>,
     pub end: Cell<usize>,
+    /// The bytes that the thread has taken from the heap, with what is left of this buffer.
+    pub taken: Cell<u64>,
 }
 
 impl Tlab {
@@ -26,6 +28,18 @@ impl Tlab {
         }
         self.top.set(top + size);
         ObjRef::from_address(top)
+    }
+
+    /// The bytes of all the objects that the thread has made.
+    pub fn allocated(&self) -> u64 {
+        self.taken.get() - (self.end.get() - self.top.get()) as u64
+    }
+
+    /// Gives up what is left of the buffer.
+    pub fn retire(&self) {
+        self.taken.set(self.allocated());
+        self.top.set(0);
+        self.end.set(0);
     }
 }
 

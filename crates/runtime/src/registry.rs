@@ -182,8 +182,8 @@ impl Thread {
     /// Clears what the next user of this `Thread` must not find.
     fn reset(&self) {
         self.clear_roots();
-        self.tlab.top.set(0);
-        self.tlab.end.set(0);
+        self.tlab.retire();
+        self.tlab.taken.set(0);
         self.requests.store(0, Relaxed);
         self.os_thread.store(0, Relaxed);
         self.is_daemon.store(true, Relaxed);

@@ -60,7 +60,7 @@ impl Vm {
         options.flags.size_heap(limits.usable_memory() as usize, davit_gc::MAX_HEAP_SIZE);
         let roots = Arc::new(Roots::default());
         let classes = Registry::new(loader_config(&options, &java_home, seams.tiering), roots.clone())?;
-        let heap = Heap::new(heap_config(&options.flags), roots)?;
+        let heap = Heap::new(heap_config(&options.flags, processors(&options.flags, &limits)), roots)?;
         let Seams { interpreter, tiering, linkage } = seams;
         let machine = Self { options, java_home, heap, classes, interpreter, tiering, linkage, started, limits };
         VM.set(machine).map_err(|_| StartError::AlreadyStarted)?;
@@ -95,8 +95,7 @@ impl Vm {
 
     /// How many processors the VM may use.
     pub fn processors(&self) -> usize {
-        let chosen = usize::try_from(self.flags().active_processor_count).ok().filter(|&count| count > 0);
-        chosen.unwrap_or_else(|| self.limits.usable_processors())
+        processors(self.flags(), &self.limits)
     }
 
     /// How much memory the VM may use, in bytes.
@@ -124,8 +123,20 @@ fn loader_config(options: &Options, java_home: &Path, tiering: &dyn Tiering) -> 
     }
 }
 
-fn heap_config(flags: &Flags) -> davit_gc::Config {
+fn processors(flags: &Flags, limits: &ContainerLimits) -> usize {
+    let chosen = usize::try_from(flags.active_processor_count).ok().filter(|&count| count > 0);
+    chosen.unwrap_or_else(|| limits.usable_processors())
+}
+
+fn heap_config(flags: &Flags, processors: usize) -> davit_gc::Config {
+    // Beyond this many threads, memory and not processors is what a collection waits for.
+    const USEFUL_THREADS: usize = 16;
     davit_gc::Config {
+        threads: if flags.parallel_gc_threads == 0 {
+            processors.min(USEFUL_THREADS)
+        } else {
+            flags.parallel_gc_threads as usize
+        },
         initial_size: flags.initial_heap_size,
         young_size: Some(flags.max_new_size).filter(|&size| size != 0),
         new_ratio: flags.new_ratio as usize,

@@ -99,8 +99,9 @@ impl Mock {
 
     pub fn allocate(&mut self, klass: NarrowKlass, size: usize) -> Option<ObjRef> {
         let tlab = self.threads.tlab.clone();
+        let object = self.heap.allocate(&tlab, size);
         // SAFETY: there is one thread, and the tests keep what they need in `roots`.
-        let object = unsafe { self.heap.collect_and_allocate(&mut self.threads, &tlab, size) }?;
+        let object = object.or_else(|| unsafe { self.heap.collect_and_allocate(&mut self.threads, &tlab, size) })?;
         assert!((0..size as u32).step_by(8).all(|offset| read::<u64>(object, offset) == 0));
         write(object, KLASS_OFFSET, klass);
         Some(object)
@@ -138,12 +139,16 @@ impl Mock {
         unsafe { self.heap.collect(&mut self.threads, cause) };
     }
 
-    /// Allocates garbage until a collection runs.
-    pub fn collect_young(&mut self, klass: NarrowKlass) {
+    /// Allocates garbage until a collection runs, and returns its kind.
+    pub fn collect_any(&mut self, klass: NarrowKlass) -> CollectionKind {
         let before = self.threads.collections.len();
         while self.threads.collections.len() == before {
             self.new_instance(klass);
         }
-        assert_eq!(self.threads.collections[before].kind, CollectionKind::Young);
+        self.threads.collections[before].kind
+    }
+
+    pub fn collect_young(&mut self, klass: NarrowKlass) {
+        assert_eq!(self.collect_any(klass), CollectionKind::Young);
     }
 }

@@ -9,7 +9,7 @@ natives! {
     "java/lang/Runtime" {
         "availableProcessors()I" => |_: &mut Thread| vm().processors() as i32,
         "freeMemory()J" => free_memory,
-        "totalMemory()J" => |_: &mut Thread| vm().heap.statistics().capacity() as i64,
+        "totalMemory()J" => |_: &mut Thread| vm().heap.usage().capacity() as i64,
         "maxMemory()J" => |_: &mut Thread| vm().heap.max_size() as i64,
         "gc()V" => gc,
     }
@@ -20,9 +20,9 @@ natives! {
 }
 
 fn free_memory(thread: &mut Thread) -> i64 {
-    let statistics = vm().heap.statistics();
+    let usage = vm().heap.usage();
     let unused_buffer = thread.tlab.end.get() - thread.tlab.top.get();
-    (statistics.capacity() + unused_buffer).saturating_sub(statistics.used()) as i64
+    (usage.capacity() + unused_buffer).saturating_sub(usage.used()) as i64
 }
 
 fn gc(thread: &mut Thread) {

@@ -1,0 +1,58 @@
+//! Visiting everything that is reachable, without changing any of it.
+
+use davit_layout::ObjRef;
+use davit_layout::object::ALIGNMENT;
+use davit_layout::thread::Tlab;
+
+use crate::bitmap::Bitmap;
+use crate::object::{self, Field, ObjectModel};
+use crate::{CollectionKind, Heap, RootVisitor, Vm};
+
+/// Calls `visit` once with each object that a root or a reference of any strength leads to.
+///
+/// Before an object is read, `check` sees each reference to it, with the object and field that hold that unless a root
+/// does.
+pub fn walk(
+    heap: &Heap,
+    model: ObjectModel,
+    vm: &mut dyn Vm,
+    check: impl Fn(ObjRef, Option<(ObjRef, Field)>),
+    mut visit: impl FnMut(ObjRef),
+) {
+    let mut walker = Walker { check, seen: Bitmap::new(&heap.addresses()), pending: Vec::new() };
+    vm.visit_roots(CollectionKind::Full, &mut walker);
+    heap.roots().for_each_owning_set(|set| set.update_all(|root| Some(walker.object(root))));
+    heap.roots().weak().update_all(|root| Some(walker.object(root)));
+    while let Some(holder) = walker.pending.pop() {
+        visit(holder);
+        model.all_fields(holder, object::klass(holder), |fields| {
+            for (target, field) in fields.filter_map(|field| Some((field.get()?, field))) {
+                walker.reach(target, Some((holder, field)));
+            }
+        });
+    }
+}
+
+struct Walker<Check> {
+    check: Check,
+    seen: Bitmap,
+    pending: Vec<ObjRef>,
+}
+
+impl<Check: Fn(ObjRef, Option<(ObjRef, Field)>)> Walker<Check> {
+    fn reach(&mut self, object: ObjRef, source: Option<(ObjRef, Field)>) {
+        (self.check)(object, source);
+        if self.seen.claim::<false>(object, ALIGNMENT) {
+            self.pending.push(object);
+        }
+    }
+}
+
+impl<Check: Fn(ObjRef, Option<(ObjRef, Field)>)> RootVisitor for Walker<Check> {
+    fn object(&mut self, object: ObjRef) -> ObjRef {
+        self.reach(object, None);
+        object
+    }
+
+    fn tlab(&mut self, _: &Tlab) {}
+}
