@@ -1,6 +1,8 @@
 //! What the JDK expects of a VM: booting, threads, native methods, JNI and the linking of method handles.
 
 mod boot;
+mod boxing;
+mod dynamic;
 mod exports;
 mod jni;
 pub mod launch;
@@ -10,6 +12,7 @@ mod null_message;
 mod properties;
 mod thread_dump;
 mod threads;
+mod types;
 
 pub use boot::{BootError, boot, destroy};
 pub use jni::java_vm;

@@ -26,10 +26,7 @@ fn context_loader(thread: &mut Thread) -> Result<LoaderRef> {
 }
 
 pub fn system_loader(thread: &mut Thread) -> Result<LoaderRef> {
-    match crate::boot::system_loader() {
-        None => Ok(vm().classes.boot_loader()),
-        Some(_) => Err(thread.throw(throwables::INTERNAL, "class loaders have no records")),
-    }
+    Ok(crate::natives::class_loader::loader_of(thread, crate::boot::system_loader()))
 }
 
 pub extern "C" fn find(env: Env, name: Text) -> Ref {

@@ -23,10 +23,20 @@ macro_rules! natives {
 
 mod access_controller;
 mod array_copy;
+mod caller;
+mod class;
 mod class_data_sharing;
+pub(crate) mod class_loader;
+mod class_nesting;
+mod constant_pool;
 mod continuation;
+mod member_name;
+mod module;
 mod object;
 mod reference;
+mod reflect_array;
+pub(crate) mod reflection;
+mod reflective_call;
 mod runtime;
 pub(crate) mod signal;
 mod stack_walker;
@@ -42,10 +52,20 @@ type Finder = fn(&str, &str) -> Option<NativeFn>;
 const FINDERS: &[Finder] = &[
     access_controller::find,
     array_copy::find,
+    caller::find,
+    class::find,
     class_data_sharing::find,
+    class_loader::find,
+    class_nesting::find,
+    constant_pool::find,
     continuation::find,
+    member_name::find,
+    module::find,
     object::find,
     reference::find,
+    reflect_array::find,
+    reflection::find,
+    reflective_call::find,
     runtime::find,
     signal::find,
     stack_walker::find,

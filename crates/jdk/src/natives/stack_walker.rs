@@ -9,7 +9,7 @@ use davit_runtime::{
     Frame, Handle, Reference, Result, Thread, Value, call, implicit, method_handles, mirror, throwables, vm,
 };
 
-use super::throwable;
+use super::{member_name, throwable};
 
 natives! {
     "java/lang/StackStreamFactory" {
@@ -125,14 +125,10 @@ fn fetch(
         } else if let Some(info) = thread.get(buffer).element(index) {
             info.set(&BCI, bci as i32);
             let member = info.reference(&MEMBER).map(|member| thread.handle(member));
-            member.map_or(Ok(()), |member| describe_method(thread, member, method))?;
+            member.map_or(Ok(()), |member| member_name::settle_method(thread, member, method))?;
         }
     }
     Ok(start + batch.len() as i32)
-}
-
-fn describe_method(thread: &mut Thread, _: Handle, _: MethodRef) -> Result<()> {
-    Err(thread.throw(throwables::INTERNAL, "method handles cannot be linked"))
 }
 
 fn init_element(thread: &mut Thread, element: Handle, info: Handle) -> Result<()> {

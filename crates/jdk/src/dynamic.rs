@@ -1,0 +1,154 @@
+//! Resolves method types, method handles, dynamic constants and call sites (JVMS 5.4.3.5, 5.4.3.6), by way of the
+//! JDK's `MethodHandleNatives`.
+
+use davit_classfile::{Constant, FieldType, MemberKind, MemberRef, MethodDescriptor, ReferenceKind, Symbol};
+use davit_layout::BasicType;
+use davit_loader::KlassRef;
+use davit_runtime::known::{self, KnownClass, KnownMethod};
+use davit_runtime::resolve::{self, Loaded};
+use davit_runtime::{
+    Handle, Invoker, Result, Thread, Value, allocation, call, implicit, method_handles, mirror, strings, throwables,
+};
+
+use crate::boxing::Typed;
+use crate::types::Scope;
+
+static NATIVES: KnownClass = KnownClass::new("java/lang/invoke/MethodHandleNatives");
+static FIND_TYPE: KnownMethod =
+    NATIVES.method("findMethodHandleType", "(Ljava/lang/Class;[Ljava/lang/Class;)Ljava/lang/invoke/MethodType;");
+static LINK_HANDLE: KnownMethod = NATIVES.method(
+    "linkMethodHandleConstant",
+    "(Ljava/lang/Class;ILjava/lang/Class;Ljava/lang/String;Ljava/lang/Object;)Ljava/lang/invoke/MethodHandle;",
+);
+static LINK_METHOD: KnownMethod = NATIVES.method(
+    "linkMethod",
+    "(Ljava/lang/Class;ILjava/lang/Class;Ljava/lang/String;Ljava/lang/Object;[Ljava/lang/Object;)\
+     Ljava/lang/invoke/MemberName;",
+);
+
+pub(crate) fn link_call_site(thread: &mut Thread, caller: KlassRef, index: u16) -> Result<Invoker> {
+    let mut arguments = bootstrap_arguments(thread, caller, index)?;
+    let appendix = allocation::new_array(thread, known::object_array(), 1)?;
+    arguments.push(appendix.into());
+    let adapter = call_bootstrap_linker(thread, "linkCallSite", index, arguments)?;
+    invoker(thread, adapter, appendix)
+}
+
+pub(crate) fn link_polymorphic_call(thread: &mut Thread, caller: KlassRef, index: u16) -> Result<Invoker> {
+    let [class, kind, holder, name, method_type] =
+        member_arguments(thread, caller, ReferenceKind::InvokeVirtual, index)?;
+    let appendix = allocation::new_array(thread, known::object_array(), 1)?;
+    let adapter = call(thread, &LINK_METHOD, &[class, kind, holder, name, method_type, appendix.into()])?;
+    invoker(thread, adapter.reference(), appendix)
+}
+
+pub(crate) fn link_constant(thread: &mut Thread, caller: KlassRef, index: u16) -> Result<Option<Handle>> {
+    // A dynamic constant may be among its own arguments, and that recursion passes through no Java frame.
+    if thread.is_native_stack_full() {
+        return Err(implicit::stack_overflow(thread));
+    }
+    match caller.pool.get(index) {
+        Some(Constant::MethodType(descriptor)) => method_type(thread, caller, descriptor).map(Value::reference),
+        Some(Constant::MethodHandle { kind, member_index }) => {
+            let arguments = member_arguments(thread, caller, kind, member_index)?;
+            call(thread, &LINK_HANDLE, &arguments).map(Value::reference)
+        }
+        _ => {
+            let arguments = bootstrap_arguments(thread, caller, index)?;
+            call_bootstrap_linker(thread, "linkDynamicConstant", index, arguments)
+        }
+    }
+}
+
+fn invoker(thread: &mut Thread, adapter: Option<Handle>, appendix: Handle) -> Result<Invoker> {
+    let adapter = thread.get_nullable(adapter).and_then(method_handles::method_of);
+    let adapter = adapter.ok_or_else(|| thread.throw(throwables::LINKAGE, "the JDK linked a call to no method"))?;
+    Ok(Invoker { adapter, appendix: thread.get(appendix).element(0).map(|appendix| thread.handle(appendix)) })
+}
+
+fn method_type(thread: &mut Thread, caller: KlassRef, descriptor: Symbol) -> Result<Value> {
+    let parameters = Scope::Use(caller).parameters(thread, MethodDescriptor(descriptor))?;
+    let result = Scope::Use(caller).mirror(thread, MethodDescriptor(descriptor).result())?;
+    call(thread, &FIND_TYPE, &[result.into(), parameters.into()])
+}
+
+/// The `MethodType` of a method descriptor, or the `Class` of a field descriptor.
+fn type_of(thread: &mut Thread, caller: KlassRef, descriptor: Symbol) -> Result<Value> {
+    match descriptor.starts_with(b"(") {
+        true => method_type(thread, caller, descriptor),
+        false => Scope::Use(caller).mirror(thread, Some(FieldType(descriptor))).map(Value::from),
+    }
+}
+
+/// The caller, the kind, and the class, name and type of the member at `index`.
+fn member_arguments(thread: &mut Thread, caller: KlassRef, kind: ReferenceKind, index: u16) -> Result<[Value; 5]> {
+    let member @ MemberRef { name, descriptor, .. } = caller.pool.member(index).expect("the format is checked");
+    let holder = resolve::class(thread, caller, member.class_index)?;
+    if member.kind != MemberKind::Field && holder.is_interface() != (member.kind == MemberKind::InterfaceMethod) {
+        let wanted = if holder.is_interface() { "InterfaceMethodRef" } else { "MethodRef" };
+        let method = MethodDescriptor(descriptor).describe(&holder.external_name(), name);
+        let message = format_args!(
+            "Inconsistent constant pool data in classfile for class {caller}. \
+             Method '{method}' at index {index} should be CONSTANT_{wanted}"
+        );
+        return Err(thread.throw(throwables::INCOMPATIBLE_CLASS_CHANGE, message));
+    }
+    Ok([
+        mirror::of(thread, caller)?.into(),
+        (kind as i32).into(),
+        mirror::of(thread, holder)?.into(),
+        strings::intern_symbol(thread, name)?.into(),
+        type_of(thread, caller, descriptor)?,
+    ])
+}
+
+/// The caller, and the bootstrap method, name, type and static arguments of the entry at `index`.
+fn bootstrap_arguments(thread: &mut Thread, caller: KlassRef, index: u16) -> Result<Vec<Value>> {
+    let Some(
+        Constant::Dynamic { bootstrap, name, descriptor } | Constant::InvokeDynamic { bootstrap, name, descriptor },
+    ) = caller.pool.get(index)
+    else {
+        unreachable!("the code is verified")
+    };
+    let bootstrap = caller.attributes.bootstrap_methods(&caller.pool).nth(bootstrap.into());
+    let bootstrap = bootstrap.expect("the format is checked");
+    let handle = boxed_constant(thread, caller, bootstrap.handle_index)?;
+    let (name, site_type) = (strings::intern_symbol(thread, name)?, type_of(thread, caller, descriptor)?);
+    let statics = match bootstrap.arguments.iter() {
+        none if none.len() == 0 => None,
+        indices => Some(allocation::new_array_from(thread, known::object::CLASS.get(), indices, |thread, index| {
+            boxed_constant(thread, caller, index)
+        })?),
+    };
+    Ok(vec![mirror::of(thread, caller)?.into(), handle.into(), name.into(), site_type, statics.into()])
+}
+
+/// Calls the linker of this name, which in JDK 17 also takes the constant's index.
+fn call_bootstrap_linker(
+    thread: &mut Thread,
+    name: &str,
+    index: u16,
+    mut arguments: Vec<Value>,
+) -> Result<Option<Handle>> {
+    let linker = NATIVES.load(thread)?.methods().find(|method| method.name == name).expect("every JDK has it");
+    if usize::from(linker.argument_words) > arguments.len() {
+        arguments.insert(1, index.into());
+    }
+    call(thread, linker, &arguments).map(Value::reference)
+}
+
+fn boxed_constant(thread: &mut Thread, caller: KlassRef, index: u16) -> Result<Option<Handle>> {
+    let typed = match caller.pool.get(index) {
+        Some(Constant::Integer(value)) => Typed(BasicType::Int, value.into()),
+        Some(Constant::Long(value)) => Typed(BasicType::Long, value.into()),
+        Some(Constant::Float(value)) => Typed(BasicType::Float, value.into()),
+        Some(Constant::Double(value)) => Typed(BasicType::Double, value.into()),
+        _ => {
+            return Ok(match resolve::constant(thread, caller, index)? {
+                Loaded::Object(root) => Handle::from_root(root),
+                Loaded::Primitive(_) => caller.resolved_constant(index).and_then(Handle::from_root),
+            });
+        }
+    };
+    typed.boxed(thread)
+}

@@ -1,0 +1,143 @@
+//! `java.lang.Class`: finding a class, and what it says of itself.
+
+use davit_classfile::descriptor::is_class_name;
+use davit_classfile::{AccessFlags, Attribute, Symbol};
+use davit_loader::{KlassRef, LoaderKind, find_class};
+use davit_runtime::known::KnownField;
+use davit_runtime::known::class::{CLASS, PROTECTION_DOMAIN};
+use davit_runtime::{Handle, Reference, Result, Thread, allocation, initialize, mirror, strings, throwables, vm};
+
+use super::class_loader::loader_of;
+use super::class_nesting::inner_class_entry;
+use super::nothing;
+use super::reflection::{attribute_bytes, generic_signature};
+use crate::types::{Class, class_array, internal_name};
+
+natives! {
+    "java/lang/Class" {
+        "registerNatives()V" => nothing,
+        "forName0(Ljava/lang/String;ZLjava/lang/ClassLoader;Ljava/lang/Class;)Ljava/lang/Class;" => for_name,
+        "getPrimitiveClass(Ljava/lang/String;)Ljava/lang/Class;" => primitive_class,
+        "initClassName()Ljava/lang/String;" => mirror::name,
+        "isInstance(Ljava/lang/Object;)Z" => is_instance,
+        "isAssignableFrom(Ljava/lang/Class;)Z" => is_assignable_from,
+        "isPrimitive()Z" => |_: &mut Thread, Class(klass)| klass.is_none(),
+        "isArray()Z" => |_: &mut Thread, Class(klass)| klass.is_some_and(|klass| klass.is_array()),
+        "isInterface()Z" => |_: &mut Thread, Class(klass)| klass.is_some_and(|klass| klass.is_interface()),
+        "isHidden()Z" => |_: &mut Thread, Class(klass)| klass.is_some_and(|klass| klass.is_hidden),
+        "isRecord0()Z" => |_: &mut Thread, Class(klass)| klass.is_some_and(|klass| klass.is_record()),
+        "getSuperclass()Ljava/lang/Class;" => superclass,
+        "getInterfaces0()[Ljava/lang/Class;" => interfaces,
+        "getModifiers()I" => |_: &mut Thread, Class(klass)| modifiers(klass).bits(),
+        "getClassAccessFlagsRaw0()I" => access_flags,
+        "getClassFileVersion0()I" => class_file_version,
+        "getSigners()[Ljava/lang/Object;" => signers,
+        "setSigners([Ljava/lang/Object;)V" => set_signers,
+        "getProtectionDomain0()Ljava/security/ProtectionDomain;" =>
+            |thread: &mut Thread, class| of_element_type(thread, class, &PROTECTION_DOMAIN),
+        "getGenericSignature0()Ljava/lang/String;" => signature,
+        "getRawAnnotations()[B" =>
+            |thread: &mut Thread, class| annotations(thread, class, Attribute::RuntimeVisibleAnnotations),
+        "getRawTypeAnnotations()[B" =>
+            |thread: &mut Thread, class| annotations(thread, class, Attribute::RuntimeVisibleTypeAnnotations),
+        "desiredAssertionStatus0(Ljava/lang/Class;)Z" => desired_assertion_status,
+    }
+    "jdk/internal/reflect/Reflection" {
+        "getClassAccessFlags(Ljava/lang/Class;)I" => access_flags,
+    }
+}
+
+static SIGNERS: KnownField<Reference> = CLASS.field("signers");
+
+const PRIMITIVE_ACCESS: AccessFlags = AccessFlags::PUBLIC.union(AccessFlags::ABSTRACT).union(AccessFlags::FINAL);
+
+fn for_name(thread: &mut Thread, name: Handle, should_initialize: bool, loader: Option<Handle>) -> Result<Handle> {
+    if strings::units(thread.get(name)).any(|unit| unit == b'/'.into()) {
+        let name = strings::to_text(thread.get(name));
+        return Err(thread.throw(throwables::CLASS_NOT_FOUND, name));
+    }
+    let (name, loader) = (internal_name(thread.get(name)), loader_of(thread, loader));
+    let found = if is_class_name(&name) { thread.loading(|host| find_class(host, loader, &name))? } else { None };
+    let klass = found.ok_or_else(|| thread.throw(throwables::CLASS_NOT_FOUND, Symbol(&name)))?;
+    if should_initialize {
+        initialize(thread, klass)?;
+    }
+    mirror::of(thread, klass)
+}
+
+fn primitive_class(thread: &mut Thread, name: Handle) -> Result<Handle> {
+    let name = strings::to_text(thread.get(name));
+    let entry = mirror::PRIMITIVES.into_iter().find(|&(_, keyword)| keyword == name);
+    entry
+        .map(|(primitive, _)| mirror::primitive(primitive))
+        .ok_or_else(|| thread.throw(throwables::CLASS_NOT_FOUND, name))
+}
+
+fn is_instance(thread: &mut Thread, Class(klass): Class, object: Option<Handle>) -> bool {
+    thread.get_nullable(object).zip(klass).is_some_and(|(object, klass)| object.is_instance_of(klass))
+}
+
+fn is_assignable_from(thread: &mut Thread, this: Handle, other: Handle) -> bool {
+    let (this, other) = (thread.get(this), thread.get(other));
+    this == other
+        || mirror::klass(other).zip(mirror::klass(this)).is_some_and(|(other, this)| other.is_subtype_of(this))
+}
+
+fn superclass(thread: &mut Thread, Class(klass): Class) -> Result<Option<Handle>> {
+    let superclass = klass.filter(|klass| !klass.is_interface()).and_then(|klass| klass.superclass);
+    superclass.map(|superclass| mirror::of(thread, superclass)).transpose()
+}
+
+fn interfaces(thread: &mut Thread, Class(klass): Class) -> Result<Handle> {
+    class_array(thread, klass.map_or(&[], |klass| &klass.get().interfaces))
+}
+
+/// The modifiers in the source, which for a nested class differ from the flags of its class file.
+fn modifiers(klass: Option<KlassRef>) -> AccessFlags {
+    match klass {
+        None => PRIMITIVE_ACCESS,
+        Some(array) if array.is_array() => {
+            modifiers(array.component) & AccessFlags::VISIBILITY | AccessFlags::ABSTRACT | AccessFlags::FINAL
+        }
+        Some(klass) => inner_class_entry(klass).map_or(klass.access, |entry| entry.access) - AccessFlags::SUPER,
+    }
+}
+
+fn access_flags(_: &mut Thread, Class(klass): Class) -> u16 {
+    klass.map_or(PRIMITIVE_ACCESS, |klass| klass.access).bits()
+}
+
+fn class_file_version(_: &mut Thread, class: Class) -> i32 {
+    class.declared().map_or(vm().classes.newest_class_version.into(), |klass| {
+        i32::from(klass.version.minor) << 16 | i32::from(klass.version.major)
+    })
+}
+
+/// A field of the mirror that an array type shares with its element type.
+fn of_element_type(thread: &Thread, Class(klass): Class, field: &KnownField<Reference>) -> Option<Handle> {
+    Some(thread.handle(mirror::existing(thread, klass?.innermost())?.reference(field)?))
+}
+
+fn signers(thread: &mut Thread, class: Class) -> Result<Option<Handle>> {
+    of_element_type(thread, class, &SIGNERS).map(|signers| allocation::clone(thread, signers)).transpose()
+}
+
+fn set_signers(thread: &mut Thread, class: Class, signers: Option<Handle>) {
+    if let Some(class) = class.declared().and_then(|klass| mirror::existing(thread, klass)) {
+        class.set_reference(&SIGNERS, thread.get_nullable(signers));
+    }
+}
+
+fn signature(thread: &mut Thread, Class(klass): Class) -> Result<Option<Handle>> {
+    klass.map_or(Ok(None), |klass| generic_signature(thread, klass, klass.attributes))
+}
+
+fn annotations(thread: &mut Thread, Class(klass): Class, attribute: Attribute) -> Result<Option<Handle>> {
+    klass.map_or(Ok(None), |klass| attribute_bytes(thread, klass, klass.attributes, attribute))
+}
+
+fn desired_assertion_status(_: &mut Thread, class: Class) -> bool {
+    class.declared().is_some_and(|klass| {
+        vm().options.assertions_enabled(&klass.external_name(), klass.loader.kind == LoaderKind::Boot)
+    })
+}

@@ -1,0 +1,126 @@
+//! `java.lang.Class`: how classes enclose one another, share a nest or are sealed.
+
+use davit_classfile::Attribute;
+use davit_classfile::attribute::InnerClass;
+use davit_loader::{KlassRef, are_nestmates, nest_host};
+use davit_runtime::{Handle, Result, Thread, Thrown, allocation, known, mirror, resolve, strings, throwables};
+
+use crate::types::{Class, class_array};
+
+natives! {
+    "java/lang/Class" {
+        "getDeclaringClass0()Ljava/lang/Class;" => declaring_class,
+        "getDeclaredClasses0()[Ljava/lang/Class;" => declared_classes,
+        "getSimpleBinaryName0()Ljava/lang/String;" => simple_name,
+        "getEnclosingMethod0()[Ljava/lang/Object;" => enclosing_method,
+        "getNestHost0()Ljava/lang/Class;" => host_of_nest,
+        "getNestMembers0()[Ljava/lang/Class;" => nest_members,
+        "getPermittedSubclasses0()[Ljava/lang/Class;" => permitted_subclasses,
+    }
+    "jdk/internal/reflect/Reflection" {
+        "areNestMates(Ljava/lang/Class;Ljava/lang/Class;)Z" => share_a_nest,
+    }
+}
+
+fn inner_classes(klass: KlassRef) -> impl Iterator<Item = InnerClass> {
+    klass.attributes.inner_classes(&klass.pool)
+}
+
+/// Whether a constant of `klass` names `other`.
+fn names(klass: KlassRef, index: u16, other: KlassRef) -> bool {
+    klass.pool.class_name(index) == other.pool.class_name(other.this_index)
+}
+
+/// What a nested class's `InnerClasses` says of the class itself.
+pub(super) fn inner_class_entry(klass: KlassRef) -> Option<InnerClass> {
+    inner_classes(klass).find(|entry| names(klass, entry.inner_index, klass))
+}
+
+/// Checks that `outer` counts `inner` among its members.
+fn check_membership(thread: &mut Thread, outer: KlassRef, inner: KlassRef) -> Result<()> {
+    let is_listed =
+        |entry: &InnerClass| names(outer, entry.inner_index, inner) && names(outer, entry.outer_index, outer);
+    match inner_classes(outer).find(is_listed) {
+        Some(entry) if resolve::class(thread, outer, entry.inner_index)? == inner => Ok(()),
+        _ => Err(thread.throw(
+            throwables::INCOMPATIBLE_CLASS_CHANGE,
+            format_args!("{outer} and {inner} disagree on InnerClasses attribute"),
+        )),
+    }
+}
+
+fn declaring_class(thread: &mut Thread, class: Class) -> Result<Option<Handle>> {
+    let Some(klass) = class.declared() else { return Ok(None) };
+    let Some(entry) = inner_class_entry(klass).filter(|entry| entry.outer_index != 0) else { return Ok(None) };
+    let outer = resolve::class(thread, klass, entry.outer_index)?;
+    check_membership(thread, outer, klass)?;
+    mirror::of(thread, outer).map(Some)
+}
+
+fn declared_classes(thread: &mut Thread, class: Class) -> Result<Handle> {
+    let mut members = Vec::new();
+    if let Some(klass) = class.declared() {
+        for entry in inner_classes(klass).filter(|entry| names(klass, entry.outer_index, klass)) {
+            members.push(resolve::class(thread, klass, entry.inner_index)?);
+        }
+    }
+    class_array(thread, &members)
+}
+
+fn simple_name(thread: &mut Thread, class: Class) -> Result<Option<Handle>> {
+    let name = class.declared().and_then(|klass| klass.pool.utf8(inner_class_entry(klass)?.name_index));
+    name.map(|name| strings::intern_symbol(thread, name)).transpose()
+}
+
+/// The enclosing class, and the name and descriptor of the enclosing method if there is one.
+fn enclosing_method(thread: &mut Thread, class: Class) -> Result<Option<Handle>> {
+    let Some(klass) = class.declared() else { return Ok(None) };
+    let Some([class_index, method_index]) = klass.attributes.enclosing_method(&klass.pool) else { return Ok(None) };
+    let enclosing = resolve::class(thread, klass, class_index)?;
+    let mut parts = [Some(mirror::of(thread, enclosing)?), None, None];
+    if let Some((name, descriptor)) = klass.pool.name_and_type(method_index) {
+        parts[1] = Some(strings::from_symbol(thread, name)?);
+        parts[2] = Some(strings::from_symbol(thread, descriptor)?);
+    }
+    allocation::new_array_from(thread, known::object::CLASS.get(), parts, |_, part| Ok(part)).map(Some)
+}
+
+fn host_of_nest(thread: &mut Thread, Class(klass): Class) -> Result<Option<Handle>> {
+    let host = klass.map(|klass| thread.loading(|host| nest_host(host, klass))).transpose()?;
+    host.map(|host| mirror::of(thread, host)).transpose()
+}
+
+fn share_a_nest(thread: &mut Thread, Class(first): Class, Class(second): Class) -> Result<bool> {
+    first.zip(second).map_or(Ok(false), |(first, second)| thread.loading(|host| are_nestmates(host, first, second)))
+}
+
+/// The classes in an attribute of `klass`, less those that cannot be loaded.
+fn listed_classes(thread: &mut Thread, klass: KlassRef, attribute: Attribute) -> Result<Option<Vec<KlassRef>>> {
+    let Some(indices) = klass.attributes.classes(&klass.pool, attribute) else { return Ok(None) };
+    let mut classes = Vec::new();
+    for index in indices.iter() {
+        match resolve::class(thread, klass, index) {
+            Ok(listed) => classes.extend(Class(Some(listed)).declared()),
+            Err(Thrown) if thread.is_throwing(throwables::LINKAGE) => _ = thread.take_exception(),
+            Err(thrown) => return Err(thrown),
+        }
+    }
+    Ok(Some(classes))
+}
+
+fn nest_members(thread: &mut Thread, Class(klass): Class) -> Result<Option<Handle>> {
+    let Some(klass) = klass else { return Ok(None) };
+    let own_host = thread.loading(|host| nest_host(host, klass))?;
+    let mut members = vec![own_host];
+    for member in listed_classes(thread, own_host, Attribute::NestMembers)?.unwrap_or_default() {
+        if thread.loading(|host| nest_host(host, member))? == own_host {
+            members.push(member);
+        }
+    }
+    class_array(thread, &members).map(Some)
+}
+
+fn permitted_subclasses(thread: &mut Thread, Class(klass): Class) -> Result<Option<Handle>> {
+    let permitted = klass.map_or(Ok(None), |klass| listed_classes(thread, klass, Attribute::PermittedSubclasses))?;
+    permitted.map(|permitted| class_array(thread, &permitted)).transpose()
+}

@@ -1,0 +1,155 @@
+//! `jdk.internal.reflect.ConstantPool`, through which the class library reads the constants of annotations.
+
+use davit_classfile::{Constant, MemberKind, MemberRef, Symbol};
+use davit_loader::KlassRef;
+use davit_runtime::known::{self, KnownClass, KnownField};
+use davit_runtime::native::{NativeCall, Parameter, Unused};
+use davit_runtime::{Handle, Reference, Result, Thread, Value, allocation, mirror, resolve, strings, throwables};
+
+use super::reflection::{new_executable, new_field};
+use crate::types::Class;
+
+natives! {
+    "java/lang/Class" {
+        "getConstantPool()Ljdk/internal/reflect/ConstantPool;" => pool_of,
+    }
+    "jdk/internal/reflect/ConstantPool" {
+        "getSize0(Ljava/lang/Object;)I" =>
+            |_: &mut Thread, _: Unused, Class(klass)| klass.map_or(0, |klass| klass.pool.count()),
+        "getTagAt0(Ljava/lang/Object;I)B" => |_: &mut Thread, it: Entry| it.klass.pool.tag(it.index).unwrap_or(0) as i8,
+        "getIntAt0(Ljava/lang/Object;I)I" => |thread: &mut Thread, it| number(thread, it, Value::Int(0)),
+        "getLongAt0(Ljava/lang/Object;I)J" => |thread: &mut Thread, it| number(thread, it, Value::Long(0)),
+        "getFloatAt0(Ljava/lang/Object;I)F" => |thread: &mut Thread, it| number(thread, it, Value::Float(0.0)),
+        "getDoubleAt0(Ljava/lang/Object;I)D" => |thread: &mut Thread, it| number(thread, it, Value::Double(0.0)),
+        "getUTF8At0(Ljava/lang/Object;I)Ljava/lang/String;" =>
+            |thread: &mut Thread, it: Entry| utf8(thread, it.klass, it.index.into()),
+        "getStringAt0(Ljava/lang/Object;I)Ljava/lang/String;" => string,
+        "getClassAt0(Ljava/lang/Object;I)Ljava/lang/Class;" => class::<true>,
+        "getClassAtIfLoaded0(Ljava/lang/Object;I)Ljava/lang/Class;" => class::<false>,
+        "getMethodAt0(Ljava/lang/Object;I)Ljava/lang/reflect/Member;" => method::<true>,
+        "getMethodAtIfLoaded0(Ljava/lang/Object;I)Ljava/lang/reflect/Member;" => method::<false>,
+        "getFieldAt0(Ljava/lang/Object;I)Ljava/lang/reflect/Field;" => field::<true>,
+        "getFieldAtIfLoaded0(Ljava/lang/Object;I)Ljava/lang/reflect/Field;" => field::<false>,
+        "getClassRefIndexAt0(Ljava/lang/Object;I)I" =>
+            |thread: &mut Thread, it: Entry| it.member(thread).map(|member| member.class_index),
+        "getNameAndTypeRefIndexAt0(Ljava/lang/Object;I)I" =>
+            |thread: &mut Thread, it: Entry| it.member(thread).map(|member| member.name_and_type_index),
+        "getMemberRefInfoAt0(Ljava/lang/Object;I)[Ljava/lang/String;" => member_names,
+        "getNameAndTypeRefInfoAt0(Ljava/lang/Object;I)[Ljava/lang/String;" => name_and_type,
+    }
+}
+
+static POOL: KnownClass = KnownClass::new("jdk/internal/reflect/ConstantPool");
+/// Holds the mirror of the pool's class, which the natives get as their first argument.
+static OWNER: KnownField<Reference> = POOL.field("constantPoolOop");
+
+/// The arguments of a native that reads one constant.
+#[derive(Clone, Copy)]
+struct Entry {
+    klass: KlassRef,
+    index: u16,
+}
+
+impl Parameter for Entry {
+    fn take(thread: &mut Thread, call: NativeCall, receiver: usize) -> Result<Self> {
+        let (Class(klass), index) = (Class::take(thread, call, receiver + 1)?, i32::take(thread, call, receiver + 2)?);
+        Self::new(thread, klass.expect("only classes have pools"), index)
+    }
+}
+
+impl Entry {
+    fn new(thread: &mut Thread, klass: KlassRef, index: i32) -> Result<Self> {
+        match u16::try_from(index) {
+            Ok(index) if (1..klass.pool.count()).contains(&index) => Ok(Self { klass, index }),
+            _ => Err(thread.throw(throwables::ILLEGAL_ARGUMENT, "Constant pool index out of bounds")),
+        }
+    }
+
+    /// What `select` makes of the constant, which it refuses if that is of another kind.
+    fn read<T>(self, thread: &mut Thread, select: impl FnOnce(Constant<'static>) -> Option<T>) -> Result<T> {
+        let selected = self.klass.pool.get(self.index).and_then(select);
+        selected.ok_or_else(|| thread.throw(throwables::ILLEGAL_ARGUMENT, "Wrong type at constant pool index"))
+    }
+
+    fn member(self, thread: &mut Thread) -> Result<MemberRef<'static>> {
+        self.read(thread, |_| self.klass.pool.member(self.index))
+    }
+
+    /// The class at `index`, if it is loaded or may be.
+    fn class_at(self, thread: &mut Thread, index: u16, may_load: bool) -> Result<Option<KlassRef>> {
+        let name = self.read(thread, |_| self.klass.pool.class_name(index))?;
+        match may_load {
+            true => resolve::class(thread, self.klass, index).map(Some),
+            false => Ok(self.klass.resolved_class(index).or_else(|| self.klass.loader.loaded_class(name))),
+        }
+    }
+
+    fn member_of_kind(self, thread: &mut Thread, is_field: bool) -> Result<MemberRef<'static>> {
+        let member = self.klass.pool.member(self.index);
+        self.read(thread, |_| member.filter(|member| (member.kind == MemberKind::Field) == is_field))
+    }
+}
+
+fn pool_of(thread: &mut Thread, class: Class) -> Result<Option<Handle>> {
+    let Some(klass) = class.declared() else { return Ok(None) };
+    let (owner, class) = (mirror::of(thread, klass)?, POOL.load(thread)?);
+    let pool = allocation::instantiate(thread, class)?;
+    thread.get(pool).set_reference(&OWNER, Some(thread.get(owner)));
+    Ok(Some(pool))
+}
+
+/// A number of the same type as `model`.
+fn number(thread: &mut Thread, entry: Entry, model: Value) -> Result<Value> {
+    entry.read(thread, |constant| match (constant, model) {
+        (Constant::Integer(value), Value::Int(_)) => Some(value.into()),
+        (Constant::Long(value), Value::Long(_)) => Some(value.into()),
+        (Constant::Float(value), Value::Float(_)) => Some(value.into()),
+        (Constant::Double(value), Value::Double(_)) => Some(value.into()),
+        _ => None,
+    })
+}
+
+pub(super) fn utf8(thread: &mut Thread, klass: KlassRef, index: i32) -> Result<Handle> {
+    let entry = Entry::new(thread, klass, index)?;
+    let text = entry.read(thread, |_| klass.pool.utf8(entry.index))?;
+    strings::from_symbol(thread, text)
+}
+
+fn string(thread: &mut Thread, entry: Entry) -> Result<Handle> {
+    let text = entry.read(thread, |constant| if let Constant::String(text) = constant { Some(text) } else { None })?;
+    strings::intern_symbol(thread, text)
+}
+
+fn class<const MAY_LOAD: bool>(thread: &mut Thread, entry: Entry) -> Result<Option<Handle>> {
+    entry.class_at(thread, entry.index, MAY_LOAD)?.map(|klass| mirror::of(thread, klass)).transpose()
+}
+
+fn method<const MAY_LOAD: bool>(thread: &mut Thread, entry: Entry) -> Result<Option<Handle>> {
+    let member = entry.member_of_kind(thread, false)?;
+    let Some(holder) = entry.class_at(thread, member.class_index, MAY_LOAD)? else { return Ok(None) };
+    let method = holder.find_method(member.name, member.descriptor);
+    let method = method.ok_or_else(|| thread.throw(throwables::NO_SUCH_METHOD, member.name))?;
+    new_executable(thread, method).map(Some)
+}
+
+fn field<const MAY_LOAD: bool>(thread: &mut Thread, entry: Entry) -> Result<Option<Handle>> {
+    let member = entry.member_of_kind(thread, true)?;
+    let Some(holder) = entry.class_at(thread, member.class_index, MAY_LOAD)? else { return Ok(None) };
+    let field = holder.find_field(member.name, member.descriptor);
+    let field = field.ok_or_else(|| thread.throw(throwables::NO_SUCH_FIELD, member.name))?;
+    new_field(thread, field).map(Some)
+}
+
+fn string_array(thread: &mut Thread, texts: &[Symbol]) -> Result<Handle> {
+    allocation::new_array_from(thread, known::string::CLASS.get(), texts.iter().copied(), strings::from_symbol)
+}
+
+fn member_names(thread: &mut Thread, entry: Entry) -> Result<Handle> {
+    let member = entry.member(thread)?;
+    string_array(thread, &[member.class, member.name, member.descriptor])
+}
+
+fn name_and_type(thread: &mut Thread, entry: Entry) -> Result<Handle> {
+    let (name, descriptor) = entry.read(thread, |_| entry.klass.pool.name_and_type(entry.index))?;
+    string_array(thread, &[name, descriptor])
+}

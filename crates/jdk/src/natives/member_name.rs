@@ -1,0 +1,251 @@
+//! `MethodHandleNatives`: resolving the `MemberName`s behind method handles, and retargeting call sites.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
+
+use davit_classfile::bytecode::InvokeKind;
+use davit_classfile::{AccessFlags, ReferenceKind, Symbol};
+use davit_layout::BasicType;
+use davit_loader::{
+    Annotations, Call, FieldRef, KlassRef, MethodRef, SymbolicMember, link_call, link_class, link_field,
+};
+use davit_runtime::known::{self, KnownClass, KnownField};
+use davit_runtime::method_handles::{
+    MEMBER_INDEX, MEMBER_METHOD, MEMBER_NAME, RESOLVED_METHOD_NAME, RESOLVED_TARGET, method_of,
+};
+use davit_runtime::{Handle, Obj, Reference, Result, Thread, Thrown, allocation, mirror, strings, throwables, vm};
+
+use super::{nothing, reflection};
+use crate::boxing::Typed;
+use crate::types::push_descriptor;
+
+natives! {
+    "java/lang/invoke/MethodHandleNatives" {
+        "registerNatives()V" => nothing,
+        "init(Ljava/lang/invoke/MemberName;Ljava/lang/Object;)V" => init,
+        "expand(Ljava/lang/invoke/MemberName;)V" => expand,
+        "resolve(Ljava/lang/invoke/MemberName;Ljava/lang/Class;IZ)Ljava/lang/invoke/MemberName;" => resolve,
+        "objectFieldOffset(Ljava/lang/invoke/MemberName;)J" => field_offset,
+        "staticFieldOffset(Ljava/lang/invoke/MemberName;)J" => field_offset,
+        "staticFieldBase(Ljava/lang/invoke/MemberName;)Ljava/lang/Object;" => holder_mirror,
+        "getMemberVMInfo(Ljava/lang/invoke/MemberName;)Ljava/lang/Object;" => vm_info,
+        // The VM lists no constants for the JDK's assertions to compare.
+        "getNamedCon(I[Ljava/lang/Object;)I" => |_: &mut Thread| 0,
+        "setCallSiteTargetNormal(Ljava/lang/invoke/CallSite;Ljava/lang/invoke/MethodHandle;)V" => set_target,
+        "setCallSiteTargetVolatile(Ljava/lang/invoke/CallSite;Ljava/lang/invoke/MethodHandle;)V" => set_target,
+        "clearCallSiteContext(Ljava/lang/invoke/MethodHandleNatives$CallSiteContext;)V" => nothing,
+    }
+}
+
+static HOLDER: KnownField<Reference> = MEMBER_NAME.field("clazz");
+static NAME: KnownField<Reference> = MEMBER_NAME.field("name");
+/// A `Class`, a `MethodType` or a descriptor.
+static TYPE: KnownField<Reference> = MEMBER_NAME.field("type");
+/// The access flags, the bits below, and the reference kind.
+static FLAGS: KnownField<i32> = MEMBER_NAME.field("flags");
+static RESOLVED_HOLDER: KnownField<Reference> = RESOLVED_METHOD_NAME.field("vmholder");
+
+static METHOD_TYPE: KnownClass = KnownClass::new("java/lang/invoke/MethodType");
+static RESULT_TYPE: KnownField<Reference> = METHOD_TYPE.field("rtype");
+static PARAMETER_TYPES: KnownField<Reference> = METHOD_TYPE.field("ptypes");
+
+static CALL_SITE: KnownClass = KnownClass::new("java/lang/invoke/CallSite");
+static TARGET: KnownField<Reference> = CALL_SITE.field("target");
+
+const IS_METHOD: i32 = 1 << 16;
+const IS_CONSTRUCTOR: i32 = 1 << 17;
+const IS_FIELD: i32 = 1 << 18;
+const IS_CALLER_SENSITIVE: i32 = 1 << 20;
+const IS_TRUSTED_FINAL: i32 = 1 << 21;
+const KIND_SHIFT: i32 = 24;
+
+/// The mode of `MethodHandles.publicLookup`, whose lookup class means nothing.
+const UNCONDITIONAL: i32 = 0x20;
+
+fn reference_kind(member: Obj<'_>) -> Option<ReferenceKind> {
+    ReferenceKind::from_number((member.get(&FLAGS) >> KIND_SHIFT) as u8 & 0xf)
+}
+
+fn settle(thread: &mut Thread, member: Handle, holder: KlassRef, flags: i32, index: i64) -> Result<()> {
+    let holder = mirror::of(thread, holder)?;
+    let member = thread.get(member);
+    member.set_reference(&HOLDER, Some(thread.get(holder)));
+    member.set(&FLAGS, flags);
+    member.set(&MEMBER_INDEX, index);
+    Ok(())
+}
+
+fn settle_field(thread: &mut Thread, member: Handle, field: FieldRef, is_setter: bool) -> Result<()> {
+    let kind = match (is_setter, field.access.is_static()) {
+        (false, false) => ReferenceKind::GetField,
+        (false, true) => ReferenceKind::GetStatic,
+        (true, false) => ReferenceKind::PutField,
+        (true, true) => ReferenceKind::PutStatic,
+    };
+    let trust = if field.is_trusted_final() { IS_TRUSTED_FINAL } else { 0 };
+    let flags = i32::from(field.access.bits()) | IS_FIELD | trust | (kind as i32) << KIND_SHIFT;
+    settle(thread, member, field.holder, flags, field.offset.into())
+}
+
+/// Makes `member` stand for a call of a method that was found through the class `through`.
+fn settle_call(thread: &mut Thread, member: Handle, call: Call, through: KlassRef) -> Result<()> {
+    let method = call.method();
+    // An interface call of a private method, or of one of `Object`'s, needs no search of the receiver's interfaces.
+    let call = if matches!(call, Call::Interface(_)) { method.virtual_call() } else { call };
+    let (kind, holder) = match call {
+        _ if method.access.is_static() => (ReferenceKind::InvokeStatic, method.holder),
+        Call::Direct(_) | Call::Polymorphic(_) => (ReferenceKind::InvokeSpecial, method.holder),
+        Call::Virtual { .. } => (ReferenceKind::InvokeVirtual, method.holder),
+        Call::Interface(_) if through.is_interface() => (ReferenceKind::InvokeInterface, method.holder),
+        Call::Interface(_) => (ReferenceKind::InvokeVirtual, through),
+    };
+    let (own_holder, class) = (mirror::of(thread, method.holder)?, RESOLVED_METHOD_NAME.load(thread)?);
+    let resolved = allocation::instantiate(thread, class)?;
+    thread.get(resolved).set(&RESOLVED_TARGET, method.address() as i64);
+    thread.get(resolved).set_reference(&RESOLVED_HOLDER, Some(thread.get(own_holder)));
+    thread.get(member).set_reference(&MEMBER_METHOD, Some(thread.get(resolved)));
+
+    let sort = if method.is_constructor() { IS_CONSTRUCTOR } else { IS_METHOD };
+    let sensitivity = if method.annotations.contains(Annotations::CALLER_SENSITIVE) { IS_CALLER_SENSITIVE } else { 0 };
+    let flags = i32::from(method.access.bits()) | sort | sensitivity | (kind as i32) << KIND_SHIFT;
+    settle(thread, member, holder, flags, if let Call::Virtual { index, .. } = call { index.into() } else { -1 })
+}
+
+pub(super) fn settle_method(thread: &mut Thread, member: Handle, method: MethodRef) -> Result<()> {
+    settle_call(thread, member, method.virtual_call(), method.holder)
+}
+
+/// Makes `member` stand for a `Field`, `Method` or `Constructor`. It is left empty for a polymorphic method.
+fn init(thread: &mut Thread, member: Handle, reflected: Handle) -> Result<()> {
+    let reflected = thread.get(reflected);
+    if reflection::FIELD.is_instance(reflected) {
+        let field = reflection::field_of(reflected);
+        return settle_field(thread, member, field, false);
+    }
+    match reflection::method_of(reflected) {
+        method if method.is_signature_polymorphic() => Ok(()),
+        method => settle_method(thread, member, method),
+    }
+}
+
+fn descriptor_of(member_type: Obj<'_>) -> Option<Vec<u8>> {
+    let mut descriptor = Vec::new();
+    if known::string::CLASS.is_instance(member_type) {
+        return Some(strings::to_symbol(member_type));
+    } else if METHOD_TYPE.is_instance(member_type) {
+        let parameters = member_type.reference(&PARAMETER_TYPES)?;
+        descriptor.push(b'(');
+        for index in 0..parameters.length() {
+            push_descriptor(&mut descriptor, parameters.element(index)?);
+        }
+        descriptor.push(b')');
+        push_descriptor(&mut descriptor, member_type.reference(&RESULT_TYPE)?);
+    } else {
+        push_descriptor(&mut descriptor, Some(member_type).filter(|&class| known::class::CLASS.is_instance(class))?);
+    }
+    Some(descriptor)
+}
+
+fn resolve(
+    thread: &mut Thread,
+    member: Handle,
+    caller: Option<Handle>,
+    mode: i32,
+    is_speculative: bool,
+) -> Result<Option<Handle>> {
+    let caller = thread.get_nullable(caller).and_then(mirror::klass).filter(|_| mode & UNCONDITIONAL == 0);
+    match link(thread, member, caller, is_speculative) {
+        Ok(true) => Ok(Some(member)),
+        Ok(false) | Err(Thrown) if is_speculative => Ok(thread.take_exception().and(None)),
+        Ok(false) if thread.get(member).get(&FLAGS) & IS_FIELD != 0 => {
+            Err(thread.throw(throwables::NO_SUCH_FIELD, "field resolution failed"))
+        }
+        Ok(false) => Err(thread.throw(throwables::NO_SUCH_METHOD, "method resolution failed")),
+        Err(thrown) => Err(thrown),
+    }
+}
+
+/// Resolves `member`, and says whether it names anything that a handle can refer to.
+fn link(thread: &mut Thread, member: Handle, referrer: Option<KlassRef>, is_speculative: bool) -> Result<bool> {
+    let object = thread.get(member);
+    if object.reference(&MEMBER_METHOD).is_some() {
+        return Ok(true);
+    }
+    let klass = object.reference(&HOLDER).and_then(mirror::klass);
+    let name = object.reference(&NAME).map(strings::to_symbol).filter(|name| name != b"<clinit>");
+    let descriptor = object.reference(&TYPE).and_then(descriptor_of);
+    let (Some(klass), Some(name), Some(descriptor), Some(kind)) = (klass, name, descriptor, reference_kind(object))
+    else {
+        return Ok(false);
+    };
+    let klass = if klass.is_array() { known::object::CLASS.get() } else { klass };
+    thread.loading(|host| link_class(host, klass))?;
+    let symbolic = SymbolicMember { klass, name: Symbol(&name), descriptor: Symbol(&descriptor), referrer };
+    let invoke_kind = match kind {
+        ReferenceKind::InvokeStatic => InvokeKind::Static,
+        ReferenceKind::InvokeVirtual => InvokeKind::Virtual,
+        ReferenceKind::InvokeInterface => InvokeKind::Interface,
+        ReferenceKind::InvokeSpecial | ReferenceKind::NewInvokeSpecial => InvokeKind::Special,
+        _ => {
+            // The class library checks access to fields, and that their types are the ones that it means.
+            let field = thread.loading(|host| link_field(host, SymbolicMember { referrer: None, ..symbolic }))?;
+            let is_setter = matches!(kind, ReferenceKind::PutField | ReferenceKind::PutStatic);
+            return settle_field(thread, member, field, is_setter).map(|()| true);
+        }
+    };
+    match link_call(thread, symbolic, invoke_kind) {
+        Ok(Call::Polymorphic(_)) => Ok(false),
+        Ok(call) => settle_call(thread, member, call, klass).map(|()| true),
+        // Most lambda forms are first sought among those that the JDK comes with, so a miss should be cheap.
+        Err(_) if is_speculative => Ok(false),
+        Err(error) => Err(thread.throw_error(error)),
+    }
+}
+
+/// Fills in the class, name and type that a resolved member lacks.
+fn expand(thread: &mut Thread, member: Handle) -> Result<()> {
+    let object = thread.get(member);
+    let field = || {
+        let (offset, flags) = (object.get(&MEMBER_INDEX), AccessFlags::from_bits_retain(object.get(&FLAGS) as u16));
+        let mut fields = mirror::klass(object.reference(&HOLDER)?)?.fields();
+        fields.find(|field| i64::from(field.offset) == offset && field.access.is_static() == flags.is_static())
+    };
+    let parts = method_of(object).map(|method| (method.holder, method.name, method.descriptor));
+    let parts = parts.or_else(|| field().map(|field| (field.holder, field.name, field.descriptor)));
+    let (holder, name, descriptor) = parts.ok_or_else(|| thread.throw(throwables::INTERNAL, "nothing to expand"))?;
+    let values = [
+        (&HOLDER, mirror::of(thread, holder)?),
+        (&NAME, strings::intern_symbol(thread, name)?),
+        (&TYPE, strings::from_symbol(thread, descriptor)?),
+    ];
+    let member = thread.get(member);
+    for (field, value) in values.into_iter().filter(|(field, _)| member.reference(field).is_none()) {
+        member.set_reference(field, Some(thread.get(value)));
+    }
+    Ok(())
+}
+
+fn field_offset(thread: &mut Thread, member: Handle) -> i64 {
+    thread.get(member).get(&MEMBER_INDEX)
+}
+
+fn holder_mirror(thread: &mut Thread, member: Handle) -> Option<Handle> {
+    thread.get(member).reference(&HOLDER).map(|holder| thread.handle(holder))
+}
+
+/// An index and a target for the JDK's assertions, which expect an index of any method that is selected by receiver.
+fn vm_info(thread: &mut Thread, member: Handle) -> Result<Handle> {
+    let (index, target) = match (reference_kind(thread.get(member)), field_offset(thread, member)) {
+        (Some(ReferenceKind::InvokeVirtual | ReferenceKind::InvokeInterface), index) => (index.max(0), Some(member)),
+        (_, index) if thread.get(member).get(&FLAGS) & IS_FIELD != 0 => (index, holder_mirror(thread, member)),
+        _ => (-1, Some(member)),
+    };
+    let index = Typed(BasicType::Long, index.into()).boxed(thread)?;
+    allocation::new_array_from(thread, known::object::CLASS.get(), [index, target], |_, part| Ok(part))
+}
+
+fn set_target(thread: &mut Thread, site: Handle, target: Option<Handle>) {
+    thread.get(site).set_reference(&TARGET, thread.get_nullable(target));
+    fence(SeqCst);
+    vm().tiering.call_site_changed(thread, site);
+}
