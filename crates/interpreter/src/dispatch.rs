@@ -39,16 +39,9 @@ fn step(r: &mut Registers<'_>, op: Op) -> Step {
     use BasicType as T;
     match op {
         Op::Exit => Err(unlikely(Trap::Exit)),
-        Op::Untranslated
-        | Op::Rare
-        | Op::ReturnSlowly
-        | Op::Throw
-        | Op::MonitorEnter
-        | Op::MonitorExit
-        | Op::GetStaticEarly
-        | Op::PutStaticEarly
-        | Op::InvokeSlowly
-        | Op::NewSlowly => Err(unlikely(Trap::Slow)),
+        Op::Untranslated | Op::Rare | Op::ReturnSlowly | Op::Throw | Op::InvokeSlowly | Op::NewSlowly => {
+            Err(unlikely(Trap::Slow))
+        }
         Op::Nop => r.advance(1),
 
         Op::Int1 => r.short_int(),
@@ -192,7 +185,10 @@ fn step(r: &mut Registers<'_>, op: Op) -> Step {
         Op::GetStaticReference => r.get_static(T::Reference),
         Op::GetStaticAny => r.acquiring(Registers::get_static),
         Op::PutStaticAny => r.releasing(Registers::put_static),
+        Op::GetStaticEarly => both!(r.check_initializing(r.named_class(2)), r.acquiring(Registers::get_static)),
+        Op::PutStaticEarly => both!(r.check_initializing(r.named_class(2)), r.releasing(Registers::put_static)),
 
+        Op::InvokeStaticEarly => both!(r.check_initializing(r.named_method().holder), r.invoke_static()),
         Op::InvokeStatic => r.invoke_static(),
         Op::InvokeDirect => r.invoke_direct(),
         Op::InvokeVirtual => r.invoke_virtual(),
@@ -203,8 +199,11 @@ fn step(r: &mut Registers<'_>, op: Op) -> Step {
         Op::InvokeDynamic => r.invoke_adapter(5),
 
         Op::New => r.new_instance(),
+        Op::NewEarly => both!(r.check_initializing(r.named_class(1)), r.new_instance()),
         Op::NewArray2 => r.new_array(2),
         Op::NewArray3 => r.new_array(3),
+        Op::MonitorEnter => r.monitor_enter(),
+        Op::MonitorExit => r.monitor_exit(),
         Op::CheckCast => r.check_cast(),
         Op::InstanceOf => r.instance_of(),
 

@@ -69,13 +69,15 @@ pub enum Op {
     InvokeStatic, InvokeDirect, InvokeVirtual, InvokeInterface3, InvokeInterface5,
     /// A constructor that does nothing.
     InvokeEmpty,
+    /// As `InvokeStatic`, for a class that is still being initialized.
+    InvokeStaticEarly,
     /// A call that needs more checks than the others make.
     InvokeSlowly,
     // The next cell is the adapter; the address of the appendix's root is split over `index` and the third cell.
     InvokeHandle, InvokeDynamic,
 
     // The next cell is the class.
-    New, NewSlowly, NewArray2, NewArray3, CheckCast, InstanceOf,
+    New, NewEarly, NewSlowly, NewArray2, NewArray3, CheckCast, InstanceOf,
 
     // Two instructions in one. Each finds its operands in its own cells.
     Load1Load1, Load1Load2, Load2Load1, Load2Load2,

@@ -1,6 +1,6 @@
 //! The slow paths of instructions: those that resolve, allocate, block or throw, and the rare ones.
 
-use davit_classfile::bytecode::{Instruction, InvokeKind, Kind, decode};
+use davit_classfile::bytecode::{Instruction, Kind, decode};
 use davit_layout::Slot;
 use davit_layout::profile::TypeProfile;
 use davit_loader::{Call, KlassRef, MethodRef};
@@ -37,10 +37,10 @@ pub unsafe fn execute(thread: &mut Thread) -> Result<()> {
         Op::Throw => frame.operand(1).and_then(|exception| Err(frame.thread.throw_object(frame.thread.get(exception)))),
         Op::MonitorEnter => frame.monitor_enter(),
         Op::MonitorExit => frame.monitor_exit(),
-        Op::GetStaticEarly => frame.early_static(|registers| registers.acquiring(Registers::get_static)),
-        Op::PutStaticEarly => frame.early_static(|registers| registers.releasing(Registers::put_static)),
+        Op::GetStaticEarly | Op::PutStaticEarly => frame.await_class(frame.registers().named_class(2)),
+        Op::InvokeStaticEarly => frame.await_class(frame.registers().named_method().holder),
         Op::InvokeSlowly | Op::InvokeInterface3 | Op::InvokeInterface5 => frame.invoke(),
-        Op::New | Op::NewSlowly => frame.new_instance(op),
+        Op::New | Op::NewEarly | Op::NewSlowly => frame.new_instance(op),
         Op::NewArray2 => frame.new_array(2),
         Op::NewArray3 => frame.new_array(3),
         Op::StoreReference | Op::CheckCast => frame.type_test_failed(op),
@@ -130,48 +130,32 @@ impl Stopped<'_> {
 
     fn monitor_exit(&mut self) -> Result<()> {
         let object = self.operand(1)?;
-        if !self.thread.forget_lock(self.thread.top_frame.get(), self.thread.get(object)) {
+        if !self.thread.exit_lock(self.thread.top_frame.get(), self.thread.get(object)) {
             return Err(monitor::unbalanced(self.thread));
         }
-        monitor::exit(self.thread, object)?;
         self.finish(|registers| registers.discard(1))
     }
 
-    /// Waits for the class, and says whether the instruction has been given its fast path.
-    fn await_class(&mut self, class: KlassRef) -> Result<bool> {
+    /// Waits for a class that another thread was initializing, and gives the instruction its fast path.
+    fn await_class(&mut self, class: KlassRef) -> Result<()> {
         initialize(self.thread, class)?;
-        let is_ready = class.is_initialized();
-        if is_ready {
-            translate(self.thread, self.method, self.bci)?;
-        }
-        Ok(is_ready)
-    }
-
-    fn early_static(&mut self, access: impl FnOnce(&mut Registers<'_>) -> Step) -> Result<()> {
-        if self.await_class(self.registers().named_class(2))? { Ok(()) } else { self.finish(access) }
+        translate(self.thread, self.method, self.bci)
     }
 
     fn invoke(&mut self) -> Result<()> {
         let (Instruction::Invoke(kind, index), length) = self.instruction() else { unreachable!("the op is a call") };
         let call = resolve::call(self.thread, self.method.holder, index, kind)?;
         let slots = call.method().argument_slots.into();
-        let callee = if kind == InvokeKind::Static {
-            if self.await_class(call.method().holder)? {
-                return Ok(());
-            }
-            call.method()
-        } else {
-            let receiver = self.operand(slots).map(|receiver| self.thread.get(receiver).klass())?;
-            match call {
-                Call::Interface(call) => self.thread.loading(|_| call.select(receiver))?,
-                _ if receiver.is_subtype_of(self.method.holder) => call.method(),
-                _ => {
-                    let interface = self.method.holder;
-                    let message = format_args!(
-                        "Receiver class {receiver} must be the current class or a subtype of interface {interface}"
-                    );
-                    return Err(self.thread.throw(throwables::ILLEGAL_ACCESS_ERROR, message));
-                }
+        let receiver = self.operand(slots).map(|receiver| self.thread.get(receiver).klass())?;
+        let callee = match call {
+            Call::Interface(call) => self.thread.loading(|_| call.select(receiver))?,
+            _ if receiver.is_subtype_of(self.method.holder) => call.method(),
+            _ => {
+                let interface = self.method.holder;
+                let message = format_args!(
+                    "Receiver class {receiver} must be the current class or a subtype of interface {interface}"
+                );
+                return Err(self.thread.throw(throwables::ILLEGAL_ACCESS_ERROR, message));
             }
         };
         self.finish(|registers| {
@@ -184,7 +168,7 @@ impl Stopped<'_> {
 
     fn new_instance(&mut self, op: Op) -> Result<()> {
         let class = self.registers().named_class(1);
-        if op == Op::NewSlowly && !(class.has_finalizer && class.is_initialized()) {
+        if op == Op::NewEarly || !class.is_initialized() {
             self.await_class(class)?;
         }
         let object = allocation::new_instance(self.thread, class)?;

@@ -218,7 +218,11 @@ impl Site {
             I::New(index) => {
                 let class = resolve::class(thread, holder, index)?;
                 allocation::prepare_instantiation(thread, class, throwables::INSTANTIATION_ERROR)?;
-                let op = if class.is_initialized() && !class.has_finalizer { Op::New } else { Op::NewSlowly };
+                let op = match (class.has_finalizer, class.is_initialized()) {
+                    (true, _) => Op::NewSlowly,
+                    (false, true) => Op::New,
+                    (false, false) => Op::NewEarly,
+                };
                 self.naming(plain(op), class)
             }
             I::NewReferenceArray(index) => {
@@ -287,7 +291,7 @@ impl Site {
 fn direct_op(callee: MethodRef, kind: InvokeKind, caller: KlassRef) -> Op {
     match kind {
         InvokeKind::Static if callee.holder.is_initialized() => Op::InvokeStatic,
-        InvokeKind::Static => Op::InvokeSlowly,
+        InvokeKind::Static => Op::InvokeStaticEarly,
         _ if callee.is_constructor() && callee.holder.superclass.is_none() => Op::InvokeEmpty,
         // The verifier does not check that a receiver implements an interface.
         InvokeKind::Special if caller.is_interface() && !callee.is_constructor() => Op::InvokeSlowly,

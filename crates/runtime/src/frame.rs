@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU32;
 use davit_layout::Slot;
 use davit_loader::MethodRef;
 
-use crate::{Obj, Thread, profile};
+use crate::{Obj, Thread, monitor, profile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FrameKind {
@@ -132,12 +132,11 @@ impl Thread {
         unsafe { Obj::from_slot(lock.object) }
     }
 
-    /// Takes the top frame's newest lock of `object` off the record. Returns false if it has none.
-    #[inline]
-    pub fn forget_lock(&self, frame: *const Frame, object: Obj<'_>) -> bool {
+    /// Releases the top frame's newest lock of `object`, and takes it off the record. Returns false if it has none.
+    pub fn exit_lock(&self, frame: *const Frame, object: Obj<'_>) -> bool {
         let mut locks = self.locks.borrow_mut();
         let mut own = locks.iter().enumerate().rev().take_while(|(_, lock)| lock.frame == frame);
         let position = own.find(|(_, lock)| lock.object == object.slot()).map(|(position, _)| position);
-        position.map(|position| locks.remove(position)).is_some()
+        position.map(|position| locks.remove(position)).is_some() && monitor::try_exit(self, object)
     }
 }

@@ -168,6 +168,7 @@ impl Thread {
     }
 
     /// The number that names this thread as a lock's owner. Never zero.
+    #[inline]
     pub fn index(&self) -> u32 {
         self.index
     }

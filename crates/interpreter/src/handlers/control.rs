@@ -139,7 +139,7 @@ impl Registers<'_> {
     }
 
     #[inline(always)]
-    fn named_method(&self) -> MethodRef {
+    pub fn named_method(&self) -> MethodRef {
         // SAFETY: the op names a method there, which this method's class keeps alive.
         unsafe { MethodRef::from_compressed(self.cell(1)) }
     }

@@ -1,4 +1,4 @@
-//! Fields, arrays, allocation and type tests.
+//! Fields, arrays, allocation, locks and type tests.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::fence;
@@ -6,7 +6,7 @@ use std::sync::atomic::fence;
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_layout::{BasicType, NarrowKlass, Slot};
 use davit_loader::KlassRef;
-use davit_runtime::{Obj, allocation};
+use davit_runtime::{Obj, allocation, monitor};
 
 use crate::registers::{Registers, Step, Trap, unlikely};
 
@@ -20,6 +20,28 @@ impl<'t> Registers<'t> {
     pub fn named_class(&self, cell: usize) -> KlassRef {
         // SAFETY: the op names a class there, which this method's class keeps alive.
         unsafe { KlassRef::from_narrow(NarrowKlass(self.cell(cell))) }
+    }
+
+    /// Lets only the thread that is initializing a class use it early.
+    #[inline(always)]
+    pub fn check_initializing(&self, class: KlassRef) -> Step {
+        let is_initializing = class.initializing_thread.load(Relaxed) == self.thread.index() as usize;
+        if is_initializing { Ok(()) } else { Err(unlikely(Trap::Slow)) }
+    }
+
+    #[inline(always)]
+    pub fn monitor_enter(&mut self) -> Step {
+        let object = self.object(1)?;
+        if !monitor::try_enter(self.thread, object) {
+            return Err(unlikely(Trap::Slow));
+        }
+        self.thread.push_lock(self.frame, object);
+        self.discard(1)
+    }
+
+    #[inline(always)]
+    pub fn monitor_exit(&mut self) -> Step {
+        if self.thread.exit_lock(self.frame, self.object(1)?) { self.discard(1) } else { Err(unlikely(Trap::Slow)) }
     }
 
     /// The array that lies `depth` slots down, and the offset in it of the index that lies above it.
