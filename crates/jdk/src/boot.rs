@@ -28,13 +28,13 @@ static UNSAFE_CONSTANTS: KnownClass = KnownClass::new("jdk/internal/misc/UnsafeC
 static SYSTEM_LOADER: OnceLock<Root> = OnceLock::new();
 
 /// The releases of the JDK that Davit runs.
-const RELEASES: [u16; 1] = [17];
+const RELEASES: [u16; 3] = [17, 21, 25];
 
 #[derive(Debug, thiserror::Error)]
 pub enum BootError {
     #[error(transparent)]
     Start(#[from] StartError),
-    #[error("{home} is JDK {release}, which Davit does not run; install OpenJDK 17 and set JAVA_HOME to it")]
+    #[error("{home} is JDK {release}, which Davit does not run; install OpenJDK 17, 21 or 25 and set JAVA_HOME to it")]
     Release { home: PathBuf, release: u16 },
     #[error("the JDK cannot be initialized: {0}")]
     Initialization(String),

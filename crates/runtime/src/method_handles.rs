@@ -20,8 +20,14 @@ pub static RESOLVED_TARGET: KnownField<i64> = RESOLVED_METHOD_NAME.field("vmtarg
 /// The method that a resolved `MemberName` stands for.
 #[inline]
 pub fn method_of(member: Obj<'_>) -> Option<MethodRef> {
+    resolved_method(member.reference(&MEMBER_METHOD)?)
+}
+
+/// The method that a `ResolvedMethodName` stands for.
+#[inline]
+pub fn resolved_method(name: Obj<'_>) -> Option<MethodRef> {
     // SAFETY: the field is the address of a method, whose class the same object keeps loaded.
-    unsafe { MethodRef::from_address(member.reference(&MEMBER_METHOD)?.get(&RESOLVED_TARGET) as usize) }
+    unsafe { MethodRef::from_address(name.get(&RESOLVED_TARGET) as usize) }
 }
 
 /// The method that an intrinsic passes its arguments to, given the first and the last of them.

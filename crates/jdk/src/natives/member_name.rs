@@ -87,6 +87,21 @@ fn settle_field(thread: &mut Thread, member: Handle, field: FieldRef, is_setter:
     settle(thread, member, field.holder, flags, field.offset.into())
 }
 
+/// A `ResolvedMethodName`, which keeps its method's class loaded.
+pub(super) fn resolved_name(thread: &mut Thread, method: MethodRef) -> Result<Handle> {
+    let (holder, class) = (mirror::of(thread, method.holder)?, RESOLVED_METHOD_NAME.load(thread)?);
+    let resolved = allocation::instantiate(thread, class)?;
+    thread.get(resolved).set(&RESOLVED_TARGET, method.address() as i64);
+    thread.get(resolved).set_reference(&RESOLVED_HOLDER, Some(thread.get(holder)));
+    Ok(resolved)
+}
+
+/// A method's modifiers, and whether it is caller sensitive.
+pub(super) fn method_flags(method: MethodRef) -> i32 {
+    let sensitivity = if method.annotations.contains(Annotations::CALLER_SENSITIVE) { IS_CALLER_SENSITIVE } else { 0 };
+    i32::from(method.access.bits()) | sensitivity
+}
+
 /// Makes `member` stand for a call of a method that was found through the class `through`.
 fn settle_call(thread: &mut Thread, member: Handle, call: Call, through: KlassRef) -> Result<()> {
     let method = call.method();
@@ -99,15 +114,11 @@ fn settle_call(thread: &mut Thread, member: Handle, call: Call, through: KlassRe
         Call::Interface(_) if through.is_interface() => (ReferenceKind::InvokeInterface, method.holder),
         Call::Interface(_) => (ReferenceKind::InvokeVirtual, through),
     };
-    let (own_holder, class) = (mirror::of(thread, method.holder)?, RESOLVED_METHOD_NAME.load(thread)?);
-    let resolved = allocation::instantiate(thread, class)?;
-    thread.get(resolved).set(&RESOLVED_TARGET, method.address() as i64);
-    thread.get(resolved).set_reference(&RESOLVED_HOLDER, Some(thread.get(own_holder)));
+    let resolved = resolved_name(thread, method)?;
     thread.get(member).set_reference(&MEMBER_METHOD, Some(thread.get(resolved)));
 
     let sort = if method.is_constructor() { IS_CONSTRUCTOR } else { IS_METHOD };
-    let sensitivity = if method.annotations.contains(Annotations::CALLER_SENSITIVE) { IS_CALLER_SENSITIVE } else { 0 };
-    let flags = i32::from(method.access.bits()) | sort | sensitivity | (kind as i32) << KIND_SHIFT;
+    let flags = method_flags(method) | sort | (kind as i32) << KIND_SHIFT;
     settle(thread, member, holder, flags, if let Call::Virtual { index, .. } = call { index.into() } else { -1 })
 }
 

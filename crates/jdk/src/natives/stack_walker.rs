@@ -6,7 +6,8 @@ use davit_loader::{Annotations, MethodRef};
 use davit_runtime::known::{KnownClass, KnownField, KnownMethod};
 use davit_runtime::native::Unused;
 use davit_runtime::{
-    Frame, Handle, Reference, Result, Thread, Value, call, implicit, method_handles, mirror, throwables, vm,
+    Frame, Handle, Reference, Result, Thread, Value, call, continuation, implicit, method_handles, mirror, strings,
+    throwables, vm,
 };
 
 use super::{member_name, throwable};
@@ -16,8 +17,30 @@ natives! {
         "checkStackWalkModes()Z" => |_: &mut Thread| true,
     }
     "java/lang/StackStreamFactory$AbstractStackWalker" {
-        "callStackWalk(JIII[Ljava/lang/Object;)Ljava/lang/Object;" => begin,
-        "fetchStackFrames(JJII[Ljava/lang/Object;)I" => fetch,
+        "callStackWalk(JIII[Ljava/lang/Object;)Ljava/lang/Object;" =>
+            |thread: &mut Thread, this, mode: i64, skip, count, start, buffer| {
+                begin(thread, this, mode as i32, skip, None, Batch { buffer, start, count })
+            },
+        "callStackWalk(JILjdk/internal/vm/ContinuationScope;Ljdk/internal/vm/Continuation;II[Ljava/lang/Object;)Ljava/lang/Object;" =>
+            |thread: &mut Thread, this, mode: i64, skip, _: Unused, continuation, count, start, buffer| {
+                begin(thread, this, mode as i32, skip, continuation, Batch { buffer, start, count })
+            },
+        "callStackWalk(IILjdk/internal/vm/ContinuationScope;Ljdk/internal/vm/Continuation;II[Ljava/lang/Object;)Ljava/lang/Object;" =>
+            |thread: &mut Thread, this, mode, skip, _: Unused, continuation, end: i32, start: i32, buffer| {
+                begin(thread, this, mode, skip, continuation, Batch { buffer, start, count: end - start })
+            },
+        "fetchStackFrames(JJII[Ljava/lang/Object;)I" =>
+            |thread: &mut Thread, _: Unused, mode: i64, anchor, count, start: i32, buffer| {
+                fetch(thread, mode as i32, anchor, Batch { buffer, start, count }).map(|count| start + count)
+            },
+        "fetchStackFrames(IJIII[Ljava/lang/Object;)I" =>
+            |thread: &mut Thread, _: Unused, mode, anchor, _: Unused, end: i32, start: i32, buffer| {
+                fetch(thread, mode, anchor, Batch { buffer, start, count: end - start })
+            },
+        "setContinuation(J[Ljava/lang/Object;Ljdk/internal/vm/Continuation;)V" => set_continuation,
+    }
+    "java/lang/StackFrameInfo" {
+        "expandStackFrameInfo()V" => expand,
     }
     "java/lang/StackTraceElement" {
         "initStackTraceElement(Ljava/lang/StackTraceElement;Ljava/lang/StackFrameInfo;)V" => init_element,
@@ -29,17 +52,37 @@ static CONSUME: KnownMethod = WALKER.method("doStackWalk", "(JIIII)Ljava/lang/Ob
 static FRAME_INFO: KnownClass = KnownClass::new("java/lang/StackFrameInfo");
 static MEMBER: KnownField<Reference> = FRAME_INFO.field("memberName");
 static BCI: KnownField<i32> = FRAME_INFO.field("bci");
+static NAME: KnownField<Reference> = FRAME_INFO.field("name");
+static TYPE: KnownField<Reference> = FRAME_INFO.field("type");
+static CLASS_FRAME_INFO: KnownClass = KnownClass::new("java/lang/ClassFrameInfo");
+static SUBJECT: KnownField<Reference> = CLASS_FRAME_INFO.field("classOrMemberName");
+static FLAGS: KnownField<i32> = CLASS_FRAME_INFO.field("flags");
 static METHOD_ACCESSOR: KnownClass = KnownClass::new("jdk/internal/reflect/MethodAccessorImpl");
 static CONSTRUCTOR_ACCESSOR: KnownClass = KnownClass::new("jdk/internal/reflect/ConstructorAccessorImpl");
 
 // The bits of a walk's mode.
-const CLASSES_ONLY: i64 = 0x2;
-const FINDS_CALLER: i64 = 0x4;
-const SHOWS_HIDDEN: i64 = 0x20;
+const CLASSES_ONLY: i32 = 0x2;
+const FINDS_CALLER: i32 = 0x4;
+const SHOWS_HIDDEN: i32 = 0x20;
+
+/// The bit of `FLAGS` for a hidden frame.
+const IS_HIDDEN: i32 = 0x40_0000;
+/// The first release that describes frames in `ClassFrameInfo`.
+const HAS_CLASS_FRAMES: u16 = 22;
+
+/// Room for `count` frames in `buffer`, from `start` on.
+#[derive(Clone, Copy)]
+struct Batch {
+    buffer: Handle,
+    start: i32,
+    count: i32,
+}
 
 /// Where a walk stands. Java code holds its address.
 struct Walk {
-    /// The frame of the call that began it.
+    /// The calling thread, or a fiber that does not run meanwhile.
+    stack: &'static Thread,
+    /// The newest frame that counts.
     origin: *const Frame,
     /// How many frames from there down have been passed.
     position: usize,
@@ -66,74 +109,120 @@ pub(super) fn latest_user_defined_loader(thread: &mut Thread) -> Option<Handle> 
     Handle::from_root(loader?.object())
 }
 
+impl Walk {
+    fn new(stack: &'static Thread, position: usize) -> Self {
+        Self { stack, origin: stack.top_frame.get(), position }
+    }
+
+    /// # Safety
+    /// `anchor` must be what [`begin`] gave the JDK, which passes it back on the same thread before `begin` returns.
+    unsafe fn at<'w>(anchor: i64) -> &'w mut Self {
+        // SAFETY: by the caller's promise.
+        unsafe { &mut *(anchor as *mut Self) }
+    }
+}
+
 fn begin(
     thread: &mut Thread,
     this: Handle,
-    mode: i64,
+    mode: i32,
     skip: i32,
-    count: i32,
-    start: i32,
-    buffer: Handle,
+    continuation: Option<Handle>,
+    batch: Batch,
 ) -> Result<Value> {
+    let stack = thread.get_nullable(continuation).and_then(continuation::fiber_of).unwrap_or(thread.shared());
     let mut own_frames = 0;
-    thread.find_frame(|frame| {
+    stack.find_frame(|frame| {
         let is_own = is_in_subclass_of(frame.method, &WALKER) || frame.method.holder.name == "java/lang/StackWalker";
         own_frames += usize::from(is_own);
         (!is_own).then_some(())
     });
-    let mut walk = Walk { origin: thread.top_frame.get(), position: own_frames + skip as usize };
+    let mut walk = Walk::new(stack, own_frames + skip as usize);
     let anchor = &raw mut walk as i64;
-    let end = fetch(thread, Unused, mode, anchor, count, start, buffer)?;
-    call(thread, &CONSUME, &[this.into(), anchor.into(), skip.into(), count.into(), start.into(), end.into()])
+    let found = fetch(thread, mode, anchor, batch)?;
+    let count = if vm().release() < HAS_CLASS_FRAMES { batch.count } else { found };
+    let [skip, count, start, end] = [skip, count, batch.start, batch.start + found].map(Value::from);
+    call(thread, &CONSUME, &[this.into(), anchor.into(), skip, count, start, end])
 }
 
-/// Describes up to `count` more frames in `buffer`, from `start` on, and returns the index after the last.
-fn fetch(
-    thread: &mut Thread,
-    _: Unused,
-    mode: i64,
-    anchor: i64,
-    count: i32,
-    start: i32,
-    buffer: Handle,
-) -> Result<i32> {
-    // SAFETY: the JDK passes back the address that `begin` gave it, on the same thread and before `begin` returns.
-    let walk = unsafe { &mut *(anchor as *mut Walk) };
+fn set_continuation(thread: &mut Thread, _: Unused, anchor: i64, _: Unused, continuation: Handle) {
+    if let Some(fiber) = continuation::fiber_of(thread.get(continuation)) {
+        // SAFETY: the anchor comes from the JDK.
+        *unsafe { Walk::at(anchor) } = Walk::new(fiber, 0);
+    }
+}
+
+/// Describes the next frames in `batch`, and says how many there were.
+fn fetch(thread: &mut Thread, mode: i32, anchor: i64, batch: Batch) -> Result<i32> {
+    // SAFETY: the anchor comes from the JDK.
+    let walk = unsafe { Walk::at(anchor) };
     let shows_hidden = vm().flags().show_hidden_frames || mode & (SHOWS_HIDDEN | FINDS_CALLER) == SHOWS_HIDDEN;
-    let (mut batch, mut passed) = (Vec::new(), 0);
-    thread.walk_frames_from(walk.origin, |frame| {
-        if batch.len() == count as usize {
+    let (mut frames, mut passed) = (Vec::new(), 0);
+    walk.stack.walk_frames_from(walk.origin, |frame| {
+        if frames.len() == batch.count as usize {
             return ControlFlow::Break(());
         }
         passed += 1;
         if passed > walk.position && (shows_hidden || !frame.method.is_hidden()) {
-            batch.push((frame.method, frame.bci));
+            frames.push((frame.method, frame.bci));
         }
         ControlFlow::Continue(())
     });
     walk.position = passed.max(walk.position);
-    if let Some((asker, _)) = batch.first().filter(|_| mode & FINDS_CALLER != 0)
+    if let Some((asker, _)) = frames.first().filter(|_| mode & FINDS_CALLER != 0)
         && asker.annotations.contains(Annotations::CALLER_SENSITIVE)
     {
         let message = format!("StackWalker::getCallerClass called from @CallerSensitive '{}' method", asker.describe());
         return Err(thread.throw(throwables::UNSUPPORTED_OPERATION, message));
     }
-    for (index, &(method, bci)) in (start as usize..).zip(&batch) {
-        if mode & CLASSES_ONLY != 0 {
+    for (index, &(method, bci)) in (batch.start as usize..).zip(&frames) {
+        if mode & CLASSES_ONLY != 0 && vm().release() < HAS_CLASS_FRAMES {
             let class = mirror::of(thread, method.holder)?;
-            thread.get(buffer).set_element(index, Some(thread.get(class)));
-        } else if let Some(info) = thread.get(buffer).element(index) {
-            info.set(&BCI, bci as i32);
-            let member = info.reference(&MEMBER).map(|member| thread.handle(member));
-            member.map_or(Ok(()), |member| member_name::settle_method(thread, member, method))?;
+            thread.get(batch.buffer).set_element(index, Some(thread.get(class)));
+        } else if let Some(info) = thread.get(batch.buffer).element(index).map(|info| thread.handle(info)) {
+            describe(thread, info, method, bci)?;
         }
     }
-    Ok(start + batch.len() as i32)
+    Ok(frames.len() as i32)
+}
+
+fn describe(thread: &mut Thread, info: Handle, method: MethodRef, bci: u32) -> Result<()> {
+    let has_method = FRAME_INFO.is_instance(thread.get(info));
+    if has_method {
+        thread.get(info).set(&BCI, bci as i32);
+    }
+    if vm().release() < HAS_CLASS_FRAMES {
+        let member = thread.get(info).reference(&MEMBER).map(|member| thread.handle(member));
+        return member.map_or(Ok(()), |member| member_name::settle_method(thread, member, method));
+    }
+    let subject =
+        if has_method { member_name::resolved_name(thread, method) } else { mirror::of(thread, method.holder) }?;
+    let (info, hidden) = (thread.get(info), if method.is_hidden() { IS_HIDDEN } else { 0 });
+    info.set_reference(&SUBJECT, Some(thread.get(subject)));
+    info.set(&FLAGS, info.get(&FLAGS) | member_name::method_flags(method) | hidden);
+    Ok(())
+}
+
+fn described_method(thread: &mut Thread, info: Handle) -> Result<MethodRef> {
+    let method = match vm().release() {
+        ..HAS_CLASS_FRAMES => thread.get(info).reference(&MEMBER).and_then(method_handles::method_of),
+        _ => thread.get(info).reference(&SUBJECT).and_then(method_handles::resolved_method),
+    };
+    method.ok_or_else(|| implicit::null_pointer(thread))
+}
+
+fn expand(thread: &mut Thread, info: Handle) -> Result<()> {
+    let method = described_method(thread, info)?;
+    for (field, text) in [(&NAME, method.name), (&TYPE, method.descriptor)] {
+        if thread.get(info).reference(field).is_none() {
+            let text = strings::intern_symbol(thread, text)?;
+            thread.get(info).set_reference(field, Some(thread.get(text)));
+        }
+    }
+    Ok(())
 }
 
 fn init_element(thread: &mut Thread, element: Handle, info: Handle) -> Result<()> {
-    let info = thread.get(info);
-    let (method, bci) = (info.reference(&MEMBER).and_then(method_handles::method_of), info.get(&BCI));
-    let method = method.ok_or_else(|| implicit::null_pointer(thread))?;
+    let (method, bci) = (described_method(thread, info)?, thread.get(info).get(&BCI));
     throwable::init_element(thread, element, method, bci as u32)
 }

@@ -4,13 +4,11 @@ use std::time::Duration;
 
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_loader::{FieldRef, KlassRef};
-use davit_runtime::known::{KnownClass, KnownField};
 use davit_runtime::native::Unused;
-use davit_runtime::{
-    Handle, Obj, Reference, Result, Thread, allocation, initialize, mirror, registry, strings, throwables,
-};
+use davit_runtime::{Handle, Result, Thread, allocation, initialize, mirror, registry, strings, throwables};
 
 use super::nothing;
+use super::reflection::field_of;
 use super::system::epoch_nanoseconds;
 use crate::threads::thread_of;
 
@@ -47,16 +45,8 @@ natives! {
     }
 }
 
-static FIELD: KnownClass = KnownClass::new("java/lang/reflect/Field");
-static FIELD_HOLDER: KnownField<Reference> = FIELD.field("clazz");
-static FIELD_INDEX: KnownField<i32> = FIELD.field("slot");
-
-fn field_of(field: Obj<'_>) -> Option<FieldRef> {
-    mirror::klass(field.reference(&FIELD_HOLDER)?)?.fields().nth(field.get(&FIELD_INDEX) as usize)
-}
-
 fn checked_field(thread: &mut Thread, field: Handle, is_static: bool) -> Result<FieldRef> {
-    let field = field_of(thread.get(field)).filter(|field| field.access.is_static() == is_static);
+    let field = Some(field_of(thread.get(field))).filter(|field| field.access.is_static() == is_static);
     field.ok_or_else(|| thread.throw_without_message(throwables::ILLEGAL_ARGUMENT))
 }
 
