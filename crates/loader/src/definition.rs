@@ -51,7 +51,8 @@ pub fn define_class(host: &mut dyn Host, definition: Definition) -> Result<Klass
 /// The first half of [`define_class`], after which the caller may fill in the class's mirror.
 pub fn derive_class(host: &mut dyn Host, definition: Definition) -> Result<Unpublished> {
     let Definition { loader, name, bytes, is_from_jdk, hidden } = definition;
-    let is_trusted = is_from_jdk && loader.kind.is_builtin() || loader.kind == LoaderKind::Reflection;
+    let is_trusted = is_from_jdk && loader.kind.is_builtin() && !host.registry().config.verify_jdk
+        || loader.kind == LoaderKind::Reflection;
     derive(host, loader, name, Source { bytes: bytes.into(), is_trusted, module: loader.unnamed_module() }, hidden)
 }
 
@@ -185,7 +186,7 @@ impl Blueprint {
             if superclass.access.is_abstract() { "abstract superclass" } else { "superclass" },
         )?;
         require!(
-            !superclass.is_reflection_accessor,
+            !superclass.is_reflection_accessor || self.loader.kind == LoaderKind::Boot,
             ILLEGAL_ACCESS,
             "class {} cannot extend reflection accessor {superclass}",
             name()

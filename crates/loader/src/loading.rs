@@ -55,7 +55,7 @@ fn load_boot_class(host: &mut dyn Host, name: Symbol) -> Result<Option<KlassRef>
         None => loader.unnamed_module(),
     };
     let Some(found) = registry.boot_path.find(module.name.as_deref(), name)? else { return Ok(None) };
-    let source = Source { bytes: found.bytes, is_trusted: found.path.is_none(), module };
+    let source = Source { bytes: found.bytes, is_trusted: found.path.is_none() && !registry.config.verify_jdk, module };
     let klass = definition::derive(host, loader, Some(name), source, None)?.publish_or_yield(host)?;
     klass.package.boot_location.get_or_init(|| match (found.path, &module.name) {
         (Some(path), None) => path.display().to_string(),

@@ -35,6 +35,8 @@ pub struct Config {
     /// Folders and jars that are searched before a module's own classes, each with the module's name.
     pub module_patches: Vec<(String, PathBuf)>,
     pub skip_verification: bool,
+    /// Whether the JDK's own classes are checked like any others.
+    pub verify_jdk: bool,
     pub enable_preview: bool,
     pub max_metadata_bytes: Option<usize>,
     /// The first values of every method's header.

@@ -115,6 +115,7 @@ fn loader_config(options: &Options, java_home: &Path, tiering: &dyn Tiering) -> 
             .flat_map(|(module, paths)| std::env::split_paths(paths).map(|path| (module.to_owned(), path)))
             .collect(),
         skip_verification: !options.flags.bytecode_verification_remote,
+        verify_jdk: options.flags.bytecode_verification_local,
         enable_preview: options.enable_preview,
         max_metadata_bytes: Some(options.flags.max_metaspace_size),
         interpreter_entry: defaults.entry,
