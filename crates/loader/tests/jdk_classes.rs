@@ -10,7 +10,7 @@ use support::Jdk;
 fn every_class_of_the_jdk_passes_verification() {
     let jdk = Jdk::open();
     let mut host = jdk.host();
-    let rejected: Vec<_> = JDK
+    let rejected: Vec<_> = jdk
         .classes
         .iter()
         .filter_map(|(_, name)| {
