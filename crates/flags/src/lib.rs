@@ -5,11 +5,13 @@
 
 mod error;
 mod ignored;
+mod log;
 mod options;
 mod table;
 mod value;
 
 pub use error::OptionError;
+pub use log::{Decoration, LogOutput, LogRequest, Topic};
 pub use options::{Agent, AssertionRule, Options};
-pub use table::{FLAGS, Flag, Flags, Spelling};
+pub use table::{FLAGS, Flag, Flags, Setting, Spelling};
 pub use value::Stress;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use crate::error::closest;
 use crate::value::Value;
-use crate::{FLAGS, Flag, Flags, OptionError, Spelling, ignored};
+use crate::{FLAGS, Flag, Flags, LogRequest, OptionError, Setting, Spelling, ignored, log};
 
 /// Options that are short for flags, with the values that they give them.
 const SHORTHANDS: &[(&str, &[(&str, &str)])] = &[
@@ -15,8 +15,6 @@ const SHORTHANDS: &[(&str, &[(&str, &str)])] = &[
     ("-Xcomp", &[("UseInterpreter", "false"), ("UseCompiler", "true"), ("BackgroundCompilation", "false")]),
     ("-Xbatch", &[("BackgroundCompilation", "false")]),
     ("-Xrs", &[("ReduceSignalUsage", "true")]),
-    ("-verbose:gc", &[("PrintGC", "true")]),
-    ("-Xlog:disable", &[("PrintGC", "false")]),
     ("-Xverify", &[("BytecodeVerificationLocal", "true"), ("BytecodeVerificationRemote", "true")]),
     ("-Xverify:all", &[("BytecodeVerificationLocal", "true"), ("BytecodeVerificationRemote", "true")]),
     ("-Xverify:remote", &[("BytecodeVerificationLocal", "false"), ("BytecodeVerificationRemote", "true")]),
@@ -74,7 +72,7 @@ pub struct Options {
     pub boot_class_path_append: Vec<PathBuf>,
     pub agents: Vec<Agent>,
     pub enable_preview: bool,
-    pub verbose_class: bool,
+    pub logs: Vec<LogRequest>,
     /// The options as they were given.
     pub arguments: Vec<OsString>,
     /// The names of the flags that the options set.
@@ -99,7 +97,24 @@ impl Options {
         if options.flags.max_direct_memory_size != 0 {
             options.set_property("sun.nio.MaxDirectMemorySize", options.flags.max_direct_memory_size.to_string());
         }
+        if options.flags.print_gc {
+            log::configure(&mut options.logs, "gc");
+        }
         Ok(Self { arguments, ..options })
+    }
+
+    /// The flags that have HotSpot's names, in the order of those.
+    pub fn settings(&self) -> Vec<Setting> {
+        let flags = FLAGS.iter().filter(|flag| flag.spelling == Spelling::HotSpot);
+        let setting = |flag: &Flag| Setting {
+            name: flag.name,
+            type_name: flag.type_name,
+            value: (flag.get)(&self.flags),
+            is_given: self.given_flags.contains(&flag.name),
+        };
+        let mut settings: Vec<_> = flags.map(setting).collect();
+        settings.sort_by_key(|setting| setting.name);
+        settings
     }
 
     /// Whether `name` is a module option, which takes a value.
@@ -190,8 +205,10 @@ impl Options {
             ("-esa" | "-enablesystemassertions", None) => self.system_assertions = true,
             ("-dsa" | "-disablesystemassertions", None) => self.system_assertions = false,
             ("--enable-preview", None) => self.enable_preview = true,
-            ("-verbose", None | Some("class")) => self.verbose_class = true,
-            ("-Xlog", Some("gc" | "gc*" | "gc=info" | "gc:stdout")) => self.flags.print_gc = true,
+            ("-verbose", None | Some("class")) => log::configure(&mut self.logs, "class+load,class+unload"),
+            ("-verbose", Some("gc")) => log::configure(&mut self.logs, "gc"),
+            ("-Xlog", setting) => log::configure(&mut self.logs, setting.unwrap_or_default()),
+            ("-Xloggc", Some(file)) => log::configure(&mut self.logs, &format!("gc:file={file}")),
             ("-agentlib" | "-agentpath" | "-Xrunjdwp", _) => {
                 return unsupported("Davit runs no native agents, the debugger's among them; -javaagent works");
             }

@@ -44,6 +44,15 @@ impl Flag {
     }
 }
 
+/// A flag's value in one VM.
+pub struct Setting {
+    pub name: &'static str,
+    pub type_name: &'static str,
+    pub value: String,
+    /// Whether an option set it.
+    pub is_given: bool,
+}
+
 macro_rules! flags {
     ($(#[doc = $help:literal] $spelling:ident $name:literal $field:ident: $type:ty = $default:expr $(, $range:expr)?;)*) => {
         #[derive(Clone, Debug)]

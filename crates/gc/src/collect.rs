@@ -90,6 +90,7 @@ impl Heap {
         };
         state.totals[kind as usize] =
             Totals { count: count + 1, time: time + collection.pause, last: Some(collection) };
+        state.freed += before.used().saturating_sub(collection.after.used()) as u64;
         drop(state);
         vm.collected(&collection);
         self.verify_if_asked(&self.state.lock(), vm);

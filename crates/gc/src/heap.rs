@@ -41,6 +41,8 @@ pub(crate) struct State {
     pub tlab_size: usize,
     /// By [`CollectionKind`].
     pub totals: [Totals; 2],
+    /// How many bytes collections have freed.
+    pub freed: u64,
     /// The greatest usage that a collection has met.
     pub peak: Usage,
     /// When the last collection ended, in milliseconds since the heap was made.
@@ -83,6 +85,7 @@ impl Heap {
             model: ObjectModel::default(),
             tlab_size: MAX_TLAB_SIZE,
             totals: Default::default(),
+            freed: 0,
             peak: Usage::default(),
             soft_reference_clock: 0,
             live_bytes: 0,
@@ -128,6 +131,12 @@ impl Heap {
         let mut state = self.state.lock();
         reset(&mut state.peak);
         state.peak.max(state.spaces.usage())
+    }
+
+    /// How many bytes have ever been taken from the heap.
+    pub fn allocated(&self) -> u64 {
+        let state = self.state.lock();
+        state.freed + state.spaces.used() as u64
     }
 
     pub fn totals(&self, kind: CollectionKind) -> Totals {

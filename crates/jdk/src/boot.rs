@@ -13,7 +13,7 @@ use davit_runtime::{
 
 use crate::linkage::JdkLinkage;
 use crate::natives::signal;
-use crate::{jni, threads};
+use crate::{agents, jni, threads};
 
 pub(crate) static SYSTEM: KnownClass = KnownClass::new("java/lang/System");
 static INIT_LIBRARY: KnownMethod = SYSTEM.method("initPhase1", "()V");
@@ -38,6 +38,8 @@ pub enum BootError {
     Release { home: PathBuf, release: u16 },
     #[error("the JDK cannot be initialized: {0}")]
     Initialization(String),
+    #[error("{0}")]
+    Agent(String),
 }
 
 /// The JDK's feature release, such as 17.
@@ -62,6 +64,7 @@ pub fn boot(
         let booted = thread.scope(|thread| Vm::load_core_classes(thread).and_then(|()| initialize_jdk(thread)));
         booted.map_err(|thrown| BootError::Initialization(exception::history(thread.get(thread.catch(thrown)))))
     })?;
+    thread.in_vm(agents::start_all).map_err(BootError::Agent)?;
     Ok(thread)
 }
 

@@ -1,7 +1,9 @@
 //! What the JDK expects of a VM: booting, threads, native methods, JNI and the linking of method handles.
 
+mod agents;
 mod boot;
 mod boxing;
+mod deadlock;
 mod dynamic;
 mod exports;
 mod jni;

@@ -12,6 +12,14 @@ pub trait Host {
     /// result.
     fn call_load_class(&mut self, loader: LoaderRef, name: Symbol) -> Result<Option<KlassRef>>;
 
+    /// What agents make of a class file of the bootstrap loader, if they change it.
+    fn transform_boot_class(&mut self, _name: Symbol, _bytes: &[u8]) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// Tells of a new class of the bootstrap loader, and of the module, folder or jar that it came from.
+    fn boot_class_loaded(&self, _klass: KlassRef, _location: &dyn std::fmt::Display) {}
+
     /// If the pending exception is a `ClassNotFoundException`, replaces it by a `NoClassDefFoundError` that has
     /// `name` for its message and it for its cause.
     fn wrap_class_not_found(&mut self, name: Symbol);

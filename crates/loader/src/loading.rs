@@ -55,12 +55,17 @@ fn load_boot_class(host: &mut dyn Host, name: Symbol) -> Result<Option<KlassRef>
         None => loader.unnamed_module(),
     };
     let Some(found) = registry.boot_path.find(module.name.as_deref(), name)? else { return Ok(None) };
-    let source = Source { bytes: found.bytes, is_trusted: found.path.is_none() && !registry.config.verify_jdk, module };
+    let source = match host.transform_boot_class(name, &found.bytes) {
+        Some(changed) => Source { bytes: changed.into(), is_trusted: false, module },
+        None => Source { bytes: found.bytes, is_trusted: found.path.is_none() && !registry.config.verify_jdk, module },
+    };
     let klass = definition::derive(host, loader, Some(name), source, None)?.publish_or_yield(host)?;
-    klass.package.boot_location.get_or_init(|| match (found.path, &module.name) {
-        (Some(path), None) => path.display().to_string(),
-        (_, name) => format!("jrt:/{}", name.as_deref().unwrap_or_default()),
+    let location = std::fmt::from_fn(|formatter| match (&found.path, &module.name) {
+        (Some(path), None) => write!(formatter, "{}", path.display()),
+        (_, name) => write!(formatter, "jrt:/{}", name.as_deref().unwrap_or_default()),
     });
+    klass.package.boot_location.get_or_init(|| location.to_string());
+    host.boot_class_loaded(klass, &location);
     Ok(Some(klass))
 }
 

@@ -7,4 +7,5 @@ pub mod register_call;
 pub mod resources;
 pub mod signals;
 pub mod stack;
+pub mod time;
 pub mod variadic;

@@ -31,7 +31,7 @@ pub(crate) fn deadline_after(timeout: Duration) -> Option<Instant> {
 impl Thread {
     /// Sets the status of this thread's `java.lang.Thread`. The calling thread must be running.
     pub fn set_status(&self, status: Status) {
-        self.status.set(status);
+        self.contention.leave(self.status.replace(status));
         if let Some(object) = self.load(&self.thread_object) {
             STATUS.set(object, status as i32);
         }

@@ -1,6 +1,7 @@
 //! Running the collector: stopping the threads, showing it their roots, and acting on what it found.
 
 use std::ops::ControlFlow;
+use std::sync::OnceLock;
 
 use davit_gc::{Cause, ClassOffsets, Collection, CollectionKind, ReferenceOffsets, RootVisitor};
 use davit_layout::{BasicType, ObjRef};
@@ -8,8 +9,12 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::continuation::pool;
 use crate::known::{class, loader, reference, soft_reference};
+use crate::log::Topic;
 use crate::{FrameKind, Handle, Obj, Thread, initialization, mirror, monitor, vm};
 
+type Listener = Box<dyn Fn(&Collection) + Send + Sync>;
+
+static LISTENER: OnceLock<Listener> = OnceLock::new();
 static PENDING_LOCK: Mutex<()> = Mutex::new(());
 static REFERENCES_PENDING: Condvar = Condvar::new();
 
@@ -44,6 +49,18 @@ pub(crate) fn make_room(thread: &mut Thread, size: usize) -> Option<ObjRef> {
     // Another thread may have collected while this one waited for its turn.
     let allocate = |thread: &mut Thread| heap.allocate(tlab, size).or_else(|| with_world_stopped(thread, collect));
     thread.with_movable_objects(allocate).unwrap_or_else(|| heap.allocate_without_collecting(size))
+}
+
+/// Calls `visit` with each reachable object, during [`Thread::stop_the_world`]. It may make handles.
+pub fn for_each_object<'t>(caller: &'t Thread, threads: &[&'static Thread], mut visit: impl FnMut(Obj<'t>)) {
+    assert!(caller.is_stopping_others.get());
+    // SAFETY: the world is stopped, `StoppedWorld` shows every root, and the borrow of `caller` keeps collections away.
+    unsafe { vm().heap.for_each_object(&mut StoppedWorld { caller, threads }, |object| visit(Obj::from_raw(object))) }
+}
+
+/// Reports each collection from now on to `listener`, which runs while the world is stopped. There can be only one.
+pub fn listen(listener: impl Fn(&Collection) + Send + Sync + 'static) {
+    LISTENER.get_or_init(|| Box::new(listener));
 }
 
 fn with_world_stopped<R>(thread: &mut Thread, action: impl FnOnce(&mut StoppedWorld) -> R) -> R {
@@ -89,6 +106,8 @@ impl davit_gc::Vm for StoppedWorld<'_> {
         });
         if collection.dead_root_sets > 0 {
             let forget = |dead: &[_]| {
+                dead.iter()
+                    .for_each(|klass| vm().log.write(Topic::ClassUnload, format_args!("unloading class {klass}")));
                 vm().tiering.classes_unloaded(dead);
                 vm().interpreter.classes_unloaded();
                 initialization::forget_dead_classes();
@@ -100,9 +119,8 @@ impl davit_gc::Vm for StoppedWorld<'_> {
             let _lock = PENDING_LOCK.lock();
             REFERENCES_PENDING.notify_all();
         }
-        if vm().flags().print_gc {
-            println!("[{:.3}s][info][gc] {collection}", vm().started.elapsed().as_secs_f64());
-        }
+        vm().log.write(Topic::Gc, collection);
+        LISTENER.get().into_iter().for_each(|listener| listener(collection));
     }
 }
 

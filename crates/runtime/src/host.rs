@@ -82,6 +82,14 @@ impl Host for Thread {
         self.scope(|thread| call_load_class(thread, loader, name)).map_err(|Thrown| Error::Pending)
     }
 
+    fn transform_boot_class(&mut self, name: Symbol, bytes: &[u8]) -> Option<Vec<u8>> {
+        vm().linkage.transform_boot_class(self, name, bytes)
+    }
+
+    fn boot_class_loaded(&self, klass: KlassRef, location: &dyn std::fmt::Display) {
+        vm().log.class_loaded(klass, location);
+    }
+
     fn wrap_class_not_found(&mut self, name: Symbol) {
         if self.is_throwing(throwables::CLASS_NOT_FOUND) {
             let Thrown = self.scope(|thread| {

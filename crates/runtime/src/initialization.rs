@@ -9,7 +9,8 @@ use parking_lot::{Condvar, Mutex};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::known::{self, Loadable, throwable};
-use crate::{Handle, Result, Thread, Value, construct, exception, invoke, mirror, strings, throwables};
+use crate::log::Topic;
+use crate::{Handle, Result, Thread, Value, construct, exception, invoke, mirror, strings, throwables, vm};
 
 /// For each class that failed, the error that says why.
 static FAILURES: Mutex<FxHashMap<KlassRef, Root>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
@@ -36,6 +37,7 @@ fn initialize_slowly(thread: &mut Thread, klass: KlassRef) -> Result<()> {
     if !claim(thread, klass)? {
         return Ok(());
     }
+    vm().log.write(Topic::ClassInit, format_args!("Initializing '{}'", klass.name));
     let prepared = set_constants(thread, klass, statics).and_then(|()| initialize_supertypes(thread, klass));
     let Err(thrown) = prepared.and_then(|()| run_initializer(thread, klass)) else {
         finish(klass, State::Initialized);

@@ -9,6 +9,7 @@ pub mod backtrace;
 mod blocking;
 mod call;
 pub mod collection;
+mod contention;
 pub mod continuation;
 mod crash;
 mod critical;
@@ -20,6 +21,7 @@ mod host;
 pub mod implicit;
 mod initialization;
 pub mod known;
+pub mod log;
 pub mod method_handles;
 pub mod mirror;
 pub mod monitor;
@@ -40,6 +42,7 @@ mod vm;
 
 pub use blocking::Status;
 pub use call::{call, call_virtual, construct, invoke};
+pub use contention::ContentionCounts;
 pub use crash::{fatal, report_panics};
 pub use exception::{Result, Thrown};
 pub use frame::{Frame, FrameKind};
@@ -49,7 +52,8 @@ pub use initialization::initialize;
 pub use object::{Obj, Primitive, Reference, dirty_card, dirty_cards};
 pub use registry::SLOTS_RESERVE;
 pub use seams::{
-    Interpreter, InterpreterOnly, Invoker, Linkage, LoopOutcome, MethodDefaults, ResumedFrame, Resumption, Tiering,
+    CompilerStatistics, Interpreter, InterpreterOnly, Invoker, Linkage, LoopOutcome, MethodDefaults, ResumedFrame,
+    Resumption, Tiering,
 };
 pub use stack::{JavaFrame, must_stay_interpreted};
 pub use thread::Thread;

@@ -259,6 +259,15 @@ impl<'t> Obj<'t> {
         unsafe { *self.0.field::<u32>(LENGTH_OFFSET as usize) as usize }
     }
 
+    /// The bytes that the object takes in the heap.
+    pub fn size(self) -> usize {
+        match self.element_type() {
+            Some(element) => element.array_size(self.length() as u32),
+            None if self.klass().header.shape == Shape::Mirror => self.get(&crate::known::class::SIZE) as usize,
+            None => self.klass().header.instance_size as usize,
+        }
+    }
+
     /// The elements of a primitive array.
     #[inline]
     pub fn elements_pointer<T: Primitive>(self) -> *mut [T] {

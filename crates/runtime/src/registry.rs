@@ -187,8 +187,7 @@ impl Thread {
         self.requests.store(0, Relaxed);
         self.os_thread.store(0, Relaxed);
         self.is_daemon.store(true, Relaxed);
-        self.contention.blocked.store(0, Relaxed);
-        self.contention.waited.store(0, Relaxed);
+        self.contention.reset();
         self.stack_memory.take();
         self.permit.take();
     }

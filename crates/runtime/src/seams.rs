@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use davit_layout::Slot;
-use davit_loader::{KlassRef, MethodRef};
+use davit_loader::{KlassRef, MethodRef, Symbol};
 
 use crate::native::NativeFn;
 use crate::{Frame, Handle, JavaFrame, Result, Thread};
@@ -65,6 +65,13 @@ pub struct MethodDefaults {
     pub back_edge_limit: u32,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CompilerStatistics {
+    /// What installed code takes.
+    pub code_bytes: usize,
+    pub compile_time: std::time::Duration,
+}
+
 /// The compiled tiers. The provided methods suit a VM that has none.
 pub trait Tiering: Sync {
     fn method_defaults(&self) -> MethodDefaults {
@@ -113,6 +120,10 @@ pub trait Tiering: Sync {
     /// The world is stopped, and the metadata of these classes is about to be freed.
     fn classes_unloaded(&self, _classes: &[KlassRef]) {}
 
+    fn statistics(&self) -> CompilerStatistics {
+        CompilerStatistics::default()
+    }
+
     fn shutdown(&self) {}
 }
 
@@ -132,6 +143,9 @@ pub struct Invoker {
 pub trait Linkage: Sync {
     /// The function behind a native method, or `UnsatisfiedLinkError`.
     fn bind_native(&self, thread: &mut Thread, method: MethodRef) -> Result<NativeFn>;
+
+    /// What agents make of a class file of the bootstrap loader, if they change it.
+    fn transform_boot_class(&self, thread: &mut Thread, name: Symbol, bytes: &[u8]) -> Option<Vec<u8>>;
 
     /// Runs the bootstrap method of the `InvokeDynamic` entry at `index`.
     fn link_call_site(&self, thread: &mut Thread, caller: KlassRef, index: u16) -> Result<Invoker>;

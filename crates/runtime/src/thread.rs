@@ -19,14 +19,7 @@ use crate::continuation::Links;
 use crate::event::Event;
 use crate::frame::{Frame, HeldLock};
 use crate::handle::HandleStack;
-use crate::{Handle, Status, safepoint};
-
-/// Counts that `java.lang.management` reports for a thread.
-#[derive(Default)]
-pub struct ContentionCounts {
-    pub blocked: AtomicU64,
-    pub waited: AtomicU64,
-}
+use crate::{ContentionCounts, Handle, Status, safepoint};
 
 /// A Java thread, a continuation's fiber, or a helper thread that sometimes reads the heap.
 ///

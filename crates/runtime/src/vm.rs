@@ -12,6 +12,7 @@ use davit_gc::{Heap, HeapError, Roots};
 use davit_loader::Registry;
 use davit_platform::resources::{self, ContainerLimits};
 
+use crate::log::Log;
 use crate::object::BIASED_CARD_TABLE;
 use crate::{Interpreter, Linkage, Result, Thread, Tiering, collection, known, mirror, registry};
 
@@ -31,6 +32,7 @@ pub struct Vm {
     pub interpreter: &'static dyn Interpreter,
     pub tiering: &'static dyn Tiering,
     pub linkage: &'static dyn Linkage,
+    pub log: Log,
     pub started: Instant,
     limits: ContainerLimits,
 }
@@ -61,8 +63,9 @@ impl Vm {
         let roots = Arc::new(Roots::default());
         let classes = Registry::new(loader_config(&options, &java_home, seams.tiering), roots.clone())?;
         let heap = Heap::new(heap_config(&options.flags, processors(&options.flags, &limits)), roots)?;
+        let log = Log::open(&options.logs)?;
         let Seams { interpreter, tiering, linkage } = seams;
-        let machine = Self { options, java_home, heap, classes, interpreter, tiering, linkage, started, limits };
+        let machine = Self { options, java_home, heap, classes, interpreter, tiering, linkage, log, started, limits };
         VM.set(machine).map_err(|_| StartError::AlreadyStarted)?;
         BIASED_CARD_TABLE.store(vm().heap.cards().biased_base(), Relaxed);
 

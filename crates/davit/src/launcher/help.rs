@@ -1,6 +1,6 @@
 //! The text of `--help` and `-XX:+PrintFlagsFinal`.
 
-use davit_flags::{FLAGS, Flags, Options, Spelling};
+use davit_flags::{FLAGS, Flags, Options, Setting, Spelling};
 
 const USAGE: &str = "\
 Usage: davit [options] <main class> [arguments]
@@ -27,6 +27,8 @@ Davit takes the options of the java command:
   -javaagent:<jar>[=<text>]  Run an agent before the program
   -verbose:class, -verbose:gc
                              Print each loaded class, or each collection
+  -Xlog:<topics>[:<file>[:<decorators>]]
+                             Log gc, class+load, class+init or class+unload
   --enable-preview           Allow the JDK's preview features
   --source <version>         Run a source file, whatever its name, as that version of Java
   --dry-run                  Load the main class, but do not run it
@@ -51,12 +53,9 @@ pub fn help() -> String {
 }
 
 pub fn final_flags(options: &Options) -> String {
-    let mut flags: Vec<_> = FLAGS.iter().filter(|flag| flag.spelling == Spelling::HotSpot).collect();
-    flags.sort_by_key(|flag| flag.name);
-    let rows = flags.into_iter().map(|flag| {
-        let origin = if options.given_flags.contains(&flag.name) { "command line" } else { "default" };
-        let value = (flag.get)(&options.flags);
-        format!("{:>9} {:<40} = {value:<40} {{product}} {{{origin}}}\n", flag.type_name, flag.name)
+    let rows = options.settings().into_iter().map(|Setting { name, type_name, value, is_given }| {
+        let origin = if is_given { "command line" } else { "default" };
+        format!("{type_name:>9} {name:<40} = {value:<40} {{product}} {{{origin}}}\n")
     });
     std::iter::once("[Global flags]\n".to_owned()).chain(rows).collect()
 }

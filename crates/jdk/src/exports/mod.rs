@@ -5,5 +5,6 @@
 
 mod formatting;
 mod libraries;
+mod management;
 mod system;
 mod unreached;

@@ -9,6 +9,7 @@ use jni_sys::JNINativeMethod;
 
 use super::env::{Success, Text};
 use super::{Env, Ref, native_call};
+use crate::natives::class_loader;
 
 static LIBRARIES: KnownClass = KnownClass::new("jdk/internal/loader/NativeLibraries");
 static LOADING_CLASS: KnownMethod = LIBRARIES.method("getFromClass", "()Ljava/lang/Class;");
@@ -26,7 +27,13 @@ fn context_loader(thread: &mut Thread) -> Result<LoaderRef> {
 }
 
 pub fn system_loader(thread: &mut Thread) -> Result<LoaderRef> {
-    Ok(crate::natives::class_loader::loader_of(thread, crate::boot::system_loader()))
+    Ok(class_loader::loader_of(thread, crate::boot::system_loader()))
+}
+
+pub extern "C" fn define(env: Env, name: Text, loader: Ref, bytes: *const u8, length: i32) -> Ref {
+    // SAFETY: C code passes that many bytes.
+    let bytes = if length > 0 { unsafe { std::slice::from_raw_parts(bytes, length as usize) } } else { &[] };
+    env.enter(|thread| class_loader::define_class(thread, loader.handle(thread), name.get(), bytes.to_vec()))
 }
 
 pub extern "C" fn find(env: Env, name: Text) -> Ref {

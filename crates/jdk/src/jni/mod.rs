@@ -13,6 +13,7 @@ mod invocation;
 mod lookup;
 mod native_call;
 mod references;
+mod reflection;
 mod strings;
 mod stubs;
 mod table;

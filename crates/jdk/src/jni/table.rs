@@ -7,7 +7,7 @@ use davit_platform::variadic::{VaList, trampoline};
 use jni_sys::JNINativeInterface__9 as Interface;
 
 use super::calls::{self, CallNonvirtual, CallStatic, CallVirtual, NewObject, ValueArray};
-use super::{Ref, arrays, classes, exceptions, fields, invocation, references, strings};
+use super::{Ref, arrays, classes, exceptions, fields, invocation, references, reflection, strings};
 
 pub type Functions = [usize; offset_of!(Interface, GetModule) / size_of::<usize>() + 1];
 
@@ -44,9 +44,11 @@ macro_rules! functions {
 pub static FUNCTIONS: LazyLock<Functions> = LazyLock::new(|| {
     functions! {
         GetVersion: [invocation::version];
-        FindClass: [classes::find];
+        DefineClass: [classes::define, classes::find];
+        FromReflectedMethod: [reflection::method_id, reflection::field_id, reflection::method_object];
         GetSuperclass: [classes::superclass];
         IsAssignableFrom: [classes::is_assignable];
+        ToReflectedField: [reflection::field_object];
         Throw: [exceptions::throw, exceptions::throw_new];
         ExceptionOccurred: [exceptions::occurred, exceptions::describe, exceptions::clear];
         FatalError: [exceptions::fatal_error];

@@ -1,5 +1,6 @@
 //! `ClassLoader` and `BootLoader`: defining classes, and finding those that are defined.
 
+use std::fmt::Display;
 use std::sync::atomic::Ordering::Release;
 use std::sync::atomic::fence;
 
@@ -15,6 +16,7 @@ use davit_runtime::{
 use parking_lot::Mutex;
 
 use super::{module, nothing};
+use crate::agents;
 use crate::types::{Class, internal_name};
 
 natives! {
@@ -92,15 +94,28 @@ pub(crate) fn define_class(
     bytes: Vec<u8>,
 ) -> Result<Handle> {
     let definition = Definition { loader: loader_of(thread, loader), name, bytes, is_from_jdk: false, hidden: None };
-    define(thread, definition, None, None)
+    define(thread, definition, None, None, "__JVM_DefineClass__")
 }
 
-fn define(thread: &mut Thread, definition: Definition, domain: Option<Handle>, data: Option<Handle>) -> Result<Handle> {
+/// Defines a class as agents leave it. `source` says for the log where it came from.
+fn define(
+    thread: &mut Thread,
+    mut definition: Definition,
+    domain: Option<Handle>,
+    data: Option<Handle>,
+    source: impl Display,
+) -> Result<Handle> {
+    if definition.hidden.is_none()
+        && let Some(bytes) = agents::transform(thread, definition.loader, definition.name, domain, &definition.bytes)
+    {
+        definition = Definition { bytes, is_from_jdk: false, ..definition };
+    }
     let unpublished = thread.loading(|host| derive_class(host, definition))?;
     let class = mirror::of(thread, unpublished.klass())?;
     thread.get(class).set_reference(&known::class::PROTECTION_DOMAIN, thread.get_nullable(domain));
     thread.get(class).set_reference(&CLASS_DATA, thread.get_nullable(data));
-    thread.loading(|host| unpublished.publish(host)).map(|_| class)
+    vm().log.class_loaded(thread.loading(|host| unpublished.publish(host))?, source);
+    Ok(class)
 }
 
 fn copy_range(thread: &mut Thread, array: Handle, offset: i32, length: i32) -> Result<Vec<u8>> {
@@ -115,9 +130,10 @@ fn define_from_source(
     bytes: Vec<u8>,
 ) -> Result<Handle> {
     let name = thread.get_nullable(name).map(internal_name);
-    let is_from_jdk = thread.get_nullable(source).is_some_and(|source| strings::to_text(source).starts_with("jrt:"));
+    let source = thread.get_nullable(source).map_or_else(|| "__JVM_DefineClass__".into(), strings::to_text);
+    let is_from_jdk = source.starts_with("jrt:");
     let (loader, name) = (loader_of(thread, loader), name.as_deref().map(Symbol));
-    define(thread, Definition { loader, name, bytes, is_from_jdk, hidden: None }, domain, None)
+    define(thread, Definition { loader, name, bytes, is_from_jdk, hidden: None }, domain, None, source)
 }
 
 #[expect(clippy::too_many_arguments, reason = "the JDK declares them")]
@@ -172,7 +188,7 @@ fn define_for_lookup(
     let hidden = (options & HIDDEN != 0).then_some(Hidden { nest_host, is_strong: options & STRONG != 0 });
     let (loader, name) = (lookup.loader, thread.get_nullable(name).map(internal_name));
     let (name, is_from_jdk) = (name.as_deref().map(Symbol), loader.kind == LoaderKind::Boot);
-    let class = define(thread, Definition { loader, name, bytes, is_from_jdk, hidden }, domain, data)?;
+    let class = define(thread, Definition { loader, name, bytes, is_from_jdk, hidden }, domain, data, lookup)?;
     let klass = mirror::klass(thread.get(class)).expect("a class was defined");
     if should_initialize { initialize(thread, klass) } else { thread.loading(|host| link_class(host, klass)) }?;
     Ok(class)

@@ -9,7 +9,7 @@ use davit_runtime::native::NativeFn;
 /// Defines a module's `find`, from the classes that it serves and each native's name and descriptor.
 macro_rules! natives {
     ($($class:literal { $($signature:literal => $body:expr,)* })*) => {
-        pub(super) fn find(class: &str, signature: &str) -> Option<davit_runtime::native::NativeFn> {
+        pub(in crate::natives) fn find(class: &str, signature: &str) -> Option<davit_runtime::native::NativeFn> {
             match class {
                 $($class => match signature {
                     $($signature => Some(davit_runtime::native_fn!($body)),)*
@@ -30,6 +30,8 @@ pub(crate) mod class_loader;
 mod class_nesting;
 mod constant_pool;
 mod continuation;
+mod instrumentation;
+mod management;
 mod member_name;
 mod module;
 mod object;
@@ -59,6 +61,12 @@ const FINDERS: &[Finder] = &[
     class_nesting::find,
     constant_pool::find,
     continuation::find,
+    instrumentation::find,
+    management::find,
+    management::flags::find,
+    management::memory::find,
+    management::notifications::find,
+    management::threads::find,
     member_name::find,
     module::find,
     object::find,

@@ -98,7 +98,7 @@ fn set_native_name(thread: &mut Thread, this: Handle, name: Handle) {
     }
 }
 
-fn all_threads(thread: &mut Thread) -> Result<Handle> {
+pub(super) fn all_threads(thread: &mut Thread) -> Result<Handle> {
     let objects = registry::with_threads(thread, |thread, all| {
         let objects = all.iter().filter_map(|other| thread.load(&other.thread_object));
         objects.filter(|&object| thread_of(object).is_some()).map(|object| thread.handle(object)).collect::<Vec<_>>()

@@ -1,0 +1,50 @@
+//! `HotSpotDiagnosticMXBean`'s view of the flags. None can be changed while the VM runs.
+
+use davit_flags::Setting;
+use davit_runtime::known::{self, KnownClass};
+use davit_runtime::{Handle, Result, Thread, allocation, construct, implicit, initialize, mirror, strings, vm};
+
+use crate::natives::nothing;
+
+natives! {
+    "com/sun/management/internal/Flag" {
+        "initialize()V" => nothing,
+        "getInternalFlagCount()I" => |_: &mut Thread| vm().options.settings().len() as i32,
+        "getAllFlagNames()[Ljava/lang/String;" => all_names,
+        "getFlags([Ljava/lang/String;[Lcom/sun/management/internal/Flag;I)I" => get_flags,
+    }
+}
+
+static FLAG: KnownClass = KnownClass::new("com/sun/management/internal/Flag");
+static ORIGIN: KnownClass = KnownClass::new("com/sun/management/VMOption$Origin");
+
+fn all_names(thread: &mut Thread) -> Result<Handle> {
+    let settings = vm().options.settings();
+    allocation::new_array_from(thread, known::string::CLASS.get(), settings, |thread, each| {
+        strings::new(thread, each.name)
+    })
+}
+
+/// Fills `flags` with those that `names` asks for, or with all, and returns how many there are.
+fn get_flags(thread: &mut Thread, names: Option<Handle>, flags: Handle) -> Result<i32> {
+    let mut settings = vm().options.settings();
+    if let Some(names) = thread.get_nullable(names) {
+        let names = (0..names.length()).map(|index| names.element(index).map(strings::to_text));
+        let names = names.collect::<Option<Vec<_>>>().ok_or_else(|| implicit::null_pointer(thread))?;
+        settings.retain(|setting| names.iter().any(|name| name == setting.name));
+    }
+    settings.truncate(thread.get(flags).length());
+    for (index, setting) in settings.iter().enumerate() {
+        let flag = new_flag(thread, setting)?;
+        thread.get(flags).set_element(index, Some(thread.get(flag)));
+    }
+    Ok(settings.len() as i32)
+}
+
+fn new_flag(thread: &mut Thread, setting: &Setting) -> Result<Handle> {
+    initialize(thread, &ORIGIN)?;
+    let origin = mirror::get_static(thread, ORIGIN.get(), if setting.is_given { "VM_CREATION" } else { "DEFAULT" })?;
+    let (name, value) = (strings::new(thread, setting.name)?, strings::new(thread, &setting.value)?);
+    let descriptor = "(Ljava/lang/String;Ljava/lang/Object;ZZLcom/sun/management/VMOption$Origin;)V";
+    construct(thread, &FLAG, descriptor, &[name.into(), value.into(), false.into(), false.into(), origin])
+}

@@ -1,0 +1,66 @@
+//! The calendar, and the processor time of threads.
+
+use std::time::Duration;
+
+/// A time since the epoch, to the second, as in `2001-09-09T01:46:40`.
+pub fn utc_text(since_epoch: Duration) -> String {
+    let mut text = [0_u8; 32];
+    // SAFETY: all zeroes is a valid `tm`, and `strftime` is told the size of the buffer.
+    let length = unsafe {
+        let mut parts = std::mem::zeroed();
+        libc::gmtime_r(&(since_epoch.as_secs() as _), &mut parts);
+        libc::strftime(text.as_mut_ptr().cast(), text.len(), c"%Y-%m-%dT%H:%M:%S".as_ptr(), &parts)
+    };
+    String::from_utf8_lossy(&text[..length]).into_owned()
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ProcessorTime {
+    pub user: Duration,
+    pub total: Duration,
+}
+
+/// # Safety
+/// `thread` must be the `pthread_t` of a thread that has not ended.
+#[cfg(target_os = "linux")]
+pub unsafe fn of_thread(thread: u64) -> Option<ProcessorTime> {
+    // The low bits of a processor clock's number choose what it counts.
+    const KIND_MASK: libc::clockid_t = 3;
+    const USER_KIND: libc::clockid_t = 1;
+    let read = |clock| {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the pointer is to a `timespec`.
+        (unsafe { libc::clock_gettime(clock, &mut time) } == 0)
+            .then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+    };
+    let mut clock = 0;
+    // SAFETY: the caller vouches for the thread.
+    (unsafe { libc::pthread_getcpuclockid(thread, &mut clock) } == 0).then_some(())?;
+    let total = read(clock)?;
+    Some(ProcessorTime { user: read(clock & !KIND_MASK | USER_KIND)?.min(total), total })
+}
+
+/// # Safety
+/// `thread` must be the `pthread_t` of a thread that has not ended.
+#[cfg(target_os = "macos")]
+pub unsafe fn of_thread(thread: u64) -> Option<ProcessorTime> {
+    let mut count = libc::THREAD_BASIC_INFO_COUNT;
+    // SAFETY: the caller vouches for the thread, all zeroes is a valid record, and `count` gives its size.
+    let info = unsafe {
+        let mut info: libc::thread_basic_info = std::mem::zeroed();
+        let port = libc::pthread_mach_thread_np(thread as _);
+        (libc::thread_info(port, libc::THREAD_BASIC_INFO as _, (&raw mut info).cast(), &mut count) == 0)
+            .then_some(info)?
+    };
+    let [user, system] = [info.user_time, info.system_time]
+        .map(|time| Duration::new(time.seconds as u64, time.microseconds as u32 * 1000));
+    Some(ProcessorTime { user, total: user + system })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_billion_seconds_had_passed_in_2001() {
+        assert_eq!(super::utc_text(std::time::Duration::from_secs(1_000_000_000)), "2001-09-09T01:46:40");
+    }
+}
