@@ -68,12 +68,16 @@ fn interpret(thread: &mut Thread, mut status: Result<()>) -> Result<()> {
         // SAFETY: every trap's handler leaves the top frame at an instruction, with its operands.
         status = unsafe {
             match dispatch::run(thread) {
-                Trap::Call { callee, length } => call::call(thread, callee, length.into()),
+                Trap::Call { callee, length } => call::call(thread, MethodRef::from_compressed(callee), length.into()),
                 Trap::Exit => return Ok(()),
                 Trap::Slow => thread.scope(|thread| slow::execute(thread)),
                 Trap::BackEdge => back_edge(thread),
                 Trap::NullPointer => Err(implicit::null_pointer(thread)),
-                Trap::OutOfBounds(index, length) => Err(implicit::out_of_bounds(thread, index, length)),
+                Trap::OutOfBounds(depth) => {
+                    let (registers, depth) = (Registers::load(thread), usize::from(depth));
+                    let length = registers.nullable(depth).map_or(0, |array| array.length() as u32);
+                    Err(implicit::out_of_bounds(thread, registers.peek(depth - 1), length))
+                }
                 Trap::DivisionByZero => Err(implicit::division_by_zero(thread)),
             }
         };
@@ -82,7 +86,7 @@ fn interpret(thread: &mut Thread, mut status: Result<()>) -> Result<()> {
 
 /// Polls at a loop header, and offers a hot loop to the compiler.
 unsafe fn back_edge(thread: &mut Thread) -> Result<()> {
-    if thread.has_requests() {
+    if thread.must_poll() {
         thread.poll()?;
     }
     let frame = thread.top_frame.get();
@@ -128,7 +132,8 @@ unsafe fn push_frames(
         unsafe {
             let mut registers = Registers::load(thread);
             registers.enter(frame.method, code.add(frame.bci as usize), length);
-            registers.locals.copy_from(frame.locals.as_ptr(), frame.locals.len().min(frame.method.max_locals.into()));
+            let count = frame.locals.len().min(frame.method.max_locals.into());
+            (*registers.frame).locals.copy_from(frame.locals.as_ptr(), count);
             frame.stack.iter().for_each(|&operand| registers.push(operand));
             registers.save();
             let locks = frame.locks.iter().filter_map(|&lock| Obj::from_slot(lock));

@@ -1,4 +1,4 @@
-//! The calls and returns that the dispatch loop does not make by itself.
+//! The calls and returns that dispatch does not make by itself.
 //!
 //! Each function here needs the top frame to be an interpreted or entry frame, saved in the middle of a call whose
 //! instruction has the given `length`, with `sp` at the first argument.
@@ -114,7 +114,7 @@ unsafe fn prologue(thread: &mut Thread, method: MethodRef) -> Result<bool> {
             return Ok(false);
         }
     }
-    if thread.has_requests() {
+    if thread.must_poll() {
         thread.poll()?;
     }
     if method.access.is_synchronized() {

@@ -1,17 +1,19 @@
 //! The first tier: a profiling interpreter over untagged slots.
 //!
-//! The [dispatch loop](dispatch) runs instructions, calls and returns without leaving machine registers. For anything
-//! that needs the runtime it saves its state and returns a trap, which [`activation`] serves before it starts the loop
+//! [Dispatch](dispatch) runs instructions, calls and returns without leaving machine registers. For anything
+//! that needs the runtime it saves its state and returns a trap, which [`activation`] serves before it dispatches
 //! again. Calls between interpreted methods use no native stack.
 
 mod activation;
 mod call;
 mod dispatch;
+mod fusion;
 mod handlers;
 mod op;
 mod reference_map;
 mod registers;
 mod slow;
+mod steps;
 mod translate;
 mod unwind;
 

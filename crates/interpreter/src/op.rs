@@ -4,18 +4,36 @@
 //! resolved operands. All cells start as zero, and an instruction is translated when it is first reached.
 //!
 //! ```text
-//! first cell:  | index (16) | small (8) | op (8) |
+//! first cell:  | index (16) | opcode (16) |
 //! ```
 //!
-//! The other cells are written before the first, which publishes them. A digit in an op's name is its length.
+//! The opcode is an op, or [several](crate::fusion). The other cells are written before the first, which publishes them.
+//! A digit in an op's name is its length.
 
 use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Acquire;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
-#[rustfmt::skip]
-pub enum Op {
-    /// `small` is the distance back to an instruction that may fuse with this one, or zero.
+use davit_loader::MethodRef;
+
+use crate::fusion;
+
+macro_rules! ops {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[repr(u16)]
+        pub enum Op {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Op {
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+            pub const COUNT: usize = Self::ALL.len();
+        }
+    };
+}
+
+ops! {
+    /// The bytes of `index` are the distances back to the two instructions that may fuse with this one, or zero.
     Untranslated,
     /// Returns to the Rust code that entered the interpreter.
     Exit,
@@ -30,7 +48,7 @@ pub enum Op {
     // The address of the root that holds the object is split over `index` and the next cell.
     Object2, Object3,
 
-    // `index` is the local.
+    // `index` is the local. An increment is in the next cell.
     Load1, Load2, LoadWide1, LoadWide2, Store1, Store2, StoreWide1, StoreWide2, Increment,
 
     LoadInt, LoadLong, LoadReference, LoadByte, LoadChar, LoadShort,
@@ -42,7 +60,7 @@ pub enum Op {
     LAdd, LSub, LMul, LDiv, LRem, LShl, LShr, LUshr, LAnd, LOr, LXor, LNeg,
     FAdd, FSub, FMul, FDiv, FNeg, DAdd, DSub, DMul, DDiv, DNeg,
     I2L, I2F, I2D, L2I, L2F, L2D, F2I, F2L, F2D, D2I, D2L, D2F, I2B, I2C, I2S,
-    // `small` is the result for NaN.
+    // `index` is the result for NaN.
     LCompare, FCompare, DCompare,
 
     // `index` is the distance to the instruction's profile, and the next cell the distance to the target.
@@ -57,15 +75,16 @@ pub enum Op {
     ReturnSlowly,
     Throw, MonitorEnter, MonitorExit,
 
-    // The next cell is the offset. The `Any` forms serve volatile fields too, and have the type in `small`.
+    // The next cell is the offset. The `Any` forms serve volatile fields too, and have in the bytes of `index`
+    // the type and whether it is volatile.
     GetByte, GetChar, GetShort, GetInt, GetLong, GetReference, GetAny,
     PutBoolean, PutByte, PutShort, PutInt, PutLong, PutReference, PutAny,
     // The third cell is the class, which is initialized.
-    GetStaticInt, GetStaticLong, GetStaticReference, GetStaticAny, PutStaticAny,
+    GetStaticByte, GetStaticInt, GetStaticLong, GetStaticReference, GetStaticAny, PutStaticAny,
     // As the `Any` forms, for a class that is still being initialized.
     GetStaticEarly, PutStaticEarly,
 
-    // `small` is the number of argument slots. The next cell is the method, a vtable index or a selector.
+    // The next cell is the method, a vtable index or a selector, and the third the number of argument slots.
     InvokeStatic, InvokeDirect, InvokeVirtual, InvokeInterface3, InvokeInterface5,
     /// A constructor that does nothing.
     InvokeEmpty,
@@ -78,73 +97,28 @@ pub enum Op {
 
     // The next cell is the class.
     New, NewEarly, NewSlowly, NewArray2, NewArray3, CheckCast, InstanceOf,
-
-    // Two instructions in one. Each finds its operands in its own cells.
-    Load1Load1, Load1Load2, Load2Load1, Load2Load2,
-    Load1GetInt, Load2GetInt, Load1GetReference, Load2GetReference, Load1GetByte,
-    Load1Int1, Load2Int1, Load1Int2, Load2Int2, Load1ArrayLength,
-    Load1IfNull, Load2IfNull, Load1IfNonNull, Load2IfNonNull,
-    Store1Load1, Store2Load1, Store2Load2, IncrementGoto, Int1IAdd, Int1ISub, Int2IAnd,
 }
 
 impl Op {
-    /// The op in an instruction's first cell.
-    ///
-    /// # Safety
-    /// `cell` must be zero or come from [`Self::with`].
-    #[inline(always)]
-    pub unsafe fn of(cell: u32) -> Self {
-        // SAFETY: by the caller's promise, the low byte is a discriminant.
-        unsafe { std::mem::transmute(cell as u8) }
-    }
-
     /// An instruction's first cell.
-    pub const fn with(self, small: u8, index: u16) -> u32 {
-        self as u32 | (small as u32) << 8 | (index as u32) << 16
-    }
-
-    /// Whether this op is the first half of any fused one.
-    pub fn can_lead(self) -> bool {
-        use Op::*;
-        matches!(self, Load1 | Load2 | Store1 | Store2 | Increment | Int1 | Int2)
-    }
-
-    /// The op that does this one and then `next`.
-    pub fn fused_with(self, next: Self) -> Option<Self> {
-        use Op::*;
-        Some(match (self, next) {
-            (Load1, Load1) => Load1Load1,
-            (Load1, Load2) => Load1Load2,
-            (Load2, Load1) => Load2Load1,
-            (Load2, Load2) => Load2Load2,
-            (Load1, GetInt) => Load1GetInt,
-            (Load2, GetInt) => Load2GetInt,
-            (Load1, GetReference) => Load1GetReference,
-            (Load2, GetReference) => Load2GetReference,
-            (Load1, GetByte) => Load1GetByte,
-            (Load1, Int1) => Load1Int1,
-            (Load2, Int1) => Load2Int1,
-            (Load1, Int2) => Load1Int2,
-            (Load2, Int2) => Load2Int2,
-            (Load1, ArrayLength) => Load1ArrayLength,
-            (Load1, IfNull) => Load1IfNull,
-            (Load2, IfNull) => Load2IfNull,
-            (Load1, IfNonNull) => Load1IfNonNull,
-            (Load2, IfNonNull) => Load2IfNonNull,
-            (Store1, Load1) => Store1Load1,
-            (Store2, Load1) => Store2Load1,
-            (Store2, Load2) => Store2Load2,
-            (Increment, Goto) => IncrementGoto,
-            (Int1, IAdd) => Int1IAdd,
-            (Int1, ISub) => Int1ISub,
-            (Int2, IAnd) => Int2IAnd,
-            _ => return None,
-        })
+    pub const fn with(self, index: u16) -> u32 {
+        self as u32 | (index as u32) << 16
     }
 }
 
+/// The op that an instruction's first cell stands for.
+#[inline]
+pub fn op_in(first_cell: &AtomicU32) -> Op {
+    fusion::first_op(first_cell.load(Acquire) as u16)
+}
+
+/// How an op names a local: by its distance beneath the frame's record, taken from 2^16.
+pub fn local_index(method: MethodRef, local: u16) -> u16 {
+    local.wrapping_sub(method.max_locals)
+}
+
 /// The instruction at which an entry frame stands.
-pub static EXIT: AtomicU32 = AtomicU32::new(Op::Exit.with(0, 0));
+pub static EXIT: AtomicU32 = AtomicU32::new(Op::Exit.with(0));
 
 /// An address as the `index` of a first cell and the whole of another. User addresses have at most 48 bits.
 pub fn split_address(address: usize) -> (u16, u32) {

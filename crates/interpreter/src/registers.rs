@@ -1,4 +1,4 @@
-//! The state of the running frame, which the dispatch loop keeps in machine registers.
+//! The state of the running frame, which dispatch keeps in machine registers.
 
 use std::sync::atomic::AtomicU32;
 
@@ -6,20 +6,21 @@ use davit_layout::{ObjRef, Slot};
 use davit_loader::MethodRef;
 use davit_runtime::{Frame, Obj, Thread};
 
-/// Why the dispatch loop cannot go on by itself. The instruction has not yet changed the frame, unless noted.
+/// Why dispatch cannot go on by itself. The instruction has not yet changed the frame, unless noted.
 pub enum Trap {
     Exit,
     /// The instruction needs its slow path.
     Slow,
     NullPointer,
-    /// The index, and the array's length.
-    OutOfBounds(i32, u32),
+    /// The array lies this many slots down, with the index above it.
+    OutOfBounds(u8),
     DivisionByZero,
     /// A backward branch has been taken, and the loop is hot or another thread wants attention.
     BackEdge,
     /// The callee has been selected but needs more than a new frame. Its arguments lie from `sp` up.
     Call {
-        callee: MethodRef,
+        /// Compressed, so that a trap fits in a register.
+        callee: u32,
         length: u8,
     },
 }
@@ -36,7 +37,6 @@ pub struct Registers<'t> {
     pub frame: *mut Frame,
     pub pc: *const AtomicU32,
     pub sp: *mut Slot,
-    pub locals: *mut Slot,
 }
 
 /// A Java value as it lies on the operand stack.
@@ -80,7 +80,7 @@ impl<'t> Registers<'t> {
     pub unsafe fn load(thread: &'t Thread) -> Self {
         let frame = thread.top_frame.get();
         // SAFETY: by the caller's promise.
-        unsafe { Self { thread, frame, pc: (*frame).pc, sp: (*frame).sp, locals: (*frame).locals } }
+        unsafe { Self { thread, frame, pc: (*frame).pc, sp: (*frame).sp } }
     }
 
     /// Writes the state back, so that the runtime sees the frame as it is.
@@ -106,8 +106,8 @@ impl<'t> Registers<'t> {
     }
 
     #[inline(always)]
-    pub fn small(&self) -> usize {
-        (self.cell(0) >> 8) as u8 as usize
+    pub fn trap(&self, trap: Trap) -> Step {
+        Err(trap)
     }
 
     #[inline(always)]
@@ -159,16 +159,22 @@ impl<'t> Registers<'t> {
         self.push_slots(value.to_slot(), T::SLOTS);
     }
 
+    /// Where the local with this [index](crate::op::local_index) is.
+    #[inline(always)]
+    fn local_place(&self, index: usize) -> *mut Slot {
+        self.frame.cast::<Slot>().wrapping_add(index).wrapping_sub(1 << 16)
+    }
+
     #[inline(always)]
     pub fn local(&self, index: usize) -> Slot {
         // SAFETY: the instruction's local exists.
-        unsafe { self.locals.add(index).read() }
+        unsafe { self.local_place(index).read() }
     }
 
     #[inline(always)]
     pub fn set_local(&mut self, index: usize, value: Slot) {
         // SAFETY: the instruction's local exists.
-        unsafe { self.locals.add(index).write(value) };
+        unsafe { self.local_place(index).write(value) };
     }
 
     /// The reference that lies `depth` slots below the top.

@@ -7,9 +7,9 @@ use davit_loader::{Call, KlassRef, MethodRef};
 use davit_runtime::{Handle, Result, Thread, allocation, implicit, initialize, monitor, profile, resolve, throwables};
 
 use crate::call;
-use crate::op::Op;
+use crate::op::{Op, op_in};
 use crate::registers::{Registers, Step};
-use crate::translate::{op_in, translate};
+use crate::translate::translate;
 
 /// The top frame, stopped at an instruction that has trapped. Its view is taken anew after anything that may collect.
 struct Stopped<'t> {
@@ -105,8 +105,8 @@ impl Stopped<'_> {
         self.finish(|registers| match instruction {
             Instruction::Load(kind, _) => registers.load_local(kind.slots(), length),
             Instruction::Store(kind, _) => registers.store_local(kind.slots(), length),
-            Instruction::Increment { local, by } => {
-                registers.set_local(local.into(), registers.local(local.into()).wrapping_add(by as Slot));
+            Instruction::Increment { by, .. } => {
+                registers.set_local(registers.index(), registers.local(registers.index()).wrapping_add(by as Slot));
                 registers.advance(length)
             }
             Instruction::Dup { slots, under } => registers.duplicate(slots.into(), under.into()),

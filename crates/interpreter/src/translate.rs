@@ -5,7 +5,6 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use davit_classfile::MethodDescriptor;
 use davit_classfile::bytecode::{
     Arithmetic, Condition, Element, Instruction, InvokeKind, Kind, Switch, decode, instructions, opcode,
 };
@@ -15,7 +14,8 @@ use davit_loader::{Adapter, Call, FieldAccess, KlassRef, MethodRef};
 use davit_runtime::resolve::{self, Loaded};
 use davit_runtime::{Result, Thread, allocation, array_of, profile, throwables, vm};
 
-use crate::op::{Op, split_address};
+use crate::fusion;
+use crate::op::{Op, local_index, op_in, split_address};
 
 /// One instruction that is being translated.
 struct Site {
@@ -47,33 +47,38 @@ pub fn translate(thread: &mut Thread, method: MethodRef, mut bci: u32) -> Result
     }
 }
 
-pub fn op_in(first_cell: &AtomicU32) -> Op {
-    // SAFETY: an instruction's first cell is zero or was made by `Op::with`.
-    unsafe { Op::of(first_cell.load(Acquire)) }
-}
-
 /// Makes a translated instruction visible, and fuses it with its neighbours.
 fn publish(cells: &[AtomicU32], bci: usize, next: usize, first_cell: u32) {
-    let before = cells[bci].load(Relaxed);
+    let [invited @ .., previous, before_previous] = cells[bci].load(Relaxed).to_le_bytes();
+    let leaders = if invited == [0, 0] { [previous, before_previous] } else { [0, 0] };
     cells[bci].store(first_cell, Release);
-    let [op_before, distance_back, ..] = before.to_le_bytes();
-    if op_before == Op::Untranslated as u8 && distance_back != 0 {
-        fuse(&cells[bci - usize::from(distance_back)], &cells[bci]);
-    }
-    let invitation = Op::Untranslated.with((next - bci) as u8, 0);
-    if op_in(&cells[bci]).can_lead() && cells[next].compare_exchange(0, invitation, Release, Relaxed).is_err() {
-        fuse(&cells[bci], &cells[next]);
+    let op = fusion::first_op(first_cell as u16);
+    fuse(cells, bci, leaders, op);
+
+    let is_second = leaders[0] != 0 && fusion::can_lead(cells[bci - usize::from(leaders[0])].load(Relaxed) as u16, 2);
+    if is_second || fusion::can_lead(op as u16, 1) {
+        let length = (next - bci) as u8;
+        let leaders = [length, if is_second { length + leaders[0] } else { 0 }];
+        let invitation = Op::Untranslated.with(u16::from_le_bytes(leaders));
+        if cells[next].compare_exchange(0, invitation, Release, Relaxed).is_err() {
+            fuse(cells, next, leaders, op_in(&cells[next]));
+        }
     }
 }
 
-fn fuse(first: &AtomicU32, second: &AtomicU32) {
-    if let Some(fused) = op_in(first).fused_with(op_in(second)) {
-        first.store(first.load(Relaxed) & !u32::from(u8::MAX) | fused as u32, Release);
+/// Adds the `op` at `bci` to the runs that begin one and two instructions earlier, at these distances.
+fn fuse(cells: &[AtomicU32], bci: usize, leaders: [u8; fusion::LONGEST - 1], op: Op) {
+    for (distance, length) in leaders.into_iter().zip(1..).filter(|&(distance, _)| distance != 0) {
+        let leader = &cells[bci - usize::from(distance)];
+        let cell = leader.load(Acquire);
+        if let Some(opcode) = fusion::extended(cell as u16, length, op) {
+            leader.store(cell & !u32::from(u16::MAX) | u32::from(opcode), Release);
+        }
     }
 }
 
 fn plain(op: Op) -> u32 {
-    op.with(0, 0)
+    op.with(0)
 }
 
 fn basic_type(element: Element) -> BasicType {
@@ -89,8 +94,8 @@ impl Site {
     }
 
     /// The first cell of an op that profiles.
-    fn profiled(&self, op: Op, small: u8) -> u32 {
-        op.with(small, self.method.bytecode().len() as u16)
+    fn profiled(&self, op: Op) -> u32 {
+        op.with(self.method.bytecode().len() as u16)
     }
 
     fn distance(&self, target: u32) -> u32 {
@@ -102,21 +107,24 @@ impl Site {
         use Instruction as I;
         use Op::*;
         let length = self.cells.len();
-        let branch = |op, target| self.with_operands(self.profiled(op, 0), [self.distance(target)]);
+        let branch = |op, target| self.with_operands(self.profiled(op), [self.distance(target)]);
         let local = |ops: [[Op; 2]; 2], kind: Kind, local| {
-            ops[kind.slots() - 1].get(length - 1).unwrap_or(&Rare).with(0, local)
+            ops[kind.slots() - 1].get(length - 1).unwrap_or(&Rare).with(local_index(self.method, local))
         };
         Some(match instruction {
             I::Nop => plain(Nop),
             I::Null => plain(Int1),
-            I::Int(value) if length == 1 => Int1.with(0, value as u16),
+            I::Int(value) if length == 1 => Int1.with(value as u16),
             I::Int(value) => self.int(value as u32),
-            I::Long(value) => Long1.with(0, value as u16),
-            I::Float(value) => Float1.with(0, (value.to_bits() >> 16) as u16),
-            I::Double(value) => Double1.with(0, (value.to_bits() >> 48) as u16),
+            I::Long(value) => Long1.with(value as u16),
+            I::Float(value) => Float1.with((value.to_bits() >> 16) as u16),
+            I::Double(value) => Double1.with((value.to_bits() >> 48) as u16),
             I::Load(kind, index) => local([[Load1, Load2], [LoadWide1, LoadWide2]], kind, index),
             I::Store(kind, index) => local([[Store1, Store2], [StoreWide1, StoreWide2]], kind, index),
-            I::Increment { local, by } if length == 3 => Increment.with(by as u8, local),
+            I::Increment { local, by } => {
+                let op = if length == 3 { Increment } else { Rare };
+                self.with_operands(op.with(local_index(self.method, local)), [by as u32])
+            }
             I::IfZero(Kind::Reference, condition, target) => {
                 branch(if condition == Condition::Eq { IfNull } else { IfNonNull }, target)
             }
@@ -132,7 +140,7 @@ impl Site {
             I::Return(_) => plain(self.return_op()),
             I::Compare { kind: Kind::Long, .. } => plain(LCompare),
             I::Compare { kind, unordered } => {
-                if kind == Kind::Float { FCompare } else { DCompare }.with(unordered as u8, 0)
+                if kind == Kind::Float { FCompare } else { DCompare }.with(unordered as u16)
             }
             I::NewPrimitiveArray(element) => {
                 self.naming(plain(NewArray2), vm().classes.primitive_array(basic_type(element)))
@@ -165,7 +173,7 @@ impl Site {
         let distances = switch.cases().map(|(_, target)| self.distance(target));
         let (op, keys) = if switch.low.is_some() { (Op::TableSwitch, 1) } else { (Op::LookupSwitch, usize::MAX) };
         let keys = switch.cases().map(|(key, _)| key as u32).take(keys);
-        self.with_operands(self.profiled(op, 0), head.into_iter().chain(keys).chain(distances))
+        self.with_operands(self.profiled(op), head.into_iter().chain(keys).chain(distances))
     }
 
     fn return_op(&self) -> Op {
@@ -201,10 +209,7 @@ impl Site {
                 Loaded::Primitive(bits) => self.with_operands(plain(Op::Long3), [bits as u32, (bits >> 32) as u32]),
                 Loaded::Object(root) => {
                     let (high, low) = split_address(root.cell() as usize);
-                    self.with_operands(
-                        if self.cells.len() == 2 { Op::Object2 } else { Op::Object3 }.with(0, high),
-                        [low],
-                    )
+                    self.with_operands(if self.cells.len() == 2 { Op::Object2 } else { Op::Object3 }.with(high), [low])
                 }
             },
             I::GetStatic(index) => self.field(thread, index, access(true, false))?,
@@ -212,7 +217,7 @@ impl Site {
             I::GetField(index) => self.field(thread, index, access(false, false))?,
             I::PutField(index) => self.field(thread, index, access(false, true))?,
             I::Invoke(InvokeKind::Dynamic, index) => {
-                self.adapted(Op::InvokeDynamic, index, resolve::call_site(thread, self.method, self.bci, index)?)
+                self.adapted(Op::InvokeDynamic, resolve::call_site(thread, self.method, self.bci, index)?)
             }
             I::Invoke(kind, index) => self.call(thread, kind, index)?,
             I::New(index) => {
@@ -229,10 +234,8 @@ impl Site {
                 let component = resolve::class(thread, holder, index)?;
                 self.naming(plain(Op::NewArray3), array_of(thread, component)?)
             }
-            I::CheckCast(index) => self.naming(self.profiled(Op::CheckCast, 0), resolve::class(thread, holder, index)?),
-            I::InstanceOf(index) => {
-                self.naming(self.profiled(Op::InstanceOf, 0), resolve::class(thread, holder, index)?)
-            }
+            I::CheckCast(index) => self.naming(self.profiled(Op::CheckCast), resolve::class(thread, holder, index)?),
+            I::InstanceOf(index) => self.naming(self.profiled(Op::InstanceOf), resolve::class(thread, holder, index)?),
             _ => unreachable!("{instruction:?} refers to nothing"),
         })
     }
@@ -253,38 +256,36 @@ impl Site {
             }
             (true, false) => {
                 let (int, long, any) = (GetStaticInt, GetStaticLong, GetStaticAny);
-                [any, any, any, any, int, long, int, long, GetStaticReference, any]
+                [GetStaticByte, GetStaticByte, any, any, int, long, int, long, GetStaticReference, any]
             }
             (true, true) => [PutStaticAny; 10],
         };
         let is_volatile = field.access.is_volatile();
         let op = ops[if is_volatile { ops.len() - 1 } else { field.basic_type as usize }];
-        let first_cell = op.with(field.basic_type as u8, is_volatile.into());
+        let first_cell = op.with(u16::from_le_bytes([field.basic_type as u8, is_volatile.into()]));
         Ok(self.with_operands(first_cell, [field.offset, field.holder.compressed()]))
     }
 
     fn call(&self, thread: &mut Thread, kind: InvokeKind, index: u16) -> Result<u32> {
         let call = resolve::call(thread, self.method.holder, index, kind)?;
-        let slots = call.method().argument_slots as u8;
+        let slots = call.method().argument_slots.into();
         let (op, operand) = match call {
             Call::Polymorphic(_) => {
                 let adapter = resolve::polymorphic_call(thread, self.method.holder, index)?;
-                return Ok(self.adapted(Op::InvokeHandle, index, adapter));
+                return Ok(self.adapted(Op::InvokeHandle, adapter));
             }
             Call::Virtual { index, .. } => (Op::InvokeVirtual, index),
             Call::Interface(call) if kind == InvokeKind::Interface => (Op::InvokeInterface5, call.selector),
             Call::Interface(call) => (Op::InvokeInterface3, call.selector),
             Call::Direct(callee) => (direct_op(callee, kind, self.method.holder), callee.compressed()),
         };
-        Ok(self.with_operands(self.profiled(op, slots), [operand]))
+        Ok(self.with_operands(self.profiled(op), [operand, slots]))
     }
 
-    fn adapted(&self, op: Op, index: u16, adapter: Adapter) -> u32 {
+    fn adapted(&self, op: Op, adapter: Adapter) -> u32 {
         static NO_APPENDIX: RootCell = RootCell::empty();
-        let descriptor = MethodDescriptor(self.method.holder.pool.descriptor(index).expect("the code is verified"));
-        let slots = descriptor.parameter_slots() + usize::from(op == Op::InvokeHandle);
         let (high, low) = split_address(adapter.appendix.map_or(&raw const NO_APPENDIX, Root::cell) as usize);
-        self.with_operands(op.with(slots as u8, high), [adapter.method.compressed(), low])
+        self.with_operands(op.with(high), [adapter.method.compressed(), low])
     }
 }
 

@@ -37,6 +37,12 @@ impl Thread {
         self.requests.load(Relaxed) != 0
     }
 
+    /// Whether there are requests, or the native stack is full. It is the one test that method entry makes.
+    #[inline(always)]
+    pub fn must_poll(&self) -> bool {
+        davit_platform::stack::pointer() < self.poll_word.load(Relaxed)
+    }
+
     /// Lets a pending safepoint or handshake happen.
     #[inline]
     pub fn safepoint(&mut self) {

@@ -25,7 +25,7 @@ impl Registers<'_> {
             let method = self.method();
             let count = method.header.back_edges.load(Relaxed).wrapping_add(1);
             method.header.back_edges.store(count, Relaxed);
-            if count >= method.header.back_edge_limit.load(Relaxed) || self.thread.has_requests() {
+            if count >= method.header.back_edge_limit.load(Relaxed) || self.thread.must_poll() {
                 return Err(unlikely(Trap::BackEdge));
             }
         }
@@ -88,12 +88,10 @@ impl Registers<'_> {
     /// Pops the frame, and gives the caller a result of this many slots.
     #[inline(always)]
     pub fn leave(&mut self, result: Slot, slots: usize) -> Step {
-        self.sp = self.locals;
         // SAFETY: beneath every interpreted frame is its caller or an entry frame.
         unsafe {
-            self.pc = (*self.frame).return_pc;
+            (self.sp, self.pc) = ((*self.frame).locals, (*self.frame).return_pc);
             self.frame = (*self.frame).previous;
-            self.locals = (*self.frame).locals;
         }
         if slots > 0 {
             self.push_slots(result, slots);
@@ -114,7 +112,7 @@ impl Registers<'_> {
             (*frame).return_pc = self.pc.wrapping_add(length);
             (*frame).kind = FrameKind::Interpreted;
         }
-        (self.frame, self.locals, self.pc, self.sp) = (frame, self.sp, code, frame.wrapping_add(1).cast());
+        (self.frame, self.pc, self.sp) = (frame, code, frame.wrapping_add(1).cast());
     }
 
     /// Calls `callee` with the top `slots` operands.
@@ -129,9 +127,9 @@ impl Registers<'_> {
             || count >= header.invocation_limit.load(Relaxed)
             || callee.access.is_synchronized()
             || frame_end(callee, self.sp) > self.thread.slots_limit.get()
-            || self.thread.has_requests()
+            || self.thread.must_poll()
         {
-            return Err(Trap::Call { callee, length });
+            return Err(unlikely(Trap::Call { callee: callee.compressed(), length }));
         }
         header.invocations.store(count, Relaxed);
         self.enter(callee, code, length.into());
@@ -145,13 +143,18 @@ impl Registers<'_> {
     }
 
     #[inline(always)]
+    fn argument_slots(&self) -> usize {
+        self.cell(2) as usize
+    }
+
+    #[inline(always)]
     pub fn invoke_static(&mut self) -> Step {
-        self.call(self.named_method(), self.small(), 3)
+        self.call(self.named_method(), self.argument_slots(), 3)
     }
 
     #[inline(always)]
     pub fn invoke_direct(&mut self) -> Step {
-        self.object(self.small())?;
+        self.object(self.argument_slots())?;
         self.invoke_static()
     }
 
@@ -168,7 +171,7 @@ impl Registers<'_> {
 
     #[inline(always)]
     fn receiver_class(&self) -> Result<NarrowKlass, Trap> {
-        let klass = self.object(self.small())?.narrow_klass();
+        let klass = self.object(self.argument_slots())?.narrow_klass();
         self.type_profile().record(klass);
         Ok(klass)
     }
@@ -179,22 +182,27 @@ impl Registers<'_> {
         // SAFETY: the receiver's class is linked, and inherits the vtable in which the index was found.
         let callee =
             unsafe { (*klass.decode()).vtable.load(Relaxed).cast::<MethodRef>().add(self.cell(1) as usize).read() };
-        self.call(callee, self.small(), 3)
+        self.call(callee, self.argument_slots(), 3)
     }
 
     #[inline(always)]
     pub fn invoke_interface(&mut self, length: u8) -> Step {
         let answer = selector::CACHE.get(self.receiver_class()?, self.cell(1)).ok_or_else(|| unlikely(Trap::Slow))?;
         // SAFETY: the answer to a method's selector is a method of the receiver's class.
-        self.call(unsafe { MethodRef::from_compressed(answer) }, self.small(), length)
+        self.call(unsafe { MethodRef::from_compressed(answer) }, self.argument_slots(), length)
+    }
+
+    #[inline(always)]
+    pub fn invoke_handle(&mut self) -> Step {
+        self.object(usize::from(self.named_method().argument_slots) - usize::from(self.root(2) != 0))?;
+        self.invoke_adapter(3)
     }
 
     /// Calls the adapter that the JDK chose for a call site, with the appendix as one more argument.
     #[inline(always)]
     pub fn invoke_adapter(&mut self, length: u8) -> Step {
-        let appendix = self.root(2);
-        let extra = usize::from(appendix != 0);
-        self.push_slots(appendix, extra);
-        self.call(self.named_method(), self.small() + extra, length)
+        let (adapter, appendix) = (self.named_method(), self.root(2));
+        self.push_slots(appendix, usize::from(appendix != 0));
+        self.call(adapter, adapter.argument_slots.into(), length)
     }
 }

@@ -49,7 +49,7 @@ impl<'t> Registers<'t> {
     fn element(&self, depth: usize, element_type: BasicType) -> Result<(Obj<'t>, usize), Trap> {
         let (array, index) = (self.object(depth)?, self.peek::<i32>(depth - 1));
         if index as u32 >= array.length() as u32 {
-            return Err(unlikely(Trap::OutOfBounds(index, array.length() as u32)));
+            return Err(unlikely(Trap::OutOfBounds(depth as u8)));
         }
         Ok((array, ELEMENTS_OFFSET as usize + ((index as u32 as usize) << element_type.size_shift())))
     }
@@ -139,7 +139,7 @@ impl<'t> Registers<'t> {
     #[inline(always)]
     fn field_type(&self) -> BasicType {
         // SAFETY: the op has a `BasicType` there.
-        unsafe { std::mem::transmute(self.small() as u8) }
+        unsafe { std::mem::transmute(self.index() as u8) }
     }
 
     /// Reads a field of the op's type as a volatile one.
@@ -150,10 +150,10 @@ impl<'t> Registers<'t> {
         Ok(())
     }
 
-    /// Writes a field of the op's type, which is volatile if `index` is not zero.
+    /// Writes a field of the op's type, which is volatile if the op says so.
     #[inline(always)]
     pub fn releasing(&mut self, write: impl FnOnce(&mut Self, BasicType) -> Step) -> Step {
-        let is_volatile = self.index() != 0;
+        let is_volatile = self.index() >> 8 != 0;
         fence(Release);
         write(self, self.field_type())?;
         if is_volatile {

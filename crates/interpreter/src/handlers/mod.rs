@@ -1,4 +1,4 @@
-//! The fast path of each instruction, by family. Constant arguments fold away when the dispatch loop inlines them.
+//! The fast path of each instruction, by family. Constant arguments fold away when a handler inlines them.
 
 mod control;
 mod heap;

@@ -47,7 +47,7 @@ impl Registers<'_> {
     #[inline(always)]
     pub fn increment(&mut self) -> Step {
         let local = self.index();
-        self.set_local(local, self.local(local).wrapping_add(self.small() as i8 as Slot));
+        self.set_local(local, self.local(local).wrapping_add(self.cell(1).into()));
         self.advance(3)
     }
 
@@ -97,7 +97,7 @@ impl Registers<'_> {
     /// `fcmp<op>` and `dcmp<op>`.
     #[inline(always)]
     pub fn compare<T: Operand + PartialOrd>(&mut self) -> Step {
-        let unordered = i32::from(self.small() as i8);
+        let unordered = i32::from(self.index() as i16);
         self.binary(|left: T, right: T| left.partial_cmp(&right).map_or(unordered, |order| order as i32))
     }
 }
