@@ -61,7 +61,7 @@ fn environment_variables() {
 #[test]
 fn modules() {
     check("--limit-modules java.logging --add-modules=java.xml --list-modules");
-    check("-d java.sql");
+    check("-d java.transaction.xa");
     check("-m jdk.jartool/sun.tools.jar.Main tf plain.jar");
     check("-m no.such/a.Main");
 }

@@ -310,3 +310,9 @@ NATIVE(jint, runOnNativeThread, jobject runnable, jboolean is_daemon) {
 NATIVE(jint, recurse, jint depth) {
     return JNI(CallStaticIntMethod, self, JNI(GetStaticMethodID, self, "recurseFromNative", "(I)I"), depth);
 }
+
+JNIEXPORT void JNICALL Java_Crash_crash(JNIEnv *env, jclass type, jboolean by_fault) {
+  static int *volatile wild = (int *)0x18;
+  if (by_fault) *wild = 1;
+  JNI(FatalError, "giving up");
+}

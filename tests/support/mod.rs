@@ -33,7 +33,7 @@ pub fn fresh_folder(name: &str) -> PathBuf {
     folder
 }
 
-fn command(program: impl AsRef<OsStr>) -> Command {
+pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env("JAVA_HOME", &*JAVA_HOME).env("LC_ALL", "C.UTF-8").stdin(Stdio::null());
     for variable in ["CLASSPATH", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"] {
@@ -42,8 +42,12 @@ fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
+/// The build under test, or one for another CPU if `DAVIT_TEST_RUNNER` names a tool such as `tools/aarch64`.
 pub fn davit() -> Command {
-    command(env!("CARGO_BIN_EXE_davit"))
+    let Some(runner) = std::env::var_os("DAVIT_TEST_RUNNER") else { return command(env!("CARGO_BIN_EXE_davit")) };
+    let mut command = command(runner);
+    command.arg("run");
+    command
 }
 
 /// One of the JDK's commands. Its `java` is HotSpot.

@@ -3,41 +3,51 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use davit_jdk::RELEASES;
+use davit_platform::places;
+
 use crate::Error;
 
-const SUPPORTED_VERSION: u32 = 17;
-const ADVICE: &str = "install OpenJDK 17 (on Debian, openjdk-17-jdk-headless) and set JAVA_HOME or --java-home to it";
-
-/// The home of a supported JDK: `chosen`, or else `JAVA_HOME`, or else that of the `java` on `PATH`.
+/// The home of a supported JDK: the first there is of `chosen`, the one that the running executable lies in,
+/// `JAVA_HOME`, that of the `java` on `PATH`, and the system's own choice.
 pub fn find(chosen: Option<&Path>) -> Result<PathBuf, Error> {
-    let refusal = |problem: String| Error::new(format!("{problem}; {ADVICE}"));
-    let from_environment = || env::var_os("JAVA_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
-    let home = chosen.map(Path::to_owned).or_else(from_environment).or_else(home_of_java_on_path);
-    let home = home.ok_or_else(|| refusal("No JDK found".into()))?;
+    let home = chosen
+        .map(Path::to_owned)
+        .or_else(|| home_of_command(&env::current_exe().ok()?))
+        .or_else(|| env::var_os("JAVA_HOME").filter(|home| !home.is_empty()).map(PathBuf::from))
+        .or_else(home_of_java_on_path)
+        .or_else(places::system_java_home);
+    let home = places::home_in(home.ok_or_else(|| refusal("No JDK found"))?);
     match (feature_version(&home), fs::canonicalize(&home)) {
-        (Some(SUPPORTED_VERSION), Ok(home)) if home.join("lib/modules").is_file() => Ok(home),
-        (Some(version), _) if version != SUPPORTED_VERSION => {
-            Err(refusal(format!("{} is JDK {version}, which Davit does not support", home.display())))
+        (Some(version), _) if !RELEASES.contains(&version) => {
+            Err(refusal(&format!("{} is JDK {version}, which Davit does not support", home.display())))
         }
-        _ => Err(refusal(format!("{} is not a JDK", home.display()))),
+        (Some(_), Ok(home)) if home.join("lib/modules").is_file() => Ok(home),
+        _ => Err(refusal(&format!("{} is not a JDK", home.display()))),
     }
+}
+
+fn refusal(problem: &str) -> Error {
+    let releases = RELEASES.map(|release| release.to_string()).join(" or ");
+    let advice = "(on Debian, openjdk-17-jdk-headless) and set JAVA_HOME or --java-home to it";
+    Error::new(format!("{problem}; install OpenJDK {releases} {advice}"))
+}
+
+/// The JDK in whose `bin` a command lies.
+fn home_of_command(command: &Path) -> Option<PathBuf> {
+    let home = command.parent().filter(|folder| folder.ends_with("bin"))?.parent()?;
+    home.join("release").is_file().then(|| home.to_owned())
 }
 
 /// Skips a `java` that is in no JDK, as Davit itself is when it is installed under that name.
 fn home_of_java_on_path() -> Option<PathBuf> {
     let path = env::var_os("PATH")?;
-    let commands = env::split_paths(&path).filter_map(|folder| fs::canonicalize(folder.join("java")).ok());
-    commands.filter_map(|java| Some(java.parent()?.parent()?.to_owned())).find(|home| home.join("release").is_file())
+    env::split_paths(&path).find_map(|folder| home_of_command(&fs::canonicalize(folder.join("java")).ok()?))
 }
 
-fn feature_version(home: &Path) -> Option<u32> {
+fn feature_version(home: &Path) -> Option<u16> {
     let release = fs::read_to_string(home.join("release")).ok()?;
     let version = release.lines().find_map(|line| line.strip_prefix("JAVA_VERSION=\""))?;
-    version
-        .strip_prefix("1.")
-        .unwrap_or(version)
-        .split(|character: char| !character.is_ascii_digit())
-        .next()?
-        .parse()
-        .ok()
+    let mut numbers = version.strip_prefix("1.").unwrap_or(version).split(|letter: char| !letter.is_ascii_digit());
+    numbers.next()?.parse().ok()
 }

@@ -1,46 +1,52 @@
 //! Starts the VM with its tiers wired together, and runs code in it.
 
 use std::ffi::{OsString, c_void};
-use std::marker::PhantomData;
+use std::ops::Deref;
 
 use davit_flags::Options;
 use davit_jdk::launch;
-use davit_runtime::{InterpreterOnly, Thread, exception};
+use davit_runtime::{InterpreterOnly, report_crashes};
 
-use crate::{Error, java_home};
+use crate::launcher::with_environment_options;
+use crate::{Error, Java, java_home};
 
 /// The Java virtual machine of this process. The thread that starts it becomes Java's main thread.
 ///
 /// A process can start only one. Java code that calls `System.exit` ends the process.
-pub struct Jvm {
-    /// Safe between calls, so that other threads can collect garbage meanwhile.
-    thread: &'static mut Thread,
-    stays_on_its_thread: PhantomData<*const ()>,
+pub struct Jvm(Java);
+
+impl Deref for Jvm {
+    type Target = Java;
+
+    fn deref(&self) -> &Java {
+        &self.0
+    }
 }
 
 impl Jvm {
     /// Boots the JDK. Each option is one argument, as for `JNI_CreateJavaVM`: `-Xmx1g`, `--add-opens=a/b=c`.
     pub fn start(options: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, Error> {
+        let options = with_environment_options(options.into_iter().map(Into::into))?;
         Self::start_with(Options::parse(options).map_err(Error::new)?)
     }
 
     pub(crate) fn start_with(options: Options) -> Result<Self, Error> {
         let java_home = java_home::find(options.flags.java_home.as_deref())?;
+        report_crashes();
         let thread = davit_jdk::boot(options, java_home, &davit_interpreter::BytecodeInterpreter, &InterpreterOnly);
-        Ok(Self { thread: thread.map_err(Error::new)?, stays_on_its_thread: PhantomData })
+        thread.map(|_| Self(Java::of_this_thread())).map_err(Error::new)
     }
 
     /// Calls the `main` method of a class on the class path. What it throws becomes the error.
     pub fn run_main(
-        &mut self,
+        &self,
         class_name: &str,
         arguments: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> Result<(), Error> {
         let arguments: Vec<_> = arguments.into_iter().map(Into::into).collect();
         self.enter(|thread| {
-            let class = launch::load_system_class(thread, class_name);
-            let result = class.and_then(|class| launch::call_main(thread, class, &arguments));
-            result.map_err(|thrown| Error::new(exception::summary(thread.get(thread.catch(thrown)))))
+            let class = launch::load_system_class(thread, class_name)?;
+            launch::call_main(thread, class, &arguments)
         })
     }
 
@@ -50,11 +56,7 @@ impl Jvm {
     }
 
     /// Waits for all other threads but daemons to end, and then runs the shutdown hooks.
-    pub fn shut_down(mut self) {
-        self.enter(davit_jdk::destroy);
-    }
-
-    pub(crate) fn enter<R>(&mut self, action: impl FnOnce(&mut Thread) -> R) -> R {
-        self.thread.in_vm(|thread| thread.scope(action))
+    pub fn shut_down(self) {
+        self.in_vm(davit_jdk::destroy);
     }
 }

@@ -1,5 +1,5 @@
 //! The `davit` command.
 
 fn main() -> std::process::ExitCode {
-    davit::launch(std::env::args_os().skip(1))
+    davit::launch(std::env::args_os())
 }

@@ -109,12 +109,15 @@ impl RootSet {
         root
     }
 
+    /// Any thread may do this, even during a collection.
+    ///
     /// # Safety
     /// `root` is in this set, and no copy of it is used afterwards.
     pub unsafe fn remove(&self, root: Root) {
+        let mut cells = self.cells.lock();
         // SAFETY: the cell is in this set.
         unsafe { root.0.as_ref() }.set(None);
-        self.cells.lock().free.push(root);
+        cells.free.push(root);
     }
 
     /// Whether a full collection found this unloadable set unreachable. Its cells are then all empty.

@@ -8,7 +8,7 @@ use davit_gc::Root;
 use davit_runtime::known::{self, KnownClass, KnownMethod};
 use davit_runtime::{
     Handle, Interpreter, Result, Seams, StartError, Thread, Tiering, Vm, call, exception, implicit, initialize, mirror,
-    report_panics, vm,
+    vm,
 };
 
 use crate::linkage::JdkLinkage;
@@ -28,14 +28,12 @@ static UNSAFE_CONSTANTS: KnownClass = KnownClass::new("jdk/internal/misc/UnsafeC
 static SYSTEM_LOADER: OnceLock<Root> = OnceLock::new();
 
 /// The releases of the JDK that Davit runs.
-const RELEASES: [u16; 3] = [17, 21, 25];
+pub const RELEASES: [u16; 3] = [17, 21, 25];
 
 #[derive(Debug, thiserror::Error)]
 pub enum BootError {
     #[error(transparent)]
     Start(#[from] StartError),
-    #[error("{home} is JDK {release}, which Davit does not run; install OpenJDK 17, 21 or 25 and set JAVA_HOME to it")]
-    Release { home: PathBuf, release: u16 },
     #[error("the JDK cannot be initialized: {0}")]
     Initialization(String),
     #[error("{0}")]
@@ -54,11 +52,7 @@ pub fn boot(
     interpreter: &'static dyn Interpreter,
     tiering: &'static dyn Tiering,
 ) -> Result<&'static mut Thread, BootError> {
-    report_panics();
     let thread = Vm::start(options, java_home, Seams { interpreter, tiering, linkage: &JdkLinkage })?;
-    if !RELEASES.contains(&release()) {
-        return Err(BootError::Release { home: vm().java_home.clone(), release: release() });
-    }
     jni::load_java_library(&vm().java_home).map_err(BootError::Initialization)?;
     thread.in_vm(|thread| {
         let booted = thread.scope(|thread| Vm::load_core_classes(thread).and_then(|()| initialize_jdk(thread)));
@@ -103,6 +97,10 @@ fn describe_machine(thread: &mut Thread) -> Result<()> {
     constants
         .into_iter()
         .try_for_each(|(name, value)| mirror::set_static(thread, UNSAFE_CONSTANTS.get(), name, value.into()))
+}
+
+pub(crate) fn has_booted() -> bool {
+    SYSTEM_LOADER.get().is_some()
 }
 
 /// The system class loader, once the JDK has booted.

@@ -17,7 +17,7 @@ static WRAPPERS: [(BasicType, KnownClass); 8] = [
 
 /// A value with its exact type, which [`Value`] does not have for those narrower than `int`.
 #[derive(Clone, Copy)]
-pub(crate) struct Typed(pub BasicType, pub Value);
+pub struct Typed(pub BasicType, pub Value);
 
 fn value_offset(wrapper: Obj<'_>) -> usize {
     let value = wrapper.klass().fields().find(|field| !field.access.is_static());

@@ -32,6 +32,14 @@ pub fn load_main_class(thread: &mut Thread, mode: Mode, name: &OsStr) -> Result<
     thread.get_nullable(class).and_then(mirror::klass).ok_or_else(|| implicit::null_pointer(thread))
 }
 
+/// Whether a file opens as a jar. It is left open, so that the JDK need not read its directory again.
+pub fn is_jar(thread: &mut Thread, path: &OsStr) -> Result<bool> {
+    static JAR: KnownClass = KnownClass::new("java/util/jar/JarFile");
+    let path = platform_string(thread, path)?;
+    let opened = davit_runtime::construct(thread, &JAR, "(Ljava/lang/String;)V", &[path.into()]);
+    Ok(opened.inspect_err(|_| _ = thread.take_exception()).is_ok())
+}
+
 /// Loads the class with this dotted name through the system class loader.
 pub fn load_system_class(thread: &mut Thread, name: &str) -> Result<KlassRef> {
     let loader = jni::system_loader(thread)?;

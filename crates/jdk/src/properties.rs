@@ -8,22 +8,6 @@ use crate::boot;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-#[cfg(target_os = "linux")]
-const LIBRARY_PATH: (&str, &str) = ("LD_LIBRARY_PATH", "/usr/java/packages/lib:/usr/lib64:/lib64:/lib:/usr/lib");
-#[cfg(target_os = "macos")]
-const LIBRARY_PATH: (&str, &str) =
-    ("DYLD_LIBRARY_PATH", "/Library/Java/Extensions:/System/Library/Java/Extensions:/usr/lib/java:.");
-
-/// Where `System.loadLibrary` looks by default.
-fn library_path() -> OsString {
-    let (variable, standard) = LIBRARY_PATH;
-    // Debian keeps JNI libraries, and those that they need, in folders named after the architecture.
-    let debian = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
-    let debian = std::path::Path::new(&debian).exists().then(|| format!("{debian}/jni:{debian}:/usr/lib/jni").into());
-    let parts: Vec<OsString> = std::env::var_os(variable).into_iter().chain([standard.into()]).chain(debian).collect();
-    parts.join(":".as_ref())
-}
-
 /// Each name with its value. The command line overrides the defaults, but not what describes the VM.
 pub(crate) fn all() -> Vec<(OsString, OsString)> {
     let (flags, home) = (vm().flags(), &vm().java_home);
@@ -35,7 +19,7 @@ pub(crate) fn all() -> Vec<(OsString, OsString)> {
     let defaults: [(&str, OsString); _] = [
         ("java.home", home.into()),
         ("java.class.path", "".into()),
-        ("java.library.path", library_path()),
+        ("java.library.path", davit_platform::places::library_path()),
         ("sun.boot.library.path", home.join("lib").into()),
         ("java.vm.info", mode.into()),
         ("java.vm.compressedOopsMode", "Zero based".into()),

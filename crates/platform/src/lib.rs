@@ -1,8 +1,11 @@
 //! All that differs by operating system or CPU.
 
 pub mod context;
+pub mod faults;
+pub mod libjvm;
 pub mod library;
 pub mod memory;
+pub mod places;
 pub mod register_call;
 pub mod resources;
 pub mod signals;

@@ -43,7 +43,7 @@ mod vm;
 pub use blocking::Status;
 pub use call::{call, call_virtual, construct, invoke};
 pub use contention::ContentionCounts;
-pub use crash::{fatal, report_panics};
+pub use crash::{crash, fatal, report_crashes};
 pub use exception::{Result, Thrown};
 pub use frame::{Frame, FrameKind};
 pub use handle::{Handle, HandleMark};

@@ -28,6 +28,7 @@ pub enum Query {
     ListModules,
     DescribeModule(OsString),
     ValidateModules,
+    MakeHome(OsString),
 }
 
 #[derive(Debug, Default)]
@@ -91,6 +92,12 @@ fn options_in_variable(name: &str, announcement: &str) -> Result<Vec<OsString>, 
     split_variable(text.as_bytes()).ok_or_else(|| Error::new(format!("Unmatched quote in environment variable {name}")))
 }
 
+/// `options` between those of the variables that every VM heeds, however it is started.
+pub fn with_environment_options(options: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>, Error> {
+    let first = options_in_variable("JAVA_TOOL_OPTIONS", "Picked up")?;
+    Ok(first.into_iter().chain(options).chain(options_in_variable("_JAVA_OPTIONS", "Picked up")?).collect())
+}
+
 impl CommandLine {
     /// Parses the arguments after the command's name, together with the environment's option variables.
     pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Self, Error> {
@@ -100,8 +107,7 @@ impl CommandLine {
             return Err(Error::new("JDK_JAVA_OPTIONS may hold only options, and none that says what to run"));
         }
         let mut line = Self::parse_arguments(prefix.into_iter().chain(arguments))?;
-        line.vm_options.splice(..0, options_in_variable("JAVA_TOOL_OPTIONS", "Picked up")?);
-        line.vm_options.extend(options_in_variable("_JAVA_OPTIONS", "Picked up")?);
+        line.vm_options = with_environment_options(line.vm_options)?;
         Ok(line)
     }
 
@@ -152,6 +158,7 @@ impl CommandLine {
                 self.vm_options.push(joined(&format!("{name}="), value("a value")?))
             }
             "-d" | "--describe-module" => self.query = Some(Query::DescribeModule(value("module name")?)),
+            "--make-home" => self.query = Some(Query::MakeHome(value("a folder")?)),
             "--list-modules" => self.query = Some(Query::ListModules),
             "--validate-modules" => {
                 self.vm_options.push("-Djdk.module.validation=true".into());
@@ -184,8 +191,12 @@ impl CommandLine {
 
     /// Adds the system properties by which the JDK learns what is being launched.
     pub fn describe_launch(&self, options: &mut Options) {
-        let from_environment = || env::var_os("CLASSPATH").filter(|_| options.property("java.class.path").is_none());
-        if let Some(path) = self.class_path.clone().or_else(|| from_environment().map(|path| expand_wildcards(&path))) {
+        let runs_class = self.program.as_ref().is_some_and(|program| program.mode != Mode::Module);
+        let default =
+            || env::var_os("CLASSPATH").map(|path| expand_wildcards(&path)).or(runs_class.then(|| ".".into()));
+        if let Some(path) =
+            self.class_path.clone().or_else(|| options.property("java.class.path").map_or_else(default, |_| None))
+        {
             options.set_property("java.class.path", path);
         }
         options.set_property("sun.java.launcher", "SUN_STANDARD");

@@ -38,6 +38,9 @@ Davit takes the options of the java command:
   @<file>                    Read more arguments from a file
 ";
 
+const MAKE_HOME: &str =
+    "  --make-home=<folder>\n      Make a folder for JAVA_HOME whose java, javac and other tools are Davit.\n";
+
 pub fn help() -> String {
     let defaults = Flags::default();
     let section = |spelling| -> String {
@@ -49,7 +52,9 @@ pub fn help() -> String {
         rows.collect()
     };
     let [own, shared] = [Spelling::Davit, Spelling::HotSpot].map(section);
-    format!("{USAGE}\nDavit's own options:\n\n{own}\nFlags under HotSpot's names (its others are ignored):\n\n{shared}")
+    format!(
+        "{USAGE}\nDavit's own options:\n\n{MAKE_HOME}{own}\nFlags under HotSpot's names (its others are ignored):\n\n{shared}"
+    )
 }
 
 pub fn final_flags(options: &Options) -> String {

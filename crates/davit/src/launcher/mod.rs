@@ -3,26 +3,35 @@
 mod class_path;
 mod command_line;
 mod help;
+mod make_home;
 mod program;
+mod tools;
 mod words;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use davit_flags::Options;
 use davit_jdk::launch;
 use davit_runtime::{Thread, registry, vm};
 
+pub(crate) use self::command_line::with_environment_options;
 use self::command_line::{CommandLine, Query, Stream};
-use crate::{Error, Jvm};
+use crate::{Error, Jvm, java_home};
 
-/// Does what `java` would with these arguments, and returns its exit code.
-pub fn launch(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    try_launch(arguments).unwrap_or_else(|error| {
-        print(Stream::Error, &format!("Error: {error}\n"));
-        ExitCode::FAILURE
-    })
+/// Does what `java` would with this command line, and returns its exit code.
+///
+/// The first word is the command's name. If that is `javac`, `jar` or another of the JDK's tools, it does as they do.
+pub fn launch(command_line: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let mut words = command_line.into_iter();
+    let command = words.next().unwrap_or_default();
+    try_launch(tools::java_arguments(Path::new(&command).file_name().unwrap_or_default(), words.collect()))
+        .unwrap_or_else(|error| {
+            print(Stream::Error, &format!("Error: {error}\n"));
+            ExitCode::FAILURE
+        })
 }
 
 fn try_launch(arguments: impl IntoIterator<Item = OsString>) -> Result<ExitCode, Error> {
@@ -32,14 +41,18 @@ fn try_launch(arguments: impl IntoIterator<Item = OsString>) -> Result<ExitCode,
         print(stream, &help::help());
         return Ok(ExitCode::SUCCESS);
     }
+    if let Some(Query::MakeHome(home)) = &line.query {
+        let jdk = java_home::find(options.flags.java_home.as_deref())?;
+        return make_home::make_home(home.as_ref(), &jdk).map(|()| ExitCode::SUCCESS);
+    }
     line.describe_launch(&mut options);
 
     // Only a new thread can have the stack size that the options ask for.
     let main_thread = std::thread::Builder::new().stack_size(registry::native_stack_size(options.flags.stack_size()));
     let main_thread = main_thread.spawn(move || {
-        let mut jvm = Jvm::start_with(options)?;
+        let jvm = Jvm::start_with(options)?;
         // An exception stays pending, for the main thread's uncaught exception handler.
-        let code = jvm.enter(|thread| run(thread, &line)).unwrap_or(ExitCode::FAILURE);
+        let code = jvm.in_vm(|thread| run(thread, &line)).unwrap_or(ExitCode::FAILURE);
         jvm.shut_down();
         Ok(code)
     });
@@ -61,9 +74,13 @@ fn run(thread: &mut Thread, line: &CommandLine) -> davit_runtime::Result<ExitCod
         (Some(Query::Version(stream)), _) => launch::print_version(thread, *stream == Stream::Error)?,
         (Some(Query::ListModules), _) => launch::list_modules(thread)?,
         (Some(Query::DescribeModule(name)), _) => launch::describe_module(thread, name)?,
-        // Booting has validated the modules, and help needs no VM.
-        (Some(Query::ValidateModules | Query::Help(_)), _) => {}
+        // Booting has validated the modules, and the others need no VM.
+        (Some(Query::ValidateModules | Query::Help(_) | Query::MakeHome(_)), _) => {}
         (None, Some(program)) => {
+            if let Some(problem) = program.jar_problem(thread)? {
+                print(Stream::Error, &format!("Error: {problem} {}\n", program.name.display()));
+                return Ok(ExitCode::FAILURE);
+            }
             let class = launch::load_main_class(thread, program.mode, program.launched_name())?;
             if !line.dry_run {
                 launch::call_main(thread, class, &program.main_arguments(&line.arguments))?;

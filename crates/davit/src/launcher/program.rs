@@ -1,10 +1,12 @@
 //! The four ways to name a program on the command line.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 
 use davit_flags::Options;
-use davit_jdk::launch::Mode;
+use davit_jdk::launch::{self, Mode};
+use davit_runtime::Thread;
 
 /// The JDK's own program that compiles and runs a source file.
 const SOURCE_LAUNCHER: &str = "jdk.compiler/com.sun.tools.javac.launcher.Main";
@@ -25,6 +27,15 @@ impl Program {
     /// What `main` gets, when the command line gives the program `arguments`.
     pub fn main_arguments(&self, arguments: &[OsString]) -> Vec<OsString> {
         (self.mode == Mode::Source).then_some(&self.name).into_iter().chain(arguments).cloned().collect()
+    }
+
+    /// Why the program's jar cannot be used, in the words of `java`.
+    pub fn jar_problem(&self, thread: &mut Thread) -> davit_runtime::Result<Option<&'static str>> {
+        Ok(match self.mode {
+            Mode::Jar if File::open(&self.name).is_err() => Some("Unable to access jarfile"),
+            Mode::Jar if !launch::is_jar(thread, &self.name)? => Some("Invalid or corrupt jarfile"),
+            _ => None,
+        })
     }
 
     /// Sets the properties that the JDK needs in order to find the program.

@@ -1,4 +1,4 @@
-//! The symbols that the JDK's native libraries import from `libjvm`, for which the executable stands in.
+//! The symbols that the JDK's native libraries import from `libjvm`.
 //!
 //! Most of those imports serve C functions that only forward a native method to the VM. Davit binds such methods
 //! [directly](crate::natives), so only the functions that C code needs for its own work have bodies here.
@@ -7,4 +7,6 @@ mod formatting;
 mod libraries;
 mod management;
 mod system;
-mod unreached;
+mod table;
+
+pub(crate) use table::addresses;

@@ -102,9 +102,8 @@ pub extern "C" fn set_element(env: Env, array: Ref, index: i32, value: Ref) {
 
 pub extern "C" fn get_elements(env: Env, array: Ref, is_copy: IsCopy) -> *mut u8 {
     // SAFETY: the pointer covers the elements, which stay put while the thread is in the VM.
-    env.peek(|thread| {
-        array.get(thread).map_or(ptr::null_mut(), |array| copy_for_c(unsafe { &*element_bytes(array) }, is_copy))
-    })
+    let copy = |array: Obj| copy_for_c(unsafe { &*element_bytes(array) }, is_copy);
+    env.peek(|thread| array.get(thread).map_or(ptr::null_mut(), copy))
 }
 
 pub extern "C" fn release_elements(env: Env, array: Ref, copy: *mut u8, mode: i32) {

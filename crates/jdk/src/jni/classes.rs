@@ -47,6 +47,16 @@ pub extern "C" fn find(env: Env, name: Text) -> Ref {
     })
 }
 
+/// How the JDK's own launcher finds its helper. A missing class is null, with nothing thrown.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_FindClassFromBootLoader(env: Env, name: Text) -> Ref {
+    env.enter(|thread| {
+        let found =
+            thread.loading(|host| davit_loader::find_class(host, vm().classes.boot_loader(), name.or_empty()))?;
+        found.map(|klass| mirror::of(thread, klass)).transpose()
+    })
+}
+
 pub extern "C" fn of_object(env: Env, object: Ref) -> Ref {
     env.enter(|thread| object.required(thread).and_then(|object| mirror::of(thread, thread.get(object).klass())))
 }

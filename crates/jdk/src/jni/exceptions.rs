@@ -62,5 +62,5 @@ pub extern "C" fn describe(env: Env) {
 }
 
 pub extern "C" fn fatal_error(env: Env, message: Text) {
-    env.peek(|_| davit_runtime::fatal(format_args!("FATAL ERROR in native method: {}", message.or_empty())));
+    env.peek(|_| davit_runtime::crash(format_args!("a fatal error in a native method: {}", message.or_empty())));
 }

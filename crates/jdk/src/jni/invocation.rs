@@ -111,6 +111,15 @@ extern "C" fn detach(_: JavaVm) -> i32 {
     JNI_OK
 }
 
+/// Makes the calling thread a Java thread, and says whether that worked. It does not before the JDK has booted.
+pub fn attach_native_thread() -> bool {
+    crate::boot::has_booted() && attach::<false>(&JAVA_VM, &mut 0, None) == JNI_OK
+}
+
+pub fn detach_native_thread() {
+    detach(&JAVA_VM);
+}
+
 extern "C" fn destroy(vm: JavaVm) -> i32 {
     let status = attach::<false>(vm, &mut 0, None);
     current_thread().into_iter().for_each(|thread| thread.in_vm(crate::destroy));

@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Release;
 
 use davit_loader::{MethodRef, Symbol};
+use davit_platform::libjvm;
 use davit_platform::library::Library;
 use davit_runtime::known::{self, KnownMethod};
 use davit_runtime::native::NativeFn;
@@ -23,6 +24,7 @@ static FIND_NATIVE: KnownMethod =
 static JAVA_LIBRARY: OnceLock<Library> = OnceLock::new();
 
 pub fn load_java_library(java_home: &Path) -> Result<(), String> {
+    libjvm::stand_in(crate::exports::addresses).map_err(|error| format!("cannot stand in for libjvm: {error}"))?;
     let path = java_home.join("lib").join(Library::file_name("java"));
     // SAFETY: the JDK's own library is trusted as its classes are.
     let library = unsafe { Library::load(path.as_os_str()) }.map_err(|error| error.to_string())?;

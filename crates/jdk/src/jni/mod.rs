@@ -22,5 +22,5 @@ mod types;
 pub(crate) use classes::system_loader;
 pub(crate) use env::{Env, Ref};
 pub(crate) use invocation::is_supported_version;
-pub use invocation::java_vm;
+pub use invocation::{attach_native_thread, detach_native_thread, java_vm};
 pub(crate) use lookup::{bind, load_java_library, platform_string};

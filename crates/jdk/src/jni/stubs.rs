@@ -95,10 +95,8 @@ fn compile(module: &mut JITModule, shape: &Shape) -> Stub {
     builder.finalize(module.target_config());
 
     let id = module.declare_anonymous_function(&context.func.signature).expect("an anonymous name is always free");
-    module
-        .define_function(id, &mut context)
-        .and_then(|()| module.finalize_definitions())
-        .expect("a native stub compiles");
+    module.define_function(id, &mut context).expect("a native stub compiles");
+    module.finalize_definitions().expect("there is memory for a native stub");
     // SAFETY: the code was just made with this signature, and the module is never freed.
     unsafe { std::mem::transmute::<*const u8, Stub>(module.get_finalized_function(id)) }
 }

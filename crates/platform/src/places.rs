@@ -1,0 +1,32 @@
+//! Where each system keeps JDKs and native libraries.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+#[cfg(target_os = "linux")]
+const LIBRARY_PATH: (&str, &str) = ("LD_LIBRARY_PATH", "/usr/java/packages/lib:/usr/lib64:/lib64:/lib:/usr/lib");
+#[cfg(target_os = "macos")]
+const LIBRARY_PATH: (&str, &str) =
+    ("DYLD_LIBRARY_PATH", "/Library/Java/Extensions:/System/Library/Java/Extensions:/usr/lib/java:.");
+
+/// Where `System.loadLibrary` looks by default.
+pub fn library_path() -> OsString {
+    let (variable, standard) = LIBRARY_PATH;
+    // Debian keeps JNI libraries, and those that they need, in folders named after the architecture.
+    let debian = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+    let debian = Path::new(&debian).exists().then(|| format!("{debian}/jni:{debian}:/usr/lib/jni").into());
+    let parts: Vec<OsString> = std::env::var_os(variable).into_iter().chain([standard.into()]).chain(debian).collect();
+    parts.join(":".as_ref())
+}
+
+/// The JDK that macOS prefers. Its `java` on `PATH` is only a stub that asks the same question.
+pub fn system_java_home() -> Option<PathBuf> {
+    let answer = cfg!(target_os = "macos").then(|| Command::new("/usr/libexec/java_home").output().ok())??;
+    answer.status.success().then(|| String::from_utf8_lossy(&answer.stdout).trim_end().into())
+}
+
+/// The home within `folder` if that is a macOS bundle, and otherwise `folder`.
+pub fn home_in(folder: PathBuf) -> PathBuf {
+    Some(folder.join("Contents/Home")).filter(|home| home.is_dir()).unwrap_or(folder)
+}
