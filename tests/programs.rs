@@ -72,6 +72,7 @@ programs! {
     exceptions "-XX:-OmitStackTraceInFastThrow": mixed interpreted compiled;
     gc_mutation "-Xmx96m": mixed interpreted;
     heap_exhaustion "-Xmx32m": mixed interpreted;
+    leaves "": mixed interpreted compiled;
     linkage_errors "": mixed compiled;
     management "-Xmx64m -Dgiven=yes": mixed;
     metaspace_exhaustion "-Xmx512m -XX:MaxMetaspaceSize=24m": mixed;

@@ -6,7 +6,8 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use davit_layout::{BasicType, Slot};
-use davit_loader::MethodRef;
+use davit_loader::{Annotations, MethodRef};
+use davit_runtime::leaves::{self, Leaf};
 use davit_runtime::{
     Obj, Result, Thread, Thrown, implicit, method_handles, mirror, monitor, narrow, native, profile, vm,
 };
@@ -64,6 +65,8 @@ pub unsafe fn call(thread: &mut Thread, mut callee: MethodRef, length: usize) ->
         loop {
             let result = if callee.header.is_compiled.load(Acquire) {
                 vm().tiering.call_compiled(thread, callee, squeeze(callee, arguments))?
+            } else if let Some(leaf) = total_leaf(callee) {
+                (leaf.from_slots)(arguments)
             } else if !callee.bytecode().is_empty() {
                 if begin_interpreted(thread, callee, length)? {
                     return Ok(());
@@ -85,6 +88,15 @@ pub unsafe fn call(thread: &mut Thread, mut callee: MethodRef, length: usize) ->
             return Ok(());
         }
     }
+}
+
+/// The leaf that always runs instead of a method's bytecode, so that every kind of call gets the same result.
+#[inline]
+fn total_leaf(method: MethodRef) -> Option<&'static Leaf> {
+    let may_have_one = method.annotations.contains(Annotations::INTRINSIC_CANDIDATE)
+        && profile::instruction_cells(method).is_null()
+        && !method.access.is_native();
+    may_have_one.then(|| leaves::find(method))?.map(leaves::get).filter(|leaf| !leaf.may_decline)
 }
 
 /// Pushes the callee's frame. Returns false, with the frame gone again, if the callee has been compiled meanwhile.

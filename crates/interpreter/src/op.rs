@@ -86,6 +86,8 @@ ops! {
 
     // The next cell is the method, a vtable index or a selector, and the third the number of argument slots.
     InvokeStatic, InvokeDirect, InvokeVirtual, InvokeInterface3, InvokeInterface5,
+    /// A static or direct call of a method that has a leaf, whose number is in `index`.
+    InvokeLeaf,
     /// A constructor that does nothing.
     InvokeEmpty,
     /// As `InvokeStatic`, for a class that is still being initialized.

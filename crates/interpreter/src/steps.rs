@@ -179,6 +179,7 @@ steps! { |r|
     InvokeVirtual => r.invoke_virtual(),
     InvokeInterface3 => r.invoke_interface(3),
     InvokeInterface5 => r.invoke_interface(5),
+    InvokeLeaf => r.invoke_leaf(),
     InvokeEmpty => r.invoke_empty(),
     InvokeHandle => r.invoke_handle(),
     InvokeDynamic => r.invoke_adapter(5),

@@ -12,7 +12,7 @@ use davit_gc::Root;
 use davit_layout::{BasicType, RootCell};
 use davit_loader::{Adapter, Call, FieldAccess, KlassRef, MethodRef};
 use davit_runtime::resolve::{self, Loaded};
-use davit_runtime::{Result, Thread, allocation, array_of, profile, throwables, vm};
+use davit_runtime::{Result, Thread, allocation, array_of, leaves, profile, throwables, vm};
 
 use crate::fusion;
 use crate::op::{Op, local_index, op_in, split_address};
@@ -277,7 +277,12 @@ impl Site {
             Call::Virtual { index, .. } => (Op::InvokeVirtual, index),
             Call::Interface(call) if kind == InvokeKind::Interface => (Op::InvokeInterface5, call.selector),
             Call::Interface(call) => (Op::InvokeInterface3, call.selector),
-            Call::Direct(callee) => (direct_op(callee, kind, self.method.holder), callee.compressed()),
+            Call::Direct(callee) => match (direct_op(callee, kind, self.method.holder), leaves::find(callee)) {
+                (Op::InvokeStatic | Op::InvokeDirect, Some(leaf)) => {
+                    return Ok(self.with_operands(Op::InvokeLeaf.with(leaf), [callee.compressed(), slots]));
+                }
+                (op, _) => (op, callee.compressed()),
+            },
         };
         Ok(self.with_operands(self.profiled(op), [operand, slots]))
     }

@@ -124,6 +124,12 @@ impl Thread {
         self.locks.borrow_mut().push(HeldLock { frame, object: object.slot() });
     }
 
+    /// Locks `object` for the top frame, if that needs no waiting.
+    #[inline(never)]
+    pub fn try_enter_lock(&self, frame: *const Frame, object: Obj<'_>) -> bool {
+        monitor::try_enter(self, object).then(|| self.push_lock(frame, object)).is_some()
+    }
+
     /// Takes the top frame's newest lock off the record, without releasing it.
     #[inline]
     pub fn pop_lock(&self, frame: *const Frame) -> Option<Obj<'_>> {

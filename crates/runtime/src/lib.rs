@@ -21,6 +21,7 @@ mod host;
 pub mod implicit;
 mod initialization;
 pub mod known;
+pub mod leaves;
 pub mod log;
 pub mod method_handles;
 pub mod mirror;

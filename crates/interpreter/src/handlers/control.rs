@@ -6,8 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use davit_layout::profile::{self, NOT_TAKEN, SWITCH_CASES, SWITCH_DEFAULT, TAKEN, TypeProfile};
 use davit_layout::{NarrowKlass, Slot, selector};
 use davit_loader::MethodRef;
-use davit_runtime::{Frame, FrameKind};
+use davit_runtime::{Frame, FrameKind, leaves};
 
+use crate::call::result_slots;
 use crate::registers::{Operand, Registers, Step, Trap, unlikely};
 
 /// The end of a frame for `method` whose locals begin at `locals`, with a spare slot for an appendix.
@@ -156,6 +157,19 @@ impl Registers<'_> {
     pub fn invoke_direct(&mut self) -> Step {
         self.object(self.argument_slots())?;
         self.invoke_static()
+    }
+
+    #[inline(always)]
+    pub fn invoke_leaf(&mut self) -> Step {
+        let (leaf, method, slots) = (leaves::get(self.index() as u16), self.named_method(), self.argument_slots());
+        // SAFETY: the method's arguments are the top operands.
+        let result = unsafe { (leaf.from_slots)(self.sp.sub(slots)) };
+        if result == leaves::DECLINED && leaf.may_decline {
+            return if method.access.is_static() { self.invoke_static() } else { self.invoke_direct() };
+        }
+        self.drop_slots(slots);
+        self.push_slots(result, result_slots(method));
+        self.advance(3)
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use std::sync::atomic::fence;
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_layout::{BasicType, NarrowKlass, Slot};
 use davit_loader::KlassRef;
-use davit_runtime::{Obj, allocation, monitor};
+use davit_runtime::{Obj, allocation};
 
 use crate::registers::{Registers, Step, Trap, unlikely};
 
@@ -31,12 +31,11 @@ impl<'t> Registers<'t> {
 
     #[inline(always)]
     pub fn monitor_enter(&mut self) -> Step {
-        let object = self.object(1)?;
-        if !monitor::try_enter(self.thread, object) {
-            return Err(unlikely(Trap::Slow));
+        if self.thread.try_enter_lock(self.frame, self.object(1)?) {
+            self.discard(1)
+        } else {
+            Err(unlikely(Trap::Slow))
         }
-        self.thread.push_lock(self.frame, object);
-        self.discard(1)
     }
 
     #[inline(always)]

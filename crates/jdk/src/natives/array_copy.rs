@@ -1,9 +1,8 @@
 //! `System.arraycopy`, with HotSpot's messages.
 
 use davit_layout::BasicType;
-use davit_layout::object::ELEMENTS_OFFSET;
 use davit_loader::KlassRef;
-use davit_runtime::{Handle, Obj, Result, Thread, dirty_cards, throwables};
+use davit_runtime::{Handle, Obj, Result, Thread, leaves, throwables};
 
 natives! {
     "java/lang/System" {
@@ -21,26 +20,16 @@ fn array_copy(thread: &mut Thread, source: Handle, from: i32, target: Handle, to
 
 #[inline]
 fn copy(source: Obj<'_>, from: i32, target: Obj<'_>, to: i32, length: i32) -> Result<(), Failure> {
-    let element_type = source.element_type().filter(|&element_type| target.element_type() == Some(element_type));
-    let element_type = element_type.ok_or_else(|| mismatch(source, target))?;
+    if source.element_type().is_none() || source.element_type() != target.element_type() {
+        return Err(mismatch(source, target));
+    }
     let fits = |array: Obj, start: i32| start as usize + length as usize <= array.length();
     if (from | to | length) < 0 || !fits(source, from) || !fits(target, to) {
         return Err(out_of_bounds(source, from, target, to, length));
     }
     let (from, to, length) = (from as usize, to as usize, length as usize);
-    if element_type == BasicType::Reference && !source.is_instance_of(target.klass()) {
-        return copy_checking_each(source, from, target, to, length);
-    }
-    let shift = element_type.size_shift();
-    let address = |array: Obj, index: usize| array.raw().field::<u8>(ELEMENTS_OFFSET as usize + (index << shift));
-    // SAFETY: both ranges are within their arrays, and the target's type admits every element.
-    unsafe {
-        address(target, to).copy_from(address(source, from), length << shift);
-        if element_type == BasicType::Reference && length > 0 {
-            dirty_cards(address(target, to) as usize..address(target, to + length) as usize);
-        }
-    }
-    Ok(())
+    leaves::array_copy(source, from, target, to, length)
+        .map_or_else(|| copy_checking_each(source, from, target, to, length), Ok)
 }
 
 /// Copies between arrays of different classes, up to the first element that does not fit.
