@@ -2,6 +2,7 @@
 
 mod agent;
 mod home;
+mod foreign;
 mod jni;
 mod launcher;
 mod logging;

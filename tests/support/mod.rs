@@ -1,8 +1,10 @@
 //! Compiles Java programs and runs them on Davit and on the JDK's own HotSpot.
 
+use std::env::consts::{DLL_SUFFIX, OS};
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{Read, Seek};
+use std::io::{Read, Seek, Write};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -18,6 +20,23 @@ pub const EXPORT_ASM: &str = "--add-exports=java.base/jdk.internal.org.objectweb
 const LINTS: &str = "-Xlint:all,-deprecation,-removal,-serial,-divzero,-finally,-static,-try";
 
 pub static JAVA_HOME: LazyLock<PathBuf> = LazyLock::new(|| davit::find_java_home().unwrap());
+
+/// The JDK's feature release, such as 17.
+pub static RELEASE: LazyLock<u16> = LazyLock::new(|| {
+    let facts = fs::read_to_string(JAVA_HOME.join("release")).unwrap();
+    facts.split_once("JAVA_VERSION=\"").unwrap().1[..2].parse().unwrap()
+});
+
+/// Whether the JDK is one of `releases`. If not, this says that the calling test is skipped.
+pub fn runs_on(releases: RangeInclusive<u16>) -> bool {
+    let is_met = releases.contains(&RELEASE);
+    if !is_met {
+        // The test harness would hide what `eprintln!` prints.
+        let (test, first, last) = (std::thread::current(), releases.start(), releases.end());
+        writeln!(std::io::stderr(), "skipped {}: needs JAVA_HOME of JDK {first} to {last}", test.name().unwrap()).unwrap();
+    }
+    is_met
+}
 
 pub fn sources(folder: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests").join(folder)
@@ -65,6 +84,18 @@ pub fn compile(folder: &str) -> PathBuf {
     javac.arg("-XDignore.symbol.file");
     succeed(javac.arg("-d").arg(&classes).args(files.filter(|file| file.extension() == Some("java".as_ref()))));
     classes
+}
+
+/// Builds the C file `tests/<source>` into a library of the same name in `folder`.
+pub fn build_library(compiler: &str, source: &str, folder: &Path) {
+    let mut compiler = Command::new(compiler);
+    compiler.args(["-shared", "-fPIC", "-O2", "-pthread", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]);
+    for headers in ["", if OS == "macos" { "darwin" } else { OS }] {
+        compiler.arg("-I").arg(JAVA_HOME.join("include").join(headers));
+    }
+    fs::create_dir_all(folder).unwrap();
+    let (source, name) = (sources(source), Path::new(source).file_stem().unwrap().display());
+    succeed(compiler.arg(source).arg("-o").arg(folder.join(format!("lib{name}{DLL_SUFFIX}"))));
 }
 
 #[derive(Debug, PartialEq, Eq)]

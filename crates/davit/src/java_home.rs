@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use davit_jdk::RELEASES;
+use davit_runtime::release::SUPPORTED;
 use davit_platform::places;
 
 use crate::Error;
@@ -19,7 +19,7 @@ pub fn find(chosen: Option<&Path>) -> Result<PathBuf, Error> {
         .or_else(places::system_java_home);
     let home = places::home_in(home.ok_or_else(|| refusal("No JDK found"))?);
     match (feature_version(&home), fs::canonicalize(&home)) {
-        (Some(version), _) if !RELEASES.contains(&version) => {
+        (Some(version), _) if !SUPPORTED.contains(&version) => {
             Err(refusal(&format!("{} is JDK {version}, which Davit does not support", home.display())))
         }
         (Some(_), Ok(home)) if home.join("lib/modules").is_file() => Ok(home),
@@ -28,7 +28,7 @@ pub fn find(chosen: Option<&Path>) -> Result<PathBuf, Error> {
 }
 
 fn refusal(problem: &str) -> Error {
-    let releases = RELEASES.map(|release| release.to_string()).join(" or ");
+    let releases = SUPPORTED.map(|release| release.to_string()).join(" or ");
     let advice = "(on Debian, openjdk-17-jdk-headless) and set JAVA_HOME or --java-home to it";
     Error::new(format!("{problem}; install OpenJDK {releases} {advice}"))
 }

@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use davit_gc::Root;
 use davit_loader::{LoaderRef, Symbol};
 use davit_runtime::known::{KnownClass, KnownMethod};
+use davit_runtime::release::AGENT_WARNINGS;
 use davit_runtime::{
     Handle, Result, Thread, Value, allocation, call, call_virtual, construct, exception, strings, throwables, vm,
 };
@@ -106,9 +107,9 @@ fn start(
     }));
     while all().last().map_or(&FIRST, |last| &last.next).set(agent).is_err() {}
     let arguments = [(std::ptr::from_ref(agent) as i64).into(), false.into(), false.into(), false.into()];
-    let instrumentation = match vm().release() {
-        ..21 => construct(thread, &INSTRUMENTATION, "(JZZ)V", &arguments[..3])?,
-        _ => construct(thread, &INSTRUMENTATION, "(JZZZ)V", &arguments)?,
+    let instrumentation = match AGENT_WARNINGS.holds() {
+        false => construct(thread, &INSTRUMENTATION, "(JZZ)V", &arguments[..3])?,
+        true => construct(thread, &INSTRUMENTATION, "(JZZZ)V", &arguments)?,
     };
     agent.instrumentation.set(Some(instrumentation.raw()));
     let class = strings::new(thread, &class)?;

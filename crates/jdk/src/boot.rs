@@ -27,9 +27,6 @@ static UNSAFE_CONSTANTS: KnownClass = KnownClass::new("jdk/internal/misc/UnsafeC
 
 static SYSTEM_LOADER: OnceLock<Root> = OnceLock::new();
 
-/// The releases of the JDK that Davit runs.
-pub const RELEASES: [u16; 3] = [17, 21, 25];
-
 #[derive(Debug, thiserror::Error)]
 pub enum BootError {
     #[error(transparent)]

@@ -5,7 +5,7 @@ use davit_runtime::{Obj, Reference, Status, Thread, monitor};
 
 use crate::threads::thread_of;
 
-static BLOCKER: KnownField<Reference> = known::thread::CLASS.field("parkBlocker");
+pub(crate) static BLOCKER: KnownField<Reference> = known::thread::CLASS.field("parkBlocker");
 static SYNCHRONIZER: KnownClass = KnownClass::new("java/util/concurrent/locks/AbstractOwnableSynchronizer");
 static OWNER: KnownField<Reference> = SYNCHRONIZER.field("exclusiveOwnerThread");
 

@@ -4,7 +4,10 @@ use std::ffi::{OsStr, OsString};
 
 use davit_loader::KlassRef;
 use davit_runtime::known::{self, KnownClass, KnownMethod};
-use davit_runtime::{Handle, Result, Thread, allocation, call, implicit, initialize, mirror, throwables, vm};
+use davit_runtime::release::{MAIN_TYPE_BITS, MAIN_TYPE_FLAGS, SOURCE_LAUNCHER};
+use davit_runtime::{
+    Handle, Result, Thread, Value, allocation, call, construct, implicit, initialize, mirror, throwables, vm,
+};
 
 use crate::jni::{self, platform_string};
 
@@ -25,11 +28,12 @@ pub enum Mode {
     Source = 4,
 }
 
-/// Loads and checks a program's main class. If that fails, the JDK says why and ends the process.
-pub fn load_main_class(thread: &mut Thread, mode: Mode, name: &OsStr) -> Result<KlassRef> {
-    let name = platform_string(thread, name)?;
-    let class = call(thread, &LOAD_MAIN, &[true.into(), (mode as i32).into(), name.into()])?.reference();
-    thread.get_nullable(class).and_then(mirror::klass).ok_or_else(|| implicit::null_pointer(thread))
+/// The JDK's own program that compiles and runs a source file.
+pub(crate) fn source_launcher() -> &'static str {
+    match SOURCE_LAUNCHER.holds() {
+        true => "jdk.compiler/com.sun.tools.javac.launcher.SourceLauncher",
+        false => "jdk.compiler/com.sun.tools.javac.launcher.Main",
+    }
 }
 
 /// Whether a file opens as a jar. It is left open, so that the JDK need not read its directory again.
@@ -40,19 +44,48 @@ pub fn is_jar(thread: &mut Thread, path: &OsStr) -> Result<bool> {
     Ok(opened.inspect_err(|_| _ = thread.take_exception()).is_ok())
 }
 
-/// Loads the class with this dotted name through the system class loader.
-pub fn load_system_class(thread: &mut Thread, name: &str) -> Result<KlassRef> {
-    let loader = jni::system_loader(thread)?;
-    let name = davit_loader::Symbol::encode(name.replace('.', "/").encode_utf16());
-    thread.loading(|host| davit_loader::load_class(host, loader, name))
+/// A main class, and the form of its `main` method (JLS 12.1.4).
+#[derive(Clone, Copy)]
+pub struct Main {
+    class: KlassRef,
+    is_static: bool,
+    takes_arguments: bool,
 }
 
-pub fn call_main(thread: &mut Thread, class: KlassRef, arguments: &[OsString]) -> Result<()> {
-    let main = class.find_method("main", "([Ljava/lang/String;)V").filter(|main| main.access.is_static());
-    let main = main.ok_or_else(|| thread.throw(throwables::NO_SUCH_METHOD, "main"))?;
-    initialize(thread, class)?;
-    let arguments = string_array(thread, arguments)?;
-    call(thread, main, &[arguments.into()]).map(drop)
+/// Loads and checks a program's main class. If that fails, the JDK says why and ends the process.
+pub fn load_main_class(thread: &mut Thread, mode: Mode, name: &OsStr) -> Result<Main> {
+    let name = platform_string(thread, if mode == Mode::Source { source_launcher().as_ref() } else { name })?;
+    let class = call(thread, &LOAD_MAIN, &[true.into(), (mode as i32).into(), name.into()])?.reference();
+    let class = thread.get_nullable(class).and_then(mirror::klass).ok_or_else(|| implicit::null_pointer(thread))?;
+    let mut noted = |name| mirror::get_static(thread, HELPER.get(), name).map(Value::int);
+    let (is_static, takes_arguments) = if MAIN_TYPE_FLAGS.holds() {
+        (noted("isStaticMain")? != 0, noted("noArgMain")? == 0)
+    } else if MAIN_TYPE_BITS.holds() {
+        let bits = noted("mainType")?;
+        (bits & 2 == 0, bits & 1 == 0)
+    } else {
+        (true, true)
+    };
+    Ok(Main { class, is_static, takes_arguments })
+}
+
+/// Loads the class with this dotted name through the system class loader, for its `static main(String[])`.
+pub fn load_system_class(thread: &mut Thread, name: &str) -> Result<Main> {
+    let loader = jni::system_loader(thread)?;
+    let name = davit_loader::Symbol::encode(name.replace('.', "/").encode_utf16());
+    let class = thread.loading(|host| davit_loader::load_class(host, loader, name))?;
+    Ok(Main { class, is_static: true, takes_arguments: true })
+}
+
+pub fn call_main(thread: &mut Thread, main: Main, arguments: &[OsString]) -> Result<()> {
+    let method = main.class.find_method("main", if main.takes_arguments { "([Ljava/lang/String;)V" } else { "()V" });
+    let method = method.filter(|method| method.access.is_static() == main.is_static);
+    let method = method.ok_or_else(|| thread.throw(throwables::NO_SUCH_METHOD, "main"))?;
+    initialize(thread, main.class)?;
+    let receiver = (!main.is_static).then(|| construct(thread, main.class, "()V", &[])).transpose()?;
+    let arguments = main.takes_arguments.then(|| string_array(thread, arguments)).transpose()?;
+    let values: Vec<_> = receiver.into_iter().chain(arguments).map(Value::from).collect();
+    call(thread, method, &values).map(drop)
 }
 
 pub(crate) fn string_array(thread: &mut Thread, texts: &[OsString]) -> Result<Handle> {

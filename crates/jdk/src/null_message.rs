@@ -172,6 +172,14 @@ impl Flow {
         if is_argument && local == 0 && !self.method.access.is_static() {
             return "this".into();
         }
-        format!("<local{local}>")
+        let mut next_slot = usize::from(!self.method.access.is_static());
+        let position = self.method.signature().parameters().position(|parameter| {
+            next_slot += parameter.kind().slots();
+            usize::from(local) < next_slot
+        });
+        match position.filter(|_| is_argument) {
+            Some(position) => format!("<parameter{}>", position + 1),
+            None => format!("<local{local}>"),
+        }
     }
 }

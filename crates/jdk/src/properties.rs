@@ -1,11 +1,12 @@
 //! The system properties that the VM defines, to which the JDK adds those of the platform.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use davit_runtime::vm;
 
-use crate::boot;
+use crate::{boot, launch};
 
+const COMMAND: &str = "sun.java.command";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Each name with its value. The command line overrides the defaults, but not what describes the VM.
@@ -38,6 +39,15 @@ pub(crate) fn all() -> Vec<(OsString, OsString)> {
     ];
     let fixed = fixed.into_iter().chain(compiler).chain(appended.map(|paths| ("jdk.boot.class.path.append", paths)));
     let owned = |(name, value): (&str, OsString)| (name.into(), value);
+    let options = &vm().options;
+    // Only now is it known which program runs a source file.
+    let command = options.property("sun.java.launcher.mode").and(options.property(COMMAND));
+    let command = command.map(|rest| (COMMAND, [launch::source_launcher().as_ref(), rest].join(OsStr::new(" "))));
     // The JDK keeps the last value of each name.
-    defaults.into_iter().map(owned).chain(vm().options.properties.iter().cloned()).chain(fixed.map(owned)).collect()
+    defaults
+        .into_iter()
+        .map(owned)
+        .chain(options.properties.iter().cloned())
+        .chain(fixed.chain(command).map(owned))
+        .collect()
 }

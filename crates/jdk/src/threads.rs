@@ -7,9 +7,10 @@ use std::sync::atomic::fence;
 
 use davit_runtime::known::thread::{CLASS, NAME};
 use davit_runtime::known::{KnownField, KnownMethod};
+use davit_runtime::release::VIRTUAL_THREADS;
 use davit_runtime::thread_fields::{DAEMON, GROUP, PRIORITY, STACK_SIZE, STATUS};
 use davit_runtime::{
-    Handle, Obj, Result, Status, Thread, Value, allocation, call, call_virtual, construct, initialize, known, monitor,
+    Handle, Obj, Result, Status, Thread, allocation, call, call_virtual, construct, initialize, known, monitor,
     registry, strings, throwables, vm,
 };
 
@@ -47,8 +48,8 @@ fn bind(object: Obj<'_>, thread: &Thread) {
 pub(crate) fn create_main(thread: &mut Thread) -> Result<()> {
     let system = construct(thread, &GROUP_CLASS, "()V", &[])?;
     let name = strings::new(thread, "main")?;
-    let descriptor = "(Ljava/lang/Void;Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
-    let main = construct(thread, &GROUP_CLASS, descriptor, &[Value::NULL, system.into(), name.into()])?;
+    let main =
+        construct(thread, &GROUP_CLASS, "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V", &[system.into(), name.into()])?;
     GROUPS.get_or_init(|| [system, main].map(|group| vm().heap.roots().strong().add(Some(group.raw()))));
     // `System.initPhase1` adds this one to its group, if groups keep lists.
     create_current(thread, None, Some(name), false).map(drop)
@@ -63,7 +64,7 @@ pub fn attach_current(thread: &mut Thread, group: Option<Handle>, name: Option<H
 
 /// Adds a thread that `Thread.start` does not start to its group. From JDK 21, groups keep no lists.
 fn join_group(thread: &mut Thread, group: Option<Handle>, object: Handle) -> Result<()> {
-    if vm().release() < 21 { call(thread, &ADD_TO_GROUP, &[group.into(), object.into()]).map(drop) } else { Ok(()) }
+    if VIRTUAL_THREADS.holds() { Ok(()) } else { call(thread, &ADD_TO_GROUP, &[group.into(), object.into()]).map(drop) }
 }
 
 fn create_current(thread: &mut Thread, group: Option<Handle>, name: Option<Handle>, is_daemon: bool) -> Result<Handle> {
@@ -83,7 +84,7 @@ fn create_current(thread: &mut Thread, group: Option<Handle>, name: Option<Handl
 
 /// What a thread started from Java does.
 pub(crate) fn run_method(thread: &mut Thread, object: Handle) -> Result<()> {
-    if vm().release() < 21 && thread.get(object).get(&STILLBORN) {
+    if !VIRTUAL_THREADS.holds() && thread.get(object).get(&STILLBORN) {
         return Ok(());
     }
     call_virtual(thread, &RUN, &[object.into()]).map(drop)

@@ -222,7 +222,7 @@ impl Blueprint {
             annotations: self.annotations(member.attributes),
             is_injected,
         };
-        let injected = injected_fields(self.boot_name()).iter().map(|&(name, descriptor)| {
+        let injected = injected_fields(self.boot_name(), &self.file.fields).map(|(name, descriptor)| {
             let (name, descriptor) = (name.into(), descriptor.into());
             field(&Member { access: AccessFlags::PRIVATE, name, descriptor, attributes: Attributes::default() }, true)
         });

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use davit_classfile::Member;
 use davit_layout::BasicType;
 use davit_layout::klass::ReferenceRun;
 use davit_layout::object::{ALIGNMENT, FIELDS_OFFSET};
@@ -12,13 +13,21 @@ use crate::Symbol;
 /// Keeps instances of a `@Contended` class off each other's cache lines.
 const CONTENDED_PADDING: u32 = 128;
 
-/// The name and descriptor of each field that the VM adds to a class of the bootstrap loader.
-pub(crate) fn injected_fields(class: Symbol) -> &'static [(&'static str, &'static str)] {
+/// The name and descriptor of each field that the VM adds to a class of the bootstrap loader. Newer JDKs have some of
+/// them among the `declared` ones.
+pub(crate) fn injected_fields(
+    class: Symbol,
+    declared: &[Member],
+) -> impl Iterator<Item = (&'static str, &'static str)> {
+    needed_fields(class).iter().copied().filter(|(name, _)| declared.iter().all(|field| field.name != *name))
+}
+
+fn needed_fields(class: Symbol) -> &'static [(&'static str, &'static str)] {
     match class.0 {
         b"java/lang/Class" => &[
             ("klass", "J"),
             ("size", "I"),
-            ("protection_domain", "Ljava/lang/Object;"),
+            ("protectionDomain", "Ljava/lang/Object;"),
             ("signers", "Ljava/lang/Object;"),
         ],
         b"java/lang/ClassLoader" => &[("vm_loader", "J"), ("root_set", "J")],

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use davit_classfile::attribute::InnerClass;
 use davit_classfile::{AccessFlags, Attribute, Attributes, ConstantPool, Version};
 use davit_gc::{Root, RootSet};
 use davit_layout::klass::{INITIALIZED, Shape};
@@ -201,6 +202,22 @@ impl Klass {
     /// The classes in whose [`Self::subtypes`] this one stands.
     pub(crate) fn direct_supertypes(&self) -> impl Iterator<Item = KlassRef> {
         self.superclass.filter(|_| !self.is_interface()).into_iter().chain(self.interfaces.iter().copied())
+    }
+
+    /// What a nested class's `InnerClasses` says of the class itself.
+    pub fn inner_class_entry(&self) -> Option<InnerClass> {
+        let own_name = self.pool.class_name(self.this_index);
+        self.attributes.inner_classes(&self.pool).find(|entry| self.pool.class_name(entry.inner_index) == own_name)
+    }
+
+    /// The modifiers in the source, which for a nested class differ from the flags of its class file.
+    pub fn modifiers(&self) -> AccessFlags {
+        match self.component {
+            Some(component) => {
+                (self.access - AccessFlags::VISIBILITY) | (component.modifiers() & AccessFlags::VISIBILITY)
+            }
+            None => self.inner_class_entry().map_or(self.access, |entry| entry.access) - AccessFlags::SUPER,
+        }
     }
 
     pub fn source_file(&self) -> Option<Symbol<'static>> {

@@ -63,9 +63,13 @@ fn erased(field_type: FieldType) -> &'static [u8] {
 }
 
 impl Registry {
-    /// What a call of a polymorphic method with this descriptor resolves to: an intrinsic, or else the declaration.
+    /// What a call of a polymorphic method with this descriptor resolves to: an intrinsic, a native method
+    /// for `linkToNative`, or else the declaration.
     pub(crate) fn specialize(&self, declaration: MethodRef, descriptor: Symbol) -> Result<MethodRef> {
-        let Some(intrinsic) = Intrinsic::named(declaration.name) else { return Ok(declaration) };
+        let intrinsic = Intrinsic::named(declaration.name);
+        if intrinsic.is_none() && declaration.name != "linkToNative" {
+            return Ok(declaration);
+        }
         let signature = MethodDescriptor(descriptor);
         let mut descriptor = vec![b'('];
         signature.parameters().for_each(|parameter| descriptor.extend(erased(parameter)));
@@ -73,7 +77,7 @@ impl Registry {
         descriptor.extend(signature.result().map_or(&b"V"[..], erased));
 
         let intrinsics = &mut *self.intrinsics.lock();
-        let key = (intrinsic, descriptor);
+        let key = (declaration.name, descriptor);
         if let Some(&method) = intrinsics.get(&key) {
             return Ok(method);
         }
@@ -84,7 +88,7 @@ impl Registry {
             attributes: Attributes::default(),
         };
         let mut method = Method::new(&self.config, declaration.holder, &member, &[]);
-        (method.intrinsic, method.annotations) = (Some(intrinsic), Annotations::HIDDEN);
+        (method.intrinsic, method.annotations) = (intrinsic, Annotations::HIDDEN);
         let place = self.space.allocate(size_of::<Method>()).ok_or_else(metadata_exhausted)? as *mut Method;
         // SAFETY: the block is new, has a Method's size and alignment, and is never freed.
         let method = unsafe {

@@ -22,7 +22,7 @@ use crate::method::basic_type;
 use crate::module::JAVA_BASE;
 use crate::pointer::Pointer;
 use crate::space::Space;
-use crate::{Host, Intrinsic, KlassRef, Loader, LoaderKind, LoaderRef, MethodRef, ModuleRef, Result, Symbol};
+use crate::{Host, KlassRef, Loader, LoaderKind, LoaderRef, MethodRef, ModuleRef, Result, Symbol};
 
 /// How much metadata there is before its growth first causes a collection. Later thresholds double what survives.
 const FIRST_COLLECTION_THRESHOLD: usize = 96 << 20;
@@ -69,7 +69,7 @@ pub struct Registry {
     pub(crate) hidden_groups: Mutex<Vec<Box<Group>>>,
     pub(crate) unpublished: Mutex<Vec<KlassRef>>,
     pub(crate) constraints: Constraints,
-    pub(crate) intrinsics: Mutex<FxHashMap<(Intrinsic, Vec<u8>), MethodRef>>,
+    pub(crate) intrinsics: Mutex<FxHashMap<(Symbol<'static>, Vec<u8>), MethodRef>>,
     pub(crate) array_types: OnceLock<ArrayTypes>,
     pub(crate) making_array: Mutex<()>,
     loaded_classes: AtomicU64,
@@ -190,7 +190,7 @@ impl Registry {
 /// The size of an instance of a direct subclass of `Object`. Statics need that of `Class` before it can be loaded.
 fn instance_size(class: &ClassFile) -> u32 {
     let declared = class.fields.iter().filter(|field| !field.access.is_static()).map(|field| field.descriptor);
-    let injected = injected_fields(class.name).iter().map(|&(_, descriptor)| Symbol::from(descriptor));
+    let injected = injected_fields(class.name, &class.fields).map(|(_, descriptor)| Symbol::from(descriptor));
     let mut fields: Vec<_> =
         declared.chain(injected).map(|descriptor| (basic_type(FieldType(descriptor)), 0)).collect();
     let mut room = Room::of_empty_instance();

@@ -3,6 +3,7 @@
 pub mod context;
 pub mod faults;
 pub mod libjvm;
+pub mod foreign;
 pub mod library;
 pub mod memory;
 pub mod places;

@@ -15,8 +15,9 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use davit_platform::context;
 
 use crate::known::{KnownClass, KnownField, KnownMethod};
+use crate::release::UNMOUNTS_FOR_MONITORS;
 use crate::thread::CURRENT;
-use crate::{FrameKind, Handle, Obj, Result, Thread, call, throwables, vm};
+use crate::{FrameKind, Handle, Obj, Result, Thread, call, throwables};
 
 static CONTINUATION: KnownClass = KnownClass::new("jdk/internal/vm/Continuation");
 /// The address of the fiber, from the first run to the end.
@@ -154,7 +155,7 @@ impl Thread {
             Err(Pinned::CriticalSection)
         } else if self.records().skip(own_frames).any(|frame| frame.kind == FrameKind::Native) {
             Err(Pinned::Native)
-        } else if vm().release() < virtual_thread::UNMOUNTS_FOR_MONITORS && holds_monitor() {
+        } else if !UNMOUNTS_FOR_MONITORS.holds() && holds_monitor() {
             Err(Pinned::Monitor)
         } else {
             Ok(())

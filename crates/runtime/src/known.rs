@@ -185,7 +185,7 @@ core_classes! {
         LOADER "classLoader": Reference,
         MODULE "module": Reference,
         COMPONENT "componentType": Reference,
-        PROTECTION_DOMAIN "protection_domain": Reference,
+        PROTECTION_DOMAIN "protectionDomain": Reference,
     }
     loader "java/lang/ClassLoader" {
         ROOT_SET "root_set": i64,

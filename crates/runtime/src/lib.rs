@@ -30,6 +30,7 @@ pub mod native;
 mod object;
 pub mod profile;
 pub mod registry;
+pub mod release;
 pub mod resolve;
 mod safepoint;
 mod seams;

@@ -2,12 +2,14 @@
 
 use std::sync::OnceLock;
 
-use davit_classfile::Symbol;
+use davit_classfile::{AccessFlags, Symbol};
 use davit_gc::Root;
 use davit_layout::BasicType;
 use davit_loader::{FieldRef, KlassRef};
 
-use crate::known::class::{CLASS, COMPONENT, KLASS, LOADER, MODULE, NAME, SIZE};
+use crate::known::KnownField;
+use crate::known::class::{CLASS, COMPONENT, KLASS, LOADER, MODULE, NAME, PROTECTION_DOMAIN, SIZE};
+use crate::release::MODIFIERS_IN_MIRRORS;
 use crate::{Handle, Obj, Result, Thread, Value, allocation, fatal, strings, vm};
 
 /// Each primitive type with its name, in the order of [`BasicType`], and then `void`.
@@ -23,16 +25,27 @@ pub const PRIMITIVES: [(Option<BasicType>, &str); 9] = [
     (None, "void"),
 ];
 
+pub const PRIMITIVE_ACCESS: AccessFlags = AccessFlags::PUBLIC.union(AccessFlags::ABSTRACT).union(AccessFlags::FINAL);
+
+static MODIFIERS: KnownField<u16> = CLASS.field("modifiers");
+static IS_PRIMITIVE: KnownField<bool> = CLASS.field("primitive");
+
 static PRIMITIVE_MIRRORS: OnceLock<Vec<Root>> = OnceLock::new();
 
-fn allocate(thread: &mut Thread, size: u32) -> Result<Handle> {
+/// A mirror of `klass`, or else of a primitive type, that does not point to anything yet.
+fn allocate(thread: &mut Thread, klass: Option<KlassRef>) -> Result<Handle> {
+    let size = klass.map_or(vm().classes.bare_mirror_size, |klass| klass.mirror_size);
     let mirror = allocation::allocate(thread, CLASS.get(), 0, size as usize)?;
     thread.get(mirror).set(&SIZE, size as i32);
+    if MODIFIERS_IN_MIRRORS.holds() {
+        thread.get(mirror).set(&MODIFIERS, klass.map_or(PRIMITIVE_ACCESS, |klass| klass.modifiers()).bits());
+        thread.get(mirror).set(&IS_PRIMITIVE, klass.is_none());
+    }
     Ok(mirror)
 }
 
 pub(crate) fn create_primitives(thread: &mut Thread) -> Result<()> {
-    let mut create = || allocate(thread, vm().classes.bare_mirror_size);
+    let mut create = || allocate(thread, None);
     let mirrors = PRIMITIVES.iter().map(|_| Ok(vm().heap.roots().strong().add(Some(create()?.raw()))));
     let mirrors = mirrors.collect::<Result<_>>()?;
     PRIMITIVE_MIRRORS.get_or_init(|| mirrors);
@@ -82,12 +95,15 @@ fn create(thread: &mut Thread, klass: KlassRef) -> Result<Handle> {
         Some(component) => Some(of(thread, component)?),
         None => klass.is_array().then(|| primitive(Some(klass.header.element_type))),
     };
-    let handle = allocate(thread, klass.mirror_size)?;
+    let handle = allocate(thread, Some(klass))?;
     let mirror = thread.get(handle);
     mirror.set(&KLASS, klass.address() as i64);
     mirror.set_reference(&LOADER, thread.load_root(klass.loader.object()));
     mirror.set_reference(&MODULE, thread.load_root(klass.module().object));
-    mirror.set_reference(&COMPONENT, thread.get_nullable(component));
+    if let Some(component) = thread.get_nullable(component) {
+        mirror.set_reference(&COMPONENT, Some(component));
+        mirror.set_reference(&PROTECTION_DOMAIN, component.reference(&PROTECTION_DOMAIN));
+    }
     match klass.mirror.compare_and_set(None, Some(mirror.raw())) {
         Ok(()) => Ok(handle),
         Err(_) => of(thread, klass),

@@ -20,8 +20,8 @@ use parking_lot::{Mutex, RawMutex};
 pub(crate) use table::{deflate_idle, objects};
 
 use crate::blocking::{Status, deadline_after};
-use crate::continuation::virtual_thread::UNMOUNTS_FOR_MONITORS;
-use crate::{Handle, Obj, Result, Thread, throwables, vm};
+use crate::release::UNMOUNTS_FOR_MONITORS;
+use crate::{Handle, Obj, Result, Thread, throwables};
 
 /// How often a thread looks at a thin lock again before it inflates it.
 const SPINS: u32 = 64;
@@ -129,7 +129,7 @@ impl Monitor {
             Some(next) => next.host().wakeup.set(),
             None => {}
         }
-        if vm().release() >= UNMOUNTS_FOR_MONITORS {
+        if UNMOUNTS_FOR_MONITORS.holds() {
             let next = self.unmounted.lock().pop_front().inspect(|next| next.is_queued.store(false, Relaxed));
             next.into_iter().for_each(Thread::unblock);
         }

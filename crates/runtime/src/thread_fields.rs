@@ -2,7 +2,7 @@
 
 use crate::known::thread::CLASS;
 use crate::known::{FieldValue, KnownClass, KnownField};
-use crate::{Obj, Primitive, Reference, vm};
+use crate::{Obj, Primitive, Reference, release};
 
 static HOLDER_CLASS: KnownClass = KnownClass::new("java/lang/Thread$FieldHolder");
 static HOLDER: KnownField<Reference> = CLASS.field("holder");
@@ -25,7 +25,11 @@ impl<T: FieldValue> ThreadField<T> {
     }
 
     fn locate<'t>(&self, thread: Obj<'t>) -> Option<(Obj<'t>, &KnownField<T>)> {
-        if vm().release() < 21 { Some((thread, &self.direct)) } else { Some((thread.reference(&HOLDER)?, &self.held)) }
+        if release::VIRTUAL_THREADS.holds() {
+            Some((thread.reference(&HOLDER)?, &self.held))
+        } else {
+            Some((thread, &self.direct))
+        }
     }
 }
 

@@ -101,6 +101,11 @@ impl Vm {
         processors(self.flags(), &self.limits)
     }
 
+    /// Whether a control group limits the VM's memory or processors.
+    pub fn is_containerized(&self) -> bool {
+        self.limits != ContainerLimits::default()
+    }
+
     /// How much memory the VM may use, in bytes.
     pub fn memory(&self) -> u64 {
         self.limits.usable_memory().min(resources::physical_memory())

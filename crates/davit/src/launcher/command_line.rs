@@ -202,7 +202,7 @@ impl CommandLine {
         options.set_property("sun.java.launcher", "SUN_STANDARD");
         if let Some(program) = &self.program {
             program.configure(options);
-            let command = [vec![program.launched_name().to_owned()], program.main_arguments(&self.arguments)].concat();
+            let command = [vec![program.name.clone()], self.arguments.clone()].concat();
             options.set_property("sun.java.command", command.join(OsStr::new(" ")));
         }
     }

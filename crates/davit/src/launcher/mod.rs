@@ -81,7 +81,7 @@ fn run(thread: &mut Thread, line: &CommandLine) -> davit_runtime::Result<ExitCod
                 print(Stream::Error, &format!("Error: {problem} {}\n", program.name.display()));
                 return Ok(ExitCode::FAILURE);
             }
-            let class = launch::load_main_class(thread, program.mode, program.launched_name())?;
+            let class = launch::load_main_class(thread, program.mode, &program.name)?;
             if !line.dry_run {
                 launch::call_main(thread, class, &program.main_arguments(&line.arguments))?;
             }

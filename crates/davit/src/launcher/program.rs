@@ -8,9 +8,6 @@ use davit_flags::Options;
 use davit_jdk::launch::{self, Mode};
 use davit_runtime::Thread;
 
-/// The JDK's own program that compiles and runs a source file.
-const SOURCE_LAUNCHER: &str = "jdk.compiler/com.sun.tools.javac.launcher.Main";
-
 #[derive(Debug, PartialEq, Eq)]
 pub struct Program {
     pub mode: Mode,
@@ -19,11 +16,6 @@ pub struct Program {
 }
 
 impl Program {
-    /// The name that the JDK finds the main class by.
-    pub fn launched_name(&self) -> &OsStr {
-        if self.mode == Mode::Source { SOURCE_LAUNCHER.as_ref() } else { &self.name }
-    }
-
     /// What `main` gets, when the command line gives the program `arguments`.
     pub fn main_arguments(&self, arguments: &[OsString]) -> Vec<OsString> {
         (self.mode == Mode::Source).then_some(&self.name).into_iter().chain(arguments).cloned().collect()
@@ -47,7 +39,10 @@ impl Program {
                 let module = self.name.as_bytes().split(|&byte| byte == b'/').next().unwrap_or_default();
                 options.set_property("jdk.module.main", OsStr::from_bytes(module));
             }
-            Mode::Source => options.add_modules("ALL-DEFAULT"),
+            Mode::Source => {
+                options.add_modules("ALL-DEFAULT");
+                options.set_property("sun.java.launcher.mode", "source");
+            }
         }
     }
 }

@@ -8,7 +8,10 @@ use std::ptr;
 
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_runtime::known::{KnownClass, KnownField};
-use davit_runtime::{Obj, Primitive, Result, Thread, allocation, array_of, construct, implicit, throwables, vm};
+use davit_runtime::release::LONG_BUFFER_CAPACITY;
+use davit_runtime::{
+    Handle, Obj, Primitive, Result, Thread, allocation, array_of, construct, implicit, throwables, vm,
+};
 use jni_sys::{JNI_ABORT, JNI_COMMIT};
 
 use super::{Env, Ref};
@@ -163,8 +166,14 @@ pub extern "C" fn release_critical(env: Env) {
 }
 
 pub extern "C" fn new_direct_buffer(env: Env, address: usize, capacity: i64) -> Ref {
-    let arguments = [(address as i64).into(), (capacity as i32).into()];
-    env.enter(|thread| construct(thread, &DIRECT_BYTE_BUFFER, "(JI)V", &arguments))
+    env.enter(|thread| buffer_over(thread, address, capacity))
+}
+
+/// A `ByteBuffer` over memory that it does not own.
+pub fn buffer_over(thread: &mut Thread, address: usize, capacity: i64) -> davit_runtime::Result<Handle> {
+    let (descriptor, capacity) =
+        if LONG_BUFFER_CAPACITY.holds() { ("(JJ)V", capacity.into()) } else { ("(JI)V", (capacity as i32).into()) };
+    construct(thread, &DIRECT_BYTE_BUFFER, descriptor, &[(address as i64).into(), capacity])
 }
 
 fn direct_buffer(thread: &Thread, buffer: Ref) -> Option<Obj<'_>> {

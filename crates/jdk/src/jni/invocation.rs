@@ -3,16 +3,15 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use davit_runtime::{Thread, Vm, registry, strings};
+use davit_runtime::{Thread, Vm, registry, strings, vm};
 use jni_sys::{JNI_EDETACHED, JNI_ERR, JNI_EVERSION, JNI_OK, JavaVMAttachArgs};
 
 use super::env::Text;
 use super::{Env, Ref};
 
-const VERSIONS: [i32; 7] = {
-    use jni_sys::*;
-    [JNI_VERSION_1_1, JNI_VERSION_1_2, JNI_VERSION_1_4, JNI_VERSION_1_6, JNI_VERSION_1_8, JNI_VERSION_9, JNI_VERSION_10]
-};
+/// The versions of JNI. From 9 on, the high half is the release of the JDK that brought it.
+const VERSIONS: [i32; 11] =
+    [0x1_0001, 0x1_0002, 0x1_0004, 0x1_0006, 0x1_0008, 9 << 16, 10 << 16, 19 << 16, 20 << 16, 21 << 16, 24 << 16];
 
 type JavaVm = &'static &'static Functions;
 type Attach = extern "C" fn(JavaVm, &mut usize, Option<&JavaVMAttachArgs>) -> i32;
@@ -42,11 +41,11 @@ pub fn java_vm() -> *mut c_void {
 }
 
 pub fn is_supported_version(version: i32) -> bool {
-    VERSIONS.contains(&version)
+    VERSIONS.contains(&version) && version >> 16 <= vm().release().into()
 }
 
 pub extern "C" fn version() -> i32 {
-    VERSIONS[VERSIONS.len() - 1]
+    VERSIONS.into_iter().rfind(|&version| is_supported_version(version)).unwrap_or(VERSIONS[0])
 }
 
 pub extern "C" fn get_java_vm(_: Env, result: &mut JavaVm) -> i32 {
@@ -96,6 +95,24 @@ extern "C" fn attach<const IS_DAEMON: bool>(vm: JavaVm, result: &mut usize, opti
         Env::of(thread).push_frame(thread);
     }
     get_env(vm, result, version())
+}
+
+/// The calling thread. One that is new to the VM is attached as a daemon, and detached as it ends.
+pub fn attach_until_exit() -> Option<&'static mut Thread> {
+    struct Attachment;
+
+    impl Drop for Attachment {
+        fn drop(&mut self) {
+            detach(&JAVA_VM);
+        }
+    }
+
+    thread_local!(static ATTACHMENT: Attachment = const { Attachment });
+    if Thread::current().is_none() && attach::<true>(&JAVA_VM, &mut 0, None) == JNI_OK {
+        // This fails in a thread that is already ending, which then stays attached.
+        _ = ATTACHMENT.try_with(|_| ());
+    }
+    current_thread()
 }
 
 extern "C" fn detach(_: JavaVm) -> i32 {

@@ -13,12 +13,15 @@ use davit_platform::libjvm;
 use davit_platform::library::Library;
 use davit_runtime::known::{self, KnownMethod};
 use davit_runtime::native::NativeFn;
-use davit_runtime::{Handle, Result, Thread, call, implicit, strings, throwables, vm};
+use davit_runtime::release::RESTRICTED_JNI;
+use davit_runtime::{Handle, Result, Thread, call, implicit, mirror, strings, throwables, vm};
 
 use super::{Env, Ref, native_call};
 
 static FIND_NATIVE: KnownMethod =
     known::loader::CLASS.method("findNative", "(Ljava/lang/ClassLoader;Ljava/lang/String;)J");
+static FIND_RESTRICTED_NATIVE: KnownMethod = known::loader::CLASS
+    .method("findNative", "(Ljava/lang/ClassLoader;Ljava/lang/Class;Ljava/lang/String;Ljava/lang/String;)J");
 
 /// `libjava`, which the VM loads itself because the JDK needs it to load any other library.
 static JAVA_LIBRARY: OnceLock<Library> = OnceLock::new();
@@ -64,7 +67,13 @@ fn find(thread: &mut Thread, method: MethodRef, name: String) -> Result<Option<u
         return Ok(Some(function.as_ptr() as usize));
     }
     let name = strings::new(thread, &name)?;
-    let address = call(thread, &FIND_NATIVE, &[Handle::from_root(loader.object()).into(), name.into()])?.long();
+    let loader = Handle::from_root(loader.object()).into();
+    let address = if RESTRICTED_JNI.holds() {
+        let (class, method) = (mirror::of(thread, method.holder)?, strings::from_symbol(thread, method.name)?);
+        call(thread, &FIND_RESTRICTED_NATIVE, &[loader, class.into(), name.into(), method.into()])?.long()
+    } else {
+        call(thread, &FIND_NATIVE, &[loader, name.into()])?.long()
+    };
     Ok((address != 0).then_some(address as usize))
 }
 

@@ -1,6 +1,7 @@
 //! Local, global and weak references, and monitors.
 
 use davit_gc::{Root, RootSet};
+use davit_runtime::known::KnownClass;
 use davit_runtime::{Obj, monitor, vm};
 use jni_sys::{JNI_ERR, JNI_OK, jobjectRefType};
 
@@ -77,4 +78,9 @@ pub extern "C" fn monitor_enter(env: Env, object: Ref) -> i32 {
 
 pub extern "C" fn monitor_exit(env: Env, object: Ref) -> i32 {
     env.enter(|thread| object.required(thread).and_then(|object| monitor::exit(thread, object)).map(|()| Success))
+}
+
+pub extern "C" fn is_virtual_thread(env: Env, object: Ref) -> bool {
+    static VIRTUAL_THREAD: KnownClass = KnownClass::new("java/lang/BaseVirtualThread");
+    env.peek(|thread| object.get(thread).is_some_and(|object| VIRTUAL_THREAD.is_instance(object)))
 }

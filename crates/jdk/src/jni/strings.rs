@@ -24,7 +24,11 @@ pub extern "C" fn length(env: Env, string: Ref) -> i32 {
 }
 
 pub extern "C" fn utf8_length(env: Env, string: Ref) -> i32 {
-    env.peek(|thread| string.get(thread).map_or(0, |string| strings::to_symbol(string).len() as i32))
+    long_utf8_length(env, string).try_into().unwrap_or(i32::MAX)
+}
+
+pub extern "C" fn long_utf8_length(env: Env, string: Ref) -> i64 {
+    env.peek(|thread| string.get(thread).map_or(0, |string| strings::to_symbol(string).len() as i64))
 }
 
 pub extern "C" fn get_chars(env: Env, string: Ref, is_copy: IsCopy) -> *mut u8 {

@@ -4,12 +4,12 @@ use std::mem::offset_of;
 use std::sync::LazyLock;
 
 use davit_platform::variadic::{VaList, trampoline};
-use jni_sys::JNINativeInterface__9 as Interface;
+use jni_sys::JNINativeInterface__24 as Interface;
 
 use super::calls::{self, CallNonvirtual, CallStatic, CallVirtual, NewObject, ValueArray};
 use super::{Ref, arrays, classes, exceptions, fields, invocation, references, reflection, strings};
 
-pub type Functions = [usize; offset_of!(Interface, GetModule) / size_of::<usize>() + 1];
+pub type Functions = [usize; offset_of!(Interface, GetStringUTFLengthAsLong) / size_of::<usize>() + 1];
 
 /// Builds the table. A row fills the entries from the named one on; `for T in [..]` repeats its functions for each type.
 macro_rules! functions {
@@ -99,5 +99,6 @@ pub static FUNCTIONS: LazyLock<Functions> = LazyLock::new(|| {
         NewDirectByteBuffer: [arrays::new_direct_buffer, arrays::direct_buffer_address, arrays::direct_buffer_capacity];
         GetObjectRefType: [references::kind];
         GetModule: [classes::module];
+        IsVirtualThread: [references::is_virtual_thread, strings::long_utf8_length];
     }
 });

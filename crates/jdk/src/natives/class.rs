@@ -1,14 +1,14 @@
 //! `java.lang.Class`: finding a class, and what it says of itself.
 
 use davit_classfile::descriptor::is_class_name;
-use davit_classfile::{AccessFlags, Attribute, Symbol};
-use davit_loader::{KlassRef, LoaderKind, find_class};
+use davit_classfile::{Attribute, Symbol};
+use davit_loader::{LoaderKind, find_class};
 use davit_runtime::known::KnownField;
 use davit_runtime::known::class::{CLASS, PROTECTION_DOMAIN};
+use davit_runtime::mirror::PRIMITIVE_ACCESS;
 use davit_runtime::{Handle, Reference, Result, Thread, allocation, initialize, mirror, strings, throwables, vm};
 
 use super::class_loader::loader_of;
-use super::class_nesting::inner_class_entry;
 use super::nothing;
 use super::reflection::{attribute_bytes, generic_signature};
 use crate::types::{Class, class_array, internal_name};
@@ -28,7 +28,7 @@ natives! {
         "isRecord0()Z" => |_: &mut Thread, Class(klass)| klass.is_some_and(|klass| klass.is_record()),
         "getSuperclass()Ljava/lang/Class;" => superclass,
         "getInterfaces0()[Ljava/lang/Class;" => interfaces,
-        "getModifiers()I" => |_: &mut Thread, Class(klass)| modifiers(klass).bits(),
+        "getModifiers()I" => |_: &mut Thread, Class(klass)| klass.map_or(PRIMITIVE_ACCESS, |klass| klass.modifiers()).bits(),
         "getClassAccessFlagsRaw0()I" => access_flags,
         "getClassFileVersion0()I" => class_file_version,
         "getSigners()[Ljava/lang/Object;" => signers,
@@ -48,8 +48,6 @@ natives! {
 }
 
 static SIGNERS: KnownField<Reference> = CLASS.field("signers");
-
-const PRIMITIVE_ACCESS: AccessFlags = AccessFlags::PUBLIC.union(AccessFlags::ABSTRACT).union(AccessFlags::FINAL);
 
 fn for_name(thread: &mut Thread, name: Handle, should_initialize: bool, loader: Option<Handle>) -> Result<Handle> {
     if strings::units(thread.get(name)).any(|unit| unit == b'/'.into()) {
@@ -90,17 +88,6 @@ fn superclass(thread: &mut Thread, Class(klass): Class) -> Result<Option<Handle>
 
 fn interfaces(thread: &mut Thread, Class(klass): Class) -> Result<Handle> {
     class_array(thread, klass.map_or(&[], |klass| &klass.get().interfaces))
-}
-
-/// The modifiers in the source, which for a nested class differ from the flags of its class file.
-fn modifiers(klass: Option<KlassRef>) -> AccessFlags {
-    match klass {
-        None => PRIMITIVE_ACCESS,
-        Some(array) if array.is_array() => {
-            modifiers(array.component) & AccessFlags::VISIBILITY | AccessFlags::ABSTRACT | AccessFlags::FINAL
-        }
-        Some(klass) => inner_class_entry(klass).map_or(klass.access, |entry| entry.access) - AccessFlags::SUPER,
-    }
 }
 
 fn access_flags(_: &mut Thread, Class(klass): Class) -> u16 {

@@ -32,6 +32,12 @@ natives! {
         "findLoadedClass0(Ljava/lang/String;)Ljava/lang/Class;" => find_loaded_class,
         "retrieveDirectives()Ljava/lang/AssertionStatusDirectives;" => assertion_directives,
     }
+    "jdk/internal/misc/Unsafe" {
+        "defineClass0(Ljava/lang/String;[BIILjava/lang/ClassLoader;Ljava/security/ProtectionDomain;)Ljava/lang/Class;" =>
+            |thread: &mut Thread, _: Unused, name, array, offset, length, loader, domain| {
+                define_from_array(thread, loader, name, array, offset, length, domain, None)
+            },
+    }
     "jdk/internal/loader/BootLoader" {
         "getSystemPackageLocation(Ljava/lang/String;)Ljava/lang/String;" => system_package_location,
         "getSystemPackageNames()[Ljava/lang/String;" => system_package_names,

@@ -31,11 +31,6 @@ fn names(klass: KlassRef, index: u16, other: KlassRef) -> bool {
     klass.pool.class_name(index) == other.pool.class_name(other.this_index)
 }
 
-/// What a nested class's `InnerClasses` says of the class itself.
-pub(super) fn inner_class_entry(klass: KlassRef) -> Option<InnerClass> {
-    inner_classes(klass).find(|entry| names(klass, entry.inner_index, klass))
-}
-
 /// Checks that `outer` counts `inner` among its members.
 fn check_membership(thread: &mut Thread, outer: KlassRef, inner: KlassRef) -> Result<()> {
     let is_listed =
@@ -51,7 +46,7 @@ fn check_membership(thread: &mut Thread, outer: KlassRef, inner: KlassRef) -> Re
 
 fn declaring_class(thread: &mut Thread, class: Class) -> Result<Option<Handle>> {
     let Some(klass) = class.declared() else { return Ok(None) };
-    let Some(entry) = inner_class_entry(klass).filter(|entry| entry.outer_index != 0) else { return Ok(None) };
+    let Some(entry) = klass.inner_class_entry().filter(|entry| entry.outer_index != 0) else { return Ok(None) };
     let outer = resolve::class(thread, klass, entry.outer_index)?;
     check_membership(thread, outer, klass)?;
     mirror::of(thread, outer).map(Some)
@@ -68,7 +63,7 @@ fn declared_classes(thread: &mut Thread, class: Class) -> Result<Handle> {
 }
 
 fn simple_name(thread: &mut Thread, class: Class) -> Result<Option<Handle>> {
-    let name = class.declared().and_then(|klass| klass.pool.utf8(inner_class_entry(klass)?.name_index));
+    let name = class.declared().and_then(|klass| klass.pool.utf8(klass.inner_class_entry()?.name_index));
     name.map(|name| strings::intern_symbol(thread, name)).transpose()
 }
 

@@ -47,7 +47,7 @@ static RESOLVED_HOLDER: KnownField<Reference> = RESOLVED_METHOD_NAME.field("vmho
 
 static METHOD_TYPE: KnownClass = KnownClass::new("java/lang/invoke/MethodType");
 static RESULT_TYPE: KnownField<Reference> = METHOD_TYPE.field("rtype");
-static PARAMETER_TYPES: KnownField<Reference> = METHOD_TYPE.field("ptypes");
+pub(super) static PARAMETER_TYPES: KnownField<Reference> = METHOD_TYPE.field("ptypes");
 
 static CALL_SITE: KnownClass = KnownClass::new("java/lang/invoke/CallSite");
 static TARGET: KnownField<Reference> = CALL_SITE.field("target");

@@ -30,6 +30,7 @@ pub(crate) mod class_loader;
 mod class_nesting;
 mod constant_pool;
 mod continuation;
+mod foreign;
 mod instrumentation;
 mod management;
 mod member_name;
@@ -44,6 +45,7 @@ pub(crate) mod signal;
 mod stack_walker;
 pub(crate) mod system;
 mod thread;
+mod thread_snapshot;
 pub(crate) mod throwable;
 mod unsafe_access;
 mod unsafe_support;
@@ -61,6 +63,8 @@ const FINDERS: &[Finder] = &[
     class_nesting::find,
     constant_pool::find,
     continuation::find,
+    foreign::downcall::find,
+    foreign::upcall::find,
     instrumentation::find,
     management::find,
     management::flags::find,
@@ -79,6 +83,7 @@ const FINDERS: &[Finder] = &[
     stack_walker::find,
     system::find,
     thread::find,
+    thread_snapshot::find,
     throwable::find,
     unsafe_access::find,
     unsafe_support::find,
@@ -89,6 +94,8 @@ const FINDERS: &[Finder] = &[
 pub(crate) fn find(method: MethodRef) -> Option<NativeFn> {
     if !method.holder.loader.kind.is_privileged() {
         return None;
+    } else if method.name == "linkToNative" && method.holder.name == "java/lang/invoke/MethodHandle" {
+        return Some(foreign::downcall::link_to_native);
     }
     let signature = format!("{}{}", method.name, method.descriptor);
     let class = method.holder.name.to_text();

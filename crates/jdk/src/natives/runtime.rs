@@ -1,6 +1,6 @@
 //! `Runtime` and `Shutdown`.
 
-use davit_gc::Cause;
+use davit_gc::{Cause, CollectionKind};
 use davit_runtime::{Thread, collection, vm};
 
 use super::nothing;
@@ -12,6 +12,9 @@ natives! {
         "totalMemory()J" => |_: &mut Thread| vm().heap.usage().capacity() as i64,
         "maxMemory()J" => |_: &mut Thread| vm().heap.max_size() as i64,
         "gc()V" => gc,
+    }
+    "sun/rmi/transport/GC" {
+        "maxObjectInspectionAge()J" => time_since_full_collection,
     }
     "java/lang/Shutdown" {
         "beforeHalt()V" => nothing,
@@ -29,4 +32,10 @@ fn gc(thread: &mut Thread) {
     if !vm().flags().disable_explicit_gc {
         collection::collect(thread, Cause::Explicit);
     }
+}
+
+/// In milliseconds. RMI asks for a collection when this grows long, so that unused remote objects are let go.
+fn time_since_full_collection(_: &mut Thread) -> i64 {
+    let last = vm().heap.totals(CollectionKind::Full).last.map(|collection| collection.start);
+    vm().started.elapsed().saturating_sub(last.unwrap_or_default()).as_millis() as i64
 }

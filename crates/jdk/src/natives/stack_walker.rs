@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use davit_loader::{Annotations, MethodRef};
 use davit_runtime::known::{KnownClass, KnownField, KnownMethod};
 use davit_runtime::native::Unused;
+use davit_runtime::release::CLASS_FRAMES;
 use davit_runtime::{
     Frame, Handle, Reference, Result, Thread, Value, call, continuation, implicit, method_handles, mirror, strings,
     throwables, vm,
@@ -67,8 +68,6 @@ const SHOWS_HIDDEN: i32 = 0x20;
 
 /// The bit of `FLAGS` for a hidden frame.
 const IS_HIDDEN: i32 = 0x40_0000;
-/// The first release that describes frames in `ClassFrameInfo`.
-const HAS_CLASS_FRAMES: u16 = 22;
 
 /// Room for `count` frames in `buffer`, from `start` on.
 #[derive(Clone, Copy)]
@@ -140,7 +139,7 @@ fn begin(
     let mut walk = Walk::new(stack, own_frames + skip as usize);
     let anchor = &raw mut walk as i64;
     let found = fetch(thread, mode, anchor, batch)?;
-    let count = if vm().release() < HAS_CLASS_FRAMES { batch.count } else { found };
+    let count = if CLASS_FRAMES.holds() { found } else { batch.count };
     let [skip, count, start, end] = [skip, count, batch.start, batch.start + found].map(Value::from);
     call(thread, &CONSUME, &[this.into(), anchor.into(), skip, count, start, end])
 }
@@ -176,7 +175,7 @@ fn fetch(thread: &mut Thread, mode: i32, anchor: i64, batch: Batch) -> Result<i3
         return Err(thread.throw(throwables::UNSUPPORTED_OPERATION, message));
     }
     for (index, &(method, bci)) in (batch.start as usize..).zip(&frames) {
-        if mode & CLASSES_ONLY != 0 && vm().release() < HAS_CLASS_FRAMES {
+        if mode & CLASSES_ONLY != 0 && !CLASS_FRAMES.holds() {
             let class = mirror::of(thread, method.holder)?;
             thread.get(batch.buffer).set_element(index, Some(thread.get(class)));
         } else if let Some(info) = thread.get(batch.buffer).element(index).map(|info| thread.handle(info)) {
@@ -191,7 +190,7 @@ fn describe(thread: &mut Thread, info: Handle, method: MethodRef, bci: u32) -> R
     if has_method {
         thread.get(info).set(&BCI, bci as i32);
     }
-    if vm().release() < HAS_CLASS_FRAMES {
+    if !CLASS_FRAMES.holds() {
         let member = thread.get(info).reference(&MEMBER).map(|member| thread.handle(member));
         return member.map_or(Ok(()), |member| member_name::settle_method(thread, member, method));
     }
@@ -204,9 +203,9 @@ fn describe(thread: &mut Thread, info: Handle, method: MethodRef, bci: u32) -> R
 }
 
 fn described_method(thread: &mut Thread, info: Handle) -> Result<MethodRef> {
-    let method = match vm().release() {
-        ..HAS_CLASS_FRAMES => thread.get(info).reference(&MEMBER).and_then(method_handles::method_of),
-        _ => thread.get(info).reference(&SUBJECT).and_then(method_handles::resolved_method),
+    let method = match CLASS_FRAMES.holds() {
+        false => thread.get(info).reference(&MEMBER).and_then(method_handles::method_of),
+        true => thread.get(info).reference(&SUBJECT).and_then(method_handles::resolved_method),
     };
     method.ok_or_else(|| implicit::null_pointer(thread))
 }

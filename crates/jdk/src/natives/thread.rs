@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use davit_loader::MethodRef;
 use davit_runtime::continuation::virtual_thread;
+use davit_runtime::release::{RESERVED_THREAD_IDS, VIRTUAL_THREADS};
 use davit_runtime::{
-    Handle, Result, Thread, allocation, array_of, implicit, known, mirror, monitor, registry, strings, throwables, vm,
+    Handle, Result, Thread, allocation, array_of, implicit, known, mirror, monitor, registry, strings, throwables,
 };
 
 use super::{nothing, throwable};
@@ -60,7 +61,8 @@ fn sleep_nanoseconds(thread: &mut Thread, nanoseconds: i64) -> Result<()> {
 
 /// Where the JDK counts thread identifiers, from the one after the main thread's.
 fn next_id_address(_: &mut Thread) -> i64 {
-    static NEXT_ID: LazyLock<AtomicI64> = LazyLock::new(|| AtomicI64::new(if vm().release() < 25 { 2 } else { 4 }));
+    static NEXT_ID: LazyLock<AtomicI64> =
+        LazyLock::new(|| AtomicI64::new(if RESERVED_THREAD_IDS.holds() { 4 } else { 2 }));
     NEXT_ID.as_ptr() as i64
 }
 
@@ -110,7 +112,7 @@ pub(super) fn all_threads(thread: &mut Thread) -> Result<Handle> {
 pub(crate) fn trace_of(thread: &Thread, target: &Thread) -> Vec<(MethodRef, u32)> {
     let mut frames = Vec::new();
     target.walk_frames(|frame| {
-        if vm().release() < 21 || !frame.method.is_hidden() {
+        if !VIRTUAL_THREADS.holds() || !frame.method.is_hidden() {
             mirror::existing(thread, frame.method.holder).map(|class| thread.handle(class));
             frames.push((frame.method, frame.bci));
         }

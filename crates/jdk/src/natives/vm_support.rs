@@ -1,10 +1,10 @@
 //! What the VM tells tools about itself: its arguments, and the memory behind `Perf` counters.
 
-use davit_runtime::known::KnownClass;
 use davit_runtime::native::Unused;
-use davit_runtime::{Handle, Result, Thread, construct, strings, throwables, vm};
+use davit_runtime::{Handle, Result, Thread, strings, throwables, vm};
 
 use super::nothing;
+use crate::jni::buffer_over;
 
 natives! {
     "jdk/internal/misc/VM" {
@@ -21,10 +21,18 @@ natives! {
         "highResCounter()J" => |_: &mut Thread| vm().started.elapsed().as_nanos() as i64,
         "highResFrequency()J" => |_: &mut Thread| 1_000_000_000_i64,
         "attach(Ljava/lang/String;II)Ljava/nio/ByteBuffer;" => attach,
+        "attach0(I)Ljava/nio/ByteBuffer;" => attach,
+    }
+    "jdk/internal/platform/CgroupMetrics" {
+        "isContainerized0()Z" => |_: &mut Thread| vm().is_containerized(),
+    }
+    // With no lanes to offer, the vector API runs its own loops.
+    "jdk/internal/vm/vector/VectorSupport" {
+        "registerNatives()I" => |_: &mut Thread| 0,
+        "getMaxLaneCount(Ljava/lang/Class;)I" => |_: &mut Thread| -1,
+        "getCPUFeatures()Ljava/lang/String;" => |thread: &mut Thread| strings::new(thread, ""),
     }
 }
-
-static DIRECT_BYTE_BUFFER: KnownClass = KnownClass::new("java/nio/DirectByteBuffer");
 
 pub(super) fn vm_arguments(thread: &mut Thread) -> Result<Handle> {
     crate::launch::string_array(thread, &vm().options.arguments)
@@ -33,12 +41,7 @@ pub(super) fn vm_arguments(thread: &mut Thread) -> Result<Handle> {
 /// A counter lasts as long as the VM. No other process can see it.
 fn counter(thread: &mut Thread, contents: Vec<u8>) -> Result<Handle> {
     let memory = contents.leak();
-    construct(
-        thread,
-        &DIRECT_BYTE_BUFFER,
-        "(JI)V",
-        &[(memory.as_mut_ptr() as i64).into(), (memory.len() as i32).into()],
-    )
+    buffer_over(thread, memory.as_mut_ptr() as usize, memory.len() as i64)
 }
 
 fn create_long(thread: &mut Thread, _: Unused, _: Unused, _: Unused, _: Unused, value: i64) -> Result<Handle> {

@@ -7,10 +7,8 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 
 use crate::known::{KnownClass, KnownField};
-use crate::{Handle, Obj, Reference, Thread, vm};
-
-/// The first release of the JDK that can schedule a thread which has blocked on a monitor.
-pub(crate) const UNMOUNTS_FOR_MONITORS: u16 = 24;
+use crate::release::UNMOUNTS_FOR_MONITORS;
+use crate::{Handle, Obj, Reference, Thread};
 
 static CLASS: KnownClass = KnownClass::new("java/lang/VirtualThread");
 static CONTINUATION: KnownField<Reference> = CLASS.field("cont");
@@ -51,7 +49,7 @@ impl Thread {
     /// Whether this is a virtual thread that may leave its carrier for a monitor. See [`Self::check_unpinned`].
     pub(crate) fn can_unmount(&self, own_frames: usize) -> bool {
         self.links.is_virtual_thread.get()
-            && vm().release() >= UNMOUNTS_FOR_MONITORS
+            && UNMOUNTS_FOR_MONITORS.holds()
             && self.virtual_thread().is_some_and(|object| state_of(object).load(SeqCst) == RUNNING)
             && self.check_unpinned(own_frames).is_ok()
     }
