@@ -33,7 +33,8 @@ pub fn runs_on(releases: RangeInclusive<u16>) -> bool {
     if !is_met {
         // The test harness would hide what `eprintln!` prints.
         let (test, first, last) = (std::thread::current(), releases.start(), releases.end());
-        writeln!(std::io::stderr(), "skipped {}: needs JAVA_HOME of JDK {first} to {last}", test.name().unwrap()).unwrap();
+        writeln!(std::io::stderr(), "skipped {}: needs JAVA_HOME of JDK {first} to {last}", test.name().unwrap())
+            .unwrap();
     }
     is_met
 }

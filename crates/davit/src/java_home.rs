@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use davit_runtime::release::SUPPORTED;
 use davit_platform::places;
+use davit_runtime::release::SUPPORTED;
 
 use crate::Error;
 

@@ -46,7 +46,7 @@ impl Jvm {
         let arguments: Vec<_> = arguments.into_iter().map(Into::into).collect();
         self.enter(|thread| {
             let class = launch::load_system_class(thread, class_name)?;
-            launch::call_main(thread, class, &arguments)
+            launch::call_main(thread, launch::Main::classic(class), &arguments)
         })
     }
 

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use davit_flags::Options;
 use davit_gc::Root;
 use davit_runtime::known::{self, KnownClass, KnownMethod};
+use davit_runtime::release::REFLECTS_THROUGH_HANDLES;
 use davit_runtime::{
     Handle, Interpreter, Result, Seams, StartError, Thread, Tiering, Vm, call, exception, implicit, initialize, mirror,
     vm,
@@ -72,6 +73,10 @@ fn initialize_jdk(thread: &mut Thread) -> Result<()> {
     call(thread, &INIT_LIBRARY, &[])?;
     implicit::prepare_errors(thread)?;
     signal::start(thread)?;
+    if REFLECTS_THROUGH_HANDLES.holds() {
+        known::load_boot_class(thread, "java/lang/invoke/MethodHandleNatives")
+            .and_then(|class| initialize(thread, class))?;
+    }
     if call(thread, &INIT_MODULES, &[false.into(), false.into()])?.int() != 0 {
         // The JDK has said what is wrong with the modules.
         halt(thread, 1);

@@ -52,6 +52,13 @@ pub struct Main {
     takes_arguments: bool,
 }
 
+impl Main {
+    /// The `static main(String[])` of a class.
+    pub fn classic(class: KlassRef) -> Self {
+        Self { class, is_static: true, takes_arguments: true }
+    }
+}
+
 /// Loads and checks a program's main class. If that fails, the JDK says why and ends the process.
 pub fn load_main_class(thread: &mut Thread, mode: Mode, name: &OsStr) -> Result<Main> {
     let name = platform_string(thread, if mode == Mode::Source { source_launcher().as_ref() } else { name })?;
@@ -69,12 +76,11 @@ pub fn load_main_class(thread: &mut Thread, mode: Mode, name: &OsStr) -> Result<
     Ok(Main { class, is_static, takes_arguments })
 }
 
-/// Loads the class with this dotted name through the system class loader, for its `static main(String[])`.
-pub fn load_system_class(thread: &mut Thread, name: &str) -> Result<Main> {
+/// Loads the class with this dotted name through the system class loader.
+pub fn load_system_class(thread: &mut Thread, name: &str) -> Result<KlassRef> {
     let loader = jni::system_loader(thread)?;
     let name = davit_loader::Symbol::encode(name.replace('.', "/").encode_utf16());
-    let class = thread.loading(|host| davit_loader::load_class(host, loader, name))?;
-    Ok(Main { class, is_static: true, takes_arguments: true })
+    thread.loading(|host| davit_loader::load_class(host, loader, name))
 }
 
 pub fn call_main(thread: &mut Thread, main: Main, arguments: &[OsString]) -> Result<()> {

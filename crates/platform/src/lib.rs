@@ -2,8 +2,8 @@
 
 pub mod context;
 pub mod faults;
-pub mod libjvm;
 pub mod foreign;
+pub mod libjvm;
 pub mod library;
 pub mod memory;
 pub mod places;

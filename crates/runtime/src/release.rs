@@ -25,6 +25,8 @@ pub const UNMOUNTS_FOR_MONITORS: Since = Since(24);
 pub const RESERVED_THREAD_IDS: Since = Since(25);
 /// `StackWalker` describes frames in `ClassFrameInfo`.
 pub const CLASS_FRAMES: Since = Since(22);
+/// Reflection goes through method handles, once the VM has initialized `MethodHandleNatives`.
+pub const REFLECTS_THROUGH_HANDLES: Since = Since(18);
 /// The VM fills in `modifiers` and `primitive` of a `Class`.
 pub const MODIFIERS_IN_MIRRORS: Since = Since(25);
 /// A `DirectByteBuffer` over native memory is given its capacity as a `long`.
