@@ -1,1 +1,21 @@
-//! Java-level SSA and its optimization passes.
+//! Java-level SSA: built from verified bytecode, and optimized by passes.
+//!
+//! Both compiled tiers start with [`build`], which inlines and folds as it goes. The optimizing tier then runs
+//! [`passes`]. All that this crate knows of classes and profiles comes through an [`Environment`].
+
+#![forbid(unsafe_code)]
+
+pub mod build;
+pub mod cfg;
+mod edit;
+pub mod environment;
+pub mod graph;
+pub mod op;
+pub mod passes;
+mod print;
+pub mod state;
+pub mod validate;
+
+pub use davit_classfile::bytecode::{Element, Kind};
+pub use environment::{ClassId, Environment, FieldId, LeafId, MethodId, ObjectId, SiteId};
+pub use graph::{Block, Graph, Node, Position, Terminator, Value};

@@ -76,9 +76,8 @@ impl TypeProfile {
         self.counts.store(counts + (1 << (row * COUNT_BITS)), Relaxed);
     }
 
-    /// The relative frequencies of the first class, the second, and all others.
-    pub fn frequencies(&self) -> [u32; 3] {
-        let counts = self.counts.load(Relaxed);
+    /// The relative frequencies of the first class, the second, and all others, from a copy of the first cell.
+    pub fn frequencies_in(counts: u32) -> [u32; 3] {
         [0, 1, 2].map(|row| counts >> (row * COUNT_BITS) & COUNT_MAX)
     }
 }
@@ -98,7 +97,7 @@ mod tests {
         let cells = [THREW, 0, 0].map(AtomicU32::new);
         let profile = TypeProfile::from_cells(&cells);
         [1, 2, 3].into_iter().chain([2; 5000]).for_each(|klass| profile.record(NarrowKlass(klass)));
-        let [first, second, others] = profile.frequencies();
+        let [first, second, others] = TypeProfile::frequencies_in(cells[0].load(Relaxed));
         assert_eq!((first, others), (1, 1));
         assert!(second >= 512);
         assert_eq!(cells[0].load(Relaxed) & (THREW | NULL_SEEN), THREW);

@@ -1,0 +1,191 @@
+//! Branches, switches and returns, with their profiles.
+
+use davit_classfile::bytecode::{self, Switch};
+use davit_layout::profile::{NOT_TAKEN, SWITCH_CASES, SWITCH_DEFAULT, TAKEN};
+
+use super::{Builder, Ended, Step};
+use crate::edit::Decision;
+use crate::op::{Condition, Fence, Op, Reason, Relation, Type, Unary};
+use crate::{Block, Element, Kind, Terminator, Value};
+
+/// The least share of a branch that a way is given, however seldom it has been seen.
+pub(super) const RARELY: f32 = 1e-4;
+
+impl Builder<'_> {
+    /// Starts a block that only the current one leads to.
+    fn successor(&mut self, frequency: f32) -> Block {
+        let block = self.edit.graph.add_block(frequency);
+        self.edit.dominators.add(block, [self.edit.block]);
+        block
+    }
+
+    /// Splits the current path, and gives the blocks where the condition holds and where it does not.
+    pub(super) fn fork(&mut self, condition: Condition, probability: f32) -> [Option<Block>; 2] {
+        let frequency = self.frequency();
+        self.fork_with(condition, [frequency * probability, frequency * (1.0 - probability)])
+    }
+
+    fn fork_with(&mut self, condition: Condition, frequencies: [f32; 2]) -> [Option<Block>; 2] {
+        let from = self.edit.block;
+        let condition = match self.edit.decide(condition) {
+            Decision::Always(holds) => return [holds.then_some(from), (!holds).then_some(from)],
+            Decision::Depends(condition) => condition,
+        };
+        let targets = frequencies.map(|frequency| self.successor(frequency));
+        self.edit.graph[from].terminator = Terminator::Branch(condition, targets);
+        for (target, fact) in targets.into_iter().zip([condition, !condition]) {
+            self.edit.block = target;
+            self.edit.learn(fact);
+        }
+        targets.map(Some)
+    }
+
+    /// Builds a path that ends, from `block` and a copy of the current frames, and comes back to the current path.
+    pub(super) fn aside(&mut self, block: Option<Block>, build: impl FnOnce(&mut Self)) {
+        let Some(block) = block else { return };
+        let (current, position, bci) = (self.edit.block, self.edit.position, self.scope().bci);
+        let frame = self.frame().clone();
+        self.edit.block = block;
+        build(self);
+        (self.edit.block, self.edit.position, self.scope_mut().bci) = (current, position, bci);
+        *self.frame() = frame;
+    }
+
+    pub(super) fn go_on_in(&mut self, block: Option<Block>) -> Step {
+        self.edit.block = block.ok_or(Ended)?;
+        Ok(())
+    }
+
+    /// The frequencies that these cells of the current instruction's profile stand for, if it has run.
+    pub(super) fn profiled_frequencies<const N: usize>(&self, cells: [usize; N]) -> Option<[f32; N]> {
+        let scope = self.scope();
+        let counts = cells.map(|cell| scope.profile(cell).unwrap_or(0));
+        counts.iter().any(|&count| count > 0).then(|| counts.map(|count| count as f32 * scope.scale))
+    }
+
+    fn count(&mut self, cell: usize) {
+        if self.options.profiles {
+            let scope = self.scope();
+            self.edit.append(Op::Count(scope.method, scope.bci + cell as u32), Type::Void, &[]);
+        }
+    }
+
+    pub(super) fn comparison(condition: bytecode::Condition, left: Value, right: Value) -> Condition {
+        use bytecode::Condition::*;
+        match condition {
+            Eq | Ne => Condition::new(Relation::Equal, left, right).negated_if(condition == Ne),
+            Lt | Ge => Condition::new(Relation::Less, left, right).negated_if(condition == Ge),
+            Gt | Le => Condition::new(Relation::Less, right, left).negated_if(condition == Le),
+        }
+    }
+
+    pub(super) fn branch(&mut self, condition: Condition, operands: usize, taken: u32, next: u32) -> Step {
+        let profiled = self.profiled_frequencies([TAKEN, NOT_TAKEN]);
+        let is_open = matches!(self.edit.decide(condition), Decision::Depends(_));
+        let ways = match profiled {
+            Some([yes, no]) if is_open && (yes == 0.0 || no == 0.0) && self.may_guess(Reason::Unreached) => {
+                self.guard(condition.negated_if(yes == 0.0), Reason::Unreached)?;
+                let here = Some(self.edit.block);
+                [here.filter(|_| no == 0.0), here.filter(|_| yes == 0.0)]
+            }
+            Some([yes, no]) => {
+                // Outside loops the path's own frequency is a better guide than counts shared by all callers.
+                let total = if self.scope().headers.is_empty() { self.frequency() } else { yes + no };
+                self.fork_with(condition, [yes, no].map(|way| total * (way / (yes + no)).max(RARELY)))
+            }
+            None => self.fork(condition, 0.5),
+        };
+        self.drop_slots(operands);
+        for (way, (cell, target)) in ways.into_iter().zip([(TAKEN, taken), (NOT_TAKEN, next)]) {
+            self.aside(way, |builder| {
+                builder.count(cell);
+                builder.jump(target);
+            });
+        }
+        Err(Ended)
+    }
+
+    pub(super) fn switch(&mut self, switch: Switch) -> Step {
+        let value = self.peek(1);
+        if let Some(key) = self.edit.graph.as_integer(value) {
+            self.drop_slots(1);
+            self.jump(switch.cases().find(|case| i64::from(case.0) == key).map_or(switch.default, |case| case.1));
+            return Err(Ended);
+        }
+        // Each distinct target gets a way, and all its cases count in the cell of the first.
+        let count = |cell| self.scope().profile(cell).unwrap_or(0) as f32;
+        let mut ways = vec![(switch.default, SWITCH_DEFAULT, count(SWITCH_DEFAULT))];
+        let mut cases = Vec::new();
+        for (cell, (key, target)) in (SWITCH_CASES..).zip(switch.cases()) {
+            let way = ways.iter().position(|way| way.0 == target).unwrap_or_else(|| {
+                ways.push((target, cell, 0.0));
+                ways.len() - 1
+            });
+            ways[way].2 += count(cell);
+            cases.extend((way != 0).then_some((key, way as u32)));
+        }
+        cases.sort_by_key(|case| case.0);
+        let total: f32 = ways.iter().map(|way| way.2).sum();
+        let prunes = total > 0.0 && self.may_guess(Reason::Unreached);
+        let share = |count: f32| if total > 0.0 { (count / total).max(RARELY) } else { 1.0 / ways.len() as f32 };
+
+        let (from, frequency) = (self.edit.block, self.frequency());
+        let mut exit = None;
+        let mut targets = Vec::new();
+        let mut index_of_way = Vec::new();
+        for &(target, cell, count) in &ways {
+            let is_pruned = prunes && count == 0.0;
+            if let Some(exit) = exit.filter(|_| is_pruned) {
+                index_of_way.push(exit);
+                continue;
+            }
+            index_of_way.push(targets.len() as u32);
+            exit = exit.or(is_pruned.then_some(targets.len() as u32));
+            targets.push(self.successor(frequency * share(count)));
+            self.aside(targets.last().copied(), |builder| {
+                if is_pruned {
+                    builder.deoptimize(Reason::Unreached);
+                } else {
+                    builder.drop_slots(1);
+                    builder.count(cell);
+                    builder.jump(target);
+                }
+            });
+        }
+        cases.iter_mut().for_each(|case| case.1 = index_of_way[case.1 as usize]);
+        cases.retain(|case| case.1 != 0);
+        self.edit.graph[from].terminator = Terminator::Switch { value, cases, targets };
+        Err(Ended)
+    }
+
+    pub(super) fn leave_method(&mut self, kind: Option<Kind>) -> Step {
+        let info = self.scope().info.clone();
+        if self.frame().monitors.len() != usize::from(info.is_synchronized) {
+            return Err(self.deoptimize(Reason::UnstructuredLocking));
+        }
+        let result = kind.zip(info.result).map(|(kind, declared)| {
+            let value = self.pop(kind);
+            self.narrowed(declared.element, value)
+        });
+        if info.is_synchronized {
+            self.exit_monitor();
+        }
+        if self.scope().wrote_final_field {
+            self.fence(Fence::StoreStore);
+        }
+        let block = self.edit.block;
+        match self.scopes.len() {
+            1 => self.edit.graph[block].terminator = Terminator::Return(result),
+            _ => self.scope_mut().returned.push((block, result)),
+        }
+        Err(Ended)
+    }
+
+    /// `value` as it would read back from storage of this type.
+    pub(super) fn narrowed(&mut self, element: Element, value: Value) -> Value {
+        match element {
+            Element::Boolean | Element::Byte | Element::Char | Element::Short => self.edit.unary(Unary::Narrow(element), Type::Int, value),
+            _ => value,
+        }
+    }
+}

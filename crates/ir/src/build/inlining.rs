@@ -1,0 +1,97 @@
+//! Which calls are inlined, and how.
+
+use davit_classfile::bytecode::{Instruction, instructions};
+
+use super::calls::{Call, Returns};
+use super::{Builder, MAX_NODES};
+use crate::MethodId;
+use crate::environment::InlineHint;
+
+/// Methods this small take no more code than a call.
+const TRIVIAL_SIZE: u32 = 12;
+const MAX_DEPTH: usize = 14;
+/// Method handles nest their forms far deeper than programs nest their methods.
+const MAX_FORCED_DEPTH: usize = 60;
+/// How many copies of a method may be active in one compilation.
+const MAX_RECURSION: usize = 2;
+/// The bytecode that one compilation inlines. Beyond it compile time grows faster than the gain.
+const BUDGET: u32 = 2500;
+/// A method whose own optimized code has more nodes than this is called instead.
+const LARGE_CODE: u32 = 350;
+/// Runs per entry to the compiled method, above which a call is hot, and below which it is cold.
+const HOT: f32 = 0.2;
+const COLD: f32 = 0.01;
+
+impl Builder<'_> {
+    pub(super) fn should_inline(&mut self, method: MethodId) -> bool {
+        let verdict = self.judge(method);
+        if self.options.optimizes {
+            self.env.report_inlining(self.scopes.len(), self.scope().bci, method, verdict.unwrap_or_else(|refusal| refusal));
+        }
+        verdict.is_ok()
+    }
+
+    /// The reason for inlining, or the reason against.
+    fn judge(&mut self, method: MethodId) -> Result<&'static str, &'static str> {
+        let info = self.env.method(method);
+        let copies = self.scopes.iter().filter(|scope| scope.method == method).count();
+        let unless = |refused: bool, reason| if refused { Err(reason) } else { Ok(()) };
+        unless(info.code_size == 0, "no bytecode")?;
+        unless(info.inline_hint == InlineHint::Never, "not to be inlined")?;
+        unless(self.scopes.len() >= MAX_FORCED_DEPTH || self.edit.graph.nodes.len() > MAX_NODES / 2, "too deep")?;
+        if !self.options.optimizes {
+            unless(info.code_size > TRIVIAL_SIZE || info.is_synchronized || copies > 0 || self.scopes.len() > 3, "not trivial")?;
+            return unless(!self.is_straight_and_resolved(method), "not trivial").map(|()| "trivial");
+        }
+        if info.inline_hint == InlineHint::Always && copies < 8 {
+            return Ok("forced");
+        }
+        unless(copies >= MAX_RECURSION, "recursive")?;
+        unless(self.env.body(method).profile.is_empty(), "never run")?;
+        if info.code_size <= TRIVIAL_SIZE.min(self.options.max_inline_size) && self.scopes.len() < 2 * MAX_DEPTH {
+            return Ok("trivial");
+        }
+        let depth = self.scopes.iter().filter(|scope| scope.info.inline_hint != InlineHint::Always).count();
+        let is_hot = self.frequency() >= HOT;
+        let size_limit = if is_hot { self.options.hot_inline_size } else { self.options.max_inline_size };
+        unless(depth >= MAX_DEPTH, "too deep")?;
+        unless(self.frequency() < COLD && !(info.is_constructor && self.frequency() > COLD / 10.0), "cold call")?;
+        unless(info.code_size > size_limit, "too much bytecode")?;
+        unless(self.env.optimized_size(method).is_some_and(|size| size > LARGE_CODE), "already compiled to much code")?;
+        unless(self.inlined_bytes + info.code_size > BUDGET, "over budget")?;
+        self.inlined_bytes += info.code_size;
+        Ok(if is_hot { "hot" } else { "small" })
+    }
+
+    /// Whether the method has nothing to profile, and nothing that would have its caller compiled again.
+    fn is_straight_and_resolved(&self, method: MethodId) -> bool {
+        use Instruction as I;
+        let body = self.env.body(method);
+        let is_plain = |(bci, instruction)| match instruction {
+            I::Invoke(..) => self.env.call_at(method, bci).is_some_and(|target| target.dispatch == crate::environment::Dispatch::Direct),
+            I::GetField(_) | I::PutField(_) | I::GetStatic(_) | I::PutStatic(_) => self.env.field_at(method, bci).is_some(),
+            I::IfZero(..) | I::IfCompare(..) | I::Goto(_) | I::Switch(_) | I::Throw | I::New(_) => false,
+            _ => true,
+        };
+        !body.profile.is_empty() && body.handlers.is_empty() && instructions(&body.code).all(is_plain)
+    }
+
+    pub(super) fn inline(&mut self, method: MethodId, call: &Call) -> Returns {
+        let stack = &mut self.frame().stack;
+        let operands = stack.split_off(stack.len() - call.slots);
+        let position = self.edit.position;
+        self.open_scope(method);
+        let info = self.scope().info.clone();
+        for (&argument, declared) in call.arguments.iter().zip(&info.parameters) {
+            if declared.class.is_some() && !self.edit.graph.is_null(argument) {
+                self.edit.refine(argument, crate::graph::Known::instance_of(declared.class));
+            }
+        }
+        self.start_method(&call.arguments);
+        self.build_waiting_paths();
+        let returns = self.scopes.pop().expect("opened above").returned;
+        self.edit.position = position;
+        self.frame().stack.extend(operands);
+        returns
+    }
+}

@@ -1,0 +1,127 @@
+//! Calls that become a few nodes, or a call to a native routine, instead of the method's own code.
+
+mod handles;
+mod raw_memory;
+mod table;
+
+pub use table::Intrinsic;
+
+use super::calls::{Call, Returns};
+use super::{Builder, Step};
+use crate::environment::{KnownField, Leaf};
+use crate::graph::Known;
+use crate::op::{Binary, Condition, OnNull, Op, Reason, Relation, Type, Unary};
+use crate::state::Resume;
+use crate::{ClassId, Kind, MethodId, Value};
+
+/// The result of an expansion; `None` if it does not apply to these arguments.
+type Expansion = Option<Step<Option<Value>>>;
+
+impl Builder<'_> {
+    pub(super) fn call_intrinsic(&mut self, method: MethodId, call: &Call) -> Option<Returns> {
+        let info = self.env.method(method);
+        let step = match info.intrinsic {
+            Some(Intrinsic::InvokeBasic) => return Some(self.invoke_basic(call)),
+            Some(link @ (Intrinsic::LinkDirectly | Intrinsic::LinkByReceiver)) => {
+                return Some(self.link_to(method, link == Intrinsic::LinkByReceiver, call));
+            }
+            intrinsic => intrinsic.and_then(|intrinsic| self.expand(intrinsic, info.holder, call)),
+        };
+        match step {
+            Some(step) => Some(self.returns_of(step)),
+            None => info.leaf.map(|leaf| self.call_leaf(leaf, method, call)),
+        }
+    }
+
+    fn expand(&mut self, intrinsic: Intrinsic, holder: ClassId, call: &Call) -> Expansion {
+        let args = &call.arguments[..];
+        let ty = call.result.map_or(Type::Void, |declared| declared.element.into());
+        let value = match intrinsic {
+            Intrinsic::Unary(op) => self.edit.unary(op, ty, args[0]),
+            Intrinsic::ReverseTwoBytes => {
+                let reversed = self.edit.unary(Unary::ReverseBytes, ty, args[0]);
+                let low_half = self.edit.binary_with(Binary::Shr, reversed, 16);
+                self.narrowed(call.result?.element, low_half)
+            }
+            Intrinsic::Binary(op) => self.edit.binary(op, args[0], args[1]),
+            Intrinsic::FusedMultiplyAdd => self.edit.pure(Op::FusedMultiplyAdd, ty, args),
+            Intrinsic::Box if self.options.optimizes => self.box_value(holder, args[0])?,
+            Intrinsic::CheckIndex if self.may_guess(Reason::Intrinsic) => return Some(self.check_index_of_length(args[0], args[1])),
+            Intrinsic::GetClass => {
+                let class = self.edit.class_of(args[0]);
+                self.edit.pure(Op::Mirror, ty, &[class])
+            }
+            Intrinsic::IsInstance => {
+                let is_instance = self.edit.instance_of(args[1], self.constant_class(args[0])?, OnNull::Fails);
+                self.edit.truth(is_instance)
+            }
+            Intrinsic::Cast if self.may_guess(Reason::Intrinsic) => {
+                let fits = self.edit.instance_of(args[1], self.constant_class(args[0])?, OnNull::Passes);
+                return Some(self.guard(fits, Reason::Intrinsic).map(|()| Some(args[1])));
+            }
+            Intrinsic::NewArray if self.may_guess(Reason::Intrinsic) => {
+                let class = self.env.array_of(self.constant_class(args[0])?)?;
+                let is_negative = self.edit.compared_with(Relation::Less, args[1], 0);
+                return Some(self.guard(!is_negative, Reason::Intrinsic).and_then(|()| self.allocate_array(class, args[1])).map(Some));
+            }
+            Intrinsic::AllocateInstance => {
+                let is_ready = |class: &ClassId| self.env.class(*class).is_plain && self.env.class(*class).is_initialized;
+                self.safepoint(Op::New(self.constant_class(args[1]).filter(is_ready)?), ty, &[], Resume::At)
+            }
+            Intrinsic::CurrentThread => {
+                let thread = self.edit.append(Op::CurrentThread, ty, &[]);
+                self.edit.graph[thread].known = Known::instance_of(Some(holder));
+                thread
+            }
+            Intrinsic::IsCompileConstant => self.edit.graph.int(self.edit.graph[args[0]].op.is_floating().into()),
+            Intrinsic::KeepAlive => self.edit.append(Op::KeepAlive, ty, args),
+            Intrinsic::Fence(fence) => self.edit.append(Op::Fence(fence), ty, &[]),
+            Intrinsic::Nothing => return Some(Ok(None)),
+            _ => self.access_raw_memory(intrinsic, args)?,
+        };
+        Some(Ok(call.result.map(|_| value)))
+    }
+
+    fn constant_class(&self, mirror: Value) -> Option<ClassId> {
+        self.env.mirrored_class(self.edit.graph.as_object(mirror)?)
+    }
+
+    fn box_value(&mut self, class: ClassId, value: Value) -> Option<Value> {
+        let (kind, field) = match self.edit.graph[value].ty {
+            Type::Int => (Kind::Int, KnownField::IntegerValue),
+            _ => (Kind::Long, KnownField::LongValue),
+        };
+        let cache = self.edit.graph.constant(crate::op::Constant::Object(self.env.box_cache(kind)?));
+        let op = Op::Box(class, self.env.known_field(field).access());
+        Some(self.safepoint(op, Type::Reference, &[value, cache], Resume::At))
+    }
+
+    fn check_index_of_length(&mut self, index: Value, length: Value) -> Step<Option<Value>> {
+        let is_negative = self.edit.compared_with(Relation::Less, length, 0);
+        self.guard(!is_negative, Reason::Intrinsic)?;
+        self.guard(Condition::new(Relation::Below, index, length), Reason::Intrinsic)?;
+        Ok(Some(index))
+    }
+
+    fn call_leaf(&mut self, leaf: Leaf, method: MethodId, call: &Call) -> Returns {
+        let word = self.edit.append(Op::Leaf(leaf), Type::Long, &call.arguments);
+        let mut returns = Returns::new();
+        if leaf.may_decline {
+            let declined = self.edit.compared_with(Relation::Equal, word, Leaf::DECLINED);
+            let [declined, done] = self.fork(declined, 0.005);
+            self.aside(declined, |builder| returns = builder.call_plainly(method, call));
+            self.edit.block = done.expect("a leaf's result is unknown");
+        }
+        let result = call.result.map(|declared| match declared.element.kind() {
+            Kind::Long => word,
+            Kind::Int => self.edit.unary(Unary::Convert, Type::Int, word),
+            kind => {
+                let value = self.edit.append(Op::Unary(Unary::Reinterpret), kind.into(), &[word]);
+                self.edit.graph[value].known = Known::instance_of(declared.class);
+                value
+            }
+        });
+        returns.push((self.edit.block, result));
+        returns
+    }
+}

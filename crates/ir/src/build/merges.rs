@@ -1,0 +1,198 @@
+//! Where paths meet: merges and loop headers.
+
+use davit_classfile::bytecode::{Instruction, decode};
+use davit_layout::profile::{NOT_TAKEN, TAKEN};
+
+use super::Builder;
+use super::frame::{Frame, Header, Path};
+use crate::graph::{Args, PositionData};
+use crate::op::{Op, Reason, Type};
+use crate::state::Resume;
+use crate::{Block, Terminator};
+
+/// The turns that a loop is taken to make when the profile does not say.
+const ASSUMED_TURNS: f32 = 10.0;
+
+impl Builder<'_> {
+    pub(super) fn move_to(&mut self, bci: u32) {
+        self.scope_mut().bci = bci;
+        let scope = self.scope();
+        let position = PositionData { method: scope.method, bci, caller: scope.caller };
+        self.edit.position = self.edit.graph.positions.push(position);
+    }
+
+    /// Ends the current path at the block of the bytecode that starts at `target`.
+    pub(super) fn jump(&mut self, target: u32) {
+        let flow = self.scope().flow.clone();
+        let source = flow.block_at(target);
+        let block = &flow.blocks[source];
+        let mut frame = std::mem::take(self.frame());
+        frame.locals.iter_mut().enumerate().filter(|(local, _)| !block.live.contains(*local)).for_each(|(_, dead)| *dead = None);
+        let leads_back = block.rank <= flow.blocks[flow.block_at(self.scope().bci)].rank;
+        let turn = match &block.cycle {
+            Some(_) if leads_back && self.close_loop(source, &frame) => return,
+            // The rest of the loop goes first, so that all its paths meet in the new header.
+            Some(cycle) if leads_back && self.scope().bci != 0 => cycle.last_rank * 2 + 1,
+            _ => block.rank * 2,
+        };
+        let path = Path { block: self.edit.block, frame };
+        self.scope_mut().waiting.entry((turn, source)).or_default().push(path);
+    }
+
+    /// Jumps back to a header that dominates this path, if there is one whose frame fits.
+    fn close_loop(&mut self, source: usize, frame: &Frame) -> bool {
+        let dominates = |header: &&Header| header.source == source && self.edit.dominators.dominates(header.block, self.edit.block);
+        let Some(header) = self.scope().headers.iter().rev().find(dominates) else { return false };
+        let (target, params) = (header.block, &self.edit.graph[header.block].params);
+        let mut args = Args::new();
+        let fits = have_same_monitors(&header.frame, frame)
+            && header.frame.slots().zip(frame.slots()).all(|(expected, found)| match (expected, found) {
+                (Some(param), Some(found)) if params.get(args.len()) == Some(&param) => {
+                    args.push(found);
+                    true
+                }
+                _ => expected.is_none() || expected == found,
+            });
+        if fits {
+            self.edit.graph[self.edit.block].terminator = Terminator::Jump(target, args);
+        }
+        fits
+    }
+
+    /// Builds the current scope until every path has ended.
+    pub(super) fn build_waiting_paths(&mut self) {
+        while let Some(((_, source), paths)) = self.scope_mut().waiting.pop_first() {
+            if self.is_too_large() {
+                return;
+            }
+            let flow = self.scope().flow.clone();
+            let block = &flow.blocks[source];
+            if block.cycle.is_some() {
+                self.merge(paths, block.start);
+                self.open_loop(source);
+                self.run_from(block.start);
+            } else if self.arrive(paths, block.start) {
+                self.run_from(block.start);
+            }
+        }
+    }
+
+    /// Brings paths together before the instruction at `bci`, and says whether any go on from there.
+    ///
+    /// A path runs that instruction alone if it then knows its way: that undoes the boolean that a condition became.
+    pub(super) fn arrive(&mut self, mut paths: Vec<Path>, bci: u32) -> bool {
+        let body = self.scope().body.clone();
+        let is_inlined = self.scopes.len() > 1 && !self.scope().info.is_synchronized;
+        if paths.len() > 1 {
+            let instruction = decode(&body.code, bci).expect("verified code decodes").0;
+            for path in std::mem::take(&mut paths) {
+                let top = path.frame.stack.last().copied().flatten();
+                let goes_alone = match instruction {
+                    Instruction::Return(_) => is_inlined,
+                    Instruction::IfZero(..) => top.is_some_and(|top| self.edit.graph[top].op.is_floating()),
+                    _ => false,
+                };
+                if goes_alone {
+                    self.resume(path);
+                    self.run_from(bci);
+                } else {
+                    paths.push(path);
+                }
+            }
+        }
+        let goes_on = !paths.is_empty();
+        if goes_on {
+            self.merge(paths, bci);
+        }
+        goes_on
+    }
+
+    pub(super) fn resume(&mut self, path: Path) {
+        self.edit.block = path.block;
+        *self.frame() = path.frame;
+    }
+
+    /// A new block that these will jump to.
+    pub(super) fn join(&mut self, blocks: impl Iterator<Item = Block> + Clone) -> Block {
+        let frequency = blocks.clone().map(|block| self.edit.graph[block].frequency).sum();
+        let merged = self.edit.graph.add_block(frequency);
+        self.edit.dominators.add(merged, blocks.clone());
+        blocks.for_each(|block| self.edit.graph[block].terminator = Terminator::Jump(merged, Args::new()));
+        merged
+    }
+
+    fn merge(&mut self, mut paths: Vec<Path>, bci: u32) {
+        while let Some(odd) = paths.iter().position(|path| !have_same_monitors(&path.frame, &paths[0].frame)) {
+            self.resume(paths.remove(odd));
+            self.move_to(bci);
+            self.deoptimize(Reason::UnstructuredLocking);
+        }
+        if paths.len() == 1 {
+            return self.resume(paths.remove(0));
+        }
+        let block = self.join(paths.iter().map(|path| path.block));
+        let slots: Vec<Vec<_>> = paths.iter().map(|path| path.frame.slots().collect()).collect();
+        let mut frame = paths[0].frame.clone();
+        for (index, local) in frame.locals.iter_mut().enumerate() {
+            local.take_if(|_| slots.iter().any(|slots| slots[index].is_none()));
+        }
+        frame.map_values(|index, first| {
+            let incoming = paths.iter().zip(&slots).filter_map(|(path, slots)| Some((path.block, slots[index]?)));
+            self.merge_values(block, first, incoming)
+        });
+        self.resume(Path { block, frame });
+    }
+
+    /// The one value that comes in, or else a new parameter of `block`.
+    pub(super) fn merge_values(&mut self, block: Block, first: crate::Value, incoming: impl Iterator<Item = (Block, crate::Value)> + Clone) -> crate::Value {
+        let ty = self.edit.graph[first].ty;
+        let known = (ty == Type::Reference).then(|| self.edit.known_of_merge(incoming.clone()));
+        if incoming.clone().all(|(_, value)| value == first) {
+            if let Some(known) = known {
+                self.edit.block = block;
+                self.edit.refine(first, known);
+            }
+            return first;
+        }
+        incoming.for_each(|(from, value)| self.edit.graph[from].terminator.jump_args().push(value));
+        let param = self.edit.graph.add_param(block, ty);
+        self.edit.graph[param].known = known.unwrap_or_default();
+        param
+    }
+
+    fn open_loop(&mut self, source: usize) {
+        let flow = self.scope().flow.clone();
+        let start = &flow.blocks[source];
+        let (preheader, entries) = (self.edit.block, self.frequency());
+        let block = self.join(std::iter::once(preheader));
+        self.move_to(start.last);
+        let counted = match decode(&self.scope().body.code, start.last) {
+            Ok((Instruction::IfZero(..) | Instruction::IfCompare(..), _)) => self.profiled_frequencies([TAKEN, NOT_TAKEN]),
+            _ => None,
+        };
+        self.edit.graph[block].frequency = counted.map_or(entries * ASSUMED_TURNS, |[taken, not]| (taken + not).max(entries));
+
+        let mut frame = std::mem::take(self.frame());
+        let (locals, operands) = (frame.locals.len(), frame.stack.len());
+        let written = &start.cycle.as_ref().expect("a header has a cycle").written;
+        frame.map_values(|index, value| {
+            if if index < locals { !written.contains(index) } else { index >= locals + operands } {
+                return value;
+            }
+            self.edit.graph[preheader].terminator.jump_args().push(value);
+            self.edit.graph.add_param(block, self.edit.graph[value].ty)
+        });
+        self.scope_mut().headers.push(Header { source, block, frame: frame.clone() });
+        self.resume(Path { block, frame });
+        self.move_to(start.start);
+        let poll = self.safepoint(Op::Poll { counts: self.options.profiles }, Type::Void, &[], Resume::At);
+        if self.options.profiles {
+            // A hot loop moves from here into optimized code.
+            self.attach_state(poll, Resume::At);
+        }
+    }
+}
+
+fn have_same_monitors(a: &Frame, b: &Frame) -> bool {
+    a.monitors.iter().map(|monitor| monitor.elided).eq(b.monitors.iter().map(|monitor| monitor.elided))
+}

@@ -1,0 +1,196 @@
+//! Appends nodes to a graph, folding them on the way.
+//!
+//! An [`Editor`] visits each block once, after its forward predecessors. It remembers the values computed and the
+//! tests passed in each block, and uses them wherever that block dominates.
+
+mod arithmetic;
+mod conditions;
+mod ranges;
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub use conditions::Decision;
+pub use ranges::range_of;
+
+use crate::cfg::Dominators;
+use crate::graph::{Args, Known};
+use crate::op::{Access, Binary, Condition, Constant, Location, Op, Relation, Type, Unary};
+use crate::{Block, Environment, Graph, Position, Value};
+
+pub struct Editor<'a> {
+    pub graph: &'a mut Graph,
+    pub env: &'a dyn Environment,
+    pub dominators: Dominators,
+    /// Where new nodes go.
+    pub block: Block,
+    pub position: Position,
+    computed: FxHashMap<(Op, Type, Args), Value>,
+    outcomes: FxHashMap<(Relation, [Value; 2]), Facts<bool>>,
+    refinements: SecondaryMap<Value, Facts<Known>>,
+}
+
+/// Facts, each with the block from which on it holds.
+type Facts<T> = SmallVec<[(Block, T); 1]>;
+
+impl<'a> Editor<'a> {
+    pub fn new(graph: &'a mut Graph, env: &'a dyn Environment) -> Self {
+        Self {
+            graph,
+            env,
+            dominators: Dominators::default(),
+            block: Graph::ENTRY,
+            position: Graph::START,
+            computed: FxHashMap::default(),
+            outcomes: FxHashMap::default(),
+            refinements: SecondaryMap::new(),
+        }
+    }
+
+    /// The newest of `facts` that holds in `block`.
+    fn holding<T: Copy>(&self, facts: &Facts<T>, block: Block) -> Option<T> {
+        facts.iter().rev().find(|(since, _)| self.dominators.dominates(*since, block)).map(|fact| fact.1)
+    }
+
+    /// Appends a node as it is.
+    pub fn append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        self.graph.append(self.block, self.position, op, ty, args)
+    }
+
+    /// The value of a pure operation: a simpler one, an earlier one, or else a new node.
+    pub fn pure(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        self.simpler(op, ty, args).unwrap_or_else(|| {
+            let value = self.append(op, ty, args);
+            self.remember(value);
+            value
+        })
+    }
+
+    pub fn binary(&mut self, op: Binary, left: Value, right: Value) -> Value {
+        self.pure(Op::Binary(op), self.graph[left].ty, &[left, right])
+    }
+
+    pub fn binary_with(&mut self, op: Binary, left: Value, right: i64) -> Value {
+        let right = self.graph.integer(if op.is_shift() { Type::Int } else { self.graph[left].ty }, right);
+        self.binary(op, left, right)
+    }
+
+    pub fn unary(&mut self, op: Unary, ty: Type, value: Value) -> Value {
+        self.pure(Op::Unary(op), ty, &[value])
+    }
+
+    pub fn select(&mut self, Condition { test, args: [left, right] }: Condition, yes: Value, no: Value) -> Value {
+        self.pure(Op::Select(test), self.graph[yes].ty, &[left, right, yes, no])
+    }
+
+    /// One if the condition holds, else zero.
+    pub fn truth(&mut self, condition: Condition) -> Value {
+        let (one, zero) = (self.graph.int(1), self.graph.int(0));
+        self.select(condition, one, zero)
+    }
+
+    pub fn class_of(&mut self, object: Value) -> Value {
+        self.pure(Op::ClassOf, Type::Int, &[object])
+    }
+
+    /// Offers a pure node to later operations.
+    pub fn remember(&mut self, value: Value) {
+        let node = &self.graph[value];
+        self.computed.insert((node.op, node.ty, node.args.clone()), value);
+    }
+
+    /// Another value that equals this pure operation's.
+    pub fn simpler(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        self.fold(op, ty, args).or_else(|| {
+            let earlier = *self.computed.get(&(op, ty, args.into()))?;
+            self.dominators.dominates(self.graph[earlier].block, self.block).then_some(earlier)
+        })
+    }
+
+    fn fold(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        let constant = match op {
+            Op::Binary(op) => return self.fold_binary(op, ty, args[0], args[1]),
+            Op::Unary(op) => return self.fold_unary(op, ty, args[0]),
+            Op::Select(test) => return self.fold_select(Condition { test, args: [args[0], args[1]] }, args[2], args[3]),
+            Op::Length if matches!(self.graph[args[0]].op, Op::NewArray(_)) => return Some(self.graph[args[0]].args[0]),
+            Op::Length => Constant::Int(self.env.array_length(self.graph.as_object(args[0])?)?),
+            Op::ClassOf => Constant::Class(self.known(args[0]).exact_class()?),
+            Op::Mirror => Constant::Object(self.env.mirror(self.graph.as_class(args[0])?)),
+            _ => return None,
+        };
+        Some(self.graph.constant(constant))
+    }
+
+    fn fold_select(&mut self, condition: Condition, yes: Value, no: Value) -> Option<Value> {
+        match self.decide(condition) {
+            _ if yes == no => Some(yes),
+            Decision::Always(holds) => Some(if holds { yes } else { no }),
+            Decision::Depends(simpler) if simpler != condition => Some(self.select(simpler, yes, no)),
+            Decision::Depends(_) => None,
+        }
+    }
+
+    /// The value of a load from memory that does not change.
+    pub fn constant_load(&mut self, access: Access, address: &[Value]) -> Option<Value> {
+        if matches!(self.graph[address[0]].op, Op::Box(_, field) if field == access) {
+            return Some(self.graph[address[0]].args[0]);
+        }
+        let object = self.graph.as_object(address[0])?;
+        let constant = match access.location {
+            Location::Field { id, .. } => self.env.constant_field(object, id),
+            Location::Element => self.env.constant_element(object, self.graph.as_integer(address[1])? as i32),
+            Location::Raw | Location::RawData => None,
+        }?;
+        (constant.ty() == access.element.into()).then(|| self.graph.constant(constant))
+    }
+
+    pub fn known(&self, value: Value) -> Known {
+        self.known_in(self.block, value)
+    }
+
+    pub fn known_in(&self, block: Block, value: Value) -> Known {
+        let node = &self.graph[value];
+        let mut known = match node.op {
+            Op::Constant(Constant::Object(object)) => return Known::exactly(self.env.class_of(object)),
+            Op::New(class) | Op::NewArray(class) | Op::Box(class, _) => return Known::exactly(class),
+            _ => self.holding(&self.refinements[value], block).unwrap_or(node.known),
+        };
+        known.exact = known.exact || known.class.is_some_and(|class| self.env.class(class).is_final);
+        known.non_null |= matches!(node.op, Op::Mirror | Op::CurrentThread);
+        known
+    }
+
+    /// What holds of a value that comes from one of several blocks.
+    pub fn known_of_merge(&self, incoming: impl Iterator<Item = (Block, Value)>) -> Known {
+        let mut may_be_null = false;
+        let objects = incoming.filter(|&(_, value)| {
+            may_be_null |= self.graph.is_null(value);
+            !self.graph.is_null(value)
+        });
+        let merged = objects.map(|(block, value)| self.known_in(block, value)).reduce(|a, b| {
+            let class = a.class.zip(b.class).and_then(|(a, b)| {
+                [(a, b), (b, a)].into_iter().find(|&(sub, of)| self.env.is_subtype(sub, of)).map(|pair| pair.1)
+            });
+            Known { class, exact: a.exact && b.exact && a.class == b.class, non_null: a.non_null && b.non_null }
+        });
+        merged.map_or(Known::default(), |known| Known { non_null: known.non_null && !may_be_null, ..known })
+    }
+
+    /// Adds to what is known about a reference from here on.
+    pub fn refine(&mut self, value: Value, learnt: Known) {
+        let old = self.known(value);
+        let narrows = match (learnt.class, old.class) {
+            (None, _) => false,
+            (Some(_), None) => true,
+            _ if old.exact || learnt.exact => !old.exact,
+            // Of two unrelated types, the class says more about fields and methods than the interface.
+            (Some(new), Some(old)) if self.env.is_subtype(old, new) => false,
+            (Some(new), Some(old)) => self.env.is_subtype(new, old) || !self.env.class(new).is_interface,
+        };
+        let new = Known { non_null: old.non_null || learnt.non_null, ..if narrows { learnt } else { old } };
+        if new != old {
+            self.refinements[value].push((self.block, new));
+        }
+    }
+}

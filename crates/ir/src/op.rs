@@ -1,0 +1,441 @@
+//! The operations of the SSA. A variant's comment lists its arguments in brackets.
+
+use crate::environment::{Leaf, Writes};
+use crate::{ClassId, Element, FieldId, Kind, MethodId, ObjectId, SiteId, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Void,
+    Int,
+    Long,
+    Float,
+    Double,
+    Reference,
+    /// 128 bits of these elements.
+    Vector(Element),
+}
+
+impl From<Kind> for Type {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Int => Self::Int,
+            Kind::Long => Self::Long,
+            Kind::Float => Self::Float,
+            Kind::Double => Self::Double,
+            Kind::Reference => Self::Reference,
+        }
+    }
+}
+
+impl From<Element> for Type {
+    fn from(element: Element) -> Self {
+        element.kind().into()
+    }
+}
+
+impl Type {
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Float | Self::Double | Self::Vector(Element::Float | Element::Double))
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self, Self::Int | Self::Long)
+    }
+
+    /// Whether a value takes two slots of a frame.
+    pub fn is_wide(self) -> bool {
+        matches!(self, Self::Long | Self::Double)
+    }
+}
+
+/// How the heap stores an element.
+pub fn basic_type(element: Element) -> davit_layout::BasicType {
+    use davit_layout::BasicType as Basic;
+    match element {
+        Element::Boolean => Basic::Boolean,
+        Element::Byte => Basic::Byte,
+        Element::Char => Basic::Char,
+        Element::Short => Basic::Short,
+        Element::Int => Basic::Int,
+        Element::Long => Basic::Long,
+        Element::Float => Basic::Float,
+        Element::Double => Basic::Double,
+        Element::Reference => Basic::Reference,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Constant {
+    Int(i32),
+    Long(i64),
+    /// Floating-point numbers are kept as bits, so that each equals only itself.
+    Float(u32),
+    Double(u64),
+    Null,
+    Object(ObjectId),
+    /// The compressed address of a Klass, as an `Int`.
+    Class(ClassId),
+    /// The address of a Method, as a `Long`.
+    Method(MethodId),
+    /// The address of a site, as a `Long`.
+    Site(SiteId),
+}
+
+impl Constant {
+    pub fn ty(self) -> Type {
+        match self {
+            Self::Int(_) | Self::Class(_) => Type::Int,
+            Self::Long(_) | Self::Method(_) | Self::Site(_) => Type::Long,
+            Self::Float(_) => Type::Float,
+            Self::Double(_) => Type::Double,
+            Self::Null | Self::Object(_) => Type::Reference,
+        }
+    }
+
+    /// The value of a field that has not been written.
+    pub fn zero(kind: Kind) -> Self {
+        match kind {
+            Kind::Int => Self::Int(0),
+            Kind::Long => Self::Long(0),
+            Kind::Float => Self::Float(0),
+            Kind::Double => Self::Double(0),
+            Kind::Reference => Self::Null,
+        }
+    }
+}
+
+/// Operations with Java's meaning. A shift's count is an `Int`; an integer divisor has been checked for zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Shl,
+    Shr,
+    Ushr,
+    And,
+    Or,
+    Xor,
+    RotateLeft,
+    Min,
+    Max,
+    MulHigh,
+}
+
+impl Binary {
+    pub fn commutes(self) -> bool {
+        matches!(self, Self::Add | Self::Mul | Self::And | Self::Or | Self::Xor | Self::Min | Self::Max | Self::MulHigh)
+    }
+
+    pub fn is_shift(self) -> bool {
+        matches!(self, Self::Shl | Self::Shr | Self::Ushr | Self::RotateLeft)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    Negate,
+    Abs,
+    Sqrt,
+    Floor,
+    Ceil,
+    Rint,
+    LeadingZeros,
+    TrailingZeros,
+    BitCount,
+    ReverseBytes,
+    /// Java's cast from the argument's type to the node's.
+    Convert,
+    /// The same bits as another type.
+    Reinterpret,
+    /// An `Int` that is known not to be negative, or is meant as unsigned, as a `Long`.
+    ZeroExtend,
+    /// An `Int` as it would read back from storage of this type.
+    Narrow(Element),
+    /// A vector with the argument in every lane.
+    Splat,
+    /// All lanes of a vector combined.
+    Reduce(Binary),
+}
+
+/// What a type test makes of null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum OnNull {
+    Fails,
+    Passes,
+    Impossible,
+}
+
+/// A relation between two values. Between floating-point values none holds if either is NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Relation {
+    Equal,
+    Less,
+    /// Only for floating point: between integers it is the negation of `Less` with the operands swapped.
+    LessOrEqual,
+    /// Unsigned less.
+    Below,
+    /// [object, class constant]
+    InstanceOf(OnNull),
+    /// [array, value]: the array of references accepts the value.
+    Accepts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Test {
+    pub relation: Relation,
+    pub negated: bool,
+}
+
+/// A test with its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Condition {
+    pub test: Test,
+    pub args: [Value; 2],
+}
+
+impl Condition {
+    pub fn new(relation: Relation, left: Value, right: Value) -> Self {
+        Self { test: Test { relation, negated: false }, args: [left, right] }
+    }
+
+    pub fn negated_if(mut self, negate: bool) -> Self {
+        self.test.negated ^= negate;
+        self
+    }
+}
+
+impl std::ops::Not for Condition {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        self.negated_if(true)
+    }
+}
+
+/// An exception that the VM raises when a check fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
+pub enum Fault {
+    NullPointer,
+    /// [index, length]
+    IndexOutOfBounds,
+    /// [object, class]
+    ClassCast,
+    /// [array, value]
+    ArrayStore,
+    DivisionByZero,
+    /// [length, zero]
+    NegativeArraySize,
+}
+
+/// Why compiled code hands a frame to the interpreter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reason {
+    /// The instruction had never run, so what it names was not resolved.
+    Unresolved,
+    /// A branch had never gone this way.
+    Unreached,
+    /// A receiver had never been of this class.
+    ReceiverClass,
+    /// An exception had never been thrown here.
+    Exception,
+    /// A check that was moved out of a loop.
+    HoistedCheck,
+    /// An intrinsic met a case that it leaves to the method itself.
+    Intrinsic,
+    /// Monitors are not exited in the reverse order of entry.
+    UnstructuredLocking,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Failure {
+    /// No frame of this compilation has a handler or a lock, so throwing needs no frame state.
+    Throw(Fault),
+    Deoptimize(Reason),
+}
+
+/// Where a load or store goes, which also decides what it may alias.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Location {
+    /// [object]
+    Field { id: FieldId, offset: u32 },
+    /// [array, index]
+    Element,
+    /// [base, byte offset], within a primitive array or outside the heap.
+    RawData,
+    /// [base, byte offset], anywhere.
+    Raw,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub location: Location,
+    pub element: Element,
+}
+
+impl Access {
+    /// How many arguments make up the address.
+    pub fn address_args(self) -> usize {
+        if matches!(self.location, Location::Field { .. }) { 1 } else { 2 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fence {
+    Acquire,
+    Release,
+    StoreStore,
+    Full,
+}
+
+/// Sequentially consistent updates. Each gives the old value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atomic {
+    /// [address..., value]
+    Exchange,
+    /// [address..., addend]
+    Add,
+    /// [address..., expected, value]
+    CompareExchange,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// Stands in no block; it is made anew wherever it is used.
+    Constant(Constant),
+    /// An object that escape analysis has removed. It stands in no block, and only frame states name it.
+    Virtual(u32),
+    /// A parameter of a block.
+    Parameter,
+    /// [replacement]: a node that a pass has replaced.
+    Alias,
+
+    Binary(Binary),
+    Unary(Unary),
+    /// [a, b, c]: `a * b + c`, rounded once.
+    FusedMultiplyAdd,
+    /// [a, b]: -1, 0 or 1.
+    Compare { unordered: i8 },
+    /// [test's two, value if it holds, value if not]
+    Select(Test),
+
+    /// [array]
+    Length,
+    /// [object]: its compressed Klass.
+    ClassOf,
+    /// [class]: its `java.lang.Class`.
+    Mirror,
+    /// [class]: the Method at an index of its vtable.
+    VirtualTarget(u32),
+    /// [class]: the Method that the selector cache has for it, or else the site.
+    InterfaceTarget(SiteId),
+    /// [member name, receiver, fallback]: the Method that the member selects, or the fallback on an error.
+    MemberTarget,
+    CurrentThread,
+    /// A slot of the interpreter frame that on-stack replacement takes over. [frame]
+    FrameSlot(u32),
+
+    /// [address...]
+    Load(Access),
+    /// [address..., value]
+    Store { access: Access, marks_card: bool },
+    Atomic(Atomic, Access),
+    Fence(Fence),
+
+    New(ClassId),
+    /// [length]
+    NewArray(ClassId),
+    /// [value, cache]: what `Integer.valueOf` or `Long.valueOf` gives. The field is at the access.
+    Box(ClassId, Access),
+    /// [object]
+    Lock,
+    /// [object]
+    Unlock,
+    /// [object]: keeps it reachable up to here.
+    KeepAlive,
+
+    /// [test's two]: goes on only if the test holds.
+    Guard(Test, Failure),
+    /// Stops here if another thread asks. With `counts`, also counts a turn of the loop.
+    Poll { counts: bool },
+    /// Adds one to a cell of a method's profile.
+    Count(MethodId, u32),
+
+    /// [Method or site, arguments...]. If `checked`, an exception returns here too, and is left pending.
+    Call { result: Option<Element>, checked: bool },
+    /// [arguments...]
+    Leaf(Leaf),
+    /// [the fault's two]: makes the exception, and leaves it pending.
+    Raise(Fault),
+    /// The pending exception, or null.
+    PendingException,
+    /// [exception or null]
+    SetPendingException,
+    /// Leaves the method with the pending exception. Does not return.
+    Unwind,
+    /// Finishes the method in the interpreter. Does not return.
+    Deoptimize(Reason),
+}
+
+impl Op {
+    /// Whether the result depends only on the arguments.
+    pub fn is_pure(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Binary(_)
+                | Unary(_)
+                | FusedMultiplyAdd
+                | Compare { .. }
+                | Select(_)
+                | Length
+                | ClassOf
+                | Mirror
+                | VirtualTarget(_)
+                | InterfaceTarget(_)
+        )
+    }
+
+    /// Whether the node can go if nothing uses its value.
+    pub fn is_removable(self) -> bool {
+        use Op::*;
+        self.is_pure()
+            || matches!(
+                self,
+                Load(_) | New(_) | Box(..) | MemberTarget | CurrentThread | FrameSlot(_) | PendingException
+            )
+    }
+
+    pub fn is_floating(self) -> bool {
+        matches!(self, Self::Constant(_) | Self::Virtual(_))
+    }
+
+    /// Whether it calls out on its usual path, so that no value stays in a register.
+    pub fn is_call(self) -> bool {
+        matches!(self, Self::Call { .. } | Self::Raise(_))
+    }
+
+    /// Whether objects may move before the next node runs.
+    pub fn is_safepoint(self) -> bool {
+        use Op::*;
+        self.is_call() || matches!(self, New(_) | NewArray(_) | Box(..) | Lock | Poll { .. })
+    }
+
+    /// What may read differently afterwards, leaving aside a plain store's own field or element.
+    pub fn clobbers(self) -> Writes {
+        match self {
+            Self::Store { access: Access { location: Location::RawData, .. }, .. } => Writes::Arrays,
+            Self::Store { access: Access { location: Location::Raw, .. }, .. }
+            | Self::Atomic(..)
+            | Self::Fence(Fence::Acquire | Fence::Full)
+            | Self::Lock
+            | Self::Call { .. }
+            | Self::Raise(_) => Writes::Anything,
+            Self::Leaf(leaf) => leaf.writes,
+            _ => Writes::Nothing,
+        }
+    }
+}
