@@ -1,1 +1,61 @@
-//! Lowering of SSA through Cranelift to machine code.
+//! Lowers SSA to Cranelift IR, and has Cranelift turn that into machine code for a target.
+//!
+//! Cranelift selects instructions and allocates registers; its own optimizer is off. Nothing stays in a register across
+//! a call, and no reference across a safepoint: such values wait in frame slots that this crate assigns and describes.
+//! So the collector, the unwinder and deoptimization need no register maps.
+
+#![forbid(unsafe_code)]
+
+pub mod code;
+mod dump;
+mod finish;
+mod liveness;
+mod lower;
+mod target;
+
+use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
+use davit_ir::{Environment, Graph};
+
+pub use code::MachineCode;
+pub use target::Target;
+
+/// The most that a frame may take. The stack check runs after the frame is made, so the runtime leaves this much slack.
+pub const MAX_FRAME_BYTES: u32 = 16 * 1024;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Whether entry counts an invocation, and consults the tier policy at the limit.
+    pub counts_invocations: bool,
+    /// Whether the code is entered from an interpreter frame, after the runtime has checked the stack.
+    pub enters_at_loop: bool,
+    /// Whether to keep the Cranelift IR's text.
+    pub keeps_clif: bool,
+}
+
+#[derive(Debug)]
+pub enum Error {
+    FrameTooLarge,
+    Cranelift(String),
+}
+
+/// One thread's compiler, which reuses its memory from method to method.
+pub struct Backend {
+    target: Target,
+    context: Context,
+}
+
+impl Backend {
+    pub fn new(target: Target) -> Self {
+        Self { target, context: Context::new() }
+    }
+
+    pub fn compile(&mut self, graph: &Graph, env: &dyn Environment, options: Options) -> Result<MachineCode, Error> {
+        self.context.clear();
+        let lowered = lower::lower(graph, env, &self.target, options, &mut self.context.func);
+        let clif = options.keeps_clif.then(|| dump::annotated(&self.context.func, &lowered, graph, env));
+        let compiled = self.context.compile(self.target.isa(), &mut ControlPlane::default());
+        let compiled = compiled.map_err(|error| Error::Cranelift(format!("{:?}", error.inner)))?;
+        finish::finish(compiled, lowered, graph, clif)
+    }
+}

@@ -264,6 +264,9 @@ pub enum Location {
     Field { id: FieldId, offset: u32 },
     /// [array, index]
     Element,
+    /// [array, index as a `Long`]: the element that is `displacement` further on. Made only after the last pass that
+    /// reasons about memory.
+    Indexed { displacement: i32 },
     /// [base, byte offset], within a primitive array or outside the heap.
     RawData,
     /// [base, byte offset], anywhere.

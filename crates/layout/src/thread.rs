@@ -64,6 +64,8 @@ pub struct ThreadBlock {
     pub thread_object: RootCell,
     /// What `Thread.currentThread` returns: that same object, or a virtual thread.
     pub current_thread: RootCell,
+    /// Where a runtime call that preserves every register leaves its result.
+    pub call_result: Cell<crate::Slot>,
 }
 
 pub const POLL_WORD_OFFSET: u32 = offset_of!(ThreadBlock, poll_word) as u32;
@@ -74,3 +76,4 @@ pub const CARD_TABLE_OFFSET: u32 = offset_of!(ThreadBlock, biased_card_table) as
 pub const THIN_LOCK_BITS_OFFSET: u32 = offset_of!(ThreadBlock, thin_lock_bits) as u32;
 pub const PENDING_EXCEPTION_OFFSET: u32 = offset_of!(ThreadBlock, pending_exception) as u32;
 pub const THREAD_OBJECT_OFFSET: u32 = offset_of!(ThreadBlock, current_thread) as u32;
+pub const CALL_RESULT_OFFSET: u32 = offset_of!(ThreadBlock, call_result) as u32;

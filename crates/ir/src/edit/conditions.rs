@@ -61,8 +61,8 @@ impl Editor<'_> {
     }
 
     fn decide_identity(&mut self, left: Value, right: Value) -> Option<Decision> {
-        let is_fresh = |value| matches!(self.graph[value].op, Op::New(_) | Op::NewArray(_));
-        let is_distinct = |value| is_fresh(value) || self.graph[value].op.is_floating();
+        let is_fresh = |value: Value| matches!(self.graph[value].op, Op::New(_) | Op::NewArray(_));
+        let is_distinct = |value: Value| is_fresh(value) || self.graph[value].op.is_floating();
         if is_distinct(left) && is_distinct(right) || self.graph.is_null(right) && self.known(left).non_null {
             return Some(Decision::Always(false));
         }

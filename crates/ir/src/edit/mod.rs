@@ -140,7 +140,7 @@ impl<'a> Editor<'a> {
         let constant = match access.location {
             Location::Field { id, .. } => self.env.constant_field(object, id),
             Location::Element => self.env.constant_element(object, self.graph.as_integer(address[1])? as i32),
-            Location::Raw | Location::RawData => None,
+            _ => None,
         }?;
         (constant.ty() == access.element.into()).then(|| self.graph.constant(constant))
     }

@@ -1,0 +1,155 @@
+//! The result of a compilation: a plain value that holds no address.
+
+use std::ops::Range;
+
+use cranelift_entity::PrimaryMap;
+use davit_ir::graph::PositionData;
+use davit_ir::op::{Constant, Fault, Reason};
+use davit_ir::state::{Place, Resume, VirtualObject};
+use davit_ir::{ClassId, LeafId, MethodId, ObjectId, Position, SiteId};
+
+pub struct MachineCode {
+    pub bytes: Vec<u8>,
+    /// Each is a 64-bit word to fill in, at an offset into `bytes`.
+    pub relocations: Vec<(u32, Symbol)>,
+    pub frames: FrameTables,
+    pub clif: Option<String>,
+}
+
+/// A number or address that is known only when the code is installed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    /// A compressed Klass.
+    Class(ClassId),
+    Method(MethodId),
+    Site(SiteId),
+    /// The root cell that holds the object.
+    Object(ObjectId),
+    /// The first cell of the method's profile.
+    Profile(MethodId),
+    SelectorCache,
+    SubtypeSelector(ClassId),
+    CallSelector(SiteId),
+    Stub(Stub),
+    Leaf(LeafId),
+    Routine(Routine),
+    /// One of Cranelift's stand-ins for an instruction that the CPU lacks.
+    Library(cranelift_codegen::ir::LibCall),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stub {
+    /// Takes a Method and its arguments, and calls it through the runtime.
+    Invoke,
+    /// Takes a [`Helper`] and its arguments.
+    Runtime,
+    /// The same, but it keeps every register and leaves the result in the thread block.
+    PreservingRuntime,
+}
+
+/// A native function on words that neither collects nor throws.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Routine {
+    FloatRemainder,
+    DoubleRemainder,
+    MemberTarget,
+}
+
+/// What compiled code asks of the runtime. A variant's comment lists its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u64)]
+pub enum Helper {
+    Poll,
+    /// The loop has reached its limit of turns, or the thread has been asked to stop.
+    CountedPoll,
+    /// class
+    New,
+    /// class, length
+    NewArray,
+    /// class, value
+    Box,
+    /// object
+    Lock,
+    /// object
+    Unlock,
+    /// class, supposed supertype
+    IsSubtype,
+    /// The two operands of the site's fault.
+    Raise,
+    Unwind,
+    Deoptimize,
+}
+
+/// What a frame is doing when it is found at a site.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SiteKind {
+    /// The method has not begun, and is being called anew through the runtime.
+    Entry,
+    /// If `checked`, the code that follows looks for an exception.
+    Call { checked: bool },
+    /// A check has failed. The site of a null check may be a trapping instruction.
+    Fault { fault: Fault, checked: bool },
+    Exit(Reason),
+}
+
+/// A place where a frame can be found while its thread is in the runtime.
+#[derive(Clone, Debug)]
+pub struct Site {
+    /// The return address of a call, or one past the start of a trapping instruction.
+    pub offset: u32,
+    pub position: Position,
+    pub kind: SiteKind,
+    /// The slots that hold references, as a range of [`FrameTables::reference_slots`].
+    pub references: Range<u32>,
+    pub state: Option<StateRecord>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StateRecord {
+    pub resume: Resume,
+    pub catches: bool,
+    /// A range of [`FrameTables::entries`].
+    pub entries: Range<u32>,
+}
+
+/// Where a value of a frame state is to be found.
+#[derive(Clone, Copy, Debug)]
+pub enum Source {
+    Slot { index: u16, is_reference: bool },
+    /// An index into [`FrameTables::constants`].
+    Constant(u16),
+    /// An index into [`FrameTables::virtuals`].
+    Virtual(u16),
+}
+
+#[derive(Default)]
+pub struct FrameTables {
+    /// Sorted by offset.
+    pub sites: Vec<Site>,
+    /// Where slot zero is, from the frame pointer. Slots are words.
+    pub slots_offset: i32,
+    pub reference_slots: Vec<u16>,
+    pub entries: Vec<(Place, Source)>,
+    pub constants: Vec<Constant>,
+    pub virtuals: Vec<VirtualObject>,
+    pub positions: PrimaryMap<Position, PositionData>,
+}
+
+impl FrameTables {
+    pub fn site_at(&self, offset: u32) -> Option<&Site> {
+        self.sites.binary_search_by_key(&offset, |site| site.offset).ok().map(|index| &self.sites[index])
+    }
+
+    pub fn references_at(&self, site: &Site) -> &[u16] {
+        &self.reference_slots[site.references.start as usize..site.references.end as usize]
+    }
+
+    pub fn entries_of(&self, state: &StateRecord) -> &[(Place, Source)] {
+        &self.entries[state.entries.start as usize..state.entries.end as usize]
+    }
+
+    /// The frames at a position, innermost first.
+    pub fn frames_at(&self, position: Position) -> impl Iterator<Item = PositionData> {
+        std::iter::successors(Some(self.positions[position]), |frame| frame.caller.map(|caller| self.positions[caller]))
+    }
+}

@@ -1,0 +1,58 @@
+//! Cranelift IR as text, with comments that lead back to the bytecode and the source.
+
+use std::fmt::{Result, Write};
+
+use cranelift_codegen::ir::entities::AnyEntity;
+use cranelift_codegen::ir::{Block, Function, Inst, Value};
+use cranelift_codegen::write::{FuncWriter, PlainWriter, decorate_function};
+use cranelift_entity::SecondaryMap;
+use davit_ir::{Environment, Graph, Position};
+
+use crate::lower::Lowered;
+
+struct Annotator<'a> {
+    lowered: &'a Lowered,
+    graph: &'a Graph,
+    env: &'a dyn Environment,
+    last: Option<Position>,
+}
+
+pub fn annotated(function: &Function, lowered: &Lowered, graph: &Graph, env: &dyn Environment) -> String {
+    let mut text = format!("; {}\n", comment(&env.method_name(graph[Graph::START].method)));
+    for (index, symbol) in lowered.symbols.iter().enumerate() {
+        text += &match *symbol {
+            crate::code::Symbol::Method(method) => format!("; u0:{index} is {}\n", comment(&env.method_name(method))),
+            symbol => format!("; u0:{index} is {symbol:?}\n"),
+        };
+    }
+    decorate_function(&mut Annotator { lowered, graph, env, last: None }, &mut text, function).expect("strings grow");
+    text
+}
+
+/// A method's name may hold a line break, which would end the comment.
+fn comment(name: &str) -> String {
+    name.escape_debug().to_string()
+}
+
+impl FuncWriter for Annotator<'_> {
+    fn write_block_header(&mut self, out: &mut dyn Write, function: &Function, block: Block, indent: usize) -> Result {
+        self.last = None;
+        PlainWriter.write_block_header(out, function, block, indent)
+    }
+
+    fn write_instruction(&mut self, out: &mut dyn Write, function: &Function, aliases: &SecondaryMap<Value, Vec<Value>>, inst: Inst, indent: usize) -> Result {
+        let position = self.lowered.marks[function.srcloc(inst).bits() as usize].position;
+        if self.last.replace(position) != Some(position) {
+            let at = self.graph[position];
+            write!(out, "{:indent$}; bci {}", "", at.bci)?;
+            self.env.source_line(at.method, at.bci).map_or(Ok(()), |line| write!(out, ", line {line}"))?;
+            at.caller.map_or(Ok(()), |_| write!(out, " in {}", comment(&self.env.method_name(at.method))))?;
+            writeln!(out)?;
+        }
+        PlainWriter.write_instruction(out, function, aliases, inst, indent)
+    }
+
+    fn write_entity_definition(&mut self, out: &mut dyn Write, function: &Function, entity: AnyEntity, value: &dyn std::fmt::Display) -> Result {
+        PlainWriter.write_entity_definition(out, function, entity, value)
+    }
+}

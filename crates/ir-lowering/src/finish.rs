@@ -1,0 +1,62 @@
+//! Joins Cranelift's output with what lowering recorded.
+
+use cranelift_codegen::binemit::Reloc;
+use cranelift_codegen::ir::ExternalName;
+use cranelift_codegen::{CompiledCode, FinalizedRelocTarget};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use davit_ir::graph::PositionData;
+use davit_ir::{Graph, Position};
+
+use crate::code::{MachineCode, Symbol};
+use crate::lower::{Lowered, NULL_TRAP};
+use crate::{Error, MAX_FRAME_BYTES};
+
+pub fn finish(compiled: &CompiledCode, lowered: Lowered, graph: &Graph, clif: Option<String>) -> Result<MachineCode, Error> {
+    let Lowered { marks, sites, symbols, slots, mut frames } = lowered;
+    let buffer = &compiled.buffer;
+    let layout = buffer.frame_layout().expect("a compiled function has a frame");
+    if layout.frame_to_fp_offset > MAX_FRAME_BYTES {
+        return Err(Error::FrameTooLarge);
+    }
+    frames.slots_offset = layout.stackslots[slots].offset as i32 - layout.frame_to_fp_offset as i32;
+
+    let locations = buffer.get_srclocs_sorted();
+    let mark_at = |offset: u32| locations[locations.partition_point(|range| range.end <= offset)].loc.bits() as usize;
+    let calls = buffer.call_sites().filter_map(|call| Some((call.ret_addr, marks[mark_at(call.ret_addr - 1)].site?)));
+    // A trapping load may have been folded into a later instruction, whose mark it then has.
+    let traps = buffer.traps().iter().filter(|trap| trap.code == NULL_TRAP).map(|trap| {
+        let site = marks[..=mark_at(trap.offset)].iter().rev().find_map(|mark| mark.site);
+        (trap.offset + 1, site.expect("a null trap has a site"))
+    });
+    let mut kept = SecondaryMap::new();
+    for (offset, site) in calls.chain(traps) {
+        let site = &sites[site as usize];
+        let position = keep_position(site.position, graph, &mut kept, &mut frames.positions);
+        frames.sites.push(crate::code::Site { offset, position, ..site.clone() });
+    }
+    frames.sites.sort_unstable_by_key(|site| site.offset);
+    frames.virtuals.clone_from(&graph.virtuals);
+    frames.sites.shrink_to_fit();
+    frames.entries.shrink_to_fit();
+    frames.reference_slots.shrink_to_fit();
+
+    let relocations = buffer.relocs().iter().map(|relocation| match (relocation.kind, &relocation.target, relocation.addend) {
+        (Reloc::Abs8, FinalizedRelocTarget::ExternalName(ExternalName::User(name)), 0) => Ok((relocation.offset, symbols[name.index()])),
+        (Reloc::Abs8, FinalizedRelocTarget::ExternalName(ExternalName::LibCall(call)), 0) => Ok((relocation.offset, Symbol::Library(*call))),
+        _ => Err(Error::Cranelift(format!("unexpected {relocation:?}"))),
+    });
+    Ok(MachineCode { bytes: buffer.data().to_vec(), relocations: relocations.collect::<Result<_, _>>()?, frames, clif })
+}
+
+/// Copies a position and its callers, so that the code keeps only those that its sites need.
+fn keep_position(
+    position: Position,
+    graph: &Graph,
+    kept: &mut SecondaryMap<Position, Option<Position>>,
+    positions: &mut PrimaryMap<Position, PositionData>,
+) -> Position {
+    kept[position].unwrap_or_else(|| {
+        let caller = graph[position].caller.map(|caller| keep_position(caller, graph, kept, positions));
+        *kept[position].insert(positions.push(PositionData { caller, ..graph[position] }))
+    })
+}

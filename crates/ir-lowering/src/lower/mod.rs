@@ -1,0 +1,295 @@
+//! Walks the graph in order and writes Cranelift IR.
+//!
+//! The SSA is already in block-parameter form, so instructions go straight into the function through a cursor.
+
+mod allocation;
+mod arithmetic;
+mod calls;
+mod conditions;
+mod division;
+mod edges;
+mod memory;
+mod monitors;
+mod switches;
+mod values;
+
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::{self as clif, InstBuilder, InstBuilderBase, SourceLoc, TrapCode, types};
+use cranelift_entity::{EntityRef, SecondaryMap};
+use davit_ir::cfg::{Cfg, Loops};
+use davit_ir::op::{Constant, Op, Type};
+use davit_ir::{Block, Element, Environment, Graph, Position, Terminator, Value};
+use davit_layout::thread;
+use rustc_hash::FxHashMap;
+
+use crate::code::{FrameTables, Site, Symbol};
+use crate::liveness::Liveness;
+use crate::{Options, Target};
+
+pub const NULL_TRAP: TrapCode = TrapCode::unwrap_user(1);
+const UNREACHABLE: TrapCode = TrapCode::unwrap_user(2);
+const WORD: clif::Type = types::I64;
+
+/// What a Cranelift source location stands for.
+pub struct Mark {
+    pub position: Position,
+    /// An index into [`Lowered::sites`].
+    pub site: Option<u32>,
+}
+
+pub struct Lowered {
+    pub marks: Vec<Mark>,
+    /// Their offsets are not known yet.
+    pub sites: Vec<Site>,
+    /// Indexed by Cranelift's external names.
+    pub symbols: Vec<Symbol>,
+    pub slots: clif::StackSlot,
+    pub frames: FrameTables,
+}
+
+struct Lowering<'a> {
+    graph: &'a Graph,
+    env: &'a dyn Environment,
+    target: &'a Target,
+    options: Options,
+    cfg: &'a Cfg,
+    loops: &'a Loops,
+    liveness: &'a Liveness,
+    cursor: FuncCursor<'a>,
+    out: Lowered,
+    /// The node being lowered: its block, its position and its moment.
+    block: Block,
+    position: Position,
+    moment: u32,
+    is_cold: SecondaryMap<Block, bool>,
+    values: values::Values,
+    edges: SecondaryMap<Block, edges::Edges>,
+    /// A null check that is left to the next access.
+    unchecked: Option<Position>,
+    last_exit: Option<calls::Exit<'a>>,
+    symbols: FxHashMap<Symbol, clif::GlobalValue>,
+    signatures: FxHashMap<calls::Shape, clif::SigRef>,
+    constants: FxHashMap<Constant, u16>,
+}
+
+pub fn lower(graph: &Graph, env: &dyn Environment, target: &Target, options: Options, function: &mut clif::Function) -> Lowered {
+    let cfg = Cfg::new(graph);
+    let (loops, liveness) = (cfg.loops(), Liveness::new(graph, &cfg));
+    let slots = function.create_sized_stack_slot(clif::StackSlotData::new(clif::StackSlotKind::ExplicitSlot, 0, 3));
+    let mut lowering = Lowering {
+        graph,
+        env,
+        target,
+        options,
+        cfg: &cfg,
+        loops: &loops,
+        liveness: &liveness,
+        cursor: FuncCursor::new(function),
+        out: Lowered { marks: Vec::new(), sites: Vec::new(), symbols: Vec::new(), slots, frames: FrameTables::default() },
+        block: Graph::ENTRY,
+        position: Graph::START,
+        moment: 0,
+        is_cold: edges::cold_blocks(graph, &cfg, &loops),
+        values: Default::default(),
+        edges: SecondaryMap::new(),
+        unchecked: None,
+        last_exit: None,
+        symbols: FxHashMap::default(),
+        signatures: FxHashMap::default(),
+        constants: FxHashMap::default(),
+    };
+    lowering.mark(None);
+    cfg.order.iter().for_each(|&block| lowering.lower_block(block));
+    lowering.cursor.func.sized_stack_slots[slots].size = 8 * lowering.values.slot_count().max(1);
+    lowering.out
+}
+
+fn clif_type(ty: Type) -> clif::Type {
+    match ty {
+        Type::Int => types::I32,
+        Type::Long | Type::Reference | Type::Void => types::I64,
+        Type::Float => types::F32,
+        Type::Double => types::F64,
+        Type::Vector(element) => storage_type(element).by(16 / storage_type(element).bytes()).expect("a vector type"),
+    }
+}
+
+fn storage_type(element: Element) -> clif::Type {
+    match element {
+        Element::Boolean | Element::Byte => types::I8,
+        Element::Char | Element::Short => types::I16,
+        Element::Reference => types::I32,
+        _ => clif_type(element.into()),
+    }
+}
+
+impl<'a> Lowering<'a> {
+    fn ins(&mut self) -> impl InstBuilderBase<'_> {
+        self.cursor.ins()
+    }
+
+    /// Attributes the next instructions to the current position, and perhaps to a site.
+    fn mark(&mut self, site: Option<u32>) {
+        self.cursor.set_srcloc(SourceLoc::new(self.out.marks.len() as u32));
+        self.out.marks.push(Mark { position: self.position, site });
+    }
+
+    fn new_block(&mut self, is_cold: bool) -> clif::Block {
+        let block = self.cursor.func.dfg.make_block();
+        self.cursor.func.layout.append_block(block);
+        if is_cold || self.is_cold[self.block] {
+            self.cursor.func.layout.set_cold(block);
+        }
+        block
+    }
+
+    fn current_block(&self) -> clif::Block {
+        self.cursor.current_block().expect("the cursor is in a block")
+    }
+
+    fn switch_to(&mut self, block: clif::Block) {
+        self.cursor.goto_bottom(block);
+    }
+
+    fn add_param(&mut self, block: clif::Block, ty: clif::Type) -> clif::Value {
+        self.cursor.func.dfg.append_block_param(block, ty)
+    }
+
+    fn jump(&mut self, block: clif::Block, args: &[clif::Value]) {
+        let args: smallvec::SmallVec<[clif::BlockArg; 8]> = args.iter().map(|&arg| arg.into()).collect();
+        self.ins().jump(block, &args);
+    }
+
+    /// Goes to `taken` if `condition` is not zero, and otherwise on in a new block.
+    fn leave_if(&mut self, condition: clif::Value, taken: clif::Block) {
+        let next = self.new_block(self.cursor.func.layout.is_cold(self.current_block()));
+        self.ins().brif(condition, taken, &[], next, &[]);
+        self.switch_to(next);
+    }
+
+    fn symbol(&mut self, symbol: Symbol) -> clif::Value {
+        let function = &mut *self.cursor.func;
+        let global = *self.symbols.entry(symbol).or_insert_with(|| {
+            let name = function.declare_imported_user_function(clif::UserExternalName::new(0, self.out.symbols.len() as u32));
+            debug_assert_eq!(name.index(), self.out.symbols.len());
+            self.out.symbols.push(symbol);
+            let name = clif::ExternalName::user(name);
+            function.create_global_value(clif::GlobalValueData::Symbol { name, offset: 0.into(), colocated: false, tls: false })
+        });
+        self.ins().symbol_value(WORD, global)
+    }
+
+    /// Loads from memory that is certain to be there.
+    fn load(&mut self, ty: clif::Type, address: clif::Value, offset: u32) -> clif::Value {
+        self.ins().load(ty, clif::MemFlagsData::trusted(), address, offset as i32)
+    }
+
+    fn store(&mut self, value: clif::Value, address: clif::Value, offset: u32) {
+        self.ins().store(clif::MemFlagsData::trusted(), value, address, offset as i32);
+    }
+
+    fn load_thread(&mut self, ty: clif::Type, offset: u32) -> clif::Value {
+        let thread = self.ins().get_pinned_reg(WORD);
+        self.load(ty, thread, offset)
+    }
+
+    fn store_thread(&mut self, value: clif::Value, offset: u32) {
+        let thread = self.ins().get_pinned_reg(WORD);
+        self.store(value, thread, offset);
+    }
+
+    fn lower_block(&mut self, block: Block) {
+        let data = &self.graph[block];
+        (self.block, self.moment, self.last_exit) = (block, self.liveness.starts[block], None);
+        self.begin_tracking(block);
+        if block == Graph::ENTRY { self.enter_method() } else { self.enter_block(block) }
+        for (index, &value) in data.nodes.iter().enumerate() {
+            self.moment += 1;
+            if self.position != self.graph[value].position {
+                self.position = self.graph[value].position;
+                self.mark(None);
+            }
+            if let Some(result) = self.lower_node(value, data.nodes.get(index + 1).copied()) {
+                self.define(value, result);
+            }
+        }
+        self.moment += 1;
+        match &data.terminator {
+            Terminator::Unreachable => _ = self.ins().trap(UNREACHABLE),
+            Terminator::Jump(target, args) => self.leave_by_jump(*target, args),
+            Terminator::Branch(condition, targets) => {
+                let operands = self.operands_of(*condition);
+                let yes_is_likelier = self.graph[targets[0]].frequency >= self.graph[targets[1]].frequency;
+                let blocks = targets.map(|target| self.leave_by_branch(target));
+                self.branch(*condition, operands, blocks, yes_is_likelier);
+            }
+            Terminator::Switch { value, cases, targets } => self.switch(*value, cases, targets),
+            Terminator::Return(value) => {
+                let word = value.map(|value| self.word(value, false));
+                self.ins().return_(word.as_slice());
+            }
+        }
+    }
+
+    fn lower_node(&mut self, value: Value, next: Option<Value>) -> Option<clif::Value> {
+        let node = &self.graph[value];
+        let args = &node.args[..];
+        match node.op {
+            Op::Constant(_) | Op::Virtual(_) | Op::Parameter | Op::Alias => unreachable!("{value} stands in no block"),
+            Op::Binary(op) => return Some(self.binary(op, node.ty, args[0], args[1])),
+            Op::Unary(op) => return Some(self.unary(op, node.ty, args[0])),
+            Op::FusedMultiplyAdd => {
+                let [a, b, c] = [0, 1, 2].map(|index| self.get(args[index]));
+                return Some(self.ins().fma(a, b, c));
+            }
+            Op::Compare { unordered } => return Some(self.compare(args[0], args[1], unordered)),
+            Op::Select(_) => return Some(self.select(node)),
+            Op::Length => return Some(self.header_word(args[0], davit_layout::object::LENGTH_OFFSET)),
+            Op::ClassOf => return Some(self.header_word(args[0], davit_layout::object::KLASS_OFFSET)),
+            Op::Mirror => return Some(self.mirror(args[0])),
+            Op::VirtualTarget(index) => return Some(self.virtual_target(args[0], index)),
+            Op::InterfaceTarget(site) => return Some(self.interface_target(args[0], site)),
+            Op::MemberTarget => return Some(self.call_native(Symbol::Routine(crate::code::Routine::MemberTarget), args)),
+            Op::Leaf(leaf) => return Some(self.call_native(Symbol::Leaf(leaf.id), args)),
+            Op::CurrentThread => return Some(self.load_thread(WORD, thread::THREAD_OBJECT_OFFSET)),
+            Op::PendingException => return Some(self.load_thread(WORD, thread::PENDING_EXCEPTION_OFFSET)),
+            Op::FrameSlot(index) => {
+                let slots = self.get(args[0]);
+                return Some(self.load(clif_type(node.ty), slots, index * 8));
+            }
+            Op::Load(access) => return Some(self.heap_load(access, node)),
+            Op::Atomic(op, access) => return self.atomic(op, access, node),
+            Op::New(class) => return Some(self.new_instance(class, node)),
+            Op::NewArray(class) => return Some(self.new_array(class, node)),
+            Op::Box(class, access) => return Some(self.box_value(class, access, node)),
+            Op::Call { checked, .. } => return self.call(node, checked),
+            Op::Store { access, marks_card } => self.heap_store(access, marks_card, node),
+            Op::Fence(fence) => self.fence(fence),
+            Op::Lock => self.lock(node),
+            Op::Unlock => self.unlock(args[0]),
+            Op::KeepAlive => {}
+            Op::Guard(_, failure) => self.guard(node, failure, next),
+            Op::Poll { counts } => self.poll(node, counts),
+            Op::Count(method, cell) => {
+                let profile = self.symbol(Symbol::Profile(method));
+                self.increment(profile, cell * 4);
+            }
+            Op::Raise(fault) => self.raise(node, fault),
+            Op::SetPendingException => {
+                let exception = self.get(args[0]);
+                self.store_thread(exception, thread::PENDING_EXCEPTION_OFFSET);
+            }
+            Op::Unwind => self.unwind(),
+            Op::Deoptimize(reason) => self.deoptimize(node, reason),
+        }
+        None
+    }
+
+    /// Adds one to a 32-bit counter, and gives the sum.
+    fn increment(&mut self, address: clif::Value, offset: u32) -> clif::Value {
+        let old = self.load(types::I32, address, offset);
+        let new = self.ins().iadd_imm_s(old, 1);
+        self.store(new, address, offset);
+        new
+    }
+}
