@@ -86,9 +86,14 @@ pub enum SiteKind {
     /// The method has not begun, and is being called anew through the runtime.
     Entry,
     /// If `checked`, the code that follows looks for an exception.
-    Call { checked: bool },
+    Call {
+        checked: bool,
+    },
     /// A check has failed. The site of a null check may be a trapping instruction.
-    Fault { fault: Fault, checked: bool },
+    Fault {
+        fault: Fault,
+        checked: bool,
+    },
     Exit(Reason),
 }
 
@@ -115,7 +120,10 @@ pub struct StateRecord {
 /// Where a value of a frame state is to be found.
 #[derive(Clone, Copy, Debug)]
 pub enum Source {
-    Slot { index: u16, is_reference: bool },
+    Slot {
+        index: u16,
+        is_reference: bool,
+    },
     /// An index into [`FrameTables::constants`].
     Constant(u16),
     /// An index into [`FrameTables::virtuals`].

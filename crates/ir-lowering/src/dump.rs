@@ -40,7 +40,14 @@ impl FuncWriter for Annotator<'_> {
         PlainWriter.write_block_header(out, function, block, indent)
     }
 
-    fn write_instruction(&mut self, out: &mut dyn Write, function: &Function, aliases: &SecondaryMap<Value, Vec<Value>>, inst: Inst, indent: usize) -> Result {
+    fn write_instruction(
+        &mut self,
+        out: &mut dyn Write,
+        function: &Function,
+        aliases: &SecondaryMap<Value, Vec<Value>>,
+        inst: Inst,
+        indent: usize,
+    ) -> Result {
         let position = self.lowered.marks[function.srcloc(inst).bits() as usize].position;
         if self.last.replace(position) != Some(position) {
             let at = self.graph[position];
@@ -52,7 +59,13 @@ impl FuncWriter for Annotator<'_> {
         PlainWriter.write_instruction(out, function, aliases, inst, indent)
     }
 
-    fn write_entity_definition(&mut self, out: &mut dyn Write, function: &Function, entity: AnyEntity, value: &dyn std::fmt::Display) -> Result {
+    fn write_entity_definition(
+        &mut self,
+        out: &mut dyn Write,
+        function: &Function,
+        entity: AnyEntity,
+        value: &dyn std::fmt::Display,
+    ) -> Result {
         PlainWriter.write_entity_definition(out, function, entity, value)
     }
 }

@@ -11,7 +11,12 @@ use crate::code::{MachineCode, Symbol};
 use crate::lower::{Lowered, NULL_TRAP};
 use crate::{Error, MAX_FRAME_BYTES};
 
-pub fn finish(compiled: &CompiledCode, lowered: Lowered, graph: &Graph, clif: Option<String>) -> Result<MachineCode, Error> {
+pub fn finish(
+    compiled: &CompiledCode,
+    lowered: Lowered,
+    graph: &Graph,
+    clif: Option<String>,
+) -> Result<MachineCode, Error> {
     let Lowered { marks, sites, symbols, slots, mut frames } = lowered;
     let buffer = &compiled.buffer;
     let layout = buffer.frame_layout().expect("a compiled function has a frame");
@@ -40,11 +45,16 @@ pub fn finish(compiled: &CompiledCode, lowered: Lowered, graph: &Graph, clif: Op
     frames.entries.shrink_to_fit();
     frames.reference_slots.shrink_to_fit();
 
-    let relocations = buffer.relocs().iter().map(|relocation| match (relocation.kind, &relocation.target, relocation.addend) {
-        (Reloc::Abs8, FinalizedRelocTarget::ExternalName(ExternalName::User(name)), 0) => Ok((relocation.offset, symbols[name.index()])),
-        (Reloc::Abs8, FinalizedRelocTarget::ExternalName(ExternalName::LibCall(call)), 0) => Ok((relocation.offset, Symbol::Library(*call))),
-        _ => Err(Error::Cranelift(format!("unexpected {relocation:?}"))),
-    });
+    let relocations =
+        buffer.relocs().iter().map(|relocation| match (relocation.kind, &relocation.target, relocation.addend) {
+            (Reloc::Abs8, FinalizedRelocTarget::ExternalName(ExternalName::User(name)), 0) => {
+                Ok((relocation.offset, symbols[name.index()]))
+            }
+            (Reloc::Abs8, FinalizedRelocTarget::ExternalName(ExternalName::LibCall(call)), 0) => {
+                Ok((relocation.offset, Symbol::Library(*call)))
+            }
+            _ => Err(Error::Cranelift(format!("unexpected {relocation:?}"))),
+        });
     Ok(MachineCode { bytes: buffer.data().to_vec(), relocations: relocations.collect::<Result<_, _>>()?, frames, clif })
 }
 

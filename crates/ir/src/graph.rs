@@ -98,7 +98,11 @@ pub enum Terminator {
     /// Goes to the first target if the condition holds.
     Branch(Condition, [Block; 2]),
     /// `cases` is sorted by key, and pairs each with an index into `targets`. The first target is the default.
-    Switch { value: Value, cases: Vec<(i32, u32)>, targets: Vec<Block> },
+    Switch {
+        value: Value,
+        cases: Vec<(i32, u32)>,
+        targets: Vec<Block>,
+    },
     Return(Option<Value>),
 }
 

@@ -321,7 +321,9 @@ pub enum Op {
     /// [a, b, c]: `a * b + c`, rounded once.
     FusedMultiplyAdd,
     /// [a, b]: -1, 0 or 1.
-    Compare { unordered: i8 },
+    Compare {
+        unordered: i8,
+    },
     /// [test's two, value if it holds, value if not]
     Select(Test),
 
@@ -344,7 +346,10 @@ pub enum Op {
     /// [address...]
     Load(Access),
     /// [address..., value]
-    Store { access: Access, marks_card: bool },
+    Store {
+        access: Access,
+        marks_card: bool,
+    },
     Atomic(Atomic, Access),
     Fence(Fence),
 
@@ -363,12 +368,17 @@ pub enum Op {
     /// [test's two]: goes on only if the test holds.
     Guard(Test, Failure),
     /// Stops here if another thread asks. With `counts`, also counts a turn of the loop.
-    Poll { counts: bool },
+    Poll {
+        counts: bool,
+    },
     /// Adds one to a cell of a method's profile.
     Count(MethodId, u32),
 
     /// [Method or site, arguments...]. If `checked`, an exception returns here too, and is left pending.
-    Call { result: Option<Element>, checked: bool },
+    Call {
+        result: Option<Element>,
+        checked: bool,
+    },
     /// [arguments...]
     Leaf(Leaf),
     /// [the fault's two]: makes the exception, and leaves it pending.

@@ -24,7 +24,9 @@ impl Graph {
         }
         let args = || self.list(node.args.iter().copied());
         match (node.op, node.condition()) {
-            (Op::Guard(_, failure), Some(condition)) => write!(out, "Guard {} else {failure:?}", self.describe(condition)),
+            (Op::Guard(_, failure), Some(condition)) => {
+                write!(out, "Guard {} else {failure:?}", self.describe(condition))
+            }
             (_, Some(condition)) => {
                 write!(out, "Select {} ? {}", self.describe(condition), self.list(node.args[2..].iter().copied()))
             }
@@ -54,11 +56,15 @@ impl Display for Graph {
             data.nodes.iter().try_for_each(|&value| self.write_node(out, value))?;
             match &data.terminator {
                 Terminator::Unreachable => Ok(()),
-                Terminator::Jump(target, args) => writeln!(out, "    Jump {target}({})", self.list(args.iter().copied())),
+                Terminator::Jump(target, args) => {
+                    writeln!(out, "    Jump {target}({})", self.list(args.iter().copied()))
+                }
                 Terminator::Branch(condition, [yes, no]) => {
                     writeln!(out, "    Branch {} ? {yes} : {no}", self.describe(*condition))
                 }
-                Terminator::Switch { value, cases, targets } => writeln!(out, "    Switch {value} {cases:?} {targets:?}"),
+                Terminator::Switch { value, cases, targets } => {
+                    writeln!(out, "    Switch {value} {cases:?} {targets:?}")
+                }
                 Terminator::Return(value) => writeln!(out, "    Return({})", self.list(*value)),
             }?;
         }

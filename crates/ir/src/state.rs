@@ -14,15 +14,29 @@ pub enum Resume {
 /// Where a value belongs. Frames are numbered from the outermost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
-    Local { frame: u8, index: u16 },
+    Local {
+        frame: u8,
+        index: u16,
+    },
     /// The next operand slot of the frame.
-    Stack { frame: u8 },
+    Stack {
+        frame: u8,
+    },
     /// The next monitor of the frame. An elided one has yet to be entered.
-    Lock { frame: u8, elided: bool },
+    Lock {
+        frame: u8,
+        elided: bool,
+    },
     /// A field or element of a removed object.
-    Field { object: u32, offset: u32, element: Element },
+    Field {
+        object: u32,
+        offset: u32,
+        element: Element,
+    },
     /// The preallocated boxes, among which a removed box has to be looked for first.
-    BoxCache { object: u32 },
+    BoxCache {
+        object: u32,
+    },
 }
 
 /// The frames at a node's position. Dead locals are left out.

@@ -85,12 +85,17 @@ impl Lowering<'_> {
                 if element == Element::Char { self.ins().uextend(to, low) } else { self.ins().sextend(to, low) }
             }
             Unary::Splat => {
-                let lane = if to.lane_type() == clif_type(from) { arg } else { self.ins().ireduce(to.lane_type(), arg) };
+                let lane =
+                    if to.lane_type() == clif_type(from) { arg } else { self.ins().ireduce(to.lane_type(), arg) };
                 self.ins().splat(to, lane)
             }
             Unary::Reduce(op) => {
-                let lanes: Vec<_> = (0..clif_type(from).lane_count() as u8).map(|lane| self.ins().extractlane(arg, lane)).collect();
-                lanes.into_iter().reduce(|left, right| self.combine(op, false, left, right)).expect("vectors have lanes")
+                let lanes: Vec<_> =
+                    (0..clif_type(from).lane_count() as u8).map(|lane| self.ins().extractlane(arg, lane)).collect();
+                lanes
+                    .into_iter()
+                    .reduce(|left, right| self.combine(op, false, left, right))
+                    .expect("vectors have lanes")
             }
         }
     }

@@ -35,7 +35,13 @@ pub struct Exit<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    fn call_with(&mut self, convention: CallConv, callee: clif::Value, args: &[clif::Value], site: Option<u32>) -> Option<clif::Value> {
+    fn call_with(
+        &mut self,
+        convention: CallConv,
+        callee: clif::Value,
+        args: &[clif::Value],
+        site: Option<u32>,
+    ) -> Option<clif::Value> {
         let function = &mut *self.cursor.func;
         let params = args.iter().map(|&arg| function.dfg.value_type(arg)).collect();
         let shape = Shape { convention, params, returns: convention != CallConv::PreserveAll };
@@ -50,9 +56,16 @@ impl<'a> Lowering<'a> {
         self.cursor.func.dfg.inst_results(call).first().copied()
     }
 
-    fn call_helper(&mut self, stub: Stub, helper: Helper, args: &[clif::Value], site: Option<u32>) -> Option<clif::Value> {
+    fn call_helper(
+        &mut self,
+        stub: Stub,
+        helper: Helper,
+        args: &[clif::Value],
+        site: Option<u32>,
+    ) -> Option<clif::Value> {
         let words: Words = std::iter::once(self.integer(WORD, helper as i64)).chain(args.iter().copied()).collect();
-        let convention = if stub == Stub::PreservingRuntime { CallConv::PreserveAll } else { self.target.java_convention() };
+        let convention =
+            if stub == Stub::PreservingRuntime { CallConv::PreserveAll } else { self.target.java_convention() };
         let stub = self.symbol(Symbol::Stub(stub));
         self.call_with(convention, stub, &words, site)
     }
@@ -73,7 +86,8 @@ impl<'a> Lowering<'a> {
         let graph = self.graph;
         let in_state = state.iter().flat_map(|state| &state.entries).map(|entry| &entry.1);
         let is_reference = |value: &&Value| graph[**value].ty == Type::Reference && !graph[**value].op.is_floating();
-        let mut slots: SmallVec<[u16; 16]> = live.iter().chain(in_state).filter(is_reference).map(|&value| self.slot_of(value)).collect();
+        let mut slots: SmallVec<[u16; 16]> =
+            live.iter().chain(in_state).filter(is_reference).map(|&value| self.slot_of(value)).collect();
         slots.sort_unstable();
         slots.dedup();
         let pool = &mut self.out.frames.reference_slots;
@@ -99,12 +113,17 @@ impl<'a> Lowering<'a> {
             };
             self.out.frames.entries.push((place, source));
         }
-        StateRecord { resume: state.resume, catches: state.catches, entries: start..self.out.frames.entries.len() as u32 }
+        StateRecord {
+            resume: state.resume,
+            catches: state.catches,
+            entries: start..self.out.frames.entries.len() as u32,
+        }
     }
 
     /// The values in a node's state that take a slot.
     fn stateful_values(&self, node: &Node) -> SmallVec<[Value; 16]> {
-        let mut values: SmallVec<[_; 16]> = node.state_values().filter(|&value| !self.graph[value].op.is_floating()).collect();
+        let mut values: SmallVec<[_; 16]> =
+            node.state_values().filter(|&value| !self.graph[value].op.is_floating()).collect();
         values.sort_unstable();
         values.dedup();
         values
@@ -119,7 +138,8 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn call(&mut self, node: &Node, checked: bool) -> Option<clif::Value> {
-        let words: Words = node.args.iter().enumerate().map(|(index, &arg)| self.word(arg, index >= REGISTER_WORDS)).collect();
+        let words: Words =
+            node.args.iter().enumerate().map(|(index, &arg)| self.word(arg, index >= REGISTER_WORDS)).collect();
         let site = self.prepare_call(node, SiteKind::Call { checked });
         let entry = self.load(WORD, words[0], method::ENTRY_OFFSET);
         let word = self.call_with(self.target.java_convention(), entry, &words, Some(site))?;
@@ -127,7 +147,13 @@ impl<'a> Lowering<'a> {
     }
 
     /// Calls a helper on the main path.
-    pub(super) fn call_runtime(&mut self, node: &Node, kind: SiteKind, helper: Helper, args: &[clif::Value]) -> clif::Value {
+    pub(super) fn call_runtime(
+        &mut self,
+        node: &Node,
+        kind: SiteKind,
+        helper: Helper,
+        args: &[clif::Value],
+    ) -> clif::Value {
         let site = self.prepare_call(node, kind);
         self.call_helper(Stub::Runtime, helper, args, Some(site)).expect("the stub returns a word")
     }
@@ -188,7 +214,8 @@ impl<'a> Lowering<'a> {
         fast: Option<clif::Value>,
     ) -> Option<clif::Value> {
         let live = self.live_after();
-        let references: SmallVec<[_; 16]> = live.iter().copied().filter(|&value| self.graph[value].ty == Type::Reference).collect();
+        let references: SmallVec<[_; 16]> =
+            live.iter().copied().filter(|&value| self.graph[value].ty == Type::Reference).collect();
         let (main, join) = (self.current_block(), self.new_block(false));
 
         self.switch_to(slow);
@@ -200,15 +227,17 @@ impl<'a> Lowering<'a> {
 
         let result = fast.map(|_| self.add_param(join, WORD));
         let mut fast_args: Words = fast.into_iter().collect();
-        let mut slow_args: Words = fast.map(|_| self.load_thread(WORD, thread::CALL_RESULT_OFFSET)).into_iter().collect();
+        let mut slow_args: Words =
+            fast.map(|_| self.load_thread(WORD, thread::CALL_RESULT_OFFSET)).into_iter().collect();
         let is_in_loop = self.loops.innermost[self.block].is_some();
         for value in references {
             let holding = self.values.holdings[value];
-            self.values.holdings[value].register = holding.register.filter(|_| is_in_loop || !holding.stored).map(|register| {
-                fast_args.push(register);
-                slow_args.push(self.read_slot(value));
-                self.add_param(join, WORD)
-            });
+            self.values.holdings[value].register =
+                holding.register.filter(|_| is_in_loop || !holding.stored).map(|register| {
+                    fast_args.push(register);
+                    slow_args.push(self.read_slot(value));
+                    self.add_param(join, WORD)
+                });
         }
         self.jump(join, &slow_args);
         self.switch_to(main);
@@ -229,7 +258,13 @@ impl<'a> Lowering<'a> {
             is_due = self.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, turns, limit);
         }
         self.leave_if(is_due, slow);
-        self.join_slow_path(node, slow, if counts { Helper::CountedPoll } else { Helper::Poll }, |_| Words::new(), None);
+        self.join_slow_path(
+            node,
+            slow,
+            if counts { Helper::CountedPoll } else { Helper::Poll },
+            |_| Words::new(),
+            None,
+        );
     }
 
     /// When the stack is short, the thread is asked to stop or the method is hot, the whole call is made again through
@@ -252,11 +287,13 @@ impl<'a> Lowering<'a> {
         };
 
         let mut nodes = self.cfg.order.iter().flat_map(|&block| &graph[block].nodes).enumerate();
-        let checks_stack = nodes.any(|(index, &value)| index > SMALL_LEAF || matches!(graph[value].op, Op::Call { .. }));
+        let checks_stack =
+            nodes.any(|(index, &value)| index > SMALL_LEAF || matches!(graph[value].op, Op::Call { .. }));
         if !self.options.enters_at_loop && (checks_stack || self.options.counts_invocations) {
             let slow = self.new_block(true);
             if checks_stack {
-                let (top, limit) = (self.ins().get_stack_pointer(WORD), self.load_thread(WORD, thread::POLL_WORD_OFFSET));
+                let (top, limit) =
+                    (self.ins().get_stack_pointer(WORD), self.load_thread(WORD, thread::POLL_WORD_OFFSET));
                 let is_below = self.ins().icmp(IntCC::UnsignedLessThan, top, limit);
                 self.leave_if(is_below, slow);
             }
@@ -269,7 +306,8 @@ impl<'a> Lowering<'a> {
             let main = self.current_block();
             self.switch_to(slow);
             let (site, stub) = (self.site(SiteKind::Entry, &[], None), self.symbol(Symbol::Stub(Stub::Invoke)));
-            let word = self.call_with(self.target.java_convention(), stub, &words, Some(site)).expect("calls return a word");
+            let word =
+                self.call_with(self.target.java_convention(), stub, &words, Some(site)).expect("calls return a word");
             let result = returned.map(|ty| if ty == WORD { word } else { self.ins().ireduce(ty, word) });
             self.ins().return_(result.as_slice());
             self.switch_to(main);
@@ -308,7 +346,8 @@ impl<'a> Lowering<'a> {
         let class = self.get(class);
         let entry = self.cached_entry(class, Symbol::CallSelector(site));
         let (key, answer) = (self.ins().ireduce(types::I32, entry), self.ins().ushr_imm_u(entry, 32));
-        let (method, site) = (self.ins().ishl_imm_u(answer, i64::from(COMPRESSION_SHIFT)), self.symbol(Symbol::Site(site)));
+        let (method, site) =
+            (self.ins().ishl_imm_u(answer, i64::from(COMPRESSION_SHIFT)), self.symbol(Symbol::Site(site)));
         let is_hit = self.ins().icmp(IntCC::Equal, key, class);
         self.ins().select(is_hit, method, site)
     }

@@ -36,9 +36,16 @@ impl<'a> Lowering<'a> {
     }
 
     /// Ends the current block with a branch to the first of `targets` if the condition holds, else to the second.
-    pub(super) fn branch(&mut self, condition: Condition, operands: [clif::Value; 2], targets: [clif::Block; 2], yes_is_likelier: bool) {
+    pub(super) fn branch(
+        &mut self,
+        condition: Condition,
+        operands: [clif::Value; 2],
+        targets: [clif::Block; 2],
+        yes_is_likelier: bool,
+    ) {
         // Cranelift lays out a branch's second target next.
-        let (condition, [yes, no]) = if yes_is_likelier { (!condition, [targets[1], targets[0]]) } else { (condition, targets) };
+        let (condition, [yes, no]) =
+            if yes_is_likelier { (!condition, [targets[1], targets[0]]) } else { (condition, targets) };
         if let Some((flag, is_opposite)) = self.flag(condition, operands) {
             let [yes, no] = if is_opposite { [no, yes] } else { [yes, no] };
             self.ins().brif(flag, yes, &[], no, &[]);
@@ -56,7 +63,14 @@ impl<'a> Lowering<'a> {
         self.leave_if(is_null, target);
     }
 
-    fn branch_on_instance(&mut self, [object, wanted]: [clif::Value; 2], class: ClassId, on_null: OnNull, yes: clif::Block, no: clif::Block) {
+    fn branch_on_instance(
+        &mut self,
+        [object, wanted]: [clif::Value; 2],
+        class: ClassId,
+        on_null: OnNull,
+        yes: clif::Block,
+        no: clif::Block,
+    ) {
         if on_null != OnNull::Impossible {
             self.leave_if_null(object, if on_null == OnNull::Passes { yes } else { no });
         }
@@ -87,7 +101,8 @@ impl<'a> Lowering<'a> {
         let array_klass = self.expand(array_class);
         let wanted = self.load(types::I32, array_klass, klass::ELEMENT_KLASS_OFFSET);
         let (wanted_klass, actual_klass) = (self.expand(wanted), self.expand(actual));
-        let index = self.ins().uload8(WORD, clif::MemFlagsData::trusted(), wanted_klass, klass::DISPLAY_INDEX_OFFSET as i32);
+        let index =
+            self.ins().uload8(WORD, clif::MemFlagsData::trusted(), wanted_klass, klass::DISPLAY_INDEX_OFFSET as i32);
         let offset = self.ins().ishl_imm_u(index, 2);
         let row = self.ins().iadd(actual_klass, offset);
         let listed = self.load(types::I32, row, klass::DISPLAY_OFFSET);
@@ -123,7 +138,8 @@ impl<'a> Lowering<'a> {
         let is_accessed = next.map(|next| &self.graph[next]).is_some_and(|next| match next.op {
             Op::Length | Op::ClassOf => next.args[0] == object,
             Op::Load(access) | Op::Store { access, .. } => {
-                next.args[0] == object && matches!(access.location, Location::Field { offset, .. } if offset < TRAPPING_OFFSET)
+                next.args[0] == object
+                    && matches!(access.location, Location::Field { offset, .. } if offset < TRAPPING_OFFSET)
             }
             _ => false,
         });
@@ -151,7 +167,9 @@ impl<'a> Lowering<'a> {
         let (operands, [yes, no]) = (self.operands_of(condition), [2, 3].map(|index| self.get(node.args[index])));
         let constants = [2, 3].map(|index| self.graph.as_constant(node.args[index]));
         match self.flag(condition, operands) {
-            Some((flag, false)) if constants == [1, 0].map(|truth| Some(Constant::Int(truth))) => self.ins().uextend(types::I32, flag),
+            Some((flag, false)) if constants == [1, 0].map(|truth| Some(Constant::Int(truth))) => {
+                self.ins().uextend(types::I32, flag)
+            }
             Some((flag, false)) => self.ins().select(flag, yes, no),
             Some((flag, true)) => self.ins().select(flag, no, yes),
             None => {

@@ -132,7 +132,10 @@ impl Lowering<'_> {
             has_safepoint |= nodes.clone().any(|node| node.op.is_safepoint());
             calls += if nodes.clone().any(|node| node.op.is_call()) { graph[block].frequency } else { 0.0 };
             if !self.is_cold[block] || self.is_cold[heads.header] {
-                nodes.flat_map(|node| &node.args).chain(graph[block].terminator.uses()).for_each(|&value| _ = used.insert(value));
+                nodes
+                    .flat_map(|node| &node.args)
+                    .chain(graph[block].terminator.uses())
+                    .for_each(|&value| _ = used.insert(value));
             }
         }
         let keeps_registers = calls < FREQUENT_CALLS * graph[heads.header].frequency;
@@ -165,7 +168,9 @@ fn wish_of_merge(arrivals: &[Arrival], index: usize) -> Wish {
         return Wish { is_param: false, stored: all.all(|holding| holding.stored) };
     }
     // Loading it later costs the busiest path no more than loading it now would cost a path that is nearly as busy.
-    let rivals_lack_it = arrivals.iter().any(|other| other.holdings[index].register.is_none() && other.frequency * 4.0 > busiest.frequency);
+    let rivals_lack_it = arrivals
+        .iter()
+        .any(|other| other.holdings[index].register.is_none() && other.frequency * 4.0 > busiest.frequency);
     let is_param = wanted.register.is_some() && !(rivals_lack_it && wanted.stored);
     Wish { is_param, stored: !is_param || all.all(|holding| holding.stored) }
 }

@@ -17,7 +17,8 @@ impl Lowering<'_> {
             Location::Indexed { displacement } => (shift, object::ELEMENTS_OFFSET as i32 + (displacement << shift)),
             Location::Raw | Location::RawData => (0, 0),
         };
-        let constant = self.graph.as_integer(args[1]).and_then(|index| i32::try_from(index.checked_mul(1 << shift)?).ok());
+        let constant =
+            self.graph.as_integer(args[1]).and_then(|index| i32::try_from(index.checked_mul(1 << shift)?).ok());
         if let Some(whole) = constant.and_then(|offset| offset.checked_add(displacement)) {
             return (base, whole);
         }
@@ -32,7 +33,8 @@ impl Lowering<'_> {
     }
 
     fn flags_for(&mut self, access: Access, ty: Type) -> MemFlagsData {
-        let may_be_unaligned = matches!(access.location, Location::Raw | Location::RawData) || matches!(ty, Type::Vector(_));
+        let may_be_unaligned =
+            matches!(access.location, Location::Raw | Location::RawData) || matches!(ty, Type::Vector(_));
         if may_be_unaligned { MemFlagsData::new().with_notrap() } else { self.access_flags() }
     }
 
@@ -74,7 +76,11 @@ impl Lowering<'_> {
             return self.integer(storage, constant);
         }
         let register = self.get(value);
-        let bits = if ty == Type::Reference { self.ins().ushr_imm_u(register, i64::from(COMPRESSION_SHIFT)) } else { register };
+        let bits = if ty == Type::Reference {
+            self.ins().ushr_imm_u(register, i64::from(COMPRESSION_SHIFT))
+        } else {
+            register
+        };
         if clif_type(ty) == storage || matches!(ty, Type::Vector(_)) { bits } else { self.ins().ireduce(storage, bits) }
     }
 
@@ -90,7 +96,8 @@ impl Lowering<'_> {
     }
 
     fn mark_card(&mut self, slot: clif::Value) {
-        let (index, table) = (self.ins().ushr_imm_u(slot, i64::from(card::SHIFT)), self.load_thread(WORD, thread::CARD_TABLE_OFFSET));
+        let (index, table) =
+            (self.ins().ushr_imm_u(slot, i64::from(card::SHIFT)), self.load_thread(WORD, thread::CARD_TABLE_OFFSET));
         let (card, dirty) = (self.ins().iadd(table, index), self.integer(types::I8, card::DIRTY.into()));
         self.store(dirty, card, 0);
     }
@@ -100,7 +107,8 @@ impl Lowering<'_> {
         let address = self.address(access, &node.args);
         let address = self.whole_address(address);
         let operand = self.stored_form(access.element, node.args[access.address_args()]);
-        let operand = if ty.is_float() { self.ins().bitcast(ty.as_int(), MemFlagsData::new(), operand) } else { operand };
+        let operand =
+            if ty.is_float() { self.ins().bitcast(ty.as_int(), MemFlagsData::new(), operand) } else { operand };
         let old = match op {
             Atomic::Exchange => self.ins().atomic_rmw(ty.as_int(), flags, AtomicRmwOp::Xchg, address, operand),
             Atomic::Add => self.ins().atomic_rmw(ty, flags, AtomicRmwOp::Add, address, operand),

@@ -72,7 +72,13 @@ struct Lowering<'a> {
     constants: FxHashMap<Constant, u16>,
 }
 
-pub fn lower(graph: &Graph, env: &dyn Environment, target: &Target, options: Options, function: &mut clif::Function) -> Lowered {
+pub fn lower(
+    graph: &Graph,
+    env: &dyn Environment,
+    target: &Target,
+    options: Options,
+    function: &mut clif::Function,
+) -> Lowered {
     let cfg = Cfg::new(graph);
     let (loops, liveness) = (cfg.loops(), Liveness::new(graph, &cfg));
     let slots = function.create_sized_stack_slot(clif::StackSlotData::new(clif::StackSlotKind::ExplicitSlot, 0, 3));
@@ -85,7 +91,13 @@ pub fn lower(graph: &Graph, env: &dyn Environment, target: &Target, options: Opt
         loops: &loops,
         liveness: &liveness,
         cursor: FuncCursor::new(function),
-        out: Lowered { marks: Vec::new(), sites: Vec::new(), symbols: Vec::new(), slots, frames: FrameTables::default() },
+        out: Lowered {
+            marks: Vec::new(),
+            sites: Vec::new(),
+            symbols: Vec::new(),
+            slots,
+            frames: FrameTables::default(),
+        },
         block: Graph::ENTRY,
         position: Graph::START,
         moment: 0,
@@ -170,11 +182,17 @@ impl<'a> Lowering<'a> {
     fn symbol(&mut self, symbol: Symbol) -> clif::Value {
         let function = &mut *self.cursor.func;
         let global = *self.symbols.entry(symbol).or_insert_with(|| {
-            let name = function.declare_imported_user_function(clif::UserExternalName::new(0, self.out.symbols.len() as u32));
+            let name =
+                function.declare_imported_user_function(clif::UserExternalName::new(0, self.out.symbols.len() as u32));
             debug_assert_eq!(name.index(), self.out.symbols.len());
             self.out.symbols.push(symbol);
             let name = clif::ExternalName::user(name);
-            function.create_global_value(clif::GlobalValueData::Symbol { name, offset: 0.into(), colocated: false, tls: false })
+            function.create_global_value(clif::GlobalValueData::Symbol {
+                name,
+                offset: 0.into(),
+                colocated: false,
+                tls: false,
+            })
         });
         self.ins().symbol_value(WORD, global)
     }
@@ -202,7 +220,11 @@ impl<'a> Lowering<'a> {
         let data = &self.graph[block];
         (self.block, self.moment, self.last_exit) = (block, self.liveness.starts[block], None);
         self.begin_tracking(block);
-        if block == Graph::ENTRY { self.enter_method() } else { self.enter_block(block) }
+        if block == Graph::ENTRY {
+            self.enter_method()
+        } else {
+            self.enter_block(block)
+        }
         for (index, &value) in data.nodes.iter().enumerate() {
             self.moment += 1;
             if self.position != self.graph[value].position {
@@ -249,7 +271,9 @@ impl<'a> Lowering<'a> {
             Op::Mirror => return Some(self.mirror(args[0])),
             Op::VirtualTarget(index) => return Some(self.virtual_target(args[0], index)),
             Op::InterfaceTarget(site) => return Some(self.interface_target(args[0], site)),
-            Op::MemberTarget => return Some(self.call_native(Symbol::Routine(crate::code::Routine::MemberTarget), args)),
+            Op::MemberTarget => {
+                return Some(self.call_native(Symbol::Routine(crate::code::Routine::MemberTarget), args));
+            }
             Op::Leaf(leaf) => return Some(self.call_native(Symbol::Leaf(leaf.id), args)),
             Op::CurrentThread => return Some(self.load_thread(WORD, thread::THREAD_OBJECT_OFFSET)),
             Op::PendingException => return Some(self.load_thread(WORD, thread::PENDING_EXCEPTION_OFFSET)),

@@ -15,7 +15,10 @@ impl Lowering<'_> {
     /// Swaps the object's lock bits between none and this thread's, or leaves for `slow`.
     fn swap_lock_bits(&mut self, object: clif::Value, locks: bool, slow: clif::Block) {
         let word = self.load(WORD, object, object::MARK_OFFSET);
-        let (unlocked, bits) = (self.ins().band_imm_s(word, !mark::LOCK_MASK as i64), self.load_thread(WORD, thread::THIN_LOCK_BITS_OFFSET));
+        let (unlocked, bits) = (
+            self.ins().band_imm_s(word, !mark::LOCK_MASK as i64),
+            self.load_thread(WORD, thread::THIN_LOCK_BITS_OFFSET),
+        );
         let locked = self.ins().bor(unlocked, bits);
         let (expected, new) = if locks { (unlocked, locked) } else { (locked, unlocked) };
         let found = self.ins().atomic_cas(MemFlagsData::trusted(), object, expected, new);

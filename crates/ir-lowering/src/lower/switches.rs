@@ -35,7 +35,8 @@ impl Lowering<'_> {
             return self.look_up(key, if (0..8).contains(&low) { 0 } else { low }, cases, default);
         }
         let (lower, upper) = cases.split_at(cases.len() / 2);
-        let (is_upper, upper_block) = (self.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, key, i64::from(upper[0].0)), self.new_block(false));
+        let (is_upper, upper_block) =
+            (self.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, key, i64::from(upper[0].0)), self.new_block(false));
         self.leave_if(is_upper, upper_block);
         self.search(key, lower, default);
         self.switch_to(upper_block);

@@ -52,7 +52,8 @@ impl Builder<'_> {
     pub(super) fn perform_in_runtime(&mut self) -> Step {
         let (method, bci) = (self.scope().method, self.scope().bci);
         let effect = self.env.stack_effect(method, bci);
-        let call = self.operands(effect.operands.into_iter(), effect.result.map(|element| Declared { element, class: None }));
+        let call =
+            self.operands(effect.operands.into_iter(), effect.result.map(|element| Declared { element, class: None }));
         let site = self.edit.graph.constant(Constant::Site(self.env.site(method, bci, self.options.profiles)));
         let result = self.call_out(site, &call)?;
         self.drop_slots(call.slots);
@@ -63,7 +64,8 @@ impl Builder<'_> {
     pub(super) fn invoke(&mut self, next: u32) -> Step {
         let Some(target) = self.env.call_at(self.scope().method, self.scope().bci) else { return self.unresolved() };
         let info = self.env.method(target.method);
-        if info.is_static && target.appendix.is_none() && info.intrinsic.is_none() && !self.is_initialized(info.holder) {
+        if info.is_static && target.appendix.is_none() && info.intrinsic.is_none() && !self.is_initialized(info.holder)
+        {
             return self.perform_in_runtime();
         }
         let explicit = &info.parameters[..info.parameters.len() - usize::from(target.appendix.is_some())];
@@ -105,7 +107,12 @@ impl Builder<'_> {
         let operands = stack.split_off(stack.len() - call.slots);
         let (result, checked) = (call.result.map(|declared| declared.element), self.expects_exception());
         let args: Args = std::iter::once(callee).chain(call.arguments.iter().copied()).collect();
-        let value = self.safepoint(Op::Call { result, checked }, result.map_or(Type::Void, Type::from), &args, Resume::After(result));
+        let value = self.safepoint(
+            Op::Call { result, checked },
+            result.map_or(Type::Void, Type::from),
+            &args,
+            Resume::After(result),
+        );
         self.edit.graph[value].known = Known::instance_of(call.result.and_then(|declared| declared.class));
         self.frame().stack.extend(operands);
         if checked {
@@ -144,7 +151,8 @@ impl Builder<'_> {
         let narrower = known.class.filter(|&class| self.env.is_subtype(class, target.class));
         let bound = narrower.unwrap_or(target.class);
         let is_checked = narrower.is_some() || target.dispatch != Dispatch::Interface;
-        (self.options.optimizes && is_checked && !self.env.class(bound).is_interface).then(|| self.env.assume_unique_target(bound, target))?
+        (self.options.optimizes && is_checked && !self.env.class(bound).is_interface)
+            .then(|| self.env.assume_unique_target(bound, target))?
     }
 
     /// The receiver classes worth testing for, each with its share of the calls, and whether no other has been seen.

@@ -31,7 +31,11 @@ impl Builder<'_> {
             Decision::Always(true) => {}
             Decision::Always(false) => return Err(self.deoptimize(reason)),
             Decision::Depends(condition) => {
-                let node = self.edit.append(Op::Guard(condition.test, Failure::Deoptimize(reason)), Type::Void, &condition.args);
+                let node = self.edit.append(
+                    Op::Guard(condition.test, Failure::Deoptimize(reason)),
+                    Type::Void,
+                    &condition.args,
+                );
                 self.attach_state(node, Resume::At);
                 self.edit.learn(condition);
             }
@@ -58,7 +62,10 @@ impl Builder<'_> {
             return self.guard(condition, Reason::Exception);
         }
         self.edit.append(Op::Guard(condition.test, Failure::Throw(fault)), Type::Void, &condition.args);
-        [Some(condition), simplest.filter(|&simplest| simplest != condition)].into_iter().flatten().for_each(|fact| self.edit.learn(fact));
+        [Some(condition), simplest.filter(|&simplest| simplest != condition)]
+            .into_iter()
+            .flatten()
+            .for_each(|fact| self.edit.learn(fact));
         Ok(())
     }
 

@@ -184,7 +184,9 @@ impl Builder<'_> {
     /// `value` as it would read back from storage of this type.
     pub(super) fn narrowed(&mut self, element: Element, value: Value) -> Value {
         match element {
-            Element::Boolean | Element::Byte | Element::Char | Element::Short => self.edit.unary(Unary::Narrow(element), Type::Int, value),
+            Element::Boolean | Element::Byte | Element::Char | Element::Short => {
+                self.edit.unary(Unary::Narrow(element), Type::Int, value)
+            }
             _ => value,
         }
     }

@@ -70,7 +70,8 @@ const UNVISITED: u32 = u32::MAX;
 
 impl Flow {
     pub fn new(body: &Body) -> Self {
-        let mut flow = Self { blocks: Vec::new(), starts: block_starts(body), ends_local: vec![false; body.code.len()] };
+        let mut flow =
+            Self { blocks: Vec::new(), starts: block_starts(body), ends_local: vec![false; body.code.len()] };
         flow.find_blocks(body);
         let postorder = flow.rank_blocks();
         while flow.propagate_liveness(&postorder, body.max_locals) {}
@@ -114,14 +115,25 @@ impl Flow {
             if self.starts_block(bci) {
                 let (live, uses) = (Locals::none(body.max_locals), SmallVec::new());
                 let (successors, handlers) = Default::default();
-                self.blocks.push(BasicBlock { start: bci, last: bci, rank: UNVISITED, live, cycle: None, successors, handlers, uses });
+                self.blocks.push(BasicBlock {
+                    start: bci,
+                    last: bci,
+                    rank: UNVISITED,
+                    live,
+                    cycle: None,
+                    successors,
+                    handlers,
+                    uses,
+                });
             }
             let block = self.blocks.last_mut().expect("a block starts at zero");
             block.last = bci;
             block.uses.extend(match instruction {
                 Instruction::Load(kind, local) => Some(LocalUse { bci, local, reads: Some(kind), writes: false }),
                 Instruction::Store(_, local) => Some(LocalUse { bci, local, reads: None, writes: true }),
-                Instruction::Increment { local, .. } => Some(LocalUse { bci, local, reads: Some(Kind::Int), writes: true }),
+                Instruction::Increment { local, .. } => {
+                    Some(LocalUse { bci, local, reads: Some(Kind::Int), writes: true })
+                }
                 _ => None,
             });
         }
@@ -185,13 +197,18 @@ impl Flow {
         postorder.iter().for_each(|&block| self.edges(block).for_each(|successor| predecessors[successor].push(block)));
         for &header in postorder {
             let rank = |block: usize| self.blocks[block].rank;
-            let mut work: Vec<_> = predecessors[header].iter().copied().filter(|&from| rank(from) >= rank(header)).collect();
+            let mut work: Vec<_> =
+                predecessors[header].iter().copied().filter(|&from| rank(from) >= rank(header)).collect();
             let Some(last_rank) = work.iter().map(|&from| rank(from)).max() else { continue };
             let (mut written, mut seen) = (Locals::none(max_locals), vec![false; self.blocks.len()]);
             work.push(header);
             while let Some(block) = work.pop() {
                 if !std::mem::replace(&mut seen[block], true) {
-                    self.blocks[block].uses.iter().filter(|used| used.writes).for_each(|used| written.set(used.local, true));
+                    self.blocks[block]
+                        .uses
+                        .iter()
+                        .filter(|used| used.writes)
+                        .for_each(|used| written.set(used.local, true));
                     work.extend(predecessors[block].iter().filter(|_| block != header));
                 }
             }

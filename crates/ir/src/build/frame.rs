@@ -154,10 +154,14 @@ impl Builder<'_> {
         let mut entries = Vec::new();
         for (scope, frame) in self.scopes.iter().zip(0..) {
             let Frame { locals, stack, monitors } = &scope.frame;
-            let live = locals.iter().zip(0..).filter_map(|(value, index)| Some((Place::Local { frame, index }, (*value)?)));
+            let live =
+                locals.iter().zip(0..).filter_map(|(value, index)| Some((Place::Local { frame, index }, (*value)?)));
             entries.extend(live);
-            entries.extend(stack.iter().map(|value| (Place::Stack { frame }, value.unwrap_or_else(|| self.edit.graph.int(0)))));
-            entries.extend(monitors.iter().map(|monitor| (Place::Lock { frame, elided: monitor.elided }, monitor.object)));
+            entries.extend(
+                stack.iter().map(|value| (Place::Stack { frame }, value.unwrap_or_else(|| self.edit.graph.int(0)))),
+            );
+            entries
+                .extend(monitors.iter().map(|monitor| (Place::Lock { frame, elided: monitor.elided }, monitor.object)));
         }
         self.edit.graph[node].state = Some(Box::new(State { resume, catches: self.catches(), entries }));
     }

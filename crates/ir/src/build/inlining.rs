@@ -26,7 +26,12 @@ impl Builder<'_> {
     pub(super) fn should_inline(&mut self, method: MethodId) -> bool {
         let verdict = self.judge(method);
         if self.options.optimizes {
-            self.env.report_inlining(self.scopes.len(), self.scope().bci, method, verdict.unwrap_or_else(|refusal| refusal));
+            self.env.report_inlining(
+                self.scopes.len(),
+                self.scope().bci,
+                method,
+                verdict.unwrap_or_else(|refusal| refusal),
+            );
         }
         verdict.is_ok()
     }
@@ -40,7 +45,10 @@ impl Builder<'_> {
         unless(info.inline_hint == InlineHint::Never, "not to be inlined")?;
         unless(self.scopes.len() >= MAX_FORCED_DEPTH || self.edit.graph.nodes.len() > MAX_NODES / 2, "too deep")?;
         if !self.options.optimizes {
-            unless(info.code_size > TRIVIAL_SIZE || info.is_synchronized || copies > 0 || self.scopes.len() > 3, "not trivial")?;
+            unless(
+                info.code_size > TRIVIAL_SIZE || info.is_synchronized || copies > 0 || self.scopes.len() > 3,
+                "not trivial",
+            )?;
             return unless(!self.is_straight_and_resolved(method), "not trivial").map(|()| "trivial");
         }
         if info.inline_hint == InlineHint::Always && copies < 8 {
@@ -68,8 +76,13 @@ impl Builder<'_> {
         use Instruction as I;
         let body = self.env.body(method);
         let is_plain = |(bci, instruction)| match instruction {
-            I::Invoke(..) => self.env.call_at(method, bci).is_some_and(|target| target.dispatch == crate::environment::Dispatch::Direct),
-            I::GetField(_) | I::PutField(_) | I::GetStatic(_) | I::PutStatic(_) => self.env.field_at(method, bci).is_some(),
+            I::Invoke(..) => self
+                .env
+                .call_at(method, bci)
+                .is_some_and(|target| target.dispatch == crate::environment::Dispatch::Direct),
+            I::GetField(_) | I::PutField(_) | I::GetStatic(_) | I::PutStatic(_) => {
+                self.env.field_at(method, bci).is_some()
+            }
             I::IfZero(..) | I::IfCompare(..) | I::Goto(_) | I::Switch(_) | I::Throw | I::New(_) => false,
             _ => true,
         };

@@ -3,8 +3,8 @@
 use davit_classfile::bytecode::{Arithmetic, Instruction, decode};
 
 use super::{Builder, Ended, Step};
-use crate::op::{Binary, Constant, Fault, Op, Relation, Type, Unary};
 use crate::Kind;
+use crate::op::{Binary, Constant, Fault, Op, Relation, Type, Unary};
 
 impl Builder<'_> {
     /// Builds the current path from `bci` to the end of its block of bytecode.
@@ -75,7 +75,9 @@ impl Builder<'_> {
                 let zero = self.edit.graph.constant(Constant::zero(kind));
                 self.branch(Self::comparison(condition, self.peek(1), zero), 1, target, next)?;
             }
-            I::IfCompare(_, condition, target) => self.branch(Self::comparison(condition, self.peek(2), self.peek(1)), 2, target, next)?,
+            I::IfCompare(_, condition, target) => {
+                self.branch(Self::comparison(condition, self.peek(2), self.peek(1)), 2, target, next)?
+            }
             I::Goto(target) => {
                 self.jump(target);
                 return Err(Ended);

@@ -27,7 +27,12 @@ impl Builder<'_> {
         let source = flow.block_at(target);
         let block = &flow.blocks[source];
         let mut frame = std::mem::take(self.frame());
-        frame.locals.iter_mut().enumerate().filter(|(local, _)| !block.live.contains(*local)).for_each(|(_, dead)| *dead = None);
+        frame
+            .locals
+            .iter_mut()
+            .enumerate()
+            .filter(|(local, _)| !block.live.contains(*local))
+            .for_each(|(_, dead)| *dead = None);
         let leads_back = block.rank <= flow.blocks[flow.block_at(self.scope().bci)].rank;
         let turn = match &block.cycle {
             Some(_) if leads_back && self.close_loop(source, &frame) => return,
@@ -41,7 +46,8 @@ impl Builder<'_> {
 
     /// Jumps back to a header that dominates this path, if there is one whose frame fits.
     fn close_loop(&mut self, source: usize, frame: &Frame) -> bool {
-        let dominates = |header: &&Header| header.source == source && self.edit.dominators.dominates(header.block, self.edit.block);
+        let dominates =
+            |header: &&Header| header.source == source && self.edit.dominators.dominates(header.block, self.edit.block);
         let Some(header) = self.scope().headers.iter().rev().find(dominates) else { return false };
         let (target, params) = (header.block, &self.edit.graph[header.block].params);
         let mut args = Args::new();
@@ -144,7 +150,12 @@ impl Builder<'_> {
     }
 
     /// The one value that comes in, or else a new parameter of `block`.
-    pub(super) fn merge_values(&mut self, block: Block, first: crate::Value, incoming: impl Iterator<Item = (Block, crate::Value)> + Clone) -> crate::Value {
+    pub(super) fn merge_values(
+        &mut self,
+        block: Block,
+        first: crate::Value,
+        incoming: impl Iterator<Item = (Block, crate::Value)> + Clone,
+    ) -> crate::Value {
         let ty = self.edit.graph[first].ty;
         let known = (ty == Type::Reference).then(|| self.edit.known_of_merge(incoming.clone()));
         if incoming.clone().all(|(_, value)| value == first) {
@@ -167,10 +178,13 @@ impl Builder<'_> {
         let block = self.join(std::iter::once(preheader));
         self.move_to(start.last);
         let counted = match decode(&self.scope().body.code, start.last) {
-            Ok((Instruction::IfZero(..) | Instruction::IfCompare(..), _)) => self.profiled_frequencies([TAKEN, NOT_TAKEN]),
+            Ok((Instruction::IfZero(..) | Instruction::IfCompare(..), _)) => {
+                self.profiled_frequencies([TAKEN, NOT_TAKEN])
+            }
             _ => None,
         };
-        self.edit.graph[block].frequency = counted.map_or(entries * ASSUMED_TURNS, |[taken, not]| (taken + not).max(entries));
+        self.edit.graph[block].frequency =
+            counted.map_or(entries * ASSUMED_TURNS, |[taken, not]| (taken + not).max(entries));
 
         let mut frame = std::mem::take(self.frame());
         let (locals, operands) = (frame.locals.len(), frame.stack.len());

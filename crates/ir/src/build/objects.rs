@@ -4,7 +4,9 @@ use super::frame::Monitor;
 use super::{Builder, Step};
 use crate::environment::FieldInfo;
 use crate::graph::Known;
-use crate::op::{Access, Atomic, Binary, Condition, Constant, Fault, Fence, Location, OnNull, Op, Reason, Relation, Type};
+use crate::op::{
+    Access, Atomic, Binary, Condition, Constant, Fault, Fence, Location, OnNull, Op, Reason, Relation, Type,
+};
 use crate::state::Resume;
 use crate::{ClassId, Element, Value};
 
@@ -60,7 +62,11 @@ impl Builder<'_> {
 
     /// The field that the current instruction names and the object that holds it, unless the instruction has been
     /// left to the runtime. An instance's reference lies `depth` slots down the stack.
-    fn field_with_holder(&mut self, is_static: bool, depth: impl Fn(&FieldInfo) -> usize) -> Step<Option<(FieldInfo, Value)>> {
+    fn field_with_holder(
+        &mut self,
+        is_static: bool,
+        depth: impl Fn(&FieldInfo) -> usize,
+    ) -> Step<Option<(FieldInfo, Value)>> {
         match self.env.field_at(self.scope().method, self.scope().bci) {
             None => self.unresolved().map(|()| None),
             Some(field) if !is_static => {
@@ -82,7 +88,9 @@ impl Builder<'_> {
     }
 
     pub(super) fn put_field(&mut self, is_static: bool) -> Step {
-        if let Some((field, holder)) = self.field_with_holder(is_static, |field| field.declared.element.kind().slots() + 1)? {
+        if let Some((field, holder)) =
+            self.field_with_holder(is_static, |field| field.declared.element.kind().slots() + 1)?
+        {
             let element = field.declared.element;
             let value = self.pop(element.kind());
             let value = if element == Element::Boolean { self.narrowed(element, value) } else { value };
@@ -115,7 +123,8 @@ impl Builder<'_> {
 
     /// The verifier lets any object pass for an interface, and so any array of objects for an array of them.
     fn mentions_interface(&self, class: ClassId) -> bool {
-        self.env.class(class).is_interface || self.env.component(class).is_some_and(|inner| self.mentions_interface(inner))
+        self.env.class(class).is_interface
+            || self.env.component(class).is_some_and(|inner| self.mentions_interface(inner))
     }
 
     pub(super) fn array_store(&mut self, element: Element) -> Step {
@@ -165,7 +174,9 @@ impl Builder<'_> {
             return Ok(Some(self.edit.instance_of(object, class, on_null)));
         }
         // Null passes without resolving the class, so the instruction may be hot and yet unresolved.
-        if self.scope().profile(0).is_some_and(|cell| cell & davit_layout::profile::NULL_SEEN != 0) && !self.keeps_failing(Reason::Unresolved) {
+        if self.scope().profile(0).is_some_and(|cell| cell & davit_layout::profile::NULL_SEEN != 0)
+            && !self.keeps_failing(Reason::Unresolved)
+        {
             let is_null = self.edit.is_null(object);
             self.guard(is_null, Reason::Unresolved)?;
             return Ok(Some(is_null.negated_if(on_null == OnNull::Fails)));

@@ -48,7 +48,9 @@ impl Editor<'_> {
             (None, Some(constant)) => self.fold_with_constant(op, ty, left, constant),
             _ if left == right && matches!(op, Binary::And | Binary::Or | Binary::Min | Binary::Max) => Some(left),
             _ if left == right && matches!(op, Binary::Sub | Binary::Xor) => Some(self.graph.integer(ty, 0)),
-            _ if matches!(op, Binary::Or | Binary::Xor) => self.fold_rotation(left, right).or_else(|| self.fold_rotation(right, left)),
+            _ if matches!(op, Binary::Or | Binary::Xor) => {
+                self.fold_rotation(left, right).or_else(|| self.fold_rotation(right, left))
+            }
             _ => None,
         }
     }
@@ -56,12 +58,12 @@ impl Editor<'_> {
     /// Division by a power of two is exactly multiplication by its reciprocal.
     fn fold_float(&mut self, op: Binary, left: Value, right: Value) -> Option<Value> {
         let reciprocal = match (op, self.graph.as_constant(right)?) {
-            (Binary::Div, Constant::Double(bits)) if bits << 12 == 0 => {
-                Some(f64::from_bits(bits).recip()).filter(|exact| exact.is_normal()).map(|exact| Constant::Double(exact.to_bits()))
-            }
-            (Binary::Div, Constant::Float(bits)) if bits << 9 == 0 => {
-                Some(f32::from_bits(bits).recip()).filter(|exact| exact.is_normal()).map(|exact| Constant::Float(exact.to_bits()))
-            }
+            (Binary::Div, Constant::Double(bits)) if bits << 12 == 0 => Some(f64::from_bits(bits).recip())
+                .filter(|exact| exact.is_normal())
+                .map(|exact| Constant::Double(exact.to_bits())),
+            (Binary::Div, Constant::Float(bits)) if bits << 9 == 0 => Some(f32::from_bits(bits).recip())
+                .filter(|exact| exact.is_normal())
+                .map(|exact| Constant::Float(exact.to_bits())),
             _ => None,
         }?;
         let reciprocal = self.graph.constant(reciprocal);
@@ -71,7 +73,8 @@ impl Editor<'_> {
     fn fold_rotation(&mut self, high: Value, low: Value) -> Option<Value> {
         let (value, up) = self.as_binary_with_constant(Binary::Shl, high)?;
         let (same, down) = self.as_binary_with_constant(Binary::Ushr, low)?;
-        (value == same && up + down == bits_of(self.graph[value].ty).into()).then(|| self.binary_with(Binary::RotateLeft, value, up))
+        (value == same && up + down == bits_of(self.graph[value].ty).into())
+            .then(|| self.binary_with(Binary::RotateLeft, value, up))
     }
 
     fn fold_with_constant(&mut self, op: Binary, ty: Type, value: Value, constant: i64) -> Option<Value> {
@@ -109,9 +112,15 @@ impl Editor<'_> {
         }
         let undone = node.args.first().copied().filter(|&inner| self.graph[inner].ty == ty);
         match (op, node.op) {
-            (Unary::Convert, Op::Unary(Unary::Convert | Unary::ZeroExtend)) if (ty, node.ty) == (Type::Int, Type::Long) => undone,
+            (Unary::Convert, Op::Unary(Unary::Convert | Unary::ZeroExtend))
+                if (ty, node.ty) == (Type::Int, Type::Long) =>
+            {
+                undone
+            }
             (Unary::Reinterpret, Op::Unary(Unary::Reinterpret)) => undone,
-            (Unary::Narrow(element), _) => within(&range_of(self.graph, value), &range_of_element(element)).then_some(value),
+            (Unary::Narrow(element), _) => {
+                within(&range_of(self.graph, value), &range_of_element(element)).then_some(value)
+            }
             _ => None,
         }
     }

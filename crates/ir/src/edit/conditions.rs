@@ -119,7 +119,8 @@ impl Editor<'_> {
         let node = &self.graph[derived];
         let inner = match node.op {
             Op::Select(_) => {
-                let [yes, no] = [self.graph.as_integer(node.args[2])?, self.graph.as_integer(node.args[3])?].map(holds_for);
+                let [yes, no] =
+                    [self.graph.as_integer(node.args[2])?, self.graph.as_integer(node.args[3])?].map(holds_for);
                 if yes == no {
                     return Some(Decision::Always(yes));
                 }
@@ -129,7 +130,11 @@ impl Editor<'_> {
                 let (a, b) = (node.args[0], node.args[1]);
                 // A relation fails for NaN, so if NaN is to pass, test for the opposite outcomes and negate.
                 let is_float = self.graph[a].ty.is_float();
-                let negate = if is_float { holds_for(unordered.into()) } else { (-1..=1).filter(|&outcome| holds_for(outcome)).count() == 2 };
+                let negate = if is_float {
+                    holds_for(unordered.into())
+                } else {
+                    (-1..=1).filter(|&outcome| holds_for(outcome)).count() == 2
+                };
                 match [-1, 0, 1].map(|outcome| holds_for(outcome) != negate) {
                     [true, false, false] => Condition::new(Relation::Less, a, b),
                     [false, false, true] => Condition::new(Relation::Less, b, a),
@@ -142,7 +147,9 @@ impl Editor<'_> {
             }
             // Whether a power of two divides a number does not depend on its sign.
             Op::Binary(Binary::Rem) if relation == Relation::Equal && constant == 0 => {
-                let (value, divisor) = self.as_binary_with_constant(Binary::Rem, derived).filter(|(_, by)| *by > 0 && by.count_ones() == 1)?;
+                let (value, divisor) = self
+                    .as_binary_with_constant(Binary::Rem, derived)
+                    .filter(|(_, by)| *by > 0 && by.count_ones() == 1)?;
                 let low_bits = self.binary_with(Binary::And, value, divisor - 1);
                 self.compared_with(Relation::Equal, low_bits, 0)
             }
@@ -167,7 +174,9 @@ impl Editor<'_> {
         };
         let may_be_null = on_null != OnNull::Impossible && !known.non_null;
         let simpler = match if_not_null {
-            Some(holds) if !may_be_null || holds == (on_null == OnNull::Passes) => return Some(Decision::Always(holds)),
+            Some(holds) if !may_be_null || holds == (on_null == OnNull::Passes) => {
+                return Some(Decision::Always(holds));
+            }
             Some(holds) => self.is_null(object).negated_if(holds),
             None if may_be_null => return None,
             None if info.is_final => self.has_class(object, class),
@@ -179,7 +188,8 @@ impl Editor<'_> {
 
     fn decide_store(&mut self, array: Value, value: Value) -> Option<Decision> {
         let source = &self.graph[value];
-        let is_own_element = matches!(source.op, Op::Load(access) if access.location == crate::op::Location::Element) && source.args[0] == array;
+        let is_own_element = matches!(source.op, Op::Load(access) if access.location == crate::op::Location::Element)
+            && source.args[0] == array;
         if self.graph.is_null(value) || is_own_element {
             return Some(Decision::Always(true));
         }
@@ -195,7 +205,10 @@ impl Editor<'_> {
             // Recorded as what is true of the object if it is not null.
             Relation::InstanceOf(on_null) => {
                 let non_null = holds != (on_null == OnNull::Passes);
-                self.refine(left, Known { class: self.graph.as_class(right).filter(|_| holds), exact: false, non_null });
+                self.refine(
+                    left,
+                    Known { class: self.graph.as_class(right).filter(|_| holds), exact: false, non_null },
+                );
                 Relation::InstanceOf(OnNull::Impossible)
             }
             Relation::Equal if !holds && self.graph.is_null(right) => return self.refine(left, Known::NON_NULL),

@@ -112,8 +112,12 @@ impl<'a> Editor<'a> {
         let constant = match op {
             Op::Binary(op) => return self.fold_binary(op, ty, args[0], args[1]),
             Op::Unary(op) => return self.fold_unary(op, ty, args[0]),
-            Op::Select(test) => return self.fold_select(Condition { test, args: [args[0], args[1]] }, args[2], args[3]),
-            Op::Length if matches!(self.graph[args[0]].op, Op::NewArray(_)) => return Some(self.graph[args[0]].args[0]),
+            Op::Select(test) => {
+                return self.fold_select(Condition { test, args: [args[0], args[1]] }, args[2], args[3]);
+            }
+            Op::Length if matches!(self.graph[args[0]].op, Op::NewArray(_)) => {
+                return Some(self.graph[args[0]].args[0]);
+            }
             Op::Length => Constant::Int(self.env.array_length(self.graph.as_object(args[0])?)?),
             Op::ClassOf => Constant::Class(self.known(args[0]).exact_class()?),
             Op::Mirror => Constant::Object(self.env.mirror(self.graph.as_class(args[0])?)),

@@ -44,9 +44,9 @@ fn derive(graph: &Graph, value: Value, depth: u32) -> Option<Range> {
         Op::Length => 0..=davit_layout::object::MAX_ARRAY_LENGTH.into(),
         // Unsafe can put any byte in a boolean.
         Op::Load(Access { element: Element::Boolean, .. }) => 0..=u8::MAX.into(),
-        Op::Load(Access { element, .. }) | Op::Call { result: Some(element), .. } | Op::Unary(Unary::Narrow(element)) => {
-            range_of_element(element)
-        }
+        Op::Load(Access { element, .. })
+        | Op::Call { result: Some(element), .. }
+        | Op::Unary(Unary::Narrow(element)) => range_of_element(element),
         Op::Compare { .. } => -1..=1,
         Op::Unary(Unary::LeadingZeros | Unary::TrailingZeros | Unary::BitCount) => 0..=64,
         Op::Unary(Unary::ZeroExtend) => 0..=u32::MAX.into(),

@@ -46,7 +46,9 @@ impl Builder<'_> {
             Intrinsic::Binary(op) => self.edit.binary(op, args[0], args[1]),
             Intrinsic::FusedMultiplyAdd => self.edit.pure(Op::FusedMultiplyAdd, ty, args),
             Intrinsic::Box if self.options.optimizes => self.box_value(holder, args[0])?,
-            Intrinsic::CheckIndex if self.may_guess(Reason::Intrinsic) => return Some(self.check_index_of_length(args[0], args[1])),
+            Intrinsic::CheckIndex if self.may_guess(Reason::Intrinsic) => {
+                return Some(self.check_index_of_length(args[0], args[1]));
+            }
             Intrinsic::GetClass => {
                 let class = self.edit.class_of(args[0]);
                 self.edit.pure(Op::Mirror, ty, &[class])
@@ -62,10 +64,15 @@ impl Builder<'_> {
             Intrinsic::NewArray if self.may_guess(Reason::Intrinsic) => {
                 let class = self.env.array_of(self.constant_class(args[0])?)?;
                 let is_negative = self.edit.compared_with(Relation::Less, args[1], 0);
-                return Some(self.guard(!is_negative, Reason::Intrinsic).and_then(|()| self.allocate_array(class, args[1])).map(Some));
+                return Some(
+                    self.guard(!is_negative, Reason::Intrinsic)
+                        .and_then(|()| self.allocate_array(class, args[1]))
+                        .map(Some),
+                );
             }
             Intrinsic::AllocateInstance => {
-                let is_ready = |class: &ClassId| self.env.class(*class).is_plain && self.env.class(*class).is_initialized;
+                let is_ready =
+                    |class: &ClassId| self.env.class(*class).is_plain && self.env.class(*class).is_initialized;
                 self.safepoint(Op::New(self.constant_class(args[1]).filter(is_ready)?), ty, &[], Resume::At)
             }
             Intrinsic::CurrentThread => {

@@ -92,7 +92,9 @@ impl Intrinsic {
             ("jdk/internal/misc/Unsafe", "storeFence") => Self::Fence(Fence::Release),
             ("jdk/internal/misc/Unsafe", "storeStoreFence") => Self::Fence(Fence::StoreStore),
             ("jdk/internal/misc/Unsafe", "fullFence") => Self::Fence(Fence::Full),
-            ("jdk/internal/misc/Unsafe", _) => return Self::find_access(name, descriptor.strip_prefix("(Ljava/lang/Object;J")?),
+            ("jdk/internal/misc/Unsafe", _) => {
+                return Self::find_access(name, descriptor.strip_prefix("(Ljava/lang/Object;J")?);
+            }
             _ => return None,
         })
     }
@@ -101,7 +103,8 @@ impl Intrinsic {
     fn find_access(name: &str, rest: &str) -> Option<Self> {
         use Element::*;
         let types = [Boolean, Byte, Char, Short, Int, Long, Float, Double, Reference];
-        let (element, (verb, suffix)) = types.into_iter().find_map(|element| Some((element, name.split_once(&format!("{element:?}"))?)))?;
+        let (element, (verb, suffix)) =
+            types.into_iter().find_map(|element| Some((element, name.split_once(&format!("{element:?}"))?)))?;
         let order = match suffix {
             "" | "Plain" => Order::Plain,
             // The forms that also take a byte order are plain Java around these.
