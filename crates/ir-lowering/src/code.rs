@@ -39,8 +39,8 @@ pub enum Symbol {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stub {
-    /// Takes a Method and its arguments, and calls it through the runtime.
-    Invoke,
+    /// Takes the Method that cannot begin and its arguments, and calls it anew through the runtime.
+    Reenter,
     /// Takes a [`Helper`] and its arguments.
     Runtime,
     /// The same, but it keeps every register and leaves the result in the thread block.

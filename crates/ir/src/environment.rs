@@ -167,6 +167,7 @@ pub enum KnownField {
     MethodTarget,
     IntegerValue,
     LongValue,
+    Referent,
 }
 
 pub trait Environment {
@@ -206,6 +207,8 @@ pub trait Environment {
     fn assume_unique_target(&self, bound: ClassId, target: &CallTarget) -> Option<MethodId>;
     /// Whether `class` has no loaded subclass. If so, the code depends on that.
     fn assume_no_subclass(&self, class: ClassId) -> bool;
+    /// Whether the code depends on anything so far, and so could be invalidated while it runs.
+    fn has_assumptions(&self) -> bool;
 
     fn class_of(&self, object: ObjectId) -> ClassId;
     /// The class, other than a primitive one, that a `java.lang.Class` stands for.
@@ -220,6 +223,6 @@ pub trait Environment {
     fn box_cache(&self, kind: Kind) -> Option<ObjectId>;
     /// The method that `invokeBasic` runs for this method handle.
     fn handle_target(&self, handle: ObjectId) -> Option<MethodId>;
-    /// The call that a `linkTo` intrinsic makes for this `MemberName`.
+    /// The call that `linkToVirtual` or `linkToInterface` makes for this `MemberName`.
     fn member_target(&self, member: ObjectId) -> Option<CallTarget>;
 }

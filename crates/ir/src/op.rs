@@ -248,6 +248,8 @@ pub enum Reason {
     Intrinsic,
     /// Monitors are not exited in the reverse order of entry.
     UnstructuredLocking,
+    /// A guard that `--stress=deopt` added.
+    Stress,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -331,7 +333,7 @@ pub enum Op {
     Length,
     /// [object]: its compressed Klass.
     ClassOf,
-    /// [class]: its `java.lang.Class`.
+    /// [class]: its `java.lang.Class`, which for an array class is null until the runtime has made it.
     Mirror,
     /// [class]: the Method at an index of its vtable.
     VirtualTarget(u32),

@@ -23,8 +23,6 @@ pub struct MethodHeader {
     pub back_edge_limit: AtomicU32,
     /// Whether `entry` is the method's own machine code, which the interpreter then calls too.
     pub is_compiled: AtomicBool,
-    /// Whatever the `jit` crate keeps for this method; null until it has seen it.
-    pub tier_state: AtomicPtr<()>,
 }
 
 pub const ENTRY_OFFSET: u32 = offset_of!(MethodHeader, entry) as u32;
@@ -32,3 +30,15 @@ pub const INVOCATIONS_OFFSET: u32 = offset_of!(MethodHeader, invocations) as u32
 pub const INVOCATION_LIMIT_OFFSET: u32 = offset_of!(MethodHeader, invocation_limit) as u32;
 pub const BACK_EDGES_OFFSET: u32 = offset_of!(MethodHeader, back_edges) as u32;
 pub const BACK_EDGE_LIMIT_OFFSET: u32 = offset_of!(MethodHeader, back_edge_limit) as u32;
+
+/// The start of a site: an instruction that compiled code calls as it would a method.
+#[derive(Default)]
+#[repr(C)]
+pub struct SiteHeader {
+    pub entry: AtomicUsize,
+    pub runs: AtomicU32,
+}
+
+const _: () = assert!(offset_of!(SiteHeader, entry) == ENTRY_OFFSET as usize);
+
+pub const SITE_RUNS_OFFSET: u32 = offset_of!(SiteHeader, runs) as u32;

@@ -241,7 +241,6 @@ impl Unpublished {
     pub(crate) fn publish_or_yield(self, host: &mut dyn Host) -> Result<KlassRef> {
         let klass = self.klass;
         klass.direct_supertypes().for_each(|supertype| supertype.subtypes.lock().push(klass));
-        host.class_defined(klass);
         let outcome = if klass.is_hidden { Ok(klass) } else { self.registry.constraints.record(klass.loader, klass) };
         if outcome.as_ref().is_ok_and(|&published| published == klass) {
             self.registry.count_loaded_class();

@@ -29,9 +29,6 @@ pub trait Host {
 
     fn clear_pending(&mut self);
 
-    /// Announces a class that is now among its supertypes' subtypes, but that no program can see yet.
-    fn class_defined(&mut self, klass: KlassRef);
-
     /// Runs a full collection, so that dead classes are unloaded. The last ditch also clears soft references.
     fn reclaim_metadata(&mut self, last_ditch: bool);
 }

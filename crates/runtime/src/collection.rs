@@ -89,7 +89,9 @@ impl davit_gc::Vm for StoppedWorld<'_> {
         }
         monitor::objects().for_each(|cell| visitor.cell(cell));
         vm().classes.unpublished_classes().iter().for_each(|klass| visitor.klass(&klass.header));
-        vm().tiering.visit_roots(kind == CollectionKind::Young, &mut |slot| visitor.slot(slot));
+        if kind == CollectionKind::Full {
+            vm().tiering.visit_classes(self.threads, &mut |klass| visitor.klass(&klass.header));
+        }
     }
 
     fn collected(&mut self, collection: &Collection) {

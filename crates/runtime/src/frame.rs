@@ -113,6 +113,11 @@ impl Thread {
         std::iter::successors(unsafe { self.top_frame.get().as_ref() }, |frame| unsafe { frame.previous.as_ref() })
     }
 
+    /// Where each run of this thread's compiled frames is found. It must be stopped, or be the caller.
+    pub fn compiled_runs(&self) -> impl Iterator<Item = usize> {
+        self.records().filter(|record| record.kind == FrameKind::Compiled).map(|record| record.locals as usize)
+    }
+
     /// The objects that `frame` has locked, oldest first. A synchronized method's own lock is the first.
     pub fn locks_of(&self, frame: &Frame) -> Vec<Slot> {
         self.locks.borrow().iter().filter(|lock| ptr::eq(lock.frame, frame)).map(|lock| lock.object).collect()

@@ -109,10 +109,6 @@ impl Host for Thread {
         self.take_exception();
     }
 
-    fn class_defined(&mut self, klass: KlassRef) {
-        vm().tiering.class_defined(self, klass);
-    }
-
     fn reclaim_metadata(&mut self, last_ditch: bool) {
         collection::collect(self, if last_ditch { Cause::LastDitch } else { Cause::Metadata });
     }

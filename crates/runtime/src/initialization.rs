@@ -38,6 +38,7 @@ fn initialize_slowly(thread: &mut Thread, klass: KlassRef) -> Result<()> {
         return Ok(());
     }
     vm().log.write(Topic::ClassInit, format_args!("Initializing '{}'", klass.name));
+    vm().tiering.class_initializing(thread, klass);
     let prepared = set_constants(thread, klass, statics).and_then(|()| initialize_supertypes(thread, klass));
     let Err(thrown) = prepared.and_then(|()| run_initializer(thread, klass)) else {
         finish(klass, State::Initialized);

@@ -108,11 +108,11 @@ pub trait Tiering: Sync {
     /// Visits the references in a run of compiled frames.
     fn visit_frame_roots(&self, _frame_pointer: usize, _visit: &mut dyn FnMut(&mut Slot)) {}
 
-    /// Visits the references that compiled code holds as constants.
-    fn visit_roots(&self, _is_young_collection: bool, _visit: &mut dyn FnMut(&mut Slot)) {}
+    /// Visits the classes that these threads' compiled frames and the compilers need to stay loaded.
+    fn visit_classes(&self, _threads: &[&'static Thread], _visit: &mut dyn FnMut(KlassRef)) {}
 
-    /// A class is about to become visible.
-    fn class_defined(&self, _thread: &mut Thread, _klass: KlassRef) {}
+    /// A class's initialization has begun, so it may soon have instances.
+    fn class_initializing(&self, _thread: &mut Thread, _klass: KlassRef) {}
 
     /// A `CallSite` has got a new target.
     fn call_site_changed(&self, _thread: &mut Thread, _call_site: Handle) {}

@@ -305,7 +305,7 @@ impl<'a> Lowering<'a> {
             }
             let main = self.current_block();
             self.switch_to(slow);
-            let (site, stub) = (self.site(SiteKind::Entry, &[], None), self.symbol(Symbol::Stub(Stub::Invoke)));
+            let (site, stub) = (self.site(SiteKind::Entry, &[], None), self.symbol(Symbol::Stub(Stub::Reenter)));
             let word =
                 self.call_with(self.target.java_convention(), stub, &words, Some(site)).expect("calls return a word");
             let result = returned.map(|ty| if ty == WORD { word } else { self.ins().ireduce(ty, word) });

@@ -161,7 +161,7 @@ impl<'a> Editor<'a> {
             _ => self.holding(&self.refinements[value], block).unwrap_or(node.known),
         };
         known.exact = known.exact || known.class.is_some_and(|class| self.env.class(class).is_final);
-        known.non_null |= matches!(node.op, Op::Mirror | Op::CurrentThread);
+        known.non_null |= node.op == Op::CurrentThread;
         known
     }
 

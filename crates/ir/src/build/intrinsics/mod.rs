@@ -49,10 +49,7 @@ impl Builder<'_> {
             Intrinsic::CheckIndex if self.may_guess(Reason::Intrinsic) => {
                 return Some(self.check_index_of_length(args[0], args[1]));
             }
-            Intrinsic::GetClass => {
-                let class = self.edit.class_of(args[0]);
-                self.edit.pure(Op::Mirror, ty, &[class])
-            }
+            Intrinsic::GetClass => return self.mirror_of_object(args[0]),
             Intrinsic::IsInstance => {
                 let is_instance = self.edit.instance_of(args[1], self.constant_class(args[0])?, OnNull::Fails);
                 self.edit.truth(is_instance)
@@ -87,6 +84,21 @@ impl Builder<'_> {
             _ => self.access_raw_memory(intrinsic, args)?,
         };
         Some(Ok(call.result.map(|_| value)))
+    }
+
+    fn mirror_of_object(&mut self, object: Value) -> Expansion {
+        let bound = self.edit.known(object).class.map(|class| self.env.class(class));
+        let may_be_array = bound.is_none_or(|bound| bound.is_root || bound.is_interface || bound.element.is_some());
+        if may_be_array && self.keeps_failing(Reason::Intrinsic) {
+            return None;
+        }
+        let class = self.edit.class_of(object);
+        let mirror = self.edit.pure(Op::Mirror, Type::Reference, &[class]);
+        if !may_be_array {
+            self.edit.refine(mirror, Known::NON_NULL);
+        }
+        let is_missing = self.edit.is_null(mirror);
+        Some(self.guard(!is_missing, Reason::Intrinsic).map(|()| Some(mirror)))
     }
 
     fn constant_class(&self, mirror: Value) -> Option<ClassId> {

@@ -1,0 +1,190 @@
+//! The calls that compiled code makes into the runtime.
+//!
+//! Every handler here is called by its stub alone, with the running thread and the stub's own record.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use davit_ir::op::{Fault, Reason};
+use davit_ir_lowering::code::{Helper, SiteKind};
+use davit_layout::{BasicType, NarrowKlass, Slot, ThreadBlock};
+use davit_loader::{KlassRef, MethodRef};
+use davit_platform::stubs::{Link, Return, Stub};
+use davit_runtime::{Obj, Result, Thread, Thrown, Value, allocation, implicit, method_handles, monitor, native, profile};
+use smallvec::SmallVec;
+
+use crate::deoptimize::deoptimize;
+use crate::frames::CompiledFrame;
+use crate::unwind::conclude;
+use crate::{enter, loops, policy};
+
+pub type Words = SmallVec<[Slot; 8]>;
+
+pub fn register() {
+    Stub::Invoke.set_handler(invoke);
+    Stub::Reenter.set_handler(reenter);
+    Stub::Runtime.set_handler(runtime);
+    Stub::PreservingRuntime.set_handler(runtime);
+    Stub::Returned.set_handler(returned);
+    Stub::Trap.set_handler(trapped);
+}
+
+/// # Safety
+/// `block` is the running thread's, as a stub passes it.
+#[inline]
+pub unsafe fn thread_of<'t>(block: *mut ThreadBlock) -> &'t mut Thread {
+    // SAFETY: a `Thread` starts with its block.
+    unsafe { &mut *block.cast() }
+}
+
+/// The method that a stub was called for, and its arguments.
+#[inline]
+unsafe fn call_at(link: Link) -> (MethodRef, Words) {
+    // SAFETY: such a call passes the method, and a word for each of its arguments.
+    unsafe {
+        let method = MethodRef::from_address(link.argument(0) as usize).unwrap_unchecked();
+        (method, (1..=method.argument_words.into()).map(|index| link.argument(index)).collect())
+    }
+}
+
+fn frame_of(link: Link) -> CompiledFrame {
+    CompiledFrame::behind(link).expect("only compiled code calls this stub")
+}
+
+unsafe extern "C" fn invoke(block: *mut ThreadBlock, link: Link) -> Return {
+    // SAFETY: by the module's rule, and the callee roots its arguments before anything can collect.
+    unsafe {
+        let (method, mut words) = call_at(link);
+        let outcome = thread_of(block).with_compiled_frames(link.address(), |thread| {
+            let is_plain_native = method.access.is_native() && method.intrinsic.is_none();
+            match is_plain_native && !thread.is_native_stack_full() {
+                true => native::call(thread, method, &mut words),
+                false => davit_interpreter::invoke(thread, method, &words),
+            }
+        });
+        conclude(outcome, link)
+    }
+}
+
+/// Serves whatever kept a method from beginning, and calls it again.
+unsafe extern "C" fn reenter(block: *mut ThreadBlock, link: Link) -> Return {
+    // SAFETY: by the module's rule, and the arguments wait in handles.
+    unsafe {
+        let (method, words) = call_at(link);
+        let outcome = thread_of(block).with_compiled_frames(link.address(), |thread| {
+            let types = method.argument_types().map(Some);
+            let arguments: SmallVec<[_; 8]> = types.zip(words).map(|(ty, word)| Value::from_slot(thread, ty, word)).collect();
+            if thread.is_native_stack_full() {
+                return Err(implicit::stack_overflow(thread));
+            }
+            if method.header.invocations.load(Relaxed) >= method.header.invocation_limit.load(Relaxed) {
+                policy::method_is_hot(thread, method);
+            }
+            thread.poll()?;
+            let words: Words = arguments.iter().map(|argument| argument.to_slot()).collect();
+            enter(thread, method, method.header.entry.load(Acquire), &words)
+        });
+        conclude(outcome, link)
+    }
+}
+
+unsafe extern "C" fn runtime(block: *mut ThreadBlock, link: Link) -> Return {
+    // SAFETY: by the module's rule, and the arguments are those that the helper's comment lists.
+    unsafe {
+        let thread = thread_of(block);
+        let helper: Helper = std::mem::transmute(link.argument(0));
+        let [first, second] = [1, 2].map(|index| link.argument(index));
+        let class = |word: Slot| KlassRef::from_narrow(NarrowKlass(word as u32));
+        let object = |word: Slot| Obj::from_slot(word).unwrap_unchecked();
+        let address = |object: davit_runtime::Handle| object.raw().address() as Slot;
+        let outcome = match helper {
+            Helper::IsSubtype => Ok(class(first).cache_subtype_test(class(second)).into()),
+            Helper::Unlock => Ok(monitor::try_exit(thread, object(first)).into()),
+            Helper::Unwind => Err(Thrown),
+            Helper::Deoptimize => return exit(thread, frame_of(link)),
+            _ => thread.with_compiled_frames(link.address(), |thread| match helper {
+                Helper::New => allocation::new_instance(thread, class(first)).map(address),
+                Helper::NewArray => allocation::new_array(thread, class(first), second as i32).map(address),
+                Helper::Box => new_box(thread, class(first), second),
+                Helper::Lock => {
+                    monitor::enter(thread, thread.handle(object(first)));
+                    Ok(0)
+                }
+                Helper::Raise => Err(raise(thread, frame_of(link), first, second)),
+                Helper::CountedPoll if loops::has_outgrown_baseline(thread, frame_of(link)) => {
+                    frame_of(link).divert();
+                    Ok(0)
+                }
+                _ => thread.poll().map(|()| 0),
+            }),
+        };
+        thread.call_result.set(outcome.unwrap_or_default());
+        conclude(outcome, link)
+    }
+}
+
+fn new_box(thread: &mut Thread, class: KlassRef, value: Slot) -> Result<Slot> {
+    let boxed = allocation::new_instance(thread, class).map(|boxed| thread.get(boxed))?;
+    for field in class.fields().filter(|field| !field.access.is_static() && field.basic_type != BasicType::Reference) {
+        // SAFETY: a box has one field, of the value's type.
+        unsafe { boxed.write_slot(field.offset as usize, field.basic_type, value) };
+    }
+    Ok(boxed.slot())
+}
+
+/// # Safety
+/// The operands are those of the site's fault.
+unsafe fn raise(thread: &mut Thread, frame: CompiledFrame, first: Slot, second: Slot) -> Thrown {
+    let (method, bci) = frame.position();
+    let SiteKind::Fault { fault, .. } = frame.site.kind else { panic!("the code of {method} has faulted") };
+    profile::note_exception(method, bci);
+    // SAFETY: by the caller's promise, for the faults that have an object or a class there.
+    let class_of = |word| unsafe { Obj::from_slot(word).unwrap_unchecked() }.klass();
+    match fault {
+        Fault::NullPointer => implicit::null_pointer(thread),
+        Fault::IndexOutOfBounds => implicit::out_of_bounds(thread, first as i32, second as u32),
+        // SAFETY: as above.
+        Fault::ClassCast => implicit::class_cast(thread, class_of(first), unsafe { KlassRef::from_narrow(NarrowKlass(second as u32)) }),
+        Fault::ArrayStore => implicit::array_store(thread, class_of(second)),
+        Fault::DivisionByZero => implicit::division_by_zero(thread),
+        Fault::NegativeArraySize => implicit::negative_array_size(thread, first as i32),
+    }
+}
+
+unsafe extern "C" fn trapped(block: *mut ThreadBlock, link: Link) -> Return {
+    let frame = frame_of(link);
+    // SAFETY: by the module's rule, and a null check has no operands.
+    let thrown = unsafe { thread_of(block).with_compiled_frames(link.address(), |thread| raise(thread, frame, 0, 0)) };
+    // Made again, the code will test for null rather than take a signal.
+    policy::note_exit(frame.code, None);
+    conclude(Err(thrown), link)
+}
+
+unsafe fn exit(thread: &mut Thread, frame: CompiledFrame) -> Return {
+    let (method, bci) = frame.position();
+    if let SiteKind::Exit(reason) = frame.site.kind {
+        policy::note_exit(frame.code, Some((method, bci, reason)));
+    }
+    // SAFETY: the frame has called the stub from an exit.
+    unsafe { deoptimize(thread, frame, 0) }
+}
+
+/// Takes over a frame whose code has become invalid, that has an exception to catch, or that is leaving for a loop.
+unsafe extern "C" fn returned(block: *mut ThreadBlock, link: Link) -> Return {
+    // SAFETY: by the module's rule, and only frames with a state are diverted.
+    unsafe {
+        let (thread, frame) = (thread_of(block), frame_of(link));
+        if thread.check_exception().is_err() {
+            let (method, bci) = frame.position();
+            policy::note_exit(frame.code, Some((method, bci, Reason::Exception)));
+        }
+        deoptimize(thread, frame, link.argument(0))
+    }
+}
+
+/// The method that a `MemberName` selects for a receiver, or `fallback` if that is an error.
+pub unsafe extern "C" fn member_target(member: Slot, receiver: Slot, fallback: usize) -> usize {
+    // SAFETY: compiled code passes current references, and nothing here collects.
+    let (member, receiver) = unsafe { (Obj::from_slot(member), Obj::from_slot(receiver)) };
+    let select = || method_handles::method_of(member?)?.select(receiver?.klass()).ok();
+    select().map_or(fallback, MethodRef::address)
+}

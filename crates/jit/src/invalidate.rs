@@ -1,0 +1,91 @@
+//! Takes code out of use, even under running frames, and frees it once none is left.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use davit_runtime::{Thread, fatal, registry};
+use rustc_hash::FxHashSet;
+
+use crate::code::{Code, Tier};
+use crate::frames::CompiledFrame;
+use crate::jit;
+use crate::ledger::Ledger;
+
+/// Retired code is swept when there is this much of it, or an eighth of the cache.
+const SWEEP_BYTES: usize = 1 << 20;
+const STRESS_PERIOD: Duration = Duration::from_millis(50);
+
+/// Stops the world, and sends every frame of the chosen code to the interpreter.
+pub fn invalidate(thread: &mut Thread, why: &str, choose: impl FnOnce(&Thread, &Ledger) -> Vec<&'static Code>) {
+    thread.stop_the_world(|thread, threads| {
+        let mut ledger = jit().ledger.lock();
+        let victims = choose(thread, &ledger);
+        for &code in &victims {
+            ledger.release_assumptions(code);
+            ledger.record(code.request.method).invalidations += 1;
+            ledger.calm(code.request.method);
+            ledger.retire(code, why);
+        }
+        let ids: FxHashSet<u32> = victims.iter().map(|code| code.id).collect();
+        // SAFETY: the threads are stopped.
+        unsafe { CompiledFrame::of_threads(threads) }.filter(|frame| ids.contains(&frame.code.id)).for_each(CompiledFrame::divert);
+    });
+}
+
+/// # Safety
+/// No frame runs the code that `is_garbage`.
+unsafe fn free(ledger: &mut Ledger, why: &str, is_garbage: impl Fn(&Code) -> bool) {
+    for code in ledger.installed.extract_if(.., |code| is_garbage(code)).collect::<Vec<_>>() {
+        ledger.retire(code, why);
+        ledger.release_assumptions(code);
+        // SAFETY: by the caller's promise, and the ledger no longer lists it.
+        unsafe { jit().cache.free(code) };
+    }
+}
+
+/// Frees the retired code that no frame runs.
+pub fn sweep(thread: &mut Thread) {
+    if jit().ledger.lock().retired_bytes == 0 {
+        return;
+    }
+    thread.stop_the_world(|_, threads| {
+        let mut ledger = jit().ledger.lock();
+        // SAFETY: the threads are stopped, and none stops between choosing code and entering it.
+        unsafe {
+            let running: FxHashSet<u32> = CompiledFrame::of_threads(threads).map(|frame| frame.code.id).collect();
+            free(&mut ledger, "swept", |code| code.is_retired.load(Relaxed) && !running.contains(&code.id));
+        }
+        ledger.retired_bytes = 0;
+    });
+}
+
+pub fn sweep_if_worthwhile(thread: &mut Thread) {
+    if jit().ledger.lock().retired_bytes > SWEEP_BYTES.min(jit().cache.capacity() / 8) {
+        sweep(thread);
+    }
+}
+
+/// The world is stopped, and dead classes are about to be freed.
+pub fn forget_dead_classes() {
+    let mut ledger = jit().ledger.lock();
+    // SAFETY: a frame would have kept those classes alive.
+    unsafe { free(&mut ledger, "a class was unloaded", |code| code.unloadable.iter().any(|class| class.is_dead())) };
+    ledger.records.retain(|method, _| !method.holder.is_dead());
+    ledger.queue.forget_dead_methods();
+    ledger.unloadings += 1;
+}
+
+/// `--stress=deopt`: keeps invalidating all optimized code.
+pub fn start_stress() {
+    let stress = || {
+        let thread = registry::attach().unwrap_or_else(|error| fatal(error));
+        let is_optimized = |code: &&Code| code.request.tier == Tier::Optimized;
+        loop {
+            std::thread::sleep(STRESS_PERIOD);
+            thread.in_vm(|thread| {
+                invalidate(thread, "stress", |_, ledger| ledger.installed.iter().copied().filter(is_optimized).collect())
+            });
+        }
+    };
+    std::thread::Builder::new().name("stress".into()).spawn(stress).unwrap_or_else(|error| fatal(error));
+}

@@ -1,0 +1,70 @@
+//! What the compilers report: `-XX:+PrintCompilation`, `--perf-map` and `--dump-clif`.
+
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::sync::{LazyLock, Once};
+use std::time::Duration;
+
+use davit_runtime::vm;
+
+use crate::code::{Code, Request, Tier};
+
+/// The most of a method's name that goes into a file's.
+const NAME_LIMIT: usize = 160;
+
+/// A line in HotSpot's format.
+fn line(id: impl Display, level: u32, Request { method, loop_entry, .. }: Request, remark: impl Display) {
+    if !vm().flags().print_compilation {
+        return;
+    }
+    let marks = [(loop_entry.is_some(), '%'), (method.access.is_synchronized(), 's'), (method.code().handlers().len() > 0, '!')];
+    let marks: String = marks.iter().map(|&(applies, mark)| if applies { mark } else { ' ' }).collect();
+    let at = loop_entry.map_or(String::new(), |entry| format!(" @ {}", entry.bci));
+    let (time, size) = (vm().started.elapsed().as_millis(), method.bytecode().len());
+    _ = writeln!(io::stdout(), "{time:7} {id:>4} {marks}   {level}       {method}{at} ({size} bytes)   {remark}");
+}
+
+pub fn installed(code: &Code, time: Duration) {
+    static PERF_MAP: LazyLock<io::Result<File>> = LazyLock::new(|| File::create(format!("/tmp/perf-{}.map", std::process::id())));
+    let (start, size) = (code.memory.start, code.memory.len());
+    line(code.id, code.level(), code.request, format_args!("{size} bytes of code in {} us", time.as_micros()));
+    if vm().flags().perf_map
+        && let Ok(mut file) = PERF_MAP.as_ref()
+    {
+        let (name, at) = (code.request.method.to_string(), if code.request.loop_entry.is_some() { "%" } else { "" });
+        _ = file.write_all(format!("{start:x} {size:x} {} [{}{at}]\n", name.escape_debug(), code.level()).as_bytes());
+    }
+}
+
+pub fn retired(code: &Code, why: &str) {
+    line(code.id, code.level(), code.request, format_args!("made not entrant: {why}"));
+}
+
+pub fn refused(request: Request, why: &str) {
+    line("-", if request.tier == Tier::Optimized { 4 } else { 3 }, request, format_args!("COMPILE SKIPPED: {why}"));
+}
+
+pub fn cache_is_full(request: Request) {
+    static WARNING: Once = Once::new();
+    WARNING.call_once(|| eprintln!("Warning: the code cache is full; -XX:ReservedCodeCacheSize makes it larger"));
+    refused(request, "the code cache is full");
+}
+
+pub fn inlining(depth: usize, bci: u32, callee: davit_loader::MethodRef, verdict: &str) {
+    if vm().flags().print_inlining {
+        let size = callee.bytecode().len();
+        _ = writeln!(io::stdout(), "{:indent$}@ {bci}   {callee} ({size} bytes)   {verdict}", "", indent = 26 + 2 * depth);
+    }
+}
+
+pub fn dump(id: u32, request: Request, clif: &str) {
+    let Some(folder) = &vm().flags().dump_dir else { return eprintln!("{clif}") };
+    let is_harmless = |letter: char| letter.is_ascii_alphanumeric() || "._$".contains(letter);
+    let name = request.method.to_string().replace("::", ".");
+    let name: String = name.chars().take(NAME_LIMIT).map(|letter| if is_harmless(letter) { letter } else { '_' }).collect();
+    let path = folder.join(format!("{id:05}-{name}.clif"));
+    if let Err(error) = fs::create_dir_all(folder).and_then(|()| fs::write(&path, clif)) {
+        eprintln!("Warning: cannot write {}: {error}", path.display());
+    }
+}

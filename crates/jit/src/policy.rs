@@ -1,0 +1,127 @@
+//! When to compile what.
+//!
+//! A method gets baseline code at the first thresholds, and optimized code at the second. A loop gets an entry of its
+//! own only if single runs of it are long. Code that keeps needing the interpreter is made again.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use davit_ir::build::LoopEntry;
+use davit_ir::op::Reason;
+use davit_loader::MethodRef;
+use davit_runtime::Thread;
+
+use crate::code::{Code, Request, Tier};
+use crate::ledger::{Ledger, Record};
+use crate::settings::Thresholds;
+use crate::{jit, queue};
+
+/// The turns between two looks at a loop that is hot.
+const LOOP_PERIOD: u32 = 1024;
+/// The looks after which a frame that stays in a lower tier than its method gets an entry for its loop.
+const STRAGGLING: u32 = 8;
+/// After this many discards a method is compiled without guesses.
+pub const MAX_DISCARDS: u32 = 8;
+
+fn thresholds(tier: Tier) -> Thresholds {
+    if tier == Tier::Optimized { jit().settings.optimized } else { jit().settings.baseline }
+}
+
+fn allows(record: &Record, tier: Tier) -> bool {
+    record.refused.is_none_or(|refused| tier < refused) && (tier < Tier::Optimized || jit().settings.optimizes())
+}
+
+/// The count of calls at which the method is due for its next tier.
+pub fn invocation_limit(record: &Record) -> u32 {
+    match record.best(None) {
+        None if allows(record, Tier::Baseline) => thresholds(Tier::Baseline).calls,
+        Some(code) if code.profiles && allows(record, Tier::Optimized) => {
+            thresholds(Tier::Optimized).calls.max(record.calm_until_calls)
+        }
+        _ => u32::MAX,
+    }
+}
+
+pub fn method_is_hot(thread: &mut Thread, method: MethodRef) {
+    let mut ledger = jit().ledger.lock();
+    let record = ledger.record(method);
+    let is_due = method.header.invocations.load(Relaxed) >= invocation_limit(record).min(u32::MAX - 1);
+    let tier = if record.best(None).is_none() { Tier::Baseline } else { Tier::Optimized };
+    let request = (is_due && allows(record, tier) && tier > record.tier(None)).then_some(Request { method, tier, loop_entry: None });
+    request.inspect(|&request| ledger.submit(request));
+    ledger.publish(method);
+    drop(ledger);
+    queue::wait_if_blocking(thread, request);
+}
+
+/// Better code for a frame of this tier that stands at a loop header, if there is any yet.
+///
+/// `entry` is `None` if the frame has operands, and so cannot be replaced.
+pub fn loop_is_hot(thread: &mut Thread, method: MethodRef, running: Tier, entry: Option<LoopEntry>) -> Option<&'static Code> {
+    let better = |ledger: &mut Ledger| ledger.record(method).best(Some(entry?)).filter(|code| code.request.tier > running);
+    let mut ledger = jit().ledger.lock();
+    let requests = requests_for_loop(ledger.record(method), method, running, entry);
+    requests.iter().flatten().for_each(|&request| ledger.submit(request));
+    let code = better(&mut ledger);
+    drop(ledger);
+    let has_waited = requests.map(|request| queue::wait_if_blocking(thread, request)).contains(&true);
+    if has_waited { better(&mut jit().ledger.lock()) } else { code }
+}
+
+fn requests_for_loop(record: &mut Record, method: MethodRef, running: Tier, entry: Option<LoopEntry>) -> [Option<Request>; 2] {
+    let header = &method.header;
+    let (calls, turns) = (header.invocations.load(Relaxed), header.back_edges.load(Relaxed).min(i32::MAX as u32));
+    header.back_edges.store(turns, Relaxed);
+    let period = LOOP_PERIOD.min(thresholds(Tier::Baseline).turns.max(16));
+    header.back_edge_limit.store(if allows(record, Tier::Baseline) { turns + period } else { u32::MAX }, Relaxed);
+
+    let is_ripe = turns >= thresholds(Tier::Optimized).turns.max(record.calm_until_turns.min(i32::MAX as u32));
+    let tier = if is_ripe && allows(record, Tier::Optimized) { Tier::Optimized } else { Tier::Baseline };
+    if !allows(record, tier) {
+        return [None, None];
+    }
+    record.stragglers += u32::from(record.tier(None) >= tier && running < tier);
+    let is_long = turns / calls.max(1) >= thresholds(tier).turns / 4 || record.stragglers >= STRAGGLING;
+    let needs_entry = entry.is_some() && is_long && running.max(record.tier(entry)) < tier;
+    // A method that is called once may never be called again.
+    let needs_method = calls > 1 && record.tier(None) < tier;
+    [(needs_entry, entry), (needs_method, None)]
+        .map(|(is_needed, loop_entry)| is_needed.then_some(Request { method, tier, loop_entry }))
+}
+
+/// Counts a time that `code` needed help, at an instruction whose guess may have been wrong.
+pub fn note_exit(code: &'static Code, failure: Option<(MethodRef, u32, Reason)>) {
+    let Request { method, tier, .. } = code.request;
+    let mut ledger = jit().ledger.lock();
+    if let Some((method, bci, reason)) = failure {
+        ledger.record(method).note_failure(bci, reason, code);
+    }
+    // An exit costs microseconds and teaches the profile, so a compilation is worth many of them.
+    let record = ledger.record(method);
+    let cost = code.nodes / if tier == Tier::Optimized { 16 } else { 2 };
+    let tolerance = (8 + cost) << record.discards.saturating_sub(2).min(12);
+    if code.exits.fetch_add(1, Relaxed) < tolerance || code.is_retired.load(Relaxed) {
+        return;
+    }
+    code.exits.store(0, Relaxed);
+    record.discards += 1;
+    if failure.is_some_and(|failure| failure.2 == Reason::UnstructuredLocking) {
+        record.refused = Some(if failure.is_some_and(|failure| failure.0 == method) { Tier::Baseline } else { tier });
+        ledger.retire(code, "unstructured locking");
+    } else if tier == Tier::Optimized {
+        ledger.calm(method);
+        ledger.retire(code, &failure.map_or("needs the runtime".into(), |(_, _, reason)| format!("{reason:?}")));
+    } else if code.request.loop_entry.is_some() {
+        ledger.retire(code, "incomplete");
+    } else if record.tier(None) == tier {
+        ledger.submit(code.request);
+    }
+}
+
+impl Ledger {
+    /// Has the method profiled for a while before it is optimized again.
+    pub fn calm(&mut self, method: MethodRef) {
+        let (record, Thresholds { calls, turns }) = (self.record(method), thresholds(Tier::Optimized));
+        record.calm_until_calls = method.header.invocations.load(Relaxed).saturating_add(calls / 4);
+        record.calm_until_turns = method.header.back_edges.load(Relaxed).saturating_add(turns / 4);
+    }
+}

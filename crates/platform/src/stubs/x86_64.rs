@@ -1,0 +1,160 @@
+//! The stubs on x86-64, where `r15` holds the thread.
+
+use std::arch::naked_asm;
+
+use davit_layout::{Slot, ThreadBlock};
+
+use super::{HANDLERS, STUBS, Stub};
+
+pub const REGISTER_WORDS: usize = 6;
+
+/// Calls `entry(callee, words...)`.
+///
+/// # Safety
+/// `entry` is compiled code or a stub that takes these words, and `thread` is the running thread.
+#[unsafe(naked)]
+pub unsafe extern "C" fn enter_compiled(
+    callee: usize,
+    thread: *const ThreadBlock,
+    entry: usize,
+    words: *const Slot,
+    count: usize,
+) -> Slot {
+    naked_asm!(
+        // Unwinding skips the epilogues that would restore these.
+        "push rbp; mov rbp, rsp; push rbx; push r12; push r13; push r14; push r15; push rax",
+        "mov r15, rsi; mov rax, rdx; mov r10, rcx; mov r11, r8",
+        "cmp r11, 2; ja 3f; jb 2f",
+        "5: mov rdx, [r10 + 8]",
+        "6: mov rsi, [r10]",
+        "7: call rax",
+        "lea rsp, [rbp - 40]; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; ret",
+        "2: test r11, r11; jnz 6b; jmp 7b",
+        "3: mov rcx, [r10 + 16]; cmp r11, 3; je 5b",
+        "mov r8, [r10 + 24]; cmp r11, 4; je 5b",
+        "mov r9, [r10 + 32]; test r11, 1; jnz 4f; push rax",
+        "4: cmp r11, 5; je 5b; dec r11; push [r10 + 8 * r11]; jmp 4b",
+    )
+}
+
+macro_rules! save_arguments {
+    () => {
+        "push rbp; mov rbp, rsp; push r9; push r8; push rcx; push rdx; push rsi; push rdi"
+    };
+}
+
+macro_rules! load_arguments {
+    () => {
+        "mov rsi, [rbp - 40]; mov rdx, [rbp - 32]; mov rcx, [rbp - 24]; mov r8, [rbp - 16]; mov r9, [rbp - 8]"
+    };
+}
+
+macro_rules! call_handler {
+    () => {
+        "mov rdi, r15; mov rsi, rbp; call [rip + {handlers} + 8 * {index}]"
+    };
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn plain<const INDEX: usize>() {
+    naked_asm!(
+        save_arguments!(),
+        // A trap can come with the stack at any alignment.
+        "and rsp, -16",
+        call_handler!(),
+        "mov rsp, rdx; pop rbp; ret",
+        handlers = sym HANDLERS,
+        index = const INDEX,
+    )
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn preserving() {
+    naked_asm!(
+        save_arguments!(),
+        "push rax; push r10; push r11; sub rsp, 264",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
+        "movups [rsp + 16 * \\n], xmm\\n",
+        ".endr",
+        call_handler!(),
+        "cmp rdx, rbp; jne 2f",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
+        "movups xmm\\n, [rsp + 16 * \\n]",
+        ".endr",
+        "mov r11, [rbp - 72]; mov r10, [rbp - 64]; mov rax, [rbp - 56]; mov rdi, [rbp - 48]",
+        load_arguments!(),
+        "leave; ret",
+        "2: mov rsp, rdx; pop rbp; ret",
+        handlers = sym HANDLERS,
+        index = const Stub::PreservingRuntime as usize,
+    )
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn returned() {
+    // Its record looks just as the callee's did.
+    naked_asm!(
+        "2: lea rdi, [rip + 2b]; push rdi; mov rdi, rax; jmp {plain}",
+        plain = sym plain::<{ Stub::Returned as usize }>,
+    )
+}
+
+#[unsafe(naked)]
+pub unsafe extern "C" fn dispatch() {
+    naked_asm!(
+        save_arguments!(),
+        call_handler!(),
+        "mov rdi, rax; mov rax, rdx",
+        load_arguments!(),
+        "leave; jmp rax",
+        handlers = sym HANDLERS,
+        index = const STUBS,
+    )
+}
+
+#[inline]
+pub fn address_of(stub: Stub) -> usize {
+    let code: unsafe extern "C" fn() = match stub {
+        Stub::Invoke => plain::<{ Stub::Invoke as usize }>,
+        Stub::Reenter => plain::<{ Stub::Reenter as usize }>,
+        Stub::Runtime => plain::<{ Stub::Runtime as usize }>,
+        Stub::Perform => plain::<{ Stub::Perform as usize }>,
+        Stub::Trap => plain::<{ Stub::Trap as usize }>,
+        Stub::PreservingRuntime => preserving,
+        Stub::Returned => returned,
+    };
+    code as usize
+}
+
+/// The saved program counter and stack pointer of an interrupted thread.
+unsafe fn registers(context: *mut libc::ucontext_t) -> [*mut usize; 2] {
+    // SAFETY: the caller passes a signal handler's context.
+    unsafe {
+        #[cfg(target_os = "linux")]
+        return [libc::REG_RIP, libc::REG_RSP].map(|at| (&raw mut (*context).uc_mcontext.gregs[at as usize]).cast());
+        #[cfg(target_os = "macos")]
+        return [&raw mut (*(*context).uc_mcontext).__ss.__rip, &raw mut (*(*context).uc_mcontext).__ss.__rsp]
+            .map(|register| register.cast());
+    }
+}
+
+/// # Safety
+/// `context` is a signal handler's.
+pub unsafe fn program_counter(context: *mut libc::ucontext_t) -> usize {
+    // SAFETY: by the caller's promise.
+    unsafe { *registers(context)[0] }
+}
+
+/// Has the interrupted code call [`Stub::Trap`], with a return address one past the start of its instruction.
+///
+/// # Safety
+/// `context` is that of a signal that interrupted compiled code.
+pub unsafe fn divert_to_trap_stub(context: *mut libc::ucontext_t) {
+    // SAFETY: compiled code keeps nothing beneath its stack pointer, and the signal's own frame lies further down.
+    unsafe {
+        let [counter, stack] = registers(context);
+        *stack -= size_of::<usize>();
+        (*stack as *mut usize).write(*counter + 1);
+        *counter = Stub::Trap.address();
+    }
+}
