@@ -89,6 +89,8 @@ pub enum SiteKind {
     Call {
         checked: bool,
     },
+    /// The runtime is making an object.
+    Allocation,
     /// A check has failed. The site of a null check may be a trapping instruction.
     Fault {
         fault: Fault,

@@ -9,7 +9,6 @@
 pub mod code;
 mod dump;
 mod finish;
-mod liveness;
 mod lower;
 mod target;
 

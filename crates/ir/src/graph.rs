@@ -161,6 +161,7 @@ pub struct BlockData {
     pub frequency: f32,
 }
 
+#[derive(Clone)]
 pub struct Graph {
     pub nodes: PrimaryMap<Value, Node>,
     pub blocks: PrimaryMap<Block, BlockData>,
@@ -207,6 +208,12 @@ impl Graph {
         let value = self.create(block, Self::START, Op::Parameter, ty, &[]);
         self[block].params.push(value);
         value
+    }
+
+    /// Takes a parameter from its block, and its argument from each of these predecessors.
+    pub fn remove_param(&mut self, block: Block, index: usize, predecessors: &[Block]) {
+        self[block].params.remove(index);
+        predecessors.iter().for_each(|&from| _ = self[from].terminator.jump_args().remove(index));
     }
 
     pub fn constant(&mut self, constant: Constant) -> Value {

@@ -10,6 +10,7 @@ pub mod cfg;
 mod edit;
 pub mod environment;
 pub mod graph;
+pub mod liveness;
 pub mod op;
 pub mod passes;
 mod print;

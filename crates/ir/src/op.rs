@@ -244,6 +244,10 @@ pub enum Reason {
     Exception,
     /// A check that was moved out of a loop.
     HoistedCheck,
+    /// A check of the first or last value that a loop would check.
+    HoistedRange,
+    /// An array had been taken to be of its declared class.
+    ArrayClass,
     /// An intrinsic met a case that it leaves to the method itself.
     Intrinsic,
     /// Monitors are not exited in the reverse order of entry.
@@ -433,10 +437,13 @@ impl Op {
         matches!(self, Self::Call { .. } | Self::Raise(_))
     }
 
+    pub fn allocates(self) -> bool {
+        matches!(self, Self::New(_) | Self::NewArray(_) | Self::Box(..))
+    }
+
     /// Whether objects may move before the next node runs.
     pub fn is_safepoint(self) -> bool {
-        use Op::*;
-        self.is_call() || matches!(self, New(_) | NewArray(_) | Box(..) | Lock | Poll { .. })
+        self.is_call() || self.allocates() || matches!(self, Self::Lock | Self::Poll { .. })
     }
 
     /// What may read differently afterwards, leaving aside a plain store's own field or element.

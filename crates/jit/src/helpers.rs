@@ -5,6 +5,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use davit_ir::op::{Fault, Reason};
+use davit_ir::passes::LONGEST_UNMARKED_ARRAY;
 use davit_ir_lowering::code::{Helper, SiteKind};
 use davit_layout::{BasicType, NarrowKlass, Slot, ThreadBlock};
 use davit_loader::{KlassRef, MethodRef};
@@ -95,15 +96,15 @@ unsafe extern "C" fn runtime(block: *mut ThreadBlock, link: Link) -> Return {
         let [first, second] = [1, 2].map(|index| link.argument(index));
         let class = |word: Slot| KlassRef::from_narrow(NarrowKlass(word as u32));
         let object = |word: Slot| Obj::from_slot(word).unwrap_unchecked();
-        let address = |object: davit_runtime::Handle| object.raw().address() as Slot;
+        
         let outcome = match helper {
             Helper::IsSubtype => Ok(class(first).cache_subtype_test(class(second)).into()),
             Helper::Unlock => Ok(monitor::try_exit(thread, object(first)).into()),
             Helper::Unwind => Err(Thrown),
             Helper::Deoptimize => return exit(thread, frame_of(link)),
             _ => thread.with_compiled_frames(link.address(), |thread| match helper {
-                Helper::New => allocation::new_instance(thread, class(first)).map(address),
-                Helper::NewArray => allocation::new_array(thread, class(first), second as i32).map(address),
+                Helper::New => allocation::new_instance(thread, class(first)).map(|new| unmarked(thread.get(new))),
+                Helper::NewArray => allocation::new_array(thread, class(first), second as i32).map(|new| unmarked(thread.get(new))),
                 Helper::Box => new_box(thread, class(first), second),
                 Helper::Lock => {
                     monitor::enter(thread, thread.handle(object(first)));
@@ -120,6 +121,18 @@ unsafe extern "C" fn runtime(block: *mut ThreadBlock, link: Link) -> Return {
         thread.call_result.set(outcome.unwrap_or_default());
         conclude(outcome, link)
     }
+}
+
+/// A new object, which may be old already, made ready for stores that mark no card.
+fn unmarked(object: Obj) -> Slot {
+    let size = match object.element_type() {
+        None => object.klass().header.instance_size as usize,
+        Some(element) => element.array_size(object.length().min(LONGEST_UNMARKED_ARRAY as usize) as u32),
+    };
+    let start = object.raw().address();
+    // SAFETY: the range lies within the object.
+    unsafe { davit_runtime::dirty_cards(start..start + size) };
+    object.slot()
 }
 
 fn new_box(thread: &mut Thread, class: KlassRef, value: Slot) -> Result<Slot> {

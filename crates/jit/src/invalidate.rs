@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use davit_ir_lowering::code::SiteKind;
 use davit_runtime::{Thread, fatal, registry};
 use rustc_hash::FxHashSet;
 
@@ -13,23 +14,37 @@ use crate::ledger::Ledger;
 
 /// Retired code is swept when there is this much of it, or an eighth of the cache.
 const SWEEP_BYTES: usize = 1 << 20;
+const RETRY_PERIOD: Duration = Duration::from_micros(100);
 const STRESS_PERIOD: Duration = Duration::from_millis(50);
 
 /// Stops the world, and sends every frame of the chosen code to the interpreter.
-pub fn invalidate(thread: &mut Thread, why: &str, choose: impl FnOnce(&Thread, &Ledger) -> Vec<&'static Code>) {
-    thread.stop_the_world(|thread, threads| {
-        let mut ledger = jit().ledger.lock();
-        let victims = choose(thread, &ledger);
-        for &code in &victims {
-            ledger.release_assumptions(code);
-            ledger.record(code.request.method).invalidations += 1;
-            ledger.calm(code.request.method);
-            ledger.retire(code, why);
-        }
-        let ids: FxHashSet<u32> = victims.iter().map(|code| code.id).collect();
-        // SAFETY: the threads are stopped.
-        unsafe { CompiledFrame::of_threads(threads) }.filter(|frame| ids.contains(&frame.code.id)).for_each(CompiledFrame::divert);
-    });
+pub fn invalidate(thread: &mut Thread, why: &str, choose: impl Fn(&Thread, &Ledger) -> Vec<&'static Code>) {
+    while !thread.stop_the_world(|thread, threads| try_to_invalidate(thread, threads, why, &choose)) {
+        thread.in_native(|| std::thread::sleep(RETRY_PERIOD));
+    }
+}
+
+/// Fails if another thread is in an allocation of that code, where its frame has no state.
+fn try_to_invalidate(thread: &Thread, threads: &[&'static Thread], why: &str, choose: impl Fn(&Thread, &Ledger) -> Vec<&'static Code>) -> bool {
+    let mut ledger = jit().ledger.lock();
+    let victims = choose(thread, &ledger);
+    for &code in victims.iter().filter(|code| !code.is_retired.load(Relaxed)) {
+        ledger.record(code.request.method).invalidations += 1;
+        ledger.calm(code.request.method);
+        ledger.retire(code, why);
+    }
+    let ids: FxHashSet<u32> = victims.iter().map(|code| code.id).collect();
+    let is_victim = |frame: &CompiledFrame| ids.contains(&frame.code.id);
+    // SAFETY: the threads are stopped.
+    unsafe { CompiledFrame::of_threads(threads) }.filter(is_victim).for_each(CompiledFrame::divert);
+    let others = threads.iter().filter(|&&other| !std::ptr::eq(other, thread));
+    // SAFETY: as above.
+    let mut newest = others.filter_map(|other| unsafe { CompiledFrame::all(other.compiled_runs().next()?) }.next());
+    let is_done = !newest.any(|frame| is_victim(&frame) && frame.site.kind == SiteKind::Allocation && frame.site.state.is_none());
+    if is_done {
+        victims.iter().for_each(|code| ledger.release_assumptions(code));
+    }
+    is_done
 }
 
 /// # Safety

@@ -34,7 +34,7 @@ impl Lowering<'_> {
     pub(super) fn new_instance(&mut self, class: ClassId, node: &Node) -> clif::Value {
         if self.is_cold[self.block] {
             let class = self.symbol(Symbol::Class(class));
-            return self.call_runtime(node, SiteKind::Call { checked: false }, Helper::New, &[class]);
+            return self.call_runtime(node, SiteKind::Allocation, Helper::New, &[class]);
         }
         let slow = self.new_block(true);
         let object = self.bump_instance(class, slow);
@@ -48,7 +48,7 @@ impl Lowering<'_> {
         let length = self.get(node.args[0]);
         if self.is_cold[self.block] {
             let class = self.symbol(Symbol::Class(class));
-            return self.call_runtime(node, SiteKind::Call { checked: false }, Helper::NewArray, &[class, length]);
+            return self.call_runtime(node, SiteKind::Allocation, Helper::NewArray, &[class, length]);
         }
         let size = match self.graph.as_integer(node.args[0]) {
             Some(length) => self.integer(WORD, element.array_size(length as u32) as i64),

@@ -222,7 +222,8 @@ impl<'a> Lowering<'a> {
         let args = args(self);
         let others = self.stateful_values(node).into_iter().filter(|value| !references.contains(value));
         references.iter().copied().chain(others).for_each(|value| self.store_on_side_path(value));
-        let site = self.site(SiteKind::Call { checked: false }, &references, node.state.as_deref());
+        let kind = if node.op.allocates() { SiteKind::Allocation } else { SiteKind::Call { checked: false } };
+        let site = self.site(kind, &references, node.state.as_deref());
         self.call_helper(Stub::PreservingRuntime, helper, &args, Some(site));
 
         let result = fast.map(|_| self.add_param(join, WORD));

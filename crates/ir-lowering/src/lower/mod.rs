@@ -23,7 +23,7 @@ use davit_layout::thread;
 use rustc_hash::FxHashMap;
 
 use crate::code::{FrameTables, Site, Symbol};
-use crate::liveness::Liveness;
+use davit_ir::liveness::Liveness;
 use crate::{Options, Target};
 
 pub const NULL_TRAP: TrapCode = TrapCode::unwrap_user(1);

@@ -5,8 +5,8 @@ use davit_layout::profile::{NOT_TAKEN, SWITCH_CASES, SWITCH_DEFAULT, TAKEN};
 
 use super::{Builder, Ended, Step};
 use crate::edit::Decision;
-use crate::op::{Condition, Fence, Op, Reason, Relation, Type, Unary};
-use crate::{Block, Element, Kind, Terminator, Value};
+use crate::op::{Condition, Fence, Op, Reason, Relation, Type};
+use crate::{Block, Kind, Terminator, Value};
 
 /// The least share of a branch that a way is given, however seldom it has been seen.
 pub(super) const RARELY: f32 = 1e-4;
@@ -165,7 +165,7 @@ impl Builder<'_> {
         }
         let result = kind.zip(info.result).map(|(kind, declared)| {
             let value = self.pop(kind);
-            self.narrowed(declared.element, value)
+            self.edit.as_stored(declared.element, value)
         });
         if info.is_synchronized {
             self.exit_monitor();
@@ -179,15 +179,5 @@ impl Builder<'_> {
             _ => self.scope_mut().returned.push((block, result)),
         }
         Err(Ended)
-    }
-
-    /// `value` as it would read back from storage of this type.
-    pub(super) fn narrowed(&mut self, element: Element, value: Value) -> Value {
-        match element {
-            Element::Boolean | Element::Byte | Element::Char | Element::Short => {
-                self.edit.unary(Unary::Narrow(element), Type::Int, value)
-            }
-            _ => value,
-        }
     }
 }

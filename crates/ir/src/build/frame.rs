@@ -169,7 +169,8 @@ impl Builder<'_> {
     /// Appends a node at which the thread may stop or throw. It has a frame state if one could be needed.
     pub(super) fn safepoint(&mut self, op: crate::op::Op, ty: Type, args: &[Value], resume: Resume) -> Value {
         let node = self.edit.append(op, ty, args);
-        if self.options.optimizes || self.catches() {
+        // Invalidation waits for an allocation to end, rather than have each carry a state.
+        if self.options.optimizes && !op.allocates() || self.catches() {
             self.attach_state(node, resume);
         }
         node

@@ -2,6 +2,7 @@
 
 use super::frame::Monitor;
 use super::{Builder, Step};
+use crate::edit::Decision;
 use crate::environment::FieldInfo;
 use crate::graph::Known;
 use crate::op::{
@@ -93,7 +94,7 @@ impl Builder<'_> {
         {
             let element = field.declared.element;
             let value = self.pop(element.kind());
-            let value = if element == Element::Boolean { self.narrowed(element, value) } else { value };
+            let value = if element == Element::Boolean { self.edit.as_stored(element, value) } else { value };
             self.store(field.access(), &[holder, value], field.is_volatile);
             self.drop_slots(usize::from(!is_static));
             self.scope_mut().wrote_final_field |= field.is_final && !is_static;
@@ -127,13 +128,26 @@ impl Builder<'_> {
             || self.env.component(class).is_some_and(|inner| self.mentions_interface(inner))
     }
 
+    /// Most arrays are of exactly their declared class, against which a value is cheap to test, or needs no test.
+    fn check_store(&mut self, array: Value, value: Value) -> Step {
+        let accepts = Condition::new(Relation::Accepts, array, value);
+        if let Some(declared) = self.edit.known(array).class.filter(|&class| self.env.component(class).is_some())
+            && !matches!(self.edit.decide(accepts), Decision::Always(_))
+            && self.may_guess(Reason::ArrayClass)
+        {
+            let is_declared = self.edit.has_class(array, declared);
+            self.guard(is_declared, Reason::ArrayClass)?;
+        }
+        self.check(accepts, Fault::ArrayStore)
+    }
+
     pub(super) fn array_store(&mut self, element: Element) -> Step {
         let slots = element.kind().slots();
         let (array, index, mut value) = (self.peek(slots + 2), self.peek(slots + 1), self.peek(slots));
         self.check_index(array, index)?;
         if element == Element::Reference {
-            self.check(Condition::new(Relation::Accepts, array, value), Fault::ArrayStore)?;
-        } else if element == Element::Byte && self.narrowed(Element::Boolean, value) != value {
+            self.check_store(array, value)?;
+        } else if element == Element::Byte && self.edit.as_stored(Element::Boolean, value) != value {
             let is_boolean = self.edit.has_class(array, self.env.primitive_array(Element::Boolean));
             let (low_bit, all_bits) = (self.edit.graph.int(1), self.edit.graph.int(-1));
             let mask = self.edit.select(is_boolean, low_bit, all_bits);

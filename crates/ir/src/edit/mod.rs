@@ -17,7 +17,7 @@ pub use ranges::range_of;
 use crate::cfg::Dominators;
 use crate::graph::{Args, Known};
 use crate::op::{Access, Binary, Condition, Constant, Location, Op, Relation, Type, Unary};
-use crate::{Block, Environment, Graph, Position, Value};
+use crate::{Block, Element, Environment, Graph, Position, Value};
 
 pub struct Editor<'a> {
     pub graph: &'a mut Graph,
@@ -78,6 +78,14 @@ impl<'a> Editor<'a> {
 
     pub fn unary(&mut self, op: Unary, ty: Type, value: Value) -> Value {
         self.pure(Op::Unary(op), ty, &[value])
+    }
+
+    /// `value` as it would read back from storage of this type.
+    pub fn as_stored(&mut self, element: Element, value: Value) -> Value {
+        match element {
+            Element::Boolean | Element::Byte | Element::Char | Element::Short => self.unary(Unary::Narrow(element), Type::Int, value),
+            _ => value,
+        }
     }
 
     pub fn select(&mut self, Condition { test, args: [left, right] }: Condition, yes: Value, no: Value) -> Value {

@@ -41,7 +41,7 @@ impl Builder<'_> {
             Intrinsic::ReverseTwoBytes => {
                 let reversed = self.edit.unary(Unary::ReverseBytes, ty, args[0]);
                 let low_half = self.edit.binary_with(Binary::Shr, reversed, 16);
-                self.narrowed(call.result?.element, low_half)
+                self.edit.as_stored(call.result?.element, low_half)
             }
             Intrinsic::Binary(op) => self.edit.binary(op, args[0], args[1]),
             Intrinsic::FusedMultiplyAdd => self.edit.pure(Op::FusedMultiplyAdd, ty, args),

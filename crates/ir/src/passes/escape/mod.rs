@@ -1,0 +1,160 @@
+//! Partial escape analysis: an object is only its fields until a path lets it escape, and is allocated there.
+//!
+//! The walk is optimistic about loops. When it finds that it was wrong it adds to the [`Plan`], and starts again from
+//! a copy of the graph.
+
+mod merges;
+mod objects;
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
+
+use super::Context;
+use super::rewrite::{Outcome, Visitor, rewrite};
+use crate::cfg::{Cfg, Loops};
+use crate::edit::{Decision, Editor};
+use crate::liveness::Liveness;
+use crate::op::{Condition, Op, Relation};
+use crate::{Block, Graph, Terminator, Value};
+use objects::{Form, Object, Objects, Slot};
+
+const MAX_ATTEMPTS: usize = 8;
+/// Longer arrays stay on the heap.
+const MAX_LENGTH: i64 = 16;
+
+/// What earlier attempts have learnt.
+#[derive(Default)]
+struct Plan {
+    /// Allocations and parameters that stay as they are.
+    kept: FxHashSet<Value>,
+    /// Objects that escape within the loop at a header.
+    needed_before: FxHashSet<(Block, Value)>,
+    /// Fields that change within the loop at a header.
+    varying: Vec<(Block, Value, Slot)>,
+}
+
+impl Plan {
+    fn size(&self) -> usize {
+        self.kept.len() + self.needed_before.len() + self.varying.len()
+    }
+}
+
+struct Escape<'a> {
+    original: &'a Graph,
+    cfg: &'a Cfg,
+    loops: &'a Loops,
+    liveness: &'a Liveness,
+    plan: &'a mut Plan,
+    /// An allocation that moves has no frame state, so with handlers or locks about it either goes or stays.
+    may_move: bool,
+    objects: Objects,
+    at_ends: SecondaryMap<Block, Objects>,
+    headers: SecondaryMap<Block, Option<merges::Header>>,
+}
+
+pub(super) fn run(graph: &mut Graph, context: Context) -> bool {
+    let cfg = Cfg::new(graph);
+    let nodes = || cfg.order.iter().flat_map(|&block| &graph[block].nodes).map(|&value| &graph[value]);
+    if !nodes().any(|node| node.op.allocates()) {
+        return false;
+    }
+    let may_move = !nodes().any(|node| node.state.as_ref().is_some_and(|state| state.catches));
+    let (loops, liveness, mut plan) = (cfg.loops(), Liveness::new(graph, &cfg), Plan::default());
+    for _ in 0..MAX_ATTEMPTS {
+        let (mut attempt, known) = (graph.clone(), plan.size());
+        let (objects, at_ends, headers) = Default::default();
+        let mut escape = Escape { original: graph, cfg: &cfg, loops: &loops, liveness: &liveness, plan: &mut plan, may_move, objects, at_ends, headers };
+        rewrite(&mut attempt, context.env, &cfg, &mut escape);
+        if plan.size() == known {
+            *graph = attempt;
+            return true;
+        }
+    }
+    false
+}
+
+impl Escape<'_> {
+    /// What an allocation starts out as, if it can be removed.
+    fn removed(&self, edit: &mut Editor, value: Value) -> Option<Object> {
+        let node = &edit.graph[value];
+        let (class, length) = match node.op {
+            _ if self.plan.kept.contains(&value) => return None,
+            Op::New(class) | Op::Box(class, _) => (class, None),
+            Op::NewArray(class) => {
+                (class, Some(edit.graph.as_integer(node.args[0]).filter(|length| (0..=MAX_LENGTH).contains(length))? as u32))
+            }
+            _ => return None,
+        };
+        let fields = if let Op::Box(_, access) = node.op { vec![(Slot { access, index: 0 }, node.args[0])] } else { Vec::new() };
+        edit.env.class(class).is_replaceable.then(|| Object::new(edit.graph, value, class, length, fields))
+    }
+
+    /// Performs a node on a removed object, if that needs no real one.
+    fn perform(&mut self, edit: &mut Editor, value: Value) -> Option<Outcome> {
+        let (op, args) = (edit.graph[value].op, edit.graph[value].args.clone());
+        let object = self.objects.removed_mut(*args.first()?)?;
+        let is_box = matches!(edit.graph[object.origin].op, Op::Box(..));
+        match op {
+            Op::Load(access) => {
+                let content = object.content_or_zero(edit.graph, object.slot(edit.graph, access, &args)?);
+                Some(Outcome::Replace(edit.as_stored(access.element, self.current(content))))
+            }
+            Op::Store { access, .. } if !is_box => {
+                object.set(object.slot(edit.graph, access, &args)?, args[access.address_args()]);
+                Some(Outcome::Remove)
+            }
+            Op::Lock | Op::Unlock if !is_box => Some(Outcome::Remove),
+            _ => None,
+        }
+    }
+}
+
+impl Visitor for Escape<'_> {
+    fn enter(&mut self, edit: &mut Editor, predecessors: &[Block]) {
+        match *predecessors {
+            [] => {}
+            [preheader] if self.cfg.is_header(edit.block) => self.enter_loop(edit, preheader),
+            [only] => self.objects = self.at_ends[only].clone(),
+            _ => self.merge(edit, predecessors),
+        }
+    }
+
+    fn current(&self, value: Value) -> Value {
+        if let Some(&Form::Real(real)) = self.objects.get(value) { real } else { value }
+    }
+
+    fn decide(&mut self, edit: &mut Editor, condition: Condition) -> Decision {
+        // A box may turn out to be a preallocated one.
+        let is_unique = |value| self.objects.removed(value).is_some_and(|it| !matches!(edit.graph[it.origin].op, Op::Box(..)));
+        let [left, right] = condition.args;
+        if condition.test.relation == Relation::Equal && left != right && (is_unique(left) || is_unique(right)) {
+            return Decision::Always(condition.test.negated);
+        }
+        edit.decide(condition)
+    }
+
+    fn node(&mut self, edit: &mut Editor, value: Value) -> Outcome {
+        if let Some(object) = self.removed(edit, value) {
+            self.objects.insert(value, Form::Removed(object));
+            return Outcome::Remove;
+        }
+        self.perform(edit, value).unwrap_or_else(|| {
+            for index in 0..edit.graph[value].args.len() {
+                edit.graph[value].args[index] = self.realize(edit, edit.graph[value].args[index]);
+            }
+            self.describe_in_state(edit, value);
+            Outcome::Keep
+        })
+    }
+
+    fn leave(&mut self, edit: &mut Editor) {
+        let block = edit.block;
+        match edit.graph[block].terminator {
+            Terminator::Jump(header, _) if self.cfg.is_back_edge(block, header) => self.close_loop(edit, header),
+            // The merge decides.
+            Terminator::Jump(..) => {}
+            _ => self.realize_terminator(edit),
+        }
+        self.at_ends[block] = std::mem::take(&mut self.objects);
+    }
+}

@@ -1,0 +1,125 @@
+//! Puts a loop that does several turns at once before a small counted loop, which is left to do the remainder.
+
+use rustc_hash::FxHashMap;
+
+use super::counted::{Bound, Counted};
+use super::{Site, for_each_loop};
+use crate::graph::Args;
+use crate::op::{Access, Binary, Condition, Location, Op, Relation, Type, Unary};
+use crate::passes::Context;
+use crate::{Block, Graph, Terminator, Value};
+
+/// The most nodes that an unrolled body has.
+const BUDGET: usize = 64;
+const FACTOR: usize = 4;
+
+pub(in crate::passes) fn run(graph: &mut Graph, context: Context) -> bool {
+    for_each_loop(graph, context, unroll)
+}
+
+/// A loop that is being built before the site's own.
+pub(super) struct Leader {
+    pub header: Block,
+    pub body: Block,
+    /// Leads on to the site's own loop.
+    pub exit: Block,
+}
+
+impl Site<'_> {
+    /// The loop, if it is counted, has only its test in its header, and has no branch or safepoint in its body.
+    pub(super) fn straight(&self) -> Option<Counted> {
+        let counted = self.counted().filter(|counted| counted.lead == 0 && counted.bound != Bound::Exact)?;
+        let graph = &self.edit.graph;
+        let is_plain = self.shape.blocks.len() == 2 && graph[self.shape.header].nodes.is_empty();
+        (is_plain && !self.nodes().any(|value| graph[value].op.is_safepoint())).then_some(counted)
+    }
+
+    /// The counter's value from which on fewer than `turns` turns are left.
+    pub(super) fn stop_before(&mut self, counted: &Counted, turns: i64) -> Value {
+        let spare = (turns - 1) * counted.step - if counted.bound == Bound::Inclusive { counted.step.signum() } else { 0 };
+        let limit = self.widen(counted.limit);
+        let exact = self.edit.binary_with(Binary::Sub, limit, spare);
+        let (clamp, end) = if counted.step > 0 { (Binary::Max, i32::MIN) } else { (Binary::Min, i32::MAX) };
+        let clamped = self.edit.binary_with(clamp, exact, end.into());
+        self.edit.unary(Unary::Convert, Type::Int, clamped)
+    }
+
+    /// Starts a loop that does `turns` turns at once, from `initial`, while the counter is short of `stop`.
+    pub(super) fn lead(&mut self, counted: &Counted, turns: i64, initial: Args, stop: Value) -> Leader {
+        let (own, preheader) = (self.shape.header, self.shape.preheader);
+        let (entries, runs) = (self.edit.graph[preheader].frequency, self.edit.graph[own].frequency / turns as f32);
+        let header = self.add_block(preheader, runs + entries);
+        let (body, exit) = (self.add_block(header, runs), self.add_block(header, entries));
+        let graph = &mut *self.edit.graph;
+        let params: Args = initial.iter().map(|&value| graph.add_param(header, graph[value].ty)).collect();
+        let counter = params[graph[own].params.iter().position(|&param| param == counted.counter).expect("a parameter")];
+        let [low, high] = if counted.step > 0 { [counter, stop] } else { [stop, counter] };
+        graph[preheader].terminator = Terminator::Jump(header, initial);
+        graph[header].terminator = Terminator::Branch(Condition::new(Relation::Less, low, high), [body, exit]);
+        graph[exit].terminator = Terminator::Jump(own, params);
+        // What is left for it is too little to be worth another pass's while.
+        (graph[own].frequency, graph[counted.body].frequency) = (entries * 2.5, entries * 1.5);
+        self.edit.block = body;
+        Leader { header, body, exit }
+    }
+
+    /// An element's address. Indices that differ by a constant share one 64-bit value.
+    pub(super) fn indexed(&mut self, access: Access, index: Value, first: Value) -> Option<(Access, Value)> {
+        let ((base, offset), (first_base, first_offset)) = (self.split(index), self.split(first));
+        let displacement = i32::try_from(offset - first_offset).ok().filter(|near| near.abs() < 1 << 20 && base == first_base)?;
+        Some((Access { location: Location::Indexed { displacement }, ..access }, self.edit.unary(Unary::ZeroExtend, Type::Long, first)))
+    }
+}
+
+fn unroll(site: &mut Site) -> Option<()> {
+    let counted = site.straight()?;
+    let nodes: Vec<_> = site.nodes().collect();
+    let factor = FACTOR.min(BUDGET / nodes.len().max(1)) & !1;
+    (factor > 0 && site.usual_turns() >= 4.0 * factor as f32).then_some(())?;
+    let stop = site.stop_before(&counted, factor as i64);
+    let leader = site.lead(&counted, factor as i64, site.edit.graph[site.shape.preheader].terminator.uses().into(), stop);
+    let (mut current, mut first_indices) = (site.edit.graph[leader.header].params.clone(), FxHashMap::default());
+    for _ in 0..factor {
+        let mut copies: FxHashMap<_, _> = site.edit.graph[site.shape.header].params.iter().copied().zip(current).collect();
+        for &value in &nodes {
+            let copy = copy_node(site, value, &copies, &mut first_indices);
+            copies.insert(value, copy);
+        }
+        current = site.edit.graph[counted.body].terminator.uses().iter().map(|arg| *copies.get(arg).unwrap_or(arg)).collect();
+    }
+    site.edit.graph[leader.body].terminator = Terminator::Jump(leader.header, current);
+    Some(())
+}
+
+fn copy_node(site: &mut Site, value: Value, copies: &FxHashMap<Value, Value>, first_indices: &mut FxHashMap<Value, Value>) -> Value {
+    let mut node = site.edit.graph[value].clone();
+    node.uses_mut().for_each(|used| *used = *copies.get(used).unwrap_or(used));
+    (node.block, site.edit.position) = (site.edit.block, node.position);
+    if let Op::Binary(op @ (Binary::Add | Binary::Sub)) = node.op {
+        return site.sum(op, node.args[0], node.args[1]);
+    }
+    if node.op.is_pure() {
+        return site.edit.pure(node.op, node.ty, &node.args);
+    }
+    if let Op::Load(access) | Op::Store { access, .. } = &mut node.op
+        && access.location == Location::Element
+        && let Some(indexed) = site.indexed(*access, node.args[1], *first_indices.entry(value).or_insert(node.args[1]))
+    {
+        (*access, node.args[1]) = indexed;
+    }
+    let copy = site.edit.graph.nodes.push(node);
+    site.edit.graph[site.edit.block].nodes.push(copy);
+    copy
+}
+
+impl Site<'_> {
+    /// Adds or subtracts, with the constant terms outermost, so that the copies of a sum share the rest.
+    fn sum(&mut self, op: Binary, left: Value, right: Value) -> Value {
+        if !self.edit.graph[left].ty.is_integer() {
+            return self.edit.binary(op, left, right);
+        }
+        let ((left, first), (right, second)) = (self.split(left), self.split(right));
+        let rest = self.edit.binary(op, left, right);
+        self.edit.binary_with(Binary::Add, rest, if op == Binary::Add { first.wrapping_add(second) } else { first.wrapping_sub(second) })
+    }
+}

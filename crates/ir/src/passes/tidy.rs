@@ -1,0 +1,40 @@
+//! Drops unreachable blocks and needless parameters, and joins blocks that always run together.
+
+use super::Context;
+use crate::cfg::Cfg;
+use crate::op::Op;
+use crate::{Block, Graph, Terminator};
+
+pub(super) fn run(graph: &mut Graph, _: Context) -> bool {
+    let cfg = Cfg::new(graph);
+    graph.blocks.iter_mut().filter(|entry| !cfg.is_reachable(entry.0)).for_each(|entry| *entry.1 = Default::default());
+    while cfg.order[1..].iter().fold(false, |any, &block| any | prune_params(graph, block, &cfg.predecessors[block])) {}
+    for &block in &cfg.order {
+        while let Terminator::Jump(next, _) = graph[block].terminator
+            && cfg.predecessors[next].len() == 1
+        {
+            let absorbed = std::mem::take(&mut graph[next]);
+            absorbed.nodes.iter().for_each(|&value| graph[value].block = block);
+            graph[block].nodes.extend(absorbed.nodes);
+            graph[block].terminator = absorbed.terminator;
+        }
+    }
+    graph.resolve_aliases();
+    true
+}
+
+/// Replaces each parameter that only ever has one value, and says whether there was any.
+pub(super) fn prune_params(graph: &mut Graph, block: Block, predecessors: &[Block]) -> bool {
+    let count = graph[block].params.len();
+    for index in (0..count).rev() {
+        let param = graph[block].params[index];
+        let incoming = predecessors.iter().map(|&from| graph.resolve(graph[from].terminator.uses()[index]));
+        let mut others = incoming.filter(|&value| value != param);
+        if let Some(only) = others.next().filter(|&first| others.all(|other| other == first)) {
+            graph.replace(param, only);
+            graph.remove_param(block, index, predecessors);
+        }
+    }
+    debug_assert!(graph[block].params.iter().all(|&param| graph[param].op == Op::Parameter));
+    graph[block].params.len() < count
+}
