@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use davit_flags::Options;
 use davit_jdk::launch;
-use davit_runtime::{InterpreterOnly, report_crashes};
+use davit_runtime::report_crashes;
 
 use crate::launcher::with_environment_options;
 use crate::{Error, Java, java_home};
@@ -33,7 +33,9 @@ impl Jvm {
     pub(crate) fn start_with(options: Options) -> Result<Self, Error> {
         let java_home = java_home::find(options.flags.java_home.as_deref())?;
         report_crashes();
-        let thread = davit_jdk::boot(options, java_home, &davit_interpreter::BytecodeInterpreter, &InterpreterOnly);
+        // After the crash reporter, to which compiled code's fault handler passes the faults that are not its own.
+        let tiers = davit_jit::tiers(&options.flags).map_err(Error::new)?;
+        let thread = davit_jdk::boot(options, java_home, &davit_interpreter::BytecodeInterpreter, tiers);
         thread.map(|_| Self(Java::of_this_thread())).map_err(Error::new)
     }
 

@@ -182,6 +182,8 @@ flags! {
     Davit "java-home" java_home: Option<PathBuf> = None;
     /// Print the Cranelift IR of methods that match a pattern, such as java.lang.String::hash*.
     Davit "dump-clif" dump_clif: Vec<String> = Vec::new();
+    /// Print the SSA of the methods that match a pattern, after each pass.
+    Davit "dump-ssa" dump_ssa: Vec<String> = Vec::new();
     /// Write dumps to files in this folder, not to standard error.
     Davit "dump-dir" dump_dir: Option<PathBuf> = None;
     /// Switch off an optional compiler pass.

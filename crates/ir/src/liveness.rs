@@ -1,8 +1,8 @@
 //! Which values are live where. Nodes are numbered in block order, and such a number is called a moment.
 
-use cranelift_entity::SecondaryMap;
 use crate::cfg::Cfg;
 use crate::{Block, Graph, Value};
+use cranelift_entity::SecondaryMap;
 
 /// From a value's definition to the last moment at which it is live, gaps included.
 #[derive(Clone, Copy, Default)]

@@ -19,10 +19,17 @@ const SEARCH_LIMIT: usize = 400;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Assumption {
     /// Every instance of `bound` has `target` at `index` in its vtable.
-    UniqueTarget { bound: KlassRef, index: u32, target: MethodRef },
+    UniqueTarget {
+        bound: KlassRef,
+        index: u32,
+        target: MethodRef,
+    },
     /// Every instance of the class is of exactly that class.
     NoSubclass(KlassRef),
-    CallSiteTarget { site: ObjectId, target: ObjectId },
+    CallSiteTarget {
+        site: ObjectId,
+        target: ObjectId,
+    },
 }
 
 /// The classes that instances of `bound` can have, unless there are too many to look at.
@@ -34,7 +41,9 @@ pub fn instantiable(bound: KlassRef) -> impl Iterator<Item = Option<KlassRef>> {
         work.extend(class.subtypes());
         Some((seen <= SEARCH_LIMIT).then_some(class))
     });
-    classes.filter(|class| class.is_none_or(|class| class.state() >= State::BeingInitialized && !class.access.is_abstract()))
+    classes.filter(|class| {
+        class.is_none_or(|class| class.state() >= State::BeingInitialized && !class.access.is_abstract())
+    })
 }
 
 impl Assumption {
@@ -47,7 +56,9 @@ impl Assumption {
     }
 
     pub fn objects(&self) -> impl Iterator<Item = ObjectId> {
-        if let Self::CallSiteTarget { site, target } = *self { Some([site, target]) } else { None }.into_iter().flatten()
+        if let Self::CallSiteTarget { site, target } = *self { Some([site, target]) } else { None }
+            .into_iter()
+            .flatten()
     }
 
     /// Whether it allows instances of a subclass of its subject.
@@ -69,11 +80,17 @@ impl Assumption {
 }
 
 /// Invalidates the code with an assumption about `subjects` that `is_broken`.
-fn check(thread: &mut Thread, subjects: impl Iterator<Item = KlassRef> + Clone, why: &str, is_broken: impl Fn(&Thread, &Code, &Assumption) -> bool) {
+fn check(
+    thread: &mut Thread,
+    subjects: impl Iterator<Item = KlassRef> + Clone,
+    why: &str,
+    is_broken: impl Fn(&Thread, &Code, &Assumption) -> bool,
+) {
     let victims = |thread: &Thread, ledger: &crate::ledger::Ledger| {
         let mut victims = Vec::new();
         for subject in subjects.clone() {
-            let breaks = |code: &&Code| code.assumptions.iter().any(|it| it.subject() == subject && is_broken(thread, code, it));
+            let breaks =
+                |code: &&Code| code.assumptions.iter().any(|it| it.subject() == subject && is_broken(thread, code, it));
             victims.extend(ledger.dependents.get(&subject).into_iter().flatten().copied().filter(breaks));
         }
         victims

@@ -43,7 +43,8 @@ impl FreeRanges {
 impl CodeCache {
     pub fn new(size: usize) -> io::Result<Self> {
         let size = size.next_multiple_of(GRANULE);
-        let (memory, owners) = (CodeMemory::reserve(size)?, Reservation::committed(size / GRANULE * size_of::<usize>())?);
+        let (memory, owners) =
+            (CodeMemory::reserve(size)?, Reservation::committed(size / GRANULE * size_of::<usize>())?);
         let all = memory.addresses();
         davit_platform::traps::catch_faults_in(all.clone())?;
         Ok(Self { memory, owners, free: Mutex::new(FreeRanges([(all.start, all.end)].into())) })
@@ -53,7 +54,9 @@ impl CodeCache {
     fn owner(&self, address: usize) -> &AtomicPtr<Code> {
         debug_assert!(self.memory.addresses().contains(&address));
         // SAFETY: the table has a pointer for each granule, and starts out null.
-        unsafe { &*(self.owners.start() as *const AtomicPtr<Code>).add((address - self.memory.addresses().start) / GRANULE) }
+        unsafe {
+            &*(self.owners.start() as *const AtomicPtr<Code>).add((address - self.memory.addresses().start) / GRANULE)
+        }
     }
 
     /// The code that a frame is running at this address, unless that is not compiled Java.

@@ -93,19 +93,30 @@ fn answer(thread: &mut Thread, backend: &mut Backend, request: Request) {
             refuse(&fault);
         }
     }
-    jit().ledger.lock().close(request);
+    let mut ledger = jit().ledger.lock();
+    ledger.compile_time += started.elapsed();
+    ledger.close(request);
 }
 
 /// Whether optimizing could do no better than the baseline tier.
 fn is_trivial(method: MethodRef) -> bool {
     use Instruction as I;
     let is_plain = |(_, instruction)| {
-        !matches!(instruction, I::Invoke(..) | I::IfZero(..) | I::IfCompare(..) | I::Goto(_) | I::Switch(_) | I::CheckCast(_))
+        !matches!(
+            instruction,
+            I::Invoke(..) | I::IfZero(..) | I::IfCompare(..) | I::Goto(_) | I::Switch(_) | I::CheckCast(_)
+        )
     };
     method.bytecode().len() <= 24 && instructions(method.bytecode()).all(is_plain)
 }
 
-fn compile(thread: &mut Thread, backend: &mut Backend, id: u32, request: Request, inlines: bool) -> Result<Product, Failure> {
+fn compile(
+    thread: &mut Thread,
+    backend: &mut Backend,
+    id: u32,
+    request: Request,
+    inlines: bool,
+) -> Result<Product, Failure> {
     let (flags, settings) = (vm().flags(), &jit().settings);
     let optimizes = request.tier == Tier::Optimized;
     let profiles = !optimizes && settings.optimizes() && !is_trivial(request.method);
@@ -125,15 +136,19 @@ fn compile(thread: &mut Thread, backend: &mut Backend, id: u32, request: Request
         stress_seed: flags.stress.deopt.then_some(id),
         disabled: &flags.disable_pass,
     };
-    let is_dumped = settings.dumped.match_method(request.method);
-    passes::run(&mut graph, &env, choices, &mut |_, _| {});
+    let mut ssa = settings.dump_ssa.match_method(request.method).then(|| format!("; {}\n", log::title(request)));
+    passes::run(&mut graph, &env, choices, &mut |pass, graph| {
+        ssa.iter_mut().for_each(|text| *text += &format!("; after {pass}\n{graph}"));
+    });
+    ssa.inspect(|text| log::dump(id, request, "ssa", text));
+    let is_dumped = settings.dump_clif.match_method(request.method);
     let enters_at_loop = request.loop_entry.is_some();
     let options = davit_ir_lowering::Options { counts_invocations: profiles, enters_at_loop, keeps_clif: is_dumped };
     let mut machine = backend.compile(&graph, &env, options).map_err(|error| match error {
         davit_ir_lowering::Error::FrameTooLarge => Failure::TooLarge,
         davit_ir_lowering::Error::Cranelift(fault) => Failure::Fault(fault),
     })?;
-    machine.clif.take().inspect(|clif| log::dump(id, request, clif));
+    machine.clif.take().inspect(|clif| log::dump(id, request, "clif", clif));
     let names = env.finish().ok_or(Failure::OutOfMemory)?;
     Ok(Product { id, request, profiles, nodes: graph.size() as u32, machine, names })
 }

@@ -12,16 +12,14 @@ use davit_runtime::{Handle, Obj, Result, ResumedFrame, Resumption, Thread, Throw
 use crate::frames::CompiledFrame;
 use crate::{loops, unwind};
 
-/// The value of the first preallocated box.
-const LEAST_CACHED: i64 = -128;
-
 /// Finishes the frame in the interpreter. `returned` is the result of the call that it was making, if it was.
 ///
 /// # Safety
 /// The frame is the newest of the calling thread, and stands at a site with a state.
 pub unsafe fn deoptimize(thread: &mut Thread, frame: CompiledFrame, returned: Slot) -> Return {
     // SAFETY: by the caller's promise.
-    let rebuilt = thread.with_compiled_frames(frame.link.address(), |thread| unsafe { rebuild(thread, frame, returned) });
+    let rebuilt =
+        thread.with_compiled_frames(frame.link.address(), |thread| unsafe { rebuild(thread, frame, returned) });
     frame.abandon();
     let (own_link, is_in_loop) = (frame.link.caller(), frame.code.request.loop_entry.is_some());
     let outcome = rebuilt.and_then(|(frames, resumption)| {
@@ -30,7 +28,9 @@ pub unsafe fn deoptimize(thread: &mut Thread, frame: CompiledFrame, returned: Sl
             return Ok(0);
         }
         // SAFETY: the frames have just been read. Walkers start from the dead frame's own record, and so skip it.
-        thread.with_compiled_frames(own_link.address(), |thread| unsafe { davit_interpreter::resume(thread, frames, resumption) })
+        thread.with_compiled_frames(own_link.address(), |thread| unsafe {
+            davit_interpreter::resume(thread, frames, resumption)
+        })
     });
     unwind::conclude(outcome, own_link)
 }
@@ -64,12 +64,16 @@ impl Restored {
         let entries = || self.frame.entries().iter();
         let cache = entries().find(|entry| entry.0 == Place::BoxCache { object: index })?.1;
         let value = entries().find_map(|&(place, source)| match place {
-            Place::Field { object, element: Element::Int, .. } if object == index => Some((self.value(source) as i32).into()),
+            Place::Field { object, element: Element::Int, .. } if object == index => {
+                Some((self.value(source) as i32).into())
+            }
             Place::Field { object, .. } if object == index => Some(self.value(source) as i64),
             _ => None,
         });
         let cache = self.object(thread, cache)?;
-        let at = usize::try_from(value?.checked_sub(LEAST_CACHED)?).ok().filter(|&at| at < cache.length())?;
+        let at = usize::try_from(value?.checked_sub(davit_layout::object::LEAST_CACHED_BOX)?)
+            .ok()
+            .filter(|&at| at < cache.length())?;
         Some(thread.handle(cache.element(at)?))
     }
 
@@ -107,13 +111,21 @@ impl Restored {
         let code = self.frame.code;
         let blank = code.frames.frames_at(self.frame.site.position).map(|position| {
             let method = code.methods[position.method];
-            ResumedFrame { method, bci: position.bci, locals: vec![0; method.max_locals.into()], stack: Vec::new(), locks: Vec::new() }
+            ResumedFrame {
+                method,
+                bci: position.bci,
+                locals: vec![0; method.max_locals.into()],
+                stack: Vec::new(),
+                locks: Vec::new(),
+            }
         });
         let mut frames: Vec<_> = blank.collect();
         frames.reverse();
         for &(place, source) in self.frame.entries() {
             match place {
-                Place::Local { frame, index } => frames[usize::from(frame)].locals[usize::from(index)] = self.value(source),
+                Place::Local { frame, index } => {
+                    frames[usize::from(frame)].locals[usize::from(index)] = self.value(source)
+                }
                 Place::Stack { frame } => frames[usize::from(frame)].stack.push(self.value(source)),
                 Place::Lock { frame, .. } => frames[usize::from(frame)].locks.push(self.value(source)),
                 Place::Field { .. } | Place::BoxCache { .. } => {}
@@ -124,7 +136,11 @@ impl Restored {
 }
 
 /// Fails, with the frame's locks released, if the heap has no room for the removed objects.
-unsafe fn rebuild(thread: &mut Thread, frame: CompiledFrame, returned: Slot) -> Result<(Vec<ResumedFrame>, Resumption)> {
+unsafe fn rebuild(
+    thread: &mut Thread,
+    frame: CompiledFrame,
+    returned: Slot,
+) -> Result<(Vec<ResumedFrame>, Resumption)> {
     let resume = frame.site.state.as_ref().expect("a frame is deoptimized where it has a state").resume;
     let exception = thread.take_exception().map(|exception| thread.handle(exception));
     let result_kind = match resume {

@@ -8,7 +8,7 @@ use davit_ir_lowering::code::{Site, SiteKind, Source};
 use davit_layout::Slot;
 use davit_loader::MethodRef;
 use davit_platform::stubs::{Link, Stub};
-use davit_runtime::{JavaFrame, Thread};
+use davit_runtime::{JavaFrame, Thread, continuation};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
@@ -54,7 +54,12 @@ impl CompiledFrame {
     /// Each thread is stopped or is the caller.
     pub unsafe fn of_threads(threads: &[&'static Thread]) -> impl Iterator<Item = Self> {
         // SAFETY: by the caller's promise.
-        threads.iter().flat_map(|thread| thread.compiled_runs()).flat_map(|run| unsafe { Self::all(run) })
+        threads
+            .iter()
+            .copied()
+            .chain(continuation::all_fibers())
+            .flat_map(|thread| thread.compiled_runs())
+            .flat_map(|run| unsafe { Self::all(run) })
     }
 
     pub fn is_diverted(self) -> bool {
@@ -133,7 +138,12 @@ impl CompiledFrame {
             let is_own = |place| matches!(place, Place::Lock { frame, .. } if usize::from(frame) + inner + 1 == depth);
             let locks = entries.iter().filter(|entry| is_own(entry.0)).filter_map(|entry| self.read(entry.1));
             let locks: SmallVec<[Slot; 2]> = locks.collect();
-            visit(JavaFrame { method: self.code.methods[position.method], bci: position.bci, locks: &locks, locals: None })
+            visit(JavaFrame {
+                method: self.code.methods[position.method],
+                bci: position.bci,
+                locks: &locks,
+                locals: None,
+            })
         })
     }
 }

@@ -10,7 +10,9 @@ use davit_ir_lowering::code::{Helper, SiteKind};
 use davit_layout::{BasicType, NarrowKlass, Slot, ThreadBlock};
 use davit_loader::{KlassRef, MethodRef};
 use davit_platform::stubs::{Link, Return, Stub};
-use davit_runtime::{Obj, Result, Thread, Thrown, Value, allocation, implicit, method_handles, monitor, native, profile};
+use davit_runtime::{
+    Obj, Result, Thread, Thrown, Value, allocation, implicit, method_handles, monitor, native, profile,
+};
 use smallvec::SmallVec;
 
 use crate::deoptimize::deoptimize;
@@ -73,7 +75,8 @@ unsafe extern "C" fn reenter(block: *mut ThreadBlock, link: Link) -> Return {
         let (method, words) = call_at(link);
         let outcome = thread_of(block).with_compiled_frames(link.address(), |thread| {
             let types = method.argument_types().map(Some);
-            let arguments: SmallVec<[_; 8]> = types.zip(words).map(|(ty, word)| Value::from_slot(thread, ty, word)).collect();
+            let arguments: SmallVec<[_; 8]> =
+                types.zip(words).map(|(ty, word)| Value::from_slot(thread, ty, word)).collect();
             if thread.is_native_stack_full() {
                 return Err(implicit::stack_overflow(thread));
             }
@@ -96,7 +99,7 @@ unsafe extern "C" fn runtime(block: *mut ThreadBlock, link: Link) -> Return {
         let [first, second] = [1, 2].map(|index| link.argument(index));
         let class = |word: Slot| KlassRef::from_narrow(NarrowKlass(word as u32));
         let object = |word: Slot| Obj::from_slot(word).unwrap_unchecked();
-        
+
         let outcome = match helper {
             Helper::IsSubtype => Ok(class(first).cache_subtype_test(class(second)).into()),
             Helper::Unlock => Ok(monitor::try_exit(thread, object(first)).into()),
@@ -104,7 +107,9 @@ unsafe extern "C" fn runtime(block: *mut ThreadBlock, link: Link) -> Return {
             Helper::Deoptimize => return exit(thread, frame_of(link)),
             _ => thread.with_compiled_frames(link.address(), |thread| match helper {
                 Helper::New => allocation::new_instance(thread, class(first)).map(|new| unmarked(thread.get(new))),
-                Helper::NewArray => allocation::new_array(thread, class(first), second as i32).map(|new| unmarked(thread.get(new))),
+                Helper::NewArray => {
+                    allocation::new_array(thread, class(first), second as i32).map(|new| unmarked(thread.get(new)))
+                }
                 Helper::Box => new_box(thread, class(first), second),
                 Helper::Lock => {
                     monitor::enter(thread, thread.handle(object(first)));
@@ -156,7 +161,9 @@ unsafe fn raise(thread: &mut Thread, frame: CompiledFrame, first: Slot, second: 
         Fault::NullPointer => implicit::null_pointer(thread),
         Fault::IndexOutOfBounds => implicit::out_of_bounds(thread, first as i32, second as u32),
         // SAFETY: as above.
-        Fault::ClassCast => implicit::class_cast(thread, class_of(first), unsafe { KlassRef::from_narrow(NarrowKlass(second as u32)) }),
+        Fault::ClassCast => {
+            implicit::class_cast(thread, class_of(first), unsafe { KlassRef::from_narrow(NarrowKlass(second as u32)) })
+        }
         Fault::ArrayStore => implicit::array_store(thread, class_of(second)),
         Fault::DivisionByZero => implicit::division_by_zero(thread),
         Fault::NegativeArraySize => implicit::negative_array_size(thread, first as i32),

@@ -8,12 +8,12 @@ use davit_ir::op::Constant;
 use davit_ir_lowering::code::{self, Routine, Symbol};
 use davit_layout::selector;
 use davit_platform::stubs::Stub;
-use davit_runtime::{Thread, profile};
+use davit_runtime::{Thread, leaves, profile};
 
 use crate::code::{Code, HeapConstant, Tier};
 use crate::compiler::Product;
 use crate::environment::Names;
-use crate::{helpers, invalidate, jit, leaves, log};
+use crate::{helpers, invalidate, jit, log};
 
 pub fn install(thread: &mut Thread, product: Product, started: Instant) {
     let Product { id, request, profiles, nodes, mut machine, names } = product;
@@ -39,7 +39,10 @@ pub fn install(thread: &mut Thread, product: Product, started: Instant) {
     let mut objects = SecondaryMap::new();
     for object in in_code.chain(in_states).chain(assumptions.iter().flat_map(|assumption| assumption.objects())) {
         let (handle, owner) = (known_objects[object].handle, known_objects[object].owner);
-        Option::get_or_insert_with(&mut objects[object], || HeapConstant { root: owner.roots().add(Some(handle.raw())), owner });
+        Option::get_or_insert_with(&mut objects[object], || HeapConstant {
+            root: owner.roots().add(Some(handle.raw())),
+            owner,
+        });
     }
     let owners = known_objects.values().map(|object| object.owner);
     let named = classes.values().copied().chain(methods.values().map(|method| method.holder)).chain(owners);
@@ -49,7 +52,20 @@ pub fn install(thread: &mut Thread, product: Product, started: Instant) {
 
     let (frames, (exits, is_retired)) = (machine.frames, Default::default());
     let code = Box::new(Code {
-        id, request, profiles, memory, nodes, frames, methods, classes, objects, sites, unloadable, assumptions, exits, is_retired,
+        id,
+        request,
+        profiles,
+        memory,
+        nodes,
+        frames,
+        methods,
+        classes,
+        objects,
+        sites,
+        unloadable,
+        assumptions,
+        exits,
+        is_retired,
     });
     for &(offset, symbol) in &machine.relocations {
         machine.bytes[offset as usize..][..size_of::<usize>()].copy_from_slice(&resolve(&code, symbol).to_ne_bytes());
@@ -73,7 +89,9 @@ fn resolve(code: &Code, symbol: Symbol) -> usize {
         Symbol::Class(class) => code.classes[class].narrow().0 as usize,
         Symbol::Method(method) => code.methods[method].address(),
         Symbol::Site(site) => std::ptr::from_ref(&code.sites[site]) as usize,
-        Symbol::Object(object) => code.objects[object].expect("each object in the code has a root").root.cell() as usize,
+        Symbol::Object(object) => {
+            code.objects[object].expect("each object in the code has a root").root.cell() as usize
+        }
         Symbol::Profile(method) => profile::of(code.methods[method]).as_ptr() as usize,
         Symbol::SelectorCache => &raw const selector::CACHE as usize,
         Symbol::SubtypeSelector(class) => code.classes[class].subtype_selector() as usize,
@@ -81,7 +99,7 @@ fn resolve(code: &Code, symbol: Symbol) -> usize {
         Symbol::Stub(code::Stub::Reenter) => Stub::Reenter.address(),
         Symbol::Stub(code::Stub::Runtime) => Stub::Runtime.address(),
         Symbol::Stub(code::Stub::PreservingRuntime) => Stub::PreservingRuntime.address(),
-        Symbol::Leaf(leaf) => leaves::address(leaf),
+        Symbol::Leaf(leaf) => (leaves::get(leaf.as_u32() as u16).address)(),
         Symbol::Routine(Routine::FloatRemainder) => float_remainder as *const () as usize,
         Symbol::Routine(Routine::DoubleRemainder) => double_remainder as *const () as usize,
         Symbol::Routine(Routine::MemberTarget) => helpers::member_target as *const () as usize,

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use davit_ir_lowering::code::SiteKind;
-use davit_runtime::{Thread, fatal, registry};
+use davit_runtime::{Thread, continuation, fatal, registry};
 use rustc_hash::FxHashSet;
 
 use crate::code::{Code, Tier};
@@ -25,7 +25,12 @@ pub fn invalidate(thread: &mut Thread, why: &str, choose: impl Fn(&Thread, &Ledg
 }
 
 /// Fails if another thread is in an allocation of that code, where its frame has no state.
-fn try_to_invalidate(thread: &Thread, threads: &[&'static Thread], why: &str, choose: impl Fn(&Thread, &Ledger) -> Vec<&'static Code>) -> bool {
+fn try_to_invalidate(
+    thread: &Thread,
+    threads: &[&'static Thread],
+    why: &str,
+    choose: impl Fn(&Thread, &Ledger) -> Vec<&'static Code>,
+) -> bool {
     let mut ledger = jit().ledger.lock();
     let victims = choose(thread, &ledger);
     for &code in victims.iter().filter(|code| !code.is_retired.load(Relaxed)) {
@@ -37,10 +42,12 @@ fn try_to_invalidate(thread: &Thread, threads: &[&'static Thread], why: &str, ch
     let is_victim = |frame: &CompiledFrame| ids.contains(&frame.code.id);
     // SAFETY: the threads are stopped.
     unsafe { CompiledFrame::of_threads(threads) }.filter(is_victim).for_each(CompiledFrame::divert);
-    let others = threads.iter().filter(|&&other| !std::ptr::eq(other, thread));
+    let others =
+        threads.iter().copied().chain(continuation::all_fibers()).filter(|&other| !std::ptr::eq(other, thread));
     // SAFETY: as above.
     let mut newest = others.filter_map(|other| unsafe { CompiledFrame::all(other.compiled_runs().next()?) }.next());
-    let is_done = !newest.any(|frame| is_victim(&frame) && frame.site.kind == SiteKind::Allocation && frame.site.state.is_none());
+    let is_done =
+        !newest.any(|frame| is_victim(&frame) && frame.site.kind == SiteKind::Allocation && frame.site.state.is_none());
     if is_done {
         victims.iter().for_each(|code| ledger.release_assumptions(code));
     }
@@ -98,7 +105,9 @@ pub fn start_stress() {
         loop {
             std::thread::sleep(STRESS_PERIOD);
             thread.in_vm(|thread| {
-                invalidate(thread, "stress", |_, ledger| ledger.installed.iter().copied().filter(is_optimized).collect())
+                invalidate(thread, "stress", |_, ledger| {
+                    ledger.installed.iter().copied().filter(is_optimized).collect()
+                })
             });
         }
     };

@@ -24,6 +24,7 @@ pub struct Ledger {
     pub retired_bytes: usize,
     /// How many times classes have been unloaded.
     pub unloadings: u64,
+    pub compile_time: std::time::Duration,
 }
 
 /// A guess that was wrong at an instruction.
@@ -56,7 +57,11 @@ pub struct Record {
 impl Record {
     /// The best code with this entry.
     pub fn best(&self, loop_entry: Option<LoopEntry>) -> Option<&'static Code> {
-        self.codes.iter().copied().filter(|code| code.request.loop_entry == loop_entry).max_by_key(|code| code.request.tier)
+        self.codes
+            .iter()
+            .copied()
+            .filter(|code| code.request.loop_entry == loop_entry)
+            .max_by_key(|code| code.request.tier)
     }
 
     pub fn tier(&self, loop_entry: Option<LoopEntry>) -> Tier {
@@ -65,7 +70,8 @@ impl Record {
 
     pub fn keeps_failing(&self, bci: u32, reason: Reason) -> bool {
         // The interpreter's profile corrects most guesses, but says nothing of these.
-        let limit = if matches!(reason, Reason::HoistedCheck | Reason::HoistedRange | Reason::ArrayClass) { 1 } else { 2 };
+        let limit =
+            if matches!(reason, Reason::HoistedCheck | Reason::HoistedRange | Reason::ArrayClass) { 1 } else { 2 };
         self.failures.iter().any(|known| (known.bci, known.reason) == (bci, reason) && known.compilations >= limit)
     }
 
@@ -90,7 +96,9 @@ impl Ledger {
         record.codes.push(code);
         record.stragglers = 0;
         self.installed.push(code);
-        code.assumptions.iter().for_each(|assumption| self.dependents.entry(assumption.subject()).or_default().push(code));
+        code.assumptions
+            .iter()
+            .for_each(|assumption| self.dependents.entry(assumption.subject()).or_default().push(code));
         replaced.inspect(|old| self.retire(old, "replaced"));
         self.publish(code.request.method);
     }

@@ -14,7 +14,7 @@ mod frames;
 mod helpers;
 mod install;
 mod invalidate;
-mod leaves;
+
 mod ledger;
 mod log;
 mod loops;
@@ -34,7 +34,9 @@ use davit_flags::Flags;
 use davit_layout::Slot;
 use davit_loader::{KlassRef, MethodRef};
 use davit_platform::stubs::{self, Stub};
-use davit_runtime::{Frame, Handle, InterpreterOnly, JavaFrame, LoopOutcome, MethodDefaults, Result, Thread, Tiering};
+use davit_runtime::{
+    CompilerStatistics, Frame, Handle, InterpreterOnly, JavaFrame, LoopOutcome, MethodDefaults, Result, Thread, Tiering,
+};
 use parking_lot::{Condvar, Mutex};
 
 use crate::code_cache::CodeCache;
@@ -84,7 +86,11 @@ unsafe fn enter(thread: &mut Thread, callee: MethodRef, entry: usize, words: &[S
 impl Tiering for Jit {
     fn method_defaults(&self) -> MethodDefaults {
         let baseline = self.settings.baseline;
-        MethodDefaults { entry: Stub::Invoke.address(), invocation_limit: baseline.calls, back_edge_limit: baseline.turns }
+        MethodDefaults {
+            entry: Stub::Invoke.address(),
+            invocation_limit: baseline.calls,
+            back_edge_limit: baseline.turns,
+        }
     }
 
     unsafe fn call_compiled(&self, thread: &mut Thread, method: MethodRef, words: &[Slot]) -> Result<Slot> {
@@ -122,6 +128,12 @@ impl Tiering for Jit {
 
     fn call_site_changed(&self, thread: &mut Thread, call_site: Handle) {
         assumptions::check_call_site(thread, call_site);
+    }
+
+    fn statistics(&self) -> CompilerStatistics {
+        let ledger = self.ledger.lock();
+        let code_bytes = ledger.installed.iter().map(|code| code.memory.len()).sum();
+        CompilerStatistics { code_bytes, compile_time: ledger.compile_time }
     }
 
     fn classes_unloaded(&self, _classes: &[KlassRef]) {

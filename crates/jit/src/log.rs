@@ -1,4 +1,4 @@
-//! What the compilers report: `-XX:+PrintCompilation`, `--perf-map` and `--dump-clif`.
+//! What the compilers report: `-XX:+PrintCompilation`, `--perf-map` and the dumps.
 
 use std::fmt::Display;
 use std::fs::{self, File};
@@ -18,7 +18,11 @@ fn line(id: impl Display, level: u32, Request { method, loop_entry, .. }: Reques
     if !vm().flags().print_compilation {
         return;
     }
-    let marks = [(loop_entry.is_some(), '%'), (method.access.is_synchronized(), 's'), (method.code().handlers().len() > 0, '!')];
+    let marks = [
+        (loop_entry.is_some(), '%'),
+        (method.access.is_synchronized(), 's'),
+        (method.code().handlers().len() > 0, '!'),
+    ];
     let marks: String = marks.iter().map(|&(applies, mark)| if applies { mark } else { ' ' }).collect();
     let at = loop_entry.map_or(String::new(), |entry| format!(" @ {}", entry.bci));
     let (time, size) = (vm().started.elapsed().as_millis(), method.bytecode().len());
@@ -26,7 +30,8 @@ fn line(id: impl Display, level: u32, Request { method, loop_entry, .. }: Reques
 }
 
 pub fn installed(code: &Code, time: Duration) {
-    static PERF_MAP: LazyLock<io::Result<File>> = LazyLock::new(|| File::create(format!("/tmp/perf-{}.map", std::process::id())));
+    static PERF_MAP: LazyLock<io::Result<File>> =
+        LazyLock::new(|| File::create(format!("/tmp/perf-{}.map", std::process::id())));
     let (start, size) = (code.memory.start, code.memory.len());
     line(code.id, code.level(), code.request, format_args!("{size} bytes of code in {} us", time.as_micros()));
     if vm().flags().perf_map
@@ -54,17 +59,28 @@ pub fn cache_is_full(request: Request) {
 pub fn inlining(depth: usize, bci: u32, callee: davit_loader::MethodRef, verdict: &str) {
     if vm().flags().print_inlining {
         let size = callee.bytecode().len();
-        _ = writeln!(io::stdout(), "{:indent$}@ {bci}   {callee} ({size} bytes)   {verdict}", "", indent = 26 + 2 * depth);
+        _ = writeln!(
+            io::stdout(),
+            "{:indent$}@ {bci}   {callee} ({size} bytes)   {verdict}",
+            "",
+            indent = 26 + 2 * depth
+        );
     }
 }
 
-pub fn dump(id: u32, request: Request, clif: &str) {
-    let Some(folder) = &vm().flags().dump_dir else { return eprintln!("{clif}") };
+pub fn title(Request { method, tier, loop_entry }: Request) -> String {
+    let at = loop_entry.map_or(String::new(), |entry| format!(" @ {}", entry.bci));
+    format!("{}{at}, {tier:?}", method.to_string().escape_debug())
+}
+
+pub fn dump(id: u32, request: Request, extension: &str, text: &str) {
+    let Some(folder) = &vm().flags().dump_dir else { return eprintln!("{text}") };
     let is_harmless = |letter: char| letter.is_ascii_alphanumeric() || "._$".contains(letter);
     let name = request.method.to_string().replace("::", ".");
-    let name: String = name.chars().take(NAME_LIMIT).map(|letter| if is_harmless(letter) { letter } else { '_' }).collect();
-    let path = folder.join(format!("{id:05}-{name}.clif"));
-    if let Err(error) = fs::create_dir_all(folder).and_then(|()| fs::write(&path, clif)) {
+    let name: String =
+        name.chars().take(NAME_LIMIT).map(|letter| if is_harmless(letter) { letter } else { '_' }).collect();
+    let path = folder.join(format!("{id:05}-{name}.{extension}"));
+    if let Err(error) = fs::create_dir_all(folder).and_then(|()| fs::write(&path, text)) {
         eprintln!("Warning: cannot write {}: {error}", path.display());
     }
 }

@@ -51,7 +51,9 @@ mod tests {
     fn stars_stand_for_any_text() {
         let name = "java.lang.String::hashCode";
         let fits = |pattern| Patterns::from_iter([pattern]).match_name(name);
-        assert!([name, "*", "java.lang.String::hash*", "*String::*Code", "java/lang/String.hashCode"].into_iter().all(fits));
+        assert!(
+            [name, "*", "java.lang.String::hash*", "*String::*Code", "java/lang/String.hashCode"].into_iter().all(fits)
+        );
         assert!(!["", "java.lang.String", "*::hash", "*Code*Code", "String::*"].into_iter().any(fits));
     }
 }

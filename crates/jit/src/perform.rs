@@ -58,8 +58,10 @@ pub fn effect(method: MethodRef, bci: u32) -> StackEffect {
     }
     let (operands, result) = match instruction {
         I::Invoke(kind, index) => {
-            let (signature, has_receiver) = (MethodDescriptor(descriptor(index)), !matches!(kind, InvokeKind::Static | InvokeKind::Dynamic));
-            let operands = has_receiver.then_some(Kind::Reference).into_iter().chain(signature.parameters().map(FieldType::kind));
+            let (signature, has_receiver) =
+                (MethodDescriptor(descriptor(index)), !matches!(kind, InvokeKind::Static | InvokeKind::Dynamic));
+            let operands =
+                has_receiver.then_some(Kind::Reference).into_iter().chain(signature.parameters().map(FieldType::kind));
             return StackEffect { operands: operands.collect(), result: signature.result().map(FieldType::element) };
         }
         I::Constant(index) | I::WideConstant(index) => match pool.get(index) {
@@ -118,7 +120,13 @@ pub unsafe fn perform(thread: &mut Thread, method: MethodRef, bci: u32, operands
     })
 }
 
-unsafe fn access_field(thread: &mut Thread, method: MethodRef, index: u16, access: FieldAccess, operands: &[Value]) -> Result<Performed> {
+unsafe fn access_field(
+    thread: &mut Thread,
+    method: MethodRef,
+    index: u16,
+    access: FieldAccess,
+    operands: &[Value],
+) -> Result<Performed> {
     let field = resolve::field(thread, method, index, access)?;
     let object = match access.is_static {
         true => mirror::of(thread, field.holder)?,
@@ -138,7 +146,14 @@ unsafe fn access_field(thread: &mut Thread, method: MethodRef, index: u16, acces
     Ok(Performed { result, could_be_compiled: field.holder.is_initialized() })
 }
 
-unsafe fn invoke(thread: &mut Thread, method: MethodRef, bci: u32, kind: InvokeKind, index: u16, operands: &[Value]) -> Result<Performed> {
+unsafe fn invoke(
+    thread: &mut Thread,
+    method: MethodRef,
+    bci: u32,
+    kind: InvokeKind,
+    index: u16,
+    operands: &[Value],
+) -> Result<Performed> {
     let plain = |method| Adapter { method, appendix: None };
     let receiver = |thread: &mut Thread| match operands[0].reference() {
         Some(receiver) => Ok(thread.get(receiver).klass()),
@@ -157,8 +172,14 @@ unsafe fn invoke(thread: &mut Thread, method: MethodRef, bci: u32, kind: InvokeK
             Call::Interface(call) => plain(receiver(thread).and_then(|class| thread.loading(|_| call.select(class)))?),
             Call::Direct(callee) => {
                 let class = receiver(thread)?;
-                if kind == InvokeKind::Special && holder.is_interface() && !callee.is_constructor() && !class.is_subtype_of(holder) {
-                    let message = format_args!("Receiver class {class} must be the current class or a subtype of interface {holder}");
+                if kind == InvokeKind::Special
+                    && holder.is_interface()
+                    && !callee.is_constructor()
+                    && !class.is_subtype_of(holder)
+                {
+                    let message = format_args!(
+                        "Receiver class {class} must be the current class or a subtype of interface {holder}"
+                    );
                     return Err(thread.throw(throwables::ILLEGAL_ACCESS_ERROR, message));
                 }
                 plain(callee)

@@ -46,7 +46,11 @@ pub fn method_is_hot(thread: &mut Thread, method: MethodRef) {
     let record = ledger.record(method);
     let is_due = method.header.invocations.load(Relaxed) >= invocation_limit(record).min(u32::MAX - 1);
     let tier = if record.best(None).is_none() { Tier::Baseline } else { Tier::Optimized };
-    let request = (is_due && allows(record, tier) && tier > record.tier(None)).then_some(Request { method, tier, loop_entry: None });
+    let request = (is_due && allows(record, tier) && tier > record.tier(None)).then_some(Request {
+        method,
+        tier,
+        loop_entry: None,
+    });
     request.inspect(|&request| ledger.submit(request));
     ledger.publish(method);
     drop(ledger);
@@ -56,8 +60,14 @@ pub fn method_is_hot(thread: &mut Thread, method: MethodRef) {
 /// Better code for a frame of this tier that stands at a loop header, if there is any yet.
 ///
 /// `entry` is `None` if the frame has operands, and so cannot be replaced.
-pub fn loop_is_hot(thread: &mut Thread, method: MethodRef, running: Tier, entry: Option<LoopEntry>) -> Option<&'static Code> {
-    let better = |ledger: &mut Ledger| ledger.record(method).best(Some(entry?)).filter(|code| code.request.tier > running);
+pub fn loop_is_hot(
+    thread: &mut Thread,
+    method: MethodRef,
+    running: Tier,
+    entry: Option<LoopEntry>,
+) -> Option<&'static Code> {
+    let better =
+        |ledger: &mut Ledger| ledger.record(method).best(Some(entry?)).filter(|code| code.request.tier > running);
     let mut ledger = jit().ledger.lock();
     let requests = requests_for_loop(ledger.record(method), method, running, entry);
     requests.iter().flatten().for_each(|&request| ledger.submit(request));
@@ -67,7 +77,12 @@ pub fn loop_is_hot(thread: &mut Thread, method: MethodRef, running: Tier, entry:
     if has_waited { better(&mut jit().ledger.lock()) } else { code }
 }
 
-fn requests_for_loop(record: &mut Record, method: MethodRef, running: Tier, entry: Option<LoopEntry>) -> [Option<Request>; 2] {
+fn requests_for_loop(
+    record: &mut Record,
+    method: MethodRef,
+    running: Tier,
+    entry: Option<LoopEntry>,
+) -> [Option<Request>; 2] {
     let header = &method.header;
     let (calls, turns) = (header.invocations.load(Relaxed), header.back_edges.load(Relaxed).min(i32::MAX as u32));
     header.back_edges.store(turns, Relaxed);

@@ -3,6 +3,7 @@
 use davit_flags::Flags;
 use davit_ir::passes;
 use davit_loader::MethodRef;
+use davit_runtime::leaves;
 
 use crate::pattern::Patterns;
 
@@ -23,7 +24,8 @@ pub struct Settings {
     pub optimized: Thresholds,
     /// Whether a compilation that fails ends the VM, so that no fault hides behind the interpreter.
     pub is_strict: bool,
-    pub dumped: Patterns,
+    pub dump_clif: Patterns,
+    pub dump_ssa: Patterns,
     pub not_inlined: Patterns,
     excluded: Patterns,
     only: Patterns,
@@ -50,7 +52,8 @@ impl Settings {
                 turns: scaled(flags.tier4_back_edge_threshold),
             },
             is_strict: cfg!(debug_assertions) || !flags.use_interpreter || flags.stress.any(),
-            dumped: flags.dump_clif.iter().collect(),
+            dump_clif: flags.dump_clif.iter().collect(),
+            dump_ssa: flags.dump_ssa.iter().collect(),
             not_inlined: Patterns::default(),
             excluded: Patterns::default(),
             only: Patterns::default(),
@@ -85,6 +88,8 @@ impl Settings {
     pub fn objection(&self, method: MethodRef) -> Option<&'static str> {
         if method.bytecode().len() > HUGE_METHOD {
             Some("over 8000 bytes of bytecode")
+        } else if leaves::find(method).is_some_and(|leaf| !leaves::get(leaf).may_decline) {
+            Some("a native routine stands in for it")
         } else if davit_runtime::must_stay_interpreted(method) {
             Some("the access controller reads its locals")
         } else {

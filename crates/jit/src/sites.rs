@@ -5,7 +5,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use davit_classfile::bytecode::{Instruction, InvokeKind, decode};
+use davit_classfile::bytecode::{Instruction, InvokeKind};
 use davit_layout::ThreadBlock;
 use davit_layout::method::SiteHeader;
 use davit_layout::profile::TypeProfile;
@@ -16,8 +16,9 @@ use smallvec::SmallVec;
 
 use crate::frames::CompiledFrame;
 use crate::helpers::thread_of;
+use crate::perform::{self, instruction_at};
+use crate::policy;
 use crate::unwind::conclude;
-use crate::{perform, policy};
 
 /// This many runs of a site cost as much as one exit to the interpreter.
 const RUNS_PER_EXIT: u32 = 8;
@@ -40,20 +41,21 @@ impl Site {
     pub fn new(method: MethodRef, bci: u32, profiles: bool) -> Self {
         let header = SiteHeader { entry: Stub::Perform.address().into(), ..SiteHeader::default() };
         let mut site = Self { header, method, bci, receivers: None, call: OnceLock::new() };
-        if profiles && matches!(site.instruction(), Instruction::Invoke(InvokeKind::Virtual | InvokeKind::Interface, _)) {
+        if profiles
+            && matches!(
+                instruction_at(method, bci),
+                Instruction::Invoke(InvokeKind::Virtual | InvokeKind::Interface, _)
+            )
+        {
             site.receivers = profile::of(method)[bci as usize..].first_chunk().map(TypeProfile::from_cells);
         }
         site.link();
         site
     }
 
-    fn instruction(&self) -> Instruction<'static> {
-        decode(self.method.bytecode(), self.bci).expect("verified code decodes").0
-    }
-
     /// Has the site dispatch from now on, if it is a call that needs nothing more.
     fn link(&self) {
-        let Instruction::Invoke(kind, index) = self.instruction() else { return };
+        let Instruction::Invoke(kind, index) = instruction_at(self.method, self.bci) else { return };
         let is_ready = |call: &Call| match call {
             Call::Direct(method) if kind == InvokeKind::Static => method.holder.is_initialized(),
             Call::Direct(_) => !self.method.holder.is_interface(),

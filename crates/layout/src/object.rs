@@ -20,6 +20,9 @@ pub const ALIGNMENT: usize = 1 << COMPRESSION_SHIFT;
 /// The longest array that can be made, as on HotSpot.
 pub const MAX_ARRAY_LENGTH: u32 = i32::MAX as u32 - 2;
 
+/// The value of the first of the preallocated `Integer` or `Long` objects.
+pub const LEAST_CACHED_BOX: i64 = -128;
+
 /// The type of a field or an array element, as far as storage goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)]

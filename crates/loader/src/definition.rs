@@ -45,7 +45,7 @@ pub struct Unpublished {
 }
 
 pub fn define_class(host: &mut dyn Host, definition: Definition) -> Result<KlassRef> {
-    derive_class(host, definition)?.publish(host)
+    derive_class(host, definition)?.publish()
 }
 
 /// The first half of [`define_class`], after which the caller may fill in the class's mirror.
@@ -232,13 +232,13 @@ impl Unpublished {
     }
 
     /// Makes the class visible. It is an error if its loader already has one of that name.
-    pub fn publish(self, host: &mut dyn Host) -> Result<KlassRef> {
+    pub fn publish(self) -> Result<KlassRef> {
         let klass = self.klass;
-        if self.publish_or_yield(host)? == klass { Ok(klass) } else { Err(duplicate_definition(klass)) }
+        if self.publish_or_yield()? == klass { Ok(klass) } else { Err(duplicate_definition(klass)) }
     }
 
     /// Makes the class visible, unless its loader already has one of that name. Returns the class that stands.
-    pub(crate) fn publish_or_yield(self, host: &mut dyn Host) -> Result<KlassRef> {
+    pub(crate) fn publish_or_yield(self) -> Result<KlassRef> {
         let klass = self.klass;
         klass.direct_supertypes().for_each(|supertype| supertype.subtypes.lock().push(klass));
         let outcome = if klass.is_hidden { Ok(klass) } else { self.registry.constraints.record(klass.loader, klass) };

@@ -103,7 +103,7 @@ impl KlassRef {
 
     /// This class, and then its superclasses up to `Object`.
     #[inline]
-    pub fn ancestry(self) -> impl Iterator<Item = KlassRef> {
+    pub fn ancestry(self) -> impl Iterator<Item = KlassRef> + Clone {
         std::iter::successors(Some(self), |klass| klass.superclass)
     }
 

@@ -59,7 +59,7 @@ fn load_boot_class(host: &mut dyn Host, name: Symbol) -> Result<Option<KlassRef>
         Some(changed) => Source { bytes: changed.into(), is_trusted: false, module },
         None => Source { bytes: found.bytes, is_trusted: found.path.is_none() && !registry.config.verify_jdk, module },
     };
-    let klass = definition::derive(host, loader, Some(name), source, None)?.publish_or_yield(host)?;
+    let klass = definition::derive(host, loader, Some(name), source, None)?.publish_or_yield()?;
     let location = std::fmt::from_fn(|formatter| match (&found.path, &module.name) {
         (Some(path), None) => write!(formatter, "{}", path.display()),
         (_, name) => write!(formatter, "jrt:/{}", name.as_deref().unwrap_or_default()),

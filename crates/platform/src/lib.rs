@@ -1,10 +1,10 @@
 //! All that differs by operating system or CPU.
 
+pub mod code_memory;
 pub mod context;
 pub mod faults;
 pub mod foreign;
 pub mod libjvm;
-pub mod code_memory;
 pub mod library;
 pub mod memory;
 pub mod places;
@@ -12,7 +12,7 @@ pub mod register_call;
 pub mod resources;
 pub mod signals;
 pub mod stack;
-pub mod time;
-pub mod variadic;
 pub mod stubs;
+pub mod time;
 pub mod traps;
+pub mod variadic;

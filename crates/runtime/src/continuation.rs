@@ -7,6 +7,8 @@
 pub(crate) mod pool;
 pub mod virtual_thread;
 
+pub use pool::all as all_fibers;
+
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;

@@ -10,9 +10,6 @@ use smallvec::smallvec;
 use super::{Lowering, WORD};
 use crate::code::{Helper, SiteKind, Symbol};
 
-/// The value of the first preallocated box.
-const LEAST_CACHED: i64 = -128;
-
 impl Lowering<'_> {
     /// Takes `size` bytes for an object of this class, or leaves for `slow`.
     fn bump(&mut self, class: ClassId, size: clif::Value, slow: clif::Block) -> clif::Value {
@@ -74,7 +71,7 @@ impl Lowering<'_> {
         };
         let value = self.get(node.args[0]);
         let (cached, slow, found) = (self.new_block(false), self.new_block(true), self.new_block(false));
-        let index = self.ins().iadd_imm_s(value, -LEAST_CACHED);
+        let index = self.ins().iadd_imm_s(value, -object::LEAST_CACHED_BOX);
         let count = self.env.array_length(cache).expect("the cache is an array");
         let is_cached = self.ins().icmp_imm_u(IntCC::UnsignedLessThan, index, i64::from(count));
         self.leave_if(is_cached, cached);

@@ -23,8 +23,8 @@ use davit_layout::thread;
 use rustc_hash::FxHashMap;
 
 use crate::code::{FrameTables, Site, Symbol};
-use davit_ir::liveness::Liveness;
 use crate::{Options, Target};
+use davit_ir::liveness::Liveness;
 
 pub const NULL_TRAP: TrapCode = TrapCode::unwrap_user(1);
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(2);

@@ -83,7 +83,9 @@ impl<'a> Editor<'a> {
     /// `value` as it would read back from storage of this type.
     pub fn as_stored(&mut self, element: Element, value: Value) -> Value {
         match element {
-            Element::Boolean | Element::Byte | Element::Char | Element::Short => self.unary(Unary::Narrow(element), Type::Int, value),
+            Element::Boolean | Element::Byte | Element::Char | Element::Short => {
+                self.unary(Unary::Narrow(element), Type::Int, value)
+            }
             _ => value,
         }
     }

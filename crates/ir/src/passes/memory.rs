@@ -66,10 +66,16 @@ impl Cell {
         let are_apart = |a, b| a != b && is_fresh(a) && is_older(b);
         let split = |index| match edit.graph.as_integer(index) {
             Some(constant) => (None, constant),
-            None => edit.as_binary_with_constant(Binary::Add, index).map_or((Some(index), 0), |(base, by)| (Some(base), by)),
+            None => {
+                edit.as_binary_with_constant(Binary::Add, index).map_or((Some(index), 0), |(base, by)| (Some(base), by))
+            }
         };
-        let indices_differ = self.index.map(split).zip(other.index.map(split)).is_some_and(|(a, b)| a.0 == b.0 && a.1 != b.1);
-        self.access == other.access && !indices_differ && !are_apart(self.object, other.object) && !are_apart(other.object, self.object)
+        let indices_differ =
+            self.index.map(split).zip(other.index.map(split)).is_some_and(|(a, b)| a.0 == b.0 && a.1 != b.1);
+        self.access == other.access
+            && !indices_differ
+            && !are_apart(self.object, other.object)
+            && !are_apart(other.object, self.object)
     }
 }
 

@@ -90,7 +90,9 @@ fn visit_node(edit: &mut Editor, visitor: &mut impl Visitor, value: Value) -> bo
         (Op::Guard(_, Failure::Deoptimize(reason)), Some(decision)) => {
             let node = &mut edit.graph[value];
             (node.op, node.args) = match decision {
-                Decision::Depends(simplest) => (Op::Guard(simplest.test, Failure::Deoptimize(reason)), simplest.args[..].into()),
+                Decision::Depends(simplest) => {
+                    (Op::Guard(simplest.test, Failure::Deoptimize(reason)), simplest.args[..].into())
+                }
                 Decision::Always(_) => (Op::Deoptimize(reason), Args::new()),
             };
             goes_on = matches!(decision, Decision::Depends(_));

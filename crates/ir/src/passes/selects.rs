@@ -21,14 +21,16 @@ fn is_cheap(op: Op) -> bool {
 
 fn convert(graph: &mut Graph, block: Block) -> Option<()> {
     let Terminator::Branch(condition, ways) = graph[block].terminator else { return None };
-    let [Terminator::Jump(merge, yes), Terminator::Jump(other, no)] = ways.map(|way| graph[way].terminator.clone()) else {
+    let [Terminator::Jump(merge, yes), Terminator::Jump(other, no)] = ways.map(|way| graph[way].terminator.clone())
+    else {
         return None;
     };
     let frequencies = ways.map(|way| graph[way].frequency);
     let nodes: Vec<_> = ways.iter().flat_map(|&way| &graph[way].nodes).copied().collect();
     let choices = || yes.iter().zip(&no).filter(|(yes, no)| yes != no).map(|pair| graph[*pair.0].ty);
     // A flag that is only made of constants costs nothing to compute, however lopsided it is.
-    let is_flag = nodes.is_empty() && yes.iter().zip(&no).all(|(&a, &b)| a == b || [a, b].iter().all(|&it| graph.as_integer(it).is_some()));
+    let is_flag = nodes.is_empty()
+        && yes.iter().zip(&no).all(|(&a, &b)| a == b || [a, b].iter().all(|&it| graph.as_integer(it).is_some()));
     let is_worthwhile = merge == other
         && !matches!(condition.test.relation, Relation::InstanceOf(_) | Relation::Accepts)
         && (is_flag || frequencies[0].min(frequencies[1]) >= LEAST_SHARE * (frequencies[0] + frequencies[1]))

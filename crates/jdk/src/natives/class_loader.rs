@@ -120,7 +120,7 @@ fn define(
     let class = mirror::of(thread, unpublished.klass())?;
     thread.get(class).set_reference(&known::class::PROTECTION_DOMAIN, thread.get_nullable(domain));
     thread.get(class).set_reference(&CLASS_DATA, thread.get_nullable(data));
-    vm().log.class_loaded(thread.loading(|host| unpublished.publish(host))?, source);
+    vm().log.class_loaded(thread.loading(|_| unpublished.publish())?, source);
     Ok(class)
 }
 

@@ -30,11 +30,15 @@ fn boot_class(name: &str) -> Option<KlassRef> {
 
 impl Environment for Compilation<'_> {
     fn method(&self, method: MethodId) -> Rc<MethodInfo> {
-        self.infos.borrow_mut()[method].get_or_insert_with(|| Rc::new(self.describe_method(self.methods.get(method)))).clone()
+        self.infos.borrow_mut()[method]
+            .get_or_insert_with(|| Rc::new(self.describe_method(self.methods.get(method))))
+            .clone()
     }
 
     fn body(&self, method: MethodId) -> Rc<Body> {
-        self.bodies.borrow_mut()[method].get_or_insert_with(|| Rc::new(self.copy_body(self.methods.get(method)))).clone()
+        self.bodies.borrow_mut()[method]
+            .get_or_insert_with(|| Rc::new(self.copy_body(self.methods.get(method))))
+            .clone()
     }
 
     fn method_name(&self, method: MethodId) -> String {
@@ -46,12 +50,23 @@ impl Environment for Compilation<'_> {
     }
 
     fn optimized_size(&self, method: MethodId) -> Option<u32> {
-        let code = jit().ledger.lock().records.get(&self.methods.get(method))?.best(None).map(|code| (code.request.tier, code.nodes));
+        let code = jit()
+            .ledger
+            .lock()
+            .records
+            .get(&self.methods.get(method))?
+            .best(None)
+            .map(|code| (code.request.tier, code.nodes));
         code.filter(|code| code.0 == Tier::Optimized).map(|code| code.1)
     }
 
     fn keeps_failing(&self, method: MethodId, bci: u32, reason: Reason) -> bool {
-        jit().ledger.lock().records.get(&self.methods.get(method)).is_some_and(|record| record.keeps_failing(bci, reason))
+        jit()
+            .ledger
+            .lock()
+            .records
+            .get(&self.methods.get(method))
+            .is_some_and(|record| record.keeps_failing(bci, reason))
     }
 
     fn profiled_class(&self, cell: u32) -> Option<ClassId> {
@@ -132,7 +147,8 @@ impl Environment for Compilation<'_> {
     }
 
     fn select(&self, receiver: ClassId, target: &CallTarget) -> Option<MethodId> {
-        let (receiver, class, method) = (self.classes.get(receiver), self.classes.get(target.class), self.methods.get(target.method));
+        let (receiver, class, method) =
+            (self.classes.get(receiver), self.classes.get(target.class), self.methods.get(target.method));
         let selected = match target.dispatch {
             _ if !receiver.is_subtype_of(class) => return None,
             Dispatch::Direct => method,
@@ -173,7 +189,8 @@ impl Environment for Compilation<'_> {
 
     fn assume_no_subclass(&self, class: ClassId) -> bool {
         let class = self.classes.get(class);
-        let could_be_leaf = self.optimizes() && !class.access.is_abstract() && !class.is_interface() && class.superclass.is_some();
+        let could_be_leaf =
+            self.optimizes() && !class.access.is_abstract() && !class.is_interface() && class.superclass.is_some();
         let is_leaf = could_be_leaf && self.in_vm(|_| instantiable(class).all(|other| other == Some(class)));
         if is_leaf {
             self.assume(Assumption::NoSubclass(class));
@@ -221,15 +238,19 @@ impl Environment for Compilation<'_> {
     }
 
     fn box_cache(&self, kind: Kind) -> Option<ObjectId> {
-        let class = boot_class(if kind == Kind::Int { "java/lang/Integer$IntegerCache" } else { "java/lang/Long$LongCache" })?;
+        let class =
+            boot_class(if kind == Kind::Int { "java/lang/Integer$IntegerCache" } else { "java/lang/Long$LongCache" })?;
         let field = class.fields().find(|field| field.name == "cache")?;
         if let Constant::Object(cache) = self.field_value(self.mirror_of(class), field)? { Some(cache) } else { None }
     }
 
     fn handle_target(&self, handle: ObjectId) -> Option<MethodId> {
         self.in_vm(|thread| {
-            let handle = Some(thread.get(self.object(handle).handle)).filter(|&it| method_handles::METHOD_HANDLE.is_instance(it))?;
-            let method = method_handles::method_of(handle.reference(&method_handles::FORM)?.reference(&method_handles::FORM_ENTRY)?)?;
+            let handle = Some(thread.get(self.object(handle).handle))
+                .filter(|&it| method_handles::METHOD_HANDLE.is_instance(it))?;
+            let method = method_handles::method_of(
+                handle.reference(&method_handles::FORM)?.reference(&method_handles::FORM_ENTRY)?,
+            )?;
             keep_loaded(thread, method.holder);
             Some(self.methods.id(method))
         })
@@ -237,7 +258,8 @@ impl Environment for Compilation<'_> {
 
     fn member_target(&self, member: ObjectId) -> Option<CallTarget> {
         let method = self.in_vm(|thread| {
-            let member = Some(thread.get(self.object(member).handle)).filter(|&it| method_handles::MEMBER_NAME.is_instance(it))?;
+            let member = Some(thread.get(self.object(member).handle))
+                .filter(|&it| method_handles::MEMBER_NAME.is_instance(it))?;
             method_handles::method_of(member)
         })?;
         let call = if method.access.is_static() { davit_loader::Call::Direct(method) } else { method.virtual_call() };

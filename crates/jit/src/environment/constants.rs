@@ -68,13 +68,19 @@ impl Compilation<'_> {
     fn intern(&self, thread: &Thread, object: Obj<'_>, owner: KlassRef, stable_dimensions: usize) -> ObjectId {
         let mut objects = self.objects.borrow_mut();
         let known = objects.iter().find(|known| known.1.handle.raw() == object.raw()).map(|known| known.0);
-        let id = known.unwrap_or_else(|| objects.push(KnownObject { handle: thread.handle(object), owner, class: object.klass(), stable_dimensions }));
+        let id = known.unwrap_or_else(|| {
+            objects.push(KnownObject { handle: thread.handle(object), owner, class: object.klass(), stable_dimensions })
+        });
         objects[id].stable_dimensions = objects[id].stable_dimensions.max(stable_dimensions);
         id
     }
 
     pub(super) fn rooted_constant(&self, root: Root, owner: KlassRef) -> Constant {
-        self.in_vm(|thread| thread.load_root(root).map_or(Constant::Null, |object| Constant::Object(self.intern(thread, object, owner, 0))))
+        self.in_vm(|thread| {
+            thread
+                .load_root(root)
+                .map_or(Constant::Null, |object| Constant::Object(self.intern(thread, object, owner, 0)))
+        })
     }
 
     pub(super) fn mirror_of(&self, class: KlassRef) -> ObjectId {
@@ -98,7 +104,10 @@ impl Compilation<'_> {
             Entry::Class(_) => Constant::Object(self.mirror_of(holder.resolved_class(index)?)),
             // Resolving a string runs no Java code.
             entry if !matches!(entry, Entry::String(_)) && holder.resolved_constant(index).is_none() => return None,
-            _ => match self.in_vm(|thread| resolve::constant(thread, holder, index).inspect_err(|_| _ = thread.take_exception())).ok()? {
+            _ => match self
+                .in_vm(|thread| resolve::constant(thread, holder, index).inspect_err(|_| _ = thread.take_exception()))
+                .ok()?
+            {
                 Loaded::Primitive(bits) => primitive(FieldType(holder.pool.descriptor(index)?).kind(), bits),
                 Loaded::Object(root) => self.rooted_constant(root, holder),
             },
@@ -107,14 +116,21 @@ impl Compilation<'_> {
 
     /// # Safety
     /// The object has a value of this type at `offset`.
-    unsafe fn read(&self, object: KnownObject, offset: usize, storage: BasicType, stable_dimensions: usize) -> Constant {
+    unsafe fn read(
+        &self,
+        object: KnownObject,
+        offset: usize,
+        storage: BasicType,
+        stable_dimensions: usize,
+    ) -> Constant {
         self.in_vm(|thread| {
             // SAFETY: by the caller's promise.
             let bits = unsafe { thread.get(object.handle).read_slot(offset, storage) };
             match kind_of(storage) {
                 // SAFETY: the reference has just been read.
-                Kind::Reference => unsafe { Obj::from_slot(bits) }
-                    .map_or(Constant::Null, |value| Constant::Object(self.intern(thread, value, object.owner, stable_dimensions))),
+                Kind::Reference => unsafe { Obj::from_slot(bits) }.map_or(Constant::Null, |value| {
+                    Constant::Object(self.intern(thread, value, object.owner, stable_dimensions))
+                }),
                 kind => primitive(kind, bits),
             }
         })
@@ -123,7 +139,8 @@ impl Compilation<'_> {
     pub(super) fn field_value(&self, id: ObjectId, field: FieldRef) -> Option<Constant> {
         let (object, is_stable) = (self.object(id), field.annotations.contains(Annotations::STABLE));
         let is_call_site_target = field.name == "target" && Some(field.holder) == CALL_SITE.loaded();
-        let can_change = is_call_site_target && !object.class.ancestry().any(|class| class.name == "java/lang/invoke/ConstantCallSite");
+        let can_change = is_call_site_target
+            && !object.class.ancestry().any(|class| class.name == "java/lang/invoke/ConstantCallSite");
         let is_restless = || jit().ledger.lock().record(self.request.method).invalidations >= RESTLESS;
         if !is_stable && !is_settled_final(field) || can_change && (!self.optimizes() || is_restless()) {
             return None;
@@ -135,12 +152,14 @@ impl Compilation<'_> {
         };
         let dimensions = if is_stable { FieldType(field.descriptor).dimensions() } else { 0 };
         // SAFETY: the object has the field.
-        let value = has_field.then(|| unsafe { self.read(object, field.offset as usize, field.basic_type, dimensions) })?;
+        let value =
+            has_field.then(|| unsafe { self.read(object, field.offset as usize, field.basic_type, dimensions) })?;
         if let (true, Constant::Object(target)) = (can_change, value) {
             self.assume(Assumption::CallSiteTarget { site: id, target });
         }
         // An instance whose field is still zero may be under construction.
-        let is_final_zero = field.access.is_static() && is_settled_final(field) || !is_stable && field.basic_type != BasicType::Reference;
+        let is_final_zero = field.access.is_static() && is_settled_final(field)
+            || !is_stable && field.basic_type != BasicType::Reference;
         (is_final_zero || value != Constant::zero(kind_of(field.basic_type))).then_some(value)
     }
 

@@ -4,16 +4,18 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use davit_classfile::FieldType;
 use davit_classfile::bytecode::{Instruction, InvokeKind};
-use davit_ir::Element;
 use davit_ir::build::Intrinsic;
-use davit_ir::environment::{Body, CallTarget, Declared, Dispatch, FieldInfo, Handler, InlineHint, MethodInfo};
+use davit_ir::environment::{
+    Body, CallTarget, Declared, Dispatch, FieldInfo, Handler, InlineHint, Leaf, MethodInfo, Writes,
+};
 use davit_ir::op::basic_type;
+use davit_ir::{Element, LeafId};
 use davit_loader::{Adapter, Annotations, Call, FieldRef, KlassRef, MethodRef, Site};
-use davit_runtime::{known, profile, vm};
+use davit_runtime::{known, leaves, profile, vm};
 
 use super::Compilation;
+use crate::jit;
 use crate::perform::instruction_at;
-use crate::{jit, leaves};
 
 /// The class that `user` means by a type, if it is loaded and the verifier vouches for it.
 fn trusted_class(user: KlassRef, field_type: FieldType) -> Option<KlassRef> {
@@ -29,26 +31,40 @@ fn trusted_class(user: KlassRef, field_type: FieldType) -> Option<KlassRef> {
     }
 }
 
+fn describe_leaf(number: u16) -> Leaf {
+    let leaf = leaves::get(number);
+    let writes = if leaf.writes_arrays { Writes::Arrays } else { Writes::Nothing };
+    Leaf { id: LeafId::from_u32(number.into()), writes, may_decline: leaf.may_decline }
+}
+
 impl Compilation<'_> {
     fn declared(&self, user: KlassRef, field_type: FieldType) -> Declared {
-        Declared { element: field_type.element(), class: trusted_class(user, field_type).map(|class| self.classes.id(class)) }
+        Declared {
+            element: field_type.element(),
+            class: trusted_class(user, field_type).map(|class| self.classes.id(class)),
+        }
     }
 
     pub(super) fn describe_method(&self, method: MethodRef) -> MethodInfo {
         let (holder, settings) = (method.holder, &jit().settings);
-        let receiver = Declared { element: Element::Reference, class: (!holder.is_interface()).then(|| self.classes.id(holder)) };
+        let receiver =
+            Declared { element: Element::Reference, class: (!holder.is_interface()).then(|| self.classes.id(holder)) };
         let parameters = method.signature().parameters().map(|parameter| self.declared(holder, parameter));
         let is_kept_apart = method.annotations.contains(Annotations::DONT_INLINE)
             || settings.objection(method).is_some()
             || settings.not_inlined.match_method(method);
-        let name = (holder.loader == vm().classes.boot_loader())
-            .then(|| [holder.name, method.name, method.descriptor].map(|part| str::from_utf8(part.0).unwrap_or_default()));
+        let name = (holder.loader == vm().classes.boot_loader()).then(|| {
+            [holder.name, method.name, method.descriptor].map(|part| str::from_utf8(part.0).unwrap_or_default())
+        });
         MethodInfo {
             holder: self.classes.id(holder),
             is_static: method.access.is_static(),
             is_synchronized: method.access.is_synchronized(),
             is_constructor: method.is_constructor(),
-            inline_hint: match method.annotations.intersects(Annotations::FORCE_INLINE | Annotations::COMPILED_LAMBDA_FORM) {
+            inline_hint: match method
+                .annotations
+                .intersects(Annotations::FORCE_INLINE | Annotations::COMPILED_LAMBDA_FORM)
+            {
                 _ if is_kept_apart => InlineHint::Never,
                 true => InlineHint::Always,
                 false => InlineHint::None,
@@ -57,7 +73,7 @@ impl Compilation<'_> {
             result: method.signature().result().map(|result| self.declared(holder, result)),
             code_size: method.bytecode().len() as u32,
             intrinsic: name.and_then(|[class, name, descriptor]| Intrinsic::find(class, name, descriptor)),
-            leaf: name.and_then(leaves::find),
+            leaf: leaves::find(method).map(describe_leaf),
         }
     }
 
@@ -69,8 +85,14 @@ impl Compilation<'_> {
         Body {
             code: method.bytecode().to_vec(),
             max_locals: method.max_locals,
-            handlers: handlers.map(|it| Handler { start: it.start, end: it.end, target: it.target, class: it.catch_type }).collect(),
-            profile: if has_run { profile::of(method).iter().map(|cell| cell.load(Relaxed)).collect() } else { Vec::new() },
+            handlers: handlers
+                .map(|it| Handler { start: it.start, end: it.end, target: it.target, class: it.catch_type })
+                .collect(),
+            profile: if has_run {
+                profile::of(method).iter().map(|cell| cell.load(Relaxed)).collect()
+            } else {
+                Vec::new()
+            },
             invocations: method.header.invocations.load(Relaxed),
         }
     }
@@ -96,11 +118,19 @@ impl Compilation<'_> {
             Call::Interface(_) => (Dispatch::Interface, false),
             Call::Direct(_) | Call::Polymorphic(_) => (Dispatch::Direct, false),
         };
-        CallTarget { method: self.methods.id(call.method()), dispatch, class: self.classes.id(class), checks_receiver, appendix: None }
+        CallTarget {
+            method: self.methods.id(call.method()),
+            dispatch,
+            class: self.classes.id(class),
+            checks_receiver,
+            appendix: None,
+        }
     }
 
     pub(super) fn linked_call(&self, method: MethodRef, bci: u32) -> Option<CallTarget> {
-        let (Instruction::Invoke(kind, index), holder) = (instruction_at(method, bci), method.holder) else { return None };
+        let (Instruction::Invoke(kind, index), holder) = (instruction_at(method, bci), method.holder) else {
+            return None;
+        };
         let through = |adapter: Adapter, checks_receiver| CallTarget {
             checks_receiver,
             appendix: adapter.appendix.map(|root| self.rooted_constant(root, holder)),

@@ -67,7 +67,7 @@ pub(super) fn note_use(fiber: &'static Thread) {
 }
 
 /// Every fiber, mounted or not. The world is stopped.
-pub(crate) fn all() -> Vec<&'static Thread> {
+pub fn all() -> Vec<&'static Thread> {
     POOL.lock().all.clone()
 }
 

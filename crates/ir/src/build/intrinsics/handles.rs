@@ -31,7 +31,8 @@ impl Builder<'_> {
         let mut inner = call.clone();
         let member = inner.arguments.pop().expect("a linker takes a member");
         let target = self.edit.graph.as_object(member).and_then(|member| self.env.member_target(member));
-        let target = target.map(|target| if by_receiver { target } else { CallTarget { dispatch: Dispatch::Direct, ..target } });
+        let target =
+            target.map(|target| if by_receiver { target } else { CallTarget { dispatch: Dispatch::Direct, ..target } });
         let has_receiver = target.map_or(by_receiver, |target| !self.env.method(target.method).is_static);
         if has_receiver && self.check_not_null(inner.arguments[0]).is_err() {
             return Returns::new();

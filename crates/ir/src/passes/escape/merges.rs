@@ -35,7 +35,8 @@ impl Escape<'_> {
     /// The values that are needed from the current block on, the parameters that it still has aside.
     fn live_in(&self, edit: &Editor) -> Vec<Value> {
         let pruned = self.original[edit.block].params.iter().filter(|&&param| edit.graph[param].op == Op::Alias);
-        let mut live: Vec<_> = self.liveness.live_in[edit.block].iter().chain(pruned).map(|&value| edit.graph.resolve(value)).collect();
+        let mut live: Vec<_> =
+            self.liveness.live_in[edit.block].iter().chain(pruned).map(|&value| edit.graph.resolve(value)).collect();
         // A back edge is compared with its header, so what that tracks must not be forgotten on the way.
         let around = std::iter::successors(self.loops.innermost[edit.block], |&inner| self.loops.all[inner].parent);
         let headers = around.filter_map(|index| self.headers[self.loops.all[index].header].as_ref());
@@ -91,7 +92,8 @@ impl Escape<'_> {
             match (form, self.objects.get(*value)) {
                 (Form::Removed(before), Some(Form::Removed(after))) => {
                     for &(slot, content) in &after.fields {
-                        let is_changed = before.content(slot).map(|old| self.current(old)) != Some(self.current(content));
+                        let is_changed =
+                            before.content(slot).map(|old| self.current(old)) != Some(self.current(content));
                         if is_changed && !self.plan.varying.contains(&(header, *value, slot)) {
                             self.plan.varying.push((header, *value, slot));
                         }
@@ -121,7 +123,12 @@ impl Escape<'_> {
     }
 
     /// An object's slots, each with what it holds on each path; `None` unless the object is removed on all.
-    fn contents(&self, edit: &mut Editor, predecessors: &[Block], identities: &[Value]) -> Option<Vec<(Slot, Identities)>> {
+    fn contents(
+        &self,
+        edit: &mut Editor,
+        predecessors: &[Block],
+        identities: &[Value],
+    ) -> Option<Vec<(Slot, Identities)>> {
         let objects = predecessors.iter().zip(identities).map(|(&from, &value)| self.at_ends[from].removed(value));
         let objects: SmallVec<[_; 4]> = objects.collect::<Option<_>>()?;
         let mut contents: Vec<(Slot, Identities)> = Vec::new();
@@ -144,7 +151,8 @@ impl Escape<'_> {
 
     /// The one value that comes in, or else a new parameter.
     fn join(&mut self, edit: &mut Editor, predecessors: &[Block], values: &[Value]) -> Value {
-        let on_path = |(&from, &value)| if let Some(&Form::Real(real)) = self.at_ends[from].get(value) { real } else { value };
+        let on_path =
+            |(&from, &value)| if let Some(&Form::Real(real)) = self.at_ends[from].get(value) { real } else { value };
         let values: Identities = predecessors.iter().zip(values).map(on_path).collect();
         if values.iter().all(|&value| value == values[0]) {
             return values[0];
@@ -174,7 +182,9 @@ impl Escape<'_> {
         let inner = tracked.iter().filter_map(|object| first.removed(object.1[0])).flat_map(|object| &object.fields);
         let common = first.reachable(roots.iter().copied().chain(inner.map(|field| field.1)));
         let is_everywhere = |&value: &Value| predecessors.iter().all(|&from| self.at_ends[from].get(value).is_some());
-        tracked.extend(common.into_iter().filter(is_everywhere).map(|value| (value, predecessors.iter().map(|_| value).collect())));
+        tracked.extend(
+            common.into_iter().filter(is_everywhere).map(|value| (value, predecessors.iter().map(|_| value).collect())),
+        );
         predecessors.iter().for_each(|&from| self.at_end(edit, from, Self::realize_terminator));
         while tracked.iter().fold(false, |any, object| any | self.reconcile(edit, predecessors, &object.1)) {}
         for (value, identities) in tracked {
@@ -198,7 +208,9 @@ impl Escape<'_> {
         };
         let first = self.at_ends[predecessors[0]].removed(identities[0]).expect("it has contents").clone();
         let is_common = |values: &[Value]| values.iter().all(|&value| value == values[0]);
-        let fields = contents.into_iter().map(|(slot, values)| (slot, if is_common(&values) { values[0] } else { self.join(edit, predecessors, &values) }));
+        let fields = contents.into_iter().map(|(slot, values)| {
+            (slot, if is_common(&values) { values[0] } else { self.join(edit, predecessors, &values) })
+        });
         let fields = fields.collect();
         if value == identities[0] {
             return Form::Removed(Object { fields, ..first });

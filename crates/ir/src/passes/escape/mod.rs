@@ -63,7 +63,17 @@ pub(super) fn run(graph: &mut Graph, context: Context) -> bool {
     for _ in 0..MAX_ATTEMPTS {
         let (mut attempt, known) = (graph.clone(), plan.size());
         let (objects, at_ends, headers) = Default::default();
-        let mut escape = Escape { original: graph, cfg: &cfg, loops: &loops, liveness: &liveness, plan: &mut plan, may_move, objects, at_ends, headers };
+        let mut escape = Escape {
+            original: graph,
+            cfg: &cfg,
+            loops: &loops,
+            liveness: &liveness,
+            plan: &mut plan,
+            may_move,
+            objects,
+            at_ends,
+            headers,
+        };
         rewrite(&mut attempt, context.env, &cfg, &mut escape);
         if plan.size() == known {
             *graph = attempt;
@@ -80,12 +90,14 @@ impl Escape<'_> {
         let (class, length) = match node.op {
             _ if self.plan.kept.contains(&value) => return None,
             Op::New(class) | Op::Box(class, _) => (class, None),
-            Op::NewArray(class) => {
-                (class, Some(edit.graph.as_integer(node.args[0]).filter(|length| (0..=MAX_LENGTH).contains(length))? as u32))
-            }
+            Op::NewArray(class) => (
+                class,
+                Some(edit.graph.as_integer(node.args[0]).filter(|length| (0..=MAX_LENGTH).contains(length))? as u32),
+            ),
             _ => return None,
         };
-        let fields = if let Op::Box(_, access) = node.op { vec![(Slot { access, index: 0 }, node.args[0])] } else { Vec::new() };
+        let fields =
+            if let Op::Box(_, access) = node.op { vec![(Slot { access, index: 0 }, node.args[0])] } else { Vec::new() };
         edit.env.class(class).is_replaceable.then(|| Object::new(edit.graph, value, class, length, fields))
     }
 
@@ -125,7 +137,8 @@ impl Visitor for Escape<'_> {
 
     fn decide(&mut self, edit: &mut Editor, condition: Condition) -> Decision {
         // A box may turn out to be a preallocated one.
-        let is_unique = |value| self.objects.removed(value).is_some_and(|it| !matches!(edit.graph[it.origin].op, Op::Box(..)));
+        let is_unique =
+            |value| self.objects.removed(value).is_some_and(|it| !matches!(edit.graph[it.origin].op, Op::Box(..)));
         let [left, right] = condition.args;
         if condition.test.relation == Relation::Equal && left != right && (is_unique(left) || is_unique(right)) {
             return Decision::Always(condition.test.negated);

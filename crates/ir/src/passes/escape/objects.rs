@@ -38,8 +38,15 @@ pub(super) struct Object {
 }
 
 impl Object {
-    pub fn new(graph: &mut Graph, origin: Value, class: ClassId, length: Option<u32>, fields: Vec<(Slot, Value)>) -> Self {
-        let name = graph.create(Graph::ENTRY, Graph::START, Op::Virtual(graph.virtuals.len() as u32), Type::Reference, &[]);
+    pub fn new(
+        graph: &mut Graph,
+        origin: Value,
+        class: ClassId,
+        length: Option<u32>,
+        fields: Vec<(Slot, Value)>,
+    ) -> Self {
+        let name =
+            graph.create(Graph::ENTRY, Graph::START, Op::Virtual(graph.virtuals.len() as u32), Type::Reference, &[]);
         graph.virtuals.push(VirtualObject { class, length });
         Self { origin, name, length, fields }
     }
@@ -47,7 +54,9 @@ impl Object {
     pub fn slot(&self, graph: &Graph, access: Access, args: &[Value]) -> Option<Slot> {
         let index = match access.location {
             Location::Field { .. } => Some(0).filter(|_| self.length.is_none()),
-            Location::Element => u32::try_from(graph.as_integer(args[1])?).ok().filter(|&index| Some(index) < self.length),
+            Location::Element => {
+                u32::try_from(graph.as_integer(args[1])?).ok().filter(|&index| Some(index) < self.length)
+            }
             _ => None,
         };
         Some(Slot { access, index: index? })
@@ -87,7 +96,11 @@ impl Objects {
     }
 
     pub fn removed_mut(&mut self, value: Value) -> Option<&mut Object> {
-        if let Form::Removed(object) = &mut self.0.iter_mut().find(|known| known.0 == value)?.1 { Some(object) } else { None }
+        if let Form::Removed(object) = &mut self.0.iter_mut().find(|known| known.0 == value)?.1 {
+            Some(object)
+        } else {
+            None
+        }
     }
 
     pub fn insert(&mut self, value: Value, form: Form) {
@@ -123,7 +136,13 @@ impl Escape<'_> {
     }
 
     /// Contents come first, so that each object is filled while it is the newest. A cycle leaves some `unfilled`.
-    fn allocate(&mut self, edit: &mut Editor, value: Value, under_way: &mut Vec<Value>, unfilled: &mut Vec<(Value, Slot, Value)>) -> Value {
+    fn allocate(
+        &mut self,
+        edit: &mut Editor,
+        value: Value,
+        under_way: &mut Vec<Value>,
+        unfilled: &mut Vec<(Value, Slot, Value)>,
+    ) -> Value {
         let Some(object) = self.objects.removed(value).cloned() else { return self.current(value) };
         if !self.may_move {
             self.plan.kept.insert(value);

@@ -38,7 +38,8 @@ impl Site<'_> {
     /// What each turn adds to a parameter of the header, if that is constant.
     pub(super) fn step_of(&self, param: Value) -> Option<i64> {
         let graph = &self.edit.graph;
-        let index = graph[self.shape.header].params.iter().position(|&own| own == param && graph[own].ty == Type::Int)?;
+        let index =
+            graph[self.shape.header].params.iter().position(|&own| own == param && graph[own].ty == Type::Int)?;
         let mut updates = self.shape.latches.iter().map(|&latch| self.split(graph[latch].terminator.uses()[index]));
         let first = updates.next().filter(|&(base, step)| base == param && step != 0 && step.abs() <= MAX_STEP)?;
         updates.all(|update| update == first).then_some(first.1)
@@ -60,9 +61,12 @@ impl Site<'_> {
     }
 
     pub(super) fn counted(&self) -> Option<Counted> {
-        let Terminator::Branch(condition, [yes, no]) = self.edit.graph[self.shape.header].terminator else { return None };
+        let Terminator::Branch(condition, [yes, no]) = self.edit.graph[self.shape.header].terminator else {
+            return None;
+        };
         let stays = self.members.contains(yes);
-        (stays != self.members.contains(no)).then(|| self.counting(condition.negated_if(!stays), if stays { yes } else { no }))?
+        (stays != self.members.contains(no))
+            .then(|| self.counting(condition.negated_if(!stays), if stays { yes } else { no }))?
     }
 
     /// A loop that has never ended has a guard where its exit would be. This makes that a branch again.
@@ -71,18 +75,23 @@ impl Site<'_> {
         let nodes = &self.edit.graph[header].nodes;
         let is_exit = |&value: &Value| {
             let node = &self.edit.graph[value];
-            matches!(node.op, Op::Guard(_, Failure::Deoptimize(_))) && node.condition().and_then(|it| self.counting(it, header)).is_some()
+            matches!(node.op, Op::Guard(_, Failure::Deoptimize(_)))
+                && node.condition().and_then(|it| self.counting(it, header)).is_some()
         };
         let index = nodes.iter().position(is_exit).filter(|_| self.counted().is_none())?;
         let graph = &mut *self.edit.graph;
         let (guard, rest) = (graph[header].nodes[index], graph[header].nodes.split_off(index + 1));
-        let (condition, Op::Guard(_, Failure::Deoptimize(reason))) = (graph[guard].condition()?, graph[guard].op) else { return None };
+        let (condition, Op::Guard(_, Failure::Deoptimize(reason))) = (graph[guard].condition()?, graph[guard].op)
+        else {
+            return None;
+        };
         let (body, exit) = (graph.add_block(graph[header].frequency), graph.add_block(0.0));
         rest.iter().for_each(|&value| graph[value].block = body);
         graph[header].nodes.pop();
         (graph[guard].op, graph[guard].args, graph[guard].block) = (Op::Deoptimize(reason), Args::new(), exit);
         (graph[body].nodes, graph[exit].nodes) = (rest, vec![guard]);
-        graph[body].terminator = std::mem::replace(&mut graph[header].terminator, Terminator::Branch(condition, [body, exit]));
+        graph[body].terminator =
+            std::mem::replace(&mut graph[header].terminator, Terminator::Branch(condition, [body, exit]));
         Some(())
     }
 
@@ -103,6 +112,7 @@ impl Site<'_> {
     pub(super) fn cannot_wrap(&self, counted: &Counted) -> bool {
         let (low, high) = crate::edit::range_of(self.edit.graph, counted.limit).into_inner();
         let overshoot = counted.step.abs() - i64::from(counted.bound == Bound::Exclusive);
-        counted.bound != Bound::Exact && i32::try_from(if counted.step > 0 { high + overshoot } else { low - overshoot }).is_ok()
+        counted.bound != Bound::Exact
+            && i32::try_from(if counted.step > 0 { high + overshoot } else { low - overshoot }).is_ok()
     }
 }

@@ -35,7 +35,10 @@ impl Tested {
 
     fn add_value(&mut self, graph: &Graph, value: Value) {
         let node = &graph[value];
-        if !node.op.is_floating() && self.values.insert(value) && matches!(node.op, Op::ClassOf | Op::Mirror | Op::Select(_)) {
+        if !node.op.is_floating()
+            && self.values.insert(value)
+            && matches!(node.op, Op::ClassOf | Op::Mirror | Op::Select(_))
+        {
             node.args.iter().for_each(|&arg| self.add_value(graph, arg));
         }
     }
@@ -48,7 +51,8 @@ impl Tested {
 fn hoist(site: &mut Site) -> Option<()> {
     let (shape, entry) = (site.shape, site.entry(Reason::HoistedCheck));
     let effects = Effects::of(site.edit.graph, &shape.blocks);
-    let least = (site.edit.graph[shape.header].frequency * LEAST_SHARE).max(site.edit.graph[shape.preheader].frequency / 2.0);
+    let least =
+        (site.edit.graph[shape.header].frequency * LEAST_SHARE).max(site.edit.graph[shape.preheader].frequency / 2.0);
     let (mut tested, mut has_changed) = (Tested::default(), false);
     for &block in &shape.blocks {
         let is_busy = site.edit.graph[block].frequency >= least;
@@ -56,14 +60,22 @@ fn hoist(site: &mut Site) -> Option<()> {
             let (graph, node) = (&*site.edit.graph, &site.edit.graph[value]);
             let is_invariant = node.args.iter().all(|&arg| site.is_invariant(arg));
             let is_safe = || !node.args.iter().any(|&arg| tested.covers(graph, arg));
-            let moves = is_busy && is_invariant && match node.op {
-                Op::Guard(..) => entry.is_some() && (is_safe() || site.runs_every_turn(block) && !reads_heap(node)),
-                Op::Load(access) => effects.spare(access) && is_safe() && (node.args.len() == 1 || !tested.has_constant_index),
-                Op::Binary(Binary::Div | Binary::Rem) | Op::Length | Op::ClassOf | Op::VirtualTarget(_) | Op::Select(_) => is_safe(),
-                // These give a stand-in until the runtime has found the answer.
-                Op::InterfaceTarget(_) | Op::Mirror => false,
-                op => op.is_pure(),
-            };
+            let moves = is_busy
+                && is_invariant
+                && match node.op {
+                    Op::Guard(..) => entry.is_some() && (is_safe() || site.runs_every_turn(block) && !reads_heap(node)),
+                    Op::Load(access) => {
+                        effects.spare(access) && is_safe() && (node.args.len() == 1 || !tested.has_constant_index)
+                    }
+                    Op::Binary(Binary::Div | Binary::Rem)
+                    | Op::Length
+                    | Op::ClassOf
+                    | Op::VirtualTarget(_)
+                    | Op::Select(_) => is_safe(),
+                    // These give a stand-in until the runtime has found the answer.
+                    Op::InterfaceTarget(_) | Op::Mirror => false,
+                    op => op.is_pure(),
+                };
             has_changed |= moves;
             match (node.op, node.condition(), &entry) {
                 (Op::Guard(..), Some(condition), Some(entry)) if moves => site.require(entry, condition),
@@ -87,5 +99,6 @@ fn hoist(site: &mut Site) -> Option<()> {
 }
 
 fn reads_heap(node: &Node) -> bool {
-    node.condition().is_some_and(|condition| matches!(condition.test.relation, Relation::InstanceOf(_) | Relation::Accepts))
+    node.condition()
+        .is_some_and(|condition| matches!(condition.test.relation, Relation::InstanceOf(_) | Relation::Accepts))
 }

@@ -50,7 +50,8 @@ fn for_each_loop(graph: &mut Graph, context: Context, change: impl Fn(&mut Site)
         let (shape, known_blocks) = (&loops.all[index], graph.blocks.len());
         let mut edit = Editor::new(graph, context.env);
         edit.block = shape.preheader;
-        let members = shape.blocks.iter().copied().collect();
+        let mut members = EntitySet::new();
+        members.extend(shape.blocks.iter().copied());
         has_changed |= change(&mut Site { edit, context, shape, dominators: &dominators, members }).is_some();
         // The loops around it have grown.
         let mut around = loops.all[index].parent;
@@ -78,7 +79,8 @@ impl Site<'_> {
 
     /// The turns that it makes each time that it is entered.
     fn usual_turns(&self) -> f32 {
-        self.edit.graph[self.shape.header].frequency / self.edit.graph[self.shape.preheader].frequency.max(f32::MIN_POSITIVE)
+        self.edit.graph[self.shape.header].frequency
+            / self.edit.graph[self.shape.preheader].frequency.max(f32::MIN_POSITIVE)
     }
 
     /// The value that a parameter of the header starts with. Any other value is itself.
@@ -108,7 +110,8 @@ impl Site<'_> {
             Decision::Depends(simplest) => simplest,
         };
         self.edit.position = entry.position;
-        let guard = self.edit.append(Op::Guard(condition.test, Failure::Deoptimize(entry.reason)), Type::Void, &condition.args);
+        let guard =
+            self.edit.append(Op::Guard(condition.test, Failure::Deoptimize(entry.reason)), Type::Void, &condition.args);
         self.edit.graph[guard].state = Some(entry.state.clone());
         self.edit.learn(condition);
     }

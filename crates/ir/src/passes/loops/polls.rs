@@ -21,7 +21,9 @@ impl Site<'_> {
     /// Whether every turn is over soon.
     pub(super) fn is_brisk(&self) -> bool {
         let may_last = |op| matches!(op, Op::Call { .. } | Op::Leaf(_) | Op::NewArray(_) | Op::Lock);
-        self.shape.is_innermost && self.nodes().count() <= MAX_NODES && !self.nodes().any(|value| may_last(self.edit.graph[value].op))
+        self.shape.is_innermost
+            && self.nodes().count() <= MAX_NODES
+            && !self.nodes().any(|value| may_last(self.edit.graph[value].op))
     }
 }
 
@@ -44,7 +46,8 @@ fn cut_into_strips(site: &mut Site, counted: &Counted) {
     let (entries, params) = (site.edit.graph[preheader].frequency, site.edit.graph[header].params.clone());
     let [outer, strip_end, again] = [1.1, 1.1, 0.1].map(|share| site.add_block(preheader, entries * share));
     let graph = &mut *site.edit.graph;
-    let outer_params: crate::graph::Args = params.iter().map(|&param| graph.add_param(outer, graph[param].ty)).collect();
+    let outer_params: crate::graph::Args =
+        params.iter().map(|&param| graph.add_param(outer, graph[param].ty)).collect();
     let outside = |value| params.iter().position(|&param| param == value).map_or(value, |index| outer_params[index]);
     let poll = graph[header].nodes.remove(0);
     graph.map_uses(poll, |_, used| outside(used));
@@ -56,7 +59,11 @@ fn cut_into_strips(site: &mut Site, counted: &Counted) {
     site.edit.block = outer;
     let (first, limit) = (site.widen(outside(counted.counter)), site.widen(counted.limit));
     let reach = site.edit.binary_with(Binary::Add, first, STRIP_TURNS * counted.step);
-    let end = site.edit.binary_with(Binary::Add, limit, if counted.bound == Bound::Inclusive { counted.step.signum() } else { 0 });
+    let end = site.edit.binary_with(
+        Binary::Add,
+        limit,
+        if counted.bound == Bound::Inclusive { counted.step.signum() } else { 0 },
+    );
     let nearer = site.edit.binary(if counted.step > 0 { Binary::Min } else { Binary::Max }, reach, end);
     let stop = site.edit.unary(Unary::Convert, Type::Int, nearer);
     let [low, high] = if counted.step > 0 { [counted.counter, stop] } else { [stop, counted.counter] };

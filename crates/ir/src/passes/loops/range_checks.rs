@@ -15,7 +15,8 @@ const LEAST_TURNS: f32 = 3.5;
 const MAX_DEPTH: u32 = 5;
 
 pub(in crate::passes) fn run(graph: &mut Graph, context: Context) -> bool {
-    for_each_loop(graph, context, |site| site.shape.is_innermost.then(|| site.expose_exit())?) | for_each_loop(graph, context, predicate)
+    for_each_loop(graph, context, |site| site.shape.is_innermost.then(|| site.expose_exit())?)
+        | for_each_loop(graph, context, predicate)
 }
 
 impl Site<'_> {
@@ -32,7 +33,9 @@ impl Site<'_> {
             // A second counter goes as far as the turns take it.
             Op::Parameter => 33 + self.step_of(value)?.unsigned_abs().ilog2(),
             Op::Binary(Binary::Add | Binary::Sub) => arg(0)?.max(arg(1)?) + 1,
-            Op::Binary(Binary::Mul) if node.args.iter().any(|&factor| self.is_invariant(factor)) => arg(0)? + arg(1)? - 3,
+            Op::Binary(Binary::Mul) if node.args.iter().any(|&factor| self.is_invariant(factor)) => {
+                arg(0)? + arg(1)? - 3
+            }
             Op::Binary(Binary::Shl) => arg(0)? + self.edit.graph.as_integer(node.args[1])? as u32,
             _ => return None,
         };
@@ -53,7 +56,8 @@ impl Site<'_> {
                 self.edit.binary(op, left, right)
             }
             _ => {
-                let (step, first) = (self.step_of(value).expect("the value is linear"), self.widen(self.initial(value)));
+                let (step, first) =
+                    (self.step_of(value).expect("the value is linear"), self.widen(self.initial(value)));
                 let travelled = self.edit.binary_with(Binary::Mul, turns, step);
                 self.edit.binary(Binary::Add, first, travelled)
             }
@@ -62,14 +66,20 @@ impl Site<'_> {
 
     fn is_predictable(&self, guard: Value, counted: &Counted) -> bool {
         let node = &self.edit.graph[guard];
-        let Some(Condition { test, args }) = node.condition().filter(|_| matches!(node.op, Op::Guard(..))) else { return false };
+        let Some(Condition { test, args }) = node.condition().filter(|_| matches!(node.op, Op::Guard(..))) else {
+            return false;
+        };
         let is_monotonic = match test.relation {
             Relation::Below => !test.negated && self.is_invariant(args[1]),
             relation => relation == Relation::Less,
         };
         // A check that only some turns make may well be what keeps the others in bounds.
-        let is_usual = self.runs_every_turn(node.block) || test.relation == Relation::Below && args[0] == counted.counter;
-        is_monotonic && is_usual && node.block != self.shape.header && args.iter().all(|&arg| self.linear_bits(arg, 0).is_some())
+        let is_usual =
+            self.runs_every_turn(node.block) || test.relation == Relation::Below && args[0] == counted.counter;
+        is_monotonic
+            && is_usual
+            && node.block != self.shape.header
+            && args.iter().all(|&arg| self.linear_bits(arg, 0).is_some())
     }
 
     fn require_int(&mut self, entry: &Entry, exact: Value) {
@@ -99,12 +109,15 @@ impl Site<'_> {
             let distance = self.distance(counted);
             let is_past = self.edit.compared_with(Relation::Less, distance, 0);
             self.require(entry, !is_past);
-            let Terminator::Branch(differs, [yes, _]) = &mut self.edit.graph[self.shape.header].terminator else { return };
+            let Terminator::Branch(differs, [yes, _]) = &mut self.edit.graph[self.shape.header].terminator else {
+                return;
+            };
             let tested = differs.args[usize::from(differs.args[0] == counted.limit)];
             let [low, high] = if counted.step > 0 { [tested, counted.limit] } else { [counted.limit, tested] };
             *differs = Condition::new(Relation::Less, low, high).negated_if(*yes != counted.body);
         } else if !self.cannot_wrap(counted) {
-            let (limit, overshoot) = (self.widen(counted.limit), counted.step.abs() - i64::from(counted.bound == Bound::Exclusive));
+            let (limit, overshoot) =
+                (self.widen(counted.limit), counted.step.abs() - i64::from(counted.bound == Bound::Exclusive));
             let furthest = self.edit.binary_with(Binary::Add, limit, overshoot * counted.step.signum());
             self.require_int(entry, furthest);
         }

@@ -36,7 +36,8 @@ impl Site<'_> {
 
     /// The counter's value from which on fewer than `turns` turns are left.
     pub(super) fn stop_before(&mut self, counted: &Counted, turns: i64) -> Value {
-        let spare = (turns - 1) * counted.step - if counted.bound == Bound::Inclusive { counted.step.signum() } else { 0 };
+        let spare =
+            (turns - 1) * counted.step - if counted.bound == Bound::Inclusive { counted.step.signum() } else { 0 };
         let limit = self.widen(counted.limit);
         let exact = self.edit.binary_with(Binary::Sub, limit, spare);
         let (clamp, end) = if counted.step > 0 { (Binary::Max, i32::MIN) } else { (Binary::Min, i32::MAX) };
@@ -52,7 +53,8 @@ impl Site<'_> {
         let (body, exit) = (self.add_block(header, runs), self.add_block(header, entries));
         let graph = &mut *self.edit.graph;
         let params: Args = initial.iter().map(|&value| graph.add_param(header, graph[value].ty)).collect();
-        let counter = params[graph[own].params.iter().position(|&param| param == counted.counter).expect("a parameter")];
+        let counter =
+            params[graph[own].params.iter().position(|&param| param == counted.counter).expect("a parameter")];
         let [low, high] = if counted.step > 0 { [counter, stop] } else { [stop, counter] };
         graph[preheader].terminator = Terminator::Jump(header, initial);
         graph[header].terminator = Terminator::Branch(Condition::new(Relation::Less, low, high), [body, exit]);
@@ -66,8 +68,12 @@ impl Site<'_> {
     /// An element's address. Indices that differ by a constant share one 64-bit value.
     pub(super) fn indexed(&mut self, access: Access, index: Value, first: Value) -> Option<(Access, Value)> {
         let ((base, offset), (first_base, first_offset)) = (self.split(index), self.split(first));
-        let displacement = i32::try_from(offset - first_offset).ok().filter(|near| near.abs() < 1 << 20 && base == first_base)?;
-        Some((Access { location: Location::Indexed { displacement }, ..access }, self.edit.unary(Unary::ZeroExtend, Type::Long, first)))
+        let displacement =
+            i32::try_from(offset - first_offset).ok().filter(|near| near.abs() < 1 << 20 && base == first_base)?;
+        Some((
+            Access { location: Location::Indexed { displacement }, ..access },
+            self.edit.unary(Unary::ZeroExtend, Type::Long, first),
+        ))
     }
 }
 
@@ -77,21 +83,29 @@ fn unroll(site: &mut Site) -> Option<()> {
     let factor = FACTOR.min(BUDGET / nodes.len().max(1)) & !1;
     (factor > 0 && site.usual_turns() >= 4.0 * factor as f32).then_some(())?;
     let stop = site.stop_before(&counted, factor as i64);
-    let leader = site.lead(&counted, factor as i64, site.edit.graph[site.shape.preheader].terminator.uses().into(), stop);
+    let leader =
+        site.lead(&counted, factor as i64, site.edit.graph[site.shape.preheader].terminator.uses().into(), stop);
     let (mut current, mut first_indices) = (site.edit.graph[leader.header].params.clone(), FxHashMap::default());
     for _ in 0..factor {
-        let mut copies: FxHashMap<_, _> = site.edit.graph[site.shape.header].params.iter().copied().zip(current).collect();
+        let mut copies: FxHashMap<_, _> =
+            site.edit.graph[site.shape.header].params.iter().copied().zip(current).collect();
         for &value in &nodes {
             let copy = copy_node(site, value, &copies, &mut first_indices);
             copies.insert(value, copy);
         }
-        current = site.edit.graph[counted.body].terminator.uses().iter().map(|arg| *copies.get(arg).unwrap_or(arg)).collect();
+        current =
+            site.edit.graph[counted.body].terminator.uses().iter().map(|arg| *copies.get(arg).unwrap_or(arg)).collect();
     }
     site.edit.graph[leader.body].terminator = Terminator::Jump(leader.header, current);
     Some(())
 }
 
-fn copy_node(site: &mut Site, value: Value, copies: &FxHashMap<Value, Value>, first_indices: &mut FxHashMap<Value, Value>) -> Value {
+fn copy_node(
+    site: &mut Site,
+    value: Value,
+    copies: &FxHashMap<Value, Value>,
+    first_indices: &mut FxHashMap<Value, Value>,
+) -> Value {
     let mut node = site.edit.graph[value].clone();
     node.uses_mut().for_each(|used| *used = *copies.get(used).unwrap_or(used));
     (node.block, site.edit.position) = (site.edit.block, node.position);
@@ -120,6 +134,10 @@ impl Site<'_> {
         }
         let ((left, first), (right, second)) = (self.split(left), self.split(right));
         let rest = self.edit.binary(op, left, right);
-        self.edit.binary_with(Binary::Add, rest, if op == Binary::Add { first.wrapping_add(second) } else { first.wrapping_sub(second) })
+        self.edit.binary_with(
+            Binary::Add,
+            rest,
+            if op == Binary::Add { first.wrapping_add(second) } else { first.wrapping_sub(second) },
+        )
     }
 }

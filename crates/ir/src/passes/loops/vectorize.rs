@@ -60,13 +60,19 @@ fn is_lanewise(op: Op, element: Element) -> bool {
 
 fn plan(site: &Site, counted: &Counted) -> Option<Plan> {
     let graph = &*site.edit.graph;
-    let element = site.nodes().find_map(|value| access_of(graph[value].op)).filter(|first| first.element != Element::Reference)?.element;
+    let element = site
+        .nodes()
+        .find_map(|value| access_of(graph[value].op))
+        .filter(|first| first.element != Element::Reference)?
+        .element;
     let mut plan = Plan { element, roles: FxHashMap::default(), accesses: Vec::new() };
     let updates = graph[site.shape.header].params.iter().zip(graph[counted.body].terminator.uses());
     for (&param, &update) in updates.clone() {
         let role = match graph[update].op {
             _ if site.step_of(param) == Some(1) => Role::Index,
-            Op::Binary(op) if op.commutes() && op != Binary::Mul && matches!(element, Element::Int | Element::Long) => Role::Sum(op, param),
+            Op::Binary(op) if op.commutes() && op != Binary::Mul && matches!(element, Element::Int | Element::Long) => {
+                Role::Sum(op, param)
+            }
             _ => return None,
         };
         plan.roles.insert(param, role);
@@ -77,7 +83,9 @@ fn plan(site: &Site, counted: &Counted) -> Option<Plan> {
         let is_data = |index: usize| role(index).is_none_or(|role| role == Role::Lanes);
         let own = match node.op {
             op if let Some(access) = access_of(op) => {
-                let is_consecutive = access == Access { location: Location::Element, element } && role(0).is_none() && role(1) == Some(Role::Index);
+                let is_consecutive = access == Access { location: Location::Element, element }
+                    && role(0).is_none()
+                    && role(1) == Some(Role::Index);
                 (is_consecutive && (2..node.args.len()).all(is_data)).then(|| plan.accesses.push(value))?;
                 Role::Lanes
             }
@@ -156,7 +164,11 @@ fn vectorize(site: &mut Site) -> Option<()> {
     let initial = params.iter().zip(&scalars).map(|(param, &scalar)| match plan.roles[param] {
         Role::Sum(op, _) => {
             // Every lane may start from the sum so far, unless that would then count more than once.
-            let start = if matches!(op, Binary::Add | Binary::Xor) { site.edit.graph.integer(plan.element.into(), 0) } else { scalar };
+            let start = if matches!(op, Binary::Add | Binary::Xor) {
+                site.edit.graph.integer(plan.element.into(), 0)
+            } else {
+                scalar
+            };
             site.edit.unary(Unary::Splat, vector, start)
         }
         _ => scalar,
@@ -191,7 +203,14 @@ fn vectorize(site: &mut Site) -> Option<()> {
 
 type Values = FxHashMap<Value, Value>;
 
-fn widen_node(site: &mut Site, plan: &Plan, value: Value, displacement: i32, values: &Values, splats: &Values) -> Value {
+fn widen_node(
+    site: &mut Site,
+    plan: &Plan,
+    value: Value,
+    displacement: i32,
+    values: &Values,
+    splats: &Values,
+) -> Value {
     let (mut node, vector) = (site.edit.graph[value].clone(), Type::Vector(plan.element));
     site.edit.position = node.position;
     let scalar = |arg: Value| values.get(&arg).copied().unwrap_or(arg);
@@ -203,7 +222,9 @@ fn widen_node(site: &mut Site, plan: &Plan, value: Value, displacement: i32, val
             node.args[2..].iter_mut().for_each(|stored| *stored = lanes(*stored));
             site.edit.append(node.op, if node.ty == Type::Void { Type::Void } else { vector }, &node.args)
         }
-        &mut Op::Binary(op) if plan.roles[&value] == Role::Index => site.edit.binary(op, scalar(node.args[0]), scalar(node.args[1])),
+        &mut Op::Binary(op) if plan.roles[&value] == Role::Index => {
+            site.edit.binary(op, scalar(node.args[0]), scalar(node.args[1]))
+        }
         Op::Binary(op) if op.is_shift() => site.edit.append(node.op, vector, &[lanes(node.args[0]), node.args[1]]),
         Op::Unary(Unary::Narrow(_)) => lanes(node.args[0]),
         _ => site.edit.append(node.op, vector, &node.args.iter().map(|&arg| lanes(arg)).collect::<Args>()),
