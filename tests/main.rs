@@ -3,6 +3,7 @@
 mod agent;
 mod foreign;
 mod home;
+mod inspection;
 mod jni;
 mod launcher;
 mod logging;

@@ -116,6 +116,10 @@ flags! {
     HotSpot "ExitOnOutOfMemoryError" exit_on_out_of_memory_error: bool = false;
     /// Print a line for each collection (-Xlog:gc, -verbose:gc).
     HotSpot "PrintGC" print_gc: bool = false;
+    /// Write a heap dump the first time that the heap or the metadata space runs out.
+    HotSpot "HeapDumpOnOutOfMemoryError" heap_dump_on_out_of_memory_error: bool = false;
+    /// The file or folder for that dump; by default java_pidNUMBER.hprof in the working folder.
+    HotSpot "HeapDumpPath" heap_dump_path: Option<PathBuf> = None;
     /// The most memory for class metadata.
     HotSpot "MaxMetaspaceSize" max_metaspace_size: usize = usize::MAX;
     /// The most memory for direct buffers; 0 means as much as the heap.
@@ -186,6 +190,10 @@ flags! {
     Davit "dump-ssa" dump_ssa: Vec<String> = Vec::new();
     /// Write dumps to files in this folder, not to standard error.
     Davit "dump-dir" dump_dir: Option<PathBuf> = None;
+    /// Print how the objects of a class, such as java.util.HashMap or int[], lie in memory.
+    Davit "print-layout" print_layout: Vec<String> = Vec::new();
+    /// Print to standard error, as the VM ends, where time and memory went.
+    Davit "stats" stats: bool = false;
     /// Switch off an optional compiler pass.
     Davit "disable-pass" disable_pass: Vec<String> = Vec::new();
     /// Write the map of compiled code that Linux perf reads.

@@ -131,6 +131,11 @@ impl RootSet {
         !self.reached.load(Relaxed) && !self.reached.swap(true, Relaxed)
     }
 
+    /// Visits each object. No collection may be under way.
+    pub fn for_each(&self, visit: impl FnMut(ObjRef)) {
+        self.cells.lock().chunks.iter().flat_map(|chunk| &chunk.cells).filter_map(RootCell::get).for_each(visit);
+    }
+
     /// Replaces each object by what `update` makes of it.
     pub(crate) fn update_all(&self, mut update: impl FnMut(ObjRef) -> Option<ObjRef>) {
         for chunk in &self.cells.lock().chunks {

@@ -14,7 +14,7 @@ use davit_runtime::{
 
 use crate::linkage::JdkLinkage;
 use crate::natives::signal;
-use crate::{agents, jni, threads};
+use crate::{agents, jni, statistics, threads};
 
 pub(crate) static SYSTEM: KnownClass = KnownClass::new("java/lang/System");
 static INIT_LIBRARY: KnownMethod = SYSTEM.method("initPhase1", "()V");
@@ -124,11 +124,13 @@ pub fn destroy(thread: &mut Thread) {
         thread.take_exception();
     }
     vm().tiering.shutdown();
+    statistics::print_if_asked();
 }
 
 /// Ends the process at once, whatever other threads are doing.
 pub(crate) fn halt(thread: &mut Thread, status: i32) -> ! {
     thread.in_native(|| vm().tiering.shutdown());
+    statistics::print_if_asked();
     // No Java code may run while the C library's exit handlers do.
     thread.stop_the_world(|_, _| std::process::exit(status))
 }

@@ -12,6 +12,7 @@ mod linkage;
 mod natives;
 mod null_message;
 mod properties;
+mod statistics;
 mod thread_dump;
 mod threads;
 mod types;

@@ -1,48 +1,114 @@
-//! The listing of all threads that `SIGQUIT` prints.
+//! The listing of all threads, their locks and their deadlocks that `SIGQUIT` prints, in HotSpot's format.
 
 use std::fmt::{self, Write};
 use std::ops::ControlFlow;
+use std::time::SystemTime;
 
-use davit_runtime::{Obj, Status, Thread};
+use davit_loader::MethodRef;
+use davit_platform::time;
+use davit_runtime::thread_fields::PRIORITY;
+use davit_runtime::{Obj, Status, Thread, mirror};
 
-use crate::threads;
+use crate::{deadlock, threads};
 
 pub(crate) fn all_threads(thread: &mut Thread) -> String {
-    let mut text = format!("Full thread dump Davit 64-Bit Server VM ({}):\n\n", env!("CARGO_PKG_VERSION"));
-    thread
-        .stop_the_world(|_, all| all.iter().try_for_each(|thread| describe(&mut text, thread)))
-        .expect("a string takes any text");
+    let now = time::utc_text(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()).replace('T', " ");
+    let mut text = format!("{now}\nFull thread dump Davit 64-Bit Server VM ({}):\n\n", env!("CARGO_PKG_VERSION"));
+    let written = thread.stop_the_world(|_, all| {
+        all.iter().try_for_each(|thread| describe(&mut text, thread, all))?;
+        describe_deadlocks(&mut text, all)
+    });
+    written.expect("a string takes any text");
     text
 }
 
-fn describe(out: &mut String, thread: &Thread) -> fmt::Result {
+fn name(thread: &Thread) -> String {
+    thread.load(&thread.thread_object).map(threads::name).unwrap_or_default()
+}
+
+fn describe(out: &mut String, thread: &Thread, all: &[&'static Thread]) -> fmt::Result {
     let Some(object) = thread.load(&thread.thread_object) else { return Ok(()) };
-    let daemon = if thread.is_daemon() { " daemon" } else { "" };
-    writeln!(out, "\"{}\"{daemon}\n   java.lang.Thread.State: {}", threads::name(object), state_name(thread.status()))?;
-    let lock = |relation, object: Obj| format!("\t- {relation} <{:#018x}> (a {})\n", object.slot(), object.klass());
-    let awaited = thread.awaited_object().map(|object| lock("waiting on", object));
-    let mut obstacle = thread.contended_object().map(|object| lock("waiting to lock", object)).or(awaited);
+    let (id, daemon) = (object.get(&threads::ID), if thread.is_daemon() { " daemon" } else { "" });
+    write!(out, "\"{}\" #{id}{daemon} prio={} os_prio=0 ", name(thread), PRIORITY.get(object))?;
+    // SAFETY: a thread that is stopped cannot end.
+    if let Some(time) = thread.os_thread().and_then(|os_thread| unsafe { time::of_thread(os_thread) }) {
+        write!(out, "cpu={:.2}ms ", time.total.as_secs_f64() * 1e3)?;
+    }
+    let (activity, state) = words_for(thread.status());
+    writeln!(out, "tid={thread:#018p} nid={:#x} {activity}\n   java.lang.Thread.State: {state}", thread.os_id())?;
+    describe_stack(out, thread, all);
+    writeln!(out)
+}
+
+/// As in `a java.lang.Class for Main`.
+fn kind_of(object: Obj<'_>) -> String {
+    let mirrored = (object.klass().name == "java/lang/Class").then(|| mirror::klass(object)).flatten();
+    format!("a {}{}", object.klass(), mirrored.map(|class| format!(" for {class}")).unwrap_or_default())
+}
+
+fn place(method: MethodRef, bci: u32) -> String {
+    let (place, module) = (method.describe_place(bci), method.holder.module());
+    let Some(name) = &module.name else { return place };
+    let version = module.descriptor().and_then(|descriptor| descriptor.version.as_ref());
+    place.replacen('(', &format!("({name}{}/", version.map(|version| format!("@{version}")).unwrap_or_default()), 1)
+}
+
+fn describe_stack(out: &mut String, thread: &Thread, all: &[&'static Thread]) {
+    let lock = |relation, object: Obj| format!("\t- {relation} <{:#018x}> ({})\n", object.slot(), kind_of(object));
+    let relation = match (thread.contended_object(), thread.awaited_object()) {
+        (Some(_), Some(_)) => "waiting to re-lock in wait()",
+        (Some(_), None) => "waiting to lock",
+        (None, Some(_)) => "waiting on",
+        (None, None) => "parking to wait for ",
+    };
+    let mut obstacle = deadlock::obstacle(thread, all).map(|obstacle| lock(relation, obstacle.object));
     thread.walk_frames(|frame| {
-        *out += &format!("\tat {}\n", frame.method.describe_place(frame.bci));
+        *out += &format!("\tat {}\n", place(frame.method, frame.bci));
         out.extend(obstacle.take());
         // SAFETY: a frame's locks are roots, and the world is stopped.
         let held = frame.locks.iter().rev().filter_map(|&slot| unsafe { Obj::from_slot(slot) });
         out.extend(held.map(|object| lock("locked", object)));
         ControlFlow::Continue(())
     });
-    writeln!(out)
 }
 
-fn state_name(status: Status) -> &'static str {
+fn describe_deadlocks(out: &mut String, all: &[&'static Thread]) -> fmt::Result {
+    let cycles = deadlock::cycles(all, true);
+    for cycle in &cycles {
+        writeln!(out, "\nFound one Java-level deadlock:\n{}", "=".repeat(29))?;
+        for (thread, owner) in cycle.iter().zip(cycle.iter().cycle().skip(1)) {
+            let Some(object) = deadlock::obstacle(thread, all).map(|obstacle| obstacle.object) else { continue };
+            let (address, class) = (format!("{:#018x}", object.slot()), object.klass());
+            let wish = match thread.contended_object() {
+                Some(_) => format!("to lock monitor {address} (object {address}, a {class})"),
+                None => format!("for ownable synchronizer {address}, (a {class})"),
+            };
+            writeln!(out, "\"{}\":\n  waiting {wish},\n  which is held by \"{}\"\n", name(thread), name(owner))?;
+        }
+        writeln!(out, "Java stack information for the threads listed above:\n{}", "=".repeat(51))?;
+        for thread in cycle {
+            writeln!(out, "\"{}\":", name(thread))?;
+            describe_stack(out, thread, all);
+        }
+    }
+    match cycles.len() {
+        0 => Ok(()),
+        1 => writeln!(out, "\nFound 1 deadlock.\n"),
+        count => writeln!(out, "\nFound {count} deadlocks.\n"),
+    }
+}
+
+/// What a thread's heading says that it does, and its `Thread.State`.
+fn words_for(status: Status) -> (&'static str, &'static str) {
     match status {
-        Status::New => "NEW",
-        Status::Runnable => "RUNNABLE",
-        Status::Sleeping => "TIMED_WAITING (sleeping)",
-        Status::Waiting => "WAITING (on object monitor)",
-        Status::TimedWaiting => "TIMED_WAITING (on object monitor)",
-        Status::Parked => "WAITING (parking)",
-        Status::TimedParked => "TIMED_WAITING (parking)",
-        Status::Blocked => "BLOCKED (on object monitor)",
-        Status::Terminated => "TERMINATED",
+        Status::New => ("initialized", "NEW"),
+        Status::Runnable => ("runnable", "RUNNABLE"),
+        Status::Sleeping => ("waiting on condition", "TIMED_WAITING (sleeping)"),
+        Status::Waiting => ("in Object.wait()", "WAITING (on object monitor)"),
+        Status::TimedWaiting => ("in Object.wait()", "TIMED_WAITING (on object monitor)"),
+        Status::Parked => ("waiting on condition", "WAITING (parking)"),
+        Status::TimedParked => ("waiting on condition", "TIMED_WAITING (parking)"),
+        Status::Blocked => ("waiting for monitor entry", "BLOCKED (on object monitor)"),
+        Status::Terminated => ("zombie", "TERMINATED"),
     }
 }

@@ -16,6 +16,7 @@ use davit_runtime::{
 
 /// The address of the `Thread`, from start to end.
 static ADDRESS: KnownField<i64> = CLASS.field("eetop");
+pub(crate) static ID: KnownField<i64> = CLASS.field("tid");
 pub(crate) static STILLBORN: KnownField<bool> = CLASS.field("stillborn");
 
 static RUN: KnownMethod = CLASS.method("run", "()V");

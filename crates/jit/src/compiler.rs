@@ -94,7 +94,7 @@ fn answer(thread: &mut Thread, backend: &mut Backend, request: Request) {
         }
     }
     let mut ledger = jit().ledger.lock();
-    ledger.compile_time += started.elapsed();
+    ledger.totals_of(request.tier).time += started.elapsed();
     ledger.close(request);
 }
 

@@ -6,6 +6,7 @@ use davit_ir::build::LoopEntry;
 use davit_ir::op::Reason;
 use davit_loader::{KlassRef, MethodRef};
 use davit_platform::stubs::Stub;
+use davit_runtime::TierStatistics;
 use rustc_hash::FxHashMap;
 
 use crate::code::{Code, Request, Tier};
@@ -24,7 +25,10 @@ pub struct Ledger {
     pub retired_bytes: usize,
     /// How many times classes have been unloaded.
     pub unloadings: u64,
-    pub compile_time: std::time::Duration,
+    /// For the baseline tier and the optimizing one.
+    pub totals: [TierStatistics; 2],
+    /// How often code has been left because a guess failed.
+    pub exits: FxHashMap<Reason, u64>,
 }
 
 /// A guess that was wrong at an instruction.
@@ -89,6 +93,10 @@ impl Ledger {
         self.records.entry(method).or_default()
     }
 
+    pub fn totals_of(&mut self, tier: Tier) -> &mut TierStatistics {
+        &mut self.totals[usize::from(tier == Tier::Optimized)]
+    }
+
     /// Lets frames enter new code, in place of any that answered the same request.
     pub fn adopt(&mut self, code: &'static Code) {
         let record = self.record(code.request.method);
@@ -96,6 +104,8 @@ impl Ledger {
         record.codes.push(code);
         record.stragglers = 0;
         self.installed.push(code);
+        self.totals_of(code.request.tier).compilations += 1;
+        self.totals_of(code.request.tier).code_bytes += code.memory.len();
         code.assumptions
             .iter()
             .for_each(|assumption| self.dependents.entry(assumption.subject()).or_default().push(code));

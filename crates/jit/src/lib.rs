@@ -133,7 +133,8 @@ impl Tiering for Jit {
     fn statistics(&self) -> CompilerStatistics {
         let ledger = self.ledger.lock();
         let code_bytes = ledger.installed.iter().map(|code| code.memory.len()).sum();
-        CompilerStatistics { code_bytes, compile_time: ledger.compile_time }
+        let deoptimizations = ledger.exits.iter().map(|(reason, &count)| (format!("{reason:?}"), count)).collect();
+        CompilerStatistics { code_bytes, tiers: ledger.totals, deoptimizations }
     }
 
     fn classes_unloaded(&self, _classes: &[KlassRef]) {

@@ -69,7 +69,8 @@ pub(crate) fn derive(
         Cow::Borrowed(bytes) => bytes,
         Cow::Owned(bytes) => storage.keep(bytes),
     };
-    let file = parse(registry, bytes, name.unwrap_or("<Unknown>".into()), source.is_trusted)?;
+    let file =
+        registry.loading_time.on(|| parse(registry, bytes, name.unwrap_or("<Unknown>".into()), source.is_trusted))?;
     if let Some(name) = name.filter(|_| hidden.is_none()) {
         require!(file.name == name, NO_CLASS_DEF_FOUND, "{name} (wrong name: {})", file.name);
     }
@@ -85,7 +86,7 @@ pub(crate) fn derive(
         blueprint.check_supertypes()?;
     }
     registry.make_room(host, blueprint.footprint())?;
-    let klass = blueprint.build(registry)?;
+    let klass = registry.loading_time.on(|| blueprint.build(registry))?;
     registry.unpublished.lock().push(klass);
     Ok(Unpublished { registry, klass })
 }

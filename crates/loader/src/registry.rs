@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use davit_classfile::{ClassFile, FieldType};
 use davit_gc::Roots;
@@ -50,6 +51,31 @@ pub struct Statistics {
     pub loaded_classes: u64,
     pub unloaded_classes: u64,
     pub metadata_bytes: usize,
+    /// Spent on parsing, checking and laying out classes.
+    pub loading_time: Duration,
+    pub verified_classes: u64,
+    /// Without the time that it took to load other classes meanwhile.
+    pub verifying_time: Duration,
+}
+
+/// Time that threads add up.
+#[derive(Default)]
+pub(crate) struct TimeSpent(AtomicU64);
+
+impl TimeSpent {
+    pub fn add(&self, time: Duration) {
+        self.0.fetch_add(time.as_nanos() as u64, Relaxed);
+    }
+
+    pub fn on<R>(&self, action: impl FnOnce() -> R) -> R {
+        let (start, result) = (Instant::now(), action());
+        self.add(start.elapsed());
+        result
+    }
+
+    fn total(&self) -> Duration {
+        Duration::from_nanos(self.0.load(Relaxed))
+    }
 }
 
 pub struct Registry {
@@ -76,6 +102,9 @@ pub struct Registry {
     pub(crate) unloaded_classes: AtomicU64,
     pub(crate) metadata_bytes: AtomicUsize,
     collection_threshold: AtomicUsize,
+    pub(crate) loading_time: TimeSpent,
+    pub(crate) verified_classes: AtomicU64,
+    pub(crate) verifying_time: TimeSpent,
 }
 
 impl Registry {
@@ -108,6 +137,9 @@ impl Registry {
             unloaded_classes: AtomicU64::default(),
             metadata_bytes: AtomicUsize::default(),
             collection_threshold: FIRST_COLLECTION_THRESHOLD.into(),
+            loading_time: TimeSpent::default(),
+            verified_classes: AtomicU64::default(),
+            verifying_time: TimeSpent::default(),
         })
     }
 
@@ -161,6 +193,9 @@ impl Registry {
             loaded_classes: self.loaded_classes.load(Relaxed),
             unloaded_classes: self.unloaded_classes.load(Relaxed),
             metadata_bytes: self.metadata_bytes.load(Relaxed),
+            loading_time: self.loading_time.total(),
+            verified_classes: self.verified_classes.load(Relaxed),
+            verifying_time: self.verifying_time.total(),
         }
     }
 

@@ -1,5 +1,8 @@
 //! Runs the verifier on a loaded class, and answers its questions by loading others.
 
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
 use davit_classfile::{Member, MemberKind, MemberRef};
 use davit_verifier::{Class, Hierarchy, LoadFailed};
 use rustc_hash::FxHashMap;
@@ -25,8 +28,12 @@ pub(crate) fn verify(host: &mut dyn Host, klass: KlassRef) -> Result<()> {
             .map(|method| member(method.access, method.name, method.descriptor, method.attributes))
             .collect(),
     };
-    let mut loader = LoadingHierarchy { host, klass, known: [(class.name, klass)].into_iter().collect(), error: None };
-    davit_verifier::verify(&class, &mut loader).map_err(|error| match error {
+    let (registry, known, start) = (host.registry(), [(class.name, klass)].into_iter().collect(), Instant::now());
+    let mut loader = LoadingHierarchy { host, klass, known, error: None, loading_time: Duration::ZERO };
+    let outcome = davit_verifier::verify(&class, &mut loader);
+    registry.verifying_time.add(start.elapsed().saturating_sub(loader.loading_time));
+    registry.verified_classes.fetch_add(1, Relaxed);
+    outcome.map_err(|error| match error {
         davit_verifier::Error::Rejected(message) => failure!(VERIFY, "{message}"),
         davit_verifier::Error::Malformed(message) => failure!(CLASS_FORMAT, "{message}"),
         davit_verifier::Error::LoadFailed => loader.error.unwrap_or(Error::Pending),
@@ -39,14 +46,19 @@ struct LoadingHierarchy<'h> {
     /// Classes that the loader may not find by name: this one if it is hidden, and common superclasses.
     known: FxHashMap<Symbol<'static>, KlassRef>,
     error: Option<Error>,
+    loading_time: Duration,
 }
 
 type Answer<T> = std::result::Result<T, LoadFailed>;
 
 impl LoadingHierarchy<'_> {
     fn load(&mut self, name: Symbol<'static>) -> Answer<KlassRef> {
-        let known = self.known.get(&name).copied();
-        known.map_or_else(|| load_class(self.host, self.klass.loader, name), Ok).map_err(|error| {
+        if let Some(known) = self.known.get(&name).copied().or_else(|| self.klass.loader.loaded_class(name)) {
+            return Ok(known);
+        }
+        let (start, loaded) = (Instant::now(), load_class(self.host, self.klass.loader, name));
+        self.loading_time += start.elapsed();
+        loaded.map_err(|error| {
             self.error = Some(error);
             LoadFailed
         })

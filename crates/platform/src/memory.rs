@@ -19,6 +19,17 @@ pub fn page_size() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
+/// Has `malloc` grow in large steps. By default glibc makes a system call for each page of a thread's arena.
+pub fn tune_malloc() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: any thread may set these at any time.
+    unsafe {
+        libc::mallopt(libc::M_TOP_PAD, 16 << 20);
+        // Setting the one stops this from adapting.
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+    }
+}
+
 /// Starts to bring the cache line of `address` in. Any address will do.
 #[inline(always)]
 pub fn prefetch(address: usize) {

@@ -5,6 +5,26 @@ use std::path::{Path, PathBuf};
 
 use crate::memory::page_size;
 
+pub struct ProcessUsage {
+    pub processor_time: std::time::Duration,
+    pub peak_resident_bytes: usize,
+}
+
+pub fn process_usage() -> ProcessUsage {
+    const RESIDENT_UNIT: usize = if cfg!(target_os = "macos") { 1 } else { 1024 };
+    // SAFETY: all zeroes is a valid record, which the call fills in.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        usage
+    };
+    let duration = |time: libc::timeval| std::time::Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    ProcessUsage {
+        processor_time: duration(usage.ru_utime) + duration(usage.ru_stime),
+        peak_resident_bytes: usage.ru_maxrss as usize * RESIDENT_UNIT,
+    }
+}
+
 /// The machine's memory in bytes, whatever limits apply.
 pub fn physical_memory() -> u64 {
     // SAFETY: `sysconf` has no preconditions.

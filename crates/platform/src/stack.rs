@@ -27,6 +27,17 @@ pub fn current_bounds() -> Range<usize> {
     end - size..end
 }
 
+/// The number by which the operating system's tools know the running thread.
+pub fn current_thread_id() -> u64 {
+    // SAFETY: the calls only read the running thread's own record.
+    unsafe {
+        #[cfg(target_os = "linux")]
+        return libc::syscall(libc::SYS_gettid) as u64;
+        #[cfg(target_os = "macos")]
+        return libc::pthread_mach_thread_np(libc::pthread_self()).into();
+    }
+}
+
 /// Names the running thread for debuggers and profilers. The name has at most 15 bytes.
 pub fn name_current_thread(name: &std::ffi::CStr) {
     // SAFETY: the name is terminated, and is copied.

@@ -10,7 +10,7 @@ use parking_lot::{Condvar, Mutex};
 use crate::continuation::pool;
 use crate::known::{class, loader, reference, soft_reference};
 use crate::log::Topic;
-use crate::{FrameKind, Handle, Obj, Thread, initialization, mirror, monitor, vm};
+use crate::{Frame, FrameKind, Handle, Obj, Thread, initialization, mirror, monitor, vm};
 
 type Listener = Box<dyn Fn(&Collection) + Send + Sync>;
 
@@ -136,24 +136,28 @@ impl RootVisitor for HighestAddress {
 }
 
 fn visit_thread(thread: &Thread, visitor: &mut dyn RootVisitor) {
+    visit_outside_frames(thread, visitor);
+    thread.records().for_each(|record| visit_record(record, visitor));
+}
+
+pub(crate) fn visit_outside_frames(thread: &Thread, visitor: &mut dyn RootVisitor) {
     visitor.tlab(&thread.tlab);
     thread.own_cells().into_iter().chain(thread.handles.cells()).for_each(|cell| visitor.cell(cell));
     thread.locks.borrow_mut().iter_mut().for_each(|lock| visitor.slot(&mut lock.object));
-    for frame in thread.records() {
-        match frame.kind {
-            FrameKind::Interpreted => vm().interpreter.visit_frame_roots(frame, &mut |slot| visitor.slot(slot)),
-            FrameKind::Compiled => {
-                vm().tiering.visit_frame_roots(frame.locals as usize, &mut |slot| visitor.slot(slot))
+}
+
+pub(crate) fn visit_record(frame: &Frame, visitor: &mut dyn RootVisitor) {
+    match frame.kind {
+        FrameKind::Interpreted => vm().interpreter.visit_frame_roots(frame, &mut |slot| visitor.slot(slot)),
+        FrameKind::Compiled => vm().tiering.visit_frame_roots(frame.locals as usize, &mut |slot| visitor.slot(slot)),
+        FrameKind::Native => {
+            let arguments = frame.method().argument_types().enumerate();
+            for (index, _) in arguments.filter(|&(_, argument)| argument == BasicType::Reference) {
+                // SAFETY: a native frame has a word for each argument, and its thread is stopped.
+                visitor.slot(unsafe { &mut *frame.locals.add(index) });
             }
-            FrameKind::Native => {
-                let arguments = frame.method().argument_types().enumerate();
-                for (index, _) in arguments.filter(|&(_, argument)| argument == BasicType::Reference) {
-                    // SAFETY: a native frame has a word for each argument, and its thread is stopped.
-                    visitor.slot(unsafe { &mut *frame.locals.add(index) });
-                }
-            }
-            FrameKind::Entry | FrameKind::Replaced => {}
         }
+        FrameKind::Entry | FrameKind::Replaced => {}
     }
 }
 

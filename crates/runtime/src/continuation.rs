@@ -123,6 +123,7 @@ fn unmount(carrier: &Thread, fiber: &Thread) {
 fn hand_over(from: &Thread, to: &Thread) {
     to.tlab.top.set(from.tlab.top.take());
     to.tlab.end.set(from.tlab.end.take());
+    to.tlab.taken.set(from.tlab.taken.take());
     CURRENT.set(Some(NonNull::from(to)));
 }
 

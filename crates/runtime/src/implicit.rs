@@ -6,7 +6,7 @@ use davit_gc::Root;
 use davit_loader::{KlassRef, MethodRef};
 
 use crate::known::{self, throwable};
-use crate::{Result, Thread, Thrown, allocation, backtrace, exception, fatal, initialize, throwables, vm};
+use crate::{Result, Thread, Thrown, allocation, backtrace, exception, fatal, heap_dump, initialize, throwables, vm};
 
 #[cold]
 pub fn null_pointer(thread: &mut Thread) -> Thrown {
@@ -89,8 +89,9 @@ pub fn prepare_errors(thread: &mut Thread) -> Result<()> {
 
 /// Throws `OutOfMemoryError` without collecting, and with a stack trace if there is room for one.
 #[cold]
-pub fn out_of_memory(thread: &Thread, shortage: Shortage) -> Thrown {
+pub fn out_of_memory(thread: &mut Thread, shortage: Shortage) -> Thrown {
     let message = SHORTAGE_MESSAGES[shortage as usize];
+    heap_dump::write_for_shortage(thread, message);
     let Some(spare) = SPARE_ERRORS.get().and_then(|errors| thread.load_root(errors[shortage as usize])) else {
         fatal(format_args!("Error occurred during initialization of VM: java.lang.OutOfMemoryError: {message}"))
     };

@@ -17,6 +17,7 @@ mod event;
 pub mod exception;
 mod frame;
 mod handle;
+pub mod heap_dump;
 mod host;
 pub mod implicit;
 mod initialization;
@@ -55,7 +56,7 @@ pub use object::{Obj, Primitive, Reference, dirty_card, dirty_cards};
 pub use registry::SLOTS_RESERVE;
 pub use seams::{
     CompilerStatistics, Interpreter, InterpreterOnly, Invoker, Linkage, LoopOutcome, MethodDefaults, ResumedFrame,
-    Resumption, Tiering,
+    Resumption, TierStatistics, Tiering,
 };
 pub use stack::{JavaFrame, must_stay_interpreted};
 pub use thread::Thread;

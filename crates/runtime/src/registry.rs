@@ -92,6 +92,7 @@ fn adopt(thread: &'static Thread) -> &'static mut Thread {
     thread.use_native_stack(davit_platform::stack::current_bounds());
     // SAFETY: `pthread_self` has no preconditions.
     thread.os_thread.store(unsafe { libc::pthread_self() } as u64, Relaxed);
+    thread.os_id.store(davit_platform::stack::current_thread_id(), Relaxed);
     let mut pointer = NonNull::from(thread);
     CURRENT.set(Some(pointer));
     // SAFETY: this OS thread now owns it, and all that it changes is in cells.

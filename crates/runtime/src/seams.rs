@@ -65,11 +65,21 @@ pub struct MethodDefaults {
     pub back_edge_limit: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct CompilerStatistics {
     /// What installed code takes.
     pub code_bytes: usize,
-    pub compile_time: std::time::Duration,
+    /// The baseline tier and the optimizing one.
+    pub tiers: [TierStatistics; 2],
+    /// How often compiled code has been left for each reason.
+    pub deoptimizations: std::collections::BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TierStatistics {
+    pub compilations: u64,
+    pub code_bytes: usize,
+    pub time: std::time::Duration,
 }
 
 /// The compiled tiers. The provided methods suit a VM that has none.

@@ -28,6 +28,20 @@ pub fn must_stay_interpreted(method: MethodRef) -> bool {
         && method.holder.loader == vm().classes.boot_loader()
 }
 
+impl Frame {
+    /// How many activations the record stands for.
+    pub(crate) fn java_frames(&self) -> usize {
+        let mut count = usize::from(matches!(self.kind, FrameKind::Interpreted | FrameKind::Native));
+        if self.kind == FrameKind::Compiled {
+            _ = vm().tiering.walk_frames(self.locals as usize, &mut |_| {
+                count += 1;
+                ControlFlow::Continue(())
+            });
+        }
+        count
+    }
+}
+
 impl Thread {
     /// Visits this thread's frames, innermost first. It must be stopped or be the caller.
     pub fn walk_frames(&self, visit: impl FnMut(JavaFrame<'_>) -> ControlFlow<()>) {

@@ -65,6 +65,7 @@ pub struct Thread {
     pub(crate) is_daemon: AtomicBool,
     /// The thread's `pthread_t`, or zero before it runs.
     pub(crate) os_thread: AtomicU64,
+    pub(crate) os_id: AtomicU64,
     pub(crate) links: Links,
     /// The continuation that a fiber runs.
     pub(crate) argument: RootCell,
@@ -126,6 +127,7 @@ impl Thread {
             stack_memory: Cell::new(None),
             is_daemon: AtomicBool::new(true),
             os_thread: AtomicU64::new(0),
+            os_id: AtomicU64::new(0),
             links: Links::default(),
             argument: RootCell::empty(),
             scoped_value_cache: RootCell::empty(),
@@ -173,6 +175,11 @@ impl Thread {
     /// The thread's `pthread_t`, once it runs.
     pub fn os_thread(&self) -> Option<u64> {
         Some(self.os_thread.load(Relaxed)).filter(|&id| id != 0)
+    }
+
+    /// The number by which the operating system's tools know the thread.
+    pub fn os_id(&self) -> u64 {
+        self.os_id.load(Relaxed)
     }
 
     /// Whether the thread may be touching the heap.

@@ -4,6 +4,7 @@ mod class_path;
 mod command_line;
 mod help;
 mod make_home;
+mod object_layout;
 mod program;
 mod tools;
 mod words;
@@ -47,6 +48,7 @@ fn try_launch(arguments: impl IntoIterator<Item = OsString>) -> Result<ExitCode,
     }
     line.describe_launch(&mut options);
 
+    davit_platform::memory::tune_malloc();
     // Only a new thread can have the stack size that the options ask for.
     let main_thread = std::thread::Builder::new().stack_size(registry::native_stack_size(options.flags.stack_size()));
     let main_thread = main_thread.spawn(move || {
@@ -70,6 +72,15 @@ fn run(thread: &mut Thread, line: &CommandLine) -> davit_runtime::Result<ExitCod
     if let Some(stream) = line.show_version {
         launch::print_version(thread, stream == Stream::Error)?;
     }
+    for name in &vm().flags().print_layout {
+        match object_layout::describe(thread, name) {
+            Ok(layout) => print(Stream::Output, &layout),
+            Err(problem) => {
+                print(Stream::Error, &format!("Error: {problem}\n"));
+                return Ok(ExitCode::FAILURE);
+            }
+        }
+    }
     match (&line.query, &line.program) {
         (Some(Query::Version(stream)), _) => launch::print_version(thread, *stream == Stream::Error)?,
         (Some(Query::ListModules), _) => launch::list_modules(thread)?,
@@ -86,6 +97,7 @@ fn run(thread: &mut Thread, line: &CommandLine) -> davit_runtime::Result<ExitCod
                 launch::call_main(thread, class, &program.main_arguments(&line.arguments))?;
             }
         }
+        (None, None) if !vm().flags().print_layout.is_empty() => {}
         (None, None) => {
             print(Stream::Error, &help::help());
             return Ok(ExitCode::FAILURE);

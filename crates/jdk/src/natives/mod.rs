@@ -67,7 +67,7 @@ const FINDERS: &[Finder] = &[
     foreign::upcall::find,
     instrumentation::find,
     management::find,
-    management::flags::find,
+    management::diagnostic::find,
     management::memory::find,
     management::notifications::find,
     management::threads::find,

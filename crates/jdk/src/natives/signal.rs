@@ -1,5 +1,7 @@
 //! `jdk.internal.misc.Signal`, and the thread that takes signals to Java code.
 
+use std::io::{self, Write};
+
 use davit_platform::signals::{self, Disposition, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ};
 use davit_runtime::known::{KnownClass, KnownMethod};
 use davit_runtime::{Handle, Result, Thread, call, exception, strings, vm};
@@ -84,7 +86,10 @@ pub(crate) fn start(thread: &mut Thread) -> Result<()> {
 fn dispatch(thread: &mut Thread, _: Handle) -> Result<()> {
     loop {
         match thread.in_native(signals::wait) {
-            SIGQUIT => print!("{}", thread_dump::all_threads(thread)),
+            SIGQUIT => {
+                let dump = thread_dump::all_threads(thread);
+                _ = thread.in_native(|| io::stdout().write_all(dump.as_bytes()));
+            }
             signal => thread.scope(|thread| {
                 if let Err(thrown) = call(thread, &DISPATCH, &[signal.into()]) {
                     let failure = exception::summary(thread.get(thread.catch(thrown)));

@@ -2,7 +2,7 @@
 //!
 //! The JDK's own library answers only for the operating system.
 
-pub(super) mod flags;
+pub(super) mod diagnostic;
 pub(super) mod memory;
 pub(super) mod notifications;
 pub(super) mod threads;
@@ -30,7 +30,7 @@ natives! {
         "getStartupTime()J" => |_: &mut Thread| *START_MILLISECONDS,
         "getUptime0()J" => |_: &mut Thread| vm().started.elapsed().as_millis() as i64,
         "getAvailableProcessors()I" => |_: &mut Thread| vm().processors() as i32,
-        "getTotalCompileTime()J" => |_: &mut Thread| vm().tiering.statistics().compile_time.as_millis() as i64,
+        "getTotalCompileTime()J" => |_: &mut Thread| vm().tiering.statistics().tiers.iter().map(|tier| tier.time.as_millis() as i64).sum::<i64>(),
         "getTotalThreadCount()J" => |thread: &mut Thread| registry::thread_counts(thread).started as i64,
         "getLiveThreadCount()I" => |thread: &mut Thread| registry::thread_counts(thread).live as i32,
         "getPeakThreadCount()I" => |thread: &mut Thread| registry::thread_counts(thread).peak as i32,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use davit_loader::MethodRef;
 use davit_platform::time::{self, ProcessorTime};
-use davit_runtime::known::{self, KnownClass, KnownField};
+use davit_runtime::known::{self, KnownClass};
 use davit_runtime::{
     ContentionCounts, Handle, Obj, Result, Status, Thread, Value, allocation, collection, construct, mirror, registry,
     vm,
@@ -15,6 +15,7 @@ use davit_runtime::{
 
 use crate::deadlock;
 use crate::natives::throwable;
+use crate::threads::ID;
 
 natives! {
     "sun/management/VMManagementImpl" {
@@ -43,7 +44,6 @@ natives! {
     }
 }
 
-static ID: KnownField<i64> = known::thread::CLASS.field("tid");
 static INFO: KnownClass = KnownClass::new("java/lang/management/ThreadInfo");
 
 static REPORTS_TIME: AtomicBool = AtomicBool::new(true);
@@ -94,7 +94,7 @@ fn user_time(thread: &Thread) -> Option<i64> {
 }
 
 fn allocated(thread: &Thread) -> Option<i64> {
-    Some(thread.tlab.allocated() as i64)
+    thread.host().with_mounted().last().map(|running| running.tlab.allocated() as i64)
 }
 
 fn reset_contention_times(thread: &mut Thread, id: i64) {

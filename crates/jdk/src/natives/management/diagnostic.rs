@@ -1,12 +1,19 @@
-//! `HotSpotDiagnosticMXBean`'s view of the flags. None can be changed while the VM runs.
+//! `HotSpotDiagnosticMXBean`: heap dumps, and its view of the flags. None can be changed while the VM runs.
 
 use davit_flags::Setting;
+use davit_gc::Cause;
 use davit_runtime::known::{self, KnownClass};
-use davit_runtime::{Handle, Result, Thread, allocation, construct, implicit, initialize, mirror, strings, vm};
+use davit_runtime::native::Unused;
+use davit_runtime::{
+    Handle, Result, Thread, allocation, collection, construct, heap_dump, implicit, initialize, mirror, strings, vm,
+};
 
 use crate::natives::nothing;
 
 natives! {
+    "com/sun/management/internal/HotSpotDiagnostic" {
+        "dumpHeap0(Ljava/lang/String;Z)V" => dump_heap,
+    }
     "com/sun/management/internal/Flag" {
         "initialize()V" => nothing,
         "getInternalFlagCount()I" => |_: &mut Thread| vm().options.settings().len() as i32,
@@ -17,6 +24,14 @@ natives! {
 
 static FLAG: KnownClass = KnownClass::new("com/sun/management/internal/Flag");
 static ORIGIN: KnownClass = KnownClass::new("com/sun/management/VMOption$Origin");
+
+fn dump_heap(thread: &mut Thread, _: Unused, path: Handle, is_only_live: bool) -> Result<()> {
+    if is_only_live {
+        collection::collect(thread, Cause::Explicit);
+    }
+    let path = strings::to_text(thread.get(path));
+    heap_dump::write(thread, path.as_ref()).map_err(|error| thread.throw("java/io/IOException", error))
+}
 
 fn all_names(thread: &mut Thread) -> Result<Handle> {
     let settings = vm().options.settings();

@@ -1,0 +1,256 @@
+//! Heap dumps: every class, every thread's stack, the roots, and each object that they lead to.
+//!
+//! An object's identifier is its address. A class's is that of its mirror, or of its Klass while it has none.
+
+mod format;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::ops::ControlFlow;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use davit_gc::RootVisitor;
+use davit_layout::object::ELEMENTS_OFFSET;
+use davit_layout::thread::Tlab;
+use davit_layout::{BasicType, ObjRef};
+use davit_loader::{FieldRef, KlassRef};
+use rustc_hash::FxHashMap;
+
+use self::format::{Bytes, Entry, LONGEST_RECORD, Record, Writer, type_code, value_size};
+use crate::continuation::pool;
+use crate::known::class::{CLASS, PROTECTION_DOMAIN};
+use crate::{Obj, Thread, collection, mirror, vm};
+
+/// The number of the empty stack trace, at which everything is said to have been made. Those of threads follow.
+const NO_TRACE: usize = 1;
+/// The depth of a root that belongs to no frame.
+const NO_FRAME: usize = u32::MAX as usize;
+
+/// Writes a dump to a new file, which only its owner can read.
+pub fn write(thread: &mut Thread, path: &Path) -> io::Result<()> {
+    let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    thread.stop_the_world(|caller, threads| {
+        let out = Writer::new(BufWriter::new(file))?;
+        Dump { caller, out, texts: FxHashMap::default() }.write(threads)
+    })
+}
+
+/// Serves `-XX:+HeapDumpOnOutOfMemoryError`, the first time that memory runs out.
+pub(crate) fn write_for_shortage(thread: &mut Thread, shortage: &str) {
+    static HAS_RUN: AtomicBool = AtomicBool::new(false);
+    if !vm().flags().heap_dump_on_out_of_memory_error || HAS_RUN.swap(true, Relaxed) {
+        return;
+    }
+    let name = format!("java_pid{}.hprof", std::process::id());
+    let path = match &vm().flags().heap_dump_path {
+        Some(folder) if folder.is_dir() => folder.join(name),
+        path => path.clone().unwrap_or(name.into()),
+    };
+    _ = writeln!(io::stdout(), "java.lang.OutOfMemoryError: {shortage}\nDumping heap to {} ...", path.display());
+    let start = Instant::now();
+    _ = match write(thread, &path).and_then(|()| path.metadata()) {
+        Ok(file) => {
+            let seconds = start.elapsed().as_secs_f64();
+            writeln!(io::stdout(), "Heap dump file created [{} bytes in {seconds:.3} secs]", file.len())
+        }
+        Err(error) => writeln!(io::stdout(), "Unable to create {}: {error}", path.display()),
+    };
+}
+
+struct Dump<'t> {
+    caller: &'t Thread,
+    out: Writer<BufWriter<File>>,
+    /// The identifier of each text that has been written.
+    texts: FxHashMap<&'static [u8], u64>,
+}
+
+/// Gathers the roots that it is shown.
+#[derive(Default)]
+struct Roots(Vec<u64>);
+
+impl RootVisitor for Roots {
+    fn object(&mut self, object: ObjRef) -> ObjRef {
+        self.0.push(object.address() as u64);
+        object
+    }
+
+    fn tlab(&mut self, _: &Tlab) {}
+}
+
+fn id(object: Option<Obj<'_>>) -> u64 {
+    object.map_or(0, Obj::slot)
+}
+
+fn own_fields(class: KlassRef, is_static: bool) -> impl Iterator<Item = FieldRef> {
+    class.fields().filter(move |field| field.access.is_static() == is_static && !field.is_injected)
+}
+
+/// `holder` has the field: it is an instance, or for a static field the mirror. `None` reads as zero.
+fn add_value(bytes: &mut Bytes, holder: Option<Obj<'_>>, field: FieldRef) {
+    // SAFETY: each caller takes the field from the holder's class.
+    let value = holder.map_or(0, |holder| unsafe { holder.read_slot(field.offset as usize, field.basic_type) });
+    bytes.number(value_size(field.basic_type), value);
+}
+
+fn instance_fields(class: KlassRef) -> impl Iterator<Item = FieldRef> {
+    class.ancestry().flat_map(|class| own_fields(class, false))
+}
+
+fn size_of_fields(class: KlassRef) -> usize {
+    instance_fields(class).map(|field| value_size(field.basic_type)).sum()
+}
+
+impl Dump<'_> {
+    fn write(mut self, threads: &[&'static Thread]) -> io::Result<()> {
+        let classes = vm().classes.classes();
+        let fibers = pool::all().into_iter().filter(|fiber| fiber.records().next().is_some());
+        let stacks: Vec<_> = threads.iter().copied().chain(fibers).collect();
+        self.name_classes(&classes)?;
+        self.write_traces(&classes, &stacks)?;
+        classes.iter().try_for_each(|&class| self.write_class(class))?;
+        let (caller, mut outcome) = (self.caller, Ok(()));
+        collection::for_each_object(caller, threads, |object| {
+            if outcome.is_ok() {
+                outcome = self.write_object(object);
+            }
+        });
+        outcome?;
+        stacks.iter().zip(1..).try_for_each(|(thread, serial)| self.write_roots_of(thread, serial))?;
+        let mut others = Vec::new();
+        vm().heap.roots().strong().for_each(|object| others.push(object.address() as u64));
+        others.into_iter().try_for_each(|root| self.out.entry(Entry::OtherRoot).map(|entry| _ = entry.id(root)))?;
+        self.out.finish()
+    }
+
+    fn text(&mut self, text: &'static [u8]) -> io::Result<u64> {
+        let fresh = self.texts.len() as u64 + 1;
+        let id = *self.texts.entry(text).or_insert(fresh);
+        if id == fresh {
+            self.out.record(Record::Text, &Bytes([&id.to_be_bytes(), text].concat()))?;
+        }
+        Ok(id)
+    }
+
+    fn class_id(&self, class: KlassRef) -> u64 {
+        mirror::existing(self.caller, class).map_or(class.address() as u64, Obj::slot)
+    }
+
+    fn name_classes(&mut self, classes: &[KlassRef]) -> io::Result<()> {
+        for (&class, serial) in classes.iter().zip(1..) {
+            class.fields().try_for_each(|field| self.text(field.name.0).map(drop))?;
+            let (id, name) = (self.class_id(class), self.text(class.name.0)?);
+            self.out.record(Record::LoadClass, Bytes::default().u32(serial).id(id).u32(NO_TRACE).id(name))?;
+        }
+        Ok(())
+    }
+
+    fn write_traces(&mut self, classes: &[KlassRef], stacks: &[&'static Thread]) -> io::Result<()> {
+        const NATIVE_LINE: i32 = -3;
+        const UNKNOWN_LINE: i32 = -1;
+        self.out.record(Record::Trace, Bytes::default().u32(NO_TRACE).u32(0).u32(0))?;
+        let serials: FxHashMap<KlassRef, usize> = classes.iter().copied().zip(1..).collect();
+        let mut frame_ids = 1..;
+        for (thread, serial) in stacks.iter().zip(1..) {
+            let mut frames = Vec::new();
+            thread.walk_frames(|frame| {
+                frames.push((frame.method, frame.bci));
+                ControlFlow::Continue(())
+            });
+            let mut trace = Bytes::default();
+            trace.u32(NO_TRACE + serial).u32(serial).u32(frames.len());
+            for ((method, bci), id) in frames.into_iter().zip(&mut frame_ids) {
+                let source = method.holder.source_file().map_or(&b"Unknown Source"[..], |name| name.0);
+                let line =
+                    if method.access.is_native() { Some(NATIVE_LINE) } else { method.line_at(bci).map(i32::from) };
+                let mut frame = Bytes::default();
+                frame.id(id).id(self.text(method.name.0)?).id(self.text(method.descriptor.0)?).id(self.text(source)?);
+                frame.u32(serials.get(&method.holder).copied().unwrap_or(0)).u32(line.unwrap_or(UNKNOWN_LINE) as usize);
+                self.out.record(Record::Frame, &frame)?;
+                trace.id(id);
+            }
+            self.out.record(Record::Trace, &trace)?;
+        }
+        Ok(())
+    }
+
+    fn write_class(&mut self, class: KlassRef) -> io::Result<()> {
+        let (mirror, own_id) = (mirror::existing(self.caller, class), self.class_id(class));
+        let superclass = class.superclass.map_or(0, |superclass| self.class_id(superclass));
+        let loader = id(self.caller.load_root(class.loader.object()));
+        let domain = id(mirror.and_then(|mirror| mirror.reference(&PROTECTION_DOMAIN)));
+        let entry = self.out.entry(Entry::Class)?;
+        // The zeros are the signers, two reserved identifiers, and the number of constants.
+        entry.id(own_id).u32(NO_TRACE).id(superclass).id(loader).id(0).id(domain).id(0).id(0);
+        entry.u32(size_of_fields(class)).u16(0);
+        for is_static in [true, false] {
+            entry.u16(own_fields(class, is_static).count());
+            for field in own_fields(class, is_static) {
+                entry.id(self.texts[field.name.0]).u8(type_code(field.basic_type));
+                if is_static {
+                    add_value(entry, mirror, field);
+                }
+            }
+        }
+        if !class.can_be_unloaded() {
+            self.out.entry(Entry::StickyClassRoot)?.id(own_id);
+        }
+        Ok(())
+    }
+
+    fn write_object(&mut self, object: Obj<'_>) -> io::Result<()> {
+        let (class, class_id) = (object.klass(), self.class_id(object.klass()));
+        if let Some(element_type) = object.element_type() {
+            return self.write_array(object, element_type, class_id);
+        }
+        // A class's entry stands for its mirror.
+        if class != CLASS.get() || mirror::klass(object).is_none() {
+            let entry = self.out.entry(Entry::Instance)?;
+            entry.id(object.slot()).u32(NO_TRACE).id(class_id).u32(size_of_fields(class));
+            instance_fields(class).for_each(|field| add_value(entry, Some(object), field));
+        }
+        Ok(())
+    }
+
+    /// An array that no record could hold is cut short.
+    fn write_array(&mut self, array: Obj<'_>, element_type: BasicType, class_id: u64) -> io::Result<()> {
+        const LONGEST_HEAD: usize = 25;
+        let size = value_size(element_type);
+        let length = array.length().min((LONGEST_RECORD - LONGEST_HEAD) / size);
+        let mut head = Bytes::default();
+        head.id(array.slot()).u32(NO_TRACE).u32(length);
+        let (entry, head) = match element_type {
+            BasicType::Reference => (Entry::ReferenceArray, head.id(class_id)),
+            _ => (Entry::PrimitiveArray, head.u8(type_code(element_type))),
+        };
+        let offsets = (0..length).map(|index| ELEMENTS_OFFSET as usize + (index << element_type.size_shift()));
+        // SAFETY: each offset is that of an element.
+        self.out.array_entry(entry, head, size, offsets.map(|offset| unsafe { array.read_slot(offset, element_type) }))
+    }
+
+    fn write_roots_of(&mut self, thread: &Thread, serial: usize) -> io::Result<()> {
+        let object = id(thread.load(&thread.current_thread));
+        if object != 0 {
+            self.out.entry(Entry::ThreadRoot)?.id(object).u32(serial).u32(NO_TRACE + serial);
+        }
+        let mut write = |roots: Roots, depth: usize| {
+            roots.0.into_iter().try_for_each(|root| match object {
+                0 => self.out.entry(Entry::OtherRoot).map(|entry| _ = entry.id(root)),
+                _ => self.out.entry(Entry::FrameRoot).map(|entry| _ = entry.id(root).u32(serial).u32(depth)),
+            })
+        };
+        let mut depth = 0;
+        for record in thread.records() {
+            let mut roots = Roots::default();
+            collection::visit_record(record, &mut roots);
+            write(roots, depth)?;
+            depth += record.java_frames();
+        }
+        let mut roots = Roots::default();
+        collection::visit_outside_frames(thread, &mut roots);
+        write(roots, NO_FRAME)
+    }
+}
