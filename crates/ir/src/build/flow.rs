@@ -54,7 +54,7 @@ pub struct BasicBlock {
 
 pub struct Cycle {
     pub written: Locals,
-    /// The highest rank among the blocks that lead back.
+    /// The highest rank among its blocks.
     pub last_rank: u32,
 }
 
@@ -199,7 +199,7 @@ impl Flow {
             let rank = |block: usize| self.blocks[block].rank;
             let mut work: Vec<_> =
                 predecessors[header].iter().copied().filter(|&from| rank(from) >= rank(header)).collect();
-            let Some(last_rank) = work.iter().map(|&from| rank(from)).max() else { continue };
+            if work.is_empty() { continue; }
             let (mut written, mut seen) = (Locals::none(max_locals), vec![false; self.blocks.len()]);
             work.push(header);
             while let Some(block) = work.pop() {
@@ -212,7 +212,8 @@ impl Flow {
                     work.extend(predecessors[block].iter().filter(|_| block != header));
                 }
             }
-            self.blocks[header].cycle = Some(Cycle { written, last_rank });
+            let last_rank = (0..seen.len()).filter(|&block| seen[block]).map(rank).max().unwrap_or_default();
+ self.blocks[header].cycle = Some(Cycle { written, last_rank });
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The abstract frames of the method being built and of those inlined into it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -69,7 +70,8 @@ pub struct Scope {
     pub bci: u32,
     pub frame: Frame,
     /// The paths that wait at each block of the bytecode, keyed by when to take them up and by that block.
-    pub waiting: BTreeMap<(u32, usize), Vec<Path>>,
+ /// Of two loops that end together, the inner one goes first.
+    pub waiting: BTreeMap<(u32, Reverse<u32>, usize), Vec<Path>>,
     pub headers: Vec<Header>,
     /// Paths that have returned from an inlined method, with their results.
     pub returned: Vec<(Block, Option<Value>)>,

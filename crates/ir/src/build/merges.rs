@@ -41,7 +41,7 @@ impl Builder<'_> {
             _ => block.rank * 2,
         };
         let path = Path { block: self.edit.block, frame };
-        self.scope_mut().waiting.entry((turn, source)).or_default().push(path);
+        self.scope_mut().waiting.entry((turn, std::cmp::Reverse(block.rank), source)).or_default().push(path);
     }
 
     /// Jumps back to a header that dominates this path, if there is one whose frame fits.
@@ -67,7 +67,7 @@ impl Builder<'_> {
 
     /// Builds the current scope until every path has ended.
     pub(super) fn build_waiting_paths(&mut self) {
-        while let Some(((_, source), paths)) = self.scope_mut().waiting.pop_first() {
+        while let Some(((_, _, source), paths)) = self.scope_mut().waiting.pop_first() {
             if self.is_too_large() {
                 return;
             }

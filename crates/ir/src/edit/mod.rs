@@ -19,6 +19,9 @@ use crate::graph::{Args, Known};
 use crate::op::{Access, Binary, Condition, Constant, Location, Op, Relation, Type, Unary};
 use crate::{Block, Element, Environment, Graph, Position, Value};
 
+/// How many of a value's facts are looked through, so that huge methods do not take quadratic time.
+const RECENT_FACTS: usize = 32;
+
 pub struct Editor<'a> {
     pub graph: &'a mut Graph,
     pub env: &'a dyn Environment,
@@ -50,7 +53,7 @@ impl<'a> Editor<'a> {
 
     /// The newest of `facts` that holds in `block`.
     fn holding<T: Copy>(&self, facts: &Facts<T>, block: Block) -> Option<T> {
-        facts.iter().rev().find(|(since, _)| self.dominators.dominates(*since, block)).map(|fact| fact.1)
+        facts.iter().rev().take(RECENT_FACTS).find(|(since, _)| self.dominators.dominates(*since, block)).map(|fact| fact.1)
     }
 
     /// Appends a node as it is.
