@@ -68,6 +68,7 @@ programs! {
     class_initialization "": mixed interpreted compiled;
     class_loaders "": mixed stressed;
     class_unloading "-Xmx64m -XX:MaxMetaspaceSize=24m": mixed;
+    cryptography "": mixed interpreted;
     deoptimization "": mixed compiled;
     exceptions "-XX:-OmitStackTraceInFastThrow": mixed interpreted compiled;
     gc_mutation "-Xmx96m": mixed interpreted;

@@ -16,3 +16,4 @@ pub mod stubs;
 pub mod time;
 pub mod traps;
 pub mod variadic;
+pub mod vectors;

@@ -28,7 +28,9 @@ public class Main {
         return Arrays.deepToString(new Object[] {
             text.hashCode(), text.equals(new String(text.toCharArray())), text.equals(other), text.compareTo(prefixed),
             text.compareTo(text + other), text.indexOf('c', 2), text.indexOf(0xe9), text.indexOf("ab", 1),
-            text.indexOf("abca"), text.indexOf("", 70), chars, utf8, new String(utf8, StandardCharsets.UTF_8),
+            text.indexOf("abca"), text.indexOf("", 70), text.indexOf(0x20ac), text.indexOf(0x100), text.indexOf("\u20aca"),
+            text.indexOf("a\u0100", 3), text.indexOf(0x6100), text.repeat(4).indexOf("ccab"),
+            chars, utf8, new String(utf8, StandardCharsets.UTF_8),
             encoded.position(), encoded.array(), new StringBuilder(text).append('\u20ac').substring(0, text.length()),
             Arrays.hashCode(utf8), Arrays.hashCode(chars), Arrays.hashCode(text.chars().toArray()),
             Arrays.mismatch(utf8, prefixed.getBytes(StandardCharsets.UTF_8)),
@@ -55,7 +57,7 @@ public class Main {
         for (int oddity : new int[] {0, 0x80, 0xe9, 0x100, 0x20ac}) {
             long digest = 0;
             for (int length = 0; length < 700; length++) {
-                for (char c : describe(text(length % 70, oddity), text(length % 70, oddity)).toCharArray()) {
+                for (char c : describe(text(length % 150, oddity), text(length % 150, oddity)).toCharArray()) {
                     digest = digest * 1_000_003 + c;
                 }
             }
@@ -77,7 +79,16 @@ public class Main {
             Arrays.fill((char[]) arrays[2], 'x');
             Arrays.fill((int[]) arrays[3], -70000);
             Arrays.fill((long[]) arrays[4], Long.MIN_VALUE);
+            Arrays.fill((boolean[]) arrays[0], 1, 2, false);
+            Arrays.fill((byte[]) arrays[1], 0, 1, (byte) 3);
+            Arrays.fill((char[]) arrays[2], 1, 2, 'y');
+            Arrays.fill((int[]) arrays[3], 1, 1, 4);
+            Arrays.fill((long[]) arrays[4], 1, 2, 5);
             return arrays;
+        });
+        attempt("fill backwards", () -> {
+            Arrays.fill(new int[3], 2, 1, 0);
+            return null;
         });
         attempt("fill null", () -> {
             Arrays.fill((int[]) null, 1);

@@ -33,7 +33,11 @@ fn trusted_class(user: KlassRef, field_type: FieldType) -> Option<KlassRef> {
 
 fn describe_leaf(number: u16) -> Leaf {
     let leaf = leaves::get(number);
-    let writes = if leaf.writes_arrays { Writes::Arrays } else { Writes::Nothing };
+    let writes = match leaf.writes {
+        leaves::Writes::Nothing => Writes::Nothing,
+        leaves::Writes::Arrays => Writes::Arrays,
+        leaves::Writes::Anything => Writes::Anything,
+    };
     Leaf { id: LeafId::from_u32(number.into()), writes, may_decline: leaf.may_decline }
 }
 

@@ -2,6 +2,7 @@
 
 use davit_layout::BasicType;
 use davit_layout::object::ELEMENTS_OFFSET;
+use davit_platform::vectors::widest;
 
 use super::words::{Array, take};
 use crate::{Obj, dirty_cards};
@@ -30,31 +31,44 @@ pub fn array_copy(source: Obj<'_>, from: usize, target: Obj<'_>, to: usize, leng
     Some(())
 }
 
+/// The length from which a loop repays the choice of wider instructions.
+const LONG: usize = 32;
+
 macro_rules! fills {
-    ($($name:ident $element:ty, $value:ty;)*) => {$(
-        pub fn $name(array: Array<$element>, value: $value) -> Option<()> {
-            array.all_mut().fill(value as $element);
+    ($($name:ident $ranged:ident $element:ty, |$value:ident: $type:ty| $stored:expr;)*) => {$(
+        pub fn $ranged(array: Array<$element>, start: usize, end: usize, $value: $type) -> Option<()> {
+            let (elements, stored) = (array.all_mut().get_mut(start..end)?, $stored);
+            widest(|| elements.iter_mut().for_each(|element| *element = stored));
             Some(())
+        }
+
+        pub fn $name(array: Array<$element>, value: $type) -> Option<()> {
+            $ranged(array, 0, array.all().len(), value)
         }
     )*};
 }
 
 fills! {
-    fill_bytes u8, i32;
-    fill_chars u16, i32;
-    fill_ints i32, i32;
-    fill_longs i64, i64;
-}
-
-pub fn fill_booleans(array: Array<u8>, value: i32) -> Option<()> {
-    fill_bytes(array, value & 1)
+    fill_booleans fill_boolean_range u8, |value: i32| value as u8 & 1;
+    fill_bytes fill_byte_range u8, |value: i32| value as u8;
+    fill_shorts fill_short_range u16, |value: i32| value as u16;
+    fill_ints fill_int_range i32, |value: i32| value;
+    fill_longs fill_long_range i64, |value: i64| value;
 }
 
 /// How many bytes two slices have in common at their start.
 #[inline]
 pub fn common_prefix(left: &[u8], right: &[u8]) -> usize {
+    const CHUNK: usize = 128;
     let mut same = 0;
-    for (&left, &right) in left.as_chunks().0.iter().zip(right.as_chunks().0) {
+    if left.len() >= CHUNK {
+        let differences = |(left, right): (&[u8; CHUNK], &[u8; CHUNK])| {
+            (0..CHUNK).fold(0, |bits, index| bits | left[index] ^ right[index])
+        };
+        let pairs = left.as_chunks().0.iter().zip(right.as_chunks().0);
+        same = CHUNK * widest(|| pairs.map(differences).take_while(|&bits| bits == 0).count());
+    }
+    for (&left, &right) in left[same..].as_chunks().0.iter().zip(right[same..].as_chunks().0) {
         let difference = u64::from_le_bytes(left) ^ u64::from_le_bytes(right);
         if difference != 0 {
             return same + difference.trailing_zeros() as usize / 8;
@@ -85,24 +99,34 @@ pub unsafe fn mismatch(
     Some(if same == size { -1 } else { (same >> shift) as i32 })
 }
 
-/// The polynomial hash of strings and arrays, continued from `hash`.
+/// The polynomial hash of strings and arrays, continued from `start`.
 #[inline]
-pub fn hash<T: Copy + Into<i32>>(mut hash: i32, elements: &[T]) -> i32 {
-    const POWERS: [i32; 8] = {
-        let (mut powers, mut index) = ([1_i32; 8], 7);
-        while index > 0 {
-            powers[index - 1] = powers[index].wrapping_mul(31);
-            index -= 1;
+pub fn hash<T: Copy + Into<i32>>(start: i32, elements: &[T]) -> i32 {
+    let (mut hash, mut rest) = (start, elements);
+    if elements.len() >= LONG {
+        (hash, rest) = widest(|| hash_chunks::<T, LONG>(hash, rest));
+    }
+    (hash, rest) = hash_chunks::<T, 4>(hash, rest);
+    hash_chunks::<T, 1>(hash, rest).0
+}
+
+/// Hashes whole chunks, whose products do not wait for one another, and returns what is left.
+#[inline(always)]
+fn hash_chunks<T: Copy + Into<i32>, const N: usize>(mut hash: i32, elements: &[T]) -> (i32, &[T]) {
+    let powers = const {
+        let (mut powers, mut index) = ([0; N], 0);
+        while index < N {
+            powers[index] = 31_i32.wrapping_pow((N - 1 - index) as u32);
+            index += 1;
         }
         powers
     };
-    // A chunk's products do not wait for one another.
-    let (chunks, rest) = elements.as_chunks::<8>();
+    let (chunks, rest) = elements.as_chunks::<N>();
     for chunk in chunks {
-        let terms = chunk.iter().zip(POWERS).map(|(&element, power)| power.wrapping_mul(element.into()));
-        hash = hash.wrapping_mul(POWERS[0].wrapping_mul(31)).wrapping_add(terms.fold(0, i32::wrapping_add));
+        let sum = (0..N).fold(0_i32, |sum, index| sum.wrapping_add(powers[index].wrapping_mul(chunk[index].into())));
+        hash = hash.wrapping_mul(powers[0].wrapping_mul(31)).wrapping_add(sum);
     }
-    rest.iter().fold(hash, |hash, &element| hash.wrapping_mul(31).wrapping_add(element.into()))
+    (hash, rest)
 }
 
 /// `view` is an operand of `newarray`, where "boolean" stands for unsigned bytes.

@@ -18,13 +18,20 @@ pub fn equals(left: Bytes, right: Bytes) -> Option<bool> {
     Some(left.all() == right.all())
 }
 
-pub fn compare_latin1(left: Bytes, right: Bytes) -> Option<i32> {
-    let (left, right) = (left.all(), right.all());
-    let same = common_prefix(left, right);
+/// The difference of the first characters that differ, which are at `same` if anywhere, or else of the lengths.
+fn difference<L: Copy + Into<i32>, R: Copy + Into<i32>>(left: &[L], right: &[R], same: usize) -> Option<i32> {
     Some(match (left.get(same), right.get(same)) {
-        (Some(&left), Some(&right)) => i32::from(left) - i32::from(right),
+        (Some(&left), Some(&right)) => left.into() - right.into(),
         _ => left.len() as i32 - right.len() as i32,
     })
+}
+
+pub fn compare_latin1(left: Bytes, right: Bytes) -> Option<i32> {
+    difference(left.all(), right.all(), common_prefix(left.all(), right.all()))
+}
+
+pub fn compare_utf16(left: Bytes, right: Bytes) -> Option<i32> {
+    difference(left.utf16().all(), right.utf16().all(), common_prefix(left.all(), right.all()) / 2)
 }
 
 fn found(start: usize, position: Option<usize>) -> Option<i32> {
@@ -37,17 +44,63 @@ pub fn index_of_byte(value: Bytes, byte: i32, start: usize, end: usize) -> Optio
 
 pub fn index_of_bytes(value: Bytes, end: usize, wanted: Bytes, count: usize, start: usize) -> Option<i32> {
     let wanted = wanted.range(0, count).filter(|wanted| !wanted.is_empty())?;
-    found(start, memchr::memmem::find(value.all().get(start..end)?, wanted))
+    let bytes = value.all().get(start..end)?;
+    // A searcher takes longer to set up than a short text takes to search.
+    if bytes.len() > 256 {
+        return found(start, memchr::memmem::find(bytes, wanted));
+    }
+    found(start, memchr::memchr_iter(wanted[0], bytes).find(|&at| bytes[at..].starts_with(wanted)))
+}
+
+pub fn first_latin1_in_latin1(value: Bytes, wanted: Bytes) -> Option<i32> {
+    index_of_bytes(value, value.all().len(), wanted, wanted.all().len(), 0)
+}
+
+/// Looks closer only where the first character's low byte is, which is seldom the high byte of another.
+fn find_chars<T: Copy + Into<u16>>(value: Bytes, start: usize, end: usize, wanted: &[T]) -> Option<i32> {
+    let (chars, bytes) = (value.utf16().all().get(start..end)?, &value.all()[2 * start..2 * end]);
+    let matches = |&at: &usize| {
+        chars[at..].get(..wanted.len()).is_some_and(|chars| chars.iter().zip(wanted).all(|(&a, &b)| a == b.into()))
+    };
+    let candidates = memchr::memchr_iter((*wanted.first()?).into() as u8, bytes);
+    found(start, candidates.filter(|offset| offset % 2 == 0).map(|offset| offset / 2).find(matches))
+}
+
+pub fn index_of_char(value: Bytes, char: i32, start: usize, end: usize) -> Option<i32> {
+    find_chars(value, start, end, &[u16::try_from(char).ok()?])
+}
+
+pub fn index_of_utf16(value: Bytes, end: usize, wanted: Bytes, count: usize, start: usize) -> Option<i32> {
+    find_chars(value, start, end, wanted.utf16().range(0, count)?)
+}
+
+pub fn index_of_latin1(value: Bytes, end: usize, wanted: Bytes, count: usize, start: usize) -> Option<i32> {
+    find_chars(value, start, end, wanted.range(0, count)?)
+}
+
+pub fn first_utf16_in_utf16(value: Bytes, wanted: Bytes) -> Option<i32> {
+    find_chars(value, 0, value.all().len() / 2, wanted.utf16().all())
+}
+
+pub fn first_latin1_in_utf16(value: Bytes, wanted: Bytes) -> Option<i32> {
+    find_chars(value, 0, value.all().len() / 2, wanted.all())
 }
 
 pub fn has_negatives(bytes: Bytes, start: usize, count: usize) -> Option<bool> {
     Some(!bytes.range(start, count)?.is_ascii())
 }
 
+/// How many elements pass a test before the first that does not. A test without branches is made on many at once.
+#[inline(always)]
+pub fn count_while<T>(elements: &[T], test: impl Fn(&T) -> bool) -> usize {
+    const CHUNK: usize = 32;
+    let passes = |chunk: &&[T; CHUNK]| chunk.iter().fold(true, |passes, element| passes & test(element));
+    let whole = CHUNK * elements.as_chunks().0.iter().take_while(passes).count();
+    whole + elements[whole..].iter().take_while(|element| test(element)).count()
+}
+
 pub fn count_positives(bytes: Bytes, start: usize, count: usize) -> Option<usize> {
-    let bytes = bytes.range(start, count)?;
-    let whole = 16 * bytes.as_chunks::<16>().0.iter().take_while(|chunk| chunk.is_ascii()).count();
-    Some(whole + bytes[whole..].iter().take_while(|byte| byte.is_ascii()).count())
+    Some(count_while(bytes.range(start, count)?, u8::is_ascii))
 }
 
 pub fn inflate_to_chars(source: Bytes, from: usize, target: Chars, to: usize, count: usize) -> Option<()> {
@@ -66,13 +119,11 @@ pub fn utf16_to_chars(source: Bytes, start: usize, end: usize, target: Chars, to
     Some(())
 }
 
-/// Narrows the characters before the first that is beyond `largest`, a mask of low bits, and counts them.
+/// Narrows the characters before the first that is beyond `largest`, and counts them.
 #[inline]
 fn narrow(source: Chars, from: usize, target: Bytes, to: usize, count: usize, largest: u16) -> Option<usize> {
     let (target, source) = (target.range_apart_from(&source, to, count)?, source.range(from, count)?);
-    let fits = |chunk: &&[u16; 16]| chunk.iter().fold(0, |bits, char| bits | char) <= largest;
-    let whole = 16 * source.as_chunks().0.iter().take_while(fits).count();
-    let narrowed = whole + source[whole..].iter().take_while(|&&char| char <= largest).count();
+    let narrowed = count_while(source, |&char| char <= largest);
     target.iter_mut().zip(&source[..narrowed]).for_each(|(target, &char)| *target = char as u8);
     Some(narrowed)
 }
@@ -89,4 +140,8 @@ pub fn compress_utf16(source: Bytes, from: usize, target: Bytes, to: usize, coun
 
 pub fn encode_ascii(source: Chars, from: usize, target: Bytes, to: usize, count: usize) -> Option<usize> {
     narrow(source, from, target, to, count, 0x7f)
+}
+
+pub fn encode_latin1(source: Chars, from: usize, target: Bytes, to: usize, count: usize) -> Option<usize> {
+    narrow(source, from, target, to, count, 0xff)
 }

@@ -2,12 +2,13 @@
 
 use std::marker::PhantomData;
 
-use davit_layout::Slot;
 use davit_layout::mark::HASH;
 use davit_layout::object::ELEMENTS_OFFSET;
+use davit_layout::{BasicType, Slot};
 
 use super::DECLINED;
-use crate::Obj;
+use crate::known::KnownField;
+use crate::{Obj, Reference};
 
 pub trait Argument: Sized {
     const SLOTS: usize = 1;
@@ -92,6 +93,18 @@ impl<'a, T> Array<'a, T> {
         is_apart.then(|| self.all_mut().get_mut(start..start + count))?
     }
 
+    /// Copies a range of `source`, which may be this array, and returns the copy to work on. Declines if a loop that
+    /// goes upwards would read what it has written.
+    pub fn copy_range(self, to: usize, source: Self, from: usize, count: usize) -> Option<&'a mut [T]> {
+        let overtakes = self.start == source.start && from < to && to < from + count;
+        if overtakes || from + count > source.length || to + count > self.length {
+            return None;
+        }
+        // SAFETY: both ranges lie within their arrays.
+        unsafe { self.start.add(to).copy_from(source.start.add(from), count) };
+        self.all_mut().get_mut(to..to + count)
+    }
+
     #[inline(always)]
     pub fn all_mut(self) -> &'a mut [T] {
         // SAFETY: as in `all`, and a leaf writes to no array that it reads.
@@ -113,6 +126,14 @@ impl<'a> Array<'a, u8> {
 pub unsafe fn take<T: Argument>(word: Slot) -> Option<T> {
     // SAFETY: by the caller's promise.
     unsafe { T::from_word(word) }
+}
+
+/// The primitive array in a field, unless its elements are of another size than `T`.
+pub fn field_array<'a, T>(holder: Obj<'a>, field: &KnownField<Reference>) -> Option<Array<'a, T>> {
+    let fits = |element: BasicType| element != BasicType::Reference && element.size() as usize == size_of::<T>();
+    let array = holder.reference(field).filter(|array| array.element_type().is_some_and(fits))?;
+    // SAFETY: its type has just been checked.
+    unsafe { take(array.slot()) }
 }
 
 /// Where the next argument lies.
