@@ -78,12 +78,15 @@ programs! {
     management "-Xmx64m -Dgiven=yes": mixed;
     metaspace_exhaustion "-Xmx512m -XX:MaxMetaspaceSize=24m": mixed;
     method_handles "": mixed compiled stressed;
+    method_selection "": mixed compiled;
     monitors "": mixed interpreted;
+    mutated_classes "": mixed;
     object_model "-Xmx64m": mixed stressed;
     odd_bytecode "": mixed interpreted compiled;
     range_checks "": mixed compiled;
     references "-Xmx64m": mixed stressed;
     reflection "--add-opens=java.base/java.util=ALL-UNNAMED": mixed stressed;
+    security_manager "": mixed compiled;
     shutdown "": mixed;
     stack_overflow "-Xss512k -Xlog:disable": mixed interpreted compiled;
     system_io "-Dscratch.dir=.": mixed stressed;

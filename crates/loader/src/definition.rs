@@ -8,7 +8,7 @@ use crate::access::{Obstacle, obstacle};
 use crate::derivation::Blueprint;
 use crate::error::{failure, require};
 use crate::lookup::MethodKey;
-use crate::module::is_in_java;
+use crate::module::{describe_origins, is_in_java};
 use crate::pointer::Storage;
 use crate::{Error, Host, KlassRef, LoaderKind, LoaderRef, ModuleRef, Registry, Result, Symbol, load_class, vtable};
 
@@ -125,7 +125,10 @@ fn check_version(registry: &Registry, name: Symbol, Version { major, minor }: Ve
     } else if minor != Version::PREVIEW_MINOR {
         format!("{name} (class file version {major}.{minor}) was compiled with an invalid non-zero minor version")
     } else if major != newest {
-        format!("{name} (class file version {major}.{minor}) was compiled with the preview features of another release")
+        format!(
+            "{name} (class file version {major}.{minor}) was compiled with preview features that are unsupported. \
+             This version of the Java Runtime only recognizes preview features for class file version {newest}.{minor}"
+        )
     } else if !registry.config.enable_preview {
         format!(
             "Preview features are not enabled for {name} (class file version {major}.{minor}). Try running with '--enable-preview'"
@@ -148,7 +151,7 @@ fn load_supertypes(
     }
     let mut load = |name: Symbol<'static>| {
         let is_circular = host.definitions().0.contains(&(loader, name)) && loader.loaded_class(name).is_none();
-        require!(!is_circular, CLASS_CIRCULARITY, "{}", file.name);
+        require!(!is_circular, CLASS_CIRCULARITY, "{name}");
         load_class(host, loader, name)
     };
     let interfaces: Result<_> = file.interface_names().map(&mut load).collect();
@@ -164,8 +167,9 @@ impl Blueprint {
             require!(
                 interface.is_interface(),
                 INCOMPATIBLE_CHANGE,
-                "class {} can not implement {interface}, because it is not an interface",
-                name()
+                "class {} can not implement {interface}, because it is not an interface ({interface} is in {})",
+                name(),
+                interface.package.module.describe_with_loader()
             );
             self.check_may_extend(interface, "superinterface")?;
         }
@@ -214,9 +218,12 @@ impl Blueprint {
         }
         match obstacle(self.package, &supertype) {
             None => Ok(()),
-            Some(Obstacle::NotPublic) => {
-                Err(failure!(ILLEGAL_ACCESS, "class {} cannot access its {role} {supertype}", name.dotted()))
-            }
+            Some(Obstacle::NotPublic) => Err(failure!(
+                ILLEGAL_ACCESS,
+                "class {} cannot access its {role} {supertype} ({})",
+                name.dotted(),
+                describe_origins((&name.dotted(), module), (&supertype, supertype.module()))
+            )),
             Some(Obstacle::Module(reason)) => Err(failure!(
                 ILLEGAL_ACCESS,
                 "{role} access check failed: class {} (in {module}) cannot access class {supertype} (in {}) because {reason}",

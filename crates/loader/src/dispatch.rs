@@ -132,7 +132,7 @@ impl InterfaceCall {
         let mut declared = receiver.ancestry().filter_map(|klass| klass.method_for(key));
         let target = match declared.find(|method| method.is_virtual()) {
             Some(target) => target,
-            None => default_method(receiver, key)?.unwrap_or(method),
+            None => default_method(receiver, key)?.ok_or_else(|| method.abstract_method_error(receiver))?,
         };
         require!(target.access.is_public(), ILLEGAL_ACCESS, "'{}'", target.describe());
         if target.access.is_abstract() { Err(method.abstract_method_error(receiver)) } else { Ok(target) }

@@ -20,6 +20,11 @@ pub trait Host {
     /// Tells of a new class of the bootstrap loader, and of the module, folder or jar that it came from.
     fn boot_class_loaded(&self, _klass: KlassRef, _location: &dyn std::fmt::Display) {}
 
+    /// Lets a security manager refuse `referrer` the package of a class that it has found through `loader`.
+    fn check_package_access(&mut self, _referrer: KlassRef, _loader: LoaderRef, _klass: KlassRef) -> Result<()> {
+        Ok(())
+    }
+
     /// If the pending exception is a `ClassNotFoundException`, replaces it by a `NoClassDefFoundError` that has
     /// `name` for its message and it for its cause.
     fn wrap_class_not_found(&mut self, name: Symbol);

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use crate::field_layout::Room;
 use crate::group::Group;
 use crate::lookup::MethodTable;
+use crate::module::describe_origins;
 use crate::pointer::{Pointer, Storage};
 use crate::runtime_pool::RuntimePool;
 use crate::{Field, FieldRef, LoaderRef, Method, MethodRef, ModuleRef, Package, Symbol};
@@ -249,11 +250,7 @@ impl Klass {
 
     /// Says where two classes are from, as the messages of failed casts and accesses do.
     pub fn describe_origins(&self, other: &Klass) -> String {
-        let place = |klass: &Klass| format!("{} of loader {}", klass.module(), klass.loader);
-        match self.module() == other.module() {
-            true => format!("{self} and {other} are in {}", place(self)),
-            false => format!("{self} is in {}; {other} is in {}", place(self), place(other)),
-        }
+        describe_origins((self, self.module()), (other, other.module()))
     }
 
     /// Roots that last as long as the class does.

@@ -77,6 +77,10 @@ impl Module {
         self.descriptor.get()
     }
 
+    pub(crate) fn describe_with_loader(&self) -> String {
+        format!("{self} of loader {}", self.loader)
+    }
+
     pub fn add_reads(&self, target: ExportTarget) {
         self.reads.lock().add(target);
     }
@@ -102,6 +106,18 @@ impl fmt::Display for Module {
             Some(name) => write!(formatter, "module {name}"),
             None => formatter.write_str("unnamed module"),
         }
+    }
+}
+
+/// Says which module and loader each of two classes is from.
+pub(crate) fn describe_origins(
+    (first, first_module): (&dyn fmt::Display, ModuleRef),
+    (second, second_module): (&dyn fmt::Display, ModuleRef),
+) -> String {
+    let place = first_module.describe_with_loader();
+    match first_module == second_module {
+        true => format!("{first} and {second} are in {place}"),
+        false => format!("{first} is in {place}; {second} is in {}", second_module.describe_with_loader()),
     }
 }
 

@@ -41,7 +41,10 @@ fn resolve_class_anew(host: &mut dyn Host, referrer: KlassRef, index: u16) -> Re
     referrer.repeat_failure(site)?;
     let name = referrer.pool.class_name(index).ok_or_else(|| bad_index(referrer, index))?;
     let loaded = if index == referrer.this_index { Ok(referrer) } else { load_class(host, referrer.loader, name) };
-    let checked = loaded.and_then(|klass| check_class_access(referrer, klass).map(|()| klass));
+    let checked = loaded.and_then(|klass| {
+        host.check_package_access(referrer, referrer.loader, klass)?;
+        check_class_access(referrer, klass).map(|()| klass)
+    });
     let klass = checked.map_err(|error| referrer.record_failure(host, site, error))?;
     referrer.set_class(index, klass);
     Ok(klass)

@@ -8,7 +8,7 @@ use davit_layout::BasicType;
 use davit_loader::{FieldRef, KlassRef};
 
 use crate::known::KnownField;
-use crate::known::class::{CLASS, COMPONENT, KLASS, LOADER, MODULE, NAME, PROTECTION_DOMAIN, SIZE};
+use crate::known::class::{CLASS, COMPONENT, KLASS, LOADER, MODULE, NAME, SIZE};
 use crate::release::MODIFIERS_IN_MIRRORS;
 use crate::{Handle, Obj, Result, Thread, Value, allocation, fatal, strings, vm};
 
@@ -100,10 +100,7 @@ fn create(thread: &mut Thread, klass: KlassRef) -> Result<Handle> {
     mirror.set(&KLASS, klass.address() as i64);
     mirror.set_reference(&LOADER, thread.load_root(klass.loader.object()));
     mirror.set_reference(&MODULE, thread.load_root(klass.module().object));
-    if let Some(component) = thread.get_nullable(component) {
-        mirror.set_reference(&COMPONENT, Some(component));
-        mirror.set_reference(&PROTECTION_DOMAIN, component.reference(&PROTECTION_DOMAIN));
-    }
+    mirror.set_reference(&COMPONENT, thread.get_nullable(component));
     match klass.mirror.compare_and_set(None, Some(mirror.raw())) {
         Ok(()) => Ok(handle),
         Err(_) => of(thread, klass),

@@ -11,7 +11,7 @@ pub struct LoadFailed;
 pub enum Error {
     /// The message of a `VerifyError`.
     Rejected(String),
-    /// The message of a `ClassFormatError`, for a stack map that cannot be read.
+    /// The message of a `ClassFormatError`, for a stack map or another table that does not fit the code.
     Malformed(String),
     LoadFailed,
 }

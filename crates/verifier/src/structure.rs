@@ -4,9 +4,9 @@ use davit_classfile::bytecode::opcode::{INVOKEDYNAMIC, INVOKEINTERFACE};
 use davit_classfile::bytecode::{Instruction, InvokeKind, decode};
 use davit_classfile::{Constant, FieldType, MemberKind, MethodDescriptor};
 
-use crate::Verifier;
-use crate::error::{Result, fault, require};
+use crate::error::{Fault, Result, fault, require};
 use crate::types::Type;
+use crate::{Error, Verifier};
 
 /// Which offsets start an instruction.
 pub(crate) struct Starts(Vec<bool>);
@@ -44,17 +44,27 @@ impl Starts {
         for handler in code.handlers() {
             *bci = handler.start;
             let ends_well = handler.end == length || starts.contains(handler.end);
-            require!(
-                starts.contains(handler.start) && ends_well && starts.contains(handler.target),
-                "Illegal exception table entry: it points into an instruction"
-            );
+            if !(starts.contains(handler.start) && ends_well && starts.contains(handler.target)) {
+                return Err(points_into_instruction("exception table"));
+            }
         }
         *bci = 0;
         Ok(starts)
     }
 }
 
+fn points_into_instruction(table: &str) -> Fault {
+    Fault::new(Error::Malformed(format!("Illegal {table} entry: it points into an instruction")))
+}
+
 impl Verifier<'_, '_, '_> {
+    /// Only classes with stack maps are held to this.
+    pub(crate) fn check_variable_ranges(&self, starts: &Starts) -> Result<()> {
+        let is_boundary = |bci| bci as usize == self.code.bytecode.len() || starts.contains(bci);
+        let fit = self.code.local_variables(self.class.pool).all(|it| is_boundary(it.start) && is_boundary(it.end));
+        if fit { Ok(()) } else { Err(points_into_instruction("local variable table")) }
+    }
+
     pub(crate) fn check_structure(&mut self) -> Result<Starts> {
         let (code, mut bci) = (self.code, 0);
         let starts = Starts::find(&code, &mut bci, |bci, instruction| self.check_operands(bci, instruction));
@@ -87,6 +97,9 @@ impl Verifier<'_, '_, '_> {
             I::Switch(switch) => {
                 let is_sorted = switch.cases().is_sorted_by(|first, second| first.0 < second.0);
                 require!(is_sorted, "Bad lookupswitch instruction: its keys are not in increasing order");
+                let padding = &self.code.bytecode[bci as usize + 1..(bci as usize + 1).next_multiple_of(4)];
+                let is_clean = self.class.pool.major_version() >= 51 || padding.iter().all(|&byte| byte == 0);
+                require!(is_clean, "Non zero padding bytes in switch");
             }
             I::GetStatic(index) | I::PutStatic(index) | I::GetField(index) | I::PutField(index) => {
                 let field = self.class.pool.member(index).filter(|member| member.kind == MemberKind::Field);

@@ -13,6 +13,7 @@ use crate::types::Type;
 
 impl Verifier<'_, '_, '_> {
     pub(crate) fn check_types(&mut self, starts: &Starts) -> Result<()> {
+        self.check_variable_ranges(starts)?;
         let mut frame = self.entry_frame();
         let map = self.read_stack_map(starts, &frame.locals)?;
         let mut coverage = Coverage::new(self)?;

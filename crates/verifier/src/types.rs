@@ -198,7 +198,11 @@ impl<'a, 'h> Types<'a, 'h> {
             (Type::Object { dimensions: 0, class: from }, Type::Object { dimensions: 0, class: to }) => {
                 self.is_class_assignable(from, to)
             }
-            (_, Type::Object { dimensions: 0, .. }) => Ok(to == Type::CLONEABLE || to == Type::SERIALIZABLE),
+            (_, Type::CLONEABLE | Type::SERIALIZABLE) => Ok(true),
+            // A class that cannot be loaded is the error to report.
+            (_, Type::Object { dimensions: 0, class }) => {
+                Ok(self.hierarchy.is_interface(self.name(class)).map(|_| false)?)
+            }
             _ => from.component().zip(to.component()).map_or(Ok(false), |(from, to)| self.is_assignable(from, to)),
         }
     }
@@ -223,6 +227,10 @@ impl<'a, 'h> Types<'a, 'h> {
             (Type::OBJECT, _) | (_, Type::OBJECT) => Type::OBJECT,
             (Type::Object { dimensions: 0, class: first }, Type::Object { dimensions: 0, class: second }) => {
                 let (first, second) = (self.name(first), self.name(second));
+                // Old programs may count on the second not being loaded then.
+                if self.hierarchy.is_interface(first)? {
+                    return Ok(Type::OBJECT);
+                }
                 let common = self.hierarchy.common_superclass(first, second)?;
                 self.named(common)
             }

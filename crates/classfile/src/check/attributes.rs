@@ -133,7 +133,7 @@ fn check_code(pool: &ConstantPool, code: &Code, argument_slots: usize) -> Result
             "Catch type in exception table has bad constant type"
         );
     }
-    let mut variables = FxHashSet::default();
+    let (mut variables, mut generic_variables) = (FxHashSet::default(), Vec::new());
     check_list(pool, code.attributes, |attribute, reader| {
         match attribute {
             Attribute::StackMapTable => return opaque(reader),
@@ -144,14 +144,23 @@ fn check_code(pool: &ConstantPool, code: &Code, argument_slots: usize) -> Result
             Attribute::LocalVariableTable | Attribute::LocalVariableTypeTable => {
                 for variable in reader.table()?.iter().map(LocalVariable::from_row) {
                     check_local_variable(pool, code, &variable, attribute)?;
-                    let key = (attribute as u8, variable.start, variable.end, variable.name_index, variable.slot);
-                    require!(variables.insert(key) || pool.major_version() < 49, "Duplicated {attribute:?} entry");
+                    let key = (variable.start, variable.end, variable.name_index, variable.slot);
+                    if attribute == Attribute::LocalVariableTypeTable {
+                        generic_variables.push(key);
+                    } else {
+                        require!(variables.insert(key) || pool.major_version() < 49, "Duplicated {attribute:?} entry");
+                    }
                 }
             }
             _ => return Ok(Outcome::Ignored),
         }
         Ok(Outcome::Repeatable)
-    })
+    })?;
+    require!(
+        variables.is_empty() || generic_variables.iter().all(|key| variables.remove(key)),
+        "LocalVariableTypeTable entry does not match any LocalVariableTable entry"
+    );
+    Ok(())
 }
 
 fn check_local_variable(pool: &ConstantPool, code: &Code, variable: &LocalVariable, table: Attribute) -> Result<()> {

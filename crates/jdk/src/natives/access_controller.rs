@@ -29,7 +29,7 @@ static IS_PRIVILEGED: KnownField<bool> = CONTEXT.field("isPrivileged");
 static IS_AUTHORIZED: KnownField<bool> = CONTEXT.field("isAuthorized");
 static INHERITED_CONTEXT: KnownField<Reference> = known::thread::CLASS.field("inheritedAccessControlContext");
 
-fn protection_domain(thread: &mut Thread, class: Handle) -> Option<Handle> {
+pub(super) fn protection_domain(thread: &mut Thread, class: Handle) -> Option<Handle> {
     thread.get(class).reference(&PROTECTION_DOMAIN).map(|domain| thread.handle(domain))
 }
 

@@ -4,7 +4,7 @@ use davit_classfile::descriptor::is_class_name;
 use davit_classfile::{Attribute, Symbol};
 use davit_loader::{LoaderKind, find_class};
 use davit_runtime::known::KnownField;
-use davit_runtime::known::class::{CLASS, PROTECTION_DOMAIN};
+use davit_runtime::known::class::CLASS;
 use davit_runtime::mirror::PRIMITIVE_ACCESS;
 use davit_runtime::{Handle, Reference, Result, Thread, allocation, initialize, mirror, strings, throwables, vm};
 
@@ -33,8 +33,7 @@ natives! {
         "getClassFileVersion0()I" => class_file_version,
         "getSigners()[Ljava/lang/Object;" => signers,
         "setSigners([Ljava/lang/Object;)V" => set_signers,
-        "getProtectionDomain0()Ljava/security/ProtectionDomain;" =>
-            |thread: &mut Thread, class| of_element_type(thread, class, &PROTECTION_DOMAIN),
+        "getProtectionDomain0()Ljava/security/ProtectionDomain;" => super::access_controller::protection_domain,
         "getGenericSignature0()Ljava/lang/String;" => signature,
         "getRawAnnotations()[B" =>
             |thread: &mut Thread, class| annotations(thread, class, Attribute::RuntimeVisibleAnnotations),
@@ -49,7 +48,13 @@ natives! {
 
 static SIGNERS: KnownField<Reference> = CLASS.field("signers");
 
-fn for_name(thread: &mut Thread, name: Handle, should_initialize: bool, loader: Option<Handle>) -> Result<Handle> {
+fn for_name(
+    thread: &mut Thread,
+    name: Handle,
+    should_initialize: bool,
+    loader: Option<Handle>,
+    caller: Option<Handle>,
+) -> Result<Handle> {
     if strings::units(thread.get(name)).any(|unit| unit == b'/'.into()) {
         let name = strings::to_text(thread.get(name));
         return Err(thread.throw(throwables::CLASS_NOT_FOUND, name));
@@ -57,6 +62,9 @@ fn for_name(thread: &mut Thread, name: Handle, should_initialize: bool, loader: 
     let (name, loader) = (internal_name(thread.get(name)), loader_of(thread, loader));
     let found = if is_class_name(&name) { thread.loading(|host| find_class(host, loader, &name))? } else { None };
     let klass = found.ok_or_else(|| thread.throw(throwables::CLASS_NOT_FOUND, Symbol(&name)))?;
+    if let Some(caller) = thread.get_nullable(caller).and_then(mirror::klass) {
+        thread.loading(|host| host.check_package_access(caller, loader, klass))?;
+    }
     if should_initialize {
         initialize(thread, klass)?;
     }
@@ -100,13 +108,10 @@ fn class_file_version(_: &mut Thread, class: Class) -> i32 {
     })
 }
 
-/// A field of the mirror that an array type shares with its element type.
-fn of_element_type(thread: &Thread, Class(klass): Class, field: &KnownField<Reference>) -> Option<Handle> {
-    Some(thread.handle(mirror::existing(thread, klass?.innermost())?.reference(field)?))
-}
-
-fn signers(thread: &mut Thread, class: Class) -> Result<Option<Handle>> {
-    of_element_type(thread, class, &SIGNERS).map(|signers| allocation::clone(thread, signers)).transpose()
+/// An array type has those of its element type.
+fn signers(thread: &mut Thread, Class(klass): Class) -> Result<Option<Handle>> {
+    let signers = klass.and_then(|klass| mirror::existing(thread, klass.innermost())?.reference(&SIGNERS));
+    signers.map(|signers| thread.handle(signers)).map(|signers| allocation::clone(thread, signers)).transpose()
 }
 
 fn set_signers(thread: &mut Thread, class: Class, signers: Option<Handle>) {

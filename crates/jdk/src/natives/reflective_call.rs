@@ -33,7 +33,7 @@ static TARGET_EXCEPTION: KnownClass = KnownClass::new("java/lang/reflect/Invocat
 
 /// Only reflection can reach the declaration of a signature polymorphic method.
 fn refuse(thread: &mut Thread, name: &str) -> Result<()> {
-    let message = format_args!("cannot reflectively invoke MethodHandle.{name}");
+    let message = format_args!("MethodHandle.{name} cannot be invoked reflectively");
     Err(thread.throw(throwables::UNSUPPORTED_OPERATION, message))
 }
 
