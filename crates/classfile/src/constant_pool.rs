@@ -1,5 +1,6 @@
 //! The constant pool (JVMS 4.4): a table of where each entry starts, and decoding on demand.
 
+use crate::bytecode::InvokeKind;
 use crate::error::{Result, malformed, require};
 use crate::{Reader, Symbol};
 
@@ -58,6 +59,17 @@ impl ReferenceKind {
             InvokeInterface,
         ];
         kinds.get(usize::from(number.wrapping_sub(1))).copied()
+    }
+
+    /// The instruction that a handle of this kind behaves as, unless it is for a field.
+    pub fn invoke_kind(self) -> Option<InvokeKind> {
+        match self {
+            Self::InvokeStatic => Some(InvokeKind::Static),
+            Self::InvokeVirtual => Some(InvokeKind::Virtual),
+            Self::InvokeInterface => Some(InvokeKind::Interface),
+            Self::InvokeSpecial | Self::NewInvokeSpecial => Some(InvokeKind::Special),
+            Self::GetField | Self::GetStatic | Self::PutField | Self::PutStatic => None,
+        }
     }
 }
 

@@ -51,6 +51,7 @@ pub(crate) fn link_constant(thread: &mut Thread, caller: KlassRef, index: u16) -
         Some(Constant::MethodType(descriptor)) => method_type(thread, caller, descriptor).map(Value::reference),
         Some(Constant::MethodHandle { kind, member_index }) => {
             let arguments = member_arguments(thread, caller, kind, member_index)?;
+            check_resolves(thread, caller, kind, member_index)?;
             call(thread, &LINK_HANDLE, &arguments).map(Value::reference)
         }
         _ => {
@@ -58,6 +59,12 @@ pub(crate) fn link_constant(thread: &mut Thread, caller: KlassRef, index: u16) -
             call_bootstrap_linker(thread, "linkDynamicConstant", index, arguments)
         }
     }
+}
+
+/// Resolves the method of a handle as an instruction would, since the JDK would turn its errors into others.
+fn check_resolves(thread: &mut Thread, caller: KlassRef, kind: ReferenceKind, index: u16) -> Result<()> {
+    let Some(kind) = kind.invoke_kind() else { return Ok(()) };
+    thread.loading(|host| davit_loader::resolve_call(host, caller, index, kind)).map(drop)
 }
 
 fn invoker(thread: &mut Thread, adapter: Option<Handle>, appendix: Handle) -> Result<Invoker> {

@@ -36,7 +36,7 @@ impl Call {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct InterfaceCall {
-    /// What the receiver must implement.
+    /// The type that the call names, which the receiver must have. It is a class for an `invokevirtual`.
     pub interface: KlassRef,
     /// A method of `interface`, of one of its superinterfaces, or of `Object`. It may be private.
     pub method: MethodRef,
@@ -134,7 +134,7 @@ impl InterfaceCall {
             Some(target) => target,
             None => default_method(receiver, key)?.ok_or_else(|| method.abstract_method_error(receiver))?,
         };
-        require!(target.access.is_public(), ILLEGAL_ACCESS, "'{}'", target.describe());
+        require!(target.access.is_public() || !interface.is_interface(), ILLEGAL_ACCESS, "'{}'", target.describe());
         if target.access.is_abstract() { Err(method.abstract_method_error(receiver)) } else { Ok(target) }
     }
 }

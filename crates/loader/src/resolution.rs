@@ -194,8 +194,8 @@ fn plan_call(referrer: Option<KlassRef>, klass: KlassRef, method: MethodRef, kin
         _ if method.is_signature_polymorphic() => Call::Polymorphic(method),
         InvokeKind::Static | InvokeKind::Dynamic => Call::Direct(method),
         InvokeKind::Special => Call::Direct(select_special(referrer, klass, method)?),
-        InvokeKind::Virtual => method.virtual_call(),
-        InvokeKind::Interface => Call::Interface(InterfaceCall::new(klass, method)),
+        InvokeKind::Virtual if !method.holder.is_interface() => method.virtual_call(),
+        InvokeKind::Virtual | InvokeKind::Interface => Call::Interface(InterfaceCall::new(klass, method)),
     })
 }
 

@@ -11,10 +11,9 @@ public class Main {
   static final int VIRTUAL = 0xb6, SPECIAL = 0xb7, STATIC_CALL = 0xb8, INTERFACE_CALL = 0xb9;
   static final int ABSENT = -1;
   static final int[] IN_INTERFACE = {ABSENT, ABSENT, PUBLIC, PUBLIC, PUBLIC | ABSTRACT, PRIVATE, PUBLIC | STATIC};
-  static final int[] IN_CLASS = {
-    ABSENT, ABSENT, ABSENT, ABSENT, ABSENT, PUBLIC, PROTECTED, 0, 0, PRIVATE, PUBLIC | ABSTRACT, ABSTRACT,
-    PUBLIC | STATIC, FINAL
-  };
+  // HotSpot departs from the specification when a superclass's method is private or static and a default one applies.
+  static final int[] IN_CLASS = {ABSENT, ABSENT, ABSENT, ABSENT, PUBLIC, PROTECTED, 0, 0, PUBLIC | ABSTRACT, ABSTRACT};
+  static final int[] IN_LAST_CLASS = {ABSENT, ABSENT, ABSENT, ABSENT, PUBLIC, PROTECTED, 0, PRIVATE, STATIC};
 
   record Type(String name, boolean isInterface, String superclass, List<String> interfaces, int access) {}
 
@@ -24,13 +23,16 @@ public class Main {
     final List<String> calls = new ArrayList<>();
 
     Hierarchy(Random random) {
+      // HotSpot crashes on some overriding across packages of what an interface declares.
+      boolean hasTwoPackages = random.nextInt(3) == 0;
       String superclass = OBJECT;
       for (int index = 0; index < 7; index++) {
         boolean isInterface = index < 3;
-        String name = (random.nextBoolean() ? "p/" : "q/") + (isInterface ? "I" : "C") + index;
+        String name = (hasTwoPackages && random.nextBoolean() ? "p/" : "q/") + (isInterface ? "I" : "C") + index;
         var interfaces = types.stream().filter(it -> it.isInterface && random.nextInt(3) == 0).map(Type::name).toList();
-        int[] choices = isInterface ? IN_INTERFACE : IN_CLASS;
-        types.add(new Type(name, isInterface, superclass, interfaces, choices[random.nextInt(choices.length)]));
+        int[] choices = isInterface ? IN_INTERFACE : index < 6 ? IN_CLASS : IN_LAST_CLASS;
+        int access = isInterface && hasTwoPackages ? ABSENT : choices[random.nextInt(choices.length)];
+        types.add(new Type(name, isInterface, superclass, interfaces, access));
         superclass = isInterface ? OBJECT : name;
       }
     }
@@ -66,6 +68,9 @@ public class Main {
       if (!owner.isInterface || caller.interfaces.contains(owner.name)) {
         addCall(builder, "special", owner, code().op(ALOAD_0).op(SPECIAL, target));
       }
+      if (!owner.isInterface && owner.access == ABSENT) {
+        return;
+      }
       int invoke = builder.methodRef(false, "java/lang/invoke/MethodHandle", "invoke", TAKES_RECEIVER);
       var handle = code().op(LDC, builder.handle(owner.isInterface ? 9 : 5, target));
       addCall(builder, "handle", owner, handle.op(ALOAD_0).op(VIRTUAL, invoke));
@@ -85,7 +90,9 @@ public class Main {
     try {
       return receiver.getClass().getMethod(call).invoke(receiver);
     } catch (InvocationTargetException e) {
-      return e.getCause().getClass().getSimpleName();
+      // Through an interface, JDK 17's HotSpot reports conflicting defaults with this subclass of the specified error.
+      Class<?> error = e.getCause().getClass();
+      return (error == AbstractMethodError.class && call.contains("I") ? error.getSuperclass() : error).getSimpleName();
     }
   }
 

@@ -3,7 +3,6 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 
-use davit_classfile::bytecode::InvokeKind;
 use davit_classfile::{AccessFlags, ReferenceKind, Symbol};
 use davit_layout::BasicType;
 use davit_loader::{
@@ -192,17 +191,11 @@ fn link(thread: &mut Thread, member: Handle, referrer: Option<KlassRef>, is_spec
     let klass = if klass.is_array() { known::object::CLASS.get() } else { klass };
     thread.loading(|host| link_class(host, klass))?;
     let symbolic = SymbolicMember { klass, name: Symbol(&name), descriptor: Symbol(&descriptor), referrer };
-    let invoke_kind = match kind {
-        ReferenceKind::InvokeStatic => InvokeKind::Static,
-        ReferenceKind::InvokeVirtual => InvokeKind::Virtual,
-        ReferenceKind::InvokeInterface => InvokeKind::Interface,
-        ReferenceKind::InvokeSpecial | ReferenceKind::NewInvokeSpecial => InvokeKind::Special,
-        _ => {
-            // The class library checks access to fields, and that their types are the ones that it means.
-            let field = thread.loading(|host| link_field(host, SymbolicMember { referrer: None, ..symbolic }))?;
-            let is_setter = matches!(kind, ReferenceKind::PutField | ReferenceKind::PutStatic);
-            return settle_field(thread, member, field, is_setter).map(|()| true);
-        }
+    let Some(invoke_kind) = kind.invoke_kind() else {
+        // The class library checks access to fields, and that their types are the ones that it means.
+        let field = thread.loading(|host| link_field(host, SymbolicMember { referrer: None, ..symbolic }))?;
+        let is_setter = matches!(kind, ReferenceKind::PutField | ReferenceKind::PutStatic);
+        return settle_field(thread, member, field, is_setter).map(|()| true);
     };
     match link_call(thread, symbolic, invoke_kind) {
         Ok(Call::Polymorphic(_)) => Ok(false),
