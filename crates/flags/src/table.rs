@@ -188,7 +188,9 @@ flags! {
     Davit "dump-clif" dump_clif: Vec<String> = Vec::new();
     /// Print the SSA of the methods that match a pattern, after each pass.
     Davit "dump-ssa" dump_ssa: Vec<String> = Vec::new();
-    /// Write dumps to files in this folder, not to standard error.
+    /// Write an HTML page on each compiled method that matches a pattern: its history, and every stage of its code.
+    Davit "explain" explain: Vec<String> = Vec::new();
+    /// Write dumps and those pages in this folder, not to standard error and the working folder.
     Davit "dump-dir" dump_dir: Option<PathBuf> = None;
     /// Print how the objects of a class, such as java.util.HashMap or int[], lie in memory.
     Davit "print-layout" print_layout: Vec<String> = Vec::new();

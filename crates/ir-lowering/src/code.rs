@@ -6,7 +6,7 @@ use cranelift_entity::PrimaryMap;
 use davit_ir::graph::PositionData;
 use davit_ir::op::{Constant, Fault, Reason};
 use davit_ir::state::{Place, Resume, VirtualObject};
-use davit_ir::{ClassId, LeafId, MethodId, ObjectId, Position, SiteId};
+use davit_ir::{ClassId, LeafId, Listing, MethodId, ObjectId, Position, SiteId};
 
 pub struct MachineCode {
     pub bytes: Vec<u8>,
@@ -14,6 +14,16 @@ pub struct MachineCode {
     pub relocations: Vec<(u32, Symbol)>,
     pub frames: FrameTables,
     pub clif: Option<String>,
+    pub listings: Option<Listings>,
+}
+
+/// The stages after the SSA, tied to the positions of its graph.
+pub struct Listings {
+    /// The Cranelift IR before and after Cranelift's own passes.
+    pub lowered: Listing,
+    pub cleaned: Listing,
+    /// Ranges of the machine code, in order.
+    pub origins: Vec<(Range<u32>, Position)>,
 }
 
 /// A number or address that is known only when the code is installed.

@@ -2,12 +2,14 @@
 
 use std::fmt::{Result, Write};
 
+use cranelift_codegen::CompiledCode;
 use cranelift_codegen::ir::entities::AnyEntity;
 use cranelift_codegen::ir::{Block, Function, Inst, Value};
 use cranelift_codegen::write::{FuncWriter, PlainWriter, decorate_function};
 use cranelift_entity::SecondaryMap;
-use davit_ir::{Environment, Graph, Position};
+use davit_ir::{Environment, Graph, Listing, Position};
 
+use crate::code::Listings;
 use crate::lower::Lowered;
 
 struct Annotator<'a> {
@@ -27,6 +29,25 @@ pub fn annotated(function: &Function, lowered: &Lowered, graph: &Graph, env: &dy
     }
     decorate_function(&mut Annotator { lowered, graph, env, last: None }, &mut text, function).expect("strings grow");
     text
+}
+
+/// The function's lines, without the source location that starts each instruction's.
+pub fn listing(function: &Function, lowered: &Lowered) -> Listing {
+    let line = |line: &str| match line.strip_prefix('@').and_then(|line| line.split_once(' ')) {
+        Some((mark, instruction)) => {
+            let mark = usize::from_str_radix(mark, 16).ok().and_then(|mark| lowered.marks.get(mark));
+            (format!("    {}", instruction.trim_start()), mark.map(|mark| mark.position))
+        }
+        None => (line.trim_start().to_owned(), None),
+    };
+    function.display().to_string().lines().map(line).collect()
+}
+
+pub fn listings(before: Listing, function: &Function, compiled: &CompiledCode, lowered: &Lowered) -> Listings {
+    let ranges = compiled.buffer.get_srclocs_sorted().iter();
+    let origins = ranges
+        .filter_map(|range| Some((range.start..range.end, lowered.marks.get(range.loc.bits() as usize)?.position)));
+    Listings { lowered: before, cleaned: listing(function, lowered), origins: origins.collect() }
 }
 
 /// A method's name may hold a line break, which would end the comment.

@@ -55,7 +55,13 @@ pub fn finish(
             }
             _ => Err(Error::Cranelift(format!("unexpected {relocation:?}"))),
         });
-    Ok(MachineCode { bytes: buffer.data().to_vec(), relocations: relocations.collect::<Result<_, _>>()?, frames, clif })
+    Ok(MachineCode {
+        bytes: buffer.data().to_vec(),
+        relocations: relocations.collect::<Result<_, _>>()?,
+        frames,
+        clif,
+        listings: None,
+    })
 }
 
 /// Copies a position and its callers, so that the code keeps only those that its sites need.

@@ -30,6 +30,8 @@ pub struct Options {
     pub enters_at_loop: bool,
     /// Whether to keep the Cranelift IR's text.
     pub keeps_clif: bool,
+    /// Whether to keep [`code::Listings`].
+    pub keeps_listings: bool,
 }
 
 #[derive(Debug)]
@@ -53,8 +55,11 @@ impl Backend {
         self.context.clear();
         let lowered = lower::lower(graph, env, &self.target, options, &mut self.context.func);
         let clif = options.keeps_clif.then(|| dump::annotated(&self.context.func, &lowered, graph, env));
+        let before = options.keeps_listings.then(|| dump::listing(&self.context.func, &lowered));
         let compiled = self.context.compile(self.target.isa(), &mut ControlPlane::default());
-        let compiled = compiled.map_err(|error| Error::Cranelift(format!("{:?}", error.inner)))?;
-        finish::finish(compiled, lowered, graph, clif)
+        compiled.map_err(|error| Error::Cranelift(format!("{:?}", error.inner)))?;
+        let compiled = self.context.compiled_code().expect("it has just been compiled");
+        let listings = before.map(|before| dump::listings(before, &self.context.func, compiled, &lowered));
+        finish::finish(compiled, lowered, graph, clif).map(|code| MachineCode { listings, ..code })
     }
 }

@@ -182,7 +182,7 @@ pub trait Environment {
     fn keeps_failing(&self, method: MethodId, bci: u32, reason: Reason) -> bool;
     /// The class that a type profile's cell names, if it is still loaded.
     fn profiled_class(&self, cell: u32) -> Option<ClassId>;
-    fn report_inlining(&self, depth: usize, bci: u32, callee: MethodId, verdict: &'static str);
+    fn report_inlining(&self, depth: usize, bci: u32, callee: MethodId, verdict: Result<&'static str, &'static str>);
 
     // Each of these gives `None` while the instruction's constant-pool entry is unresolved.
     fn class_at(&self, method: MethodId, index: u16) -> Option<ClassId>;

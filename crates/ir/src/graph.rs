@@ -157,6 +157,8 @@ pub struct BlockData {
     pub params: Args,
     pub nodes: Vec<Value>,
     pub terminator: Terminator,
+    /// The bytecode that the terminator stems from, if any. Only listings use it.
+    pub end: Option<Position>,
     /// An estimate of how often it runs for each entry to the compiled code.
     pub frequency: f32,
 }

@@ -20,3 +20,4 @@ pub mod validate;
 pub use davit_classfile::bytecode::{Element, Kind};
 pub use environment::{ClassId, Environment, FieldId, LeafId, MethodId, ObjectId, SiteId};
 pub use graph::{Block, Graph, Node, Position, Terminator, Value};
+pub use print::Listing;

@@ -1,10 +1,13 @@
 //! The text form of a graph, for dumps and golden tests.
 
-use std::fmt::{Display, Formatter, Result};
+use std::fmt::{self, Display, Formatter, Result};
 
 use crate::cfg::Cfg;
 use crate::op::{Condition, Op, Type};
-use crate::{Graph, Terminator, Value};
+use crate::{Graph, Position, Terminator, Value};
+
+/// Lines of text, each with the bytecode that it stems from.
+pub type Listing = Vec<(String, Option<Position>)>;
 
 impl Graph {
     fn list(&self, values: impl IntoIterator<Item = Value>) -> String {
@@ -43,31 +46,38 @@ impl Graph {
         if node.state.is_some() {
             write!(out, " @{} [{}]", self[node.position].bci, self.list(node.state_values()))?;
         }
-        writeln!(out)
+        Ok(())
+    }
+
+    fn describe_terminator(&self, terminator: &Terminator) -> Option<String> {
+        Some(match terminator {
+            Terminator::Unreachable => return None,
+            Terminator::Jump(target, args) => format!("    Jump {target}({})", self.list(args.iter().copied())),
+            Terminator::Branch(condition, [yes, no]) => {
+                format!("    Branch {} ? {yes} : {no}", self.describe(*condition))
+            }
+            Terminator::Switch { value, cases, targets } => format!("    Switch {value} {cases:?} {targets:?}"),
+            Terminator::Return(value) => format!("    Return({})", self.list(*value)),
+        })
+    }
+
+    pub fn listing(&self) -> Listing {
+        let mut lines = Listing::new();
+        for block in Cfg::new(self).order {
+            let data = &self[block];
+            let params: Vec<_> = data.params.iter().map(|&param| format!("{param}: {:?}", self[param].ty)).collect();
+            lines.push((format!("{block}({}): ; runs {:.2}", params.join(", "), data.frequency), None));
+            let node =
+                |&value| (fmt::from_fn(|out| self.write_node(out, value)).to_string(), Some(self[value].position));
+            lines.extend(data.nodes.iter().map(node));
+            lines.extend(self.describe_terminator(&data.terminator).map(|line| (line, data.end)));
+        }
+        lines
     }
 }
 
 impl Display for Graph {
     fn fmt(&self, out: &mut Formatter) -> Result {
-        for block in Cfg::new(self).order {
-            let data = &self[block];
-            let params: Vec<_> = data.params.iter().map(|&param| format!("{param}: {:?}", self[param].ty)).collect();
-            writeln!(out, "{block}({}): ; runs {:.2}", params.join(", "), data.frequency)?;
-            data.nodes.iter().try_for_each(|&value| self.write_node(out, value))?;
-            match &data.terminator {
-                Terminator::Unreachable => Ok(()),
-                Terminator::Jump(target, args) => {
-                    writeln!(out, "    Jump {target}({})", self.list(args.iter().copied()))
-                }
-                Terminator::Branch(condition, [yes, no]) => {
-                    writeln!(out, "    Branch {} ? {yes} : {no}", self.describe(*condition))
-                }
-                Terminator::Switch { value, cases, targets } => {
-                    writeln!(out, "    Switch {value} {cases:?} {targets:?}")
-                }
-                Terminator::Return(value) => writeln!(out, "    Return({})", self.list(*value)),
-            }?;
-        }
-        Ok(())
+        self.listing().iter().try_for_each(|(line, _)| writeln!(out, "{line}"))
     }
 }

@@ -15,6 +15,7 @@ use davit_runtime::{Thread, fatal, registry, vm};
 
 use crate::code::{Request, Tier};
 use crate::environment::{Compilation, Names, keep_loaded};
+use crate::explain::{self, Stages};
 use crate::policy::MAX_DISCARDS;
 use crate::{install, invalidate, jit, log, queue};
 
@@ -137,18 +138,28 @@ fn compile(
         disabled: &flags.disable_pass,
     };
     let mut ssa = settings.dump_ssa.match_method(request.method).then(|| format!("; {}\n", log::title(request)));
+    let mut stages = explain::is_wanted(request.method).then(Stages::default);
     passes::run(&mut graph, &env, choices, &mut |pass, graph| {
+        stages.iter_mut().for_each(|stages| stages.after_pass(pass, graph));
         ssa.iter_mut().for_each(|text| *text += &format!("; after {pass}\n{graph}"));
     });
     ssa.inspect(|text| log::dump(id, request, "ssa", text));
     let is_dumped = settings.dump_clif.match_method(request.method);
     let enters_at_loop = request.loop_entry.is_some();
-    let options = davit_ir_lowering::Options { counts_invocations: profiles, enters_at_loop, keeps_clif: is_dumped };
+    let options = davit_ir_lowering::Options {
+        counts_invocations: profiles,
+        enters_at_loop,
+        keeps_clif: is_dumped,
+        keeps_listings: stages.is_some(),
+    };
     let mut machine = backend.compile(&graph, &env, options).map_err(|error| match error {
         davit_ir_lowering::Error::FrameTooLarge => Failure::TooLarge,
         davit_ir_lowering::Error::Cranelift(fault) => Failure::Fault(fault),
     })?;
     machine.clif.take().inspect(|clif| log::dump(id, request, "clif", clif));
     let names = env.finish().ok_or(Failure::OutOfMemory)?;
+    if let Some(stages) = stages {
+        stages.publish(id, request.method, &graph, &machine, &names);
+    }
     Ok(Product { id, request, profiles, nodes: graph.size() as u32, machine, names })
 }

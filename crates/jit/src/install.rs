@@ -27,7 +27,7 @@ pub fn install(thread: &mut Thread, product: Product, started: Instant) {
         return;
     };
 
-    let Names { methods, classes, objects: known_objects, sites, assumptions } = names;
+    let Names { methods, classes, objects: known_objects, sites, assumptions, .. } = names;
     let in_code = machine.relocations.iter().filter_map(|relocation| match relocation.1 {
         Symbol::Object(object) => Some(object),
         _ => None,

@@ -10,6 +10,7 @@ mod code_cache;
 mod compiler;
 mod deoptimize;
 mod environment;
+mod explain;
 mod frames;
 mod helpers;
 mod install;
@@ -135,6 +136,10 @@ impl Tiering for Jit {
         let code_bytes = ledger.installed.iter().map(|code| code.memory.len()).sum();
         let deoptimizations = ledger.exits.iter().map(|(reason, &count)| (format!("{reason:?}"), count)).collect();
         CompilerStatistics { code_bytes, tiers: ledger.totals, deoptimizations }
+    }
+
+    fn shutdown(&self) {
+        explain::conclude();
     }
 
     fn classes_unloaded(&self, _classes: &[KlassRef]) {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use davit_runtime::vm;
 
 use crate::code::{Code, Request, Tier};
+use crate::explain;
 
 /// The most of a method's name that goes into a file's.
 const NAME_LIMIT: usize = 160;
@@ -34,6 +35,7 @@ pub fn installed(code: &Code, time: Duration) {
         LazyLock::new(|| File::create(format!("/tmp/perf-{}.map", std::process::id())));
     let (start, size) = (code.memory.start, code.memory.len());
     line(code.id, code.level(), code.request, format_args!("{size} bytes of code in {} us", time.as_micros()));
+    explain::note_installed(code);
     if vm().flags().perf_map
         && let Ok(mut file) = PERF_MAP.as_ref()
     {
@@ -43,10 +45,12 @@ pub fn installed(code: &Code, time: Duration) {
 }
 
 pub fn retired(code: &Code, why: &str) {
+    explain::note(code.request.method, Some(code.id), format_args!("retired: {why}"));
     line(code.id, code.level(), code.request, format_args!("made not entrant: {why}"));
 }
 
 pub fn refused(request: Request, why: &str) {
+    explain::note(request.method, None, format_args!("{:?} compilation refused: {why}", request.tier));
     line("-", if request.tier == Tier::Optimized { 4 } else { 3 }, request, format_args!("COMPILE SKIPPED: {why}"));
 }
 
@@ -73,13 +77,18 @@ pub fn title(Request { method, tier, loop_entry }: Request) -> String {
     format!("{}{at}, {tier:?}", method.to_string().escape_debug())
 }
 
-pub fn dump(id: u32, request: Request, extension: &str, text: &str) {
-    let Some(folder) = &vm().flags().dump_dir else { return eprintln!("{text}") };
+/// A name that stays within its folder, whatever the program has called the method.
+pub fn file_name(number: u32, method: davit_loader::MethodRef, extension: &str) -> String {
     let is_harmless = |letter: char| letter.is_ascii_alphanumeric() || "._$".contains(letter);
-    let name = request.method.to_string().replace("::", ".");
+    let name = method.to_string().replace("::", ".");
     let name: String =
         name.chars().take(NAME_LIMIT).map(|letter| if is_harmless(letter) { letter } else { '_' }).collect();
-    let path = folder.join(format!("{id:05}-{name}.{extension}"));
+    format!("{number:05}-{name}.{extension}")
+}
+
+pub fn dump(id: u32, request: Request, extension: &str, text: &str) {
+    let Some(folder) = &vm().flags().dump_dir else { return eprintln!("{text}") };
+    let path = folder.join(file_name(id, request.method, extension));
     if let Err(error) = fs::create_dir_all(folder).and_then(|()| fs::write(&path, text)) {
         eprintln!("Warning: cannot write {}: {error}", path.display());
     }

@@ -109,6 +109,7 @@ pub fn note_exit(code: &'static Code, failure: Option<(MethodRef, u32, Reason)>)
     let mut ledger = jit().ledger.lock();
     if let Some((method, bci, reason)) = failure {
         ledger.record(method).note_failure(bci, reason, code);
+        crate::explain::note_exit(code, method, bci, reason);
         *ledger.exits.entry(reason).or_default() += 1;
     }
     // An exit costs microseconds and teaches the profile, so a compilation is worth many of them.

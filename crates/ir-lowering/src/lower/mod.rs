@@ -236,6 +236,10 @@ impl<'a> Lowering<'a> {
             }
         }
         self.moment += 1;
+        if let Some(end) = data.end.filter(|_| self.options.keeps_listings || self.options.keeps_clif) {
+            self.position = end;
+            self.mark(None);
+        }
         match &data.terminator {
             Terminator::Unreachable => _ = self.ins().trap(UNREACHABLE),
             Terminator::Jump(target, args) => self.leave_by_jump(*target, args),

@@ -33,6 +33,7 @@ impl Builder<'_> {
         };
         let targets = frequencies.map(|frequency| self.successor(frequency));
         self.edit.graph[from].terminator = Terminator::Branch(condition, targets);
+        self.edit.graph[from].end = Some(self.edit.position);
         for (target, fact) in targets.into_iter().zip([condition, !condition]) {
             self.edit.block = target;
             self.edit.learn(fact);
@@ -155,6 +156,7 @@ impl Builder<'_> {
         cases.iter_mut().for_each(|case| case.1 = index_of_way[case.1 as usize]);
         cases.retain(|case| case.1 != 0);
         self.edit.graph[from].terminator = Terminator::Switch { value, cases, targets };
+        self.edit.graph[from].end = Some(self.edit.position);
         Err(Ended)
     }
 
@@ -175,7 +177,10 @@ impl Builder<'_> {
         }
         let block = self.edit.block;
         match self.scopes.len() {
-            1 => self.edit.graph[block].terminator = Terminator::Return(result),
+            1 => {
+                let data = &mut self.edit.graph[block];
+                (data.terminator, data.end) = (Terminator::Return(result), Some(self.edit.position));
+            }
             _ => self.scope_mut().returned.push((block, result)),
         }
         Err(Ended)

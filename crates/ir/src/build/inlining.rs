@@ -25,14 +25,7 @@ const COLD: f32 = 0.01;
 impl Builder<'_> {
     pub(super) fn should_inline(&mut self, method: MethodId) -> bool {
         let verdict = self.judge(method);
-        if self.options.optimizes {
-            self.env.report_inlining(
-                self.scopes.len(),
-                self.scope().bci,
-                method,
-                verdict.unwrap_or_else(|refusal| refusal),
-            );
-        }
+        self.env.report_inlining(self.scopes.len(), self.scope().bci, method, verdict);
         verdict.is_ok()
     }
 

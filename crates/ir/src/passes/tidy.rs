@@ -16,7 +16,7 @@ pub(super) fn run(graph: &mut Graph, _: Context) -> bool {
             let absorbed = std::mem::take(&mut graph[next]);
             absorbed.nodes.iter().for_each(|&value| graph[value].block = block);
             graph[block].nodes.extend(absorbed.nodes);
-            graph[block].terminator = absorbed.terminator;
+            (graph[block].terminator, graph[block].end) = (absorbed.terminator, absorbed.end);
         }
     }
     graph.resolve_aliases();

@@ -79,8 +79,11 @@ impl Environment for Compilation<'_> {
         })
     }
 
-    fn report_inlining(&self, depth: usize, bci: u32, callee: MethodId, verdict: &'static str) {
-        log::inlining(depth, bci, self.methods.get(callee), verdict);
+    fn report_inlining(&self, depth: usize, bci: u32, callee: MethodId, verdict: Result<&'static str, &'static str>) {
+        if self.optimizes() {
+            log::inlining(depth, bci, self.methods.get(callee), verdict.unwrap_or_else(|refusal| refusal));
+        }
+        self.decisions.borrow_mut().push(crate::explain::Decision { depth, bci, callee, verdict });
     }
 
     fn class_at(&self, method: MethodId, index: u16) -> Option<ClassId> {

@@ -21,6 +21,7 @@ use rustc_hash::FxHashMap;
 
 use crate::assumptions::Assumption;
 use crate::code::{Request, Tier};
+use crate::explain::Decision;
 use crate::jit;
 use crate::sites::Site;
 
@@ -68,6 +69,7 @@ pub struct Names {
     pub objects: PrimaryMap<ObjectId, KnownObject>,
     pub sites: PrimaryMap<SiteId, Site>,
     pub assumptions: Vec<Assumption>,
+    pub decisions: Vec<Decision>,
 }
 
 pub struct Compilation<'t> {
@@ -84,6 +86,7 @@ pub struct Compilation<'t> {
     mirrors: RefCell<SecondaryMap<ClassId, Option<ObjectId>>>,
     sites: RefCell<PrimaryMap<SiteId, Site>>,
     assumptions: RefCell<Vec<Assumption>>,
+    decisions: RefCell<Vec<Decision>>,
     is_out_of_memory: Cell<bool>,
 }
 
@@ -102,6 +105,7 @@ impl<'t> Compilation<'t> {
             mirrors: RefCell::default(),
             sites: RefCell::default(),
             assumptions: RefCell::default(),
+            decisions: RefCell::default(),
             is_out_of_memory: Cell::new(false),
         }
     }
@@ -118,6 +122,7 @@ impl<'t> Compilation<'t> {
             objects: self.objects.into_inner(),
             sites: self.sites.into_inner(),
             assumptions: self.assumptions.into_inner(),
+            decisions: self.decisions.into_inner(),
         })
     }
 
