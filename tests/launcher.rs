@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{compile, davit, jdk_tool, run, sources, succeed};
+use crate::support::{compile, davit, jdk_tool, run, runs_on, sources, succeed};
 
 /// Holds the classes of `launcher/`, and jars, argument files and broken files made from them.
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -44,6 +44,28 @@ fn classes_jars_and_argument_files() {
     check("@arguments more");
     check("-Xshare:off -Xbootclasspath/a:plain.jar -cp empty Echo");
     check("--dry-run Echo");
+}
+
+#[test]
+fn instance_main_methods_and_compact_source_files() {
+    if !runs_on(25..=25) {
+        return;
+    }
+    let programs = [
+        ("Compact.java", "void main() { IO.println(List.of(getClass().getName())); }"),
+        (
+            "Instance.java",
+            "class Instance { Instance() { IO.println(1); } void main(String[] a) { IO.println(a[0]); } }",
+        ),
+        ("Inherited.java", "class Inherited extends Base {} class Base { static void main() { IO.println(2); } }"),
+        ("Private.java", "class Private { private Private() {} void main() {} }"),
+    ];
+    for (file, text) in programs {
+        fs::write(FOLDER.join(file), text).unwrap();
+        succeed(jdk_tool("javac").current_dir(&*FOLDER).arg(file));
+        check(&format!("{} word", file.trim_end_matches(".java")));
+    }
+    check("Compact.java");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{EXPORT_ASM, Outcome, assert_same, compile, davit, jdk_tool, run, sources};
+use crate::support::{EXPORT_ASM, Outcome, assert_same, compile, davit, jdk_tool, run, runs_on, sources};
 
 struct Program {
     classes: PathBuf,
@@ -17,7 +17,7 @@ struct Program {
 impl Program {
     fn run_on(&self, vm: &mut Command) -> Outcome {
         let working_folder = tempfile::tempdir().unwrap();
-        vm.current_dir(&working_folder).arg(EXPORT_ASM).args(self.options.split_whitespace());
+        vm.current_dir(&working_folder).args(*EXPORT_ASM).args(self.options.split_whitespace());
         run(vm.arg("-cp").arg(&self.classes).args(["Main", "first", "two words", ""]))
     }
 }
@@ -40,9 +40,9 @@ macro_rules! mode_options {
     };
 }
 
-/// Each row is a folder, the options that both VMs get, and the modes in which Davit runs.
+/// Each row is a folder, the JDKs that it needs if any, the options that both VMs get, and the modes in which Davit runs.
 macro_rules! programs {
-    ($($name:ident $options:literal: $($mode:ident)*;)*) => {
+    ($($name:ident $(($releases:expr))? $options:literal: $($mode:ident)*;)*) => {
         const LISTED: &[&str] = &[$(stringify!($name)),*];
 
         $(mod $name {
@@ -54,9 +54,15 @@ macro_rules! programs {
                 (program, outcome)
             });
 
+            fn applies() -> bool {
+                [$($releases)?].into_iter().all(runs_on)
+            }
+
             $(#[test]
             fn $mode() {
-                assert_same(&EXPECTED.0.run_on(davit().args(mode_options!($mode))), &EXPECTED.1);
+                if applies() {
+                    assert_same(&EXPECTED.0.run_on(davit().args(mode_options!($mode))), &EXPECTED.1);
+                }
             })*
         })*
     };
@@ -82,15 +88,15 @@ programs! {
     monitors "": mixed interpreted;
     mutated_classes "": mixed;
     object_model "-Xmx64m": mixed stressed;
-    odd_bytecode "": mixed interpreted compiled;
+    odd_bytecode (17..=21) "": mixed interpreted compiled;
     range_checks "": mixed compiled;
     references "-Xmx64m": mixed stressed;
     reflection "--add-opens=java.base/java.util=ALL-UNNAMED": mixed stressed;
-    security_manager "": mixed compiled;
+    security_manager (17..=17) "": mixed compiled;
     shutdown "": mixed;
     stack_overflow "-Xss512k -Xlog:disable": mixed interpreted compiled;
     system_io "-Dscratch.dir=.": mixed stressed;
-    verifier "": mixed;
+    verifier (17..=21) "": mixed;
 }
 
 #[test]

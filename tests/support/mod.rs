@@ -13,8 +13,9 @@ use std::time::{Duration, Instant};
 /// A run that takes longer counts as a hang.
 const HANG: Duration = Duration::from_secs(300);
 
-/// Lets programs make class files with the JDK's copy of ASM.
-pub const EXPORT_ASM: &str = "--add-exports=java.base/jdk.internal.org.objectweb.asm=ALL-UNNAMED";
+/// Lets programs make class files with the copy of ASM in the JDKs that have one.
+pub static EXPORT_ASM: LazyLock<Option<&str>> =
+    LazyLock::new(|| (*RELEASE <= 21).then_some("--add-exports=java.base/jdk.internal.org.objectweb.asm=ALL-UNNAMED"));
 
 /// The programs use what is deprecated, unchecked and pointless on purpose.
 const LINTS: &str = "-Xlint:all,-deprecation,-removal,-serial,-divzero,-finally,-static,-try";
@@ -80,7 +81,9 @@ pub fn compile(folder: &str) -> PathBuf {
     let classes = fresh_folder(folder);
     let files = fs::read_dir(sources(folder)).unwrap().map(|file| file.unwrap().path());
     let mut javac = jdk_tool("javac");
-    javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-encoding", "UTF-8", LINTS, "-Werror", EXPORT_ASM]);
+    javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-encoding", "UTF-8", LINTS]);
+    // Later compilers have lints that the oldest gives no way to silence.
+    javac.args(*EXPORT_ASM).args((*RELEASE == 17).then_some("-Werror"));
     // Silences the one warning that has no name, about `sun.misc.Unsafe`.
     javac.arg("-XDignore.symbol.file");
     succeed(javac.arg("-d").arg(&classes).args(files.filter(|file| file.extension() == Some("java".as_ref()))));

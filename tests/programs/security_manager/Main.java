@@ -17,10 +17,6 @@ public class Main {
   }
 
   public static void main(String[] args) throws Exception {
-    if (Runtime.version().feature() > 17) {
-      show("no manager", () -> System.getSecurityManager());
-      return;
-    }
     ProtectionDomain own = Main.class.getProtectionDomain();
     Policy.setPolicy(new Policy() {
       @Override
