@@ -4,7 +4,6 @@ import java.lang.foreign.*;
 import java.lang.invoke.*;
 import java.nio.file.Path;
 import java.util.*;
-import java.util.concurrent.atomic.AtomicLong;
 
 /** Downcalls and upcalls with `library.c`, and closing an arena that another thread is using. */
 @SuppressWarnings("restricted")
@@ -115,22 +114,30 @@ public class Main {
     }
   }
 
+  /** Has nothing in its loop that would keep a compiler from checking the arena only once. */
+  static long read(MemorySegment memory, long count) {
+    long sum = 0;
+    for (long index = 0; index < count; index++) {
+      sum += memory.get(JAVA_LONG, index & 0xffff8);
+    }
+    return sum;
+  }
+
   static void closeWhileInUse() throws Exception {
     Arena arena = Arena.ofShared();
+    // So large that freeing it unmaps it.
     MemorySegment memory = arena.allocate(64 << 20);
-    AtomicLong reads = new AtomicLong();
+    for (int round = 0; round < 20_000; round++) {
+      read(memory, 100);
+    }
     Thread reader = Thread.ofPlatform().start(() -> {
       try {
-        for (long offset = 0; ; offset = (offset + 4096) % memory.byteSize()) {
-          reads.addAndGet(1 + memory.get(JAVA_LONG, offset));
-        }
+        read(memory, Long.MAX_VALUE);
       } catch (IllegalStateException closed) {
         say("reader", closed.getMessage());
       }
     });
-    while (reads.get() < 200_000) {
-      Thread.yield();
-    }
+    reader.join(300);
     arena.close();
     reader.join();
   }

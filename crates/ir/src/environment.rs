@@ -129,6 +129,8 @@ pub struct FieldInfo {
     pub offset: u32,
     pub declared: Declared,
     pub is_volatile: bool,
+    /// Whether every read has to be made, though it orders nothing else.
+    pub is_polled: bool,
     pub is_final: bool,
 }
 

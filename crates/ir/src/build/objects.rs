@@ -44,6 +44,14 @@ impl Builder<'_> {
     }
 
     pub(super) fn load_field(&mut self, object: Value, field: FieldInfo) -> Value {
+        if field.is_polled {
+            let offset = self.edit.graph.integer(Type::Long, field.offset.into());
+            return self.load(
+                Access { location: Location::Raw, element: field.declared.element },
+                &[object, offset],
+                None,
+            );
+        }
         let value = self.load(field.access(), &[object], field.declared.class);
         if field.is_volatile && !self.edit.graph[value].op.is_floating() {
             self.fence(Fence::Acquire);

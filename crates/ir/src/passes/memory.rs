@@ -17,7 +17,7 @@ const CAPACITY: usize = 48;
 /// All that some blocks may write.
 #[derive(Default)]
 pub(super) struct Effects {
-    anything: bool,
+    pub anything: bool,
     arrays: bool,
     stores: SmallVec<[Access; 8]>,
 }

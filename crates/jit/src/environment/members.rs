@@ -104,7 +104,10 @@ impl Compilation<'_> {
     pub(super) fn describe_field(&self, field: FieldRef) -> FieldInfo {
         // The collector clears a referent at any safepoint, so no load of it stands for a later one.
         let is_referent = field.name == "referent" && Some(field.holder) == known::reference::CLASS.loaded();
+        // Closing a shared arena waits only for the accesses under way, so each has to look at its state anew.
+        let is_polled = field.name == "state" && field.holder.name.starts_with(b"jdk/internal/foreign/");
         FieldInfo {
+            is_polled,
             id: self.fields.id(field),
             holder: self.classes.id(field.holder),
             offset: field.offset,

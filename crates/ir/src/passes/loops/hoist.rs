@@ -72,6 +72,7 @@ fn hoist(site: &mut Site) -> Option<()> {
                     | Op::ClassOf
                     | Op::VirtualTarget(_)
                     | Op::Select(_) => is_safe(),
+                    Op::CurrentThread => !effects.anything,
                     // These give a stand-in until the runtime has found the answer.
                     Op::InterfaceTarget(_) | Op::Mirror => false,
                     op => op.is_pure(),
