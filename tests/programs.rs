@@ -32,6 +32,9 @@ macro_rules! mode_options {
     (compiled) => {
         ["-Xcomp"]
     };
+    (unbiased) => {
+        ["-XX:-UseBiasedLocking"]
+    };
     (stressed) => {
         ["--stress=gc"]
     };
@@ -70,6 +73,7 @@ macro_rules! programs {
 
 programs! {
     arithmetic "": mixed interpreted compiled;
+    biased_locks "": mixed interpreted compiled unbiased;
     class_features "": mixed compiled verified;
     class_initialization "": mixed interpreted compiled;
     class_loaders "": mixed stressed;

@@ -126,6 +126,8 @@ flags! {
     HotSpot "MaxDirectMemorySize" max_direct_memory_size: usize = 0;
     /// The size of a thread's stack in kilobytes (-Xss, which takes bytes).
     HotSpot "ThreadStackSize" thread_stack_size: u32 = 1024, 0..=1 << 20;
+    /// Reserve a lock for the first thread that takes it, which then needs no atomic instruction.
+    HotSpot "UseBiasedLocking" use_biased_locking: bool = true;
     /// The most frames in an exception's stack trace; 0 means all.
     HotSpot "MaxJavaStackTraceDepth" max_java_stack_trace_depth: u32 = 1024, 0..=MAX_COUNT;
     /// Record stack traces in exceptions.

@@ -52,6 +52,8 @@ pub struct ReferenceRun {
 /// The value of [`KlassHeader::state`] once the class is initialized. The loader defines the others.
 pub const INITIALIZED: u8 = 0xff;
 
+pub const MAX_REVOCATIONS: u8 = 32;
+
 #[repr(C)]
 pub struct KlassHeader {
     pub shape: Shape,
@@ -69,6 +71,8 @@ pub struct KlassHeader {
     pub element_klass: NarrowKlass,
     /// The [selector](crate::selector) that asks "is it a subtype of this?"; zero until one is needed.
     pub subtype_selector: AtomicU32,
+    /// How often the bias of an instance's lock has been revoked. From [`MAX_REVOCATIONS`] on, none is biased.
+    pub revocations: AtomicU8,
     /// The methods that `invokevirtual` selects, by index. Set when the class is linked.
     pub vtable: AtomicPtr<*const MethodHeader>,
     /// The cell that holds the `java.lang.Class`.
@@ -88,5 +92,6 @@ pub const DISPLAY_INDEX_OFFSET: u32 = offset_of!(KlassHeader, display_index) as 
 pub const INSTANCE_SIZE_OFFSET: u32 = offset_of!(KlassHeader, instance_size) as u32;
 pub const DISPLAY_OFFSET: u32 = offset_of!(KlassHeader, display) as u32;
 pub const ELEMENT_KLASS_OFFSET: u32 = offset_of!(KlassHeader, element_klass) as u32;
+pub const REVOCATIONS_OFFSET: u32 = offset_of!(KlassHeader, revocations) as u32;
 pub const VTABLE_OFFSET: u32 = offset_of!(KlassHeader, vtable) as u32;
 pub const MIRROR_OFFSET: u32 = offset_of!(KlassHeader, mirror) as u32;

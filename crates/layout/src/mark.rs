@@ -58,6 +58,15 @@ pub const HASH: BitField = AGE.above(31);
 /// The bits that locking uses; all zero when the object is unlocked.
 pub const LOCK_MASK: u64 = STATE.mask() | RECURSION.mask() | EPOCH.mask() | OWNER.mask();
 
+/// What one more hold adds to a thin or biased lock.
+pub const ONE_HOLD: u64 = RECURSION.place(1);
+
+/// The lock bits but the low ones of the recursion, so that one test also finds that there is room for another hold.
+pub const SHALLOW_LOCK_MASK: u64 = LOCK_MASK & !RECURSION.place(RECURSION.max() / 2);
+
+const _: () =
+    assert!(LOCK_MASK < 1 << 31 && HASH.shift >= 32, "locking has the low half to itself between collections");
+
 /// Unlocked yet recursively held: no live object looks like this.
 const FORWARDED: u64 = RECURSION.mask();
 

@@ -58,6 +58,10 @@ pub struct ThreadBlock {
     pub biased_card_table: Cell<usize>,
     /// [`MarkWord::thin_lock_bits`](crate::MarkWord::thin_lock_bits) for this thread.
     pub thin_lock_bits: Cell<u64>,
+    /// The lock bits of an object that is biased to this thread, in its present epoch, and not held.
+    pub bias_bits: Cell<u64>,
+    /// The lock bits with which this thread takes an unlocked object, if its class may be biased.
+    pub first_lock_bits: Cell<u64>,
     /// The exception being thrown, if any.
     pub pending_exception: RootCell,
     /// The `java.lang.Thread` of the OS thread.
@@ -74,6 +78,8 @@ pub const TLAB_TOP_OFFSET: u32 = offset_of!(ThreadBlock, tlab.top) as u32;
 pub const TLAB_END_OFFSET: u32 = offset_of!(ThreadBlock, tlab.end) as u32;
 pub const CARD_TABLE_OFFSET: u32 = offset_of!(ThreadBlock, biased_card_table) as u32;
 pub const THIN_LOCK_BITS_OFFSET: u32 = offset_of!(ThreadBlock, thin_lock_bits) as u32;
+pub const BIAS_BITS_OFFSET: u32 = offset_of!(ThreadBlock, bias_bits) as u32;
+pub const FIRST_LOCK_BITS_OFFSET: u32 = offset_of!(ThreadBlock, first_lock_bits) as u32;
 pub const PENDING_EXCEPTION_OFFSET: u32 = offset_of!(ThreadBlock, pending_exception) as u32;
 pub const THREAD_OBJECT_OFFSET: u32 = offset_of!(ThreadBlock, current_thread) as u32;
 pub const CALL_RESULT_OFFSET: u32 = offset_of!(ThreadBlock, call_result) as u32;

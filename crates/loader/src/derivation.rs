@@ -64,6 +64,7 @@ impl Draft {
                 display: Default::default(),
                 element_klass: NarrowKlass::default(),
                 subtype_selector: AtomicU32::default(),
+                revocations: Default::default(),
                 vtable: AtomicPtr::default(),
                 mirror: AtomicPtr::new(mirror.cell().cast_mut()),
                 references: Box::default(),

@@ -1,9 +1,10 @@
 //! Java's locks (JVMS 2.11.10, JLS 17.1 and 17.2).
 //!
-//! An uncontended lock lives in the Mark Word. The first thread that must wait for it, or wait on it, inflates it: it
+//! An uncontended lock lives in the Mark Word, thin or [biased](bias). The first thread that must wait for it, or wait on it, inflates it: it
 //! copies owner and count into a [`Monitor`] and swaps the word, which the owner notices when its own swap fails.
 //! Idle monitors are deflated at safepoints.
 
+mod bias;
 mod table;
 
 use std::cell::RefCell;
@@ -12,7 +13,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
-use davit_layout::mark::{LOCK_MASK, LockState, OWNER, RECURSION, STATE};
+use davit_layout::mark::{LOCK_MASK, LockState, ONE_HOLD, OWNER, RECURSION, STATE};
 use davit_layout::{MarkWord, RootCell};
 use parking_lot::lock_api::RawMutex as _;
 use parking_lot::{Mutex, RawMutex};
@@ -143,15 +144,20 @@ fn is_thin_locked_by(mark: MarkWord, thread: &Thread) -> bool {
 /// Takes the object's lock if that needs no waiting and no inflation. Never stops for a safepoint.
 #[inline]
 pub fn try_enter(thread: &Thread, object: Obj<'_>) -> bool {
-    let mark = object.mark();
+    bias::try_enter(thread, object) || try_enter_by_swapping(thread, object)
+}
+
+fn try_enter_by_swapping(thread: &Thread, object: Obj<'_>) -> bool {
+    let found = object.mark();
+    let mark = if bias::favours_another(found, thread) { found } else { bias::unbiased(found) };
     let locked = if mark.0 & LOCK_MASK == 0 {
-        mark.0 | thread.thin_lock_bits.get()
+        mark.0 | bias::first_lock_bits(thread, object)
     } else if is_thin_locked_by(mark, thread) && mark.get(RECURSION) < RECURSION.max() {
-        mark.0 + RECURSION.place(1)
+        mark.0 + ONE_HOLD
     } else {
-        return mark.state() == LockState::Inflated && table::get(mark.get(OWNER)).try_enter(thread);
+        return monitor_of(mark).is_some_and(|monitor| monitor.try_enter(thread));
     };
-    object.mark_cell().compare_exchange(mark.0, locked, Acquire, Relaxed).is_ok()
+    object.mark_cell().compare_exchange(found.0, locked, Acquire, Relaxed).is_ok()
 }
 
 /// Takes the object's lock, waiting as long as it takes.
@@ -164,13 +170,20 @@ pub fn enter(thread: &mut Thread, object: Handle) {
 
 #[cold]
 fn enter_contended(thread: &mut Thread, object: Handle) {
-    for _ in 0..SPINS {
-        std::hint::spin_loop();
+    let mut spins = 0;
+    let index = loop {
+        bias::revoke(thread, object);
         if try_enter(thread, thread.get(object)) {
             return;
         }
-    }
-    let index = inflate(thread.get(object));
+        spins += 1;
+        std::hint::spin_loop();
+        if spins >= SPINS
+            && let Some(index) = inflate(thread, thread.get(object))
+        {
+            break index;
+        }
+    };
     let monitor = table::get(index);
     monitor.users.fetch_add(1, Relaxed);
     monitor.enter(thread, index, thread.can_unmount(0));
@@ -180,13 +193,18 @@ fn enter_contended(thread: &mut Thread, object: Handle) {
 /// Leaves the object's lock once. Returns false if the thread does not hold it. Never stops for a safepoint.
 #[inline]
 pub fn try_exit(thread: &Thread, object: Obj<'_>) -> bool {
+    bias::try_exit(thread, object) || try_exit_by_swapping(thread, object)
+}
+
+fn try_exit_by_swapping(thread: &Thread, object: Obj<'_>) -> bool {
     loop {
-        let mark = object.mark();
+        let found = object.mark();
+        let mark = bias::unbiased(found);
         if !is_thin_locked_by(mark, thread) {
             return exit_inflated(thread, mark);
         }
-        let left = if mark.get(RECURSION) == 0 { mark.0 & !LOCK_MASK } else { mark.0 - RECURSION.place(1) };
-        if object.mark_cell().compare_exchange_weak(mark.0, left, Release, Relaxed).is_ok() {
+        let left = if mark.get(RECURSION) == 0 { mark.0 & !LOCK_MASK } else { mark.0 - ONE_HOLD };
+        if object.mark_cell().compare_exchange_weak(found.0, left, Release, Relaxed).is_ok() {
             return true;
         }
     }
@@ -223,7 +241,7 @@ fn monitor_of(mark: MarkWord) -> Option<&'static Monitor> {
 
 /// The [index](Thread::index) of the thread that holds the object's lock.
 pub fn owner(object: Obj<'_>) -> Option<u32> {
-    let mark = object.mark();
+    let mark = bias::unbiased(object.mark());
     Some(monitor_of(mark).map_or(mark.get(OWNER), |monitor| monitor.owner.load(Relaxed))).filter(|&index| index != 0)
 }
 
@@ -231,12 +249,13 @@ pub fn holds_lock(thread: &Thread, object: Obj<'_>) -> bool {
     owner(object) == Some(thread.index)
 }
 
-/// The index of the object's monitor, which is made if there is none.
-fn inflate(object: Obj<'_>) -> u32 {
+/// The index of the object's monitor, which is made if there is none, unless the object is biased to another thread.
+fn inflate(thread: &Thread, object: Obj<'_>) -> Option<u32> {
     loop {
-        let mark = object.mark();
+        let found = Some(object.mark()).filter(|&mark| !bias::favours_another(mark, thread))?;
+        let mark = bias::unbiased(found);
         if mark.state() == LockState::Inflated {
-            return mark.get(OWNER);
+            return Some(mark.get(OWNER));
         }
         let index = table::take();
         let monitor = table::get(index);
@@ -244,9 +263,9 @@ fn inflate(object: Obj<'_>) -> u32 {
         monitor.owner.store(mark.get(OWNER), Relaxed);
         monitor.recursion.store(mark.get(RECURSION), Relaxed);
         let inflated = MarkWord(mark.0 & !LOCK_MASK).with(STATE, LockState::Inflated as u32).with(OWNER, index);
-        if object.mark_cell().compare_exchange(mark.0, inflated.0, AcqRel, Acquire).is_ok() {
+        if object.mark_cell().compare_exchange(found.0, inflated.0, AcqRel, Acquire).is_ok() {
             monitor.object.set(Some(object.raw()));
-            return index;
+            return Some(index);
         }
         if is_held {
             monitor.release();
@@ -263,7 +282,7 @@ pub fn wait(thread: &mut Thread, object: Handle, timeout: Option<Duration>) -> R
     if thread.take_interrupt() {
         return Err(thread.throw_without_message(throwables::INTERRUPTED));
     }
-    let index = inflate(thread.get(object));
+    let index = inflate(thread, thread.get(object)).expect("the thread holds the lock");
     let monitor = table::get(index);
     let recursion = monitor.recursion.load(Relaxed);
     let deadline = timeout.and_then(deadline_after);
@@ -315,7 +334,7 @@ pub fn notify(thread: &mut Thread, object: Handle, limit: usize) -> Result<()> {
         return Err(not_owner(thread));
     }
     let mark = thread.get(object).mark();
-    // Waiting inflates, so a thin lock has no waiters.
+    // Waiting inflates, so no other lock has waiters.
     let Some(monitor) = monitor_of(mark) else { return Ok(()) };
     let Queues { waiting, notified } = &mut *monitor.queues.borrow_mut();
     for waiter in waiting.drain(..limit.min(waiting.len())) {
@@ -352,5 +371,5 @@ pub(crate) fn release_all(thread: &Thread) {
 /// Takes a lock that no frame records, so that it can be released when the thread ends.
 pub fn enter_inflated(thread: &mut Thread, object: Handle) {
     enter(thread, object);
-    inflate(thread.get(object));
+    inflate(thread, thread.get(object));
 }

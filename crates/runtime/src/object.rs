@@ -90,6 +90,13 @@ impl<'t> Obj<'t> {
         unsafe { AtomicU64::from_ptr(self.0.field(MARK_OFFSET as usize)) }
     }
 
+    /// The half of the Mark Word that has the lock bits. A store to it leaves alone a hash that is being assigned.
+    #[inline]
+    pub(crate) fn lock_cell(self) -> &'t AtomicU32 {
+        // SAFETY: as in `mark_cell`. Both CPUs are little-endian, and keep accesses of mixed sizes coherent.
+        unsafe { AtomicU32::from_ptr(self.0.field(MARK_OFFSET as usize)) }
+    }
+
     #[inline]
     pub fn mark(self) -> MarkWord {
         MarkWord(self.mark_cell().load(Acquire))

@@ -3,7 +3,6 @@
 use std::io;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use davit_layout::{Slot, mark};
@@ -53,7 +52,7 @@ impl Registry {
     /// Adds a thread that is safe and has no frames.
     fn add(&mut self, stack_size: usize) -> io::Result<&'static Thread> {
         let slots = Reservation::committed(slots_size(stack_size))?;
-        let thread = self.spare.pop().map_or_else(new_thread, Ok)?;
+        let thread = self.spare.pop().map_or_else(new_os_thread, Ok)?;
         thread.use_slots(slots.start()..slots.end());
         thread.stack_memory.set(Some(slots));
         self.live.push(thread);
@@ -67,13 +66,33 @@ impl Registry {
     }
 }
 
+/// Every `Thread` that has been made. Each one's index is one more than its position.
+static BY_INDEX: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
+
 /// A `Thread` with an index of its own, and no stacks.
 pub(crate) fn new_thread() -> io::Result<&'static Thread> {
-    static LAST_INDEX: AtomicU32 = AtomicU32::new(0);
-    let previous = LAST_INDEX.fetch_update(Relaxed, Relaxed, |last| (last < mark::OWNER.max()).then_some(last + 1));
-    let thread = Box::leak(Box::new(Thread::new(previous.map_err(|_| io::ErrorKind::QuotaExceeded)? + 1)));
+    let mut all = BY_INDEX.lock();
+    if all.len() == mark::OWNER.max() as usize {
+        return Err(io::ErrorKind::QuotaExceeded.into());
+    }
+    let thread = Box::leak(Box::new(Thread::new(all.len() as u32 + 1)));
     thread.biased_card_table.set(BIASED_CARD_TABLE.load(Relaxed));
+    all.push(thread);
     Ok(thread)
+}
+
+/// Fibers are too many and too brief to be worth a bias.
+fn new_os_thread() -> io::Result<&'static Thread> {
+    let thread = new_thread()?;
+    if vm().flags().use_biased_locking {
+        thread.begin_bias_epoch(0);
+    }
+    Ok(thread)
+}
+
+/// The `Thread` that has this index, whether or not it is in use.
+pub(crate) fn with_index(index: u32) -> &'static Thread {
+    BY_INDEX.lock()[index as usize - 1]
 }
 
 /// The size of the interpreter's stack for this value of `-Xss`.

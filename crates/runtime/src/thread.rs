@@ -11,6 +11,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
+use davit_layout::mark::LockState;
 use davit_layout::{MarkWord, RootCell, Slot, ThreadBlock};
 use davit_loader::Definitions;
 use davit_platform::memory::Reservation;
@@ -45,6 +46,8 @@ pub struct Thread {
     /// The locks of interpreted and native frames, oldest first.
     pub(crate) locks: RefCell<Vec<HeldLock>>,
     pub(crate) status: Cell<Status>,
+    /// How many of its biases have been revoked in this epoch.
+    pub(crate) revocations: Cell<u32>,
     pub(crate) hash_seed: Cell<u32>,
     /// Ends a sleep or an `Object.wait`.
     pub(crate) wakeup: Event,
@@ -102,6 +105,9 @@ impl Thread {
     pub(crate) fn new(index: u32) -> Self {
         let block = ThreadBlock::default();
         block.thin_lock_bits.set(MarkWord::thin_lock_bits(index));
+        block.first_lock_bits.set(MarkWord::thin_lock_bits(index));
+        // No object is biased to no owner.
+        block.bias_bits.set(LockState::Biased as u64);
         Self {
             block,
             top_frame: Cell::new(ptr::null_mut()),
@@ -114,6 +120,7 @@ impl Thread {
             handles: HandleStack::default(),
             locks: RefCell::default(),
             status: Cell::new(Status::New),
+            revocations: Cell::new(0),
             hash_seed: Cell::new(index.wrapping_mul(0x9e37_79b9) | 1),
             wakeup: Event::default(),
             permit: Event::default(),

@@ -86,6 +86,7 @@ impl Mock {
             display: Default::default(),
             element_klass: Default::default(),
             subtype_selector: Default::default(),
+            revocations: Default::default(),
             vtable: Default::default(),
             mirror: Default::default(),
             references: (!is_array).then_some(ReferenceRun { offset: LEFT, count: 2 }).into_iter().collect(),

@@ -199,7 +199,9 @@ impl Flow {
             let rank = |block: usize| self.blocks[block].rank;
             let mut work: Vec<_> =
                 predecessors[header].iter().copied().filter(|&from| rank(from) >= rank(header)).collect();
-            if work.is_empty() { continue; }
+            if work.is_empty() {
+                continue;
+            }
             let (mut written, mut seen) = (Locals::none(max_locals), vec![false; self.blocks.len()]);
             work.push(header);
             while let Some(block) = work.pop() {
@@ -213,7 +215,7 @@ impl Flow {
                 }
             }
             let last_rank = (0..seen.len()).filter(|&block| seen[block]).map(rank).max().unwrap_or_default();
- self.blocks[header].cycle = Some(Cycle { written, last_rank });
+            self.blocks[header].cycle = Some(Cycle { written, last_rank });
         }
     }
 }

@@ -70,7 +70,7 @@ pub struct Scope {
     pub bci: u32,
     pub frame: Frame,
     /// The paths that wait at each block of the bytecode, keyed by when to take them up and by that block.
- /// Of two loops that end together, the inner one goes first.
+    /// Of two loops that end together, the inner one goes first.
     pub waiting: BTreeMap<(u32, Reverse<u32>, usize), Vec<Path>>,
     pub headers: Vec<Header>,
     /// Paths that have returned from an inlined method, with their results.

@@ -53,7 +53,12 @@ impl<'a> Editor<'a> {
 
     /// The newest of `facts` that holds in `block`.
     fn holding<T: Copy>(&self, facts: &Facts<T>, block: Block) -> Option<T> {
-        facts.iter().rev().take(RECENT_FACTS).find(|(since, _)| self.dominators.dominates(*since, block)).map(|fact| fact.1)
+        facts
+            .iter()
+            .rev()
+            .take(RECENT_FACTS)
+            .find(|(since, _)| self.dominators.dominates(*since, block))
+            .map(|fact| fact.1)
     }
 
     /// Appends a node as it is.
