@@ -63,6 +63,10 @@ pub enum Routine {
     FloatRemainder,
     DoubleRemainder,
     MemberTarget,
+    /// target, source, bytes
+    MoveBytes,
+    /// The same, and it marks the target's cards.
+    MoveReferences,
 }
 
 /// What compiled code asks of the runtime. A variant's comment lists its arguments.

@@ -63,6 +63,9 @@ pub struct MethodInfo {
     pub is_static: bool,
     pub is_synchronized: bool,
     pub is_constructor: bool,
+    pub is_caller_sensitive: bool,
+    /// Whether it only passes on a reflective call, so that it counts as nobody's caller.
+    pub is_transparent: bool,
     pub inline_hint: InlineHint,
     /// The receiver, if any, comes first.
     pub parameters: SmallVec<[Declared; 4]>,
@@ -203,6 +206,8 @@ pub trait Environment {
     fn array_of(&self, component: ClassId) -> Option<ClassId>;
     fn primitive_array(&self, element: Element) -> ClassId;
     fn mirror(&self, class: ClassId) -> ObjectId;
+    /// All the fields of an instance, if copying them is all that `Object.clone` does.
+    fn cloned_fields(&self, class: ClassId) -> Option<Vec<FieldInfo>>;
     /// The method that a call selects for a receiver of exactly this class, unless that is an error.
     fn select(&self, receiver: ClassId, target: &CallTarget) -> Option<MethodId>;
     /// The one method that a call selects for all loaded subtypes of `bound`. The code then depends on that.
@@ -220,6 +225,8 @@ pub trait Environment {
     fn constant_field(&self, object: ObjectId, field: FieldId) -> Option<Constant>;
     /// The element's value, if it will not change.
     fn constant_element(&self, array: ObjectId, index: i32) -> Option<Constant>;
+    /// The `int` that a leaf gives for these objects, if it always gives the same.
+    fn constant_answer(&self, leaf: LeafId, arguments: &[ObjectId]) -> Option<i32>;
     fn known_field(&self, field: KnownField) -> FieldInfo;
     /// The array of preallocated boxes for `Int` or `Long`, the first of which holds -128.
     fn box_cache(&self, kind: Kind) -> Option<ObjectId>;

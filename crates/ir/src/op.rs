@@ -356,6 +356,8 @@ pub enum Op {
         access: Access,
         marks_card: bool,
     },
+    /// [source, start, target, start, count], all within bounds.
+    CopyElements(Element),
     Atomic(Atomic, Access),
     Fence(Fence),
 
@@ -449,7 +451,9 @@ impl Op {
     /// What may read differently afterwards, leaving aside a plain store's own field or element.
     pub fn clobbers(self) -> Writes {
         match self {
-            Self::Store { access: Access { location: Location::RawData, .. }, .. } => Writes::Arrays,
+            Self::Store { access: Access { location: Location::RawData, .. }, .. } | Self::CopyElements(_) => {
+                Writes::Arrays
+            }
             Self::Store { access: Access { location: Location::Raw, .. }, .. }
             | Self::Atomic(..)
             | Self::Fence(Fence::Acquire | Fence::Full)

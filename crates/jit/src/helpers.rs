@@ -56,12 +56,20 @@ fn frame_of(link: Link) -> CompiledFrame {
 unsafe extern "C" fn invoke(block: *mut ThreadBlock, link: Link) -> Return {
     // SAFETY: by the module's rule, and the callee roots its arguments before anything can collect.
     unsafe {
-        let (method, mut words) = call_at(link);
+        let method = MethodRef::from_address(link.argument(0) as usize).unwrap_unchecked();
+        let mut gathered;
+        let words = match link.register_arguments().get_mut(1..=method.argument_words.into()) {
+            Some(in_place) => in_place,
+            None => {
+                gathered = call_at(link).1;
+                &mut gathered[..]
+            }
+        };
         let outcome = thread_of(block).with_compiled_frames(link.address(), |thread| {
             let is_plain_native = method.access.is_native() && method.intrinsic.is_none();
             match is_plain_native && !thread.is_native_stack_full() {
-                true => native::call(thread, method, &mut words),
-                false => davit_interpreter::invoke(thread, method, &words),
+                true => native::call(thread, method, words),
+                false => davit_interpreter::invoke(thread, method, words),
             }
         });
         conclude(outcome, link)

@@ -103,7 +103,17 @@ fn resolve(code: &Code, symbol: Symbol) -> usize {
         Symbol::Routine(Routine::FloatRemainder) => float_remainder as *const () as usize,
         Symbol::Routine(Routine::DoubleRemainder) => double_remainder as *const () as usize,
         Symbol::Routine(Routine::MemberTarget) => helpers::member_target as *const () as usize,
+        Symbol::Routine(Routine::MoveBytes) => libc::memmove as *const () as usize,
+        Symbol::Routine(Routine::MoveReferences) => move_references as *const () as usize,
         Symbol::Library(call) => library_function(call),
+    }
+}
+
+unsafe extern "C" fn move_references(target: *mut u8, source: *const u8, bytes: usize) {
+    // SAFETY: compiled code passes ranges within two arrays.
+    unsafe {
+        target.copy_from(source, bytes);
+        davit_runtime::dirty_cards(target as usize..target as usize + bytes);
     }
 }
 

@@ -13,6 +13,9 @@ use crate::{compiler, jit, log};
 /// Baseline code gains this much more for each moment of compiling than optimized code does.
 const BASELINE_ADVANTAGE: f32 = 24.0;
 
+/// Ranking reads every waiting method's counters, so one in this many is served before the next.
+const RANKING_SHARE: usize = 64;
+
 struct Task {
     request: Request,
     since: Instant,
@@ -24,6 +27,9 @@ pub struct Queue {
     waiting: Vec<Task>,
     /// Those that wait and those that are being compiled.
     open: rustc_hash::FxHashSet<Request>,
+    /// How many at the start of `waiting` are in order of urgency, and how many more of those are served as they stand.
+    ranked: usize,
+    until_ranking: usize,
     threads: usize,
     idle_threads: usize,
 }
@@ -49,10 +55,16 @@ impl Queue {
 
     /// The caller is running, so that the method's class is not being unloaded.
     pub fn take_most_urgent(&mut self) -> Option<Request> {
-        let now = Instant::now();
-        let urgencies = self.waiting.iter().map(|task| task.urgency(now)).enumerate();
-        let (index, _) = urgencies.max_by(|a, b| a.1.total_cmp(&b.1))?;
-        Some(self.waiting.swap_remove(index).request)
+        if self.until_ranking == 0 {
+            let now = Instant::now();
+            // The bits of positive numbers are in the numbers' order.
+            self.waiting.sort_by_cached_key(|task| task.urgency(now).to_bits());
+            self.until_ranking = 1 + self.waiting.len() / RANKING_SHARE;
+            self.ranked = self.waiting.len();
+        }
+        self.until_ranking -= 1;
+        self.ranked = self.ranked.min(self.waiting.len()).checked_sub(1)?;
+        Some(self.waiting.remove(self.ranked).request)
     }
 
     pub fn forget_dead_methods(&mut self) {

@@ -93,5 +93,6 @@ pub const INSTANCE_SIZE_OFFSET: u32 = offset_of!(KlassHeader, instance_size) as 
 pub const DISPLAY_OFFSET: u32 = offset_of!(KlassHeader, display) as u32;
 pub const ELEMENT_KLASS_OFFSET: u32 = offset_of!(KlassHeader, element_klass) as u32;
 pub const REVOCATIONS_OFFSET: u32 = offset_of!(KlassHeader, revocations) as u32;
+pub const SUBTYPE_SELECTOR_OFFSET: u32 = offset_of!(KlassHeader, subtype_selector) as u32;
 pub const VTABLE_OFFSET: u32 = offset_of!(KlassHeader, vtable) as u32;
 pub const MIRROR_OFFSET: u32 = offset_of!(KlassHeader, mirror) as u32;

@@ -56,6 +56,10 @@ impl KnownClass {
         self.loaded().is_some_and(|class| object.is_instance_of(class))
     }
 
+    pub fn is_supertype_of(&self, class: KlassRef) -> bool {
+        self.loaded().is_some_and(|own| class.is_subtype_of(own))
+    }
+
     #[cold]
     fn lacks(&self, member: &str) -> ! {
         fatal(format_args!("this JDK is not supported: {} has no {member}", self.name))

@@ -4,10 +4,21 @@ use std::ops::ControlFlow;
 use std::ptr;
 
 use davit_layout::Slot;
-use davit_loader::MethodRef;
+use davit_loader::{Annotations, MethodRef};
 use smallvec::SmallVec;
 
+use crate::known::KnownClass;
 use crate::{Frame, FrameKind, Thread, vm};
+
+static METHOD_ACCESSOR: KnownClass = KnownClass::new("jdk/internal/reflect/MethodAccessorImpl");
+
+/// Whether a method only passes on a reflective call or a method handle's, so that checks of the caller skip it.
+pub fn is_transparent(method: MethodRef) -> bool {
+    method.intrinsic.is_some()
+        || method.annotations.contains(Annotations::COMPILED_LAMBDA_FORM)
+        || method.name == "invoke" && method.holder.name == "java/lang/reflect/Method"
+        || METHOD_ACCESSOR.is_supertype_of(method.holder)
+}
 
 /// One activation of a Java method.
 #[derive(Clone, Copy, Debug)]

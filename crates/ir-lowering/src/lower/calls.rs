@@ -77,8 +77,12 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn call_native(&mut self, routine: Symbol, args: &[Value]) -> clif::Value {
         let words: Words = args.iter().map(|&arg| self.word(arg, true)).collect();
+        self.call_on_words(routine, &words)
+    }
+
+    pub(super) fn call_on_words(&mut self, routine: Symbol, words: &[clif::Value]) -> clif::Value {
         let routine = self.symbol(routine);
-        self.call_with(self.target.isa().default_call_conv(), routine, &words, None).expect("routines return a word")
+        self.call_with(self.target.isa().default_call_conv(), routine, words, None).expect("routines return a word")
     }
 
     /// Records a site at which `live` and the state's values are in their slots.
@@ -332,10 +336,13 @@ impl<'a> Lowering<'a> {
         self.load(WORD, vtable, index * 8)
     }
 
-    /// The selector cache's entry, which may be for another class.
-    pub(super) fn cached_entry(&mut self, class: clif::Value, selector: Symbol) -> clif::Value {
+    pub(super) fn selector(&mut self, selector: Symbol) -> clif::Value {
         let selector = self.symbol(selector);
-        let selector = self.ins().ireduce(types::I32, selector);
+        self.ins().ireduce(types::I32, selector)
+    }
+
+    /// The selector cache's entry, which may be for another class.
+    pub(super) fn cached_entry(&mut self, class: clif::Value, selector: clif::Value) -> clif::Value {
         let sum = self.ins().iadd(class, selector);
         let index = self.ins().band_imm_u(sum, i64::from(selector::ENTRIES - 1));
         let (offset, cache) = (self.expand(index), self.symbol(Symbol::SelectorCache));
@@ -345,7 +352,8 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn interface_target(&mut self, class: Value, site: SiteId) -> clif::Value {
         let class = self.get(class);
-        let entry = self.cached_entry(class, Symbol::CallSelector(site));
+        let selector = self.selector(Symbol::CallSelector(site));
+        let entry = self.cached_entry(class, selector);
         let (key, answer) = (self.ins().ireduce(types::I32, entry), self.ins().ushr_imm_u(entry, 32));
         let (method, site) =
             (self.ins().ishl_imm_u(answer, i64::from(COMPRESSION_SHIFT)), self.symbol(Symbol::Site(site)));

@@ -86,7 +86,18 @@ impl<'a> Lowering<'a> {
             self.ins().brif(differs, no, &[], yes, &[]);
             return;
         }
-        let entry = self.cached_entry(actual, Symbol::SubtypeSelector(class));
+        let selector = self.selector(Symbol::SubtypeSelector(class));
+        self.ask_cache([actual, wanted], selector, yes, no);
+    }
+
+    fn ask_cache(
+        &mut self,
+        [actual, wanted]: [clif::Value; 2],
+        selector: clif::Value,
+        yes: clif::Block,
+        no: clif::Block,
+    ) {
+        let entry = self.cached_entry(actual, selector);
         let (key, slow) = (self.ins().ireduce(types::I32, entry), self.new_block(true));
         let is_miss = self.ins().icmp(IntCC::NotEqual, key, actual);
         self.leave_if(is_miss, slow);
@@ -108,7 +119,12 @@ impl<'a> Lowering<'a> {
         let listed = self.load(types::I32, row, klass::DISPLAY_OFFSET);
         let (differs, slow) = (self.ins().icmp(IntCC::NotEqual, listed, wanted), self.new_block(true));
         self.ins().brif(differs, slow, &[], yes, &[]);
-        self.ask_if_subtype(slow, [actual, wanted], yes, no);
+        if self.options.counts_invocations {
+            return self.ask_if_subtype(slow, [actual, wanted], yes, no);
+        }
+        self.switch_to(slow);
+        let selector = self.load(types::I32, wanted_klass, klass::SUBTYPE_SELECTOR_OFFSET);
+        self.ask_cache([actual, wanted], selector, yes, no);
     }
 
     fn ask_if_subtype(&mut self, slow: clif::Block, classes: [clif::Value; 2], yes: clif::Block, no: clif::Block) {

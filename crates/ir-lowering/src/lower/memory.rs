@@ -6,6 +6,7 @@ use davit_ir::{Element, Node, Value};
 use davit_layout::{COMPRESSION_SHIFT, card, klass, object, thread};
 
 use super::{Lowering, WORD, clif_type, storage_type};
+use crate::code::{Routine, Symbol};
 
 impl Lowering<'_> {
     /// An access's address, as a value and a displacement.
@@ -93,6 +94,17 @@ impl Lowering<'_> {
             let slot = self.whole_address((address, offset));
             self.mark_card(slot);
         }
+    }
+
+    pub(super) fn copy_elements(&mut self, element: Element, args: &[Value]) {
+        let [source, target] = [&args[..2], &args[2..4]].map(|start| {
+            let address = self.address(Access { location: Location::Element, element }, start);
+            self.whole_address(address)
+        });
+        let count = self.word(args[4], true);
+        let bytes = self.ins().ishl_imm_u(count, i64::from(basic_type(element).size_shift()));
+        let routine = if element == Element::Reference { Routine::MoveReferences } else { Routine::MoveBytes };
+        self.call_on_words(Symbol::Routine(routine), &[target, source, bytes]);
     }
 
     fn mark_card(&mut self, slot: clif::Value) {

@@ -292,6 +292,7 @@ impl<'a> Lowering<'a> {
             Op::Box(class, access) => return Some(self.box_value(class, access, node)),
             Op::Call { checked, .. } => return self.call(node, checked),
             Op::Store { access, marks_card } => self.heap_store(access, marks_card, node),
+            Op::CopyElements(element) => self.copy_elements(element, args),
             Op::Fence(fence) => self.fence(fence),
             Op::Lock => self.lock(node),
             Op::Unlock => self.unlock(args[0]),

@@ -4,10 +4,11 @@ use std::ops::ControlFlow;
 
 use davit_runtime::known::class::PROTECTION_DOMAIN;
 use davit_runtime::known::{self, KnownClass, KnownField};
-use davit_runtime::{Handle, Obj, Reference, Result, Thread, allocation, mirror, must_stay_interpreted};
+use davit_runtime::{
+    Handle, Obj, Reference, Result, Thread, allocation, is_transparent, mirror, must_stay_interpreted,
+};
 
 use super::nothing;
-use super::stack_walker::is_transparent;
 
 natives! {
     "java/security/AccessController" {

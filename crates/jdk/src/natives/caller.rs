@@ -1,9 +1,7 @@
 //! `Reflection.getCallerClass`: who called a caller-sensitive method.
 
 use davit_loader::Annotations;
-use davit_runtime::{Handle, Result, Thread, mirror, throwables};
-
-use super::stack_walker::is_transparent;
+use davit_runtime::{Handle, Result, Thread, is_transparent, mirror, throwables};
 
 natives! {
     "jdk/internal/reflect/Reflection" {

@@ -5,8 +5,9 @@ use davit_classfile::{Attribute, Symbol};
 use davit_loader::{LoaderKind, find_class};
 use davit_runtime::known::KnownField;
 use davit_runtime::known::class::CLASS;
+use davit_runtime::leaves::classes;
 use davit_runtime::mirror::PRIMITIVE_ACCESS;
-use davit_runtime::{Handle, Reference, Result, Thread, allocation, initialize, mirror, strings, throwables, vm};
+use davit_runtime::{Handle, Obj, Reference, Result, Thread, allocation, initialize, mirror, strings, throwables, vm};
 
 use super::class_loader::loader_of;
 use super::nothing;
@@ -19,16 +20,18 @@ natives! {
         "forName0(Ljava/lang/String;ZLjava/lang/ClassLoader;Ljava/lang/Class;)Ljava/lang/Class;" => for_name,
         "getPrimitiveClass(Ljava/lang/String;)Ljava/lang/Class;" => primitive_class,
         "initClassName()Ljava/lang/String;" => mirror::name,
-        "isInstance(Ljava/lang/Object;)Z" => is_instance,
-        "isAssignableFrom(Ljava/lang/Class;)Z" => is_assignable_from,
-        "isPrimitive()Z" => |_: &mut Thread, Class(klass)| klass.is_none(),
-        "isArray()Z" => |_: &mut Thread, Class(klass)| klass.is_some_and(|klass| klass.is_array()),
-        "isInterface()Z" => |_: &mut Thread, Class(klass)| klass.is_some_and(|klass| klass.is_interface()),
+        "isInstance(Ljava/lang/Object;)Z" => |thread: &mut Thread, class, object|
+            ask(thread, class, |class| classes::is_instance(class, thread.get_nullable(object))),
+        "isAssignableFrom(Ljava/lang/Class;)Z" => |thread: &mut Thread, class, other|
+            ask(thread, class, |class| classes::is_assignable_from(class, thread.get(other))),
+        "isPrimitive()Z" => |thread: &mut Thread, class| ask(thread, class, classes::is_primitive),
+        "isArray()Z" => |thread: &mut Thread, class| ask(thread, class, classes::is_array),
+        "isInterface()Z" => |thread: &mut Thread, class| ask(thread, class, classes::is_interface),
         "isHidden()Z" => |_: &mut Thread, Class(klass)| klass.is_some_and(|klass| klass.is_hidden),
         "isRecord0()Z" => |_: &mut Thread, Class(klass)| klass.is_some_and(|klass| klass.is_record()),
         "getSuperclass()Ljava/lang/Class;" => superclass,
         "getInterfaces0()[Ljava/lang/Class;" => interfaces,
-        "getModifiers()I" => |_: &mut Thread, Class(klass)| klass.map_or(PRIMITIVE_ACCESS, |klass| klass.modifiers()).bits(),
+        "getModifiers()I" => |thread: &mut Thread, class| ask(thread, class, classes::modifiers),
         "getClassAccessFlagsRaw0()I" => access_flags,
         "getClassFileVersion0()I" => class_file_version,
         "getSigners()[Ljava/lang/Object;" => signers,
@@ -79,14 +82,9 @@ fn primitive_class(thread: &mut Thread, name: Handle) -> Result<Handle> {
         .ok_or_else(|| thread.throw(throwables::CLASS_NOT_FOUND, name))
 }
 
-fn is_instance(thread: &mut Thread, Class(klass): Class, object: Option<Handle>) -> bool {
-    thread.get_nullable(object).zip(klass).is_some_and(|(object, klass)| object.is_instance_of(klass))
-}
-
-fn is_assignable_from(thread: &mut Thread, this: Handle, other: Handle) -> bool {
-    let (this, other) = (thread.get(this), thread.get(other));
-    this == other
-        || mirror::klass(other).zip(mirror::klass(this)).is_some_and(|(other, this)| other.is_subtype_of(this))
+/// Asks the leaf that usually stands in for the native.
+fn ask<T>(thread: &Thread, class: Handle, leaf: impl FnOnce(Obj) -> Option<T>) -> T {
+    leaf(thread.get(class)).expect("the leaf declines only for null")
 }
 
 fn superclass(thread: &mut Thread, Class(klass): Class) -> Result<Option<Handle>> {

@@ -7,8 +7,8 @@ use davit_runtime::known::{KnownClass, KnownField, KnownMethod};
 use davit_runtime::native::Unused;
 use davit_runtime::release::CLASS_FRAMES;
 use davit_runtime::{
-    Frame, Handle, Reference, Result, Thread, Value, call, continuation, implicit, method_handles, mirror, strings,
-    throwables, vm,
+    Frame, Handle, Reference, Result, Thread, Value, call, continuation, implicit, is_transparent, method_handles,
+    mirror, strings, throwables, vm,
 };
 
 use super::{member_name, throwable};
@@ -58,7 +58,6 @@ static TYPE: KnownField<Reference> = FRAME_INFO.field("type");
 static CLASS_FRAME_INFO: KnownClass = KnownClass::new("java/lang/ClassFrameInfo");
 static SUBJECT: KnownField<Reference> = CLASS_FRAME_INFO.field("classOrMemberName");
 static FLAGS: KnownField<i32> = CLASS_FRAME_INFO.field("flags");
-static METHOD_ACCESSOR: KnownClass = KnownClass::new("jdk/internal/reflect/MethodAccessorImpl");
 static CONSTRUCTOR_ACCESSOR: KnownClass = KnownClass::new("jdk/internal/reflect/ConstructorAccessorImpl");
 
 // The bits of a walk's mode.
@@ -87,21 +86,10 @@ struct Walk {
     position: usize,
 }
 
-fn is_in_subclass_of(method: MethodRef, class: &KnownClass) -> bool {
-    class.loaded().is_some_and(|class| method.holder.is_subtype_of(class))
-}
-
-/// Whether a method only passes on a reflective call or a method handle's, so that checks of the caller skip it.
-pub(crate) fn is_transparent(method: MethodRef) -> bool {
-    method.intrinsic.is_some()
-        || method.annotations.contains(Annotations::COMPILED_LAMBDA_FORM)
-        || method.name == "invoke" && method.holder.name == "java/lang/reflect/Method"
-        || is_in_subclass_of(method, &METHOD_ACCESSOR)
-}
-
 /// The nearest loader on the stack that is not one of the JDK's two, as deserialization wants it.
 pub(super) fn latest_user_defined_loader(thread: &mut Thread) -> Option<Handle> {
-    let is_reflective = |method| is_transparent(method) || is_in_subclass_of(method, &CONSTRUCTOR_ACCESSOR);
+    let is_reflective =
+        |method: MethodRef| is_transparent(method) || CONSTRUCTOR_ACCESSOR.is_supertype_of(method.holder);
     let loader = thread.find_frame(|frame| {
         Some(frame.method.holder.loader).filter(|loader| !loader.kind.is_privileged() && !is_reflective(frame.method))
     });
@@ -132,7 +120,7 @@ fn begin(
     let stack = thread.get_nullable(continuation).and_then(continuation::fiber_of).unwrap_or(thread.shared());
     let mut own_frames = 0;
     stack.find_frame(|frame| {
-        let is_own = is_in_subclass_of(frame.method, &WALKER) || frame.method.holder.name == "java/lang/StackWalker";
+        let is_own = WALKER.is_supertype_of(frame.method.holder) || frame.method.holder.name == "java/lang/StackWalker";
         own_frames += usize::from(is_own);
         (!is_own).then_some(())
     });

@@ -5,11 +5,11 @@ use std::rc::Rc;
 use davit_classfile::FieldType;
 use davit_ir::environment::{Body, CallTarget, ClassInfo, Dispatch, FieldInfo, KnownField, MethodInfo, StackEffect};
 use davit_ir::op::{Constant, Reason, basic_type};
-use davit_ir::{ClassId, Element, Environment, FieldId, Kind, MethodId, ObjectId, SiteId};
+use davit_ir::{ClassId, Element, Environment, FieldId, Kind, LeafId, MethodId, ObjectId, SiteId};
 use davit_layout::NarrowKlass;
 use davit_layout::klass::Shape;
 use davit_loader::{InterfaceCall, KlassRef};
-use davit_runtime::{known, method_handles, mirror, vm};
+use davit_runtime::{known, leaves, method_handles, mirror, vm};
 
 use super::{Compilation, keep_loaded};
 use crate::assumptions::{Assumption, instantiable};
@@ -149,6 +149,14 @@ impl Environment for Compilation<'_> {
         *self.mirrors.borrow_mut()[class].get_or_insert_with(|| self.mirror_of(self.classes.get(class)))
     }
 
+    fn cloned_fields(&self, id: ClassId) -> Option<Vec<FieldInfo>> {
+        let (class, info) = (self.classes.get(id), self.class(id));
+        let is_cloneable = class.is_subtype_of(boot_class("java/lang/Cloneable")?);
+        let fields = class.ancestry().flat_map(|holder| holder.fields()).filter(|field| !field.access.is_static());
+        (is_cloneable && info.is_plain && info.is_replaceable)
+            .then(|| fields.map(|field| self.describe_field(field)).collect())
+    }
+
     fn select(&self, receiver: ClassId, target: &CallTarget) -> Option<MethodId> {
         let (receiver, class, method) =
             (self.classes.get(receiver), self.classes.get(target.class), self.methods.get(target.method));
@@ -224,6 +232,21 @@ impl Environment for Compilation<'_> {
 
     fn constant_element(&self, array: ObjectId, index: i32) -> Option<Constant> {
         self.element_value(array, index)
+    }
+
+    fn constant_answer(&self, leaf: LeafId, arguments: &[ObjectId]) -> Option<i32> {
+        let leaf = Some(leaves::get(leaf.as_u32() as u16)).filter(|leaf| leaf.is_constant)?;
+        let arguments: Vec<_> = arguments.iter().map(|&id| self.object(id)).collect();
+        // A constant can reach a call that a failing type test guards.
+        let are_mirrors = arguments.iter().all(|argument| argument.class.header.shape == Shape::Mirror);
+        let answer = are_mirrors.then(|| {
+            self.in_vm(|thread| {
+                let words: Vec<_> = arguments.iter().map(|argument| thread.get(argument.handle).slot()).collect();
+                // SAFETY: the words are current, and such a leaf takes a mirror for each argument.
+                unsafe { (leaf.from_slots)(words.as_ptr()) }
+            })
+        });
+        answer.filter(|&word| word != leaves::DECLINED).map(|word| word as i32)
     }
 
     fn known_field(&self, field: KnownField) -> FieldInfo {

@@ -65,6 +65,8 @@ impl Compilation<'_> {
             is_static: method.access.is_static(),
             is_synchronized: method.access.is_synchronized(),
             is_constructor: method.is_constructor(),
+            is_caller_sensitive: method.annotations.contains(Annotations::CALLER_SENSITIVE),
+            is_transparent: davit_runtime::is_transparent(method),
             inline_hint: match method
                 .annotations
                 .intersects(Annotations::FORCE_INLINE | Annotations::COMPILED_LAMBDA_FORM)

@@ -54,6 +54,16 @@ impl Link {
         unsafe { self.0.add(1).write(address) }
     }
 
+    /// The first words that were passed to a stub, or whatever their registers held.
+    ///
+    /// # Safety
+    /// This is the stub's own record, and the stub has not returned.
+    #[inline]
+    pub unsafe fn register_arguments<'a>(self) -> &'a mut [Slot] {
+        // SAFETY: a stub saves the argument registers just beneath its record.
+        unsafe { std::slice::from_raw_parts_mut(self.0.sub(cpu::REGISTER_WORDS).cast(), cpu::REGISTER_WORDS) }
+    }
+
     /// A word that was passed to a stub. The first is the callee or the helper.
     ///
     /// # Safety

@@ -7,6 +7,7 @@ mod arrays;
 mod base64;
 mod big_integer;
 mod ciphers;
+pub mod classes;
 mod digests;
 mod math;
 mod table;
@@ -41,6 +42,8 @@ pub struct Leaf {
     pub from_slots: unsafe fn(*const Slot) -> Slot,
     pub writes: Writes,
     pub may_decline: bool,
+    /// Whether it gives the same primitive whenever it has the same arguments.
+    pub is_constant: bool,
 }
 
 /// The number of the leaf that stands in for `method`.

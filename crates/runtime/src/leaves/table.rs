@@ -3,7 +3,7 @@
 use davit_layout::Slot;
 
 use super::words::{Slots, result, take};
-use super::{Leaf, Writes, arrays, base64, big_integer, ciphers, digests, math, text, words};
+use super::{Leaf, Writes, arrays, base64, big_integer, ciphers, classes, digests, math, text, words};
 
 /// A leaf is `total` (it never declines), only `reads`, `writes` to arrays, or `changes` fields too. Its function takes
 /// an [argument](words::Argument) for each letter, and gives `None` to decline.
@@ -31,6 +31,7 @@ macro_rules! leaves {
                     b"changes" => Writes::Anything,
                     _ => Writes::Nothing,
                 },
+                is_constant: matches!(stringify!($kind).as_bytes(), b"constant"),
                 may_decline: !matches!(stringify!($kind).as_bytes(), b"total"),
             }
         },)*)*];
@@ -45,6 +46,14 @@ leaves! {
     "java/lang/Object" {
         reads "hashCode" "()I" => words::identity_hash, a;
         reads "getClass" "()Ljava/lang/Class;" => words::class_of, a;
+    }
+    "java/lang/Class" {
+        constant "isInstance" "(Ljava/lang/Object;)Z" => classes::is_instance(a b);
+        constant "isAssignableFrom" "(Ljava/lang/Class;)Z" => classes::is_assignable_from(a b);
+        constant "isPrimitive" "()Z" => classes::is_primitive(a);
+        constant "isArray" "()Z" => classes::is_array(a);
+        constant "isInterface" "()Z" => classes::is_interface(a);
+        constant "getModifiers" "()I" => classes::modifiers(a);
     }
     "java/lang/StringLatin1" {
         reads "hashCode" "([B)I" => text::hash_latin1, a;

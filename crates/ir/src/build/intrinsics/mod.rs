@@ -1,8 +1,12 @@
 //! Calls that become a few nodes, or a call to a native routine, instead of the method's own code.
 
+mod copies;
 mod handles;
 mod raw_memory;
 mod table;
+
+use davit_layout::mark::HASH;
+use davit_layout::object::MARK_OFFSET;
 
 pub use table::Intrinsic;
 
@@ -10,9 +14,9 @@ use super::calls::{Call, Returns};
 use super::{Builder, Step};
 use crate::environment::{KnownField, Leaf};
 use crate::graph::Known;
-use crate::op::{Binary, Condition, OnNull, Op, Reason, Relation, Type, Unary};
+use crate::op::{Access, Binary, Condition, Constant, Location, OnNull, Op, Reason, Relation, Type, Unary};
 use crate::state::Resume;
-use crate::{ClassId, Kind, MethodId, Value};
+use crate::{ClassId, Element, Kind, MethodId, Value};
 
 /// The result of an expansion; `None` if it does not apply to these arguments.
 type Expansion = Option<Step<Option<Value>>>;
@@ -22,6 +26,7 @@ impl Builder<'_> {
         let info = self.env.method(method);
         let step = match info.intrinsic {
             Some(Intrinsic::InvokeBasic) => return Some(self.invoke_basic(call)),
+            Some(Intrinsic::IdentityHash) => return Some(self.identity_hash(method, call)),
             Some(link @ (Intrinsic::LinkDirectly | Intrinsic::LinkByReceiver)) => {
                 return Some(self.link_to(method, link == Intrinsic::LinkByReceiver, call));
             }
@@ -50,6 +55,25 @@ impl Builder<'_> {
                 return Some(self.check_index_of_length(args[0], args[1]));
             }
             Intrinsic::GetClass => return self.mirror_of_object(args[0]),
+            Intrinsic::Clone if self.options.optimizes => return Some(self.clone_object(args[0])?.map(Some)),
+            Intrinsic::ArrayCopy if self.may_guess(Reason::Intrinsic) => {
+                return Some(self.copy_array(self.common_primitive(args[0], args[2])?, args).map(|()| None));
+            }
+            Intrinsic::CallerClass => self.mirror_of(self.caller_class()?),
+            Intrinsic::RefersTo => {
+                let referent = self.load_field(args[0], self.env.known_field(KnownField::Referent));
+                self.edit.truth(Condition::new(Relation::Equal, referent, args[1]))
+            }
+            Intrinsic::Power if self.edit.graph.as_constant(args[1]) == Some(Constant::Double(2f64.to_bits())) => {
+                self.edit.binary(Binary::Mul, args[0], args[0])
+            }
+            Intrinsic::MultiplyExact if self.may_guess(Reason::Intrinsic) => {
+                let [low, high] = [Binary::Mul, Binary::MulHigh].map(|op| self.edit.binary(op, args[0], args[1]));
+                let sign = self.edit.binary_with(Binary::Shr, low, 63);
+                return Some(
+                    self.guard(Condition::new(Relation::Equal, high, sign), Reason::Intrinsic).map(|()| Some(low)),
+                );
+            }
             Intrinsic::IsInstance => {
                 let is_instance = self.edit.instance_of(args[1], self.constant_class(args[0])?, OnNull::Fails);
                 self.edit.truth(is_instance)
@@ -101,6 +125,32 @@ impl Builder<'_> {
         Some(self.guard(!is_missing, Reason::Intrinsic).map(|()| Some(mirror)))
     }
 
+    /// Reads the Mark Word, and leaves null and an object that has yet to draw its hash to the method.
+    fn identity_hash(&mut self, method: MethodId, call: &Call) -> Returns {
+        let (object, mut returns) = (call.arguments[0], Returns::new());
+        let is_null = self.edit.is_null(object);
+        let [null, other] = self.fork(is_null, 0.001);
+        returns.extend(null.map(|block| (block, Some(self.edit.graph.int(0)))));
+        if self.go_on_in(other).is_ok() {
+            let offset = self.edit.graph.integer(Type::Long, MARK_OFFSET.into());
+            let word = self.load(Access { location: Location::Raw, element: Element::Long }, &[object, offset], None);
+            let top = self.edit.binary_with(Binary::Ushr, word, HASH.shift.into());
+            let hash = self.edit.unary(Unary::Convert, Type::Int, top);
+            let is_undrawn = self.edit.compared_with(Relation::Equal, hash, 0);
+            let [undrawn, drawn] = self.fork(is_undrawn, 0.004);
+            self.aside(undrawn, |builder| returns.extend(builder.call_plainly(method, call)));
+            returns.extend(drawn.map(|block| (block, Some(hash))));
+        }
+        returns
+    }
+
+    /// Who called the current method, if that is caller-sensitive and has been inlined.
+    fn caller_class(&self) -> Option<ClassId> {
+        let mut methods = self.scopes.iter().rev().map(|scope| &scope.info);
+        methods.next().filter(|asking| asking.is_caller_sensitive)?;
+        methods.find(|caller| !caller.is_transparent).map(|caller| caller.holder)
+    }
+
     fn constant_class(&self, mirror: Value) -> Option<ClassId> {
         self.env.mirrored_class(self.edit.graph.as_object(mirror)?)
     }
@@ -110,7 +160,7 @@ impl Builder<'_> {
             Type::Int => (Kind::Int, KnownField::IntegerValue),
             _ => (Kind::Long, KnownField::LongValue),
         };
-        let cache = self.edit.graph.constant(crate::op::Constant::Object(self.env.box_cache(kind)?));
+        let cache = self.edit.graph.constant(Constant::Object(self.env.box_cache(kind)?));
         let op = Op::Box(class, self.env.known_field(field).access());
         Some(self.safepoint(op, Type::Reference, &[value, cache], Resume::At))
     }
@@ -123,10 +173,19 @@ impl Builder<'_> {
     }
 
     fn call_leaf(&mut self, leaf: Leaf, method: MethodId, call: &Call) -> Returns {
+        let objects: Option<Vec<_>> =
+            call.arguments.iter().map(|&argument| self.edit.graph.as_object(argument)).collect();
+        if let Some(answer) = objects.and_then(|objects| self.env.constant_answer(leaf.id, &objects)) {
+            return vec![(self.edit.block, Some(self.edit.graph.int(answer)))];
+        }
         let word = self.edit.append(Op::Leaf(leaf), Type::Long, &call.arguments);
         let mut returns = Returns::new();
-        if leaf.may_decline {
-            let declined = self.edit.compared_with(Relation::Equal, word, Leaf::DECLINED);
+        let declined = self.edit.compared_with(Relation::Equal, word, Leaf::DECLINED);
+        if leaf.may_decline && self.may_guess(Reason::Intrinsic) {
+            if self.guard(!declined, Reason::Intrinsic).is_err() {
+                return returns;
+            }
+        } else if leaf.may_decline {
             let [declined, done] = self.fork(declined, 0.005);
             self.aside(declined, |builder| returns = builder.call_plainly(method, call));
             self.edit.block = done.expect("a leaf's result is unknown");

@@ -20,7 +20,8 @@ pub(in crate::passes) fn run(graph: &mut Graph, context: Context) -> bool {
 impl Site<'_> {
     /// Whether every turn is over soon.
     pub(super) fn is_brisk(&self) -> bool {
-        let may_last = |op| matches!(op, Op::Call { .. } | Op::Leaf(_) | Op::NewArray(_) | Op::Lock);
+        let may_last =
+            |op| matches!(op, Op::Call { .. } | Op::Leaf(_) | Op::CopyElements(_) | Op::NewArray(_) | Op::Lock);
         self.shape.is_innermost
             && self.nodes().count() <= MAX_NODES
             && !self.nodes().any(|value| may_last(self.edit.graph[value].op))

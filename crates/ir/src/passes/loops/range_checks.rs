@@ -141,7 +141,7 @@ fn predicate(site: &mut Site) -> Option<()> {
     for &guard in &guards {
         let condition = site.edit.graph[guard].condition()?;
         [first, last].into_iter().for_each(|turns| site.require_after(&entry, condition, turns, &counted));
-        is_bounded |= site.edit.graph[condition.args[1]].op == Op::Length;
+        is_bounded |= condition.test.relation == Relation::Below || site.edit.graph[condition.args[1]].op == Op::Length;
         let block = site.edit.graph[guard].block;
         site.edit.graph[block].nodes.retain(|&value| value != guard);
     }

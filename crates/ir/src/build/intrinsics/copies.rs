@@ -1,0 +1,65 @@
+//! `System.arraycopy` and `Object.clone`, where the types are known.
+
+use crate::build::{Builder, Step};
+use crate::op::{Binary, Condition, Fence, Op, Reason, Relation, Type};
+use crate::state::Resume;
+use crate::{ClassId, Element, Value};
+
+/// An instance with more fields is cloned by the runtime.
+const MOST_FIELDS: usize = 16;
+
+impl Builder<'_> {
+    /// The type of the elements, if both arrays are known to be of one primitive type.
+    pub(super) fn common_primitive(&self, source: Value, target: Value) -> Option<Element> {
+        let class = self.edit.known(source).class.filter(|&class| self.edit.known(target).class == Some(class))?;
+        self.env.class(class).element.filter(|&element| element != Element::Reference)
+    }
+
+    pub(super) fn copy_array(&mut self, element: Element, args: &[Value]) -> Step {
+        let count = args[4];
+        for (array, start) in [(args[0], args[1]), (args[2], args[3])] {
+            let is_null = self.edit.is_null(array);
+            self.guard(!is_null, Reason::Intrinsic)?;
+            for number in [start, count] {
+                let is_negative = self.edit.compared_with(Relation::Less, number, 0);
+                self.guard(!is_negative, Reason::Intrinsic)?;
+            }
+            let (length, end) =
+                (self.edit.pure(Op::Length, Type::Int, &[array]), self.edit.binary(Binary::Add, start, count));
+            self.guard(!Condition::new(Relation::Below, length, end), Reason::Intrinsic)?;
+        }
+        self.edit.append(Op::CopyElements(element), Type::Void, args);
+        Ok(())
+    }
+
+    pub(super) fn clone_object(&mut self, original: Value) -> Option<Step<Value>> {
+        let known = self.edit.known(original);
+        let class = known.class?;
+        let copy = match self.env.class(class).element {
+            Some(element) if known.exact || self.may_guess(Reason::ArrayClass) => {
+                self.clone_array(class, element, original)
+            }
+            Some(_) => return None,
+            None => {
+                let fields = self.env.cloned_fields(class).filter(|fields| fields.len() <= MOST_FIELDS)?;
+                (known.exact || self.env.assume_no_subclass(class)).then_some(())?;
+                let copy = self.safepoint(Op::New(class), Type::Reference, &[], Resume::At);
+                for field in fields {
+                    let content = self.load(field.access(), &[original], field.declared.class);
+                    self.store(field.access(), &[copy, content], false);
+                }
+                Ok(copy)
+            }
+        };
+        Some(copy.inspect(|_| self.fence(Fence::StoreStore)))
+    }
+
+    fn clone_array(&mut self, class: ClassId, element: Element, original: Value) -> Step<Value> {
+        let is_declared = self.edit.has_class(original, class);
+        self.guard(is_declared, Reason::ArrayClass)?;
+        let (length, zero) = (self.length_of(original)?, self.edit.graph.int(0));
+        let copy = self.allocate_array(class, length)?;
+        self.edit.append(Op::CopyElements(element), Type::Void, &[original, zero, copy, zero, length]);
+        Ok(copy)
+    }
+}
