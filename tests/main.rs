@@ -8,5 +8,7 @@ mod inspection;
 mod jni;
 mod launcher;
 mod logging;
+mod passes;
 mod programs;
 mod support;
+mod tiers;

@@ -38,6 +38,12 @@ macro_rules! mode_options {
     (stressed) => {
         ["--stress=gc"]
     };
+    (optimized) => {
+        ["-Xbatch"]
+    };
+    (deoptimized) => {
+        ["--stress=deopt"]
+    };
     (verified) => {
         ["-Xcomp", "--stress=gc", "--verify-heap"]
     };
@@ -72,28 +78,29 @@ macro_rules! programs {
 }
 
 programs! {
-    arithmetic "": mixed interpreted compiled;
     biased_locks "": mixed interpreted compiled unbiased;
+    arithmetic "": mixed interpreted compiled optimized deoptimized;
     class_features "": mixed compiled verified;
     class_initialization "": mixed interpreted compiled;
     class_loaders "": mixed stressed;
     class_unloading "-Xmx64m -XX:MaxMetaspaceSize=24m": mixed;
     cryptography "": mixed interpreted;
-    deoptimization "": mixed compiled;
-    exceptions "-XX:-OmitStackTraceInFastThrow": mixed interpreted compiled;
+    deoptimization "": mixed compiled optimized deoptimized;
+    exceptions "-XX:-OmitStackTraceInFastThrow": mixed interpreted compiled optimized deoptimized;
     gc_mutation "-Xmx96m": mixed interpreted;
     heap_exhaustion "-Xmx32m": mixed interpreted;
-    leaves "": mixed interpreted compiled;
+    hot_code "": optimized deoptimized;
+    leaves "": mixed interpreted compiled optimized deoptimized;
     linkage_errors "": mixed compiled;
     management "-Xmx64m -Dgiven=yes": mixed;
     metaspace_exhaustion "-Xmx512m -XX:MaxMetaspaceSize=24m": mixed;
-    method_handles "": mixed compiled stressed;
+    method_handles "": mixed compiled stressed optimized deoptimized;
     method_selection "": mixed compiled;
-    monitors "": mixed interpreted;
+    monitors "": mixed interpreted optimized deoptimized;
     mutated_classes "": mixed;
     object_model "-Xmx64m": mixed stressed;
     odd_bytecode (17..=21) "": mixed interpreted compiled;
-    range_checks "": mixed compiled;
+    range_checks "": mixed compiled optimized deoptimized;
     references "-Xmx64m": mixed stressed;
     reflection "--add-opens=java.base/java.util=ALL-UNNAMED": mixed stressed;
     security_manager (17..=17) "": mixed compiled;

@@ -66,6 +66,8 @@ pub struct MethodInfo {
     pub is_caller_sensitive: bool,
     /// Whether it only passes on a reflective call, so that it counts as nobody's caller.
     pub is_transparent: bool,
+    /// Whether stack walks read its locals, so that its frame has to be described as that of one with a handler is.
+    pub shows_locals: bool,
     pub inline_hint: InlineHint,
     /// The receiver, if any, comes first.
     pub parameters: SmallVec<[Declared; 4]>,

@@ -29,24 +29,26 @@ pub struct PositionData {
     pub caller: Option<Position>,
 }
 
-/// What is known about a reference.
+/// What is known about a value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Known {
     /// If not null, it is an instance of this.
     pub class: Option<ClassId>,
     pub exact: bool,
     pub non_null: bool,
+    /// For a loop's counter.
+    pub non_negative: bool,
 }
 
 impl Known {
-    pub const NON_NULL: Self = Self { class: None, exact: false, non_null: true };
+    pub const NON_NULL: Self = Self { class: None, exact: false, non_null: true, non_negative: false };
 
     pub fn instance_of(class: Option<ClassId>) -> Self {
         Self { class, ..Self::default() }
     }
 
     pub fn exactly(class: ClassId) -> Self {
-        Self { class: Some(class), exact: true, non_null: true }
+        Self { class: Some(class), exact: true, ..Self::NON_NULL }
     }
 
     pub fn exact_class(self) -> Option<ClassId> {

@@ -15,6 +15,10 @@ impl Graph {
         values.into_iter().map(name).collect::<Vec<_>>().join(", ")
     }
 
+    fn declare(&self, param: Value) -> String {
+        format!("{param}: {:?}{}", self[param].ty, if self[param].known.non_negative { " >= 0" } else { "" })
+    }
+
     fn describe(&self, Condition { test, args }: Condition) -> String {
         format!("{}{:?}({})", if test.negated { "!" } else { "" }, test.relation, self.list(args))
     }
@@ -65,7 +69,7 @@ impl Graph {
         let mut lines = Listing::new();
         for block in Cfg::new(self).order {
             let data = &self[block];
-            let params: Vec<_> = data.params.iter().map(|&param| format!("{param}: {:?}", self[param].ty)).collect();
+            let params: Vec<_> = data.params.iter().map(|&param| self.declare(param)).collect();
             lines.push((format!("{block}({}): ; runs {:.2}", params.join(", "), data.frequency), None));
             let node =
                 |&value| (fmt::from_fn(|out| self.write_node(out, value)).to_string(), Some(self[value].position));

@@ -2,13 +2,14 @@
 
 use std::ops::ControlFlow;
 
+use davit_ir::graph::PositionData;
 use davit_ir::op::Constant;
 use davit_ir::state::Place;
 use davit_ir_lowering::code::{Site, SiteKind, Source};
 use davit_layout::Slot;
 use davit_loader::MethodRef;
 use davit_platform::stubs::{Link, Stub};
-use davit_runtime::{JavaFrame, Thread, continuation};
+use davit_runtime::{JavaFrame, Thread, continuation, shows_locals};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
@@ -132,18 +133,29 @@ impl CompiledFrame {
             return ControlFlow::Continue(());
         }
         let positions = || self.code.frames.frames_at(self.site.position);
-        let has_locks = self.site.state.as_ref().is_some_and(|state| state.catches);
-        let (entries, depth) = if has_locks { (self.entries(), positions().count()) } else { (&[][..], 0) };
-        positions().enumerate().try_for_each(|(inner, position)| {
-            let is_own = |place| matches!(place, Place::Lock { frame, .. } if usize::from(frame) + inner + 1 == depth);
-            let locks = entries.iter().filter(|entry| is_own(entry.0)).filter_map(|entry| self.read(entry.1));
-            let locks: SmallVec<[Slot; 2]> = locks.collect();
-            visit(JavaFrame {
-                method: self.code.methods[position.method],
-                bci: position.bci,
-                locks: &locks,
+        if !self.site.state.as_ref().is_some_and(|state| state.catches) {
+            let plain = |at: PositionData| JavaFrame {
+                method: self.code.methods[at.method],
+                bci: at.bci,
+                locks: &[],
                 locals: None,
-            })
+            };
+            return positions().map(plain).try_for_each(visit);
+        }
+        positions().zip((0..positions().count() as u8).rev()).try_for_each(|(position, own)| {
+            let method = self.code.methods[position.method];
+            let mut locals = shows_locals(method).then(|| vec![0; method.max_locals.into()]);
+            let mut locks = SmallVec::<[Slot; 2]>::new();
+            for &(place, source) in self.entries() {
+                match (place, &mut locals) {
+                    (Place::Lock { frame, .. }, _) if frame == own => locks.extend(self.read(source)),
+                    (Place::Local { frame, index }, Some(locals)) if frame == own => {
+                        locals[usize::from(index)] = self.read(source).unwrap_or_default();
+                    }
+                    _ => {}
+                }
+            }
+            visit(JavaFrame { method, bci: position.bci, locks: &locks, locals: locals.as_deref() })
         })
     }
 }

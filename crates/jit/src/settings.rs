@@ -92,8 +92,6 @@ impl Settings {
             Some("over 8000 bytes of bytecode")
         } else if leaves::find(method).is_some_and(|leaf| !leaves::get(leaf).may_decline) {
             Some("a native routine stands in for it")
-        } else if davit_runtime::must_stay_interpreted(method) {
-            Some("the access controller reads its locals")
         } else {
             let is_left_out = !self.only.is_empty() && !self.only.match_method(method);
             (is_left_out || self.excluded.match_method(method)).then_some("excluded by CompileCommand")

@@ -58,7 +58,7 @@ pub use seams::{
     CompilerStatistics, Interpreter, InterpreterOnly, Invoker, Linkage, LoopOutcome, MethodDefaults, ResumedFrame,
     Resumption, TierStatistics, Tiering,
 };
-pub use stack::{JavaFrame, is_transparent, must_stay_interpreted};
+pub use stack::{JavaFrame, is_transparent, shows_locals};
 pub use thread::Thread;
 pub use value::{Value, narrow};
 pub use vm::{Seams, StartError, Vm, vm};

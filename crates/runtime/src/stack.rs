@@ -28,12 +28,12 @@ pub struct JavaFrame<'a> {
     pub bci: u32,
     /// The objects that it has locked, oldest first.
     pub locks: &'a [Slot],
-    /// The locals, if the frame is interpreted.
+    /// The locals, if the frame is interpreted or its method [shows them](shows_locals).
     pub locals: Option<&'a [Slot]>,
 }
 
-/// Whether the method must be neither compiled nor inlined, because the access controller reads its frame's locals.
-pub fn must_stay_interpreted(method: MethodRef) -> bool {
+/// Whether the access controller reads the locals of the method's frames.
+pub fn shows_locals(method: MethodRef) -> bool {
     method.name == "executePrivileged"
         && method.holder.name == "java/security/AccessController"
         && method.holder.loader == vm().classes.boot_loader()

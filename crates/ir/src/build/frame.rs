@@ -94,7 +94,7 @@ impl Scope {
 
     /// Whether an exception at the current instruction leaves this frame something to do.
     pub fn catches(&self) -> bool {
-        !self.frame.monitors.is_empty() || self.handlers().next().is_some()
+        !self.frame.monitors.is_empty() || self.handlers().next().is_some() || self.info.shows_locals
     }
 }
 

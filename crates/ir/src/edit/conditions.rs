@@ -207,7 +207,7 @@ impl Editor<'_> {
                 let non_null = holds != (on_null == OnNull::Passes);
                 self.refine(
                     left,
-                    Known { class: self.graph.as_class(right).filter(|_| holds), exact: false, non_null },
+                    Known { class: self.graph.as_class(right).filter(|_| holds), non_null, ..Known::default() },
                 );
                 Relation::InstanceOf(OnNull::Impossible)
             }

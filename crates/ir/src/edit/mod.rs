@@ -194,7 +194,7 @@ impl<'a> Editor<'a> {
             let class = a.class.zip(b.class).and_then(|(a, b)| {
                 [(a, b), (b, a)].into_iter().find(|&(sub, of)| self.env.is_subtype(sub, of)).map(|pair| pair.1)
             });
-            Known { class, exact: a.exact && b.exact && a.class == b.class, non_null: a.non_null && b.non_null }
+            Known { class, exact: a.exact && b.exact && a.class == b.class, non_null: a.non_null && b.non_null, ..a }
         });
         merged.map_or(Known::default(), |known| Known { non_null: known.non_null && !may_be_null, ..known })
     }

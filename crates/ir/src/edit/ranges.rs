@@ -41,6 +41,7 @@ fn derive(graph: &Graph, value: Value, depth: u32) -> Option<Range> {
     let node = &graph[value];
     let arg = |index: usize| search(graph, node.args[index], depth).into_inner();
     Some(match node.op {
+        Op::Parameter if node.known.non_negative => 0..=i32::MAX.into(),
         Op::Length => 0..=davit_layout::object::MAX_ARRAY_LENGTH.into(),
         // Unsafe can put any byte in a boolean.
         Op::Load(Access { element: Element::Boolean, .. }) => 0..=u8::MAX.into(),

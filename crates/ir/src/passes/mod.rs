@@ -48,6 +48,7 @@ type Pass = fn(&mut Graph, Context) -> bool;
 const PASSES: &[(&str, Need, Pass)] = &[
     ("tidy", Need::Always, tidy::run),
     ("dead-code", Need::Always, dead_code::run),
+    ("counters", Need::Optional, loops::bound_counters),
     ("memory", Need::Optional, memory::run),
     ("escape", Need::Optional, escape::run),
     ("memory", Need::CleanUp, memory::run),

@@ -4,9 +4,7 @@ use std::ops::ControlFlow;
 
 use davit_runtime::known::class::PROTECTION_DOMAIN;
 use davit_runtime::known::{self, KnownClass, KnownField};
-use davit_runtime::{
-    Handle, Obj, Reference, Result, Thread, allocation, is_transparent, mirror, must_stay_interpreted,
-};
+use davit_runtime::{Handle, Obj, Reference, Result, Thread, allocation, is_transparent, mirror, shows_locals};
 
 use super::nothing;
 
@@ -43,7 +41,7 @@ fn stack_context(thread: &mut Thread) -> Result<Option<Handle>> {
     let (mut domains, mut privilege) = (Vec::<Handle>::new(), None);
     thread.walk_frames(|frame| {
         let mut class = mirror::existing(thread, frame.method.holder);
-        if let Some(&[_action, context, caller, ..]) = frame.locals.filter(|_| must_stay_interpreted(frame.method)) {
+        if let Some(&[_action, context, caller, ..]) = frame.locals.filter(|_| shows_locals(frame.method)) {
             // SAFETY: those arguments are references, which the method never overwrites.
             let [context, caller] = [context, caller].map(|slot| unsafe { Obj::from_slot(slot) });
             (privilege, class) = (Some(context.map(|context| thread.handle(context))), caller);

@@ -66,6 +66,7 @@ impl Compilation<'_> {
             is_synchronized: method.access.is_synchronized(),
             is_constructor: method.is_constructor(),
             is_caller_sensitive: method.annotations.contains(Annotations::CALLER_SENSITIVE),
+            shows_locals: davit_runtime::shows_locals(method),
             is_transparent: davit_runtime::is_transparent(method),
             inline_hint: match method
                 .annotations

@@ -5,8 +5,8 @@ use davit_layout::Slot;
 use super::words::{Slots, result, take};
 use super::{Leaf, Writes, arrays, base64, big_integer, ciphers, classes, digests, math, text, words};
 
-/// A leaf is `total` (it never declines), only `reads`, `writes` to arrays, or `changes` fields too. Its function takes
-/// an [argument](words::Argument) for each letter, and gives `None` to decline.
+/// A leaf is `total` (it never declines), `constant`, only `reads`, `writes` to arrays, or `changes` fields too.
+/// Its function takes an [argument](words::Argument) for each letter, and gives `None` to decline.
 macro_rules! leaves {
     ($($class:literal { $($kind:ident $name:literal $descriptor:literal => $function:path, $($word:ident)*;)* })*) => {
         pub const CLASSES: &[(&str, usize)] = &[$(($class, [$($name),*].len())),*];
@@ -48,12 +48,12 @@ leaves! {
         reads "getClass" "()Ljava/lang/Class;" => words::class_of, a;
     }
     "java/lang/Class" {
-        constant "isInstance" "(Ljava/lang/Object;)Z" => classes::is_instance(a b);
-        constant "isAssignableFrom" "(Ljava/lang/Class;)Z" => classes::is_assignable_from(a b);
-        constant "isPrimitive" "()Z" => classes::is_primitive(a);
-        constant "isArray" "()Z" => classes::is_array(a);
-        constant "isInterface" "()Z" => classes::is_interface(a);
-        constant "getModifiers" "()I" => classes::modifiers(a);
+        constant "isInstance" "(Ljava/lang/Object;)Z" => classes::is_instance, a b;
+        constant "isAssignableFrom" "(Ljava/lang/Class;)Z" => classes::is_assignable_from, a b;
+        constant "isPrimitive" "()Z" => classes::is_primitive, a;
+        constant "isArray" "()Z" => classes::is_array, a;
+        constant "isInterface" "()Z" => classes::is_interface, a;
+        constant "getModifiers" "()I" => classes::modifiers, a;
     }
     "java/lang/StringLatin1" {
         reads "hashCode" "([B)I" => text::hash_latin1, a;

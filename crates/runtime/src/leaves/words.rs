@@ -89,7 +89,7 @@ impl<'a, T> Array<'a, T> {
     /// A range to write to, unless this array is also the one that is being read.
     #[inline(always)]
     pub fn range_apart_from<S>(self, source: &Array<S>, start: usize, count: usize) -> Option<&'a mut [T]> {
-        let is_apart = self.start as usize != source.start as usize;
+        let is_apart = !std::ptr::addr_eq(self.start, source.start);
         is_apart.then(|| self.all_mut().get_mut(start..start + count))?
     }
 

@@ -60,13 +60,15 @@ impl Site<'_> {
         Some(Counted { counter, step, lead, limit, bound, body })
     }
 
-    pub(super) fn counted(&self) -> Option<Counted> {
-        let Terminator::Branch(condition, [yes, no]) = self.edit.graph[self.shape.header].terminator else {
-            return None;
-        };
+    /// If a block may leave the loop, the condition on which it does not, and where it goes then.
+    pub(super) fn way_on(&self, block: Block) -> Option<(Condition, Block)> {
+        let Terminator::Branch(condition, [yes, no]) = self.edit.graph[block].terminator else { return None };
         let stays = self.members.contains(yes);
-        (stays != self.members.contains(no))
-            .then(|| self.counting(condition.negated_if(!stays), if stays { yes } else { no }))?
+        (stays != self.members.contains(no)).then_some((condition.negated_if(!stays), if stays { yes } else { no }))
+    }
+
+    pub(super) fn counted(&self) -> Option<Counted> {
+        self.way_on(self.shape.header).and_then(|(stays, body)| self.counting(stays, body))
     }
 
     /// A loop that has never ended has a guard where its exit would be. This makes that a branch again.

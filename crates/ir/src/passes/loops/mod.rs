@@ -1,12 +1,14 @@
 //! The passes over loops, and what they share.
 
 mod counted;
+mod counters;
 mod hoist;
 mod polls;
 mod range_checks;
 mod unroll;
 mod vectorize;
 
+pub(super) use counters::run as bound_counters;
 pub(super) use hoist::run as hoist;
 pub(super) use polls::run as thin_out_polls;
 pub(super) use range_checks::run as predicate_range_checks;

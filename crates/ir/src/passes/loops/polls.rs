@@ -33,7 +33,10 @@ fn thin_out(site: &mut Site) -> Option<()> {
     (site.is_brisk() && site.cannot_wrap(&counted)).then_some(())?;
     let distance = site.distance(&counted);
     let header = site.shape.header;
-    if *range_of(site.edit.graph, distance).end() <= STRIP_TURNS * counted.step.abs() {
+    // A pass over an array is as bounded as an array copy is.
+    let is_over_array =
+        site.edit.graph[counted.limit].op == Op::Length && site.edit.graph[counted.counter].known.non_negative;
+    if is_over_array || *range_of(site.edit.graph, distance).end() <= STRIP_TURNS * counted.step.abs() {
         site.edit.graph[header].nodes.retain(|&value| value != poll);
         return Some(());
     }

@@ -1,0 +1,94 @@
+//! The flags that steer the compilers and show their work, and a few seeds of the differential tester.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use davit_differential::Tester;
+
+use crate::support::{JAVA_HOME, Outcome, compile, davit, fresh_folder, jdk_tool, run};
+
+static CLASSES: LazyLock<PathBuf> = LazyLock::new(|| compile("tiers"));
+static EXPECTED: LazyLock<String> =
+    LazyLock::new(|| run(jdk_tool("java").arg("-cp").arg(&*CLASSES).arg("Main")).errors);
+
+fn run_with(options: &[&str]) -> Outcome {
+    run(davit().args(["-Xbatch", "-XX:+PrintCompilation"]).args(options).arg("-cp").arg(&*CLASSES).arg("Main"))
+}
+
+/// The levels at which a method is compiled, in order.
+fn levels(method: &str, options: &[&str]) -> Vec<u32> {
+    let outcome = run_with(options);
+    assert_eq!(outcome.errors, *EXPECTED);
+    let installed = outcome.output.lines().filter(|line| line.contains("bytes of code"));
+    installed
+        .filter_map(|line| line.split_once(&format!(" {method} "))?.0.split_whitespace().last()?.parse().ok())
+        .collect()
+}
+
+#[test]
+fn a_hot_method_and_a_hot_loop_pass_through_both_compilers() {
+    assert_eq!(levels("Main::mix", &[]), [3, 4]);
+    assert_eq!(levels("Main::main @", &[]), [3, 4]);
+}
+
+#[test]
+fn flags_hold_a_method_in_a_lower_tier() {
+    assert_eq!(levels("Main::mix", &["-Xint"]), []);
+    assert_eq!(levels("Main::mix", &["-XX:TieredStopAtLevel=1"]), [1]);
+    assert_eq!(levels("Main::mix", &["-XX:Tier4InvocationThreshold=1000000"]), [3]);
+    assert_eq!(levels("Main::mix", &["-XX:CompileThresholdScaling=10000"]), []);
+    assert_eq!(levels("Main::mix", &["-XX:CompileCommand=exclude,Main::mix"]), []);
+    assert_eq!(levels("Main::mix", &["-XX:CompileCommand=compileonly,Main::main"]), []);
+}
+
+#[test]
+fn inlining_is_reported_and_can_be_refused() {
+    let verdict = |option| {
+        let output = run_with(&["-XX:+PrintInlining", option]).output;
+        let line = output.lines().rfind(|line| line.trim_start().starts_with('@') && line.contains("Main::mix"));
+        line.unwrap().rsplit("   ").next().unwrap().to_owned()
+    };
+    assert_eq!(verdict("-XX:FreqInlineSize=325"), "hot");
+    assert_eq!(verdict("-XX:FreqInlineSize=5"), "too much bytecode");
+    assert_eq!(verdict("-XX:CompileCommand=dontinline,Main::mix"), "not to be inlined");
+}
+
+#[test]
+fn a_disabled_pass_does_not_run_and_an_unknown_one_is_refused() {
+    let runs_selects = |option| run_with(&["--dump-ssa=Main::mix", option]).errors.contains("; after selects");
+    assert!(runs_selects("--disable-pass=unroll") && !runs_selects("--disable-pass=selects"));
+    let refusal = run_with(&["--disable-pass=tidy"]);
+    assert_eq!(refusal.status, Some(1));
+    assert!(refusal.errors.contains("--disable-pass=tidy names no optional pass"), "{}", refusal.errors);
+}
+
+#[test]
+fn dumped_clif_parses_and_leads_back_to_the_source() {
+    let folder = fresh_folder("tiers-dumps");
+    run_with(&["--dump-clif=Main::m*", &format!("--dump-dir={}", folder.display())]);
+    let dumps: Vec<_> =
+        folder.read_dir().unwrap().map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    assert_eq!(dumps.len(), 4);
+    for dump in &dumps {
+        assert_eq!(cranelift_reader::parse_functions(dump).unwrap().len(), 1);
+    }
+    assert!(dumps.iter().any(|dump| dump.contains("; bci 2, line 4 in Main::mix")));
+}
+
+#[test]
+fn a_full_code_cache_stops_nothing() {
+    let mut javac = davit();
+    javac.args(["-Xcomp", "-XX:ReservedCodeCacheSize=1m", "-m", "jdk.compiler/com.sun.tools.javac.Main", "-d"]);
+    let folder = fresh_folder("tiers-full-cache");
+    let outcome = run(javac.arg(&folder).arg(crate::support::sources("tiers/Main.java")));
+    assert!(outcome.errors.contains("the code cache is full"), "{}", outcome.errors);
+    assert_eq!(fs::read(folder.join("Main.class")).unwrap(), fs::read(CLASSES.join("Main.class")).unwrap());
+}
+
+#[test]
+fn random_programs_give_hotspots_results_in_every_mode() {
+    let optimized =
+        Tester { java_home: &JAVA_HOME, davit: &davit }.check(0..6).unwrap_or_else(|error| panic!("{error}"));
+    assert!(optimized.iter().all(|&methods| methods > 0), "{optimized:?}");
+}
