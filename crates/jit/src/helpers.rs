@@ -168,9 +168,10 @@ unsafe fn raise(thread: &mut Thread, frame: CompiledFrame, first: Slot, second: 
     match fault {
         Fault::NullPointer => implicit::null_pointer(thread),
         Fault::IndexOutOfBounds => implicit::out_of_bounds(thread, first as i32, second as u32),
-        // SAFETY: as above.
         Fault::ClassCast => {
-            implicit::class_cast(thread, class_of(first), unsafe { KlassRef::from_narrow(NarrowKlass(second as u32)) })
+            // SAFETY: as above.
+            let wanted = unsafe { KlassRef::from_narrow(NarrowKlass(second as u32)) };
+            implicit::class_cast(thread, class_of(first), wanted)
         }
         Fault::ArrayStore => implicit::array_store(thread, class_of(second)),
         Fault::DivisionByZero => implicit::division_by_zero(thread),

@@ -112,7 +112,7 @@ unsafe extern "C" fn run(block: *mut ThreadBlock, link: Link) -> Return {
             let operands: SmallVec<[Value; 8]> = operands.collect();
             let performed = perform::perform(thread, site.method, site.bci, &operands)?;
             site.link();
-            if performed.could_be_compiled && site.header.runs.fetch_add(1, Relaxed) % RUNS_PER_EXIT == 0 {
+            if performed.could_be_compiled && site.header.runs.fetch_add(1, Relaxed).is_multiple_of(RUNS_PER_EXIT) {
                 CompiledFrame::behind(link).inspect(|frame| policy::note_exit(frame.code, None));
             }
             Ok(performed.result)
