@@ -1,6 +1,6 @@
 //! Times the programs in `programs/` as whole processes, on Davit and on HotSpot by turns.
 //!
-//! `cargo bench -- [NAME...] [--runs=N] [--davit=OPTION]... [--hotspot=OPTION]...`
+//! `cargo bench --bench versus_hotspot -- [NAME...] [--runs=N] [--davit=OPTION]... [--hotspot=OPTION]...`
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
