@@ -1,6 +1,7 @@
 //! Tests of the `davit` command. Most compare it with HotSpot on the same class files, so no output is stored.
 
 mod agent;
+mod barriers;
 mod explain;
 mod foreign;
 mod home;

@@ -71,6 +71,10 @@ pub fn davit() -> Command {
     command
 }
 
+pub fn is_aarch64() -> bool {
+    cfg!(target_arch = "aarch64") || std::env::var("DAVIT_TEST_RUNNER").is_ok_and(|runner| runner.ends_with("aarch64"))
+}
+
 /// One of the JDK's commands. Its `java` is HotSpot.
 pub fn jdk_tool(name: &str) -> Command {
     command(JAVA_HOME.join("bin").join(name))

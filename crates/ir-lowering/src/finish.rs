@@ -9,6 +9,7 @@ use davit_ir::{Graph, Position};
 
 use crate::code::{MachineCode, Symbol};
 use crate::lower::{Lowered, NULL_TRAP};
+use crate::target::FULL_FENCE;
 use crate::{Error, MAX_FRAME_BYTES};
 
 pub fn finish(
@@ -55,13 +56,15 @@ pub fn finish(
             }
             _ => Err(Error::Cranelift(format!("unexpected {relocation:?}"))),
         });
-    Ok(MachineCode {
-        bytes: buffer.data().to_vec(),
-        relocations: relocations.collect::<Result<_, _>>()?,
-        frames,
-        clif,
-        listings: None,
-    })
+    let mut bytes = buffer.data().to_vec();
+    for range in locations {
+        if let Some(instruction) = marks.get(range.loc.bits() as usize).and_then(|mark| mark.replacement) {
+            // Moves and jumps next to the fence may share its mark.
+            let words = bytes[range.start as usize..range.end as usize].as_chunks_mut().0;
+            words.iter_mut().filter(|word| **word == FULL_FENCE).for_each(|word| *word = instruction);
+        }
+    }
+    Ok(MachineCode { bytes, relocations: relocations.collect::<Result<_, _>>()?, frames, clif, listings: None })
 }
 
 /// Copies a position and its callers, so that the code keeps only those that its sites need.

@@ -2,7 +2,11 @@
 
 use cranelift_codegen::isa::{self, CallConv, OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
+use davit_ir::op::Fence;
 use target_lexicon::{Architecture, Triple};
+
+/// `dmb ish`, as Cranelift emits for every fence on aarch64.
+pub(crate) const FULL_FENCE: [u8; 4] = 0xd503_3bbf_u32.to_le_bytes();
 
 #[derive(Clone)]
 pub struct Target(OwnedTargetIsa);
@@ -18,7 +22,11 @@ impl Target {
         Self::configure(isa::lookup(triple).map_err(|error| error.to_string())?)
     }
 
-    fn configure(builder: isa::Builder) -> Result<Self, String> {
+    fn configure(mut builder: isa::Builder) -> Result<Self, String> {
+        if builder.triple().architecture != Architecture::X86_64 {
+            // Stack walks read return addresses, and deoptimization replaces them.
+            builder.set("sign_return_address", "false").map_err(|error| error.to_string())?;
+        }
         let mut flags = settings::builder();
         let verifies = if cfg!(debug_assertions) { "true" } else { "false" };
         let choices = [
@@ -41,8 +49,58 @@ impl Target {
         CallConv::SystemV
     }
 
+    /// The instruction for a fence that needs less than the full one, which is all that Cranelift can emit.
+    pub(crate) fn weaker_fence(&self, fence: Fence) -> Option<[u8; 4]> {
+        const DMB_ISHLD: u32 = 0xd503_39bf;
+        const DMB_ISHST: u32 = 0xd503_3abf;
+        match fence {
+            _ if !self.is_weakly_ordered() => None,
+            Fence::Acquire => Some(DMB_ISHLD.to_le_bytes()),
+            Fence::StoreStore => Some(DMB_ISHST.to_le_bytes()),
+            Fence::Release | Fence::Full => None,
+        }
+    }
+
     /// Whether plain loads and stores may be seen out of order, other than a load passing an earlier store.
     pub(crate) fn is_weakly_ordered(&self) -> bool {
         self.0.triple().architecture != Architecture::X86_64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cranelift_codegen::Context;
+    use cranelift_codegen::cursor::{Cursor, FuncCursor};
+    use cranelift_codegen::ir::{AbiParam, InstBuilder, MemFlagsData, Signature, types};
+
+    use super::*;
+
+    /// The code of a function that needs every register, and makes a call with words on the stack.
+    fn crowded_code(system: &str) -> (Vec<u8>, String) {
+        let target = Target::generic(format!("{}-{system}", std::env::consts::ARCH).parse().unwrap()).unwrap();
+        let word = AbiParam::new(types::I64);
+        let signature = Signature { params: vec![word; 40], returns: vec![word], call_conv: target.java_convention() };
+        let mut context = Context::new();
+        context.set_disasm(true);
+        context.func.signature = Signature { params: vec![], ..signature.clone() };
+        let (signature, block) = (context.func.import_signature(signature), context.func.dfg.make_block());
+        let mut cursor = FuncCursor::new(&mut context.func);
+        cursor.insert_block(block);
+        let thread = cursor.ins().get_pinned_reg(types::I64);
+        let words: Vec<_> =
+            (0..40).map(|at| cursor.ins().load(types::I64, MemFlagsData::new(), thread, at * 8)).collect();
+        let call = cursor.ins().call_indirect(signature, words[0], &words);
+        let result = cursor.func.dfg.first_result(call);
+        cursor.ins().return_(&[result]);
+        let code = context.compile(target.isa(), &mut Default::default()).unwrap();
+        (code.code_buffer().to_vec(), code.vcode.clone().unwrap())
+    }
+
+    /// So what the tests show of calls between methods on Linux holds on macOS too.
+    #[test]
+    fn apples_code_is_that_of_linux_and_leaves_its_register_alone() {
+        let (code, text) = crowded_code("apple-darwin");
+        assert_eq!(code, crowded_code("unknown-linux-gnu").0);
+        assert!(!text.contains(" x18") && !text.contains("paci"), "{text}");
     }
 }

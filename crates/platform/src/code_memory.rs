@@ -25,11 +25,56 @@ impl CodeMemory {
         self.0.clone()
     }
 
+    /// Once this returns, every thread that jumps to the code runs it, and sees what this thread has stored.
+    ///
     /// # Safety
     /// No thread is running the code that is overwritten, or will before it learns of the new code.
     pub unsafe fn write(&self, address: usize, code: &[u8]) {
         assert!(self.0.start <= address && address + code.len() <= self.0.end);
         // SAFETY: the range lies in the mapping, and the caller has it to itself.
-        unsafe { (address as *mut u8).copy_from_nonoverlapping(code.as_ptr(), code.len()) };
+        with_write_access(|| unsafe { (address as *mut u8).copy_from_nonoverlapping(code.as_ptr(), code.len()) });
+        discard_stale_instructions(address..address + code.len());
     }
+}
+
+/// On Apple's arm64 a thread may either write such memory or run it, and chooses for itself alone.
+fn with_write_access(write: impl FnOnce()) {
+    let protect = |_is_protected: bool| {
+        #[cfg(all(target_os = "macos", target_arch = "aarch64"))]
+        // SAFETY: this thread runs no compiled code between the two calls.
+        unsafe {
+            libc::pthread_jit_write_protect_np(_is_protected.into());
+        }
+    };
+    protect(false);
+    write();
+    protect(true);
+}
+
+/// The CPU keeps its instruction caches coherent by itself.
+#[cfg(target_arch = "x86_64")]
+fn discard_stale_instructions(_: Range<usize>) {}
+
+#[cfg(all(target_arch = "aarch64", target_os = "macos"))]
+fn discard_stale_instructions(code: Range<usize>) {
+    unsafe extern "C" {
+        fn sys_icache_invalidate(start: usize, length: usize);
+    }
+    // SAFETY: the range is mapped.
+    unsafe { sys_icache_invalidate(code.start, code.len()) }
+}
+
+/// Cache maintenance reaches every core, but each must also drop what it has already fetched, which takes the kernel.
+#[cfg(all(target_arch = "aarch64", target_os = "linux"))]
+fn discard_stale_instructions(code: Range<usize>) {
+    unsafe extern "C" {
+        fn __clear_cache(start: usize, end: usize);
+    }
+    static REGISTER: std::sync::Once = std::sync::Once::new();
+    // SAFETY: these commands only synchronize the process's threads.
+    let barrier = |command: i32| _ = unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) };
+    // SAFETY: the range is mapped.
+    unsafe { __clear_cache(code.start, code.end) };
+    REGISTER.call_once(|| barrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE));
+    barrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE);
 }

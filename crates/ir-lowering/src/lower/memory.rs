@@ -130,7 +130,9 @@ impl Lowering<'_> {
             }
         };
         // Volatile loads are plain loads with a fence after them, so they would otherwise pass the update.
-        self.fence(Fence::Acquire);
+        if self.target.is_weakly_ordered() {
+            self.fence(Fence::Full);
+        }
         if access.element == Element::Reference {
             self.mark_card(address);
         }
@@ -138,7 +140,12 @@ impl Lowering<'_> {
     }
 
     pub(super) fn fence(&mut self, fence: Fence) {
-        if fence == Fence::Full || self.target.is_weakly_ordered() {
+        if let Some(instruction) = self.target.weaker_fence(fence) {
+            self.mark(None);
+            self.out.marks.last_mut().expect("a mark was just made").replacement = Some(instruction);
+            self.ins().fence();
+            self.mark(None);
+        } else if fence == Fence::Full || self.target.is_weakly_ordered() {
             self.ins().fence();
         }
     }

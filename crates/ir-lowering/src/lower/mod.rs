@@ -35,6 +35,8 @@ pub struct Mark {
     pub position: Position,
     /// An index into [`Lowered::sites`].
     pub site: Option<u32>,
+    /// What is to overwrite the fence that has this mark.
+    pub replacement: Option<[u8; 4]>,
 }
 
 pub struct Lowered {
@@ -143,7 +145,7 @@ impl<'a> Lowering<'a> {
     /// Attributes the next instructions to the current position, and perhaps to a site.
     fn mark(&mut self, site: Option<u32>) {
         self.cursor.set_srcloc(SourceLoc::new(self.out.marks.len() as u32));
-        self.out.marks.push(Mark { position: self.position, site });
+        self.out.marks.push(Mark { position: self.position, site, replacement: None });
     }
 
     fn new_block(&mut self, is_cold: bool) -> clif::Block {

@@ -85,7 +85,5 @@ impl Host for DelegatingHost {
 
     fn clear_pending(&mut self) {}
 
-    fn class_defined(&mut self, _: KlassRef) {}
-
     fn reclaim_metadata(&mut self, _: bool) {}
 }

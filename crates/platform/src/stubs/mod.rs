@@ -3,8 +3,12 @@
 //! Compiled code keeps nothing in a register across a call, so a frame is described by its frame record alone, and
 //! returning through any older record unwinds the frames in between.
 
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
+#[cfg(target_arch = "aarch64")]
+use aarch64 as cpu;
 #[cfg(target_arch = "x86_64")]
 use x86_64 as cpu;
 
@@ -128,7 +132,16 @@ impl Stub {
 
     #[inline]
     pub fn address(self) -> usize {
-        cpu::address_of(self)
+        let code: unsafe extern "C" fn() = match self {
+            Self::Invoke => cpu::plain::<{ Self::Invoke as usize }>,
+            Self::Reenter => cpu::plain::<{ Self::Reenter as usize }>,
+            Self::Runtime => cpu::plain::<{ Self::Runtime as usize }>,
+            Self::Perform => cpu::plain::<{ Self::Perform as usize }>,
+            Self::Trap => cpu::plain::<{ Self::Trap as usize }>,
+            Self::PreservingRuntime => cpu::preserving,
+            Self::Returned => cpu::returned,
+        };
+        code as usize
     }
 }
 

@@ -56,7 +56,7 @@ macro_rules! call_handler {
 }
 
 #[unsafe(naked)]
-unsafe extern "C" fn plain<const INDEX: usize>() {
+pub unsafe extern "C" fn plain<const INDEX: usize>() {
     naked_asm!(
         save_arguments!(),
         // A trap can come with the stack at any alignment.
@@ -69,7 +69,7 @@ unsafe extern "C" fn plain<const INDEX: usize>() {
 }
 
 #[unsafe(naked)]
-unsafe extern "C" fn preserving() {
+pub unsafe extern "C" fn preserving() {
     naked_asm!(
         save_arguments!(),
         "push rax; push r10; push r11; sub rsp, 264",
@@ -91,7 +91,7 @@ unsafe extern "C" fn preserving() {
 }
 
 #[unsafe(naked)]
-unsafe extern "C" fn returned() {
+pub unsafe extern "C" fn returned() {
     // Its record looks just as the callee's did.
     naked_asm!(
         "2: lea rdi, [rip + 2b]; push rdi; mov rdi, rax; jmp {plain}",
@@ -110,20 +110,6 @@ pub unsafe extern "C" fn dispatch() {
         handlers = sym HANDLERS,
         index = const STUBS,
     )
-}
-
-#[inline]
-pub fn address_of(stub: Stub) -> usize {
-    let code: unsafe extern "C" fn() = match stub {
-        Stub::Invoke => plain::<{ Stub::Invoke as usize }>,
-        Stub::Reenter => plain::<{ Stub::Reenter as usize }>,
-        Stub::Runtime => plain::<{ Stub::Runtime as usize }>,
-        Stub::Perform => plain::<{ Stub::Perform as usize }>,
-        Stub::Trap => plain::<{ Stub::Trap as usize }>,
-        Stub::PreservingRuntime => preserving,
-        Stub::Returned => returned,
-    };
-    code as usize
 }
 
 /// The saved program counter and stack pointer of an interrupted thread.

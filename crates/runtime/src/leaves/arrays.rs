@@ -1,5 +1,8 @@
 //! Copying, filling, comparing and hashing arrays.
 
+use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::fence;
+
 use davit_layout::BasicType;
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_platform::vectors::widest;
@@ -19,6 +22,8 @@ pub fn array_copy(source: Obj<'_>, from: usize, target: Obj<'_>, to: usize, leng
     {
         return None;
     }
+    // The elements may be new objects, which other threads must not find unfinished.
+    fence(Release);
     let shift = element_type.size_shift();
     let address = |array: Obj, index: usize| array.raw().field::<u8>(ELEMENTS_OFFSET as usize + (index << shift));
     // SAFETY: both ranges are within their arrays, and the target's type admits every element.
