@@ -14,6 +14,9 @@ use crate::{Cause, Collection, CollectionKind, Heap, Totals, Vm, compact, mark, 
 /// Each allocating thread should need about this many buffers to fill its share of eden, so that little is wasted.
 const REFILLS_PER_COLLECTION: usize = 32;
 
+/// This much of an emptied survivor space is never given back to the system.
+const KEPT_SURVIVOR_BYTES: usize = 4 << 20;
+
 impl Heap {
     /// Runs a full collection.
     ///
@@ -105,8 +108,12 @@ impl Heap {
     fn collect_young(&self, state: &mut State, vm: &mut dyn Vm, start: Instant) {
         let State { spaces, policy, model, .. } = state;
         let emptied = [spaces.from.used(), spaces.eden.used()];
-        let outcome = young::collect(self, spaces, *model, policy.tenuring_threshold, vm);
+        let outcome = young::collect(self, spaces, *model, policy.young.tenuring_threshold, vm);
         spaces.old_untouched = spaces.old_untouched.max(spaces.old.top);
+        // The next survivors will hardly need more than twice the memory of these.
+        self.release(
+            emptied[0].end.min(emptied[0].start + 2 * spaces.from.used().len() + KEPT_SURVIVOR_BYTES)..emptied[0].end,
+        );
         emptied.into_iter().for_each(|addresses| self.poison_if_asked(addresses));
 
         let former_limit = spaces.eden.limit;
@@ -139,6 +146,7 @@ impl Heap {
         let (young_size, survivor_size) = policy.young_layout(heap.end - top - request);
         state.live_bytes = top - heap.start;
         spaces.old.top = top;
+        policy.young.forget_survivors();
         spaces.lay_out_young(young_size, survivor_size);
         spaces.old.resize(policy.old_capacity(state.live_bytes + request, occupied[0].len()));
         policy.size_young(spaces);

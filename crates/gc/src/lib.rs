@@ -31,6 +31,7 @@ mod vm;
 mod walk;
 mod work;
 mod young;
+mod young_policy;
 
 pub use cards::CardTable;
 pub use heap::{Heap, HeapError, MAX_HEAP_SIZE, MIN_HEAP_SIZE};

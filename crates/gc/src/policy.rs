@@ -1,19 +1,13 @@
-//! How large the generations are, and how long objects stay young.
+//! How large the generations are, and which one to collect.
 
 use std::time::{Duration, Instant};
 
-use davit_layout::mark::AGE;
-
 use crate::spaces::{Spaces, align_down};
 use crate::work::Parallelism;
+use crate::young_policy::{MIN_EDEN, Sample, Survivors, YoungPolicy};
 
 const MEGABYTE: usize = 1 << 20;
-const MIN_EDEN: usize = 8 * MEGABYTE;
 const MIN_OLD_GROWTH: usize = 48 * MEGABYTE;
-
-/// Eden doubles while young collections take a greater share of the time than eden's share of this many bytes (or of
-/// several times the old generation, if that is more). So each doubling must be worth twice as much time as the last.
-const EDEN_PRICE: usize = 2048 * MEGABYTE;
 
 const STRESS_EDEN: usize = 256 << 10;
 const STRESS_FULL_PERIOD: u64 = 64;
@@ -23,9 +17,6 @@ const FUTILE_COLLECTIONS: u32 = 4;
 
 /// About half a millisecond of tracing, after which starting threads costs little in comparison.
 const SOLO_STEPS: usize = 128;
-
-/// The bytes that survived a young collection, by the age that they had before it.
-pub type Survivors = [usize; AGE.max() as usize + 1];
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -72,33 +63,21 @@ impl Config {
 
 pub struct Policy {
     config: Config,
-    desired_eden: usize,
-    /// Objects that have survived this many collections are promoted by the next.
-    pub tenuring_threshold: u32,
-    /// A running average of the share of time that young collections take.
-    young_cost: f64,
+    pub young: YoungPolicy,
     last_collection_end: Instant,
     futile_collections: u32,
 }
 
 impl Policy {
     pub fn new(config: Config) -> Self {
-        let tenuring_threshold = config.max_tenuring_threshold.min(AGE.max());
-        let last_collection_end = Instant::now();
-        Self {
-            config,
-            desired_eden: 0,
-            tenuring_threshold,
-            young_cost: 0.0,
-            last_collection_end,
-            futile_collections: 0,
-        }
+        let young = YoungPolicy::new(config.max_tenuring_threshold);
+        Self { config, young, last_collection_end: Instant::now(), futile_collections: 0 }
     }
 
     /// Whether the next collection, the `number`th, can and should be a young one.
     pub fn prefers_young(&self, spaces: &Spaces, number: u64) -> bool {
         let is_stress_turn = self.config.stress && (number + 1).is_multiple_of(STRESS_FULL_PERIOD);
-        let eden_is_squeezed = spaces.eden.capacity() < self.desired_eden.min(spaces.eden.end - spaces.eden.start) / 4;
+        let eden_is_squeezed = spaces.eden.capacity() < self.young.eden.min(spaces.eden.end - spaces.eden.start) / 4;
         !is_stress_turn
             && !eden_is_squeezed
             && spaces.old.top <= spaces.old.limit
@@ -107,36 +86,21 @@ impl Policy {
 
     pub fn adapt_to_young_collection(&mut self, spaces: &Spaces, pause: Duration, survivors: &Survivors) {
         let period = std::mem::replace(&mut self.last_collection_end, Instant::now()).elapsed();
-        self.young_cost = (self.young_cost + pause.div_duration_f64(period.max(Duration::from_nanos(1)))) / 2.0;
-        let price = self.desired_eden as f64 / EDEN_PRICE.max(spaces.old.used().len() * 8) as f64;
-        if self.young_cost > price {
-            self.desired_eden = (self.desired_eden * 2).min(spaces.eden.end - spaces.eden.start);
-            self.young_cost /= 2.0;
-        } else if self.young_cost < price / 8.0 {
-            self.desired_eden /= 2;
-            self.young_cost *= 2.0;
-        }
-
-        // Promote the oldest objects once the younger ones alone would make the next collection slow.
-        let mut kept = 0;
-        let overflow = survivors.iter().position(|bytes| {
-            kept += bytes;
-            kept > spaces.from.capacity() / 4
-        });
-        self.tenuring_threshold =
-            overflow.map_or(u32::MAX, |age| age as u32 + 1).min(self.config.max_tenuring_threshold).min(AGE.max());
+        let (old_bytes, survivor_capacity) = (spaces.old.used().len(), spaces.from.capacity());
+        self.young.adapt(&Sample { pause, period, survivors: *survivors, old_bytes, survivor_capacity });
+        self.young.eden = self.young.eden.min(spaces.eden.end - spaces.eden.start);
     }
 
     /// Sizes eden and the survivor spaces within their ranges. Eden must be empty.
     pub fn size_young(&mut self, spaces: &mut Spaces) {
-        self.desired_eden = match self.config.young_size {
+        self.young.eden = match self.config.young_size {
             _ if self.config.stress => STRESS_EDEN,
             Some(size) => size,
-            None => self.desired_eden.max(MIN_EDEN).max(self.config.initial_size / 4),
+            None => self.young.eden.max(MIN_EDEN).max(self.config.initial_size / 4),
         };
-        spaces.eden.resize(align_down(self.desired_eden.min(spaces.promotion_room())));
-        spaces.from.resize(self.desired_eden / 2);
-        spaces.to.resize(self.desired_eden / 2);
+        spaces.eden.resize(align_down(self.young.eden.min(spaces.promotion_room())));
+        spaces.from.resize(self.young.eden / 2);
+        spaces.to.resize(self.young.eden / 2);
     }
 
     /// The sizes of the young generation's range and of a survivor space in it, when `free` bytes are left.

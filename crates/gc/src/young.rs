@@ -16,10 +16,10 @@ use parking_lot::Mutex;
 
 use crate::cards::ObjectStarts;
 use crate::object::{self, Field, Fields, ObjectModel};
-use crate::policy::Survivors;
 use crate::references::{self, Discovered, Tracer};
 use crate::spaces::{Space, Spaces};
 use crate::work::{self, Parallelism, Work, Worker};
+use crate::young_policy::Survivors;
 use crate::{CardTable, CollectionKind, Heap, RootVisitor, Vm};
 
 /// A worker takes room for its copies this much at a time.

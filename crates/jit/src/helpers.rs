@@ -45,7 +45,9 @@ unsafe fn call_at(link: Link) -> (MethodRef, Words) {
     // SAFETY: such a call passes the method, and a word for each of its arguments.
     unsafe {
         let method = MethodRef::from_address(link.argument(0) as usize).unwrap_unchecked();
-        (method, (1..=method.argument_words.into()).map(|index| link.argument(index)).collect())
+        let mut words = Words::new();
+        (0..method.argument_words.into()).for_each(|index: usize| words.push(link.argument(index + 1)));
+        (method, words)
     }
 }
 

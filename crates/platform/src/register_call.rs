@@ -1,48 +1,64 @@
-//! Calls to C functions of any signature whose arguments all travel in registers.
+//! Calls to C functions of most signatures, with no code made for them.
 //!
-//! Integer and floating-point arguments fill their own registers independently, and a callee ignores those that it has
-//! no parameter for, so one call shape serves all such functions.
+//! Integer and floating-point arguments fill their own registers independently, further integers take a word of stack
+//! each, and a callee ignores what it has no parameter for. So one call shape serves all such functions.
 
 use std::ffi::c_void;
 
-/// How many registers of each class carry arguments on every supported CPU.
-pub const INTEGER_REGISTERS: usize = 6;
-pub const FLOAT_REGISTERS: usize = 8;
+/// Apple's arm64 convention packs narrow arguments on the stack, so there only its registers can be used.
+const INTEGERS: usize = if cfg!(all(target_os = "macos", target_arch = "aarch64")) { 8 } else { 12 };
+const FLOATS: usize = 8;
 
-type Function<R> = unsafe extern "C" fn(u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64) -> R;
-
-/// Calls `function`, and returns the bits of its result. A `float` is in the low half of its word.
-///
-/// # Safety
-/// The function must be sound to call with a prefix of each class of arguments, and return a result of that class.
-#[inline]
-pub unsafe fn call(
-    function: *const c_void,
-    integers: [u64; INTEGER_REGISTERS],
-    floats: [u64; FLOAT_REGISTERS],
-    returns_float: bool,
-) -> u64 {
-    // SAFETY: by the caller's promise and the reasoning at the top of this module.
-    unsafe {
-        if returns_float {
-            call_returning::<f64>(function, integers, floats).to_bits()
-        } else {
-            call_returning(function, integers, floats)
-        }
-    }
+#[derive(Default)]
+pub struct Arguments {
+    integers: [u64; 12],
+    floats: [f64; FLOATS],
+    integer_count: usize,
+    float_count: usize,
 }
 
-#[inline]
-unsafe fn call_returning<R>(
-    function: *const c_void,
-    [i0, i1, i2, i3, i4, i5]: [u64; INTEGER_REGISTERS],
-    floats: [u64; FLOAT_REGISTERS],
-) -> R {
-    let [f0, f1, f2, f3, f4, f5, f6, f7] = floats.map(f64::from_bits);
-    // SAFETY: as for `call`.
-    unsafe {
-        std::mem::transmute::<*const c_void, Function<R>>(function)(
-            i0, i1, i2, i3, i4, i5, f0, f1, f2, f3, f4, f5, f6, f7,
-        )
+impl Arguments {
+    /// Adds the bits of an argument. A `float` is in the low half of its word.
+    #[inline]
+    pub fn push(&mut self, bits: u64, is_float: bool) {
+        if is_float {
+            self.floats[self.float_count % FLOATS] = f64::from_bits(bits);
+            self.float_count += 1;
+        } else {
+            self.integers[self.integer_count.min(INTEGERS - 1)] = bits;
+            self.integer_count += 1;
+        }
+    }
+
+    /// Whether there are few enough arguments for [`Self::call`].
+    #[inline]
+    pub fn fit(&self) -> bool {
+        self.integer_count <= INTEGERS && self.float_count <= FLOATS
+    }
+
+    /// Calls `function`, and returns the bits of its result.
+    ///
+    /// # Safety
+    /// The arguments must fit. The function must be sound to call with them, and return a result of that class.
+    #[inline]
+    pub unsafe fn call(&self, function: *const c_void, returns_float: bool) -> u64 {
+        // SAFETY: by the caller's promise.
+        unsafe {
+            if returns_float { self.call_returning::<f64>(function).to_bits() } else { self.call_returning(function) }
+        }
+    }
+
+    #[inline]
+    unsafe fn call_returning<R>(&self, function: *const c_void) -> R {
+        macro_rules! call {
+            ($($integer:literal)*; $($float:literal)*) => {{
+                type Function<R> = unsafe extern "C" fn($(call!($integer as u64),)* $(call!($float as f64)),*) -> R;
+                let function = std::mem::transmute::<*const c_void, Function<R>>(function);
+                function($(self.integers[$integer],)* $(self.floats[$float]),*)
+            }};
+            ($index:literal as $type:ty) => { $type };
+        }
+        // SAFETY: as for `call`, and by the reasoning at the top of this module.
+        unsafe { call!(0 1 2 3 4 5 6 7 8 9 10 11; 0 1 2 3 4 5 6 7) }
     }
 }

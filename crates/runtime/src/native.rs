@@ -62,7 +62,7 @@ pub unsafe fn call(thread: &mut Thread, method: MethodRef, words: &mut [Slot]) -
     result
 }
 
-#[cold]
+#[inline(never)]
 fn call_slowly(thread: &mut Thread, function: Option<NativeFn>, call: NativeCall) -> Result<Slot> {
     let method = call.method;
     let function = match function {

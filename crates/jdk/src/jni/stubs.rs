@@ -1,4 +1,4 @@
-//! Machine code for the native calls that pass arguments on the stack, made once for each shape of signature.
+//! Machine code for the native calls that have very many arguments, made once for each shape of signature.
 
 use std::collections::HashMap;
 use std::ffi::c_void;

@@ -1,0 +1,154 @@
+//! How large eden is, and how long objects stay young.
+
+use std::time::Duration;
+
+use davit_layout::mark::AGE;
+
+const MEGABYTE: f64 = (1 << 20) as f64;
+
+/// Small enough to stay in the processor's caches.
+pub const MIN_EDEN: usize = 8 << 20;
+
+/// The share of the time that collections may take before the smallest eden grows. The share rises with the square
+/// root of the size, so each doubling must save more than the last.
+const TOLERATED_COST: f64 = 0.02;
+
+/// What a megabyte of fresh memory costs in page faults and cache misses. Eden grows only once collections have taken
+/// as long as that will, so a short run does not pay for memory that it will hardly use.
+const SECONDS_PER_FRESH_MEGABYTE: f64 = 0.001;
+
+/// For how many collections a lowered tenuring threshold holds before older objects are sampled again.
+const TENURING_HOLD: u32 = 8;
+
+/// The bytes that survived a young collection, by the age that they had before it.
+pub type Survivors = [usize; AGE.max() as usize + 1];
+
+/// What the policy learns of a young collection.
+pub struct Sample {
+    pub pause: Duration,
+    /// The time since the collection before it ended.
+    pub period: Duration,
+    pub survivors: Survivors,
+    pub old_bytes: usize,
+    pub survivor_capacity: usize,
+}
+
+pub struct YoungPolicy {
+    pub eden: usize,
+    /// Objects that have survived this many collections are promoted by the next.
+    pub tenuring_threshold: u32,
+    max_tenuring_threshold: u32,
+    /// A running average of the share of time that young collections take.
+    cost: f64,
+    paused_at_this_size: Duration,
+    /// What the last collection left in the survivor space, by the age that it had before.
+    kept: Survivors,
+    hold: u32,
+}
+
+impl YoungPolicy {
+    pub fn new(max_tenuring_threshold: u32) -> Self {
+        let threshold = max_tenuring_threshold.min(AGE.max());
+        Self {
+            eden: MIN_EDEN,
+            tenuring_threshold: threshold,
+            max_tenuring_threshold: threshold,
+            cost: 0.0,
+            paused_at_this_size: Duration::ZERO,
+            kept: Survivors::default(),
+            hold: 0,
+        }
+    }
+
+    pub fn adapt(&mut self, sample: &Sample) {
+        self.adapt_tenuring(sample);
+        self.adapt_eden(sample);
+    }
+
+    /// A full collection has emptied the survivor space.
+    pub fn forget_survivors(&mut self) {
+        self.kept = Survivors::default();
+    }
+
+    fn adapt_eden(&mut self, Sample { pause, period, survivors, old_bytes, .. }: &Sample) {
+        // What mostly survives has to be copied, however long it is left.
+        if survivors[0] > self.eden / 4 * 3 {
+            return;
+        }
+        self.cost = (self.cost + pause.div_duration_f64(*period.max(&Duration::from_nanos(1)))) / 2.0;
+        self.paused_at_this_size += *pause;
+        // Beside a large old generation, a larger eden makes little difference to the footprint.
+        let tolerated = TOLERATED_COST * (self.eden as f64 / MIN_EDEN.max(old_bytes / 64) as f64).sqrt();
+        let is_paid_for =
+            self.paused_at_this_size.as_secs_f64() > self.eden as f64 / MEGABYTE * SECONDS_PER_FRESH_MEGABYTE;
+        (self.eden, self.cost) = match () {
+            () if self.cost > tolerated && is_paid_for => (self.eden * 2, self.cost / 2.0),
+            () if self.cost < tolerated / 8.0 && self.eden > MIN_EDEN => (self.eden / 2, self.cost * 2.0),
+            () => return,
+        };
+        self.paused_at_this_size = Duration::ZERO;
+    }
+
+    fn adapt_tenuring(&mut self, Sample { survivors, survivor_capacity, .. }: &Sample) {
+        let copied = self.tenuring_threshold as usize;
+        let before =
+            std::mem::replace(&mut self.kept, std::array::from_fn(|age| if age < copied { survivors[age] } else { 0 }));
+
+        // Many objects of one age that nearly all survive again would better have been promoted the last time.
+        let is_lasting = |&age: &usize| before[age] > self.eden / 32 && survivors[age + 1] > before[age] / 4 * 3;
+        self.hold = self.hold.saturating_sub(1);
+        if let Some(age) = (0..AGE.max() as usize).find(is_lasting) {
+            (self.tenuring_threshold, self.hold) = (age as u32, TENURING_HOLD);
+        } else if self.hold == 0 {
+            self.tenuring_threshold += 1;
+        }
+
+        // The oldest also go once the younger ones alone would make the next collection slow.
+        let mut total = 0;
+        let overflow = survivors.iter().position(|bytes| {
+            total += bytes;
+            total > survivor_capacity / 4
+        });
+        let limit = overflow.map_or(u32::MAX, |age| age as u32 + 1).min(self.max_tenuring_threshold);
+        self.tenuring_threshold = self.tenuring_threshold.min(limit);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Has the policy see `count` collections, each a tenth of a second after the last.
+    fn collect(policy: &mut YoungPolicy, count: usize, pause_micros: u64, kilobytes_by_age: &[usize]) {
+        let sample = Sample {
+            pause: Duration::from_micros(pause_micros),
+            period: Duration::from_millis(100),
+            survivors: std::array::from_fn(|age| kilobytes_by_age.get(age).map_or(0, |size| size << 10)),
+            old_bytes: 0,
+            survivor_capacity: 1 << 30,
+        };
+        (0..count).for_each(|_| policy.adapt(&sample));
+    }
+
+    #[test]
+    fn eden_follows_the_cost_of_collections() {
+        let mut policy = YoungPolicy::new(4);
+        collect(&mut policy, 100, 1000, &[10]);
+        assert_eq!(policy.eden >> 20, 8);
+        collect(&mut policy, 100, 5000, &[10]);
+        assert_eq!(policy.eden >> 20, 64);
+        collect(&mut policy, 100, 10, &[10]);
+        assert_eq!(policy.eden >> 20, 8);
+        collect(&mut policy, 100, 50_000, &[8000]);
+        assert_eq!(policy.eden >> 20, 8);
+    }
+
+    #[test]
+    fn lasting_objects_are_promoted_at_once_and_dying_ones_are_not() {
+        let mut policy = YoungPolicy::new(4);
+        collect(&mut policy, 2, 1000, &[1000, 950]);
+        assert_eq!(policy.tenuring_threshold, 0);
+        collect(&mut policy, 20, 1000, &[1000, 100]);
+        assert_eq!(policy.tenuring_threshold, 4);
+    }
+}
