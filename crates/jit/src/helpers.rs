@@ -106,7 +106,7 @@ unsafe extern "C" fn runtime(block: *mut ThreadBlock, link: Link) -> Return {
     unsafe {
         let thread = thread_of(block);
         let helper: Helper = std::mem::transmute(link.argument(0));
-        let [first, second] = [1, 2].map(|index| link.argument(index));
+        let (first, second) = (link.argument(1), link.argument(2));
         let class = |word: Slot| KlassRef::from_narrow(NarrowKlass(word as u32));
         let object = |word: Slot| Obj::from_slot(word).unwrap_unchecked();
 

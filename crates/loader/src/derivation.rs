@@ -100,6 +100,7 @@ impl Draft {
             group,
             array: OnceLock::new(),
             nest_host: OnceLock::new(),
+            modifiers: OnceLock::new(),
             subtypes: Mutex::default(),
             attachments: Mutex::default(),
             storage: Storage::default(),

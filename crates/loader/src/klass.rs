@@ -80,6 +80,7 @@ pub struct Klass {
     pub(crate) group: Pointer<Group>,
     pub(crate) array: OnceLock<KlassRef>,
     pub(crate) nest_host: OnceLock<KlassRef>,
+    pub(crate) modifiers: OnceLock<AccessFlags>,
     pub(crate) subtypes: Mutex<Vec<KlassRef>>,
     pub(crate) attachments: Mutex<Vec<Vec<u64>>>,
     pub(crate) storage: Storage,
@@ -213,12 +214,12 @@ impl Klass {
 
     /// The modifiers in the source, which for a nested class differ from the flags of its class file.
     pub fn modifiers(&self) -> AccessFlags {
-        match self.component {
+        *self.modifiers.get_or_init(|| match self.component {
             Some(component) => {
                 (self.access - AccessFlags::VISIBILITY) | (component.modifiers() & AccessFlags::VISIBILITY)
             }
             None => self.inner_class_entry().map_or(self.access, |entry| entry.access) - AccessFlags::SUPER,
-        }
+        })
     }
 
     pub fn source_file(&self) -> Option<Symbol<'static>> {

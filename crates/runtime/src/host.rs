@@ -50,19 +50,25 @@ pub fn array_of(thread: &mut Thread, component: KlassRef) -> Result<KlassRef> {
     thread.loading(|host| host.registry().array_of(component))
 }
 
-fn call_load_class(thread: &mut Thread, loader: Handle, name: Symbol) -> Result<Option<KlassRef>> {
+fn call_load_class(thread: &mut Thread, record: LoaderRef, name: Symbol) -> Result<Option<KlassRef>> {
+    let loader = Handle::from_root(record.object()).expect("a Java class loader has an object");
     let dotted: Vec<u8> = name.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
-    let name = strings::from_symbol(thread, Symbol(&dotted))?;
-    // A loader that has not declared itself parallel capable counts on being locked.
+    let text = strings::from_symbol(thread, Symbol(&dotted))?;
+    // A loader that has not declared itself parallel capable counts on being locked, and on not being asked for a
+    // class that another thread has loaded meanwhile.
     let needs_lock = thread.get(loader).reference(&LOCK_MAP).is_none();
     if needs_lock {
         monitor::enter(thread, loader);
     }
-    let class = call_virtual(thread, &LOAD_CLASS, &[loader.into(), name.into()]);
+    let class = match record.loaded_class(name) {
+        Some(klass) => Ok(Some(klass)),
+        None => call_virtual(thread, &LOAD_CLASS, &[loader.into(), text.into()])
+            .map(|class| thread.get_nullable(class.reference()).and_then(mirror::klass)),
+    };
     if needs_lock {
         monitor::try_exit(thread, thread.get(loader));
     }
-    Ok(thread.get_nullable(class?.reference()).and_then(mirror::klass))
+    class
 }
 
 fn has_security_manager(thread: &Thread) -> bool {
@@ -93,7 +99,6 @@ impl Host for Thread {
     }
 
     fn call_load_class(&mut self, loader: LoaderRef, name: Symbol) -> davit_loader::Result<Option<KlassRef>> {
-        let loader = Handle::from_root(loader.object()).expect("a Java class loader has an object");
         self.scope(|thread| call_load_class(thread, loader, name)).map_err(|Thrown| Error::Pending)
     }
 

@@ -16,6 +16,9 @@ use crate::{Handle, Result, Thread, Value, construct, exception, invoke, mirror,
 static FAILURES: Mutex<FxHashMap<KlassRef, Root>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 static FINISHED: Condvar = Condvar::new();
 
+/// How many superclasses are claimed before any is initialized, as JVMS 5.5 has it for all of them.
+const DEEPEST_RECURSION: usize = 64;
+
 /// Initializes a class, unless it is initialized or this thread is initializing it.
 #[inline]
 pub fn initialize(thread: &mut Thread, class: impl Loadable<KlassRef>) -> Result<()> {
@@ -111,7 +114,12 @@ fn initialize_supertypes(thread: &mut Thread, klass: KlassRef) -> Result<()> {
         return Ok(());
     }
     let interfaces = klass.all_interfaces.iter().filter(|interface| interface.declares_default_methods);
-    klass.superclass.iter().chain(interfaces).try_for_each(|&supertype| initialize(thread, supertype))
+    // The farthest go first, so that no hierarchy is deep enough to overflow the native stack.
+    let is_far = |ancestor: &KlassRef| {
+        !ancestor.is_initialized() && ancestor.initializing_thread.load(Relaxed) != thread.index as usize
+    };
+    let far: Vec<_> = klass.ancestry().skip(DEEPEST_RECURSION).take_while(is_far).collect();
+    far.iter().rev().chain(&klass.superclass).chain(interfaces).try_for_each(|&supertype| initialize(thread, supertype))
 }
 
 fn run_initializer(thread: &mut Thread, klass: KlassRef) -> Result<()> {

@@ -96,7 +96,9 @@ public class Main {
     }
   }
 
-  public static void main(String[] args) throws ReflectiveOperationException {
+  public static void main(String[] args) throws Exception {
+    Loading.race();
+    Loading.deepHierarchy();
     for (int seed = 0; seed < Integer.getInteger("seeds", 300); seed++) {
       Hierarchy hierarchy = new Hierarchy(new Random(seed));
       System.out.println(seed + ": " + hierarchy.types);

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use davit_runtime::continuation::virtual_thread;
 use davit_runtime::known::{self, KnownClass, KnownField, KnownMethod};
-use davit_runtime::{Handle, Obj, Reference, Result, Thread, allocation, call_virtual};
+use davit_runtime::{Handle, Obj, Reference, Result, Thread, allocation, call, call_virtual};
 
 use super::thread::trace_of;
 use super::throwable;
@@ -33,6 +33,8 @@ static LOCK_OBJECT: KnownField<Reference> = LOCK.field("obj");
 static VIRTUAL_THREAD: KnownClass = KnownClass::new("java/lang/VirtualThread");
 static CARRIER_OF_THREAD: KnownField<Reference> = VIRTUAL_THREAD.field("carrierThread");
 static STATE: KnownMethod = known::thread::CLASS.method("threadState", "()Ljava/lang/Thread$State;");
+static SET_FORMATS: KnownMethod =
+    throwable::ELEMENT.method("of", "([Ljava/lang/StackTraceElement;)[Ljava/lang/StackTraceElement;");
 static ENUM: KnownClass = KnownClass::new("java/lang/Enum");
 static ORDINAL: KnownField<i32> = ENUM.field("ordinal");
 
@@ -73,6 +75,7 @@ fn create(thread: &mut Thread, subject: Handle) -> Result<Option<Handle>> {
     }
     let (frames, locks, blocker) = seen.unwrap_or_default();
     let (trace, lock_class) = (throwable::new_elements(thread, &frames)?, LOCK.load(thread)?);
+    call(thread, &SET_FORMATS, &[trace.into()])?;
     let locks = allocation::new_array_from(thread, lock_class, locks, |thread, (depth, object)| {
         let lock = allocation::instantiate(thread, lock_class)?;
         thread.get(lock).set(&LOCK_DEPTH, depth);
