@@ -90,6 +90,7 @@ pub fn compile(folder: &str) -> PathBuf {
     javac.args(*EXPORT_ASM).args((*RELEASE == 17).then_some("-Werror"));
     // Silences the one warning that has no name, about `sun.misc.Unsafe`.
     javac.arg("-XDignore.symbol.file");
+    javac.arg("-sourcepath").arg(sources(""));
     succeed(javac.arg("-d").arg(&classes).args(files.filter(|file| file.extension() == Some("java".as_ref()))));
     classes
 }

@@ -1,3 +1,5 @@
+import static support.Checks.*;
+
 import java.lang.management.ClassLoadingMXBean;
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
@@ -95,10 +97,6 @@ public class Main {
             new javax.management.ObjectName("java.lang:type=Memory"), "Verbose"));
   }
 
-  static void say(String label, Object value) {
-    System.out.println(label + ": " + value);
-  }
-
   /** Waits a bounded time for the thread to reach the state; returns the state last seen. */
   static Thread.State reaches(Thread thread, Thread.State wanted) throws InterruptedException {
     Thread.State seen = thread.getState();
@@ -107,14 +105,5 @@ public class Main {
       seen = thread.getState();
     }
     return seen;
-  }
-
-  static volatile Object garbage;
-
-  /** Allocates short-lived garbage, to cause young collections. */
-  static void churn(int megabytes) {
-    for (int i = 0; i < megabytes * 1024; i++) {
-      garbage = new byte[1008];
-    }
   }
 }

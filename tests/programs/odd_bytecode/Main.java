@@ -1,3 +1,5 @@
+import static support.Checks.*;
+
 import static jdk.internal.org.objectweb.asm.Opcodes.*;
 
 import java.lang.invoke.CallSite;
@@ -212,23 +214,6 @@ public class Main {
       m.visitMethodInsn(INVOKEVIRTUAL, "java/lang/invoke/MethodType", "parameterCount", "()I", false);
       ops(m, IRETURN);
     });
-  }
-
-  interface Action {
-    Object run() throws Throwable;
-  }
-
-  static void say(String label, Object value) {
-    System.out.println(label + ": " + value);
-  }
-
-  /** Prints the result of the action, or the class of what it throws. */
-  static void show(String label, Action action) {
-    try {
-      say(label, action.run());
-    } catch (Throwable t) {
-      say(label, "throws " + t.getClass().getName());
-    }
   }
 
   /** Emits instructions that take no operands. */

@@ -1,3 +1,5 @@
+import static support.Checks.*;
+
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.FileInputStream;
@@ -107,52 +109,5 @@ public class Main {
     say("child status", child.waitFor());
     show("missing program", () -> new ProcessBuilder("./absent").start());
     attempt("missing native library", () -> System.loadLibrary("absent"));
-  }
-
-  interface Action {
-    Object run() throws Throwable;
-  }
-
-  interface Block {
-    void run() throws Throwable;
-  }
-
-  static void say(String label, Object value) {
-    System.out.println(label + ": " + value);
-  }
-
-  /** Prints the result of the action, or the class of what it throws. */
-  static void show(String label, Action action) {
-    try {
-      say(label, action.run());
-    } catch (Throwable t) {
-      say(label, "throws " + t.getClass().getName());
-    }
-  }
-
-  /** Prints "ok", or the class of what the block throws. */
-  static void attempt(String label, Block block) {
-    try {
-      block.run();
-      say(label, "ok");
-    } catch (Throwable t) {
-      say(label, "throws " + t.getClass().getName());
-    }
-  }
-
-  static Thread spawn(Block block) {
-    Thread thread = new Thread(unchecked(block));
-    thread.start();
-    return thread;
-  }
-
-  static Runnable unchecked(Block block) {
-    return () -> {
-      try {
-        block.run();
-      } catch (Throwable t) {
-        say("unexpected", t.getClass().getName());
-      }
-    };
   }
 }

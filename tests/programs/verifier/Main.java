@@ -1,6 +1,7 @@
+import static support.Checks.*;
+
 import static jdk.internal.org.objectweb.asm.Opcodes.*;
 
-import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
@@ -155,30 +156,6 @@ public class Main {
       m.visitFrame(F_FULL, 1, new Object[] {OBJECT}, 0, null);
       ops(m, RETURN);
     }));
-  }
-
-  interface Action {
-    Object run() throws Throwable;
-  }
-
-  static void say(String label, Object value) {
-    System.out.println(label + ": " + value);
-  }
-
-  /** Prints the result of the action, or the class of what it throws. */
-  static void show(String label, Action action) {
-    try {
-      say(label, action.run());
-    } catch (Throwable t) {
-      say(label, "throws " + t.getClass().getName());
-    }
-  }
-
-  /** Replaces text in a class file by text of the same length. */
-  static byte[] patch(byte[] bytes, String from, String to) {
-    return new String(bytes, StandardCharsets.ISO_8859_1)
-        .replace(from, to)
-        .getBytes(StandardCharsets.ISO_8859_1);
   }
 
   /** Emits instructions that take no operands. */

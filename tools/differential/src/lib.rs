@@ -17,7 +17,7 @@ const MODES: [&str; 6] = [
     "-Xint",
     "-Xcomp -XX:TieredStopAtLevel=1",
     "-XX:CompileThresholdScaling=0.01",
-    "-Xbatch -XX:CompileThresholdScaling=0.2 --stress=deopt",
+    "-Xbatch -XX:CompileThresholdScaling=0.35 --stress=deopt",
     "-Xbatch -XX:CompileThresholdScaling=0.04 --stress=gc",
 ];
 
