@@ -1,4 +1,5 @@
-//! Times the programs in `programs/` as whole processes, on Davit and on HotSpot by turns.
+//! Times the programs in `programs/` as whole processes, on Davit and on HotSpot by turns. Those in `programs-21/`
+//! run too if the JDK is 21 or later.
 //!
 //! `cargo bench --bench versus_hotspot -- [NAME...] [--runs=N] [--davit=OPTION]... [--hotspot=OPTION]...`
 
@@ -47,13 +48,16 @@ fn main() {
     let runs = values("--runs=").next_back().map_or(3, |runs| runs.parse().expect("--runs takes a count")).max(1);
     let names: Vec<_> = arguments.iter().filter(|argument| !argument.starts_with('-')).collect();
 
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../benches/programs");
-    let mut sources: Vec<PathBuf> = fs::read_dir(folder).unwrap().map(|file| file.unwrap().path()).collect();
+    let java_home = davit::find_java_home().unwrap();
+    let is_17 = fs::read_to_string(java_home.join("release")).unwrap().contains("JAVA_VERSION=\"17");
+    let folders = ["programs"].into_iter().chain((!is_17).then_some("programs-21"));
+    let files = folders
+        .flat_map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join("../../benches").join(name).read_dir().unwrap());
+    let mut sources: Vec<PathBuf> = files.map(|file| file.unwrap().path()).collect();
     sources.retain(|source| names.is_empty() || names.iter().any(|name| source.ends_with(format!("{name}.java"))));
     sources.sort();
-    assert!(!sources.is_empty(), "benches/programs has no program of that name");
+    assert!(!sources.is_empty(), "benches/ has no program of that name for this JDK");
 
-    let java_home = davit::find_java_home().unwrap();
     let classes = Path::new(env!("CARGO_TARGET_TMPDIR")).join("benches");
     measure(
         Command::new(java_home.join("bin/javac"))

@@ -108,6 +108,7 @@ programs! {
     stack_overflow "-Xss512k -Xlog:disable": mixed interpreted compiled;
     system_io "-Dscratch.dir=.": mixed stressed;
     verifier (17..=21) "": mixed;
+    virtual_threads (21..=25) "": mixed interpreted compiled stressed;
 }
 
 #[test]

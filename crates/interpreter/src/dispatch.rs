@@ -35,7 +35,10 @@ pub unsafe fn run(thread: &Thread) -> Trap {
 #[inline(always)]
 unsafe fn next(Registers { thread, frame, pc, sp }: Registers<'_>) -> Step {
     // SAFETY: `pc` is at an instruction's first cell, which has an opcode. Acquiring it makes the others visible.
-    unsafe { HANDLERS.as_flattened().get_unchecked(usize::from((*pc).load(Acquire) as u16))(thread, frame, pc, sp) }
+    unsafe {
+        let opcode = usize::from((*pc).load(Acquire) as u16);
+        (&raw const HANDLERS).cast::<Handler>().add(opcode).read()(thread, frame, pc, sp)
+    }
 }
 
 const ROW_LENGTH: usize = 32;

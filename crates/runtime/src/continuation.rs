@@ -14,17 +14,19 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
-use davit_platform::context;
+use davit_platform::{context, memory};
 
 use crate::known::{KnownClass, KnownField, KnownMethod};
 use crate::release::UNMOUNTS_FOR_MONITORS;
 use crate::thread::CURRENT;
-use crate::{FrameKind, Handle, Obj, Result, Thread, call, throwables};
+use crate::{Handle, Obj, Result, Thread, call, throwables};
 
 static CONTINUATION: KnownClass = KnownClass::new("jdk/internal/vm/Continuation");
 /// The address of the fiber, from the first run to the end.
 static FIBER: KnownField<i64> = CONTINUATION.field("fiber");
 static ENTER: KnownMethod = CONTINUATION.method("enter", "(Ljdk/internal/vm/Continuation;Z)V");
+
+const WARMED_STACK_BYTES: usize = 1024;
 
 /// A thread's part in continuations, as a carrier or as a fiber.
 #[derive(Default)]
@@ -63,6 +65,9 @@ pub fn run(thread: &mut Thread, continuation: Handle, is_virtual_thread: bool) -
         Some(fiber) => fiber,
         None => create(thread, continuation, is_virtual_thread)?,
     };
+    // A fiber that has been parked is seldom in the cache, and would miss it once for each frame that it returns to.
+    let newest = fiber.links.stack_pointer.get();
+    (newest..newest + WARMED_STACK_BYTES).step_by(64).for_each(memory::prefetch);
     let carrier = thread.shared();
     mount(carrier, fiber);
     let (from, to) = (carrier.links.stack_pointer.as_ptr(), fiber.links.stack_pointer.get());
@@ -151,12 +156,12 @@ impl Thread {
         std::iter::successors(Some(self.shared()), |thread| thread.links.mounted.get())
     }
 
-    /// Whether this fiber could leave its carrier, if its newest `own_frames` frames do not count.
+    /// Whether this fiber could leave its carrier, if `own_frames` of its native frames do not count.
     pub fn check_unpinned(&self, own_frames: usize) -> Result<(), Pinned> {
         let holds_monitor = || self.find_frame(|frame| frame.locks.first().copied()).is_some();
         if self.links.pins.get() > 0 {
             Err(Pinned::CriticalSection)
-        } else if self.records().skip(own_frames).any(|frame| frame.kind == FrameKind::Native) {
+        } else if self.native_frames.get() > own_frames {
             Err(Pinned::Native)
         } else if !UNMOUNTS_FOR_MONITORS.holds() && holds_monitor() {
             Err(Pinned::Monitor)

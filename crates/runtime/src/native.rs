@@ -51,6 +51,7 @@ pub unsafe fn call(thread: &mut Thread, method: MethodRef, words: &mut [Slot]) -
     let mut record = Frame::record(thread, FrameKind::Native, Some(method), words.as_mut_ptr());
     let call = NativeCall { method, words: record.locals, frame: PhantomData };
     thread.top_frame.set(&raw mut record);
+    thread.native_frames.set(thread.native_frames.get() + 1);
     let result = thread.scope(|thread| {
         // SAFETY: only `bind` writes the cell, and `None` is zero.
         match unsafe { std::mem::transmute::<usize, Option<NativeFn>>(method.native_function.load(Acquire)) } {
@@ -58,6 +59,7 @@ pub unsafe fn call(thread: &mut Thread, method: MethodRef, words: &mut [Slot]) -
             function => call_slowly(thread, function, call),
         }
     });
+    thread.native_frames.set(thread.native_frames.get() - 1);
     thread.top_frame.set(record.previous);
     result
 }

@@ -36,6 +36,8 @@ pub struct Thread {
     pub free_slots: Cell<*mut Slot>,
     /// Frames that reach beyond this address overflow the interpreter's stack.
     pub slots_limit: Cell<*mut Slot>,
+    /// How many of its frames are those of native methods.
+    pub(crate) native_frames: Cell<usize>,
     /// The thread's `JNIEnv*`; null until C code needs it.
     pub jni_environment: Cell<*const c_void>,
     /// How many of JNI's critical sections are open.
@@ -113,6 +115,7 @@ impl Thread {
             top_frame: Cell::new(ptr::null_mut()),
             free_slots: Cell::new(ptr::null_mut()),
             slots_limit: Cell::new(ptr::null_mut()),
+            native_frames: Cell::new(0),
             jni_environment: Cell::new(ptr::null()),
             critical_depth: Cell::new(0),
             is_running: AtomicBool::new(false),

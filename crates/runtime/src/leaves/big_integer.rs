@@ -4,7 +4,7 @@ use davit_layout::BasicType;
 use smallvec::{SmallVec, smallvec};
 
 use super::words::{Array, take};
-use crate::{Obj, Thread, allocation, vm};
+use crate::{Obj, allocation, vm};
 
 type Digits<'a> = Array<'a, u32>;
 type Limbs = SmallVec<[u64; 64]>;
@@ -88,8 +88,7 @@ fn write_product(digits: &mut [u32], add_terms: impl Fn(&mut Column, usize)) {
 /// `target`, or if that is null or too short a new array, provided that the thread's buffer has room for it.
 fn with_room<'a>(target: Option<Obj<'a>>, digits: usize) -> Option<(Obj<'a>, &'a mut [u32])> {
     let array = target.filter(|target| target.length() >= digits).or_else(|| {
-        // SAFETY: a leaf runs on the current thread, which is never freed.
-        let thread = unsafe { Thread::current()?.as_ref() };
+        let thread = super::threads::current()?;
         allocation::try_array(thread, vm().classes.primitive_array(BasicType::Int), digits.try_into().ok()?)
     })?;
     // SAFETY: it is an array of ints.

@@ -12,6 +12,7 @@ mod digests;
 mod math;
 mod table;
 mod text;
+mod threads;
 mod words;
 
 use davit_layout::Slot;

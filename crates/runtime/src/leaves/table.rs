@@ -3,7 +3,7 @@
 use davit_layout::Slot;
 
 use super::words::{Slots, result, take};
-use super::{Leaf, Writes, arrays, base64, big_integer, ciphers, classes, digests, math, text, words};
+use super::{Leaf, Writes, arrays, base64, big_integer, ciphers, classes, digests, math, text, threads, words};
 
 /// A leaf is `total` (it never declines), `constant`, only `reads`, `writes` to arrays, or `changes` fields too.
 /// Its function takes an [argument](words::Argument) for each letter, and gives `None` to decline.
@@ -11,7 +11,7 @@ macro_rules! leaves {
     ($($class:literal { $($kind:ident $name:literal $descriptor:literal => $function:path, $($word:ident)*;)* })*) => {
         pub const CLASSES: &[(&str, usize)] = &[$(($class, [$($name),*].len())),*];
 
-        pub static LEAVES: &[Leaf] = &[$($({
+        pub static LEAVES: &[Leaf] = &[$($(#[allow(unused_mut, unused_variables, unused_unsafe, reason = "some leaves take nothing")] {
             unsafe extern "C" fn from_words($($word: Slot),*) -> Slot {
                 // SAFETY: compiled code passes the method's arguments, whose types the function's match.
                 result(|| unsafe { $function($(take($word)?),*) })
@@ -118,6 +118,18 @@ leaves! {
     "java/lang/Double" {
         total "doubleToRawLongBits" "(D)J" => math::same_bits, a;
         total "longBitsToDouble" "(J)D" => math::same_bits, a;
+    }
+    "java/lang/Thread" {
+        changes "currentCarrierThread" "()Ljava/lang/Thread;" => threads::carrier,;
+        changes "setCurrentThread" "(Ljava/lang/Thread;)V" => threads::set_current, a b;
+        changes "scopedValueCache" "()[Ljava/lang/Object;" => threads::scoped_value_cache,;
+        changes "setScopedValueCache" "([Ljava/lang/Object;)V" => threads::set_scoped_value_cache, a;
+    }
+    "java/lang/VirtualThread" {
+        total "notifyJvmtiMount" "(Z)V" => threads::ignore_notice, a;
+        total "notifyJvmtiUnmount" "(Z)V" => threads::ignore_notice, a;
+        total "notifyJvmtiHideFrames" "(Z)V" => threads::ignore_notice, a;
+        total "notifyJvmtiDisableSuspend" "(Z)V" => threads::ignore_notice, a;
     }
     "java/math/BigInteger" {
         writes "implMultiplyToLen" "([II[II[I)[I" => big_integer::multiply, a b c d e;

@@ -175,6 +175,7 @@ outcomes! {
     i64, |value| value as Slot;
     f64, |value| value.to_bits();
     Obj<'_>, |value| value.slot();
+    Option<Obj<'_>>, |value| value.map_or(0, Obj::slot);
 }
 
 #[inline(always)]
