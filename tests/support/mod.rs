@@ -33,9 +33,11 @@ pub fn runs_on(releases: RangeInclusive<u16>) -> bool {
     let is_met = releases.contains(&RELEASE);
     if !is_met {
         // The test harness would hide what `eprintln!` prints.
-        let (test, first, last) = (std::thread::current(), releases.start(), releases.end());
-        writeln!(std::io::stderr(), "skipped {}: needs JAVA_HOME of JDK {first} to {last}", test.name().unwrap())
-            .unwrap();
+        _ = writeln!(
+            std::io::stderr(),
+            "skipped {}: needs a JDK in {releases:?}",
+            std::thread::current().name().unwrap()
+        );
     }
     is_met
 }

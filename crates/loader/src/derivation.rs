@@ -280,7 +280,9 @@ impl Blueprint {
         };
         let mut method = Method::new(&registry.config, holder, member, code);
         method.annotations = self.annotations(member.attributes);
-        method.annotations.set(Annotations::HIDDEN, self.hidden.is_some() || method.is_hidden());
+        // HotSpot leaves no frame of the natives that switch stacks, so the JDK does not mark them.
+        let switches_stacks = member.access.is_native() && self.boot_name() == "jdk/internal/vm/Continuation";
+        method.annotations.set(Annotations::HIDDEN, self.hidden.is_some() || switches_stacks || method.is_hidden());
         method
     }
 
