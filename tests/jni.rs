@@ -18,11 +18,17 @@ fn run_on(vm: &mut Command, libraries: &str, arguments: &[&str]) -> Outcome {
     run(vm.current_dir(&*FOLDER).args(["-Xmx32m", &format!("-Djava.library.path={libraries}")]).args(arguments))
 }
 
+static EXPECTED: LazyLock<Outcome> = LazyLock::new(|| run_on(&mut jdk_tool("java"), "hotspot", &["Main"]));
+
 #[test]
 fn a_c_library_sees_what_it_sees_on_hotspot() {
-    let expected = run_on(&mut jdk_tool("java"), "hotspot", &["Main"]);
-    for mode in ["-Xmixed", "-Xcomp", "--stress=gc"] {
-        assert_same(&run_on(&mut davit(), "davit", &[mode, "Main"]), &expected);
+    assert_same(&run_on(&mut davit(), "davit", &["Main"]), &EXPECTED);
+}
+
+#[test]
+fn compiled_callers_and_collections_make_no_difference() {
+    for mode in ["-Xcomp", "--stress=gc"] {
+        assert_same(&run_on(&mut davit(), "davit", &[mode, "Main"]), &EXPECTED);
     }
 }
 
