@@ -26,7 +26,8 @@ impl Lowering<'_> {
         let index = self.get(args[1]);
         let index = if self.graph[args[1]].ty == Type::Int { self.ins().uextend(WORD, index) } else { index };
         let offset = if shift == 0 { index } else { self.ins().ishl_imm_u(index, i64::from(shift)) };
-        (self.ins().iadd(base, offset), displacement)
+        // Cranelift scales the first operand that is a shift, and a reference that has just been loaded is one too.
+        (self.ins().iadd(offset, base), displacement)
     }
 
     fn whole_address(&mut self, (address, displacement): (clif::Value, i32)) -> clif::Value {

@@ -81,7 +81,8 @@ fn unroll(site: &mut Site) -> Option<()> {
     let counted = site.straight()?;
     let nodes: Vec<_> = site.nodes().collect();
     let factor = FACTOR.min(BUDGET / nodes.len().max(1)) & !1;
-    (factor > 0 && site.usual_turns() >= 4.0 * factor as f32).then_some(())?;
+    let is_scalar = nodes.iter().all(|&value| !matches!(site.edit.graph[value].ty, Type::Vector(_)));
+    (is_scalar && factor > 0 && site.usual_turns() >= 4.0 * factor as f32).then_some(())?;
     let stop = site.stop_before(&counted, factor as i64);
     let leader =
         site.lead(&counted, factor as i64, site.edit.graph[site.shape.preheader].terminator.uses().into(), stop);
