@@ -26,6 +26,8 @@ pub enum Assumption {
     },
     /// Every instance of the class is of exactly that class.
     NoSubclass(KlassRef),
+    /// No other thread closes a memory scope of this class, so its state need not be read for each access.
+    ScopesStayOpen(KlassRef),
     CallSiteTarget {
         site: ObjectId,
         target: ObjectId,
@@ -50,7 +52,7 @@ impl Assumption {
     /// The class under which the ledger lists it.
     pub fn subject(&self) -> KlassRef {
         match *self {
-            Self::UniqueTarget { bound, .. } | Self::NoSubclass(bound) => bound,
+            Self::UniqueTarget { bound, .. } | Self::NoSubclass(bound) | Self::ScopesStayOpen(bound) => bound,
             Self::CallSiteTarget { .. } => CALL_SITE.get(),
         }
     }
@@ -66,7 +68,7 @@ impl Assumption {
         match *self {
             Self::UniqueTarget { index, target, .. } => class.vtable()[index as usize] == target,
             Self::NoSubclass(only) => class == only,
-            Self::CallSiteTarget { .. } => true,
+            Self::ScopesStayOpen(_) | Self::CallSiteTarget { .. } => true,
         }
     }
 
@@ -110,5 +112,12 @@ pub fn check_call_site(thread: &mut Thread, _call_site: Handle) {
     let subject = std::iter::once(CALL_SITE.get());
     check(thread, subject, "a call site changed", |thread, code, assumption| {
         matches!(assumption, Assumption::CallSiteTarget { .. }) && !assumption.holds(thread, code)
+    });
+}
+
+/// Code that is installed later needs no check, since its frames begin by reading the state.
+pub fn check_closed_scope(thread: &mut Thread, scope: KlassRef) {
+    check(thread, scope.ancestry(), "a shared arena was closed", |_, _, assumption| {
+        matches!(assumption, Assumption::ScopesStayOpen(_))
     });
 }

@@ -131,6 +131,10 @@ impl Tiering for Jit {
         assumptions::check_call_site(thread, call_site);
     }
 
+    fn scope_closed(&self, thread: &mut Thread, scope: KlassRef) {
+        assumptions::check_closed_scope(thread, scope);
+    }
+
     fn statistics(&self) -> CompilerStatistics {
         let ledger = self.ledger.lock();
         let code_bytes = ledger.installed.iter().map(|code| code.memory.len()).sum();

@@ -127,6 +127,9 @@ pub trait Tiering: Sync {
     /// A `CallSite` has got a new target.
     fn call_site_changed(&self, _thread: &mut Thread, _call_site: Handle) {}
 
+    /// A shared arena, whose scope is of this class, has been closed.
+    fn scope_closed(&self, _thread: &mut Thread, _scope: KlassRef) {}
+
     /// The world is stopped, and the metadata of these classes is about to be freed.
     fn classes_unloaded(&self, _classes: &[KlassRef]) {}
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_loader::{FieldRef, KlassRef};
 use davit_runtime::native::Unused;
-use davit_runtime::{Handle, Result, Thread, allocation, initialize, mirror, registry, strings, throwables};
+use davit_runtime::{Handle, Result, Thread, allocation, initialize, mirror, registry, strings, throwables, vm};
 
 use super::nothing;
 use super::reflection::field_of;
@@ -37,11 +37,11 @@ natives! {
     "jdk/internal/misc/ScopedMemoryAccess" {
         "registerNatives()V" => nothing,
         "closeScope0(Ljdk/internal/misc/ScopedMemoryAccess$Scope;Ljdk/internal/misc/ScopedMemoryAccess$Scope$ScopedAccessError;)Z" =>
-            |thread: &mut Thread| { await_scoped_accesses(thread); true },
+            close_scope,
         "closeScope0(Ljdk/internal/foreign/MemorySessionImpl;)Z" =>
-            |thread: &mut Thread| { await_scoped_accesses(thread); true },
+            close_scope,
         "closeScope0(Ljdk/internal/foreign/MemorySessionImpl;Ljdk/internal/misc/ScopedMemoryAccess$ScopedAccessError;)V" =>
-            await_scoped_accesses,
+            |thread: &mut Thread, this: Unused, scope: Handle| _ = close_scope(thread, this, scope),
     }
 }
 
@@ -110,7 +110,9 @@ fn load_average(thread: &mut Thread, _: Unused, averages: Handle, count: i32) ->
 }
 
 /// Waits until each other thread has been seen outside a memory access. Its later ones find the scope closed.
-fn await_scoped_accesses(thread: &mut Thread) {
+fn close_scope(thread: &mut Thread, _: Unused, scope: Handle) -> bool {
+    let class = thread.get(scope).klass();
+    vm().tiering.scope_closed(thread, class);
     let is_accessing = |_: &Thread, target: &Thread| {
         let is_access = |method: davit_loader::MethodRef| {
             method.holder.name == "jdk/internal/misc/ScopedMemoryAccess" && method.name.ends_with(b"Internal")
@@ -122,4 +124,5 @@ fn await_scoped_accesses(thread: &mut Thread) {
             thread.in_native(std::thread::yield_now);
         }
     }
+    true
 }

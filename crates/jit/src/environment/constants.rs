@@ -12,10 +12,7 @@ use davit_runtime::{Obj, Thread, mirror, vm};
 
 use super::{Compilation, KnownObject};
 use crate::assumptions::{Assumption, CALL_SITE};
-use crate::jit;
 
-/// Code that has been invalidated this often reads the targets of call sites instead of assuming them.
-const RESTLESS: u32 = 12;
 
 /// Classes and packages of the JDK that never change a final field in a way that matters.
 const TRUSTED: [&str; 9] = [
@@ -141,8 +138,7 @@ impl Compilation<'_> {
         let is_call_site_target = field.name == "target" && Some(field.holder) == CALL_SITE.loaded();
         let can_change = is_call_site_target
             && !object.class.ancestry().any(|class| class.name == "java/lang/invoke/ConstantCallSite");
-        let is_restless = || jit().ledger.lock().record(self.request.method).invalidations >= RESTLESS;
-        if !is_stable && !is_settled_final(field) || can_change && (!self.optimizes() || is_restless()) {
+        if !is_stable && !is_settled_final(field) || can_change && (!self.optimizes() || self.is_restless()) {
             return None;
         }
         // A constant can reach a load that a failing type test guards.

@@ -14,6 +14,7 @@ use davit_loader::{Adapter, Annotations, Call, FieldRef, KlassRef, MethodRef, Si
 use davit_runtime::{known, leaves, profile, vm};
 
 use super::Compilation;
+use crate::assumptions::Assumption;
 use crate::jit;
 use crate::perform::instruction_at;
 
@@ -107,8 +108,13 @@ impl Compilation<'_> {
     pub(super) fn describe_field(&self, field: FieldRef) -> FieldInfo {
         // The collector clears a referent at any safepoint, so no load of it stands for a later one.
         let is_referent = field.name == "referent" && Some(field.holder) == known::reference::CLASS.loaded();
-        // Closing a shared arena waits only for the accesses under way, so each has to look at its state anew.
-        let is_polled = field.name == "state" && field.holder.name.starts_with(b"jdk/internal/foreign/");
+        // Closing a shared arena waits only for the accesses under way. So code either looks at its state for each
+        // one, or is invalidated by the closing.
+        let is_scope_state = field.name == "state" && field.holder.name.starts_with(b"jdk/internal/foreign/");
+        let is_polled = is_scope_state && (!self.optimizes() || self.is_restless());
+        if is_scope_state && !is_polled {
+            self.assume(Assumption::ScopesStayOpen(field.holder));
+        }
         FieldInfo {
             is_polled,
             id: self.fields.id(field),

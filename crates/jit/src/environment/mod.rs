@@ -25,6 +25,9 @@ use crate::explain::Decision;
 use crate::jit;
 use crate::sites::Site;
 
+/// Code that has been invalidated this often reads call sites' targets and scopes' states instead of assuming them.
+const RESTLESS: u32 = 12;
+
 /// Keeps a class loaded until the current handle scope ends.
 pub fn keep_loaded(thread: &Thread, class: KlassRef) {
     if class.can_be_unloaded() {
@@ -128,6 +131,10 @@ impl<'t> Compilation<'t> {
 
     fn optimizes(&self) -> bool {
         self.request.tier == Tier::Optimized
+    }
+
+    fn is_restless(&self) -> bool {
+        jit().ledger.lock().record(self.request.method).invalidations >= RESTLESS
     }
 
     fn assume(&self, assumption: Assumption) {
