@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use davit_layout::ObjRef;
-use davit_layout::thread::Tlab;
+use davit_layout::thread::{TLAB_STEP, Tlab};
 use davit_platform::memory::{COMPRESSIBLE_BYTES, Reservation};
 use parking_lot::Mutex;
 
@@ -20,9 +20,11 @@ pub const MIN_HEAP_SIZE: usize = 2 << 20;
 /// What compressed references reach, less room for class metadata.
 pub const MAX_HEAP_SIZE: usize = COMPRESSIBLE_BYTES - (2 << 30);
 
-/// A buffer is zeroed all at once, so it should still be in the nearest caches when it is used.
-pub(crate) const MAX_TLAB_SIZE: usize = 32 << 10;
+/// The bounds of a thread's first buffer after a collection.
+pub(crate) const MAX_TLAB_SIZE: usize = TLAB_STEP;
 pub(crate) const MIN_TLAB_SIZE: usize = 1 << 10;
+/// A busy thread's buffers grow, so that what compiled code prefetches, a step ahead, is mostly its own.
+const MAX_TLAB_DOUBLINGS: u32 = 3;
 
 #[derive(Debug, thiserror::Error)]
 pub enum HeapError {
@@ -163,27 +165,36 @@ impl Heap {
 
     #[inline(never)]
     fn allocate_outside(&self, tlab: &Tlab, size: usize) -> Option<ObjRef> {
+        if size <= tlab.room() {
+            zero_up_to(tlab, tlab.top.get() + size);
+            return tlab.allocate(size);
+        }
         let count = |bytes: usize| tlab.taken.set(tlab.taken.get() + bytes as u64);
         let mut state = self.state.lock();
         if is_large(&state.spaces, size) {
             return self.allocate_old(&mut state.spaces, size).inspect(|_| count(size));
         }
         // An object that would leave much of a buffer unused gets memory of its own.
-        let keeps_buffer = size > state.tlab_size / 4 || tlab.end.get() - tlab.top.get() > state.tlab_size / 16;
-        let wanted = if keeps_buffer { size } else { state.tlab_size };
+        let keeps_buffer = size > state.tlab_size / 4 || tlab.room() > state.tlab_size / 16;
+        let refills = tlab.refills.get();
+        let wanted = if keeps_buffer { size } else { state.tlab_size << (refills / 2).min(MAX_TLAB_DOUBLINGS) };
         let eden = &mut state.spaces.eden;
         let taken = wanted.min(eden.room()).max(size);
         let object = eden.allocate(taken)?;
         drop(state);
-        // SAFETY: these bytes were just taken from eden, for this thread alone.
-        unsafe { object.field::<u8>(0).write_bytes(0, taken) };
         count(taken);
-        if !keeps_buffer {
-            tlab.retire();
-            tlab.top.set(object.address() + size);
-            tlab.end.set(object.address() + taken);
+        if keeps_buffer {
+            // SAFETY: these bytes were just taken from eden, for this thread alone.
+            unsafe { object.field::<u8>(0).write_bytes(0, taken) };
+            return Some(object);
         }
-        Some(object)
+        tlab.retire();
+        tlab.refills.set(refills + 1);
+        tlab.top.set(object.address());
+        tlab.end.set(object.address());
+        tlab.limit.set(object.address() + taken);
+        zero_up_to(tlab, object.address() + size);
+        tlab.allocate(size)
     }
 
     /// Like [`Self::allocate`], for a thread that must not collect: it may fill the old generation to its very end.
@@ -206,6 +217,14 @@ impl Heap {
         }
         Some(object)
     }
+}
+
+/// Zeroes the next step of a buffer, or more if that does not reach `needed`, which is within the buffer.
+fn zero_up_to(tlab: &Tlab, needed: usize) {
+    let start = tlab.end.get();
+    tlab.end.set((start + TLAB_STEP).clamp(needed, tlab.limit.get()));
+    // SAFETY: the buffer is this thread's alone, and holds no object from its former end on.
+    unsafe { (start as *mut u8).write_bytes(0, tlab.end.get() - start) };
 }
 
 /// Whether an object is better made in the old generation than copied there.

@@ -8,14 +8,15 @@ use davit_ir::graph::PositionData;
 use davit_ir::{Graph, Position};
 
 use crate::code::{MachineCode, Symbol};
-use crate::lower::{Lowered, NULL_TRAP};
+use crate::lower::{Lowered, NULL_TRAP, PREFETCH_TRAP};
 use crate::target::FULL_FENCE;
-use crate::{Error, MAX_FRAME_BYTES};
+use crate::{Error, MAX_FRAME_BYTES, Target};
 
 pub fn finish(
     compiled: &CompiledCode,
     lowered: Lowered,
     graph: &Graph,
+    target: &Target,
     clif: Option<String>,
 ) -> Result<MachineCode, Error> {
     let Lowered { marks, sites, symbols, slots, mut frames } = lowered;
@@ -57,6 +58,9 @@ pub fn finish(
             _ => Err(Error::Cranelift(format!("unexpected {relocation:?}"))),
         });
     let mut bytes = buffer.data().to_vec();
+    for load in buffer.traps().iter().filter(|trap| trap.code == PREFETCH_TRAP) {
+        target.turn_into_prefetch(&mut bytes[load.offset as usize..]);
+    }
     for range in locations {
         if let Some(instruction) = marks.get(range.loc.bits() as usize).and_then(|mark| mark.replacement) {
             // Moves and jumps next to the fence may share its mark.

@@ -60,6 +60,6 @@ impl Backend {
         compiled.map_err(|error| Error::Cranelift(format!("{:?}", error.inner)))?;
         let compiled = self.context.compiled_code().expect("it has just been compiled");
         let listings = before.map(|before| dump::listings(before, &self.context.func, compiled, &lowered));
-        finish::finish(compiled, lowered, graph, clif).map(|code| MachineCode { listings, ..code })
+        finish::finish(compiled, lowered, graph, &self.target, clif).map(|code| MachineCode { listings, ..code })
     }
 }

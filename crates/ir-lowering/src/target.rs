@@ -1,5 +1,6 @@
 //! What lowering needs to know about the machine.
 
+use cranelift_codegen::ir::{Type, types};
 use cranelift_codegen::isa::{self, CallConv, OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use davit_ir::op::Fence;
@@ -58,6 +59,26 @@ impl Target {
             Fence::Acquire => Some(DMB_ISHLD.to_le_bytes()),
             Fence::StoreStore => Some(DMB_ISHST.to_le_bytes()),
             Fence::Release | Fence::Full => None,
+        }
+    }
+
+    /// The type whose load is encoded most like a prefetch.
+    pub(crate) fn prefetched_type(&self) -> Type {
+        if self.0.triple().architecture == Architecture::X86_64 { types::I8 } else { types::I64 }
+    }
+
+    /// Makes the load at the start of `code` a prefetch, into the second-level cache, of the same address.
+    pub(crate) fn turn_into_prefetch(&self, code: &mut [u8]) {
+        match (self.0.triple().architecture == Architecture::X86_64, code) {
+            // `movzx` becomes `prefetcht1`, which has its hint where the register was.
+            (true, [prefix @ 0x48..=0x4f, 0x0f, opcode @ 0xb6, operands, ..]) => {
+                (*prefix, *opcode, *operands) = (*prefix & !0b1100, 0x18, *operands & 0b1100_0111 | 2 << 3);
+            }
+            // `ldr` becomes `prfm pldl2keep`, likewise.
+            (false, [register, _, opcode @ 0x40..=0x7f, 0xf9, ..]) => {
+                (*register, *opcode) = (*register & !0x1f | 2, *opcode ^ 0xc0);
+            }
+            (_, code) => panic!("{:02x?} is not the expected load", &code[..4]),
         }
     }
 

@@ -8,12 +8,18 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use crate::{ObjRef, RootCell};
 
-/// A thread-local allocation buffer. The memory from `top` to `end` is already zero.
+/// How much of a buffer is zeroed at once: little enough to be still in the nearest caches when it is used.
+pub const TLAB_STEP: usize = 32 << 10;
+
+/// A thread-local allocation buffer, from `top` to `limit`. The memory before `end` is already zero.
 #[derive(Default)]
 #[repr(C)]
 pub struct Tlab {
     pub top: Cell<usize>,
     pub end: Cell<usize>,
+    pub limit: Cell<usize>,
+    /// How many buffers the thread has used up since the last collection.
+    pub refills: Cell<u32>,
     /// The bytes that the thread has taken from the heap, with what is left of this buffer.
     pub taken: Cell<u64>,
 }
@@ -30,9 +36,14 @@ impl Tlab {
         ObjRef::from_address(top)
     }
 
+    /// The bytes that are left in the buffer.
+    pub fn room(&self) -> usize {
+        self.limit.get() - self.top.get()
+    }
+
     /// The bytes of all the objects that the thread has made.
     pub fn allocated(&self) -> u64 {
-        self.taken.get() - (self.end.get() - self.top.get()) as u64
+        self.taken.get() - self.room() as u64
     }
 
     /// Gives up what is left of the buffer.
@@ -40,6 +51,16 @@ impl Tlab {
         self.taken.set(self.allocated());
         self.top.set(0);
         self.end.set(0);
+        self.limit.set(0);
+        self.refills.set(0);
+    }
+
+    pub fn swap(&self, other: &Self) {
+        self.top.swap(&other.top);
+        self.end.swap(&other.end);
+        self.limit.swap(&other.limit);
+        self.refills.swap(&other.refills);
+        self.taken.swap(&other.taken);
     }
 }
 

@@ -1,6 +1,29 @@
-//! The calendar, and the processor time of threads.
+//! Clocks, the calendar, and the processor time of threads.
 
 use std::time::Duration;
+
+/// What a clock shows, in seconds and nanoseconds.
+fn read_clock(clock: libc::clockid_t) -> (i64, i64) {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a `timespec`.
+    unsafe { libc::clock_gettime(clock, &mut now) };
+    (now.tv_sec, now.tv_nsec)
+}
+
+pub fn epoch_milliseconds() -> i64 {
+    let (seconds, nanoseconds) = read_clock(libc::CLOCK_REALTIME);
+    seconds * 1000 + nanoseconds / 1_000_000
+}
+
+pub fn epoch_nanoseconds() -> i128 {
+    let (seconds, nanoseconds) = read_clock(libc::CLOCK_REALTIME);
+    i128::from(seconds) * 1_000_000_000 + i128::from(nanoseconds)
+}
+
+pub fn monotonic_nanoseconds() -> i64 {
+    let (seconds, nanoseconds) = read_clock(libc::CLOCK_MONOTONIC);
+    seconds * 1_000_000_000 + nanoseconds
+}
 
 /// A time since the epoch, to the second, as in `2001-09-09T01:46:40`.
 pub fn utc_text(since_epoch: Duration) -> String {

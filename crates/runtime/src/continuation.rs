@@ -126,9 +126,7 @@ fn unmount(carrier: &Thread, fiber: &Thread) {
 
 /// Passes on what belongs to the OS thread.
 fn hand_over(from: &Thread, to: &Thread) {
-    to.tlab.top.set(from.tlab.top.take());
-    to.tlab.end.set(from.tlab.end.take());
-    to.tlab.taken.set(from.tlab.taken.take());
+    to.tlab.swap(&from.tlab);
     CURRENT.set(Some(NonNull::from(to)));
 }
 

@@ -1,8 +1,8 @@
 //! Java's locks (JVMS 2.11.10, JLS 17.1 and 17.2).
 //!
-//! An uncontended lock lives in the Mark Word, thin or [biased](bias). The first thread that must wait for it, or wait on it, inflates it: it
-//! copies owner and count into a [`Monitor`] and swaps the word, which the owner notices when its own swap fails.
-//! Idle monitors are deflated at safepoints.
+//! An uncontended lock lives in the Mark Word, thin or [biased](bias). The first thread that must wait for it, or
+//! wait on it, inflates it: it copies owner and count into a [`Monitor`] and swaps the word, which the owner notices
+//! when its own swap fails. Idle monitors are deflated at safepoints.
 
 mod bias;
 mod table;
@@ -24,8 +24,10 @@ use crate::blocking::{Status, deadline_after};
 use crate::release::UNMOUNTS_FOR_MONITORS;
 use crate::{Handle, Obj, Result, Thread, throwables};
 
-/// How often a thread looks at a thin lock again before it inflates it.
-const SPINS: u32 = 64;
+/// How often a thread looks at a lock again before it blocks. It waits twice as long each time, since every look takes
+/// the cache line from the owner, and every change of owner takes the data's too.
+const SPINS: u32 = 4;
+const FIRST_PAUSES: u32 = 16;
 
 pub(crate) struct Monitor {
     object: RootCell,
@@ -176,11 +178,10 @@ fn enter_contended(thread: &mut Thread, object: Handle) {
         if try_enter(thread, thread.get(object)) {
             return;
         }
-        spins += 1;
-        std::hint::spin_loop();
-        if spins >= SPINS
-            && let Some(index) = inflate(thread, thread.get(object))
-        {
+        if spins < SPINS {
+            (0..FIRST_PAUSES << spins).for_each(|_| std::hint::spin_loop());
+            spins += 1;
+        } else if let Some(index) = inflate(thread, thread.get(object)) {
             break index;
         }
     };

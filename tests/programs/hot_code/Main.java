@@ -112,6 +112,56 @@ public class Main {
                 return n == 2 ? "" + Thread.holdsLock(first) + (((Pair) first.link).link == first) + second.small : second.small;
             }
         });
+        check("object carried through a loop", n -> {
+            Pair previous = null;
+            Pair pair = new Pair();
+            Long sum = 100L;
+            for (int i = 0; i < 9 + n; i++) {
+                Pair next = n == 2 && i == 7 ? new Triple() : new Pair();
+                next.large = pair.large * 3 + pair.small;
+                next.small = (byte) (i * 50);
+                if (n == 1 && i == 8) {
+                    previous = pair;
+                    next = pair;
+                }
+                pair = next;
+                sum += i / 4 * n;
+            }
+            return pair.large + "/" + (pair == previous) + (sum == Long.valueOf(100));
+        });
+        check("one object in two locals", n -> {
+            Pair left = new Pair();
+            Pair right = new Pair();
+            for (int i = 0; i < 9; i++) {
+                left.large += i;
+                long total = left.large + right.large;
+                left = right = new Pair();
+                left.large = total;
+            }
+            return left.large + n;
+        });
+        check("few turns", n -> {
+            int[][] grid = new int[3][n == 1 ? -1 : 3 - n / 2];
+            int[] weights = new int[] {1, 2, n}.clone();
+            for (int row = 0; row < grid.length; row++) {
+                for (int column = -1; column <= 1; column++) {
+                    grid[row][column + 1] += weights[row] * column;
+                    column -= n == 2 && grid[0][0] < 0 && row == 0 ? 0 : n / 4;
+                }
+            }
+            return Arrays.deepToString(grid) + (grid[0] == grid[1]);
+        });
+        check("branches in an unrolled loop", n -> {
+            int[] values = new int[41 + n];
+            int total = 0;
+            for (int i = 0; i < values.length; i++) {
+                values[i] = i * 37 % 11;
+                if (i > 0 && values[i] < 4) {
+                    total += values[i - 1]++;
+                }
+            }
+            return total;
+        });
         check("counter near overflow", n -> {
             int turns = 0;
             int limit = n == 1 ? Integer.MAX_VALUE : 100;

@@ -55,9 +55,17 @@ impl Generator {
         let name = self.fresh_name();
         let is_nested = !self.counters.is_empty();
         let first = self.pick(&["0", "0", "0", "1", "3", "(a & 3)", "(round == 230 ? -1 : 0)"]);
-        let limits =
-            ["66", "ia.length - 6", "ib.length - 5", "(b & 63)", "Math.min(a, 90)", "17", "(round > 240 ? 75 : 60)"];
-        let limit = if is_nested { self.pick(&["5", "(a & 7)", "19"]) } else { self.pick(&limits) };
+        let limits = [
+            "66",
+            "4",
+            "ia.length - 6",
+            "ib.length - 5",
+            "(b & 63)",
+            "Math.min(a, 90)",
+            "17",
+            "(round > 240 ? 75 : 60)",
+        ];
+        let limit = if is_nested { self.pick(&["5", "3", "(a & 7)", "19"]) } else { self.pick(&limits) };
         let header = match self.random.u8(..10) {
             0 => format!("int {name} = {first}; {name} <= {limit}; {name}++"),
             1 => format!("int {name} = {first}; {name} < {limit}; {name} += {}", self.random.u8(2..5)),

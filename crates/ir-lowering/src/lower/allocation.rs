@@ -7,17 +7,33 @@ use davit_ir::{ClassId, Node};
 use davit_layout::{object, thread};
 use smallvec::smallvec;
 
-use super::{Lowering, WORD};
+use super::{Lowering, PREFETCH_TRAP, WORD};
 use crate::code::{Helper, SiteKind, Symbol};
 
+/// The most that an aarch64 instruction can add to an address, which is all but a whole step of the buffer.
+const PREFETCH_DISTANCE: i32 = thread::TLAB_STEP as i32 - 8;
+const CACHE_LINE: i64 = 64;
+
 impl Lowering<'_> {
+    /// Fetches memory that the runtime will soon zero, while the program has other things to do. Cranelift has no
+    /// such instruction, so this is a load that is [replaced](crate::Target::turn_into_prefetch) afterwards.
+    fn prefetch(&mut self, address: clif::Value) {
+        if !self.options.counts_invocations {
+            let flags = clif::MemFlagsData::new().with_trap_code(Some(PREFETCH_TRAP));
+            let ty = self.target.prefetched_type();
+            self.ins().load(ty, flags, address, PREFETCH_DISTANCE);
+        }
+    }
+
     /// Takes `size` bytes for an object of this class, or leaves for `slow`.
     fn bump(&mut self, class: ClassId, size: clif::Value, slow: clif::Block) -> clif::Value {
-        let object = self.load_thread(WORD, thread::TLAB_TOP_OFFSET);
-        let (top, end) = (self.ins().iadd(object, size), self.load_thread(WORD, thread::TLAB_END_OFFSET));
+        let block = self.ins().get_pinned_reg(WORD);
+        let object = self.load(WORD, block, thread::TLAB_TOP_OFFSET);
+        let (top, end) = (self.ins().iadd(object, size), self.load(WORD, block, thread::TLAB_END_OFFSET));
         let is_full = self.ins().icmp(IntCC::UnsignedGreaterThan, top, end);
         self.leave_if(is_full, slow);
-        self.store_thread(top, thread::TLAB_TOP_OFFSET);
+        self.store(top, block, thread::TLAB_TOP_OFFSET);
+        self.prefetch(top);
         let class = self.constant(Constant::Class(class));
         self.store(class, object, object::KLASS_OFFSET);
         object
@@ -60,6 +76,10 @@ impl Lowering<'_> {
         let slow = self.new_block(true);
         let array = self.bump(class, size, slow);
         self.store(length, array, object::LENGTH_OFFSET);
+        if self.graph.as_integer(node.args[0]).is_none_or(|length| length << element.size_shift() > CACHE_LINE) {
+            let second_line = self.ins().iadd_imm_s(array, CACHE_LINE);
+            self.prefetch(second_line);
+        }
         self.fence(Fence::StoreStore);
         let args = |lowering: &mut Self| smallvec![lowering.symbol(Symbol::Class(class)), length];
         self.join_slow_path(node, slow, Helper::NewArray, args, Some(array)).expect("there is a fast result")

@@ -28,6 +28,7 @@ use davit_ir::liveness::Liveness;
 
 pub const NULL_TRAP: TrapCode = TrapCode::unwrap_user(1);
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(2);
+pub const PREFETCH_TRAP: TrapCode = TrapCode::unwrap_user(3);
 const WORD: clif::Type = types::I64;
 
 /// What a Cranelift source location stands for.

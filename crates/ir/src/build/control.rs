@@ -91,7 +91,8 @@ impl Builder<'_> {
             }
             Some([yes, no]) => {
                 // Outside loops the path's own frequency is a better guide than counts shared by all callers.
-                let total = if self.scope().headers.is_empty() { self.frequency() } else { yes + no };
+                let is_plain = self.scope().headers.is_empty() || self.scope().has_peeled;
+                let total = if is_plain { self.frequency() } else { yes + no };
                 self.fork_with(condition, [yes, no].map(|way| total * (way / (yes + no)).max(RARELY)))
             }
             None => self.fork(condition, 0.5),

@@ -56,6 +56,10 @@ pub struct Cycle {
     pub written: Locals,
     /// The highest rank among its blocks.
     pub last_rank: u32,
+    /// About how much bytecode it has.
+    pub bytes: u32,
+    /// Whether it has no other loop within it.
+    pub is_innermost: bool,
 }
 
 pub struct Flow {
@@ -215,7 +219,11 @@ impl Flow {
                 }
             }
             let last_rank = (0..seen.len()).filter(|&block| seen[block]).map(rank).max().unwrap_or_default();
-            self.blocks[header].cycle = Some(Cycle { written, last_rank });
+            let members = || self.blocks.iter().zip(&seen).filter(|member| *member.1).map(|member| member.0);
+            let bytes = members().map(|block| block.last + 1 - block.start).sum();
+            // In postorder the inner loops have been found already.
+            let is_innermost = members().all(|block| block.cycle.is_none());
+            self.blocks[header].cycle = Some(Cycle { written, last_rank, bytes, is_innermost });
         }
     }
 }

@@ -76,6 +76,8 @@ pub struct Scope {
     /// Paths that have returned from an inlined method, with their results.
     pub returned: Vec<(Block, Option<Value>)>,
     pub wrote_final_field: bool,
+    /// Whether some block has been built once for each turn of a loop, so that its counts stand for all the copies.
+    pub has_peeled: bool,
 }
 
 impl Scope {

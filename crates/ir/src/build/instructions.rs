@@ -105,7 +105,7 @@ impl Builder<'_> {
                 let component = self.env.class_at(self.scope().method, index);
                 self.new_array(component.and_then(|component| self.env.array_of(component)))?;
             }
-            I::NewMultiArray { .. } => self.perform_in_runtime()?,
+            I::NewMultiArray { class, dimensions } => self.new_multi_array(class, dimensions.into())?,
             I::CheckCast(index) => self.check_cast(index)?,
             I::InstanceOf(index) => self.instance_of(index)?,
             I::MonitorEnter => self.monitor_enter()?,

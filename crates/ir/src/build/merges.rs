@@ -75,7 +75,9 @@ impl Builder<'_> {
             let block = &flow.blocks[source];
             if block.cycle.is_some() {
                 self.merge(paths, block.start);
-                self.open_loop(source);
+                if !self.peels_turn(source) {
+                    self.open_loop(source);
+                }
                 self.run_from(block.start);
             } else if self.arrive(paths, block.start) {
                 self.run_from(block.start);

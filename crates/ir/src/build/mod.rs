@@ -16,6 +16,7 @@ mod instructions;
 mod intrinsics;
 mod merges;
 mod objects;
+mod peeling;
 
 use std::rc::Rc;
 
@@ -71,12 +72,22 @@ struct Builder<'a> {
     flows: FxHashMap<MethodId, Rc<Flow>>,
     /// How much bytecode has been inlined, trivial methods aside.
     inlined_bytes: u32,
+    /// How much bytecode has been built again for single turns of loops.
+    peeled_bytes: u32,
 }
 
 pub fn build(env: &dyn Environment, method: MethodId, options: Options) -> Result<Graph, TooLarge> {
     let mut graph = Graph::new(method);
     let edit = Editor::new(&mut graph, env);
-    let mut builder = Builder { edit, env, options, scopes: Vec::new(), flows: FxHashMap::default(), inlined_bytes: 0 };
+    let mut builder = Builder {
+        edit,
+        env,
+        options,
+        scopes: Vec::new(),
+        flows: FxHashMap::default(),
+        inlined_bytes: 0,
+        peeled_bytes: 0,
+    };
     builder.open_scope(method);
     match options.loop_entry {
         Some(entry) => builder.enter_at_loop(entry),
@@ -110,6 +121,7 @@ impl Builder<'_> {
             headers: Vec::new(),
             returned: Vec::new(),
             wrote_final_field: false,
+            has_peeled: false,
         };
         self.scopes.push(scope);
         self.move_to(0);

@@ -11,6 +11,9 @@ use crate::op::{
 use crate::state::Resume;
 use crate::{ClassId, Element, Value};
 
+/// Up to this many rows of a new array, or elements of a clone, are made one by one.
+pub(super) const FEW_ELEMENTS: i64 = 8;
+
 impl FieldInfo {
     pub fn access(&self) -> Access {
         Access { location: Location::Field { id: self.id, offset: self.offset }, element: self.declared.element }
@@ -180,6 +183,29 @@ impl Builder<'_> {
         let Some(class) = class else { return self.unresolved() };
         let array = self.allocate_array(class, self.peek(1))?;
         self.replace_operands(1, array);
+        Ok(())
+    }
+
+    pub(super) fn new_multi_array(&mut self, index: u16, dimensions: usize) -> Step {
+        let class = self.env.class_at(self.scope().method, index);
+        let rows = self.edit.graph.as_integer(self.peek(dimensions)).filter(|rows| (1..=FEW_ELEMENTS).contains(rows));
+        let row_class = class.and_then(|class| self.env.component(class));
+        let (Some(class), Some(row_class), Some(rows), 2) = (class, row_class, rows, dimensions) else {
+            self.perform_in_runtime()?;
+            let array = self.peek(1);
+            self.edit.graph[array].known = class.map_or(Known::NON_NULL, Known::exactly);
+            return Ok(());
+        };
+        let array = self.allocate_array(class, self.peek(2))?;
+        for row in 0..rows as i32 {
+            let (row, index) = (self.allocate_array(row_class, self.peek(1))?, self.edit.graph.int(row));
+            self.store(
+                Access { location: Location::Element, element: Element::Reference },
+                &[array, index, row],
+                false,
+            );
+        }
+        self.replace_operands(2, array);
         Ok(())
     }
 

@@ -6,16 +6,14 @@ use davit_runtime::vm;
 use parking_lot::RawMutex;
 use parking_lot::lock_api::RawMutex as _;
 
-use crate::natives::system;
-
 #[unsafe(no_mangle)]
 extern "C" fn JVM_CurrentTimeMillis() -> i64 {
-    (system::epoch_nanoseconds() / 1_000_000) as i64
+    davit_platform::time::epoch_milliseconds()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_NanoTime() -> i64 {
-    system::nano_time()
+    davit_platform::time::monotonic_nanoseconds()
 }
 
 #[unsafe(no_mangle)]

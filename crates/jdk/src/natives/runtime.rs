@@ -24,8 +24,7 @@ natives! {
 
 fn free_memory(thread: &mut Thread) -> i64 {
     let usage = vm().heap.usage();
-    let unused_buffer = thread.tlab.end.get() - thread.tlab.top.get();
-    (usage.capacity() + unused_buffer).saturating_sub(usage.used()) as i64
+    (usage.capacity() + thread.tlab.room()).saturating_sub(usage.used()) as i64
 }
 
 fn gc(thread: &mut Thread) {

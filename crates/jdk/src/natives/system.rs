@@ -1,7 +1,6 @@
 //! `System`, its clocks and its properties.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
+use davit_platform::time::{epoch_milliseconds, epoch_nanoseconds, monotonic_nanoseconds};
 use davit_runtime::{Handle, Result, Thread, allocation, known, mirror};
 
 use super::nothing;
@@ -14,8 +13,8 @@ natives! {
         "setIn0(Ljava/io/InputStream;)V" => |thread: &mut Thread, stream| set_stream(thread, "in", stream),
         "setOut0(Ljava/io/PrintStream;)V" => |thread: &mut Thread, stream| set_stream(thread, "out", stream),
         "setErr0(Ljava/io/PrintStream;)V" => |thread: &mut Thread, stream| set_stream(thread, "err", stream),
-        "currentTimeMillis()J" => |_: &mut Thread| (epoch_nanoseconds() / 1_000_000) as i64,
-        "nanoTime()J" => |_: &mut Thread| nano_time(),
+        "currentTimeMillis()J" => |_: &mut Thread| epoch_milliseconds(),
+        "nanoTime()J" => |_: &mut Thread| monotonic_nanoseconds(),
         "identityHashCode(Ljava/lang/Object;)I" => identity_hash_code,
     }
     "jdk/internal/util/SystemProps$Raw" {
@@ -33,20 +32,6 @@ natives! {
 
 fn set_stream(thread: &mut Thread, name: &str, stream: Option<Handle>) -> Result<()> {
     mirror::set_static(thread, SYSTEM.get(), name, stream.into())
-}
-
-pub(crate) fn epoch_nanoseconds() -> i128 {
-    match SystemTime::now().duration_since(UNIX_EPOCH) {
-        Ok(after) => after.as_nanos() as i128,
-        Err(before) => -(before.duration().as_nanos() as i128),
-    }
-}
-
-pub(crate) fn nano_time() -> i64 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is to a `timespec`.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
-    now.tv_sec * 1_000_000_000 + now.tv_nsec
 }
 
 /// The nanoseconds since an epoch second, or -1 if that is more than 2^32 seconds away.

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_loader::{FieldRef, KlassRef};
+use davit_platform::time::epoch_nanoseconds;
 use davit_runtime::native::Unused;
 use davit_runtime::{Handle, Result, Thread, allocation, initialize, mirror, registry, strings, throwables, vm};
 
 use super::nothing;
 use super::reflection::field_of;
-use super::system::epoch_nanoseconds;
 use crate::threads::thread_of;
 
 natives! {

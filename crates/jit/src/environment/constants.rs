@@ -13,7 +13,6 @@ use davit_runtime::{Obj, Thread, mirror, vm};
 use super::{Compilation, KnownObject};
 use crate::assumptions::{Assumption, CALL_SITE};
 
-
 /// Classes and packages of the JDK that never change a final field in a way that matters.
 const TRUSTED: [&str; 9] = [
     "java/lang/invoke/",

@@ -42,6 +42,8 @@ leaves! {
     "java/lang/System" {
         writes "arraycopy" "(Ljava/lang/Object;ILjava/lang/Object;II)V" => arrays::array_copy, a b c d e;
         reads "identityHashCode" "(Ljava/lang/Object;)I" => words::identity_hash, a;
+        total "nanoTime" "()J" => threads::nano_time,;
+        total "currentTimeMillis" "()J" => threads::current_time_millis,;
     }
     "java/lang/Object" {
         reads "hashCode" "()I" => words::identity_hash, a;
@@ -120,6 +122,7 @@ leaves! {
         total "longBitsToDouble" "(J)D" => math::same_bits, a;
     }
     "java/lang/Thread" {
+        total "onSpinWait" "()V" => threads::spin,;
         changes "currentCarrierThread" "()Ljava/lang/Thread;" => threads::carrier,;
         changes "setCurrentThread" "(Ljava/lang/Thread;)V" => threads::set_current, a b;
         changes "scopedValueCache" "()[Ljava/lang/Object;" => threads::scoped_value_cache,;

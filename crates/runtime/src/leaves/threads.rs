@@ -1,6 +1,21 @@
-//! What the JDK asks of the VM each time that it mounts or unmounts a virtual thread.
+//! What threads ask of the VM often: the time, a pause, and the state of a virtual thread that mounts or unmounts.
+
+use davit_platform::time;
 
 use crate::{Obj, Thread};
+
+pub fn nano_time() -> Option<i64> {
+    Some(time::monotonic_nanoseconds())
+}
+
+pub fn current_time_millis() -> Option<i64> {
+    Some(time::epoch_milliseconds())
+}
+
+pub fn spin() -> Option<()> {
+    std::hint::spin_loop();
+    Some(())
+}
 
 pub fn current<'a>() -> Option<&'a Thread> {
     // SAFETY: a leaf runs on the current thread, which is never freed.

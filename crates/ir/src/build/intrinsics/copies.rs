@@ -1,7 +1,8 @@
 //! `System.arraycopy` and `Object.clone`, where the types are known.
 
+use crate::build::objects::FEW_ELEMENTS;
 use crate::build::{Builder, Step};
-use crate::op::{Binary, Condition, Fence, Op, Reason, Relation, Type};
+use crate::op::{Access, Binary, Condition, Fence, Location, Op, Reason, Relation, Type};
 use crate::state::Resume;
 use crate::{ClassId, Element, Value};
 
@@ -59,7 +60,16 @@ impl Builder<'_> {
         self.guard(is_declared, Reason::ArrayClass)?;
         let (length, zero) = (self.length_of(original)?, self.edit.graph.int(0));
         let copy = self.allocate_array(class, length)?;
-        self.edit.append(Op::CopyElements(element), Type::Void, &[original, zero, copy, zero, length]);
+        let Some(few) = self.edit.graph.as_integer(length).filter(|&length| length <= FEW_ELEMENTS) else {
+            self.edit.append(Op::CopyElements(element), Type::Void, &[original, zero, copy, zero, length]);
+            return Ok(copy);
+        };
+        let access = Access { location: Location::Element, element };
+        for index in 0..few as i32 {
+            let index = self.edit.graph.int(index);
+            let content = self.load(access, &[original, index], None);
+            self.store(access, &[copy, index, content], false);
+        }
         Ok(copy)
     }
 }

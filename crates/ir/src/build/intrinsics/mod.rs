@@ -104,7 +104,6 @@ impl Builder<'_> {
             Intrinsic::IsCompileConstant => self.edit.graph.int(self.edit.graph[args[0]].op.is_floating().into()),
             Intrinsic::KeepAlive => self.edit.append(Op::KeepAlive, ty, args),
             Intrinsic::Fence(fence) => self.edit.append(Op::Fence(fence), ty, &[]),
-            Intrinsic::Nothing => return Some(Ok(None)),
             _ => self.access_raw_memory(intrinsic, args)?,
         };
         Some(Ok(call.result.map(|_| value)))

@@ -3,27 +3,23 @@
 use smallvec::SmallVec;
 
 use super::Escape;
-use super::objects::{Form, Object, Objects, Slot};
+use super::objects::{Form, Object, Slot};
 use crate::edit::Editor;
 use crate::graph::Known;
 use crate::op::Op;
-use crate::passes::rewrite::Visitor;
 use crate::{Block, Value};
-
-/// What a loop's back edges have to agree with.
-#[derive(Clone)]
-pub(super) struct Header {
-    objects: Objects,
-    /// The fields that its added parameters stand for, in order.
-    varying: Vec<(Value, Slot)>,
-}
 
 /// The values that one object goes by on each path into a merge.
 type Identities = SmallVec<[Value; 4]>;
 
 impl Escape<'_> {
     /// Acts as if at the end of a block that the walk has left.
-    fn at_end<R>(&mut self, edit: &mut Editor, block: Block, act: impl FnOnce(&mut Self, &mut Editor) -> R) -> R {
+    pub(super) fn at_end<R>(
+        &mut self,
+        edit: &mut Editor,
+        block: Block,
+        act: impl FnOnce(&mut Self, &mut Editor) -> R,
+    ) -> R {
         let current = std::mem::replace(&mut edit.block, block);
         std::mem::swap(&mut self.objects, &mut self.at_ends[block]);
         let result = act(self, edit);
@@ -33,7 +29,7 @@ impl Escape<'_> {
     }
 
     /// The values that are needed from the current block on, the parameters that it still has aside.
-    fn live_in(&self, edit: &Editor) -> Vec<Value> {
+    pub(super) fn live_in(&self, edit: &Editor) -> Vec<Value> {
         let pruned = self.original[edit.block].params.iter().filter(|&&param| edit.graph[param].op == Op::Alias);
         let mut live: Vec<_> =
             self.liveness.live_in[edit.block].iter().chain(pruned).map(|&value| edit.graph.resolve(value)).collect();
@@ -44,70 +40,15 @@ impl Escape<'_> {
         live
     }
 
-    pub(super) fn enter_loop(&mut self, edit: &mut Editor, preheader: Block) {
-        let (header, roots) = (edit.block, self.live_in(edit));
-        let mut varying = Vec::new();
-        self.at_end(edit, preheader, |escape, edit| {
-            escape.realize_terminator(edit);
-            let live = escape.objects.reachable(roots.iter().copied());
-            for &value in &live {
-                if escape.plan.needed_before.contains(&(header, value)) {
-                    escape.realize(edit, value);
-                }
-            }
-            let planned = escape.plan.varying.iter().filter(|field| field.0 == header && live.contains(&field.1));
-            varying = planned.map(|field| (field.1, field.2)).collect();
-            for &(value, slot) in &varying {
-                let content = escape.objects.removed(value).and_then(|object| object.content(slot));
-                content.map(|content| escape.realize(edit, content));
-            }
-            varying.retain(|field| escape.objects.removed(field.0).is_some());
-            escape.pass_fields(edit, &varying);
-            escape.objects.0.retain(|known| live.contains(&known.0));
-        });
-        self.objects = self.at_ends[preheader].clone();
-        for &(value, slot) in &varying {
-            let param = edit.graph.add_param(header, slot.access.element.into());
-            self.objects.removed_mut(value).expect("only removed objects have varying fields").set(slot, param);
-        }
-        self.headers[header] = Some(Header { objects: self.objects.clone(), varying });
-    }
-
-    /// Adds these fields to the current block's jump.
-    fn pass_fields(&mut self, edit: &mut Editor, fields: &[(Value, Slot)]) {
-        for &(value, slot) in fields {
-            // An object that has escaped meanwhile spoils the attempt, so anything will do for it.
-            let Some(object) = self.objects.removed(value) else { continue };
-            let content = object.content_or_zero(edit.graph, slot);
-            let content = self.realize(edit, content);
-            edit.graph[edit.block].terminator.jump_args().push(content);
-        }
-    }
-
-    pub(super) fn close_loop(&mut self, edit: &mut Editor, header: Block) {
-        let Header { objects, varying } = self.headers[header].clone().expect("a header precedes its back edges");
-        self.realize_terminator(edit);
-        self.pass_fields(edit, &varying);
-        for (value, form) in &objects.0 {
-            match (form, self.objects.get(*value)) {
-                (Form::Removed(before), Some(Form::Removed(after))) => {
-                    for &(slot, content) in &after.fields {
-                        let is_changed =
-                            before.content(slot).map(|old| self.current(old)) != Some(self.current(content));
-                        if is_changed && !self.plan.varying.contains(&(header, *value, slot)) {
-                            self.plan.varying.push((header, *value, slot));
-                        }
-                    }
-                }
-                (Form::Removed(_), Some(Form::Real(_))) => _ = self.plan.needed_before.insert((header, *value)),
-                _ => {}
-            }
-        }
-    }
-
     /// The objects that come in for a parameter, if they can become one removed object: they are alike, and the
     /// parameter is the only way to them.
-    fn alike(&self, edit: &Editor, predecessors: &[Block], index: usize, roots: &[Value]) -> Option<Identities> {
+    pub(super) fn alike(
+        &self,
+        edit: &Editor,
+        predecessors: &[Block],
+        index: usize,
+        roots: &[Value],
+    ) -> Option<Identities> {
         let args = |from: Block| edit.graph[from].terminator.uses();
         let origin = |from: Block| Some(edit.graph[self.at_ends[from].removed(args(from)[index])?.origin].op);
         let first = origin(predecessors[0]).filter(|op| !matches!(op, Op::NewArray(_)))?;

@@ -3,6 +3,7 @@
 //! The walk is optimistic about loops. When it finds that it was wrong it adds to the [`Plan`], and starts again from
 //! a copy of the graph.
 
+mod loops;
 mod merges;
 mod objects;
 
@@ -49,7 +50,7 @@ struct Escape<'a> {
     may_move: bool,
     objects: Objects,
     at_ends: SecondaryMap<Block, Objects>,
-    headers: SecondaryMap<Block, Option<merges::Header>>,
+    headers: SecondaryMap<Block, Option<loops::Header>>,
 }
 
 pub(super) fn run(graph: &mut Graph, context: Context) -> bool {

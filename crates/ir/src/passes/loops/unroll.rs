@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::counted::{Bound, Counted};
 use super::{Site, for_each_loop};
-use crate::graph::Args;
+use crate::graph::{Args, BlockData};
 use crate::op::{Access, Binary, Condition, Location, Op, Relation, Type, Unary};
 use crate::passes::Context;
 use crate::{Block, Graph, Terminator, Value};
@@ -26,12 +26,19 @@ pub(super) struct Leader {
 }
 
 impl Site<'_> {
-    /// The loop, if it is counted, has only its test in its header, and has no branch or safepoint in its body.
-    pub(super) fn straight(&self) -> Option<Counted> {
+    /// The loop, if it is counted, has only its test in its header, and has no safepoint and no other way out.
+    fn simple(&self) -> Option<Counted> {
         let counted = self.counted().filter(|counted| counted.lead == 0 && counted.bound != Bound::Exact)?;
-        let graph = &self.edit.graph;
-        let is_plain = self.shape.blocks.len() == 2 && graph[self.shape.header].nodes.is_empty();
-        (is_plain && !self.nodes().any(|value| graph[value].op.is_safepoint())).then_some(counted)
+        let (graph, shape) = (&self.edit.graph, self.shape);
+        let mut successors = shape.blocks[1..].iter().flat_map(|&block| graph[block].terminator.successors());
+        let is_plain = shape.is_innermost && shape.latches.len() == 1 && graph[shape.header].nodes.is_empty();
+        let is_closed = successors.all(|&successor| self.members.contains(successor));
+        (is_plain && is_closed && !self.nodes().any(|value| graph[value].op.is_safepoint())).then_some(counted)
+    }
+
+    /// A [simple](Self::simple) loop with no branch in its body.
+    pub(super) fn straight(&self) -> Option<Counted> {
+        self.simple().filter(|_| self.shape.blocks.len() == 2)
     }
 
     /// The counter's value from which on fewer than `turns` turns are left.
@@ -77,38 +84,64 @@ impl Site<'_> {
     }
 }
 
+/// What the turns that have been copied so far have made.
+#[derive(Default)]
+struct Copies {
+    values: FxHashMap<Value, Value>,
+    /// The first copy of each index that every turn uses, and so is certain not to be negative.
+    first_indices: FxHashMap<Value, Value>,
+}
+
 fn unroll(site: &mut Site) -> Option<()> {
-    let counted = site.straight()?;
-    let nodes: Vec<_> = site.nodes().collect();
-    let factor = FACTOR.min(BUDGET / nodes.len().max(1)) & !1;
-    let is_scalar = nodes.iter().all(|&value| !matches!(site.edit.graph[value].ty, Type::Vector(_)));
+    let (counted, shape) = (site.simple()?, site.shape);
+    let factor = FACTOR.min(BUDGET / (site.nodes().count() + shape.blocks.len() - 2).max(1)) & !1;
+    let is_scalar = site.nodes().all(|value| !matches!(site.edit.graph[value].ty, Type::Vector(_)));
     (is_scalar && factor > 0 && site.usual_turns() >= 4.0 * factor as f32).then_some(())?;
+    let frequencies: Vec<_> =
+        shape.blocks.iter().map(|&block| site.edit.graph[block].frequency / factor as f32).collect();
     let stop = site.stop_before(&counted, factor as i64);
-    let leader =
-        site.lead(&counted, factor as i64, site.edit.graph[site.shape.preheader].terminator.uses().into(), stop);
-    let (mut current, mut first_indices) = (site.edit.graph[leader.header].params.clone(), FxHashMap::default());
+    let leader = site.lead(&counted, factor as i64, site.edit.graph[shape.preheader].terminator.uses().into(), stop);
+    let (mut current, mut copies) = (site.edit.graph[leader.header].params.clone(), Copies::default());
     for _ in 0..factor {
-        let mut copies: FxHashMap<_, _> =
-            site.edit.graph[site.shape.header].params.iter().copied().zip(current).collect();
-        for &value in &nodes {
-            let copy = copy_node(site, value, &copies, &mut first_indices);
-            copies.insert(value, copy);
-        }
-        current =
-            site.edit.graph[counted.body].terminator.uses().iter().map(|arg| *copies.get(arg).unwrap_or(arg)).collect();
+        copies.values.extend(site.edit.graph[shape.header].params.iter().copied().zip(current));
+        current = copy_turn(site, &frequencies, &mut copies);
     }
-    site.edit.graph[leader.body].terminator = Terminator::Jump(leader.header, current);
+    site.edit.graph[site.edit.block].terminator = Terminator::Jump(leader.header, current);
     Some(())
 }
 
-fn copy_node(
-    site: &mut Site,
-    value: Value,
-    copies: &FxHashMap<Value, Value>,
-    first_indices: &mut FxHashMap<Value, Value>,
-) -> Value {
+/// Appends a copy of the body to the editor's block, and gives what that passes on to the next turn.
+fn copy_turn(site: &mut Site, frequencies: &[f32], copies: &mut Copies) -> Args {
+    let (shape, mut next_turn) = (site.shape, Args::new());
+    let mut blocks = FxHashMap::from_iter([(shape.blocks[1], site.edit.block)]);
+    for (&block, &frequency) in shape.blocks.iter().zip(frequencies).skip(2) {
+        blocks.insert(block, site.add_block(blocks[&site.dominators.parent(block)], frequency));
+    }
+    for &block in &shape.blocks[1..] {
+        site.edit.block = blocks[&block];
+        let BlockData { params, nodes, mut terminator, .. } = site.edit.graph[block].clone();
+        for param in params {
+            copies.values.insert(param, site.edit.graph.add_param(site.edit.block, site.edit.graph[param].ty));
+        }
+        for value in nodes {
+            let copy = copy_node(site, value, copies);
+            copies.values.insert(value, copy);
+        }
+        terminator.uses_mut().iter_mut().for_each(|used| *used = *copies.values.get(used).unwrap_or(used));
+        if block == shape.latches[0] {
+            next_turn = terminator.uses().into();
+        } else {
+            terminator.successors_mut().iter_mut().for_each(|successor| *successor = blocks[successor]);
+            site.edit.graph[site.edit.block].terminator = terminator;
+        }
+    }
+    next_turn
+}
+
+fn copy_node(site: &mut Site, value: Value, copies: &mut Copies) -> Value {
     let mut node = site.edit.graph[value].clone();
-    node.uses_mut().for_each(|used| *used = *copies.get(used).unwrap_or(used));
+    let (index, is_usual) = (node.args.get(1).copied(), site.runs_every_turn(node.block));
+    node.uses_mut().for_each(|used| *used = *copies.values.get(used).unwrap_or(used));
     (node.block, site.edit.position) = (site.edit.block, node.position);
     if let Op::Binary(op @ (Binary::Add | Binary::Sub)) = node.op {
         return site.sum(op, node.args[0], node.args[1]);
@@ -116,11 +149,14 @@ fn copy_node(
     if node.op.is_pure() {
         return site.edit.pure(node.op, node.ty, &node.args);
     }
-    if let Op::Load(access) | Op::Store { access, .. } = &mut node.op
+    if let (Op::Load(access) | Op::Store { access, .. }, Some(index)) = (&mut node.op, index)
         && access.location == Location::Element
-        && let Some(indexed) = site.indexed(*access, node.args[1], *first_indices.entry(value).or_insert(node.args[1]))
     {
-        (*access, node.args[1]) = indexed;
+        if is_usual {
+            copies.first_indices.entry(index).or_insert(node.args[1]);
+        }
+        let indexed = copies.first_indices.get(&index).and_then(|&first| site.indexed(*access, node.args[1], first));
+        (*access, node.args[1]) = indexed.unwrap_or((*access, node.args[1]));
     }
     let copy = site.edit.graph.nodes.push(node);
     site.edit.graph[site.edit.block].nodes.push(copy);
