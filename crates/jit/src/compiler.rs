@@ -125,6 +125,7 @@ fn compile(
         optimizes,
         profiles,
         speculates: optimizes && jit().ledger.lock().record(request.method).discards < MAX_DISCARDS,
+        fails_guards: flags.stress.deopt,
         max_inline_size: if inlines { flags.max_inline_size } else { 0 },
         hot_inline_size: if inlines { flags.freq_inline_size } else { 0 },
         loop_entry: request.loop_entry,

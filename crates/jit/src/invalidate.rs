@@ -92,6 +92,7 @@ pub fn forget_dead_classes() {
     let mut ledger = jit().ledger.lock();
     // SAFETY: a frame would have kept those classes alive.
     unsafe { free(&mut ledger, "a class was unloaded", |code| code.unloadable.iter().any(|class| class.is_dead())) };
+    ledger.installed.iter().flat_map(|code| code.sites.values()).for_each(|site| site.forget_target());
     ledger.records.retain(|method, _| !method.holder.is_dead());
     ledger.queue.forget_dead_methods();
     ledger.unloadings += 1;

@@ -6,9 +6,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use davit_classfile::bytecode::{Instruction, InvokeKind};
-use davit_layout::ThreadBlock;
 use davit_layout::method::SiteHeader;
 use davit_layout::profile::TypeProfile;
+use davit_layout::{COMPRESSION_SHIFT, ThreadBlock};
 use davit_loader::{Call, MethodRef};
 use davit_platform::stubs::{self, Forward, Link, Return, Stub};
 use davit_runtime::{Obj, Value, profile};
@@ -77,17 +77,30 @@ impl Site {
     /// `first` is the call's first word, if it has any.
     #[inline]
     unsafe fn select(&self, first: u64) -> Option<MethodRef> {
-        let receiver = || {
-            // SAFETY: the first word of a call that is not static is its receiver.
-            let class = unsafe { Obj::from_slot(first) }?.klass();
-            self.receivers.inspect(|profile| profile.record(class.narrow()));
-            Some(class)
+        // SAFETY: the first word of a call that is not static is its receiver.
+        let receiver = || unsafe { Obj::from_slot(first) }.map(Obj::klass);
+        let (class, target) = match self.call.get()? {
+            &Call::Virtual { index, .. } => {
+                receiver().map(|class| (class, class.vtable().get(index as usize).copied()))?
+            }
+            Call::Interface(call) => receiver().map(|class| (class, call.select(class).ok()))?,
+            call => return (call.method().access.is_static() || first != 0).then_some(call.method()),
         };
-        match *self.call.get()? {
-            Call::Virtual { index, .. } => receiver()?.vtable().get(index as usize).copied(),
-            Call::Interface(call) => call.select(receiver()?).ok(),
-            call => (call.method().access.is_static() || first != 0).then_some(call.method()),
+        self.receivers.inspect(|profile| profile.record(class.narrow()));
+        let only_target = &self.header.only_target;
+        match (self.receivers.is_some_and(TypeProfile::has_several_classes), only_target.load(Relaxed)) {
+            (false, 0) => {
+                let compressed = (target?.address() >> COMPRESSION_SHIFT) as u64;
+                only_target.store(compressed << 32 | u64::from(class.narrow().0), Release);
+            }
+            (true, 1..) => self.forget_target(),
+            _ => {}
         }
+        target
+    }
+
+    pub fn forget_target(&self) {
+        self.header.only_target.store(0, Relaxed);
     }
 }
 

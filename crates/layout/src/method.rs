@@ -4,7 +4,7 @@
 //! Java type, so a call's machine signature depends only on how many arguments it has.
 
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 
 #[derive(Default)]
 #[repr(C)]
@@ -36,9 +36,13 @@ pub const BACK_EDGE_LIMIT_OFFSET: u32 = offset_of!(MethodHeader, back_edge_limit
 #[repr(C)]
 pub struct SiteHeader {
     pub entry: AtomicUsize,
+    /// While a call has met only one class of receiver, that class in the low half and its compressed target in the
+    /// high half. Such calls are passed on at once, and are not counted.
+    pub only_target: AtomicU64,
     pub runs: AtomicU32,
 }
 
 const _: () = assert!(offset_of!(SiteHeader, entry) == ENTRY_OFFSET as usize);
 
 pub const SITE_RUNS_OFFSET: u32 = offset_of!(SiteHeader, runs) as u32;
+pub const SITE_ONLY_TARGET_OFFSET: u32 = offset_of!(SiteHeader, only_target) as u32;

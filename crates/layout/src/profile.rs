@@ -76,6 +76,11 @@ impl TypeProfile {
         self.counts.store(counts + (1 << (row * COUNT_BITS)), Relaxed);
     }
 
+    #[inline]
+    pub fn has_several_classes(&self) -> bool {
+        self.classes[1].load(Relaxed) != 0
+    }
+
     /// The relative frequencies of the first class, the second, and all others, from a copy of the first cell.
     pub fn frequencies_in(counts: u32) -> [u32; 3] {
         [0, 1, 2].map(|row| counts >> (row * COUNT_BITS) & COUNT_MAX)

@@ -89,10 +89,16 @@ impl Lowering<'_> {
         let (Location::Field { offset, .. }, Some(cache)) = (field.location, self.graph.as_object(node.args[1])) else {
             unreachable!("a box has a field and a constant cache");
         };
+        let count = self.env.array_length(cache).expect("the cache is an array");
+        let index = self.graph.as_integer(node.args[0]).map(|value| value.wrapping_sub(object::LEAST_CACHED_BOX));
+        if let Some(index) = index.filter(|index| (0..count.into()).contains(index)) {
+            let cache = self.constant(Constant::Object(cache));
+            let narrow = self.load(types::I32, cache, object::ELEMENTS_OFFSET + 4 * index as u32);
+            return self.expand(narrow);
+        }
         let value = self.get(node.args[0]);
         let (cached, slow, found) = (self.new_block(false), self.new_block(true), self.new_block(false));
         let index = self.ins().iadd_imm_s(value, -object::LEAST_CACHED_BOX);
-        let count = self.env.array_length(cache).expect("the cache is an array");
         let is_cached = self.ins().icmp_imm_u(IntCC::UnsignedLessThan, index, i64::from(count));
         self.leave_if(is_cached, cached);
         let fresh = self.bump_instance(class, slow);

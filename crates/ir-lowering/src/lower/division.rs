@@ -38,7 +38,7 @@ impl Lowering<'_> {
         let (bits, log) = (i64::from(ty.bits()), i64::from(u64::BITS - (divisor - 1).leading_zeros()));
         let sign = self.ins().sshr_imm_u(dividend, bits - 1);
         if divisor.is_power_of_two() {
-            let bias = self.ins().ushr_imm_u(sign, bits - log);
+            let bias = self.ins().ushr_imm_u(if log == 1 { dividend } else { sign }, bits - log);
             let biased = self.ins().iadd(dividend, bias);
             return self.ins().sshr_imm_u(biased, log);
         }

@@ -71,6 +71,20 @@ impl Lowering<'_> {
         }
     }
 
+    /// A reference that has just been expanded by a shift need not be shifted back.
+    fn compress(&mut self, reference: clif::Value) -> clif::Value {
+        let (dfg, layout) = (&self.cursor.func.dfg, &self.cursor.func.layout);
+        let definition = dfg.value_def(reference).inst();
+        // From further away, both forms would take a register.
+        let is_recent = definition.is_some_and(|inst| layout.inst_block(inst) == Some(self.current_block()));
+        match definition.map(|inst| dfg.insts[inst]) {
+            Some(clif::InstructionData::Binary { opcode: clif::Opcode::Ishl, args: [narrow, _] }) if is_recent => {
+                narrow
+            }
+            _ => self.ins().ushr_imm_u(reference, i64::from(COMPRESSION_SHIFT)),
+        }
+    }
+
     /// The bits that the heap holds for a value.
     fn stored_form(&mut self, element: Element, value: Value) -> clif::Value {
         let (ty, storage) = (self.graph[value].ty, storage_type(element));
@@ -78,11 +92,7 @@ impl Lowering<'_> {
             return self.integer(storage, constant);
         }
         let register = self.get(value);
-        let bits = if ty == Type::Reference {
-            self.ins().ushr_imm_u(register, i64::from(COMPRESSION_SHIFT))
-        } else {
-            register
-        };
+        let bits = if ty == Type::Reference { self.compress(register) } else { register };
         if clif_type(ty) == storage || matches!(ty, Type::Vector(_)) { bits } else { self.ins().ireduce(storage, bits) }
     }
 

@@ -5,7 +5,7 @@ use davit_layout::profile::{NOT_TAKEN, SWITCH_CASES, SWITCH_DEFAULT, TAKEN};
 
 use super::{Builder, Ended, Step};
 use crate::edit::Decision;
-use crate::op::{Condition, Fence, Op, Reason, Relation, Type};
+use crate::op::{Condition, Constant, Fence, Op, Reason, Relation, Type};
 use crate::{Block, Kind, Terminator, Value};
 
 /// The least share of a branch that a way is given, however seldom it has been seen.
@@ -71,7 +71,7 @@ impl Builder<'_> {
         }
     }
 
-    pub(super) fn comparison(condition: bytecode::Condition, left: Value, right: Value) -> Condition {
+    fn comparison(condition: bytecode::Condition, left: Value, right: Value) -> Condition {
         use bytecode::Condition::*;
         match condition {
             Eq | Ne => Condition::new(Relation::Equal, left, right).negated_if(condition == Ne),
@@ -80,12 +80,35 @@ impl Builder<'_> {
         }
     }
 
-    pub(super) fn branch(&mut self, condition: Condition, operands: usize, taken: u32, next: u32) -> Step {
+    /// Guards that a branch does not go the way of `is_taken`. In the guard's state, constants that go that way stand
+    /// in for the operands, which then need not be computed or kept just for the interpreter.
+    fn prune(&mut self, test: bytecode::Condition, condition: Condition, operands: usize, is_taken: bool) -> Step {
+        let zero = self.edit.graph.int(0);
+        let goes_there = |&left: &i32| {
+            let trial = Self::comparison(test, self.edit.graph.int(left), zero);
+            matches!(self.edit.decide(trial), Decision::Always(holds) if holds == is_taken)
+        };
+        let left = [0, -1, 1].into_iter().find(goes_there).expect("a comparison can go either way");
+        let stand_ins = match self.edit.graph[condition.args[0]].ty {
+            Type::Int => Some([left, 0].map(Constant::Int)),
+            _ => (left == 0).then_some([Constant::Null; 2]),
+        };
+        if let Some(stand_ins) = stand_ins.filter(|_| !self.options.fails_guards) {
+            self.drop_slots(operands);
+            stand_ins[..operands].iter().for_each(|&constant| self.push_constant(constant));
+        }
+        self.guard(condition.negated_if(is_taken), Reason::Unreached)
+    }
+
+    /// Compares the top two operands, or the top one with `zero`.
+    pub(super) fn branch(&mut self, test: bytecode::Condition, zero: Option<Value>, taken: u32, next: u32) -> Step {
+        let operands = if zero.is_some() { 1 } else { 2 };
+        let condition = Self::comparison(test, self.peek(operands), zero.unwrap_or(self.peek(1)));
         let profiled = self.profiled_frequencies([TAKEN, NOT_TAKEN]);
         let is_open = matches!(self.edit.decide(condition), Decision::Depends(_));
         let ways = match profiled {
             Some([yes, no]) if is_open && (yes == 0.0 || no == 0.0) && self.may_guess(Reason::Unreached) => {
-                self.guard(condition.negated_if(yes == 0.0), Reason::Unreached)?;
+                self.prune(test, condition, operands, yes == 0.0)?;
                 let here = Some(self.edit.block);
                 [here.filter(|_| no == 0.0), here.filter(|_| yes == 0.0)]
             }

@@ -73,11 +73,9 @@ impl Builder<'_> {
             }
             I::IfZero(kind, condition, target) => {
                 let zero = self.edit.graph.constant(Constant::zero(kind));
-                self.branch(Self::comparison(condition, self.peek(1), zero), 1, target, next)?;
+                self.branch(condition, Some(zero), target, next)?;
             }
-            I::IfCompare(_, condition, target) => {
-                self.branch(Self::comparison(condition, self.peek(2), self.peek(1)), 2, target, next)?
-            }
+            I::IfCompare(_, condition, target) => self.branch(condition, None, target, next)?,
             I::Goto(target) => {
                 self.jump(target);
                 return Err(Ended);

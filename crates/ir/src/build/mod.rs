@@ -46,6 +46,8 @@ pub struct Options {
     pub profiles: bool,
     /// Whether to leave out what has not happened so far.
     pub speculates: bool,
+    /// Whether guards will be made to fail although they hold, as under `--stress=deopt`.
+    pub fails_guards: bool,
     /// The most bytecode that is inlined at a site that is not hot, and at one that is.
     pub max_inline_size: u32,
     pub hot_inline_size: u32,

@@ -70,6 +70,14 @@ impl Editor<'_> {
         Some(self.binary(Binary::Mul, left, reciprocal))
     }
 
+    /// The other term of a sum, if one has been shifted beyond `mask`. That makes checks of alignment invariant.
+    fn without_high_term(&self, sum: Value, mask: i64) -> Option<Value> {
+        let node = Some(&self.graph[sum]).filter(|node| node.op == Op::Binary(Binary::Add))?;
+        let is_high =
+            |term| self.as_binary_with_constant(Binary::Shl, term).is_some_and(|(_, count)| mask >> count == 0);
+        (0..2).find(|&index| is_high(node.args[index])).map(|index| node.args[1 - index])
+    }
+
     fn fold_rotation(&mut self, high: Value, low: Value) -> Option<Value> {
         let (value, up) = self.as_binary_with_constant(Binary::Shl, high)?;
         let (same, down) = self.as_binary_with_constant(Binary::Ushr, low)?;
@@ -92,6 +100,9 @@ impl Editor<'_> {
             (Div, _) if power.is_some() && *range(self).start() >= 0 => self.binary_with(Shr, value, power?),
             (Rem, _) if power.is_some() && *range(self).start() >= 0 => self.binary_with(And, value, constant - 1),
             (And, 1..) if constant & constant.wrapping_add(1) == 0 && within(&range(self), &(0..=constant)) => value,
+            (And, 1..) if let Some(rest) = self.without_high_term(value, constant) => {
+                self.binary_with(And, rest, constant)
+            }
             (Add | Mul | And | Or | Xor, _) => {
                 let (inner, first) = self.as_binary_with_constant(op, value)?;
                 self.binary_with(op, inner, evaluate(op, ty, first, constant)?)

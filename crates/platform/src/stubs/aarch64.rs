@@ -5,7 +5,7 @@
 
 use std::arch::naked_asm;
 
-use davit_layout::{Slot, ThreadBlock};
+use davit_layout::{COMPRESSION_SHIFT, Slot, ThreadBlock, method, object};
 
 use super::{HANDLERS, STUBS, Stub};
 
@@ -148,6 +148,10 @@ pub unsafe extern "C" fn returned() {
 #[unsafe(naked)]
 pub unsafe extern "C" fn dispatch() {
     naked_asm!(
+        "ldr x16, [x0, #{only_target}]\n cbz w16, 2f",
+        "cbz x1, 2f\n ldr w17, [x1, #{klass}]\n cmp w16, w17\n b.ne 2f",
+        "lsr x0, x16, #32\n lsl x0, x0, #{shift}\n ldr x16, [x0, #{entry}]\n br x16",
+        "2:",
         open_frame!(64),
         arguments!("stp"),
         call_handler!(),
@@ -157,6 +161,10 @@ pub unsafe extern "C" fn dispatch() {
         "br x16",
         handlers = sym HANDLERS,
         index = const STUBS,
+        only_target = const method::SITE_ONLY_TARGET_OFFSET,
+        klass = const object::KLASS_OFFSET,
+        shift = const COMPRESSION_SHIFT,
+        entry = const method::ENTRY_OFFSET,
     )
 }
 

@@ -2,7 +2,7 @@
 
 use std::arch::naked_asm;
 
-use davit_layout::{Slot, ThreadBlock};
+use davit_layout::{COMPRESSION_SHIFT, Slot, ThreadBlock, method, object};
 
 use super::{HANDLERS, STUBS, Stub};
 
@@ -102,6 +102,10 @@ pub unsafe extern "C" fn returned() {
 #[unsafe(naked)]
 pub unsafe extern "C" fn dispatch() {
     naked_asm!(
+        "mov rax, [rdi + {only_target}]; test eax, eax; jz 2f",
+        "test rsi, rsi; jz 2f; cmp eax, [rsi + {klass}]; jne 2f",
+        "shr rax, 32; shl rax, {shift}; mov rdi, rax; jmp [rax + {entry}]",
+        "2:",
         save_arguments!(),
         call_handler!(),
         "mov rdi, rax; mov rax, rdx",
@@ -109,6 +113,10 @@ pub unsafe extern "C" fn dispatch() {
         "leave; jmp rax",
         handlers = sym HANDLERS,
         index = const STUBS,
+        only_target = const method::SITE_ONLY_TARGET_OFFSET,
+        klass = const object::KLASS_OFFSET,
+        shift = const COMPRESSION_SHIFT,
+        entry = const method::ENTRY_OFFSET,
     )
 }
 

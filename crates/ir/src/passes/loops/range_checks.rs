@@ -46,7 +46,9 @@ impl Site<'_> {
     fn after(&mut self, value: Value, turns: Value) -> Value {
         let (op, args) = (self.edit.graph[value].op, self.edit.graph[value].args.clone());
         match op {
+            _ if self.is_invariant(value) && self.edit.graph[value].ty == Type::Long => value,
             _ if self.is_invariant(value) => self.widen(value),
+            Op::Unary(Unary::Convert) => self.after(args[0], turns),
             Op::Binary(Binary::Shl) => {
                 let shifted = self.after(args[0], turns);
                 self.edit.binary(Binary::Shl, shifted, args[1])
@@ -64,6 +66,15 @@ impl Site<'_> {
         }
     }
 
+    /// Whether a `Long` is the counter, perhaps scaled a little, as an offset into a memory segment is.
+    fn is_wide_offset(&self, value: Value, counted: &Counted) -> bool {
+        let scaled = self.edit.as_binary_with_constant(Binary::Shl, value).filter(|(_, count)| (0..16).contains(count));
+        let node = &self.edit.graph[scaled.map_or(value, |scaled| scaled.0)];
+        (node.op, node.ty) == (Op::Unary(Unary::Convert), Type::Long)
+            && node.args[0] == counted.counter
+            && counted.lead == 0
+    }
+
     fn is_predictable(&self, guard: Value, counted: &Counted) -> bool {
         let node = &self.edit.graph[guard];
         let Some(Condition { test, args }) = node.condition().filter(|_| matches!(node.op, Op::Guard(..))) else {
@@ -79,7 +90,8 @@ impl Site<'_> {
         is_monotonic
             && is_usual
             && node.block != self.shape.header
-            && args.iter().all(|&arg| self.linear_bits(arg, 0).is_some())
+            && (args.iter().all(|&arg| self.linear_bits(arg, 0).is_some())
+                || test.relation == Relation::Below && self.is_wide_offset(args[0], counted))
     }
 
     fn require_int(&mut self, entry: &Entry, exact: Value) {
@@ -141,7 +153,8 @@ fn predicate(site: &mut Site) -> Option<()> {
     for &guard in &guards {
         let condition = site.edit.graph[guard].condition()?;
         [first, last].into_iter().for_each(|turns| site.require_after(&entry, condition, turns, &counted));
-        is_bounded |= condition.test.relation == Relation::Below || site.edit.graph[condition.args[1]].op == Op::Length;
+        let is_index = condition.test.relation == Relation::Below && site.edit.graph[condition.args[1]].ty == Type::Int;
+        is_bounded |= is_index || site.edit.graph[condition.args[1]].op == Op::Length;
         let block = site.edit.graph[guard].block;
         site.edit.graph[block].nodes.retain(|&value| value != guard);
     }
