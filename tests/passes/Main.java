@@ -9,7 +9,7 @@ public class Main {
 
     static int tidy(int[] values, int scale) {
         int sum = 0;
-        for (int i = 0; i < 3; i++) {
+        for (int i = 0; i < 9; i++) {
             sum += values[i] * scale;
             scale += 0;
         }

@@ -146,7 +146,7 @@ impl Heap {
         let (young_size, survivor_size) = policy.young_layout(heap.end - top - request);
         state.live_bytes = top - heap.start;
         spaces.old.top = top;
-        policy.young.forget_survivors();
+        policy.note_full_collection();
         spaces.lay_out_young(young_size, survivor_size);
         spaces.old.resize(policy.old_capacity(state.live_bytes + request, occupied[0].len()));
         policy.size_young(spaces);

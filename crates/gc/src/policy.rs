@@ -66,19 +66,26 @@ pub struct Policy {
     pub young: YoungPolicy,
     last_collection_end: Instant,
     futile_collections: u32,
+    /// About how much has been allocated since the last full collection.
+    young_bytes: usize,
 }
 
 impl Policy {
     pub fn new(config: Config) -> Self {
         let young = YoungPolicy::new(config.max_tenuring_threshold);
-        Self { config, young, last_collection_end: Instant::now(), futile_collections: 0 }
+        Self { config, young, last_collection_end: Instant::now(), futile_collections: 0, young_bytes: 0 }
     }
 
     /// Whether the next collection, the `number`th, can and should be a young one.
     pub fn prefers_young(&self, spaces: &Spaces, number: u64) -> bool {
         let is_stress_turn = self.config.stress && (number + 1).is_multiple_of(STRESS_FULL_PERIOD);
         let eden_is_squeezed = spaces.eden.capacity() < self.young.eden.min(spaces.eden.end - spaces.eden.start) / 4;
+        // What crowds the young generation out may have died since, and only a full collection can tell.
+        let wanted = self.young.eden.max(MIN_EDEN).min(self.young_layout(self.config.max_size).0);
+        let is_due_for_room =
+            spaces.eden.end - spaces.eden.start < wanted / 4 && self.young_bytes > self.config.max_size;
         !is_stress_turn
+            && !is_due_for_room
             && !eden_is_squeezed
             && spaces.old.top <= spaces.old.limit
             && spaces.eden.used().len() <= spaces.promotion_room()
@@ -87,8 +94,14 @@ impl Policy {
     pub fn adapt_to_young_collection(&mut self, spaces: &Spaces, pause: Duration, survivors: &Survivors) {
         let period = std::mem::replace(&mut self.last_collection_end, Instant::now()).elapsed();
         let (old_bytes, survivor_capacity) = (spaces.old.used().len(), spaces.from.capacity());
+        self.young_bytes += spaces.eden.capacity();
         self.young.adapt(&Sample { pause, period, survivors: *survivors, old_bytes, survivor_capacity });
         self.young.eden = self.young.eden.min(spaces.eden.end - spaces.eden.start);
+    }
+
+    pub fn note_full_collection(&mut self) {
+        self.young.forget_survivors();
+        self.young_bytes = 0;
     }
 
     /// Sizes eden and the survivor spaces within their ranges. Eden must be empty.
