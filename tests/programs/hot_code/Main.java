@@ -63,7 +63,23 @@ public class Main {
         return hash;
     }
 
+    /** Rotates an array by overlapping copies, none of which may be made twice. */
+    static String rotated(int turns) {
+        Object[] items = {1, 2, 3, 4, 5, 6, 7};
+        for (int turn = 0; turn < turns; turn++) {
+            rotate(items);
+        }
+        return Arrays.toString(items);
+    }
+
+    static void rotate(Object[] items) {
+        Object last = items[items.length - 1];
+        System.arraycopy(items, 0, items, 1, items.length - 1);
+        items[0] = last;
+    }
+
     public static void main(String[] args) {
+        System.out.println("overlapping copies " + rotated(20_000_000));
         System.out.println("entered in an inner loop " + nestedLoops(40));
         check("arraycopy", n -> {
             short[] values = {1, 2, 3, 4, 5};

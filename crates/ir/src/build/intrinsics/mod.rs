@@ -12,7 +12,7 @@ pub use table::Intrinsic;
 
 use super::calls::{Call, Returns};
 use super::{Builder, Step};
-use crate::environment::{KnownField, Leaf};
+use crate::environment::{KnownField, Leaf, Writes};
 use crate::graph::Known;
 use crate::op::{Access, Binary, Condition, Constant, Location, OnNull, Op, Reason, Relation, Type, Unary};
 use crate::state::Resume;
@@ -180,7 +180,9 @@ impl Builder<'_> {
         let word = self.edit.append(Op::Leaf(leaf), Type::Long, &call.arguments);
         let mut returns = Returns::new();
         let declined = self.edit.compared_with(Relation::Equal, word, Leaf::DECLINED);
-        if leaf.may_decline && self.may_guess(Reason::Intrinsic) {
+        // The interpreter makes the call anew, which must not repeat what the leaf has written.
+        let could_repeat = self.options.fails_guards && leaf.writes != Writes::Nothing;
+        if leaf.may_decline && !could_repeat && self.may_guess(Reason::Intrinsic) {
             if self.guard(!declined, Reason::Intrinsic).is_err() {
                 return returns;
             }
