@@ -67,8 +67,9 @@ fn a_disabled_pass_does_not_run_and_an_unknown_one_is_refused() {
 fn dumped_clif_parses_and_leads_back_to_the_source() {
     let folder = fresh_folder("tiers-dumps");
     run_with(&["--dump-clif=Main::m*", &format!("--dump-dir={}", folder.display())]);
-    let dumps: Vec<_> =
-        folder.read_dir().unwrap().map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let files = folder.read_dir().unwrap().map(|file| file.unwrap().path());
+    let texts = files.filter(|file| file.extension() == Some("clif".as_ref()));
+    let dumps: Vec<_> = texts.map(|file| fs::read_to_string(file).unwrap()).collect();
     assert_eq!(dumps.len(), 4);
     for dump in &dumps {
         assert_eq!(cranelift_reader::parse_functions(dump).unwrap().len(), 1);

@@ -192,7 +192,7 @@ flags! {
     Davit "dump-ssa" dump_ssa: Vec<String> = Vec::new();
     /// Write an HTML page on each compiled method that matches a pattern: its history, and every stage of its code.
     Davit "explain" explain: Vec<String> = Vec::new();
-    /// Write dumps and those pages in this folder, not to standard error and the working folder.
+    /// Write dumps and those pages in this folder, not to standard error and the working folder; each .clif gets a .bin of its code.
     Davit "dump-dir" dump_dir: Option<PathBuf> = None;
     /// Print how the objects of a class, such as java.util.HashMap or int[], lie in memory.
     Davit "print-layout" print_layout: Vec<String> = Vec::new();

@@ -158,6 +158,9 @@ fn compile(
         davit_ir_lowering::Error::Cranelift(fault) => Failure::Fault(fault),
     })?;
     machine.clif.take().inspect(|clif| log::dump(id, request, "clif", clif));
+    if is_dumped {
+        log::dump_file(id, request, "bin", &machine.bytes);
+    }
     let names = env.finish().ok_or(Failure::OutOfMemory)?;
     if let Some(stages) = stages {
         stages.publish(id, request.method, &graph, &machine, &names);

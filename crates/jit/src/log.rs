@@ -87,9 +87,18 @@ pub fn file_name(number: u32, method: davit_loader::MethodRef, extension: &str) 
 }
 
 pub fn dump(id: u32, request: Request, extension: &str, text: &str) {
-    let Some(folder) = &vm().flags().dump_dir else { return eprintln!("{text}") };
+    if vm().flags().dump_dir.is_some() {
+        dump_file(id, request, extension, text.as_bytes())
+    } else {
+        eprintln!("{text}")
+    }
+}
+
+/// Does nothing unless there is a folder for dumps.
+pub fn dump_file(id: u32, request: Request, extension: &str, contents: &[u8]) {
+    let Some(folder) = &vm().flags().dump_dir else { return };
     let path = folder.join(file_name(id, request.method, extension));
-    if let Err(error) = fs::create_dir_all(folder).and_then(|()| fs::write(&path, text)) {
+    if let Err(error) = fs::create_dir_all(folder).and_then(|()| fs::write(&path, contents)) {
         eprintln!("Warning: cannot write {}: {error}", path.display());
     }
 }
