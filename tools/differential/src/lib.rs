@@ -44,7 +44,8 @@ impl Tester<'_> {
         javac.current_dir(folder).args([
             "-J-XX:TieredStopAtLevel=1",
             "-J-XX:+UseSerialGC",
-            "-Xlint:all,-cast,-fallthrough,-divzero",
+            // Named one by one, since later compilers add lints for what the programs do on purpose.
+            "-Xlint:deprecation,empty,finally,overrides,rawtypes,static,unchecked",
             "-Werror",
         ]);
         let programs = seeds.map(|seed| (program::class_name(seed), program::source(seed)));
