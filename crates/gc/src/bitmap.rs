@@ -26,10 +26,13 @@ pub struct BlockTable<T> {
 }
 
 impl<T: Entry> BlockTable<T> {
-    pub fn new(heap: &Range<usize>) -> Self {
-        let bytes = heap.len().div_ceil(BLOCK_BYTES) * size_of::<T>();
-        let memory = Reservation::committed(bytes).expect("no address space for a collection");
-        Self { memory, heap: heap.clone(), entries: PhantomData }
+    /// A table for `heap`, all over whose first `dense_bytes` there will be entries.
+    pub fn new(heap: Range<usize>, dense_bytes: usize) -> Self {
+        let bytes_for = |heap_bytes: usize| heap_bytes.div_ceil(BLOCK_BYTES) * size_of::<T>();
+        let memory = Reservation::committed(bytes_for(heap.len())).expect("no address space for a collection");
+        // It is read at random, so for a large old generation small pages would miss the TLB nearly every time.
+        memory.prefer_huge_pages(memory.start()..memory.start() + bytes_for(dense_bytes));
+        Self { memory, heap, entries: PhantomData }
     }
 
     #[inline(always)]
@@ -43,14 +46,23 @@ impl<T: Entry> BlockTable<T> {
 
 pub struct Bitmap(BlockTable<AtomicU64>);
 
+/// Marks in one block that a thread has yet to share. Neighbours tend to be reached together, so this saves most of
+/// the atomic updates.
+#[derive(Default)]
+pub struct PendingMarks {
+    /// The index of the block among all addresses.
+    block: usize,
+    bits: u64,
+}
+
 #[inline(always)]
 fn bit_index(address: usize) -> usize {
     address % BLOCK_BYTES / ALIGNMENT
 }
 
 impl Bitmap {
-    pub fn new(heap: &Range<usize>) -> Self {
-        Self(BlockTable::new(heap))
+    pub fn new(heap: Range<usize>, dense_bytes: usize) -> Self {
+        Self(BlockTable::new(heap, dense_bytes))
     }
 
     #[inline(always)]
@@ -89,6 +101,30 @@ impl Bitmap {
             self.set::<IS_SHARED>(last, up_to_last);
         }
         is_claimed
+    }
+
+    /// Like [`Self::claim`], but other threads may claim a small object too, until `pending` is published.
+    #[inline(always)]
+    pub fn claim_loosely(&self, object: ObjRef, size: usize, pending: &mut PendingMarks) -> bool {
+        let (first, last) = (object.address(), object.address() + size - ALIGNMENT);
+        if first / BLOCK_BYTES != last / BLOCK_BYTES {
+            return self.claim::<true>(object, size);
+        }
+        if first / BLOCK_BYTES != pending.block {
+            self.publish(pending);
+            pending.block = first / BLOCK_BYTES;
+        }
+        let bits = u64::MAX << bit_index(first) & u64::MAX >> (63 - bit_index(last));
+        let is_claimed = (self.block(first) | pending.bits) & bits == 0;
+        pending.bits |= if is_claimed { bits } else { 0 };
+        is_claimed
+    }
+
+    #[inline(always)]
+    pub fn publish(&self, pending: &mut PendingMarks) {
+        if pending.bits != 0 {
+            self.0.get(pending.block * BLOCK_BYTES).fetch_or(std::mem::take(&mut pending.bits), Relaxed);
+        }
     }
 
     /// The live bytes in the block that holds `address`.

@@ -67,9 +67,15 @@ impl CardTable {
         self.entry(address).load(Relaxed) != CLEAN
     }
 
-    /// Cleans the first run of dirty cards in `addresses`, which start at a card, and returns what the run covers.
+    /// Cleans each run of dirty cards in `addresses`, which start at a card, and yields what the run covers.
     /// A last card that reaches beyond `addresses` stays dirty, since it may also speak for what lies there.
-    pub(crate) fn take_dirty_run(&self, addresses: Range<usize>) -> Option<Range<usize>> {
+    pub(crate) fn take_dirty_runs(&self, mut addresses: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        std::iter::from_fn(move || {
+            self.take_dirty_run(addresses.clone()).inspect(|run| addresses.start = run.end.next_multiple_of(BYTES))
+        })
+    }
+
+    fn take_dirty_run(&self, addresses: Range<usize>) -> Option<Range<usize>> {
         const CARDS_PER_STRIDE: usize = 32;
         let mut start = addresses.start;
         while start < addresses.end && !self.is_dirty(start) {
@@ -96,6 +102,11 @@ impl CardTable {
         (start < end).then(|| start..end.min(addresses.end))
     }
 
+    /// Says that the cards of `addresses` will be in use throughout.
+    pub(crate) fn expect_dense(&self, addresses: Range<usize>) {
+        self.memory.prefer_huge_pages(self.entry_address(addresses.start)..self.entry_address(addresses.end));
+    }
+
     pub(crate) fn clean_all(&self) {
         // SAFETY: only a collection calls this, so no thread marks cards; zero is clean.
         unsafe { self.memory.discard(self.memory.start()..self.memory.end()) };
@@ -117,6 +128,11 @@ impl ObjectStarts {
     #[inline]
     fn entry(&self, address: usize) -> *mut NarrowRef {
         (self.memory.start() as *mut NarrowRef).wrapping_add((address - self.heap_start) >> SHIFT)
+    }
+
+    /// Says that the entries of `addresses` will be in use throughout.
+    pub fn expect_dense(&self, addresses: Range<usize>) {
+        self.memory.prefer_huge_pages(self.entry(addresses.start) as usize..self.entry(addresses.end) as usize);
     }
 
     #[inline]

@@ -17,6 +17,9 @@ const REFILLS_PER_COLLECTION: usize = 32;
 /// This much of an emptied survivor space is never given back to the system.
 const KEPT_SURVIVOR_BYTES: usize = 4 << 20;
 
+/// Less than this is not worth a thread to fault it in.
+const MIN_POPULATED_BYTES: usize = 6 << 20;
+
 impl Heap {
     /// Runs a full collection.
     ///
@@ -108,8 +111,14 @@ impl Heap {
     fn collect_young(&self, state: &mut State, vm: &mut dyn Vm, start: Instant) {
         let State { spaces, policy, model, .. } = state;
         let emptied = [spaces.from.used(), spaces.eden.used()];
+        let former_top = spaces.old.top;
         let outcome = young::collect(self, spaces, *model, policy.young.tenuring_threshold, vm);
         spaces.old_untouched = spaces.old_untouched.max(spaces.old.top);
+        // The next collection is likely to promote as much, and would otherwise wait for each fresh page.
+        let fresh = spaces.old_untouched..spaces.old.limit.min(2 * spaces.old.top - former_top);
+        if fresh.len() >= MIN_POPULATED_BYTES && self.config.threads > 1 {
+            self.memory.populate_in_background(fresh);
+        }
         // The next survivors will hardly need more than twice the memory of these.
         self.release(
             emptied[0].end.min(emptied[0].start + 2 * spaces.from.used().len() + KEPT_SURVIVOR_BYTES)..emptied[0].end,
@@ -150,17 +159,15 @@ impl Heap {
         spaces.lay_out_young(young_size, survivor_size);
         spaces.old.resize(policy.old_capacity(state.live_bytes + request, occupied[0].len()));
         policy.size_young(spaces);
+        self.cards().expect_dense(spaces.old.used());
+        spaces.object_starts.expect_dense(spaces.old.used());
 
         // Memory that will soon be filled again is kept, since faulting it back in would cost more than it saves.
-        if spaces.young_start() != former_young_start {
-            self.release(top..heap.end);
-            spaces.old_untouched = top;
-        } else {
-            let kept_end = if cause == Cause::AllocationFailure || self.config.stress { spaces.old.limit } else { top };
-            let touched_end = spaces.old_untouched.max(top);
-            spaces.old_untouched = touched_end.min(kept_end);
-            self.release(spaces.old_untouched..touched_end);
-        }
+        let kept_end = if cause == Cause::AllocationFailure || self.config.stress { spaces.old.limit } else { top };
+        let touched_end = spaces.old_untouched.max(top);
+        spaces.old_untouched = touched_end.min(kept_end);
+        let has_moved = spaces.young_start() != former_young_start;
+        self.release(spaces.old_untouched..if has_moved { heap.end } else { touched_end });
         dead_root_sets
     }
 

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use davit_layout::{NarrowRef, ObjRef};
+use davit_platform::memory::prefetch;
 
 use crate::bitmap::{BLOCK_BYTES, Bitmap, BlockTable};
 use crate::cards::ObjectStarts;
@@ -21,6 +22,8 @@ use crate::{CollectionKind, Heap, RootVisitor, Vm};
 const REGION_BYTES: usize = 256 << 10;
 /// Another thread is worth starting for each time this many regions.
 const REGIONS_PER_THREAD: usize = 4;
+/// Each object's size leads to the next, so the walk would otherwise wait for memory at every step.
+const LOOKAHEAD_BYTES: usize = 1 << 10;
 
 /// Moves all marked objects, updates every reference to them, and returns the address after the last.
 pub fn compact(heap: &Heap, spaces: &Spaces, model: ObjectModel, live: Bitmap, vm: &mut dyn Vm) -> usize {
@@ -98,6 +101,7 @@ impl Compaction<'_> {
         for mut run in forwarding.live.marked_runs(region) {
             while !run.is_empty() {
                 let object = object::at(run.start);
+                prefetch(run.start + LOOKAHEAD_BYTES);
                 let klass = object::klass(object);
                 model.all_fields(object, klass, |fields| {
                     for field in fields {
@@ -138,7 +142,7 @@ struct Forwarding {
 
 impl Forwarding {
     fn new(live: Bitmap, spaces: &Spaces) -> Self {
-        let destinations = BlockTable::<AtomicU32>::new(&spaces.heap());
+        let destinations = BlockTable::<AtomicU32>::new(spaces.heap(), spaces.old.used().len());
         let (mut top, mut unmoved_end) = (spaces.old.start, spaces.old.start);
         for block in spaces.occupied().into_iter().flat_map(|range| range.step_by(BLOCK_BYTES)) {
             if top == block {

@@ -4,7 +4,7 @@ use davit_layout::klass::Shape;
 use davit_layout::{KlassHeader, ObjRef};
 use davit_platform::memory::prefetch;
 
-use crate::bitmap::Bitmap;
+use crate::bitmap::{Bitmap, PendingMarks};
 use crate::object::{self, Field, Fields, ObjectModel};
 use crate::references::{self, Discovered, Tracer};
 use crate::spaces::Spaces;
@@ -13,8 +13,8 @@ use crate::{CollectionKind, Heap, RootSet, RootVisitor, Vm};
 
 /// Marks what is reachable and settles references. Soft references last used before `soft_cutoff` count as weak.
 pub fn mark(heap: &Heap, spaces: &Spaces, model: ObjectModel, soft_cutoff: i64, vm: &mut dyn Vm) -> Bitmap {
-    let live = Bitmap::new(&spaces.heap());
-    let mut marker = Marker { model, soft_cutoff, live: &live, work: Work::default(), discovered: Default::default() };
+    let live = Bitmap::new(spaces.heap(), spaces.old.used().len());
+    let mut marker = Marker::new(model, soft_cutoff, &live);
     vm.visit_roots(CollectionKind::Full, &mut marker);
     heap.roots().strong().update_all(|root| Some(marker.object(root)));
     work::finish(&mut marker, heap.config.parallelism());
@@ -23,16 +23,24 @@ pub fn mark(heap: &Heap, spaces: &Spaces, model: ObjectModel, soft_cutoff: i64, 
     live
 }
 
+/// It has cache lines to itself, since what lies beside it on the stack is read by the other workers.
+#[repr(align(128))]
 struct Marker<'a> {
     model: ObjectModel,
     soft_cutoff: i64,
     live: &'a Bitmap,
+    pending: PendingMarks,
     /// Its items are objects that were unmarked when they were reached. One may be there more than once.
     work: Work<ObjRef>,
     discovered: Discovered,
 }
 
-impl Marker<'_> {
+impl<'a> Marker<'a> {
+    fn new(model: ObjectModel, soft_cutoff: i64, live: &'a Bitmap) -> Self {
+        let (pending, work, discovered) = Default::default();
+        Self { model, soft_cutoff, live, pending, work, discovered }
+    }
+
     #[inline(always)]
     fn reach(&mut self, object: Option<ObjRef>) {
         if let Some(object) = object
@@ -74,7 +82,13 @@ impl Worker for Marker<'_> {
     #[inline(always)]
     fn process<const IS_SHARED: bool>(&mut self, object: ObjRef) {
         let (model, klass) = (self.model, object::klass(object));
-        if !self.live.claim::<IS_SHARED>(object, model.size(object, klass)) {
+        let size = model.size(object, klass);
+        // It does no harm if two workers scan an object, unless both could discover it as a reference.
+        let is_claimed = match IS_SHARED && !object::is_reference(klass) {
+            true => self.live.claim_loosely(object, size, &mut self.pending),
+            false => self.live.claim::<IS_SHARED>(object, size),
+        };
+        if !is_claimed {
             return;
         }
         self.reach_set(object::root_set_of(klass));
@@ -92,8 +106,13 @@ impl Worker for Marker<'_> {
         self.work.first_part(fields).rev().for_each(|field| self.reach(field.get()));
     }
 
+    fn find_more(&mut self) -> bool {
+        self.live.publish(&mut self.pending);
+        false
+    }
+
     fn helper(&self) -> Self {
-        Self { work: Work::default(), discovered: Discovered::default(), ..*self }
+        Self::new(self.model, self.soft_cutoff, self.live)
     }
 
     fn absorb(&mut self, helper: Self) {

@@ -119,7 +119,9 @@ impl Policy {
     /// The sizes of the young generation's range and of a survivor space in it, when `free` bytes are left.
     pub fn young_layout(&self, free: usize) -> (usize, usize) {
         let largest = self.config.young_size.unwrap_or(self.config.max_size / (self.config.new_ratio + 1));
-        let size = align_down(largest.min(free / 2));
+        // In coarse steps, since a young generation that moves has to be faulted in again.
+        let step = (free / 2 / 16).max(1).next_power_of_two();
+        let size = align_down(largest.min(free / 2 / step * step));
         (size, align_down(size / (self.config.survivor_ratio + 2)))
     }
 

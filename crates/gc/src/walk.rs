@@ -19,7 +19,7 @@ pub fn walk(
     check: impl Fn(ObjRef, Option<(ObjRef, Field)>),
     mut visit: impl FnMut(ObjRef),
 ) {
-    let mut walker = Walker { check, seen: Bitmap::new(&heap.addresses()), pending: Vec::new() };
+    let mut walker = Walker { check, seen: Bitmap::new(heap.addresses(), 0), pending: Vec::new() };
     vm.visit_roots(CollectionKind::Full, &mut walker);
     heap.roots().for_each_owning_set(|set| set.update_all(|root| Some(walker.object(root))));
     heap.roots().weak().update_all(|root| Some(walker.object(root)));

@@ -13,6 +13,7 @@ use davit_layout::thread::Tlab;
 use davit_layout::{KlassHeader, MarkWord, ObjRef, card};
 use davit_platform::memory::prefetch;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use crate::cards::ObjectStarts;
 use crate::object::{self, Field, Fields, ObjectModel};
@@ -30,6 +31,9 @@ const BUFFER_PARTS: usize = 32;
 const BULKY_BYTES: usize = 256 << 10;
 /// Workers take the old generation's cards this many bytes of heap at a time.
 const STRIPE_BYTES: usize = 256 << 10;
+/// This many runs of dirty cards are fetched from memory together, before any is read.
+const RUNS_PER_BATCH: usize = 8;
+const CACHE_LINE: usize = 64;
 
 pub struct Outcome {
     pub survivors: Survivors,
@@ -93,6 +97,8 @@ struct Shared<'a> {
     old_objects_end: usize,
 }
 
+/// It has cache lines to itself, since what lies beside it on the stack is read by the other workers.
+#[repr(align(128))]
 struct Scavenger<'a> {
     shared: &'a Shared<'a>,
     young_start: usize,
@@ -127,17 +133,25 @@ impl<'a> Scavenger<'a> {
     }
 
     /// Cleans the cards of a stripe, and says whether any was dirty.
-    fn scan_dirty_cards(&mut self, mut unscanned: Range<usize>) -> bool {
+    fn scan_dirty_cards(&mut self, stripe: Range<usize>) -> bool {
         let Shared { model, cards, object_starts, .. } = self.shared;
-        let start = unscanned.start;
-        while let Some(run) = cards.take_dirty_run(unscanned.clone()) {
-            for (object, klass) in model.old_objects(object_starts.object_at_card(run.start).address()..run.end) {
-                // An old reference object keeps its young referent until a full collection.
-                model.all_fields(object, klass, |fields| self.scan(fields.within(&run)));
+        let first_object = |run: &Range<usize>| object_starts.object_at_card(run.start).address();
+        let mut runs = cards.take_dirty_runs(stripe).peekable();
+        let was_dirty = runs.peek().is_some();
+        while runs.peek().is_some() {
+            let batch: SmallVec<[_; RUNS_PER_BATCH]> = runs.by_ref().take(RUNS_PER_BATCH).collect();
+            for run in &batch {
+                prefetch(first_object(run));
+                (run.start..run.start + card::BYTES).step_by(CACHE_LINE).for_each(prefetch);
             }
-            unscanned.start = run.end.next_multiple_of(card::BYTES);
+            for run in batch {
+                for (object, klass) in model.old_objects(first_object(&run)..run.end) {
+                    // An old reference object keeps its young referent until a full collection.
+                    model.all_fields(object, klass, |fields| self.scan(fields.within(&run)));
+                }
+            }
         }
-        unscanned.start != start
+        was_dirty
     }
 
     #[inline(always)]

@@ -17,6 +17,9 @@ const TOLERATED_COST: f64 = 0.02;
 /// as long as that will, so a short run does not pay for memory that it will hardly use.
 const SECONDS_PER_FRESH_MEGABYTE: f64 = 0.001;
 
+/// Pauses of this length are not made longer unless the last doubling of eden saved a good part of their time.
+const LONG_PAUSE: Duration = Duration::from_millis(100);
+
 /// For how many collections a lowered tenuring threshold holds before older objects are sampled again.
 const TENURING_HOLD: u32 = 8;
 
@@ -41,6 +44,9 @@ pub struct YoungPolicy {
     /// A running average of the share of time that young collections take.
     cost: f64,
     paused_at_this_size: Duration,
+    collections_at_this_size: u32,
+    /// The mean pause before eden last doubled, unless it has shrunk since.
+    pause_at_half_size: Option<Duration>,
     /// What the last collection left in the survivor space, by the age that it had before.
     kept: Survivors,
     hold: u32,
@@ -55,6 +61,8 @@ impl YoungPolicy {
             max_tenuring_threshold: threshold,
             cost: 0.0,
             paused_at_this_size: Duration::ZERO,
+            collections_at_this_size: 0,
+            pause_at_half_size: None,
             kept: Survivors::default(),
             hold: 0,
         }
@@ -77,16 +85,22 @@ impl YoungPolicy {
         }
         self.cost = (self.cost + pause.div_duration_f64(*period.max(&Duration::from_nanos(1)))) / 2.0;
         self.paused_at_this_size += *pause;
+        self.collections_at_this_size += 1;
+        let mean_pause = self.paused_at_this_size / self.collections_at_this_size;
+        let is_futile =
+            mean_pause > LONG_PAUSE && self.pause_at_half_size.is_some_and(|half| mean_pause > half * 3 / 2);
         // Beside a large old generation, a larger eden makes little difference to the footprint.
         let tolerated = TOLERATED_COST * (self.eden as f64 / MIN_EDEN.max(old_bytes / 64) as f64).sqrt();
         let is_paid_for =
             self.paused_at_this_size.as_secs_f64() > self.eden as f64 / MEGABYTE * SECONDS_PER_FRESH_MEGABYTE;
-        (self.eden, self.cost) = match () {
-            () if self.cost > tolerated && is_paid_for => (self.eden * 2, self.cost / 2.0),
-            () if self.cost < tolerated / 8.0 && self.eden > MIN_EDEN => (self.eden / 2, self.cost * 2.0),
+        (self.eden, self.cost, self.pause_at_half_size) = match () {
+            () if self.cost > tolerated && is_paid_for && !is_futile => {
+                (self.eden * 2, self.cost / 2.0, Some(mean_pause))
+            }
+            () if self.cost < tolerated / 8.0 && self.eden > MIN_EDEN => (self.eden / 2, self.cost * 2.0, None),
             () => return,
         };
-        self.paused_at_this_size = Duration::ZERO;
+        (self.paused_at_this_size, self.collections_at_this_size) = (Duration::ZERO, 0);
     }
 
     fn adapt_tenuring(&mut self, Sample { survivors, survivor_capacity, .. }: &Sample) {
@@ -141,6 +155,19 @@ mod tests {
         assert_eq!(policy.eden >> 20, 8);
         collect(&mut policy, 100, 50_000, &[8000]);
         assert_eq!(policy.eden >> 20, 8);
+    }
+
+    #[test]
+    fn long_pauses_stop_eden_only_if_they_grow_with_it() {
+        let mut policy = YoungPolicy::new(4);
+        for _ in 0..20 {
+            let pause_micros = (policy.eden >> 20) as u64 * 2000;
+            collect(&mut policy, 1, pause_micros, &[10]);
+        }
+        assert_eq!(policy.eden >> 20, 64);
+        let mut policy = YoungPolicy::new(4);
+        collect(&mut policy, 5, 200_000, &[10]);
+        assert_eq!(policy.eden >> 20, 256);
     }
 
     #[test]

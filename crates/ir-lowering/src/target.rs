@@ -4,7 +4,7 @@ use cranelift_codegen::ir::{Type, types};
 use cranelift_codegen::isa::{self, CallConv, OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use davit_ir::op::Fence;
-use target_lexicon::{Architecture, Triple};
+use target_lexicon::Architecture;
 
 /// `dmb ish`, as Cranelift emits for every fence on aarch64.
 pub(crate) const FULL_FENCE: [u8; 4] = 0xd503_3bbf_u32.to_le_bytes();
@@ -19,7 +19,8 @@ impl Target {
     }
 
     /// The least capable CPU of a kind, so that the code is the same wherever it is compiled.
-    pub fn generic(triple: Triple) -> Result<Self, String> {
+    #[cfg(test)]
+    fn generic(triple: target_lexicon::Triple) -> Result<Self, String> {
         Self::configure(isa::lookup(triple).map_err(|error| error.to_string())?)
     }
 
@@ -74,8 +75,8 @@ impl Target {
             (true, [prefix @ 0x48..=0x4f, 0x0f, opcode @ 0xb6, operands, ..]) => {
                 (*prefix, *opcode, *operands) = (*prefix & !0b1100, 0x18, *operands & 0b1100_0111 | 2 << 3);
             }
-            // `ldr` becomes `prfm pldl2keep`, likewise.
-            (false, [register, _, opcode @ 0x40..=0x7f, 0xf9, ..]) => {
+            // `ldr` becomes `prfm pldl2keep`, likewise, whether it adds a register or a constant.
+            (false, [register, _, opcode @ 0x40..=0x7f, 0xf8 | 0xf9, ..]) => {
                 (*register, *opcode) = (*register & !0x1f | 2, *opcode ^ 0xc0);
             }
             (_, code) => panic!("{:02x?} is not the expected load", &code[..4]),
@@ -115,6 +116,18 @@ mod tests {
         cursor.ins().return_(&[result]);
         let code = context.compile(target.isa(), &mut Default::default()).unwrap();
         (code.code_buffer().to_vec(), code.vcode.clone().unwrap())
+    }
+
+    #[test]
+    #[cfg(target_arch = "aarch64")]
+    fn a_load_becomes_a_prefetch_in_each_addressing_mode() {
+        let prefetch = |load: u32| {
+            let mut code = load.to_le_bytes();
+            Target::host().unwrap().turn_into_prefetch(&mut code);
+            u32::from_le_bytes(code)
+        };
+        // `[x1, #32760]`, `[x1, x0]` and `[x1, #1]`.
+        assert_eq!([0xf97f_fc20, 0xf860_6820, 0xf840_1020].map(prefetch), [0xf9bf_fc22, 0xf8a0_6822, 0xf880_1022]);
     }
 
     /// So what the tests show of calls between methods on Linux holds on macOS too.

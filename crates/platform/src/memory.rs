@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use davit_layout::ADDRESS_LIMIT;
 
-/// Compressible reservations keep clear of the low addresses, where executables and `brk` heaps may live.
-const LOWEST_ADDRESS: usize = 1 << 32;
+/// Compressible reservations keep clear of the low addresses, where executables and `brk` heaps may live, and on
+/// Apple's processors the system's shared libraries.
+const LOWEST_ADDRESS: usize = if cfg!(all(target_os = "macos", target_arch = "aarch64")) { 12 << 30 } else { 4 << 30 };
 
 /// The distance between the addresses tried for a compressible reservation.
 const PROBE_STEP: usize = 64 << 20;
@@ -112,6 +113,19 @@ impl Reservation {
             if pages_end > first_page && !release_pages(first_page..pages_end) {
                 (first_page as *mut u8).write_bytes(0, pages_end - first_page);
             }
+        }
+    }
+
+    /// Has another thread fault in the pages of committed `addresses`, if the system can do that without touching them.
+    pub fn populate_in_background(&self, addresses: Range<usize>) {
+        self.assert_contains(&addresses);
+        #[cfg(target_os = "linux")]
+        {
+            let start = addresses.start - addresses.start % page_size();
+            // SAFETY: the advice changes no contents, so it is harmless even if the reservation has gone by then.
+            let populate =
+                move || unsafe { libc::madvise(start as _, addresses.end - start, libc::MADV_POPULATE_WRITE) };
+            _ = std::thread::Builder::new().name("Page Populator".into()).spawn(populate);
         }
     }
 
