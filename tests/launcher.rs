@@ -69,6 +69,16 @@ fn instance_main_methods_and_compact_source_files() {
 }
 
 #[test]
+fn options_of_the_latest_jdk() {
+    if !runs_on(25..=25) {
+        return;
+    }
+    succeed(jdk_tool("javac").arg("-d").arg(&*FOLDER).arg(sources("launcher/Restricted.java")));
+    check("--illegal-native-access=allow --sun-misc-unsafe-memory-access=allow --finalization=enabled Restricted");
+    check("--illegal-native-access=deny --sun-misc-unsafe-memory-access=deny --finalization=disabled Restricted");
+}
+
+#[test]
 fn source_files() {
     check("Source.java one");
 }

@@ -20,5 +20,9 @@ fn main() {
         _ => &["-Wl,-soname,libjvm.so", "-Wl,--no-as-needed", "-lc"],
     };
     rustc.args(identity.iter().map(|argument| format!("-Clink-arg={argument}")));
+    // Apple's linker refuses a library without this. The one that `tools/lint-macos` uses has no SDK to find it in.
+    if variable("CARGO_CFG_TARGET_OS") == "macos" && linker.as_deref() != Some("rust-lld") {
+        rustc.arg("-lSystem");
+    }
     assert!(rustc.status().is_ok_and(|status| status.success()), "{rustc:?} failed");
 }

@@ -32,14 +32,14 @@ pub static RELEASE: LazyLock<u16> = LazyLock::new(|| {
 pub fn runs_on(releases: RangeInclusive<u16>) -> bool {
     let is_met = releases.contains(&RELEASE);
     if !is_met {
-        // The test harness would hide what `eprintln!` prints.
-        _ = writeln!(
-            std::io::stderr(),
-            "skipped {}: needs a JDK in {releases:?}",
-            std::thread::current().name().unwrap()
-        );
+        report_skip(&format!("a JDK in {releases:?}"));
     }
     is_met
+}
+
+pub fn report_skip(need: &str) {
+    // The test harness would hide what `eprintln!` prints.
+    _ = writeln!(std::io::stderr(), "skipped {}: needs {need}", std::thread::current().name().unwrap());
 }
 
 pub fn sources(folder: &str) -> PathBuf {

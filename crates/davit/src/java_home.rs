@@ -8,6 +8,14 @@ use davit_runtime::release::SUPPORTED;
 
 use crate::Error;
 
+/// In a folder of `--make-home`, a link to the installed JDK. Davit also knows such a folder by it.
+pub const MARKER: &str = ".davit-jdk";
+
+/// The JDK that a folder of `--make-home` stands over. Any other home is its own.
+pub fn installed_jdk(home: &Path) -> PathBuf {
+    fs::canonicalize(home.join(MARKER)).unwrap_or(home.to_owned())
+}
+
 /// The home of a supported JDK: the first there is of `chosen`, the one that the running executable lies in,
 /// `JAVA_HOME`, that of the `java` on `PATH`, and the system's own choice.
 pub fn find(chosen: Option<&Path>) -> Result<PathBuf, Error> {

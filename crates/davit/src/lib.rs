@@ -27,7 +27,9 @@ pub use error::Error;
 pub use jvm::Jvm;
 pub use launcher::launch;
 
-/// The JDK that Davit runs on unless `--java-home` names one: `JAVA_HOME`, or else that of the `java` on `PATH`.
+/// The installed JDK that Davit runs on unless `--java-home` names one: the first there is of the one that the running
+/// executable lies in, `JAVA_HOME`, that of the `java` on `PATH`, and the system's own choice. A folder made by
+/// `--make-home` stands for the JDK beneath it.
 pub fn find_java_home() -> Result<PathBuf, Error> {
-    java_home::find(None)
+    java_home::find(None).map(|home| java_home::installed_jdk(&home))
 }

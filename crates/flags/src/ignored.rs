@@ -19,7 +19,7 @@ const OPTIONS: &[&str] = &[
     "-verbose:module",
 ];
 
-const OPTION_PREFIXES: &[&str] = &["-Xmaxf", "-Xminf", "-Xoss", "--illegal-access="];
+const OPTION_PREFIXES: &[&str] = &["-Xdock:", "-Xmaxf", "-Xminf", "-Xoss", "--illegal-access="];
 
 pub fn flag_names() -> impl Iterator<Item = &'static str> {
     FLAG_NAMES.split_whitespace()

@@ -12,6 +12,6 @@ mod value;
 
 pub use error::OptionError;
 pub use log::{Decoration, LogOutput, LogRequest, Topic};
-pub use options::{Agent, AssertionRule, Options};
+pub use options::{Agent, AssertionRule, MIN_STACK_SIZE, Options};
 pub use table::{FLAGS, Flag, Flags, Setting, Spelling};
 pub use value::Stress;

@@ -39,11 +39,17 @@ const MODULE_OPTIONS: &[(&str, &str)] = &[
     ("--enable-native-access", "jdk.module.enable.native.access."),
 ];
 
+/// Options that choose one of a few words, and the system properties by which the JDK learns of them.
+const CHOICE_OPTIONS: &[(&str, &str, &[&str])] = &[
+    ("--illegal-native-access", "jdk.module.illegal.native.access", &["allow", "warn", "deny"]),
+    ("--sun-misc-unsafe-memory-access", "sun.misc.unsafe.memory.access", &["allow", "warn", "debug", "deny"]),
+];
+
 /// More spellings that a misspelt option may be near.
 const OTHER_OPTIONS: &[&str] =
     &["--enable-preview", "--class-path", "-classpath", "--module", "-version", "--version", "-javaagent", "--help"];
 
-const MIN_STACK_SIZE: usize = 144 << 10;
+pub const MIN_STACK_SIZE: usize = 144 << 10;
 
 /// One `-ea` or `-da` that names a class or a package.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,6 +78,8 @@ pub struct Options {
     pub boot_class_path_append: Vec<PathBuf>,
     pub agents: Vec<Agent>,
     pub enable_preview: bool,
+    /// Whether `finalize` methods are never run.
+    pub finalization_disabled: bool,
     pub logs: Vec<LogRequest>,
     /// The options as they were given.
     pub arguments: Vec<OsString>,
@@ -199,12 +207,20 @@ impl Options {
         if let Some(flag) = name.strip_prefix("--").and_then(|name| Flag::find(Spelling::Davit, name)) {
             return self.set(option, flag, value.unwrap_or(if flag.is_boolean() { "true" } else { "" }));
         }
+        if let Some(&(name, property, choices)) = CHOICE_OPTIONS.iter().find(|row| row.0 == name) {
+            let bad_value =
+                || OptionError::BadValue { option: option.to_owned(), name, expected: choices.join(" or ") };
+            self.set_property(property, value.filter(|value| choices.contains(value)).ok_or_else(bad_value)?);
+            return Ok(());
+        }
         match option.split_once(':').map_or((option, None), |(name, detail)| (name, Some(detail))) {
             ("-ea" | "-enableassertions", scope) => self.add_assertion_rule(scope, true),
             ("-da" | "-disableassertions", scope) => self.add_assertion_rule(scope, false),
             ("-esa" | "-enablesystemassertions", None) => self.system_assertions = true,
             ("-dsa" | "-disablesystemassertions", None) => self.system_assertions = false,
             ("--enable-preview", None) => self.enable_preview = true,
+            ("--finalization=enabled", None) => self.finalization_disabled = false,
+            ("--finalization=disabled", None) => self.finalization_disabled = true,
             ("-verbose", None | Some("class")) => log::configure(&mut self.logs, "class+load,class+unload"),
             ("-verbose", Some("gc")) => log::configure(&mut self.logs, "gc"),
             ("-Xlog", setting) => log::configure(&mut self.logs, setting.unwrap_or_default()),
@@ -213,6 +229,7 @@ impl Options {
                 return unsupported("Davit runs no native agents, the debugger's among them; -javaagent works");
             }
             ("-Xbootclasspath" | "-Xbootclasspath/p", _) => return unsupported("only -Xbootclasspath/a: is left"),
+            ("-XstartOnFirstThread", None) => return unsupported("Davit runs main on a thread of its own"),
             ("-Xshare", Some("dump")) => return unsupported("Davit has no class data archive"),
             _ if ignored::is_ignored_option(option) => {}
             _ => return Err(OptionError::Unrecognized { option: option.to_owned(), suggestion: similar_option(name) }),

@@ -19,9 +19,17 @@ fn sizes_take_either_letter_case_and_the_last_wins() {
 fn a_bad_value_names_the_flag_and_its_range() {
     let message = "Invalid option -XX:TieredStopAtLevel=5: TieredStopAtLevel takes a whole number from 0 to 4";
     assert_eq!(refusal("-XX:TieredStopAtLevel=5"), message);
-    for option in
-        ["-Xmx", "-Xmx1.5g", "-Xmx99999999999t", "-Xmxé", "-Xss1k", "--stress=cpu", "-XX:PrintGC", "-XX:+NewRatio"]
-    {
+    for option in [
+        "-Xmx",
+        "-Xmx1.5g",
+        "-Xmx99999999999t",
+        "-Xmxé",
+        "-Xss1k",
+        "--stress=cpu",
+        "-XX:PrintGC",
+        "-XX:+NewRatio",
+        "--illegal-native-access=no",
+    ] {
         assert!(refusal(option).starts_with(&format!("Invalid option {option}: ")), "{option}");
     }
     assert!(refusal("-Xms2g -Xmx1g").contains("larger value than the maximum"));

@@ -16,18 +16,13 @@ use crate::handlers::frame_end;
 use crate::registers::Registers;
 
 #[inline]
-fn is_wide(value_type: BasicType) -> bool {
-    matches!(value_type, BasicType::Long | BasicType::Double)
-}
-
-#[inline]
 pub fn result_slots(method: MethodRef) -> usize {
-    method.result_type.map_or(0, |result| 1 + usize::from(is_wide(result)))
+    method.result_type.map_or(0, BasicType::slots)
 }
 
 /// The slot at which each argument begins.
 fn argument_positions(method: MethodRef) -> impl Iterator<Item = usize> {
-    let sizes = method.argument_types().map(|argument| 1 + usize::from(is_wide(argument)));
+    let sizes = method.argument_types().map(BasicType::slots);
     sizes.scan(0, |position, size| Some(std::mem::replace(position, *position + size)))
 }
 

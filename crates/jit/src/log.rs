@@ -31,8 +31,10 @@ fn line(id: impl Display, level: u32, Request { method, loop_entry, .. }: Reques
 }
 
 pub fn installed(code: &Code, time: Duration) {
-    static PERF_MAP: LazyLock<io::Result<File>> =
-        LazyLock::new(|| File::create(format!("/tmp/perf-{}.map", std::process::id())));
+    static PERF_MAP: LazyLock<io::Result<File>> = LazyLock::new(|| {
+        let path = format!("/tmp/perf-{}.map", std::process::id());
+        File::create(&path).inspect_err(|error| eprintln!("Warning: cannot write {path}: {error}"))
+    });
     let (start, size) = (code.memory.start, code.memory.len());
     line(code.id, code.level(), code.request, format_args!("{size} bytes of code in {} us", time.as_micros()));
     explain::note_installed(code);

@@ -8,7 +8,16 @@ pub struct Patterns(Vec<String>);
 impl Patterns {
     /// HotSpot's other spelling, `java/lang/String.hashCode`, is understood too.
     pub fn add(&mut self, pattern: &str) {
-        let spelt = match pattern.rsplit_once('.').filter(|_| !pattern.contains("::") && pattern.contains('/')) {
+        self.add_spelt(pattern, pattern.contains('/'));
+    }
+
+    /// In a compile command, a lone dot also stands before the method, as in `Main.run`.
+    pub fn add_from_command(&mut self, pattern: &str) {
+        self.add_spelt(pattern, pattern.contains('/') || pattern.matches('.').count() == 1);
+    }
+
+    fn add_spelt(&mut self, pattern: &str, may_be_dotted: bool) {
+        let spelt = match pattern.rsplit_once('.').filter(|_| may_be_dotted && !pattern.contains("::")) {
             Some((class, method)) => format!("{}::{method}", class.replace('/', ".")),
             None => pattern.to_owned(),
         };
@@ -55,5 +64,12 @@ mod tests {
             [name, "*", "java.lang.String::hash*", "*String::*Code", "java/lang/String.hashCode"].into_iter().all(fits)
         );
         assert!(!["", "java.lang.String", "*::hash", "*Code*Code", "String::*"].into_iter().any(fits));
+    }
+
+    #[test]
+    fn a_command_may_put_a_dot_before_the_method() {
+        let mut patterns = Patterns::default();
+        patterns.add_from_command("*.run");
+        assert!(patterns.match_name("Main::run") && !patterns.match_name("Main::main"));
     }
 }

@@ -77,7 +77,7 @@ impl Settings {
             (Some(class), Some(method)) if !class.contains("::") => {
                 patterns.add(&format!("{}::{method}", class.replace('/', ".")))
             }
-            (Some(pattern), _) => patterns.add(pattern.split('(').next().unwrap_or(pattern)),
+            (Some(pattern), _) => patterns.add_from_command(pattern.split('(').next().unwrap_or(pattern)),
             _ => eprintln!("Warning: -XX:CompileCommand={command} names no method"),
         }
     }

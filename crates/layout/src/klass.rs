@@ -85,11 +85,7 @@ pub struct KlassHeader {
     pub root_set: *const (),
 }
 
-pub const SHAPE_OFFSET: u32 = offset_of!(KlassHeader, shape) as u32;
-pub const ELEMENT_TYPE_OFFSET: u32 = offset_of!(KlassHeader, element_type) as u32;
-pub const STATE_OFFSET: u32 = offset_of!(KlassHeader, state) as u32;
 pub const DISPLAY_INDEX_OFFSET: u32 = offset_of!(KlassHeader, display_index) as u32;
-pub const INSTANCE_SIZE_OFFSET: u32 = offset_of!(KlassHeader, instance_size) as u32;
 pub const DISPLAY_OFFSET: u32 = offset_of!(KlassHeader, display) as u32;
 pub const ELEMENT_KLASS_OFFSET: u32 = offset_of!(KlassHeader, element_klass) as u32;
 pub const REVOCATIONS_OFFSET: u32 = offset_of!(KlassHeader, revocations) as u32;

@@ -50,6 +50,12 @@ impl BasicType {
         }
     }
 
+    /// The slots that a value takes among locals and operands.
+    #[inline(always)]
+    pub const fn slots(self) -> usize {
+        if matches!(self, Self::Long | Self::Double) { 2 } else { 1 }
+    }
+
     /// The bytes that a value takes in the heap.
     #[inline]
     pub const fn size(self) -> u32 {

@@ -140,12 +140,6 @@ impl Method {
         self.argument_types().skip(usize::from(!self.access.is_static()))
     }
 
-    /// Whether any argument is a `long` or a `double`.
-    #[inline]
-    pub fn has_wide_arguments(&self) -> bool {
-        self.argument_slots != self.argument_words
-    }
-
     pub fn is_constructor(&self) -> bool {
         self.name == "<init>"
     }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use crate::context;
 use crate::memory::Reservation;
 
-const SIGNALS: [(i32, &str); 4] =
+pub(crate) const SIGNALS: [(i32, &str); 4] =
     [(libc::SIGSEGV, "SIGSEGV"), (libc::SIGBUS, "SIGBUS"), (libc::SIGILL, "SIGILL"), (libc::SIGFPE, "SIGFPE")];
 
 const REPORT_STACK_BYTES: usize = 1 << 20;

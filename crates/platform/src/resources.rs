@@ -71,6 +71,8 @@ impl ContainerLimits {
         let unified = groups("");
         let memory = (unified.iter().filter_map(|group| number(group, "memory.max", 0)))
             .chain(groups("memory").iter().filter_map(|group| number(group, "memory.limit_in_bytes", 0)))
+            // Version 1 spells "no limit" as a huge number.
+            .filter(|&limit| limit < physical_memory())
             .min();
         let quota = |time: Option<u64>, period: Option<u64>| Some(time?.div_ceil(period?.max(1)).max(1) as usize);
         let unified_quota = |group: &PathBuf| quota(number(group, "cpu.max", 0), number(group, "cpu.max", 1));
@@ -90,7 +92,7 @@ impl ContainerLimits {
     }
 }
 
-/// A word of a group's file. "No limit" is spelt `max` or `-1`, neither of which parses.
+/// A word of a group's file. Neither `max` nor `-1`, which mean "no limit", parses.
 fn number(group: &Path, file: &str, position: usize) -> Option<u64> {
     fs::read_to_string(group.join(file)).ok()?.split_whitespace().nth(position)?.parse().ok()
 }
@@ -124,5 +126,7 @@ mod tests {
         ];
         let membership = "4:memory:/docker/abc\n3:cpu,cpuacct:/docker/abc\n";
         assert_eq!(limits(membership, &files), ContainerLimits { memory: Some(8192), processors: None });
+        let unlimited = [("memory/memory.limit_in_bytes", "9223372036854771712\n")];
+        assert_eq!(limits(membership, &unlimited), ContainerLimits::default());
     }
 }

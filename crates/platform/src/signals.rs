@@ -53,7 +53,7 @@ pub fn number(name: &str) -> Option<i32> {
 
 /// Whether the signal reports a fault of the running code, and so belongs to the VM.
 pub fn is_fault(signal: i32) -> bool {
-    [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE].contains(&signal)
+    crate::faults::SIGNALS.iter().any(|&(fault, _)| fault == signal)
 }
 
 /// What happens when a signal arrives.

@@ -71,7 +71,7 @@ pub fn new_instance(thread: &mut Thread, klass: KlassRef) -> Result<Handle> {
 
 #[inline]
 fn register_finalizer(thread: &mut Thread, object: Handle) -> Result<Handle> {
-    if thread.get(object).klass().has_finalizer {
+    if thread.get(object).klass().has_finalizer && !vm().options.finalization_disabled {
         call(thread, &REGISTER_FINALIZER, &[object.into()])?;
     }
     Ok(object)

@@ -97,7 +97,8 @@ fn create(thread: &mut Thread, continuation: Handle, is_virtual_thread: bool) ->
 }
 
 extern "C" fn begin(fiber: usize) -> ! {
-    // SAFETY: only this stack uses the fiber as its own, and all that it changes is in cells.
+    // SAFETY: only this stack uses the fiber as its own, all that it changes is in cells, and a `Thread` is not
+    // `Unpin`, so it may have aliases.
     let thread = unsafe { &mut *(fiber as *mut Thread) };
     thread.become_running();
     // What it throws stays pending for the carrier.

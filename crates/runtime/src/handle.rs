@@ -149,20 +149,4 @@ impl Thread {
     pub fn release_handles(&mut self, mark: HandleMark) {
         self.handles.release(mark);
     }
-
-    /// Whether `handle` is one of this thread's scoped handles.
-    pub fn owns_handle(&self, handle: Handle) -> bool {
-        self.handles.cells().any(|cell| NonNull::from(cell) == handle.0)
-    }
-
-    /// Lets go of a handle's object early. The emptied cells at the top of the stack are taken again, down to `floor`.
-    pub fn delete_handle(&mut self, handle: Handle, floor: HandleMark) {
-        // SAFETY: a handle is used only while its cell lives.
-        unsafe { handle.0.as_ref() }.set(None);
-        // SAFETY: this is the owning thread, and nothing below changes the vector.
-        let chunks = unsafe { &*self.handles.chunks.get() };
-        let is_held = |&index: &usize| chunks[index / CHUNK_CELLS][index % CHUNK_CELLS].get().is_some();
-        let used = self.handles.used.get();
-        self.handles.used.set((floor.0..used).rfind(is_held).map_or(floor.0.min(used), |index| index + 1));
-    }
 }

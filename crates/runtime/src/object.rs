@@ -229,7 +229,8 @@ impl<'t> Obj<'t> {
 
     #[inline]
     pub fn get<T: Primitive>(self, field: &KnownField<T>) -> T {
-        // SAFETY: the object is of the field's class, and the field's type was checked when it was found.
+        // SAFETY: the VM names a known field only on an object that the JDK's signatures give that field's class, as
+        // debug builds assert. The field's type was checked when it was found.
         unsafe { self.read(field.offset_in(self)) }
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;
 
+use davit_flags::MIN_STACK_SIZE;
 use davit_layout::{Slot, mark};
 use davit_platform::memory::Reservation;
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -19,7 +20,6 @@ const NATIVE_SLACK: usize = 192 << 10;
 pub const SLOTS_RESERVE: usize = 16 << 10;
 /// That reserve in bytes, with room for the arguments of a call that then overflows.
 const SLOTS_SLACK: usize = (SLOTS_RESERVE + 512) * size_of::<Slot>();
-const MIN_STACK_SIZE: usize = 136 << 10;
 
 pub(crate) struct Registry {
     pub live: Vec<&'static Thread>,
@@ -114,7 +114,8 @@ fn adopt(thread: &'static Thread) -> &'static mut Thread {
     thread.os_id.store(davit_platform::stack::current_thread_id(), Relaxed);
     let mut pointer = NonNull::from(thread);
     CURRENT.set(Some(pointer));
-    // SAFETY: this OS thread now owns it, and all that it changes is in cells.
+    // SAFETY: this OS thread now owns it, all that it changes is in cells, and a `Thread` is not `Unpin`, so it
+    // may have aliases.
     unsafe { pointer.as_mut() }
 }
 

@@ -31,12 +31,6 @@ pub(crate) fn announce_arrival() {
 }
 
 impl Thread {
-    /// Whether another thread wants this one to [poll](Self::poll).
-    #[inline]
-    pub fn has_requests(&self) -> bool {
-        self.requests.load(Relaxed) != 0
-    }
-
     /// Whether there are requests, or the native stack is full. It is the one test that method entry makes.
     #[inline(always)]
     pub fn must_poll(&self) -> bool {

@@ -10,7 +10,7 @@ use std::time::Instant;
 use davit_flags::{Flags, Options};
 use davit_gc::{Heap, HeapError, Roots};
 use davit_loader::Registry;
-use davit_platform::resources::{self, ContainerLimits};
+use davit_platform::resources::ContainerLimits;
 
 use crate::log::Log;
 use crate::object::BIASED_CARD_TABLE;
@@ -108,7 +108,7 @@ impl Vm {
 
     /// How much memory the VM may use, in bytes.
     pub fn memory(&self) -> u64 {
-        self.limits.usable_memory().min(resources::physical_memory())
+        self.limits.usable_memory()
     }
 }
 

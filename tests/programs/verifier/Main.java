@@ -1,3 +1,4 @@
+import static support.Assembly.*;
 import static support.Checks.*;
 
 import static jdk.internal.org.objectweb.asm.Opcodes.*;
@@ -156,24 +157,5 @@ public class Main {
       m.visitFrame(F_FULL, 1, new Object[] {OBJECT}, 0, null);
       ops(m, RETURN);
     }));
-  }
-
-  /** Emits instructions that take no operands. */
-  static void ops(MethodVisitor m, int... opcodes) {
-    for (int opcode : opcodes) {
-      m.visitInsn(opcode);
-    }
-  }
-
-  /** Adds a method; the limits matter only where the writer does not compute them. */
-  static void method(
-      ClassWriter w, int access, String name, String descriptor, Consumer<MethodVisitor> body) {
-    MethodVisitor m = w.visitMethod(access, name, descriptor, null, null);
-    if (body != null) {
-      m.visitCode();
-      body.accept(m);
-      m.visitMaxs(8, 8);
-    }
-    m.visitEnd();
   }
 }

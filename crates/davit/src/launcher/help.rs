@@ -53,7 +53,7 @@ pub fn help() -> String {
     };
     let [own, shared] = [Spelling::Davit, Spelling::HotSpot].map(section);
     format!(
-        "{USAGE}\nDavit's own options:\n\n{MAKE_HOME}{own}\nFlags under HotSpot's names (its others are ignored):\n\n{shared}"
+        "{USAGE}\nDavit's own options:\n\n{MAKE_HOME}{own}\nFlags under HotSpot's names (most of its others are ignored):\n\n{shared}"
     )
 }
 

@@ -11,15 +11,13 @@ use davit_platform::library::Library;
 
 use super::tools::TOOLS;
 use crate::Error;
-
-/// A link to the real JDK, by which Davit also knows a folder that it has made.
-const MARKER: &str = ".davit-jdk";
+use crate::java_home::{self, MARKER};
 
 /// What belongs to HotSpot in a JDK's `lib`.
 const VM_FOLDERS: [&str; 4] = ["server", "client", "minimal", "zero"];
 
 pub fn make_home(home: &Path, jdk: &Path) -> Result<(), Error> {
-    let jdk = fs::canonicalize(jdk.join(MARKER)).unwrap_or(jdk.to_owned());
+    let jdk = java_home::installed_jdk(jdk);
     let made = check(home, &jdk).and_then(|()| fill(home, &jdk));
     made.map_err(|error| Error::new(format!("cannot make a home in {}: {error}", home.display())))
 }

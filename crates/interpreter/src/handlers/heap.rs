@@ -10,11 +10,6 @@ use davit_runtime::{Obj, allocation};
 
 use crate::registers::{Registers, Step, Trap, unlikely};
 
-#[inline(always)]
-const fn slots(value_type: BasicType) -> usize {
-    if matches!(value_type, BasicType::Long | BasicType::Double) { 2 } else { 1 }
-}
-
 impl<'t> Registers<'t> {
     #[inline(always)]
     pub fn named_class(&self, cell: usize) -> KlassRef {
@@ -58,13 +53,13 @@ impl<'t> Registers<'t> {
         let (array, offset) = self.element(2, element_type)?;
         self.drop_slots(2);
         // SAFETY: the array's type is verified and the index checked.
-        self.push_slots(unsafe { array.read_slot(offset, element_type) }, slots(element_type));
+        self.push_slots(unsafe { array.read_slot(offset, element_type) }, element_type.slots());
         self.advance(1)
     }
 
     #[inline(always)]
     pub fn store_element(&mut self, element_type: BasicType) -> Step {
-        let slots = slots(element_type);
+        let slots = element_type.slots();
         let (array, offset) = self.element(2 + slots, element_type)?;
         let mut value: Slot = self.peek(slots);
         if element_type == BasicType::Byte && array.klass().header.element_type == BasicType::Boolean {
@@ -93,15 +88,15 @@ impl<'t> Registers<'t> {
     #[inline(always)]
     fn read_field(&mut self, holder: Obj<'_>, field_type: BasicType) -> Step {
         // SAFETY: the op has the offset of a field of this type, which the holder is verified to have.
-        self.push_slots(unsafe { holder.read_slot(self.cell(1) as usize, field_type) }, slots(field_type));
+        self.push_slots(unsafe { holder.read_slot(self.cell(1) as usize, field_type) }, field_type.slots());
         self.advance(3)
     }
 
     #[inline(always)]
     fn write_field(&mut self, holder: Obj<'_>, field_type: BasicType) -> Step {
         // SAFETY: as in `read_field`, and the value's type is verified.
-        unsafe { holder.write_slot(self.cell(1) as usize, field_type, self.peek(slots(field_type))) };
-        self.drop_slots(slots(field_type));
+        unsafe { holder.write_slot(self.cell(1) as usize, field_type, self.peek(field_type.slots())) };
+        self.drop_slots(field_type.slots());
         self.advance(3)
     }
 
@@ -114,7 +109,7 @@ impl<'t> Registers<'t> {
 
     #[inline(always)]
     pub fn put_field(&mut self, field_type: BasicType) -> Step {
-        self.write_field(self.object(slots(field_type) + 1)?, field_type)?;
+        self.write_field(self.object(field_type.slots() + 1)?, field_type)?;
         self.drop_slots(1);
         Ok(())
     }

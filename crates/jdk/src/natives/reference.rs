@@ -16,7 +16,7 @@ natives! {
         "clear0()V" => clear,
     }
     "java/lang/ref/Finalizer" {
-        "isFinalizationEnabled()Z" => |_: &mut Thread| true,
+        "isFinalizationEnabled()Z" => |_: &mut Thread| !vm().options.finalization_disabled,
         "reportComplete(Ljava/lang/Object;)V" => super::nothing,
     }
 }

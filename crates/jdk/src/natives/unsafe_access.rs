@@ -117,16 +117,25 @@ fn put_reference_volatile(thread: &mut Thread, _: Unused, base: Handle, offset: 
     fence(SeqCst);
 }
 
+/// Passes on the result of an atomic update. Volatile loads are plain loads with a fence after them, so on a weakly
+/// ordered CPU they could otherwise pass it.
+fn fenced<T>(result: T) -> T {
+    if !cfg!(target_arch = "x86_64") {
+        fence(SeqCst);
+    }
+    result
+}
+
 fn exchange_int(_: &mut Thread, _: Unused, base: Base, offset: i64, old: i32, new: i32) -> i32 {
     // SAFETY: by the contract.
     let cell = unsafe { AtomicI32::from_ptr(place(base, offset)) };
-    cell.compare_exchange(old, new, SeqCst, SeqCst).unwrap_or_else(|found| found)
+    fenced(cell.compare_exchange(old, new, SeqCst, SeqCst)).unwrap_or_else(|found| found)
 }
 
 fn exchange_long(_: &mut Thread, _: Unused, base: Base, offset: i64, old: i64, new: i64) -> i64 {
     // SAFETY: by the contract.
     let cell = unsafe { AtomicI64::from_ptr(place(base, offset)) };
-    cell.compare_exchange(old, new, SeqCst, SeqCst).unwrap_or_else(|found| found)
+    fenced(cell.compare_exchange(old, new, SeqCst, SeqCst)).unwrap_or_else(|found| found)
 }
 
 /// Stores `new` if the place holds `old`. Either way it returns the compressed reference that was there.
@@ -135,7 +144,8 @@ fn swap_reference(base: Handle, offset: i64, old: Option<Handle>, new: Option<Ha
     let place = place(Some(base), offset);
     // SAFETY: by the contract, the place is a reference in the heap.
     unsafe {
-        AtomicU32::from_ptr(place).compare_exchange(old, new, SeqCst, SeqCst).inspect(|_| dirty_card(place as usize))
+        let cell = AtomicU32::from_ptr(place);
+        fenced(cell.compare_exchange(old, new, SeqCst, SeqCst)).inspect(|_| dirty_card(place as usize))
     }
 }
 

@@ -36,6 +36,8 @@ pub fn stand_in(functions: impl FnOnce() -> Functions) -> io::Result<()> {
         table().write(functions());
         library.into_raw();
     }
+    // The loader knows the library by its path, which names the descriptor, so that must never mean another file.
+    std::mem::forget(file);
     Ok(())
 }
 

@@ -107,7 +107,7 @@ impl<'a, T> Array<'a, T> {
 
     #[inline(always)]
     pub fn all_mut(self) -> &'a mut [T] {
-        // SAFETY: as in `all`, and a leaf writes to no array that it reads.
+        // SAFETY: as in `all`, and a leaf holds no other slice of an array while it writes to it.
         unsafe { std::slice::from_raw_parts_mut(self.start, self.length) }
     }
 }
