@@ -90,6 +90,7 @@ programs! {
     gc_mutation "-Xmx96m": mixed interpreted;
     heap_exhaustion "-Xmx32m": mixed interpreted;
     hot_code "": optimized deoptimized;
+    images "-Djava.awt.headless=true": mixed;
     leaves "": mixed interpreted compiled optimized deoptimized;
     linkage_errors "": mixed compiled;
     management "-Xmx64m -Dgiven=yes": mixed;

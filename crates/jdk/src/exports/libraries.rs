@@ -39,6 +39,12 @@ unsafe extern "C" fn JVM_FindLibraryEntry(handle: *mut c_void, name: *const c_ch
     unsafe { Library::from_handle(handle).unwrap_or_else(Library::executable).symbol(CStr::from_ptr(name)) }
 }
 
+/// Whether the JDK's libraries are part of the executable.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_IsStaticallyLinked() -> bool {
+    false
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsSupportedJNIVersion(version: i32) -> bool {
     jni::is_supported_version(version)
