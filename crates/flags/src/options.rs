@@ -45,6 +45,14 @@ const CHOICE_OPTIONS: &[(&str, &str, &[&str])] = &[
     ("--sun-misc-unsafe-memory-access", "sun.misc.unsafe.memory.access", &["allow", "warn", "debug", "deny"]),
 ];
 
+/// Flags of HotSpot that cannot be set, but which libraries read to work out the sizes of objects.
+const LAYOUT_FACTS: [(&str, &str, &str); 4] = [
+    ("ObjectAlignmentInBytes", "int", "8"),
+    ("UseCompactObjectHeaders", "bool", "false"),
+    ("UseCompressedClassPointers", "bool", "true"),
+    ("UseCompressedOops", "bool", "true"),
+];
+
 /// More spellings that a misspelt option may be near.
 const OTHER_OPTIONS: &[&str] =
     &["--enable-preview", "--class-path", "-classpath", "--module", "-version", "--version", "-javaagent", "--help"];
@@ -120,7 +128,9 @@ impl Options {
             value: (flag.get)(&self.flags),
             is_given: self.given_flags.contains(&flag.name),
         };
-        let mut settings: Vec<_> = flags.map(setting).collect();
+        let fact =
+            |(name, type_name, value): (_, _, &str)| Setting { name, type_name, value: value.into(), is_given: false };
+        let mut settings: Vec<_> = flags.map(setting).chain(LAYOUT_FACTS.map(fact)).collect();
         settings.sort_by_key(|setting| setting.name);
         settings
     }

@@ -1,5 +1,6 @@
 import static support.Checks.*;
 
+import com.sun.management.HotSpotDiagnosticMXBean;
 import java.lang.management.ClassLoadingMXBean;
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
@@ -47,6 +48,10 @@ public class Main {
     say("processors",
         ManagementFactory.getOperatingSystemMXBean().getAvailableProcessors()
             == Runtime.getRuntime().availableProcessors());
+    HotSpotDiagnosticMXBean diagnostic = ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
+    for (String flag : List.of("UseCompressedOops", "ObjectAlignmentInBytes")) {
+      say(flag, diagnostic.getVMOption(flag).getValue());
+    }
     MemoryMXBean memory = ManagementFactory.getMemoryMXBean();
     garbage = new byte[16 << 20];
     MemoryUsage heap = memory.getHeapMemoryUsage();
