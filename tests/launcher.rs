@@ -73,7 +73,7 @@ fn options_of_the_latest_jdk() {
     if !runs_on(25..=25) {
         return;
     }
-    succeed(jdk_tool("javac").arg("-d").arg(&*FOLDER).arg(sources("launcher/Restricted.java")));
+    succeed(jdk_tool("javac").arg("-d").arg(&*FOLDER).arg(sources("launcher/jdk25/Restricted.java")));
     check("--illegal-native-access=allow --sun-misc-unsafe-memory-access=allow --finalization=enabled Restricted");
     check("--illegal-native-access=deny --sun-misc-unsafe-memory-access=deny --finalization=disabled Restricted");
 }
