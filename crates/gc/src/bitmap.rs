@@ -60,6 +60,12 @@ fn bit_index(address: usize) -> usize {
     address % BLOCK_BYTES / ALIGNMENT
 }
 
+/// The bits of its block from that of `first` on, and those of its block up to that of `last`.
+#[inline(always)]
+fn edge_masks(first: usize, last: usize) -> (u64, u64) {
+    (u64::MAX << bit_index(first), u64::MAX >> (63 - bit_index(last)))
+}
+
 impl Bitmap {
     pub fn new(heap: Range<usize>, dense_bytes: usize) -> Self {
         Self(BlockTable::new(heap, dense_bytes))
@@ -90,7 +96,7 @@ impl Bitmap {
     #[inline(always)]
     pub fn claim<const IS_SHARED: bool>(&self, object: ObjRef, size: usize) -> bool {
         let (first, last) = (object.address(), object.address() + size - ALIGNMENT);
-        let (from_first, up_to_last) = (u64::MAX << bit_index(first), u64::MAX >> (63 - bit_index(last)));
+        let (from_first, up_to_last) = edge_masks(first, last);
         if first / BLOCK_BYTES == last / BLOCK_BYTES {
             return self.set::<IS_SHARED>(first, from_first & up_to_last);
         }
@@ -114,7 +120,8 @@ impl Bitmap {
             self.publish(pending);
             pending.block = first / BLOCK_BYTES;
         }
-        let bits = u64::MAX << bit_index(first) & u64::MAX >> (63 - bit_index(last));
+        let (from_first, up_to_last) = edge_masks(first, last);
+        let bits = from_first & up_to_last;
         let is_claimed = (self.block(first) | pending.bits) & bits == 0;
         pending.bits |= if is_claimed { bits } else { 0 };
         is_claimed

@@ -11,7 +11,7 @@ use davit_layout::klass::Shape;
 use davit_layout::mark::AGE;
 use davit_layout::thread::Tlab;
 use davit_layout::{KlassHeader, MarkWord, ObjRef, card};
-use davit_platform::memory::prefetch;
+use davit_platform::memory::{prefetch, prefetch_all};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -33,7 +33,6 @@ const BULKY_BYTES: usize = 256 << 10;
 const STRIPE_BYTES: usize = 256 << 10;
 /// This many runs of dirty cards are fetched from memory together, before any is read.
 const RUNS_PER_BATCH: usize = 8;
-const CACHE_LINE: usize = 64;
 
 pub struct Outcome {
     pub survivors: Survivors,
@@ -142,7 +141,7 @@ impl<'a> Scavenger<'a> {
             let batch: SmallVec<[_; RUNS_PER_BATCH]> = runs.by_ref().take(RUNS_PER_BATCH).collect();
             for run in &batch {
                 prefetch(first_object(run));
-                (run.start..run.start + card::BYTES).step_by(CACHE_LINE).for_each(prefetch);
+                prefetch_all(run.start..run.start + card::BYTES);
             }
             for run in batch {
                 for (object, klass) in model.old_objects(first_object(&run)..run.end) {

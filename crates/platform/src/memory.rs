@@ -43,6 +43,13 @@ pub fn prefetch(address: usize) {
     }
 }
 
+/// Starts to bring in the cache lines of `addresses`.
+#[inline(always)]
+pub fn prefetch_all(addresses: Range<usize>) {
+    const CACHE_LINE: usize = 64;
+    addresses.step_by(CACHE_LINE).for_each(prefetch);
+}
+
 /// A range of addresses, unmapped on drop. Pages read as zero until written, and take memory only from then on.
 #[derive(Debug)]
 pub struct Reservation {

@@ -67,7 +67,7 @@ pub fn run(thread: &mut Thread, continuation: Handle, is_virtual_thread: bool) -
     };
     // A fiber that has been parked is seldom in the cache, and would miss it once for each frame that it returns to.
     let newest = fiber.links.stack_pointer.get();
-    (newest..newest + WARMED_STACK_BYTES).step_by(64).for_each(memory::prefetch);
+    memory::prefetch_all(newest..newest + WARMED_STACK_BYTES);
     let carrier = thread.shared();
     mount(carrier, fiber);
     let (from, to) = (carrier.links.stack_pointer.as_ptr(), fiber.links.stack_pointer.get());
