@@ -130,7 +130,7 @@ impl Builder<'_> {
         if let Some(returns) = self.call_intrinsic(method, call) {
             return returns;
         }
-        if self.should_inline(method) {
+        if self.should_inline(method, call) {
             return self.inline(method, call);
         }
         self.call_plainly(method, call)

@@ -94,6 +94,15 @@ impl Scope {
         self.body.handlers.iter().copied().filter(|handler| (handler.start..handler.end).contains(&self.bci))
     }
 
+    /// The headers of the loops that the current instruction is in.
+    pub fn enclosing_headers(&self) -> impl Iterator<Item = Block> {
+        let encloses = |header: &&Header| {
+            let (start, rank) = (&self.flow.blocks[header.source], self.flow.blocks[self.flow.block_at(self.bci)].rank);
+            start.cycle.as_ref().is_some_and(|cycle| (start.rank..=cycle.last_rank).contains(&rank))
+        };
+        self.headers.iter().filter(encloses).map(|header| header.block)
+    }
+
     /// Whether an exception at the current instruction leaves this frame something to do.
     pub fn catches(&self) -> bool {
         !self.frame.monitors.is_empty() || self.handlers().next().is_some() || self.info.shows_locals

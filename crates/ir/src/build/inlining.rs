@@ -3,9 +3,11 @@
 use davit_classfile::bytecode::{Instruction, instructions};
 
 use super::calls::{Call, Returns};
+use super::frame::Scope;
 use super::{Builder, MAX_NODES};
 use crate::MethodId;
 use crate::environment::InlineHint;
+use crate::op::Op;
 
 /// Methods this small take no more code than a call.
 const TRIVIAL_SIZE: u32 = 12;
@@ -21,16 +23,19 @@ const LARGE_CODE: u32 = 350;
 /// Runs per entry to the compiled method, above which a call is hot, and below which it is cold.
 const HOT: f32 = 0.2;
 const COLD: f32 = 0.01;
+/// In a loop that turns more often than this, a call is judged by its runs in this many turns. Otherwise a path that
+/// is all but never taken would count as hot in a long loop, and use up the budget.
+const TURNS: f32 = 50.0;
 
 impl Builder<'_> {
-    pub(super) fn should_inline(&mut self, method: MethodId) -> bool {
-        let verdict = self.judge(method);
+    pub(super) fn should_inline(&mut self, method: MethodId, call: &Call) -> bool {
+        let verdict = self.judge(method, call);
         self.env.report_inlining(self.scopes.len(), self.scope().bci, method, verdict);
         verdict.is_ok()
     }
 
     /// The reason for inlining, or the reason against.
-    fn judge(&mut self, method: MethodId) -> Result<&'static str, &'static str> {
+    fn judge(&mut self, method: MethodId, call: &Call) -> Result<&'static str, &'static str> {
         let info = self.env.method(method);
         let copies = self.scopes.iter().filter(|scope| scope.method == method).count();
         let unless = |refused: bool, reason| if refused { Err(reason) } else { Ok(()) };
@@ -53,15 +58,26 @@ impl Builder<'_> {
             return Ok("trivial");
         }
         let depth = self.scopes.iter().filter(|scope| scope.info.inline_hint != InlineHint::Always).count();
-        let is_hot = self.frequency() >= HOT;
+        // However rare, a call that is handed a new object can keep it on the heap on every path.
+        let takes_new_object =
+            call.arguments.iter().any(|&argument| matches!(self.edit.graph[argument].op, Op::New(_)));
+        let turns = if takes_new_object { TURNS } else { self.busiest_enclosing_loop().max(TURNS) };
+        let frequency = self.frequency() * TURNS / turns;
+        let is_hot = frequency >= HOT;
         let size_limit = if is_hot { self.options.hot_inline_size } else { self.options.max_inline_size };
         unless(depth >= MAX_DEPTH, "too deep")?;
-        unless(self.frequency() < COLD && !(info.is_constructor && self.frequency() > COLD / 10.0), "cold call")?;
+        unless(frequency < COLD && !(info.is_constructor && frequency > COLD / 10.0), "cold call")?;
         unless(info.code_size > size_limit, "too much bytecode")?;
         unless(self.env.optimized_size(method).is_some_and(|size| size > LARGE_CODE), "already compiled to much code")?;
         unless(self.inlined_bytes + info.code_size > BUDGET, "over budget")?;
         self.inlined_bytes += info.code_size;
         Ok(if is_hot { "hot" } else { "small" })
+    }
+
+    /// The highest frequency among the headers of the loops around the current instruction, in all frames.
+    fn busiest_enclosing_loop(&self) -> f32 {
+        let headers = self.scopes.iter().flat_map(Scope::enclosing_headers);
+        headers.map(|header| self.edit.graph[header].frequency).fold(0.0, f32::max)
     }
 
     /// Whether the method has nothing to profile, and nothing that would have its caller compiled again.
