@@ -16,7 +16,7 @@ use crate::cfg::{Cfg, Loops};
 use crate::edit::{Decision, Editor};
 use crate::liveness::Liveness;
 use crate::op::{Condition, Op, Relation};
-use crate::{Block, Graph, Terminator, Value};
+use crate::{Block, Graph, Node, Terminator, Value};
 use objects::{Form, Object, Objects, Slot};
 
 const MAX_ATTEMPTS: usize = 8;
@@ -46,8 +46,9 @@ struct Escape<'a> {
     loops: &'a Loops,
     liveness: &'a Liveness,
     plan: &'a mut Plan,
-    /// An allocation that moves has no frame state, so with handlers or locks about it either goes or stays.
-    may_move: bool,
+    /// Whether the walk may be where a handler or a lock has to see an exception. An allocation that moves has no
+    /// frame state, so it cannot move to such a place.
+    may_catch: bool,
     objects: Objects,
     at_ends: SecondaryMap<Block, Objects>,
     headers: SecondaryMap<Block, Option<loops::Header>>,
@@ -59,7 +60,7 @@ pub(super) fn run(graph: &mut Graph, context: Context) -> bool {
     if !nodes().any(|node| node.op.allocates()) {
         return false;
     }
-    let may_move = !nodes().any(|node| node.state.as_ref().is_some_and(|state| state.catches));
+    let may_catch = nodes().any(catches);
     let (loops, liveness, mut plan) = (cfg.loops(), Liveness::new(graph, &cfg), Plan::default());
     for _ in 0..MAX_ATTEMPTS {
         let (mut attempt, known) = (graph.clone(), plan.size());
@@ -70,7 +71,7 @@ pub(super) fn run(graph: &mut Graph, context: Context) -> bool {
             loops: &loops,
             liveness: &liveness,
             plan: &mut plan,
-            may_move,
+            may_catch,
             objects,
             at_ends,
             headers,
@@ -82,6 +83,10 @@ pub(super) fn run(graph: &mut Graph, context: Context) -> bool {
         }
     }
     false
+}
+
+fn catches(node: &Node) -> bool {
+    node.state.as_ref().is_some_and(|state| state.catches)
 }
 
 impl Escape<'_> {
@@ -153,9 +158,12 @@ impl Visitor for Escape<'_> {
             return Outcome::Remove;
         }
         self.perform(edit, value).unwrap_or_else(|| {
+            let anywhere = self.may_catch;
+            self.may_catch = edit.graph[value].state.as_ref().map_or(anywhere, |state| state.catches);
             for index in 0..edit.graph[value].args.len() {
                 edit.graph[value].args[index] = self.realize(edit, edit.graph[value].args[index]);
             }
+            self.may_catch = anywhere;
             self.describe_in_state(edit, value);
             Outcome::Keep
         })

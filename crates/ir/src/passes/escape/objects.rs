@@ -144,7 +144,7 @@ impl Escape<'_> {
         unfilled: &mut Vec<(Value, Slot, Value)>,
     ) -> Value {
         let Some(object) = self.objects.removed(value).cloned() else { return self.current(value) };
-        if !self.may_move {
+        if self.may_catch || super::catches(&self.original[object.origin]) {
             self.plan.kept.insert(value);
         }
         under_way.push(value);
