@@ -128,10 +128,13 @@ impl Method {
         let (packed, count) = (self.packed_argument_types, usize::from(self.argument_words));
         let packed_parameters = PACKED_ARGUMENTS - usize::from(!self.access.is_static());
         let mut unpacked = self.signature().parameters().skip(packed_parameters);
-        (0..count).map(move |index| match index < PACKED_ARGUMENTS {
-            true => TYPES[((packed >> (4 * index) & 15) as usize).min(TYPES.len() - 1)],
-            false => unpacked.next().map_or(Reference, basic_type),
-        })
+        (0..count).map(
+            #[inline(always)]
+            move |index| match index < PACKED_ARGUMENTS {
+                true => TYPES[((packed >> (4 * index) & 15) as usize).min(TYPES.len() - 1)],
+                false => unpacked.next().map_or(Reference, basic_type),
+            },
+        )
     }
 
     /// The type of each parameter, without the receiver.

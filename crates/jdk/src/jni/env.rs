@@ -90,6 +90,7 @@ impl Env {
         thread.check_exception().map(|()| unsafe { Obj::from_slot(result) }.map(|object| thread.handle(object)))
     }
 
+    #[inline]
     pub fn new_local(self, thread: &Thread, object: Option<Obj>) -> Ref {
         let Some(object) = object else { return Ref::NULL };
         let Locals { frames, deleted } = &mut *self.0.locals.borrow_mut();

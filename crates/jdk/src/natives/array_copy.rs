@@ -1,7 +1,6 @@
 //! `System.arraycopy`, with HotSpot's messages.
 
 use davit_layout::BasicType;
-use davit_loader::KlassRef;
 use davit_runtime::{Handle, Obj, Result, Thread, leaves, throwables};
 
 natives! {
@@ -28,21 +27,7 @@ fn copy(source: Obj<'_>, from: i32, target: Obj<'_>, to: i32, length: i32) -> Re
         return Err(out_of_bounds(source, from, target, to, length));
     }
     let (from, to, length) = (from as usize, to as usize, length as usize);
-    leaves::array_copy(source, from, target, to, length)
-        .map_or_else(|| copy_checking_each(source, from, target, to, length), Ok)
-}
-
-/// Copies between arrays of different classes, up to the first element that does not fit.
-fn copy_checking_each(source: Obj<'_>, from: usize, target: Obj<'_>, to: usize, length: usize) -> Result<(), Failure> {
-    let [actual, wanted] = [source, target].map(|array| array.klass().component.expect("it holds references"));
-    for index in 0..length {
-        let element = source.element(from + index);
-        if element.is_some_and(|element| !element.is_instance_of(wanted)) {
-            return Err(element_mismatch(actual, wanted));
-        }
-        target.set_element(to + index, element);
-    }
-    Ok(())
+    leaves::array_copy(source, from, target, to, length).ok_or_else(|| element_mismatch(source, target))
 }
 
 fn type_name(element_type: BasicType) -> String {
@@ -64,7 +49,8 @@ fn mismatch(source: Obj<'_>, target: Obj<'_>) -> Failure {
 }
 
 #[cold]
-fn element_mismatch(actual: KlassRef, wanted: KlassRef) -> Failure {
+fn element_mismatch(source: Obj<'_>, target: Obj<'_>) -> Failure {
+    let [actual, wanted] = [source, target].map(|array| array.klass().component.expect("it holds references"));
     let (from, to) = (actual.external_name(), wanted.external_name());
     let message = if wanted.is_subtype_of(actual) {
         format!(

@@ -10,17 +10,15 @@ use davit_platform::vectors::widest;
 use super::words::{Array, take};
 use crate::{Obj, dirty_cards};
 
-/// Declines if any element needs a type check.
+/// If an element does not fit, this declines after copying those before it, which doing it again will not change.
 #[inline]
 pub fn array_copy(source: Obj<'_>, from: usize, target: Obj<'_>, to: usize, length: usize) -> Option<()> {
     let element_type = source.element_type()?;
-    let is_assignable = source.narrow_klass() == target.narrow_klass() || source.is_instance_of(target.klass());
-    if !is_assignable
-        || target.element_type().is_none()
-        || from + length > source.length()
-        || to + length > target.length()
-    {
+    if target.element_type() != Some(element_type) || from + length > source.length() || to + length > target.length() {
         return None;
+    }
+    if source.narrow_klass() != target.narrow_klass() && !source.is_instance_of(target.klass()) {
+        return copy_checking_each(source, from, target, to, length);
     }
     // The elements may be new objects, which other threads must not find unfinished.
     fence(Release);
@@ -34,6 +32,14 @@ pub fn array_copy(source: Obj<'_>, from: usize, target: Obj<'_>, to: usize, leng
         }
     }
     Some(())
+}
+
+fn copy_checking_each(source: Obj<'_>, from: usize, target: Obj<'_>, to: usize, length: usize) -> Option<()> {
+    let wanted = target.klass().component?;
+    (0..length).try_for_each(|index| {
+        let element = source.element(from + index);
+        element.is_none_or(|element| element.is_instance_of(wanted)).then(|| target.set_element(to + index, element))
+    })
 }
 
 /// The length from which a loop repays the choice of wider instructions.

@@ -1,7 +1,7 @@
 //! Routines that stand in for methods of the JDK, in every tier.
 //!
-//! A leaf neither collects, throws nor polls. Where its method would throw, it changes nothing and *declines*, and the
-//! caller calls the method itself.
+//! A leaf neither collects, throws nor polls. Where its method would throw, it *declines*, having changed nothing that
+//! the method would not, and the caller calls the method itself.
 
 mod arrays;
 mod base64;
