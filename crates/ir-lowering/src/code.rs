@@ -10,6 +10,8 @@ use davit_ir::{ClassId, LeafId, Listing, MethodId, ObjectId, Position, SiteId};
 
 pub struct MachineCode {
     pub bytes: Vec<u8>,
+    /// How far into a cache line the code is to start.
+    pub line_offset: u32,
     /// Each is a 64-bit word to fill in, at an offset into `bytes`.
     pub relocations: Vec<(u32, Symbol)>,
     pub frames: FrameTables,
@@ -38,6 +40,7 @@ pub enum Symbol {
     /// The first cell of the method's profile.
     Profile(MethodId),
     SelectorCache,
+    MonitorTable,
     SubtypeSelector(ClassId),
     CallSelector(SiteId),
     Stub(Stub),

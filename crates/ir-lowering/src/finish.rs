@@ -2,13 +2,15 @@
 
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::ir::ExternalName;
-use cranelift_codegen::{CompiledCode, FinalizedRelocTarget};
+use cranelift_codegen::{CompiledCode, Final, FinalizedRelocTarget, MachSrcLoc};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use davit_ir::graph::PositionData;
 use davit_ir::{Graph, Position};
+use rustc_hash::FxHashSet;
 
 use crate::code::{MachineCode, Symbol};
-use crate::lower::{Lowered, NULL_TRAP, PREFETCH_TRAP};
+use crate::lower::{Lowered, Mark, NULL_TRAP, PREFETCH_TRAP};
+use crate::placement::{CACHE_LINE, Stretch, best_offset};
 use crate::target::FULL_FENCE;
 use crate::{Error, MAX_FRAME_BYTES, Target};
 
@@ -68,7 +70,20 @@ pub fn finish(
             words.iter_mut().filter(|word| **word == FULL_FENCE).for_each(|word| *word = instruction);
         }
     }
-    Ok(MachineCode { bytes, relocations: relocations.collect::<Result<_, _>>()?, frames, clif, listings: None })
+    let line_offset = best_offset(&busy_stretches(locations, &marks, graph), buffer.alignment.max(4));
+    let relocations = relocations.collect::<Result<_, _>>()?;
+    Ok(MachineCode { bytes, line_offset, relocations, frames, clif, listings: None })
+}
+
+/// The start of the method, and the first stretch of each inner loop. Any later ones are its cold paths.
+fn busy_stretches(locations: &[MachSrcLoc<Final>], marks: &[Mark], graph: &Graph) -> Vec<Stretch> {
+    let header_of = |range: &MachSrcLoc<Final>| marks.get(range.loc.bits() as usize)?.inner_loop;
+    let mut seen = FxHashSet::default();
+    let loops = locations.chunk_by(|a, b| header_of(a) == header_of(b)).filter_map(|run| {
+        let header = header_of(&run[0]).filter(|&header| seen.insert(header))?;
+        Some(Stretch { bytes: run[0].start..run[run.len() - 1].end, frequency: graph[header].frequency })
+    });
+    loops.chain([Stretch { bytes: 0..CACHE_LINE / 2, frequency: 1.0 }]).collect()
 }
 
 /// Copies a position and its callers, so that the code keeps only those that its sites need.

@@ -10,6 +10,7 @@ pub mod code;
 mod dump;
 mod finish;
 mod lower;
+mod placement;
 mod target;
 
 use cranelift_codegen::Context;

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::code::Code;
 
-/// Code starts on a cache line, and takes whole ones.
+/// Code takes whole cache lines.
 const GRANULE: usize = 64;
 
 pub struct CodeCache {
@@ -38,6 +38,10 @@ impl FreeRanges {
         let before = self.0.range(..range.start).next_back().filter(|&(_, &end)| end == range.start);
         self.0.insert(before.map_or(range.start, |(&start, _)| start), end);
     }
+}
+
+fn whole_lines(memory: &Range<usize>) -> Range<usize> {
+    memory.start - memory.start % GRANULE..memory.end.next_multiple_of(GRANULE)
 }
 
 impl CodeCache {
@@ -70,10 +74,10 @@ impl CodeCache {
         self.memory.addresses().len()
     }
 
-    /// Room for this many bytes, unless the cache is full.
-    pub fn allocate(&self, size: usize) -> Option<Range<usize>> {
-        let taken = self.free.lock().take(size.next_multiple_of(GRANULE))?;
-        Some(taken.start..taken.start + size)
+    /// Room for this many bytes from this offset into a line, unless the cache is full.
+    pub fn allocate(&self, offset: usize, size: usize) -> Option<Range<usize>> {
+        let start = self.free.lock().take((offset + size).next_multiple_of(GRANULE))?.start + offset;
+        Some(start..start + size)
     }
 
     /// Fills the memory that was [allocated](Self::allocate) for `code`.
@@ -83,7 +87,7 @@ impl CodeCache {
         // SAFETY: the box has just been leaked, and nobody knows of its memory yet.
         unsafe {
             self.memory.write((*code).memory.start, bytes);
-            (*code).memory.clone().step_by(GRANULE).for_each(|address| self.owner(address).store(code, Release));
+            whole_lines(&(*code).memory).step_by(GRANULE).for_each(|address| self.owner(address).store(code, Release));
             &*code
         }
     }
@@ -91,10 +95,10 @@ impl CodeCache {
     /// # Safety
     /// No frame runs the code or will, and no reference to it is used again.
     pub unsafe fn free(&self, code: &'static Code) {
-        let Range { start, end } = code.memory;
+        let lines = whole_lines(&code.memory);
         // SAFETY: `commit` leaked this box, and the caller has the last use of it.
-        drop(unsafe { Box::from_raw(self.owner(start).load(Acquire)) });
-        self.free.lock().give_back(start..end.next_multiple_of(GRANULE));
+        drop(unsafe { Box::from_raw(self.owner(lines.start).load(Acquire)) });
+        self.free.lock().give_back(lines);
     }
 }
 

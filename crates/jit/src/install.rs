@@ -17,7 +17,7 @@ use crate::{helpers, invalidate, jit, log};
 
 pub fn install(thread: &mut Thread, product: Product, started: Instant) {
     let Product { id, request, profiles, nodes, mut machine, names } = product;
-    let allocate = || jit().cache.allocate(machine.bytes.len());
+    let allocate = || jit().cache.allocate(machine.line_offset as usize, machine.bytes.len());
     let Some(memory) = allocate().or_else(|| {
         invalidate::sweep(thread);
         allocate()
@@ -94,6 +94,7 @@ fn resolve(code: &Code, symbol: Symbol) -> usize {
         }
         Symbol::Profile(method) => profile::of(code.methods[method]).as_ptr() as usize,
         Symbol::SelectorCache => &raw const selector::CACHE as usize,
+        Symbol::MonitorTable => davit_runtime::monitor::table_address(),
         Symbol::SubtypeSelector(class) => code.classes[class].subtype_selector() as usize,
         Symbol::CallSelector(site) => code.sites[site].selector() as usize,
         Symbol::Stub(code::Stub::Reenter) => Stub::Reenter.address(),

@@ -1,7 +1,7 @@
 //! The start of every Klass: what compiled code and the collector read.
 
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32};
 
 use crate::{BasicType, COMPRESSION_SHIFT, MethodHeader, RootCell};
 
@@ -73,6 +73,8 @@ pub struct KlassHeader {
     pub subtype_selector: AtomicU32,
     /// How often the bias of an instance's lock has been revoked. From [`MAX_REVOCATIONS`] on, none is biased.
     pub revocations: AtomicU8,
+    /// Whether the lock of an instance, of this class or a subclass, has ever been inflated.
+    pub was_inflated: AtomicBool,
     /// The methods that `invokevirtual` selects, by index. Set when the class is linked.
     pub vtable: AtomicPtr<*const MethodHeader>,
     /// The cell that holds the `java.lang.Class`.

@@ -6,6 +6,7 @@ pub mod card;
 pub mod klass;
 pub mod mark;
 pub mod method;
+pub mod monitor;
 pub mod object;
 pub mod profile;
 pub mod selector;

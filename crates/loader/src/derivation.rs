@@ -65,6 +65,7 @@ impl Draft {
                 element_klass: NarrowKlass::default(),
                 subtype_selector: AtomicU32::default(),
                 revocations: Default::default(),
+                was_inflated: Default::default(),
                 vtable: AtomicPtr::default(),
                 mirror: AtomicPtr::new(mirror.cell().cast_mut()),
                 references: Box::default(),

@@ -5,23 +5,20 @@
 //! when its own swap fails. Idle monitors are deflated at safepoints.
 
 mod bias;
+mod inflated;
 mod table;
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
+use davit_layout::MarkWord;
 use davit_layout::mark::{LOCK_MASK, LockState, ONE_HOLD, OWNER, RECURSION, STATE};
-use davit_layout::{MarkWord, RootCell};
-use parking_lot::lock_api::RawMutex as _;
-use parking_lot::{Mutex, RawMutex};
 
+pub use table::table_address;
 pub(crate) use table::{deflate_idle, objects};
 
+use self::inflated::Monitor;
 use crate::blocking::{Status, deadline_after};
-use crate::release::UNMOUNTS_FOR_MONITORS;
 use crate::{Handle, Obj, Result, Thread, throwables};
 
 /// How often a thread looks at a lock again before it blocks. It waits twice as long each time, since every look takes
@@ -29,114 +26,8 @@ use crate::{Handle, Obj, Result, Thread, throwables};
 const SPINS: u32 = 4;
 const FIRST_PAUSES: u32 = 16;
 
-pub(crate) struct Monitor {
-    object: RootCell,
-    lock: RawMutex,
-    /// The owning thread's index, or zero.
-    owner: AtomicU32,
-    /// How often the owner has entered, less one.
-    recursion: AtomicU32,
-    /// The threads that are entering or waiting, which keep the monitor from being deflated.
-    users: AtomicU32,
-    queues: RefCell<Queues>,
-    /// The virtual threads that have left their carriers to wait for the lock.
-    unmounted: Mutex<VecDeque<&'static Thread>>,
-}
-
-#[derive(Default)]
-struct Queues {
-    waiting: VecDeque<&'static Thread>,
-    /// Notified threads, woken one at each release so that they do not all rush a lock that is held.
-    notified: VecDeque<&'static Thread>,
-}
-
-// SAFETY: only the thread that holds `lock` touches `queues`.
-unsafe impl Sync for Monitor {}
-
-impl Monitor {
-    fn new() -> Self {
-        Self {
-            object: RootCell::empty(),
-            lock: RawMutex::INIT,
-            owner: AtomicU32::new(0),
-            recursion: AtomicU32::new(0),
-            users: AtomicU32::new(0),
-            queues: RefCell::default(),
-            unmounted: Mutex::default(),
-        }
-    }
-
-    fn is_owned_by(&self, thread: &Thread) -> bool {
-        self.owner.load(Relaxed) == thread.index
-    }
-
-    fn try_enter(&self, thread: &Thread) -> bool {
-        if self.is_owned_by(thread) {
-            self.recursion.store(self.recursion.load(Relaxed) + 1, Relaxed);
-            return true;
-        }
-        let is_taken = self.lock.try_lock();
-        if is_taken {
-            self.owner.store(thread.index, Relaxed);
-        }
-        is_taken
-    }
-
-    /// Blocks until the lock is free. The caller counts among the users.
-    fn enter(&self, thread: &mut Thread, index: u32, can_unmount: bool) {
-        if self.try_enter(thread) {
-            return;
-        }
-        thread.contention.blocked.fetch_add(1, Relaxed);
-        thread.entering.store(index + 1, Relaxed);
-        if can_unmount {
-            return self.enter_unmounted(thread);
-        }
-        let shared = thread.shared();
-        thread.with_status(Status::Blocked, |thread| {
-            thread.in_native(|| {
-                self.lock.lock();
-                shared.entering.store(0, Relaxed);
-                self.owner.store(shared.index, Relaxed);
-            });
-        });
-    }
-
-    fn enter_unmounted(&self, thread: &mut Thread) {
-        loop {
-            // Whoever releases the lock after this attempt finds the thread in the queue.
-            let mut unmounted = self.unmounted.lock();
-            if self.try_enter(thread) {
-                if thread.is_queued.swap(false, Relaxed) {
-                    unmounted.retain(|other| other.index != thread.index);
-                }
-                return thread.entering.store(0, Relaxed);
-            }
-            if !thread.is_queued.swap(true, Relaxed) {
-                unmounted.push_back(thread.shared());
-            }
-            drop(unmounted);
-            thread.block_unmounted();
-        }
-    }
-
-    /// Gives the lock up, however often it was entered. The caller owns it.
-    fn release(&self) {
-        let next = self.queues.borrow_mut().notified.pop_front();
-        self.recursion.store(0, Relaxed);
-        self.owner.store(0, Relaxed);
-        // SAFETY: the lock is held on the caller's behalf, and this mutex does not mind which thread took it.
-        unsafe { self.lock.unlock() };
-        match next {
-            Some(next) if next.waits_unmounted.load(Relaxed) => next.unblock(),
-            Some(next) => next.host().wakeup.set(),
-            None => {}
-        }
-        if UNMOUNTS_FOR_MONITORS.holds() {
-            let next = self.unmounted.lock().pop_front().inspect(|next| next.is_queued.store(false, Relaxed));
-            next.into_iter().for_each(Thread::unblock);
-        }
-    }
+fn back_off(spin: u32) {
+    (0..FIRST_PAUSES << spin).for_each(|_| std::hint::spin_loop());
 }
 
 fn is_thin_locked_by(mark: MarkWord, thread: &Thread) -> bool {
@@ -179,15 +70,20 @@ fn enter_contended(thread: &mut Thread, object: Handle) {
             return;
         }
         if spins < SPINS {
-            (0..FIRST_PAUSES << spins).for_each(|_| std::hint::spin_loop());
+            back_off(spins);
             spins += 1;
         } else if let Some(index) = inflate(thread, thread.get(object)) {
             break index;
         }
     };
     let monitor = table::get(index);
+    // The thread itself may be the owner, with more holds than a Mark Word can count.
+    if monitor.try_enter(thread) {
+        return;
+    }
     monitor.users.fetch_add(1, Relaxed);
-    monitor.enter(thread, index, thread.can_unmount(0));
+    thread.waits_unmounted.store(thread.can_unmount(0), Relaxed);
+    monitor.enter(thread, index);
     monitor.users.fetch_sub(1, Relaxed);
 }
 
@@ -212,10 +108,10 @@ fn try_exit_by_swapping(thread: &Thread, object: Obj<'_>) -> bool {
 }
 
 fn exit_inflated(thread: &Thread, mark: MarkWord) -> bool {
-    let Some(monitor) = monitor_of(mark).filter(|monitor| monitor.is_owned_by(thread)) else { return false };
-    match monitor.recursion.load(Relaxed) {
+    let Some(monitor) = monitor_of(mark).filter(|monitor| monitor.owner() == thread.index) else { return false };
+    match monitor.header.recursion.load(Relaxed) {
         0 => monitor.release(),
-        recursion => monitor.recursion.store(recursion - 1, Relaxed),
+        recursion => monitor.header.recursion.store(recursion - 1, Relaxed),
     }
     true
 }
@@ -243,7 +139,7 @@ fn monitor_of(mark: MarkWord) -> Option<&'static Monitor> {
 /// The [index](Thread::index) of the thread that holds the object's lock.
 pub fn owner(object: Obj<'_>) -> Option<u32> {
     let mark = bias::unbiased(object.mark());
-    Some(monitor_of(mark).map_or(mark.get(OWNER), |monitor| monitor.owner.load(Relaxed))).filter(|&index| index != 0)
+    Some(monitor_of(mark).map_or(mark.get(OWNER), Monitor::owner)).filter(|&index| index != 0)
 }
 
 pub fn holds_lock(thread: &Thread, object: Obj<'_>) -> bool {
@@ -260,16 +156,13 @@ fn inflate(thread: &Thread, object: Obj<'_>) -> Option<u32> {
         }
         let index = table::take();
         let monitor = table::get(index);
-        let is_held = mark.state() == LockState::Thin && monitor.lock.try_lock();
-        monitor.owner.store(mark.get(OWNER), Relaxed);
-        monitor.recursion.store(mark.get(RECURSION), Relaxed);
+        monitor.header.lock.store((mark.0 & (STATE.mask() | OWNER.mask())) as u32, Relaxed);
+        monitor.header.recursion.store(mark.get(RECURSION), Relaxed);
         let inflated = MarkWord(mark.0 & !LOCK_MASK).with(STATE, LockState::Inflated as u32).with(OWNER, index);
         if object.mark_cell().compare_exchange(found.0, inflated.0, AcqRel, Acquire).is_ok() {
             monitor.object.set(Some(object.raw()));
+            object.klass().ancestry().for_each(|class| class.header.was_inflated.store(true, Relaxed));
             return Some(index);
-        }
-        if is_held {
-            monitor.release();
         }
         table::give_back(index);
     }
@@ -285,10 +178,10 @@ pub fn wait(thread: &mut Thread, object: Handle, timeout: Option<Duration>) -> R
     }
     let index = inflate(thread, thread.get(object)).expect("the thread holds the lock");
     let monitor = table::get(index);
-    let recursion = monitor.recursion.load(Relaxed);
+    let recursion = monitor.header.recursion.load(Relaxed);
     let deadline = timeout.and_then(deadline_after);
     monitor.users.fetch_add(1, Relaxed);
-    monitor.queues.borrow_mut().waiting.push_back(thread.shared());
+    monitor.add_waiter(thread);
     thread.is_notified.store(false, Relaxed);
     thread.waiting_on.store(index + 1, Relaxed);
     thread.contention.waited.fetch_add(1, Relaxed);
@@ -309,24 +202,17 @@ pub fn wait(thread: &mut Thread, object: Handle, timeout: Option<Duration>) -> R
         thread.wait_for_wakeup(deadline, |thread| thread.is_notified.load(Acquire));
     }
     thread.waiting_on.store(0, Relaxed);
-    monitor.enter(thread, index, can_unmount);
-    thread.entering.store(0, Relaxed);
+    monitor.enter(thread, index);
     thread.set_status(Status::Runnable);
-    monitor.recursion.store(recursion, Relaxed);
+    monitor.header.recursion.store(recursion, Relaxed);
     monitor.users.fetch_sub(1, Relaxed);
 
-    let was_notified = thread.is_notified.load(Relaxed);
-    let mut queues = monitor.queues.borrow_mut();
-    let queue = if was_notified { &mut queues.notified } else { &mut queues.waiting };
-    if let Some(position) = queue.iter().position(|other| other.index == thread.index) {
-        queue.remove(position);
-    }
-    drop(queues);
     // A notified thread returns normally even if interrupted too, so that the notification is not lost (JLS 17.2.4).
-    if !was_notified && thread.take_interrupt() {
-        return Err(thread.throw_without_message(throwables::INTERRUPTED));
+    if thread.is_notified.load(Relaxed) {
+        return Ok(());
     }
-    Ok(())
+    monitor.remove_waiter(thread);
+    if thread.take_interrupt() { Err(thread.throw_without_message(throwables::INTERRUPTED)) } else { Ok(()) }
 }
 
 /// `Object.notify` or `notifyAll`: moves on up to `limit` waiting threads.
@@ -337,8 +223,7 @@ pub fn notify(thread: &mut Thread, object: Handle, limit: usize) -> Result<()> {
     let mark = thread.get(object).mark();
     // Waiting inflates, so no other lock has waiters.
     let Some(monitor) = monitor_of(mark) else { return Ok(()) };
-    let Queues { waiting, notified } = &mut *monitor.queues.borrow_mut();
-    for waiter in waiting.drain(..limit.min(waiting.len())) {
+    monitor.notify(limit, |waiter| {
         if waiter.waits_unmounted.load(Relaxed) {
             waiter.set_notified_unmounted(true);
         } else {
@@ -346,8 +231,7 @@ pub fn notify(thread: &mut Thread, object: Handle, limit: usize) -> Result<()> {
         }
         waiter.entering.store(mark.get(OWNER) + 1, Relaxed);
         waiter.is_notified.store(true, Release);
-        notified.push_back(waiter);
-    }
+    });
     Ok(())
 }
 
@@ -366,7 +250,7 @@ impl Thread {
 /// Releases the locks that an ending thread took through JNI and never left. Only inflated ones can be found, so JNI
 /// uses [`enter_inflated`].
 pub(crate) fn release_all(thread: &Thread) {
-    table::in_use().filter(|monitor| monitor.is_owned_by(thread)).for_each(Monitor::release);
+    table::in_use().filter(|monitor| monitor.owner() == thread.index).for_each(Monitor::release);
 }
 
 /// Takes a lock that no frame records, so that it can be released when the thread ends.

@@ -75,9 +75,9 @@ pub struct Thread {
     /// The continuation that a fiber runs.
     pub(crate) argument: RootCell,
     pub scoped_value_cache: RootCell,
-    /// Whether the thread is in a monitor's queue of unmounted threads.
+    /// Whether the thread is queued for a monitor's lock.
     pub(crate) is_queued: AtomicBool,
-    /// Whether its `Object.wait` leaves its carrier.
+    /// Whether it leaves its carrier while it waits for, or on, that monitor.
     pub(crate) waits_unmounted: AtomicBool,
     pub contention: ContentionCounts,
     /// Keeps the compiler from assuming that `&mut Thread` has no aliases.

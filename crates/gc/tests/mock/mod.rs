@@ -87,6 +87,7 @@ impl Mock {
             element_klass: Default::default(),
             subtype_selector: Default::default(),
             revocations: Default::default(),
+            was_inflated: Default::default(),
             vtable: Default::default(),
             mirror: Default::default(),
             references: (!is_array).then_some(ReferenceRun { offset: LEFT, count: 2 }).into_iter().collect(),

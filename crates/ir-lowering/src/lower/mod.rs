@@ -38,6 +38,8 @@ pub struct Mark {
     pub site: Option<u32>,
     /// What is to overwrite the fence that has this mark.
     pub replacement: Option<[u8; 4]>,
+    /// The header of the loop that it is in, if that has no other within it.
+    pub inner_loop: Option<Block>,
 }
 
 pub struct Lowered {
@@ -146,7 +148,12 @@ impl<'a> Lowering<'a> {
     /// Attributes the next instructions to the current position, and perhaps to a site.
     fn mark(&mut self, site: Option<u32>) {
         self.cursor.set_srcloc(SourceLoc::new(self.out.marks.len() as u32));
-        self.out.marks.push(Mark { position: self.position, site, replacement: None });
+        self.out.marks.push(Mark { position: self.position, site, replacement: None, inner_loop: self.inner_loop() });
+    }
+
+    fn inner_loop(&self) -> Option<Block> {
+        let around = &self.loops.all[self.loops.innermost[self.block]?];
+        around.is_innermost.then_some(around.header)
     }
 
     fn new_block(&mut self, is_cold: bool) -> clif::Block {
@@ -227,6 +234,9 @@ impl<'a> Lowering<'a> {
             self.enter_method()
         } else {
             self.enter_block(block)
+        }
+        if self.out.marks.last().is_some_and(|mark| mark.inner_loop != self.inner_loop()) {
+            self.mark(None);
         }
         for (index, &value) in data.nodes.iter().enumerate() {
             self.moment += 1;

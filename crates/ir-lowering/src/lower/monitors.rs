@@ -1,18 +1,21 @@
 //! Locking. The inline paths count a biased lock with a plain store, and take, count and release a thin one with a
-//! compare-and-swap; the runtime does the rest. They touch only the Mark Word's low half, which has the lock bits.
+//! compare-and-swap. Optimized code also takes and releases an inflated one that way; the runtime does the rest. They
+//! touch only the Mark Word's low half, which has the lock bits.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32};
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData};
+use davit_ir::op::Op;
 use davit_ir::{Node, Value};
-use davit_layout::mark::{LOCK_MASK, ONE_HOLD, RECURSION, SHALLOW_LOCK_MASK};
-use davit_layout::{klass, object, thread};
+use davit_layout::mark::{LOCK_MASK, LockState, ONE_HOLD, OWNER, RECURSION, SHALLOW_LOCK_MASK, STATE};
+use davit_layout::{klass, monitor, object, thread};
 use smallvec::smallvec;
 
 use super::Lowering;
-use crate::code::Helper;
+use crate::code::{Helper, Symbol};
 
 const _: () = assert!(object::MARK_OFFSET == 0, "an object's address is that of its Mark Word");
+const _: () = assert!(monitor::LOCK_OFFSET == 0, "a monitor's address is that of its lock");
 
 impl Lowering<'_> {
     /// Not zero if `word` differs under `mask` from the thread's bits at `offset`.
@@ -41,6 +44,48 @@ impl Lowering<'_> {
         self.switch_to(done);
     }
 
+    /// Whether code for an inflated lock is likely to repay what it costs the other kinds.
+    fn expects_inflation(&self, object: Value) -> bool {
+        let is_hot = !self.options.counts_invocations && !self.cursor.func.layout.is_cold(self.current_block());
+        let class = match self.graph[object].op {
+            Op::New(class) => Some(class),
+            _ => self.graph[object].known.class,
+        };
+        is_hot && class.is_none_or(|class| self.env.class(class).was_inflated)
+    }
+
+    /// Runs `inflated` on the object's monitor if `word` names one, and otherwise `thin`, which must cope with both.
+    fn by_inflation(
+        &mut self,
+        object: Value,
+        word: clif::Value,
+        inflated: impl FnOnce(&mut Self, clif::Value),
+        thin: impl FnOnce(&mut Self),
+    ) {
+        if !self.expects_inflation(object) {
+            return thin(self);
+        }
+        let (aside, done) = (self.new_block(true), self.new_block(false));
+        let state = self.ins().band_imm_s(word, STATE.mask() as i64);
+        let is_inflated = self.ins().icmp_imm_u(IntCC::Equal, state, LockState::Inflated as i64);
+        self.leave_if(is_inflated, aside);
+        thin(self);
+        self.jump(done, &[]);
+        self.switch_to(aside);
+        let offset = self.ins().band_imm_s(word, OWNER.mask() as i64);
+        let (table, offset) = (self.symbol(Symbol::MonitorTable), self.ins().uextend(super::WORD, offset));
+        // The address depends on the word, so even a weakly ordered CPU sees the monitor as its inflater left it.
+        let monitor = self.ins().iadd(table, offset);
+        inflated(self, monitor);
+        self.jump(done, &[]);
+        self.switch_to(done);
+    }
+
+    /// What a monitor's lock holds when it is free, and when this thread has it and nobody is to be woken.
+    fn free_and_own(&mut self) -> [clif::Value; 2] {
+        [self.ins().iconst(I32, 0), self.load_thread(I32, thread::THIN_LOCK_BITS_OFFSET)]
+    }
+
     fn swap_or_leave(&mut self, object: clif::Value, expected: clif::Value, new: clif::Value, slow: clif::Block) {
         let found = self.ins().atomic_cas(MemFlagsData::trusted(), object, expected, new);
         let failed = self.ins().icmp(IntCC::NotEqual, found, expected);
@@ -62,19 +107,24 @@ impl Lowering<'_> {
         let (object, slow) = (self.get(node.args[0]), self.new_block(true));
         let word = self.load(I32, object, object::MARK_OFFSET);
         let deeper = self.ins().iadd_imm_s(word, ONE_HOLD as i64);
-        self.unless_biased(object, [word, deeper], |this| {
+        let inflated = |this: &mut Self, monitor| {
+            let [free, own] = this.free_and_own();
+            this.swap_or_leave(monitor, free, own, slow);
+        };
+        let thin = |this: &mut Self| {
             let (unlocked, bits) = (this.ins().band_imm_s(word, !LOCK_MASK as i64), this.first_lock_bits(object));
             let taken = this.ins().bor(unlocked, bits);
             let is_first = this.differs(word, thread::THIN_LOCK_BITS_OFFSET, SHALLOW_LOCK_MASK);
             let (expected, new) =
                 (this.ins().select(is_first, unlocked, word), this.ins().select(is_first, taken, deeper));
             this.swap_or_leave(object, expected, new, slow);
-        });
+        };
+        self.unless_biased(object, [word, deeper], |this| this.by_inflation(node.args[0], word, inflated, thin));
         self.join_slow_path(node, slow, Helper::Lock, |_| smallvec![object], None);
     }
 
-    pub(super) fn unlock(&mut self, object: Value) {
-        let object = self.get(object);
+    pub(super) fn unlock(&mut self, locked: Value) {
+        let object = self.get(locked);
         if self.cursor.func.layout.is_cold(self.current_block()) {
             self.call_quietly(Helper::Unlock, &[object]);
             return;
@@ -82,14 +132,21 @@ impl Lowering<'_> {
         let (slow, word) = (self.new_block(true), self.load(I32, object, object::MARK_OFFSET));
         // With no hold to take away, this borrows from the bits that are tested.
         let shallower = self.ins().iadd_imm_s(word, -(ONE_HOLD as i64));
-        self.unless_biased(object, [shallower, shallower], |this| {
+        let inflated = |this: &mut Self, monitor| {
+            let recursion = this.load(I32, monitor, monitor::RECURSION_OFFSET);
+            this.leave_if(recursion, slow);
+            let [free, own] = this.free_and_own();
+            this.swap_or_leave(monitor, own, free, slow);
+        };
+        let thin = |this: &mut Self| {
             let is_unusual = this.differs(word, thread::THIN_LOCK_BITS_OFFSET, LOCK_MASK & !RECURSION.mask());
             this.leave_if(is_unusual, slow);
             let [recursion, unlocked] =
                 [RECURSION.mask(), !LOCK_MASK].map(|mask| this.ins().band_imm_s(word, mask as i64));
             let new = this.ins().select(recursion, shallower, unlocked);
             this.swap_or_leave(object, word, new, slow);
-        });
+        };
+        self.unless_biased(object, [shallower, shallower], |this| this.by_inflation(locked, word, inflated, thin));
         let done = self.current_block();
         self.switch_to(slow);
         self.call_quietly(Helper::Unlock, &[object]);

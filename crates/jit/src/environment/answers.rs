@@ -1,6 +1,7 @@
 //! The [`Environment`] itself.
 
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use davit_classfile::FieldType;
 use davit_ir::environment::{Body, CallTarget, ClassInfo, Dispatch, FieldInfo, KnownField, MethodInfo, StackEffect};
@@ -123,6 +124,7 @@ impl Environment for Compilation<'_> {
             is_plain: is_concrete && !class.has_finalizer && header.instance_size <= LARGE_INSTANCE,
             is_replaceable: header.shape == Shape::Instance || class.is_array(),
             is_root: class.superclass.is_none(),
+            was_inflated: header.was_inflated.load(Relaxed),
             instance_size: header.instance_size,
             display_index: header.display_index,
             element: FieldType(class.name).component().filter(|_| class.is_array()).map(FieldType::element),

@@ -1,17 +1,23 @@
 //! The side table of inflated monitors, indexed by the Mark Word's owner field.
 
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
-use davit_layout::RootCell;
 use davit_layout::mark::{LOCK_MASK, OWNER};
+use davit_layout::{RootCell, monitor};
+use davit_platform::memory::Reservation;
 use parking_lot::Mutex;
 
 use super::Monitor;
-use crate::Thread;
+use crate::{Thread, fatal};
 
-/// Chunk `n` holds `2^n` monitors, so the table grows without moving any.
-static CHUNKS: [OnceLock<Box<[Monitor]>>; OWNER.width as usize] = [const { OnceLock::new() }; OWNER.width as usize];
+const _: () = assert!(size_of::<Monitor>() <= monitor::SIZE);
+
+/// Room for as many monitors as a Mark Word can name. Only the pages of those that have been used take memory.
+static TABLE: LazyLock<Reservation> = LazyLock::new(|| {
+    Reservation::committed(OWNER.max() as usize * monitor::SIZE)
+        .unwrap_or_else(|error| fatal(format_args!("cannot reserve the table of monitors: {error}")))
+});
 
 struct Indices {
     free: Vec<u32>,
@@ -21,17 +27,26 @@ struct Indices {
 
 static INDICES: Mutex<Indices> = Mutex::new(Indices { free: Vec::new(), fresh: 0 });
 
+pub fn table_address() -> usize {
+    TABLE.start()
+}
+
+fn place_of(index: u32) -> *mut Monitor {
+    (table_address() + index as usize * monitor::SIZE) as *mut Monitor
+}
+
 #[inline]
 pub(super) fn get(index: u32) -> &'static Monitor {
-    let chunk = (index + 1).ilog2();
-    let monitors = CHUNKS[chunk as usize].get_or_init(|| (0..1 << chunk).map(|_| Monitor::new()).collect());
-    &monitors[(index + 1 - (1 << chunk)) as usize]
+    // SAFETY: every index comes from `take`, which has put a monitor there, and the table is never freed.
+    unsafe { &*place_of(index) }
 }
 
 pub(super) fn take() -> u32 {
     let mut indices = INDICES.lock();
     indices.free.pop().unwrap_or_else(|| {
         assert!(indices.fresh < OWNER.max(), "more than {} monitors are in use at once", OWNER.max());
+        // SAFETY: the place is within the table, and nobody knows of it yet.
+        unsafe { place_of(indices.fresh).write(Monitor::default()) };
         indices.fresh += 1;
         indices.fresh - 1
     })
@@ -58,7 +73,7 @@ pub(crate) fn deflate_idle(thread: &Thread) {
         let monitor = get(index);
         if let Some(object) = thread.load(&monitor.object)
             && monitor.users.load(Relaxed) == 0
-            && monitor.owner.load(Relaxed) == 0
+            && monitor.owner() == 0
         {
             object.mark_cell().fetch_and(!LOCK_MASK, Relaxed);
             monitor.object.set(None);
