@@ -4,8 +4,12 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
-use std::{env, fs};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+/// A virtual machine hands free memory back to its host within this time, and touching it then costs far more. Without
+/// the wait, a small run would reuse what the last one freed and a large run could not.
+const SETTLING_TIME: Duration = Duration::from_secs(30);
 
 /// The milliseconds of each pause in a log of `-Xlog:gc`, shortest first.
 fn pauses(log: &str) -> Vec<f64> {
@@ -40,6 +44,7 @@ fn main() {
             let mut command = Command::new(vm);
             command.env("JAVA_HOME", &java_home).current_dir(&folder).args(options);
             command.args([&format!("-Xmx{}m", size * 5 / 2), "-Xlog:gc:gc.log", "LiveData", &size.to_string()]);
+            thread::sleep(SETTLING_TIME);
             let start = Instant::now();
             let output = command.output().unwrap();
             let total = start.elapsed().as_secs_f64();

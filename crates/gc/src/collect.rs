@@ -114,23 +114,22 @@ impl Heap {
         let former_top = spaces.old.top;
         let outcome = young::collect(self, spaces, *model, policy.young.tenuring_threshold, vm);
         spaces.old_untouched = spaces.old_untouched.max(spaces.old.top);
-        // The next collection is likely to promote as much, and would otherwise wait for each fresh page.
-        let fresh = spaces.old_untouched..spaces.old.limit.min(2 * spaces.old.top - former_top);
-        if fresh.len() >= MIN_POPULATED_BYTES && self.config.threads > 1 {
-            self.memory.populate_in_background(fresh);
-        }
+        // The next collections are likely to promote as much, and would otherwise wait for each fresh page.
+        let promoted = spaces.old.top - former_top;
+        let lead = (spaces.old.used().len() / 16).clamp(promoted, 8 * promoted);
+        self.populate(spaces.old_untouched..spaces.old.limit.min(spaces.old.top + lead));
         // The next survivors will hardly need more than twice the memory of these.
         self.release(
             emptied[0].end.min(emptied[0].start + 2 * spaces.from.used().len() + KEPT_SURVIVOR_BYTES)..emptied[0].end,
         );
         emptied.into_iter().for_each(|addresses| self.poison_if_asked(addresses));
 
-        let former_limit = spaces.eden.limit;
+        let former_end = policy.wanted_eden(spaces).end;
         policy.adapt_to_young_collection(spaces, start.elapsed(), &outcome.survivors);
         policy.size_young(spaces);
-        if spaces.eden.limit < former_limit {
-            self.release(spaces.eden.limit..former_limit);
-        }
+        // An eden that only lacks room for its survivors keeps its memory, for after the next full collection.
+        self.release(policy.wanted_eden(spaces).end.min(former_end)..former_end);
+        self.populate(former_end..spaces.eden.limit);
         let share = spaces.eden.capacity() / (outcome.allocators.max(1) * REFILLS_PER_COLLECTION);
         state.tlab_size = share.clamp(MIN_TLAB_SIZE, MAX_TLAB_SIZE).next_multiple_of(ALIGNMENT);
     }
@@ -166,8 +165,13 @@ impl Heap {
         let kept_end = if cause == Cause::AllocationFailure || self.config.stress { spaces.old.limit } else { top };
         let touched_end = spaces.old_untouched.max(top);
         spaces.old_untouched = touched_end.min(kept_end);
-        let has_moved = spaces.young_start() != former_young_start;
-        self.release(spaces.old_untouched..if has_moved { heap.end } else { touched_end });
+        if spaces.young_start() == former_young_start {
+            self.release(spaces.old_untouched..touched_end);
+        } else {
+            let eden = policy.wanted_eden(spaces);
+            self.release(spaces.old_untouched..eden.start);
+            self.release(eden.end..heap.end);
+        }
         dead_root_sets
     }
 
@@ -175,6 +179,12 @@ impl Heap {
         if self.config.stress {
             // SAFETY: the range is in the heap, and a collection has just emptied it.
             unsafe { (emptied.start as *mut u8).write_bytes(POISON, emptied.len()) };
+        }
+    }
+
+    fn populate(&self, fresh: Range<usize>) {
+        if fresh.len() >= MIN_POPULATED_BYTES && self.config.threads > 1 {
+            self.memory.populate_in_background(fresh);
         }
     }
 

@@ -1,9 +1,11 @@
 //! How large the generations are, and which one to collect.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use crate::spaces::{Spaces, align_down};
 use crate::work::Parallelism;
+use crate::young::worst_waste;
 use crate::young_policy::{MIN_EDEN, Sample, Survivors, YoungPolicy};
 
 const MEGABYTE: usize = 1 << 20;
@@ -79,7 +81,7 @@ impl Policy {
     /// Whether the next collection, the `number`th, can and should be a young one.
     pub fn prefers_young(&self, spaces: &Spaces, number: u64) -> bool {
         let is_stress_turn = self.config.stress && (number + 1).is_multiple_of(STRESS_FULL_PERIOD);
-        let eden_is_squeezed = spaces.eden.capacity() < self.young.eden.min(spaces.eden.end - spaces.eden.start) / 4;
+        let eden_is_squeezed = spaces.eden.capacity() < self.wanted_eden(spaces).len() / 4;
         // What crowds the young generation out may have died since, and only a full collection can tell.
         let wanted = self.young.eden.max(MIN_EDEN).min(self.young_layout(self.config.max_size).0);
         let is_due_for_room =
@@ -95,8 +97,11 @@ impl Policy {
         let period = std::mem::replace(&mut self.last_collection_end, Instant::now()).elapsed();
         let (old_bytes, survivor_capacity) = (spaces.old.used().len(), spaces.from.capacity());
         self.young_bytes += spaces.eden.capacity();
+        // An eden that cannot have its present size has shown nothing about a larger one.
+        let wanted = self.wanted_eden(spaces);
+        let furthest_end = if spaces.eden.limit < wanted.end { wanted.end } else { spaces.eden.end };
         self.young.adapt(&Sample { pause, period, survivors: *survivors, old_bytes, survivor_capacity });
-        self.young.eden = self.young.eden.min(spaces.eden.end - spaces.eden.start);
+        self.young.eden = self.young.eden.min(furthest_end - spaces.eden.start);
     }
 
     pub fn note_full_collection(&mut self) {
@@ -111,9 +116,17 @@ impl Policy {
             Some(size) => size,
             None => self.young.eden.max(MIN_EDEN).max(self.config.initial_size / 4),
         };
-        spaces.eden.resize(align_down(self.young.eden.min(spaces.promotion_room())));
+        // Workers need room for their buffers too, which is kept free unless it would take much of what is left.
+        let room = spaces.promotion_room();
+        let waste = worst_waste(room + spaces.from.used().len(), self.config.threads);
+        spaces.eden.resize(align_down(self.young.eden.min(if waste < room / 4 { room - waste } else { room })));
         spaces.from.resize(self.young.eden / 2);
         spaces.to.resize(self.young.eden / 2);
+    }
+
+    /// The addresses that eden has when the old generation has room for all that may survive.
+    pub fn wanted_eden(&self, spaces: &Spaces) -> Range<usize> {
+        spaces.eden.start..spaces.eden.end.min(spaces.eden.start + self.young.eden)
     }
 
     /// The sizes of the young generation's range and of a survivor space in it, when `free` bytes are left.

@@ -40,12 +40,16 @@ pub struct Outcome {
     pub allocators: usize,
 }
 
+/// The most room that `threads` workers leave unused in their buffers when they copy `young_bytes`.
+pub fn worst_waste(young_bytes: usize, threads: usize) -> usize {
+    if threads == 1 { 0 } else { young_bytes / (BUFFER_PARTS - 1) + 2 * threads * BUFFER_BYTES }
+}
+
 /// Empties eden and the survivor space in use. The old generation must have room for both.
 pub fn collect(heap: &Heap, spaces: &mut Spaces, model: ObjectModel, threshold: u32, vm: &mut dyn Vm) -> Outcome {
     let mut parallelism = heap.config.parallelism();
     let young_bytes = spaces.eden.used().len() + spaces.from.used().len();
-    let worst_waste = young_bytes / (BUFFER_PARTS - 1) + 2 * parallelism.threads * BUFFER_BYTES;
-    if spaces.eden.used().len() + worst_waste > spaces.promotion_room() {
+    if spaces.eden.used().len() + worst_waste(young_bytes, parallelism.threads) > spaces.promotion_room() {
         parallelism = Parallelism::NONE;
     }
     let young_start = spaces.young_start();

@@ -17,11 +17,15 @@ const TOLERATED_COST: f64 = 0.02;
 /// as long as that will, so a short run does not pay for memory that it will hardly use.
 const SECONDS_PER_FRESH_MEGABYTE: f64 = 0.001;
 
+/// After a doubling that saved next to nothing, collections must take this many times as long to pay for the next.
+const DOUBT_AFTER_NO_SAVING: f64 = 8.0;
+
 /// Pauses of this length are not made longer unless the last doubling of eden saved a good part of their time.
 const LONG_PAUSE: Duration = Duration::from_millis(100);
 
-/// For how many collections a lowered tenuring threshold holds before older objects are sampled again.
-const TENURING_HOLD: u32 = 8;
+/// For how many collections a lowered tenuring threshold holds before older objects are sampled again. A sample
+/// copies its objects twice, so each one that only confirms the threshold makes the next hold longer.
+const TENURING_HOLDS: [u32; 3] = [8, 24, 64];
 
 /// The bytes that survived a young collection, by the age that they had before it.
 pub type Survivors = [usize; AGE.max() as usize + 1];
@@ -50,6 +54,8 @@ pub struct YoungPolicy {
     /// What the last collection left in the survivor space, by the age that it had before.
     kept: Survivors,
     hold: u32,
+    /// How many samples in a row have found lasting objects.
+    lasting_samples: usize,
 }
 
 impl YoungPolicy {
@@ -65,6 +71,7 @@ impl YoungPolicy {
             pause_at_half_size: None,
             kept: Survivors::default(),
             hold: 0,
+            lasting_samples: 0,
         }
     }
 
@@ -87,12 +94,13 @@ impl YoungPolicy {
         self.paused_at_this_size += *pause;
         self.collections_at_this_size += 1;
         let mean_pause = self.paused_at_this_size / self.collections_at_this_size;
-        let is_futile =
-            mean_pause > LONG_PAUSE && self.pause_at_half_size.is_some_and(|half| mean_pause > half * 3 / 2);
+        let pause_growth = self.pause_at_half_size.map_or(1.0, |half| mean_pause.div_duration_f64(half));
+        let is_futile = mean_pause > LONG_PAUSE && pause_growth > 1.5;
         // Beside a large old generation, a larger eden makes little difference to the footprint.
         let tolerated = TOLERATED_COST * (self.eden as f64 / MIN_EDEN.max(old_bytes / 64) as f64).sqrt();
-        let is_paid_for =
-            self.paused_at_this_size.as_secs_f64() > self.eden as f64 / MEGABYTE * SECONDS_PER_FRESH_MEGABYTE;
+        let doubt = if pause_growth > 1.75 { DOUBT_AFTER_NO_SAVING } else { 1.0 };
+        let price = self.eden as f64 / MEGABYTE * SECONDS_PER_FRESH_MEGABYTE * doubt;
+        let is_paid_for = self.paused_at_this_size.as_secs_f64() > price;
         (self.eden, self.cost, self.pause_at_half_size) = match () {
             () if self.cost > tolerated && is_paid_for && !is_futile => {
                 (self.eden * 2, self.cost / 2.0, Some(mean_pause))
@@ -112,8 +120,13 @@ impl YoungPolicy {
         let is_lasting = |&age: &usize| before[age] > self.eden / 32 && survivors[age + 1] > before[age] / 4 * 3;
         self.hold = self.hold.saturating_sub(1);
         if let Some(age) = (0..AGE.max() as usize).find(is_lasting) {
-            (self.tenuring_threshold, self.hold) = (age as u32, TENURING_HOLD);
+            self.lasting_samples += usize::from(age < copied);
+            self.tenuring_threshold = age as u32;
+            self.hold = TENURING_HOLDS[self.lasting_samples.clamp(1, TENURING_HOLDS.len()) - 1];
         } else if self.hold == 0 {
+            if before.iter().any(|&bytes| bytes != 0) {
+                self.lasting_samples = 0;
+            }
             self.tenuring_threshold += 1;
         }
 
@@ -144,6 +157,13 @@ mod tests {
         (0..count).for_each(|_| policy.adapt(&sample));
     }
 
+    fn collect_in_proportion(policy: &mut YoungPolicy, count: usize, micros_per_megabyte: u64) {
+        for _ in 0..count {
+            let pause_micros = (policy.eden >> 20) as u64 * micros_per_megabyte;
+            collect(policy, 1, pause_micros, &[10]);
+        }
+    }
+
     #[test]
     fn eden_follows_the_cost_of_collections() {
         let mut policy = YoungPolicy::new(4);
@@ -160,14 +180,31 @@ mod tests {
     #[test]
     fn long_pauses_stop_eden_only_if_they_grow_with_it() {
         let mut policy = YoungPolicy::new(4);
-        for _ in 0..20 {
-            let pause_micros = (policy.eden >> 20) as u64 * 2000;
-            collect(&mut policy, 1, pause_micros, &[10]);
-        }
+        collect_in_proportion(&mut policy, 40, 2000);
         assert_eq!(policy.eden >> 20, 64);
         let mut policy = YoungPolicy::new(4);
         collect(&mut policy, 5, 200_000, &[10]);
         assert_eq!(policy.eden >> 20, 256);
+    }
+
+    #[test]
+    fn a_doubling_that_saved_nothing_delays_the_next() {
+        let mut policy = YoungPolicy::new(4);
+        collect_in_proportion(&mut policy, 10, 600);
+        assert_eq!(policy.eden >> 20, 16);
+        collect_in_proportion(&mut policy, 10, 600);
+        assert_eq!(policy.eden >> 20, 32);
+    }
+
+    #[test]
+    fn objects_that_keep_lasting_are_sampled_ever_more_rarely() {
+        let mut policy = YoungPolicy::new(1);
+        let is_sample = |_: &usize| {
+            let is_copying = policy.tenuring_threshold > 0;
+            collect(&mut policy, 1, 1000, &[1000, 950]);
+            is_copying && policy.tenuring_threshold == 0
+        };
+        assert_eq!((0..150).filter(is_sample).collect::<Vec<_>>(), [1, 12, 39, 106]);
     }
 
     #[test]

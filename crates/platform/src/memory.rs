@@ -124,14 +124,22 @@ impl Reservation {
     }
 
     /// Has another thread fault in the pages of committed `addresses`, if the system can do that without touching them.
+    ///
+    /// It starts from the end, so that it shares the work with a thread that fills the range and does not repeat it.
     pub fn populate_in_background(&self, addresses: Range<usize>) {
         self.assert_contains(&addresses);
         #[cfg(target_os = "linux")]
         {
-            let start = addresses.start - addresses.start % page_size();
-            // SAFETY: the advice changes no contents, so it is harmless even if the reservation has gone by then.
-            let populate =
-                move || unsafe { libc::madvise(start as _, addresses.end - start, libc::MADV_POPULATE_WRITE) };
+            /// A huge page. No thread can change the address space while a step runs.
+            const STEP: usize = 2 << 20;
+            let first_page = addresses.start - addresses.start % page_size();
+            let populate = move || {
+                for step in (first_page - first_page % STEP..addresses.end).step_by(STEP).rev() {
+                    let pages = step.max(first_page)..addresses.end.min(step + STEP);
+                    // SAFETY: the advice changes no contents, so it is harmless even if the reservation has gone.
+                    unsafe { libc::madvise(pages.start as _, pages.len(), libc::MADV_POPULATE_WRITE) };
+                }
+            };
             _ = std::thread::Builder::new().name("Page Populator".into()).spawn(populate);
         }
     }
