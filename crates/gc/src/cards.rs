@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use davit_layout::card::{BYTES, CLEAN, DIRTY, SHIFT};
 use davit_layout::{NarrowRef, ObjRef};
-use davit_platform::memory::Reservation;
+use davit_platform::memory::{Reservation, prefetch};
 
 /// The write barrier's table. See [`davit_layout::card`].
 pub struct CardTable {
@@ -143,6 +143,11 @@ impl ObjectStarts {
             unsafe { self.entry(card).write(NarrowRef::encode(Some(object))) };
             card += BYTES;
         }
+    }
+
+    #[inline]
+    pub fn prefetch(&self, address: usize) {
+        prefetch(self.entry(address) as usize);
     }
 
     pub fn object_at_card(&self, address: usize) -> ObjRef {

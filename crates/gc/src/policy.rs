@@ -97,11 +97,8 @@ impl Policy {
         let period = std::mem::replace(&mut self.last_collection_end, Instant::now()).elapsed();
         let (old_bytes, survivor_capacity) = (spaces.old.used().len(), spaces.from.capacity());
         self.young_bytes += spaces.eden.capacity();
-        // An eden that cannot have its present size has shown nothing about a larger one.
-        let wanted = self.wanted_eden(spaces);
-        let furthest_end = if spaces.eden.limit < wanted.end { wanted.end } else { spaces.eden.end };
         self.young.adapt(&Sample { pause, period, survivors: *survivors, old_bytes, survivor_capacity });
-        self.young.eden = self.young.eden.min(furthest_end - spaces.eden.start);
+        self.young.eden = self.young.eden.min(spaces.eden.end - spaces.eden.start);
     }
 
     pub fn note_full_collection(&mut self) {

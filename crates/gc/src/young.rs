@@ -30,9 +30,9 @@ const BUFFER_PARTS: usize = 32;
 /// An object of this size is promoted when it first survives, so that it is copied only once.
 const BULKY_BYTES: usize = 256 << 10;
 /// Workers take the old generation's cards this many bytes of heap at a time.
-const STRIPE_BYTES: usize = 256 << 10;
-/// This many runs of dirty cards are fetched from memory together, before any is read.
-const RUNS_PER_BATCH: usize = 8;
+const STRIPE_BYTES: usize = 512 << 10;
+/// A run of dirty cards is fetched from memory this many runs before it is read.
+const RUNS_AHEAD: usize = 3;
 
 pub struct Outcome {
     pub survivors: Survivors,
@@ -139,22 +139,21 @@ impl<'a> Scavenger<'a> {
     fn scan_dirty_cards(&mut self, stripe: Range<usize>) -> bool {
         let Shared { model, cards, object_starts, .. } = self.shared;
         let first_object = |run: &Range<usize>| object_starts.object_at_card(run.start).address();
-        let mut runs = cards.take_dirty_runs(stripe).peekable();
-        let was_dirty = runs.peek().is_some();
-        while runs.peek().is_some() {
-            let batch: SmallVec<[_; RUNS_PER_BATCH]> = runs.by_ref().take(RUNS_PER_BATCH).collect();
-            for run in &batch {
-                prefetch(first_object(run));
-                prefetch_all(run.start..run.start + card::BYTES);
-            }
-            for run in batch {
-                for (object, klass) in model.old_objects(first_object(&run)..run.end) {
-                    // An old reference object keeps its young referent until a full collection.
-                    model.all_fields(object, klass, |fields| self.scan(fields.within(&run)));
-                }
+        let fetch = |run: &Range<usize>| {
+            prefetch(first_object(run));
+            prefetch_all(run.start..run.start + card::BYTES);
+        };
+        let runs: SmallVec<[_; 64]> =
+            cards.take_dirty_runs(stripe).inspect(|run| object_starts.prefetch(run.start)).collect();
+        runs.iter().take(RUNS_AHEAD).for_each(fetch);
+        for (index, run) in runs.iter().enumerate() {
+            runs.get(index + RUNS_AHEAD).into_iter().for_each(fetch);
+            for (object, klass) in model.old_objects(first_object(run)..run.end) {
+                // An old reference object keeps its young referent until a full collection.
+                model.all_fields(object, klass, |fields| self.scan(fields.within(run)));
             }
         }
-        was_dirty
+        !runs.is_empty()
     }
 
     #[inline(always)]
