@@ -1,5 +1,6 @@
 //! One bit for each word of the heap, set for all the words of live objects.
 
+use std::io;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -26,13 +27,24 @@ pub struct BlockTable<T> {
 }
 
 impl<T: Entry> BlockTable<T> {
-    /// A table for `heap`, all over whose first `dense_bytes` there will be entries.
-    pub fn new(heap: Range<usize>, dense_bytes: usize) -> Self {
-        let bytes_for = |heap_bytes: usize| heap_bytes.div_ceil(BLOCK_BYTES) * size_of::<T>();
-        let memory = Reservation::committed(bytes_for(heap.len())).expect("no address space for a collection");
+    pub fn new(heap: Range<usize>) -> io::Result<Self> {
+        Ok(Self { memory: Reservation::committed(Self::bytes_for(heap.len()))?, heap, entries: PhantomData })
+    }
+
+    fn bytes_for(heap_bytes: usize) -> usize {
+        heap_bytes.div_ceil(BLOCK_BYTES) * size_of::<T>()
+    }
+
+    /// Prepares for entries all over the heap's first `dense_bytes`.
+    pub fn expect_dense(&self, dense_bytes: usize) {
         // It is read at random, so for a large old generation small pages would miss the TLB nearly every time.
-        memory.prefer_huge_pages(memory.start()..memory.start() + bytes_for(dense_bytes));
-        Self { memory, heap, entries: PhantomData }
+        self.memory.prefer_huge_pages(self.memory.start()..self.memory.start() + Self::bytes_for(dense_bytes));
+    }
+
+    /// Zeroes every entry, and gives the memory back to the system.
+    pub fn clear(&mut self) {
+        // SAFETY: no entry is borrowed.
+        unsafe { self.memory.discard(self.memory.start()..self.memory.end()) };
     }
 
     #[inline(always)]
@@ -67,8 +79,16 @@ fn edge_masks(first: usize, last: usize) -> (u64, u64) {
 }
 
 impl Bitmap {
-    pub fn new(heap: Range<usize>, dense_bytes: usize) -> Self {
-        Self(BlockTable::new(heap, dense_bytes))
+    pub fn new(heap: Range<usize>) -> io::Result<Self> {
+        BlockTable::new(heap).map(Self)
+    }
+
+    pub fn expect_dense(&self, dense_bytes: usize) {
+        self.0.expect_dense(dense_bytes);
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
     }
 
     #[inline(always)]

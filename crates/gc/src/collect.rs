@@ -142,9 +142,11 @@ impl Heap {
             _ => state.soft_reference_clock.saturating_sub(policy.soft_reference_lifetime(state.live_bytes)),
         };
         let occupied = spaces.occupied();
-        let live = mark::mark(self, spaces, *model, soft_cutoff, vm);
+        let mut live = self.marks.lock();
+        mark::mark(self, spaces, *model, soft_cutoff, &live, vm);
         let dead_root_sets = self.roots().sweep_unreached_sets();
-        let top = compact::compact(self, spaces, *model, live, vm);
+        let top = compact::compact(self, spaces, *model, &live, vm);
+        live.clear();
         self.cards().clean_all();
         occupied.iter().for_each(|space| self.poison_if_asked(space.start.max(top)..space.end.max(top)));
 

@@ -26,19 +26,22 @@ const REGIONS_PER_THREAD: usize = 4;
 const LOOKAHEAD_BYTES: usize = 1 << 10;
 
 /// Moves all marked objects, updates every reference to them, and returns the address after the last.
-pub fn compact(heap: &Heap, spaces: &Spaces, model: ObjectModel, live: Bitmap, vm: &mut dyn Vm) -> usize {
-    let mut forwarding = Forwarding::new(live, spaces);
+pub fn compact(heap: &Heap, spaces: &Spaces, model: ObjectModel, live: &Bitmap, vm: &mut dyn Vm) -> usize {
+    let mut destinations = heap.destinations.lock();
+    let mut forwarding = Forwarding::new(live, &destinations, spaces);
     vm.visit_roots(CollectionKind::Full, &mut forwarding);
     let update = |object| Some(forwarding.new_address(object));
     heap.roots().for_each_owning_set(|set| set.update_all(update));
     heap.roots().weak().update_all(update);
 
-    let regions = regions(spaces, &forwarding.live);
+    let regions = regions(spaces, live);
     let threads = heap.config.parallelism().threads.min(regions.len() / REGIONS_PER_THREAD);
     let object_starts = &spaces.object_starts;
     let compaction = Compaction { model, forwarding, object_starts, regions, next_region: AtomicUsize::new(0) };
     with_helpers((1..threads).map(|_| || compaction.work()), || compaction.work());
-    compaction.forwarding.top
+    let top = compaction.forwarding.top;
+    destinations.clear();
+    top
 }
 
 /// A range of the heap that starts with a live object, and that no object reaches out of.
@@ -67,7 +70,7 @@ fn regions(spaces: &Spaces, live: &Bitmap) -> Vec<Region> {
 
 struct Compaction<'a> {
     model: ObjectModel,
-    forwarding: Forwarding,
+    forwarding: Forwarding<'a>,
     object_starts: &'a ObjectStarts,
     /// In address order, which is the order in which they are taken.
     regions: Vec<Region>,
@@ -130,19 +133,19 @@ impl Compaction<'_> {
     }
 }
 
-struct Forwarding {
-    live: Bitmap,
+struct Forwarding<'a> {
+    live: &'a Bitmap,
     /// Where the first live word of each block goes, compressed.
-    destinations: BlockTable<AtomicU32>,
+    destinations: &'a BlockTable<AtomicU32>,
     /// There is no garbage below this address, so nothing there moves.
     unmoved_end: usize,
     /// Where the last object will end.
     top: usize,
 }
 
-impl Forwarding {
-    fn new(live: Bitmap, spaces: &Spaces) -> Self {
-        let destinations = BlockTable::<AtomicU32>::new(spaces.heap(), spaces.old.used().len());
+impl<'a> Forwarding<'a> {
+    fn new(live: &'a Bitmap, destinations: &'a BlockTable<AtomicU32>, spaces: &Spaces) -> Self {
+        destinations.expect_dense(spaces.old.used().len());
         let (mut top, mut unmoved_end) = (spaces.old.start, spaces.old.start);
         for block in spaces.occupied().into_iter().flat_map(|range| range.step_by(BLOCK_BYTES)) {
             if top == block {
@@ -165,7 +168,7 @@ impl Forwarding {
     }
 }
 
-impl RootVisitor for Forwarding {
+impl RootVisitor for Forwarding<'_> {
     fn object(&mut self, object: ObjRef) -> ObjRef {
         self.new_address(object)
     }

@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 use std::time::Instant;
 
 use davit_layout::ObjRef;
@@ -10,6 +11,7 @@ use davit_layout::thread::{TLAB_STEP, Tlab};
 use davit_platform::memory::{COMPRESSIBLE_BYTES, Reservation};
 use parking_lot::Mutex;
 
+use crate::bitmap::{Bitmap, BlockTable};
 use crate::object::ObjectModel;
 use crate::policy::Policy;
 use crate::spaces::{SPACE_ALIGNMENT, Spaces};
@@ -57,6 +59,10 @@ pub struct Heap {
     pub(crate) config: Config,
     pub(crate) memory: Reservation,
     pub(crate) state: Mutex<State>,
+    /// The tables of a full collection, which are empty between uses. They are reserved for good, since a collection
+    /// must not fail when the process has run out of address space or of mappings.
+    pub(crate) marks: Mutex<Bitmap>,
+    pub(crate) destinations: Mutex<BlockTable<AtomicU32>>,
     pub(crate) created: Instant,
     /// The head of the list of references that await the JDK's reference handler.
     pub(crate) pending_references: Root,
@@ -92,8 +98,20 @@ impl Heap {
             soft_reference_clock: 0,
             live_bytes: 0,
         });
+        let marks = Mutex::new(Bitmap::new(addresses.clone())?);
+        let destinations = Mutex::new(BlockTable::new(addresses.clone())?);
         let (cards, pending_references) = (CardTable::new(addresses)?, roots.strong().add(None));
-        Ok(Self { config, memory, state, created: Instant::now(), pending_references, cards, roots })
+        Ok(Self {
+            config,
+            memory,
+            state,
+            marks,
+            destinations,
+            created: Instant::now(),
+            pending_references,
+            cards,
+            roots,
+        })
     }
 
     /// Must be called before a collection can meet a mirror or a class loader.

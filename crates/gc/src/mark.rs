@@ -12,15 +12,14 @@ use crate::work::{self, Parallelism, Work, Worker};
 use crate::{CollectionKind, Heap, RootSet, RootVisitor, Vm};
 
 /// Marks what is reachable and settles references. Soft references last used before `soft_cutoff` count as weak.
-pub fn mark(heap: &Heap, spaces: &Spaces, model: ObjectModel, soft_cutoff: i64, vm: &mut dyn Vm) -> Bitmap {
-    let live = Bitmap::new(spaces.heap(), spaces.old.used().len());
-    let mut marker = Marker::new(model, soft_cutoff, &live);
+pub fn mark(heap: &Heap, spaces: &Spaces, model: ObjectModel, soft_cutoff: i64, live: &Bitmap, vm: &mut dyn Vm) {
+    live.expect_dense(spaces.old.used().len());
+    let mut marker = Marker::new(model, soft_cutoff, live);
     vm.visit_roots(CollectionKind::Full, &mut marker);
     heap.roots().strong().update_all(|root| Some(marker.object(root)));
     work::finish(&mut marker, heap.config.parallelism());
     references::process(&mut marker, &model, heap.pending_references);
     heap.roots().weak().update_all(|object| marker.survivor(object));
-    live
 }
 
 /// It has cache lines to itself, since what lies beside it on the stack is read by the other workers.

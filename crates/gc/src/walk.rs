@@ -19,7 +19,8 @@ pub fn walk(
     check: impl Fn(ObjRef, Option<(ObjRef, Field)>),
     mut visit: impl FnMut(ObjRef),
 ) {
-    let mut walker = Walker { check, seen: Bitmap::new(heap.addresses(), 0), pending: Vec::new() };
+    let mut seen = heap.marks.lock();
+    let mut walker = Walker { check, seen: &seen, pending: Vec::new() };
     vm.visit_roots(CollectionKind::Full, &mut walker);
     heap.roots().for_each_owning_set(|set| set.update_all(|root| Some(walker.object(root))));
     heap.roots().weak().update_all(|root| Some(walker.object(root)));
@@ -31,15 +32,16 @@ pub fn walk(
             }
         });
     }
+    seen.clear();
 }
 
-struct Walker<Check> {
+struct Walker<'a, Check> {
     check: Check,
-    seen: Bitmap,
+    seen: &'a Bitmap,
     pending: Vec<ObjRef>,
 }
 
-impl<Check: Fn(ObjRef, Option<(ObjRef, Field)>)> Walker<Check> {
+impl<Check: Fn(ObjRef, Option<(ObjRef, Field)>)> Walker<'_, Check> {
     fn reach(&mut self, object: ObjRef, source: Option<(ObjRef, Field)>) {
         (self.check)(object, source);
         if self.seen.claim::<false>(object, ALIGNMENT) {
@@ -48,7 +50,7 @@ impl<Check: Fn(ObjRef, Option<(ObjRef, Field)>)> Walker<Check> {
     }
 }
 
-impl<Check: Fn(ObjRef, Option<(ObjRef, Field)>)> RootVisitor for Walker<Check> {
+impl<Check: Fn(ObjRef, Option<(ObjRef, Field)>)> RootVisitor for Walker<'_, Check> {
     fn object(&mut self, object: ObjRef) -> ObjRef {
         self.reach(object, None);
         object
