@@ -1,3 +1,4 @@
+import java.lang.management.ManagementFactory;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.nio.ByteBuffer;
@@ -77,6 +78,7 @@ public class Main {
   static native ByteBuffer wrapNativeMemory();
   static native long firstByteAndCapacity(Object buffer);
   static native boolean lockAndCheck(Object lock);
+  static native void lockForGood(Object lock);
   static native int runOnNativeThread(Runnable task, boolean daemon);
   static native int recurse(int depth);
 
@@ -147,6 +149,17 @@ public class Main {
     say("buffers", () -> wrapNativeMemory().get(2) + " " + firstByteAndCapacity(ByteBuffer.allocateDirect(7).put((byte) 3))
         + " " + firstByteAndCapacity(ByteBuffer.allocate(1)));
     say("monitor", () -> lockAndCheck(numbers) + " " + Thread.holdsLock(numbers));
+    say("monitor of a detached thread", () -> {
+      runOnNativeThread(() -> {
+        for (int hold = 0; hold < 20; hold++) lockForGood(numbers);
+        System.gc();
+        long[] self = {Thread.currentThread().getId()};
+        for (var held : ManagementFactory.getThreadMXBean().getThreadInfo(self, true, false)[0].getLockedMonitors()) {
+          say("held by no frame", () -> held.getClassName() + " " + held.getLockedStackDepth());
+        }
+      }, false);
+      return lockAndCheck(numbers) + " " + Thread.holdsLock(numbers);
+    });
     for (boolean daemon : new boolean[] {false, true}) {
       Thread[] seen = {null};
       say("attached", () -> runOnNativeThread(() -> seen[0] = Thread.currentThread(), daemon) + " " + seen[0].getName() + " "

@@ -73,6 +73,8 @@ NATIVE(jboolean, lockAndCheck, jobject lock) {
     return JNI(MonitorExit, lock) == 0 && held;
 }
 
+NATIVE(void, lockForGood, jobject lock) { JNI(MonitorEnter, lock); }
+
 static jobject call_with_list(JNIEnv *env, jmethodID method, ...) {
     va_list arguments;
     va_start(arguments, method);

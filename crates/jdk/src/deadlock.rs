@@ -1,7 +1,7 @@
 //! Which thread waits for which. The world must be stopped.
 
 use davit_runtime::known::{self, KnownClass, KnownField};
-use davit_runtime::{Obj, Reference, Status, Thread, monitor};
+use davit_runtime::{Obj, Reference, Status, Thread, monitor, registry};
 
 use crate::threads::thread_of;
 
@@ -22,10 +22,10 @@ pub(crate) fn synchronizer_owner(object: Obj<'_>) -> Option<Obj<'_>> {
 }
 
 /// The monitor that a thread is entering or waiting on, or else the object that it has parked for.
-pub(crate) fn obstacle<'t>(thread: &'t Thread, all: &[&'static Thread]) -> Option<Obstacle<'t>> {
+pub(crate) fn obstacle<'t>(thread: &'t Thread) -> Option<Obstacle<'t>> {
     if let Some(object) = thread.contended_object().or_else(|| thread.awaited_object()) {
-        let index = monitor::owner(object);
-        return Some(Obstacle { object, owner: all.iter().copied().find(|other| Some(other.index()) == index) });
+        let owner = monitor::owner(object).map(registry::with_index).filter(|owner| owner.os_thread().is_some());
+        return Some(Obstacle { object, owner });
     }
     let is_parked = matches!(thread.status(), Status::Parked | Status::TimedParked);
     let object = thread.load(&thread.thread_object)?.reference(&BLOCKER).filter(|_| is_parked)?;
@@ -36,7 +36,7 @@ pub(crate) fn obstacle<'t>(thread: &'t Thread, all: &[&'static Thread]) -> Optio
 pub(crate) fn cycles(all: &[&'static Thread], with_synchronizers: bool) -> Vec<Vec<&'static Thread>> {
     let next = |thread: &&'static Thread| {
         let wants_lock = thread.contended_object().is_some() || with_synchronizers && thread.awaited_object().is_none();
-        obstacle(thread, all).filter(|_| wants_lock)?.owner
+        obstacle(thread).filter(|_| wants_lock)?.owner
     };
     let mut seen = rustc_hash::FxHashSet::default();
     let mut cycle_from = |first: &'static Thread| {

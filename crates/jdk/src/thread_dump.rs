@@ -15,7 +15,7 @@ pub(crate) fn all_threads(thread: &mut Thread) -> String {
     let now = time::utc_text(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()).replace('T', " ");
     let mut text = format!("{now}\nFull thread dump Davit 64-Bit Server VM ({}):\n\n", env!("CARGO_PKG_VERSION"));
     let written = thread.stop_the_world(|_, all| {
-        all.iter().try_for_each(|thread| describe(&mut text, thread, all))?;
+        all.iter().try_for_each(|thread| describe(&mut text, thread))?;
         describe_deadlocks(&mut text, all)
     });
     written.expect("a string takes any text");
@@ -26,7 +26,7 @@ fn name(thread: &Thread) -> String {
     thread.load(&thread.thread_object).map(threads::name).unwrap_or_default()
 }
 
-fn describe(out: &mut String, thread: &Thread, all: &[&'static Thread]) -> fmt::Result {
+fn describe(out: &mut String, thread: &Thread) -> fmt::Result {
     let Some(object) = thread.load(&thread.thread_object) else { return Ok(()) };
     let (id, daemon) = (object.get(&threads::ID), if thread.is_daemon() { " daemon" } else { "" });
     write!(out, "\"{}\" #{id}{daemon} prio={} os_prio=0 ", name(thread), PRIORITY.get(object))?;
@@ -36,7 +36,7 @@ fn describe(out: &mut String, thread: &Thread, all: &[&'static Thread]) -> fmt::
     }
     let (activity, state) = words_for(thread.status());
     writeln!(out, "tid={thread:#018p} nid={:#x} {activity}\n   java.lang.Thread.State: {state}", thread.os_id())?;
-    describe_stack(out, thread, all);
+    describe_stack(out, thread);
     writeln!(out)
 }
 
@@ -53,7 +53,7 @@ fn place(method: MethodRef, bci: u32) -> String {
     place.replacen('(', &format!("({name}{}/", version.map(|version| format!("@{version}")).unwrap_or_default()), 1)
 }
 
-fn describe_stack(out: &mut String, thread: &Thread, all: &[&'static Thread]) {
+fn describe_stack(out: &mut String, thread: &Thread) {
     let lock = |relation, object: Obj| format!("\t- {relation} <{:#018x}> ({})\n", object.slot(), kind_of(object));
     let relation = match (thread.contended_object(), thread.awaited_object()) {
         (Some(_), Some(_)) => "waiting to re-lock in wait()",
@@ -61,7 +61,7 @@ fn describe_stack(out: &mut String, thread: &Thread, all: &[&'static Thread]) {
         (None, Some(_)) => "waiting on",
         (None, None) => "parking to wait for ",
     };
-    let mut obstacle = deadlock::obstacle(thread, all).map(|obstacle| lock(relation, obstacle.object));
+    let mut obstacle = deadlock::obstacle(thread).map(|obstacle| lock(relation, obstacle.object));
     thread.walk_frames(|frame| {
         *out += &format!("\tat {}\n", place(frame.method, frame.bci));
         out.extend(obstacle.take());
@@ -77,7 +77,7 @@ fn describe_deadlocks(out: &mut String, all: &[&'static Thread]) -> fmt::Result 
     for cycle in &cycles {
         writeln!(out, "\nFound one Java-level deadlock:\n{}", "=".repeat(29))?;
         for (thread, owner) in cycle.iter().zip(cycle.iter().cycle().skip(1)) {
-            let Some(object) = deadlock::obstacle(thread, all).map(|obstacle| obstacle.object) else { continue };
+            let Some(object) = deadlock::obstacle(thread).map(|obstacle| obstacle.object) else { continue };
             let (address, class) = (format!("{:#018x}", object.slot()), object.klass());
             let wish = match thread.contended_object() {
                 Some(_) => format!("to lock monitor {address} (object {address}, a {class})"),
@@ -88,7 +88,7 @@ fn describe_deadlocks(out: &mut String, all: &[&'static Thread]) -> fmt::Result 
         writeln!(out, "Java stack information for the threads listed above:\n{}", "=".repeat(51))?;
         for thread in cycle {
             writeln!(out, "\"{}\":", name(thread))?;
-            describe_stack(out, thread, all);
+            describe_stack(out, thread);
         }
     }
     match cycles.len() {

@@ -8,11 +8,13 @@ use std::sync::atomic::fence;
 use davit_runtime::known::thread::{CLASS, NAME};
 use davit_runtime::known::{KnownField, KnownMethod};
 use davit_runtime::release::VIRTUAL_THREADS;
-use davit_runtime::thread_fields::{DAEMON, GROUP, PRIORITY, STACK_SIZE, STATUS};
+use davit_runtime::thread_fields::{DAEMON, GROUP, PRIORITY, STACK_SIZE};
 use davit_runtime::{
     Handle, Obj, Result, Status, Thread, allocation, call, call_virtual, construct, initialize, known, monitor,
     registry, strings, throwables, vm,
 };
+use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// The address of the `Thread`, from start to end.
 static ADDRESS: KnownField<i64> = CLASS.field("eetop");
@@ -34,6 +36,14 @@ const SERVICE_PRIORITY: i32 = 9;
 /// The system thread group, and the main one within it.
 static GROUPS: std::sync::OnceLock<[davit_gc::Root; 2]> = std::sync::OnceLock::new();
 
+/// The platform threads that are alive, by `Thread.getId`.
+static BY_ID: Mutex<FxHashMap<i64, &'static Thread>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
+/// The platform thread that has this identifier. Unless the registry is locked, it may end at any time.
+pub(crate) fn with_id(id: i64) -> Option<&'static Thread> {
+    BY_ID.lock().get(&id).copied()
+}
+
 /// The `Thread` of a `java.lang.Thread` that is alive. Unless the registry is locked, it may end at any time.
 pub fn thread_of(object: Obj<'_>) -> Option<&'static Thread> {
     // SAFETY: the field is zero or a `Thread`, and those are never freed.
@@ -42,7 +52,13 @@ pub fn thread_of(object: Obj<'_>) -> Option<&'static Thread> {
 
 fn bind(object: Obj<'_>, thread: &Thread) {
     object.set(&ADDRESS, ptr::from_ref(thread) as i64);
+    BY_ID.lock().insert(object.get(&ID), thread.shared());
     thread.set_status(Status::Runnable);
+}
+
+fn unbind(object: Obj<'_>) {
+    BY_ID.lock().remove(&object.get(&ID));
+    object.set(&ADDRESS, 0);
 }
 
 /// Makes the two first thread groups, and the main thread's object.
@@ -99,6 +115,11 @@ pub(crate) fn start(thread: &mut Thread, object: Handle, body: fn(&mut Thread, H
         child.start_counting(parent, DAEMON.get(parent.get(object)));
         bind(parent.get(object), child);
     };
+    let undo = |parent: &mut Thread, child: &'static Thread| {
+        unbind(parent.get(object));
+        child.set_status(Status::New);
+        child.stop_counting(parent);
+    };
     let run = move |thread: &mut Thread| {
         let Some(object) = Handle::from_cell(&thread.thread_object) else { return };
         name_os_thread(&name(thread.get(object)));
@@ -106,9 +127,7 @@ pub(crate) fn start(thread: &mut Thread, object: Handle, body: fn(&mut Thread, H
         _ = thread.scope(|thread| body(thread, object));
         exit(thread);
     };
-    registry::spawn(thread, object, stack_size, prepare, run).map_err(|_| {
-        thread.get(object).set(&ADDRESS, 0);
-        STATUS.set(thread.get(object), Status::New as i32);
+    registry::spawn(thread, object, stack_size, prepare, undo, run).map_err(|_| {
         let message = "unable to create native thread: possibly out of memory or process/resource limits reached";
         thread.throw(throwables::OUT_OF_MEMORY, message)
     })
@@ -149,7 +168,7 @@ pub fn exit(thread: &mut Thread) {
         thread.set_status(Status::Terminated);
         // `isAlive` reads this without the lock, and must then see all that the thread did.
         fence(SeqCst);
-        thread.get(object).set(&ADDRESS, 0);
+        unbind(thread.get(object));
         // Neither fails, since the lock is held.
         _ = monitor::notify(thread, object, usize::MAX);
         _ = monitor::exit(thread, object);

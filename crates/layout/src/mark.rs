@@ -61,6 +61,9 @@ pub const LOCK_MASK: u64 = STATE.mask() | RECURSION.mask() | EPOCH.mask() | OWNE
 /// What one more hold adds to a thin or biased lock.
 pub const ONE_HOLD: u64 = RECURSION.place(1);
 
+/// Set in a thin lock, which has no epoch, while its owner counts further holds elsewhere.
+pub const DEEP: u64 = EPOCH.place(1);
+
 /// The lock bits but the low ones of the recursion, so that one test also finds that there is room for another hold.
 pub const SHALLOW_LOCK_MASK: u64 = LOCK_MASK & !RECURSION.place(RECURSION.max() / 2);
 

@@ -1,7 +1,7 @@
 //! Sleeping, parking and interrupts, and the status that `Thread.getState` reports meanwhile.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::fence;
+use std::sync::atomic::{AtomicI32, fence};
 use std::time::{Duration, Instant};
 
 use crate::known::thread::INTERRUPTED;
@@ -23,15 +23,32 @@ pub enum Status {
     Terminated = 0x002,
 }
 
+/// A thread's status, which a thread that notifies it also sets.
+#[derive(Default)]
+pub(crate) struct AtomicStatus(AtomicI32);
+
+impl AtomicStatus {
+    fn get(&self) -> Status {
+        // SAFETY: the word starts as `New`, and only `set` changes it.
+        unsafe { std::mem::transmute::<i32, Status>(self.0.load(Relaxed)) }
+    }
+
+    fn set(&self, status: Status) {
+        self.0.store(status as i32, Relaxed);
+    }
+}
+
 /// When a wait of this length ends, unless that is too far off to matter.
 pub(crate) fn deadline_after(timeout: Duration) -> Option<Instant> {
     Instant::now().checked_add(timeout)
 }
 
 impl Thread {
-    /// Sets the status of this thread's `java.lang.Thread`. The calling thread must be running.
+    /// Sets the status of this thread's `java.lang.Thread`. The calling thread must be running, and be this one
+    /// or have just taken it from a wait set.
     pub fn set_status(&self, status: Status) {
-        self.contention.leave(self.status.replace(status));
+        self.contention.leave(self.status.get());
+        self.status.set(status);
         if let Some(object) = self.load(&self.thread_object) {
             STATUS.set(object, status as i32);
         }

@@ -87,7 +87,7 @@ impl davit_gc::Vm for StoppedWorld<'_> {
             }
             visit_thread(thread, visitor);
         }
-        monitor::objects().for_each(|cell| visitor.cell(cell));
+        monitor::visit_objects(|cell| visitor.cell(cell));
         vm().classes.unpublished_classes().iter().for_each(|klass| visitor.klass(&klass.header));
         if kind == CollectionKind::Full {
             vm().tiering.visit_classes(self.threads, &mut |klass| visitor.klass(&klass.header));
@@ -144,6 +144,7 @@ pub(crate) fn visit_outside_frames(thread: &Thread, visitor: &mut dyn RootVisito
     visitor.tlab(&thread.tlab);
     thread.own_cells().into_iter().chain(thread.handles.cells()).for_each(|cell| visitor.cell(cell));
     thread.locks.borrow_mut().iter_mut().for_each(|lock| visitor.slot(&mut lock.object));
+    thread.deep_holds.borrow_mut().iter_mut().for_each(|hold| visitor.slot(&mut hold.object));
 }
 
 pub(crate) fn visit_record(frame: &Frame, visitor: &mut dyn RootVisitor) {

@@ -118,9 +118,11 @@ impl Thread {
         self.records().filter(|record| record.kind == FrameKind::Compiled).map(|record| record.locals as usize)
     }
 
-    /// The objects that `frame` has locked, oldest first. A synchronized method's own lock is the first.
+    /// The objects that the top frame has locked, oldest first. A synchronized method's own lock is the first.
     pub fn locks_of(&self, frame: &Frame) -> Vec<Slot> {
-        self.locks.borrow().iter().filter(|lock| ptr::eq(lock.frame, frame)).map(|lock| lock.object).collect()
+        let locks = self.locks.borrow();
+        let count = locks.iter().rev().take_while(|lock| ptr::eq(lock.frame, frame)).count();
+        locks[locks.len() - count..].iter().map(|lock| lock.object).collect()
     }
 
     /// Records that the top frame has locked `object`.

@@ -1,10 +1,11 @@
 //! Java's locks (JVMS 2.11.10, JLS 17.1 and 17.2).
 //!
-//! An uncontended lock lives in the Mark Word, thin or [biased](bias). The first thread that must wait for it, or
+//! An uncontended lock lives in the Mark Word, thin or [biased](bias), however [deep] it is. The first thread that must wait for it, or
 //! wait on it, inflates it: it copies owner and count into a [`Monitor`] and swaps the word, which the owner notices
 //! when its own swap fails. Idle monitors are deflated at safepoints.
 
 mod bias;
+mod deep;
 mod inflated;
 mod table;
 
@@ -12,12 +13,14 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
 use davit_layout::MarkWord;
-use davit_layout::mark::{LOCK_MASK, LockState, ONE_HOLD, OWNER, RECURSION, STATE};
+use davit_layout::mark::{DEEP, LOCK_MASK, LockState, ONE_HOLD, OWNER, RECURSION, STATE};
 
+pub(crate) use deep::DeepHold;
 pub use table::table_address;
-pub(crate) use table::{deflate_idle, objects};
+pub(crate) use table::{deflate_idle, visit_objects};
 
 use self::inflated::Monitor;
+use self::table::TableFull;
 use crate::blocking::{Status, deadline_after};
 use crate::{Handle, Obj, Result, Thread, throwables};
 
@@ -25,6 +28,9 @@ use crate::{Handle, Obj, Result, Thread, throwables};
 /// the cache line from the owner, and every change of owner takes the data's too.
 const SPINS: u32 = 4;
 const FIRST_PAUSES: u32 = 16;
+
+/// How often a thread tries a lock for which no monitor is left.
+const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
 fn back_off(spin: u32) {
     (0..FIRST_PAUSES << spin).for_each(|_| std::hint::spin_loop());
@@ -45,7 +51,10 @@ fn try_enter_by_swapping(thread: &Thread, object: Obj<'_>) -> bool {
     let mark = if bias::favours_another(found, thread) { found } else { bias::unbiased(found) };
     let locked = if mark.0 & LOCK_MASK == 0 {
         mark.0 | bias::first_lock_bits(thread, object)
-    } else if is_thin_locked_by(mark, thread) && mark.get(RECURSION) < RECURSION.max() {
+    } else if is_thin_locked_by(mark, thread) {
+        if mark.get(RECURSION) == RECURSION.max() {
+            return deep::try_enter(thread, object, found);
+        }
         mark.0 + ONE_HOLD
     } else {
         return monitor_of(mark).is_some_and(|monitor| monitor.try_enter(thread));
@@ -72,12 +81,17 @@ fn enter_contended(thread: &mut Thread, object: Handle) {
         if spins < SPINS {
             back_off(spins);
             spins += 1;
-        } else if let Some(index) = inflate(thread, thread.get(object)) {
-            break index;
+            continue;
+        }
+        match inflate(thread, object) {
+            Ok(Some(index)) => break index,
+            Ok(None) => {}
+            Err(TableFull) => {
+                thread.with_status(Status::Blocked, |thread| thread.in_native(|| std::thread::sleep(RETRY_INTERVAL)));
+            }
         }
     };
     let monitor = table::get(index);
-    // The thread itself may be the owner, with more holds than a Mark Word can count.
     if monitor.try_enter(thread) {
         return;
     }
@@ -98,7 +112,10 @@ fn try_exit_by_swapping(thread: &Thread, object: Obj<'_>) -> bool {
         let found = object.mark();
         let mark = bias::unbiased(found);
         if !is_thin_locked_by(mark, thread) {
-            return exit_inflated(thread, mark);
+            return exit_inflated(thread, object, mark);
+        }
+        if mark.0 & DEEP != 0 {
+            return deep::try_exit(thread, object);
         }
         let left = if mark.get(RECURSION) == 0 { mark.0 & !LOCK_MASK } else { mark.0 - ONE_HOLD };
         if object.mark_cell().compare_exchange_weak(found.0, left, Release, Relaxed).is_ok() {
@@ -107,10 +124,11 @@ fn try_exit_by_swapping(thread: &Thread, object: Obj<'_>) -> bool {
     }
 }
 
-fn exit_inflated(thread: &Thread, mark: MarkWord) -> bool {
+fn exit_inflated(thread: &Thread, object: Obj<'_>, mark: MarkWord) -> bool {
     let Some(monitor) = monitor_of(mark).filter(|monitor| monitor.owner() == thread.index) else { return false };
     match monitor.header.recursion.load(Relaxed) {
         0 => monitor.release(),
+        deep::FULL_COUNT if deep::try_exit(thread, object) => {}
         recursion => monitor.header.recursion.store(recursion - 1, Relaxed),
     }
     true
@@ -147,24 +165,40 @@ pub fn holds_lock(thread: &Thread, object: Obj<'_>) -> bool {
 }
 
 /// The index of the object's monitor, which is made if there is none, unless the object is biased to another thread.
-fn inflate(thread: &Thread, object: Obj<'_>) -> Option<u32> {
+fn inflate(thread: &mut Thread, handle: Handle) -> Result<Option<u32>, TableFull> {
     loop {
-        let found = Some(object.mark()).filter(|&mark| !bias::favours_another(mark, thread))?;
+        let object = thread.get(handle);
+        let found = object.mark();
+        if bias::favours_another(found, thread) {
+            return Ok(None);
+        }
         let mark = bias::unbiased(found);
         if mark.state() == LockState::Inflated {
-            return Some(mark.get(OWNER));
+            return Ok(Some(mark.get(OWNER)));
         }
-        let index = table::take();
+        let Some(index) = table::take() else {
+            table::make_room(thread)?;
+            continue;
+        };
         let monitor = table::get(index);
         monitor.header.lock.store((mark.0 & (STATE.mask() | OWNER.mask())) as u32, Relaxed);
-        monitor.header.recursion.store(mark.get(RECURSION), Relaxed);
+        monitor.header.recursion.store(deep::monitor_count(mark), Relaxed);
         let inflated = MarkWord(mark.0 & !LOCK_MASK).with(STATE, LockState::Inflated as u32).with(OWNER, index);
         if object.mark_cell().compare_exchange(found.0, inflated.0, AcqRel, Acquire).is_ok() {
             monitor.object.set(Some(object.raw()));
             object.klass().ancestry().for_each(|class| class.header.was_inflated.store(true, Relaxed));
-            return Some(index);
+            return Ok(Some(index));
         }
-        table::give_back(index);
+        // With no owner, the monitor is idle, and the next deflation takes it back.
+        monitor.header.lock.store(0, Relaxed);
+    }
+}
+
+/// The index of the monitor of an object whose lock the thread holds.
+fn inflate_held(thread: &mut Thread, object: Handle) -> Result<u32> {
+    match inflate(thread, object) {
+        Ok(index) => Ok(index.expect("a held lock is biased to no other thread")),
+        Err(TableFull) => Err(thread.throw(throwables::OUT_OF_MEMORY, "too many monitors are in use at once")),
     }
 }
 
@@ -176,13 +210,13 @@ pub fn wait(thread: &mut Thread, object: Handle, timeout: Option<Duration>) -> R
     if thread.take_interrupt() {
         return Err(thread.throw_without_message(throwables::INTERRUPTED));
     }
-    let index = inflate(thread, thread.get(object)).expect("the thread holds the lock");
+    let index = inflate_held(thread, object)?;
     let monitor = table::get(index);
     let recursion = monitor.header.recursion.load(Relaxed);
     let deadline = timeout.and_then(deadline_after);
     monitor.users.fetch_add(1, Relaxed);
-    monitor.add_waiter(thread);
     thread.is_notified.store(false, Relaxed);
+    monitor.add_waiter(thread);
     thread.waiting_on.store(index + 1, Relaxed);
     thread.contention.waited.fetch_add(1, Relaxed);
     let can_unmount = thread.can_unmount(1);
@@ -201,6 +235,7 @@ pub fn wait(thread: &mut Thread, object: Handle, timeout: Option<Duration>) -> R
         monitor.release();
         thread.wait_for_wakeup(deadline, |thread| thread.is_notified.load(Acquire));
     }
+    let was_notified = monitor.leave_wait_set(thread);
     thread.waiting_on.store(0, Relaxed);
     monitor.enter(thread, index);
     thread.set_status(Status::Runnable);
@@ -208,10 +243,9 @@ pub fn wait(thread: &mut Thread, object: Handle, timeout: Option<Duration>) -> R
     monitor.users.fetch_sub(1, Relaxed);
 
     // A notified thread returns normally even if interrupted too, so that the notification is not lost (JLS 17.2.4).
-    if thread.is_notified.load(Relaxed) {
+    if was_notified {
         return Ok(());
     }
-    monitor.remove_waiter(thread);
     if thread.take_interrupt() { Err(thread.throw_without_message(throwables::INTERRUPTED)) } else { Ok(()) }
 }
 
@@ -247,14 +281,26 @@ impl Thread {
     }
 }
 
-/// Releases the locks that an ending thread took through JNI and never left. Only inflated ones can be found, so JNI
-/// uses [`enter_inflated`].
+/// Releases the locks that an ending thread took through [`enter_unrecorded`] and never left.
 pub(crate) fn release_all(thread: &Thread) {
-    table::in_use().filter(|monitor| monitor.owner() == thread.index).for_each(Monitor::release);
+    unrecorded_monitors(thread).into_iter().for_each(Monitor::release);
+    thread.unrecorded_monitors.take();
 }
 
-/// Takes a lock that no frame records, so that it can be released when the thread ends.
-pub fn enter_inflated(thread: &mut Thread, object: Handle) {
+fn unrecorded_monitors(thread: &Thread) -> Vec<&'static Monitor> {
+    let indices = thread.unrecorded_monitors.borrow();
+    indices.iter().map(|&index| table::get(index)).filter(|monitor| monitor.owner() == thread.index).collect()
+}
+
+/// The objects that a stopped thread holds through [`enter_unrecorded`], and perhaps some that its frames hold.
+pub fn unrecorded_locks(thread: &Thread) -> impl Iterator<Item = Obj<'_>> {
+    unrecorded_monitors(thread).into_iter().filter_map(|monitor| thread.load(&monitor.object))
+}
+
+/// Takes a lock that no frame records, as JNI does. It is inflated, so that it can be found when the thread ends.
+pub fn enter_unrecorded(thread: &mut Thread, object: Handle) -> Result<()> {
     enter(thread, object);
-    inflate(thread, thread.get(object));
+    let index = inflate_held(thread, object).inspect_err(|_| _ = try_exit(thread, thread.get(object)))?;
+    thread.unrecorded_monitors.borrow_mut().insert(index);
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::ops::Range;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
 use davit_flags::MIN_STACK_SIZE;
@@ -55,12 +55,14 @@ impl Registry {
         let thread = self.spare.pop().map_or_else(new_os_thread, Ok)?;
         thread.use_slots(slots.start()..slots.end());
         thread.stack_memory.set(Some(slots));
+        thread.serial_number.store(self.live.last().map_or(0, |last| last.serial_number.load(Relaxed) + 1), Relaxed);
         self.live.push(thread);
         Ok(thread)
     }
 
     fn remove(&mut self, thread: &'static Thread) {
-        self.live.retain(|&other| !ptr::eq(other, thread));
+        let serial_number = |thread: &Thread| thread.serial_number.load(Relaxed);
+        self.live.remove(self.live.partition_point(|other| serial_number(other) < serial_number(thread)));
         self.spare.push(thread);
         thread.reset();
     }
@@ -91,7 +93,7 @@ fn new_os_thread() -> io::Result<&'static Thread> {
 }
 
 /// The `Thread` that has this index, whether or not it is in use.
-pub(crate) fn with_index(index: u32) -> &'static Thread {
+pub fn with_index(index: u32) -> &'static Thread {
     BY_INDEX.lock()[index as usize - 1]
 }
 
@@ -135,12 +137,13 @@ pub fn detach(thread: &'static mut Thread) {
 
 /// Runs `body` on a new OS thread, as a running `Thread` that is bound to `object`.
 ///
-/// `prepare` is called before that thread starts. If it cannot be started, the caller must undo what `prepare` did.
+/// `prepare` is called before that thread starts. If it cannot be started after all, `undo` is called.
 pub fn spawn(
     parent: &mut Thread,
     object: Handle,
     stack_size: usize,
     prepare: impl FnOnce(&mut Thread, &'static Thread),
+    undo: impl FnOnce(&mut Thread, &'static Thread),
     body: impl FnOnce(&mut Thread) + Send + 'static,
 ) -> io::Result<()> {
     let child = lock(parent).add(stack_size)?;
@@ -152,7 +155,7 @@ pub fn spawn(
         detach(thread);
     });
     if started.is_err() {
-        child.stop_counting(parent);
+        undo(parent, child);
         lock(parent).remove(child);
     }
     started.map(drop)
@@ -172,6 +175,7 @@ impl Thread {
 
     pub(crate) fn clear_roots(&self) {
         self.own_cells().into_iter().for_each(|cell| cell.set(None));
+        self.deep_holds.take();
         self.handles.release(HandleMark::default());
     }
 

@@ -15,12 +15,15 @@ use davit_layout::mark::LockState;
 use davit_layout::{MarkWord, RootCell, Slot, ThreadBlock};
 use davit_loader::Definitions;
 use davit_platform::memory::Reservation;
+use rustc_hash::FxHashSet;
 
+use crate::blocking::AtomicStatus;
 use crate::continuation::Links;
 use crate::event::Event;
 use crate::frame::{Frame, HeldLock};
 use crate::handle::HandleStack;
-use crate::{ContentionCounts, Handle, Status, safepoint};
+use crate::monitor::DeepHold;
+use crate::{ContentionCounts, Handle, safepoint};
 
 /// A Java thread, a continuation's fiber, or a helper thread that sometimes reads the heap.
 ///
@@ -47,7 +50,11 @@ pub struct Thread {
     pub(crate) handles: HandleStack,
     /// The locks of interpreted and native frames, oldest first.
     pub(crate) locks: RefCell<Vec<HeldLock>>,
-    pub(crate) status: Cell<Status>,
+    /// The holds that do not fit in their locks' Mark Words, oldest first.
+    pub(crate) deep_holds: RefCell<Vec<DeepHold>>,
+    /// The indices of the monitors that it has ever entered through JNI.
+    pub(crate) unrecorded_monitors: RefCell<FxHashSet<u32>>,
+    pub(crate) status: AtomicStatus,
     /// How many of its biases have been revoked in this epoch.
     pub(crate) revocations: Cell<u32>,
     pub(crate) hash_seed: Cell<u32>,
@@ -71,12 +78,16 @@ pub struct Thread {
     /// The thread's `pthread_t`, or zero before it runs.
     pub(crate) os_thread: AtomicU64,
     pub(crate) os_id: AtomicU64,
+    /// Orders the list of live threads, which is by age.
+    pub(crate) serial_number: AtomicU64,
     pub(crate) links: Links,
     /// The continuation that a fiber runs.
     pub(crate) argument: RootCell,
     pub scoped_value_cache: RootCell,
     /// Whether the thread is queued for a monitor's lock.
     pub(crate) is_queued: AtomicBool,
+    /// Its place on the queue of a monitor.
+    pub(crate) queue_ticket: AtomicU64,
     /// Whether it leaves its carrier while it waits for, or on, that monitor.
     pub(crate) waits_unmounted: AtomicBool,
     pub contention: ContentionCounts,
@@ -122,7 +133,9 @@ impl Thread {
             index,
             handles: HandleStack::default(),
             locks: RefCell::default(),
-            status: Cell::new(Status::New),
+            deep_holds: RefCell::default(),
+            unrecorded_monitors: RefCell::default(),
+            status: AtomicStatus::default(),
             revocations: Cell::new(0),
             hash_seed: Cell::new(index.wrapping_mul(0x9e37_79b9) | 1),
             wakeup: Event::default(),
@@ -138,10 +151,12 @@ impl Thread {
             is_daemon: AtomicBool::new(true),
             os_thread: AtomicU64::new(0),
             os_id: AtomicU64::new(0),
+            serial_number: AtomicU64::new(0),
             links: Links::default(),
             argument: RootCell::empty(),
             scoped_value_cache: RootCell::empty(),
             is_queued: AtomicBool::new(false),
+            queue_ticket: AtomicU64::new(0),
             waits_unmounted: AtomicBool::new(false),
             contention: ContentionCounts::default(),
             _shared: PhantomPinned,

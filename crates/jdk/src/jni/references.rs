@@ -73,7 +73,9 @@ pub extern "C" fn is_same_object(env: Env, first: Ref, second: Ref) -> bool {
 }
 
 pub extern "C" fn monitor_enter(env: Env, object: Ref) -> i32 {
-    env.enter(|thread| object.required(thread).map(|object| monitor::enter_inflated(thread, object)).map(|()| Success))
+    env.enter(|thread| {
+        object.required(thread).and_then(|object| monitor::enter_unrecorded(thread, object)).map(|()| Success)
+    })
 }
 
 pub extern "C" fn monitor_exit(env: Env, object: Ref) -> i32 {

@@ -3,7 +3,7 @@
 //! Releasing clears [`MUST_WAKE`] along with the owner, so others come and go at full speed while the thread that was
 //! woken is on its way. That thread sets the flag again, when it either takes the lock or goes back to sleep.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -26,7 +26,30 @@ pub(super) struct Monitor {
     queues: Mutex<Queues>,
 }
 
-type Queue = VecDeque<&'static Thread>;
+/// Threads in order of arrival, from which any can leave at little cost. A thread is on one queue at a time.
+#[derive(Default)]
+struct Queue(BTreeMap<u64, &'static Thread>);
+
+impl Queue {
+    fn push(&mut self, thread: &Thread) {
+        let ticket = self.0.last_key_value().map_or(0, |(last, _)| last + 1);
+        thread.queue_ticket.store(ticket, Relaxed);
+        self.0.insert(ticket, thread.shared());
+    }
+
+    fn pop(&mut self) -> Option<&'static Thread> {
+        self.0.pop_first().map(|(_, thread)| thread)
+    }
+
+    /// The thread must be on this queue.
+    fn remove(&mut self, thread: &Thread) {
+        self.0.remove(&thread.queue_ticket.load(Relaxed));
+    }
+
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+}
 
 #[derive(Default)]
 struct Queues {
@@ -45,14 +68,8 @@ impl Queues {
 
     fn add_entrant(&mut self, thread: &Thread) {
         if !thread.is_queued.swap(true, Relaxed) {
-            self.for_entry(thread).push_back(thread.shared());
+            self.for_entry(thread).push(thread);
         }
-    }
-}
-
-fn remove(queue: &mut Queue, thread: &Thread) {
-    if let Some(position) = queue.iter().position(|other| other.index == thread.index) {
-        queue.remove(position);
     }
 }
 
@@ -84,7 +101,7 @@ impl Monitor {
         if !is_taken {
             queues.add_entrant(thread);
         } else if thread.is_queued.swap(false, Relaxed) {
-            remove(queues.for_entry(thread), thread);
+            queues.for_entry(thread).remove(thread);
         }
         is_taken
     }
@@ -121,7 +138,7 @@ impl Monitor {
         if self.header.lock.swap(0, Release) & MUST_WAKE == 0 {
             return;
         }
-        let take_first = |queue: &mut Queue| queue.pop_front().inspect(|next| next.is_queued.store(false, Relaxed));
+        let take_first = |queue: &mut Queue| queue.pop().inspect(|next| next.is_queued.store(false, Relaxed));
         let mut queues = self.queues.lock();
         let (blocked, unmounted) = (take_first(&mut queues.blocked), take_first(&mut queues.unmounted));
         let wakeup = blocked.map(|next| &next.host().wakeup);
@@ -131,18 +148,24 @@ impl Monitor {
     }
 
     pub fn add_waiter(&self, thread: &Thread) {
-        self.queues.lock().waiting.push_back(thread.shared());
+        self.queues.lock().waiting.push(thread);
     }
 
-    pub fn remove_waiter(&self, thread: &Thread) {
-        remove(&mut self.queues.lock().waiting, thread);
+    /// Ends a thread's wait, and says whether it was notified. From now on, no notifier touches the thread.
+    pub fn leave_wait_set(&self, thread: &Thread) -> bool {
+        let mut queues = self.queues.lock();
+        let is_notified = thread.is_notified.load(Relaxed);
+        if !is_notified {
+            queues.waiting.remove(thread);
+        }
+        is_notified
     }
 
     /// Has up to `limit` waiting threads queue for the lock, each after `prepare`. The caller owns it.
     pub fn notify(&self, limit: usize, prepare: impl Fn(&Thread)) {
         let mut queues = self.queues.lock();
         for _ in 0..limit {
-            let Some(waiter) = queues.waiting.pop_front() else { return };
+            let Some(waiter) = queues.waiting.pop() else { return };
             prepare(waiter);
             queues.add_entrant(waiter);
             self.header.lock.fetch_or(MUST_WAKE, Relaxed);

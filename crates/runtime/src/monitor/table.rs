@@ -1,4 +1,7 @@
 //! The side table of inflated monitors, indexed by the Mark Word's owner field.
+//!
+//! Idle monitors are taken back at each collection, and sooner if those in use double. So the table, and the cost of
+//! scanning it, follow the monitors that are held or wanted at one time.
 
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,19 +16,32 @@ use crate::{Thread, fatal};
 
 const _: () = assert!(size_of::<Monitor>() <= monitor::SIZE);
 
-/// Room for as many monitors as a Mark Word can name. Only the pages of those that have been used take memory.
+/// As many monitors as a Mark Word can name.
+const CAPACITY: usize = OWNER.max() as usize;
+/// With more monitors busy than this, deflation would free too few to be worth its cost.
+const MAX_BUSY: usize = 4_000_000;
+/// Up to this many monitors are not worth a safepoint.
+const MIN_LIMIT: usize = 1 << 14;
+
+const _: () = assert!(MAX_BUSY < CAPACITY);
+
+/// Only the pages of those that have been used take memory.
 static TABLE: LazyLock<Reservation> = LazyLock::new(|| {
-    Reservation::committed(OWNER.max() as usize * monitor::SIZE)
+    Reservation::committed(CAPACITY * monitor::SIZE)
         .unwrap_or_else(|error| fatal(format_args!("cannot reserve the table of monitors: {error}")))
 });
 
+/// Each index below the sum of the two lengths is on one of the lists.
 struct Indices {
+    taken: Vec<u32>,
     free: Vec<u32>,
-    /// No index from this one on has been used.
-    fresh: u32,
+    /// How many may be taken before the next deflation.
+    limit: usize,
 }
 
-static INDICES: Mutex<Indices> = Mutex::new(Indices { free: Vec::new(), fresh: 0 });
+static INDICES: Mutex<Indices> = Mutex::new(Indices { taken: Vec::new(), free: Vec::new(), limit: MIN_LIMIT });
+
+pub(super) struct TableFull;
 
 pub fn table_address() -> usize {
     TABLE.start()
@@ -41,43 +57,58 @@ pub(super) fn get(index: u32) -> &'static Monitor {
     unsafe { &*place_of(index) }
 }
 
-pub(super) fn take() -> u32 {
+/// An unused monitor, unless it is time to [`make_room`].
+pub(super) fn take() -> Option<u32> {
     let mut indices = INDICES.lock();
-    indices.free.pop().unwrap_or_else(|| {
-        assert!(indices.fresh < OWNER.max(), "more than {} monitors are in use at once", OWNER.max());
-        // SAFETY: the place is within the table, and nobody knows of it yet.
-        unsafe { place_of(indices.fresh).write(Monitor::default()) };
-        indices.fresh += 1;
-        indices.fresh - 1
+    if indices.taken.len() >= indices.limit {
+        return None;
+    }
+    let index = indices.free.pop().unwrap_or_else(|| {
+        let fresh = indices.taken.len() as u32;
+        // SAFETY: the limit keeps the place within the table, and nobody knows of it yet.
+        unsafe { place_of(fresh).write(Monitor::default()) };
+        fresh
+    });
+    indices.taken.push(index);
+    Some(index)
+}
+
+/// Stops the world to deflate, unless another thread has just done so.
+#[cold]
+pub(super) fn make_room(thread: &mut Thread) -> Result<(), TableFull> {
+    thread.stop_the_world(|thread, _| {
+        let mut indices = INDICES.lock();
+        if indices.taken.len() >= indices.limit {
+            indices.deflate_idle(thread);
+            if indices.taken.len() > MAX_BUSY {
+                return Err(TableFull);
+            }
+        }
+        Ok(())
     })
 }
 
-pub(super) fn give_back(index: u32) {
-    INDICES.lock().free.push(index);
-}
-
-pub(super) fn in_use() -> impl Iterator<Item = &'static Monitor> {
-    let fresh = INDICES.lock().fresh;
-    (0..fresh).map(get).filter(|monitor| monitor.object.get().is_some())
-}
-
-/// The roots that hold the objects with monitors.
-pub(crate) fn objects() -> impl Iterator<Item = &'static RootCell> {
-    in_use().map(|monitor| &monitor.object)
+/// Visits the roots that hold the objects with monitors. The world is stopped.
+pub(crate) fn visit_objects(visit: impl FnMut(&RootCell)) {
+    INDICES.lock().taken.iter().map(|&index| &get(index).object).for_each(visit);
 }
 
 /// Returns each object whose monitor nobody holds or wants to the unlocked state. The world is stopped.
 pub(crate) fn deflate_idle(thread: &Thread) {
-    let mut indices = INDICES.lock();
-    for index in 0..indices.fresh {
-        let monitor = get(index);
-        if let Some(object) = thread.load(&monitor.object)
-            && monitor.users.load(Relaxed) == 0
-            && monitor.owner() == 0
-        {
-            object.mark_cell().fetch_and(!LOCK_MASK, Relaxed);
+    INDICES.lock().deflate_idle(thread);
+}
+
+impl Indices {
+    fn deflate_idle(&mut self, thread: &Thread) {
+        let is_idle = |index: &mut u32| get(*index).users.load(Relaxed) == 0 && get(*index).owner() == 0;
+        for index in self.taken.extract_if(.., is_idle) {
+            let monitor = get(index);
+            if let Some(object) = thread.load(&monitor.object) {
+                object.mark_cell().fetch_and(!LOCK_MASK, Relaxed);
+            }
             monitor.object.set(None);
-            indices.free.push(index);
+            self.free.push(index);
         }
+        self.limit = (2 * self.taken.len()).clamp(MIN_LIMIT, CAPACITY);
     }
 }

@@ -9,13 +9,14 @@ use davit_loader::MethodRef;
 use davit_platform::time::{self, ProcessorTime};
 use davit_runtime::known::{self, KnownClass};
 use davit_runtime::{
-    ContentionCounts, Handle, Obj, Result, Status, Thread, Value, allocation, collection, construct, mirror, registry,
-    vm,
+    ContentionCounts, Handle, Obj, Result, Status, Thread, Value, allocation, collection, construct, mirror, monitor,
+    registry, vm,
 };
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::deadlock;
 use crate::natives::throwable;
-use crate::threads::ID;
+use crate::threads::with_id;
 
 natives! {
     "sun/management/VMManagementImpl" {
@@ -52,26 +53,18 @@ static REPORTS_ALLOCATION: AtomicBool = AtomicBool::new(true);
 /// Stands for the calling thread, or for all threads.
 const NO_ID: i64 = 0;
 const UNKNOWN: i64 = -1;
+/// The depth of a monitor that was entered through JNI.
+const NO_FRAME: i32 = -1;
 /// What `ThreadInfo` expects beside a thread's status.
 const SUSPENDED: i32 = 0x10_0000;
 const IN_NATIVE: i32 = 0x40_0000;
-
-fn id_of(caller: &Thread, thread: &Thread) -> Option<i64> {
-    caller.load(&thread.thread_object).map(|object| object.get(&ID))
-}
-
-fn with_id(caller: &Thread, all: &[&'static Thread], id: i64) -> Option<&'static Thread> {
-    all.iter().copied().find(|thread| id_of(caller, thread) == Some(id))
-}
 
 /// What `read` makes of a thread that is stopped or is the caller.
 fn measure(thread: &mut Thread, id: i64, read: fn(&Thread) -> Option<i64>) -> i64 {
     if id == NO_ID {
         return read(thread).unwrap_or(UNKNOWN);
     }
-    let target = registry::with_threads(thread, |caller, all| with_id(caller, all, id));
-    let find = |caller: &Thread| target.filter(|target| id_of(caller, target) == Some(id));
-    thread.handshake(find, |_, target| read(target)).flatten().unwrap_or(UNKNOWN)
+    thread.handshake(|_| with_id(id), |_, target| read(target)).flatten().unwrap_or(UNKNOWN)
 }
 
 fn measure_each(thread: &mut Thread, ids: Handle, results: Handle, read: fn(&Thread) -> Option<i64>) {
@@ -98,9 +91,9 @@ fn allocated(thread: &Thread) -> Option<i64> {
 }
 
 fn reset_contention_times(thread: &mut Thread, id: i64) {
-    registry::with_threads(thread, |caller, all| {
-        let chosen = all.iter().filter(|thread| id == NO_ID || id_of(caller, thread) == Some(id));
-        chosen.for_each(|thread| thread.contention.reset_times());
+    registry::with_threads(thread, |_, all| match id {
+        NO_ID => all.iter().for_each(|thread| thread.contention.reset_times()),
+        _ => with_id(id).into_iter().for_each(|thread| thread.contention.reset_times()),
     });
 }
 
@@ -131,8 +124,8 @@ struct Snapshot {
 
 impl Snapshot {
     /// A negative `depth` asks for all frames.
-    fn take(caller: &Thread, all: &[&'static Thread], thread: &Thread, depth: i32) -> Option<Self> {
-        let obstacle = deadlock::obstacle(thread, all);
+    fn take(caller: &Thread, thread: &Thread, depth: i32) -> Option<Self> {
+        let obstacle = deadlock::obstacle(thread);
         let (mut frames, mut monitors) = (Vec::new(), Vec::new());
         thread.walk_frames(|frame| {
             if frames.len() == depth as usize {
@@ -147,6 +140,9 @@ impl Snapshot {
             frames.push((frame.method, frame.bci));
             ControlFlow::Continue(())
         });
+        let in_frames: FxHashSet<_> = monitors.iter().map(|&(lock, _)| caller.get(lock).slot()).collect();
+        let others = monitor::unrecorded_locks(thread).filter(|lock| !in_frames.contains(&lock.slot()));
+        monitors.extend(others.map(|lock| (caller.handle(lock), NO_FRAME)));
         let is_in_native = thread.status() == Status::Runnable
             && thread.index() != caller.index()
             && thread.find_frame(|frame| Some(frame.method.access.is_native())) == Some(true);
@@ -194,20 +190,24 @@ fn new_infos(
     depth: i32,
 ) -> Result<Handle> {
     let snapshots = thread.stop_the_world(|caller, all| {
-        let take = |thread| Snapshot::take(caller, all, thread, depth);
+        let take = |thread| Snapshot::take(caller, thread, depth);
         let mut snapshots: Vec<_> = match caller.get_nullable(ids) {
-            Some(ids) => ids.elements().iter().map(|&id| with_id(caller, all, id).and_then(take)).collect(),
+            Some(ids) => ids.elements().iter().map(|&id| with_id(id).and_then(take)).collect(),
             None => all.iter().copied().filter_map(take).map(Some).collect(),
         };
         if !with_monitors {
             snapshots.iter_mut().flatten().for_each(|snapshot| snapshot.monitors.clear());
         }
         if with_synchronizers {
+            let mut owned = FxHashMap::<_, Vec<_>>::default();
             collection::for_each_object(caller, all, |object| {
-                let Some(owner) = deadlock::synchronizer_owner(object) else { return };
-                let owners = snapshots.iter_mut().flatten().filter(|snapshot| caller.get(snapshot.object) == owner);
-                owners.for_each(|snapshot| snapshot.synchronizers.push(caller.handle(object)));
+                if let Some(owner) = deadlock::synchronizer_owner(object) {
+                    owned.entry(owner.slot()).or_default().push(caller.handle(object));
+                }
             });
+            for snapshot in snapshots.iter_mut().flatten() {
+                snapshot.synchronizers = owned.get(&caller.get(snapshot.object).slot()).cloned().unwrap_or_default();
+            }
         }
         snapshots
     });
