@@ -2,6 +2,7 @@
 
 mod agent;
 mod barriers;
+mod beyond_hotspot;
 mod explain;
 mod foreign;
 mod home;

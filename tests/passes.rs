@@ -12,7 +12,6 @@ static DUMPS: LazyLock<PathBuf> = LazyLock::new(|| {
     command.args(["-Xbatch", "-XX:Tier4BackEdgeThreshold=1000000000", "--dump-ssa=Main::*"]);
     command.args([
         "-XX:CompileCommand=compileonly,Main*::*",
-        "-XX:CompileCommand=compileonly,java.lang.Object::*",
         "-XX:CompileCommand=compileonly,java.lang.Integer::intValue",
     ]);
     command.args(["-XX:CompileCommand=exclude,Main::main", "-XX:CompileCommand=dontinline,Main::opaque"]);

@@ -89,6 +89,7 @@ programs! {
     exceptions "-XX:-OmitStackTraceInFastThrow": mixed interpreted compiled optimized deoptimized;
     gc_mutation "-Xmx96m": mixed interpreted;
     heap_exhaustion "-Xmx32m": mixed interpreted;
+    hoisting "": optimized deoptimized;
     hot_code "": optimized deoptimized;
     images "-Djava.awt.headless=true": mixed;
     leaves "": mixed interpreted compiled optimized deoptimized;
@@ -105,6 +106,7 @@ programs! {
     references "-Xmx64m": mixed stressed;
     reflection "--add-opens=java.base/java.util=ALL-UNNAMED": mixed stressed;
     security_manager (17..=17) "": mixed compiled;
+    settled_facts "": mixed compiled optimized;
     shutdown "": mixed;
     stack_overflow "-Xss512k -Xlog:disable": mixed interpreted compiled;
     system_io "-Dscratch.dir=.": mixed stressed;

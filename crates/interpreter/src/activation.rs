@@ -22,7 +22,8 @@ use crate::{call, dispatch, op, slow, unwind};
 #[inline]
 pub unsafe fn invoke(thread: &mut Thread, method: MethodRef, words: &[Slot]) -> Result<Slot> {
     if thread.is_native_stack_full() || thread.free_slots.get() > thread.slots_limit.get() {
-        return Err(implicit::stack_overflow(thread));
+        // SAFETY: by the caller's promise, and nothing collects before the call.
+        return thread.call_in_reserve(method, |thread| unsafe { invoke(thread, method, words) });
     }
     activate(thread, |thread| {
         // SAFETY: the stack's reserve has room for any method's arguments, whose types the caller vouches for.

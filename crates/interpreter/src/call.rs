@@ -9,7 +9,7 @@ use davit_layout::{BasicType, Slot};
 use davit_loader::{Annotations, MethodRef};
 use davit_runtime::leaves::{self, Leaf};
 use davit_runtime::{
-    Obj, Result, Thread, Thrown, implicit, method_handles, mirror, monitor, narrow, native, profile, vm,
+    Obj, Result, Thread, Thrown, allocation, implicit, method_handles, mirror, monitor, narrow, native, profile, vm,
 };
 
 use crate::handlers::frame_end;
@@ -62,6 +62,15 @@ pub unsafe fn call(thread: &mut Thread, mut callee: MethodRef, length: usize) ->
                 vm().tiering.call_compiled(thread, callee, squeeze(callee, arguments))?
             } else if let Some(leaf) = total_leaf(callee) {
                 (leaf.from_slots)(arguments)
+            } else if is_object_constructor(callee) {
+                thread.scope(|thread| {
+                    let object = thread.handle(Obj::from_slot(*arguments).unwrap_unchecked());
+                    allocation::register_finalizer(thread, object).map(|()| 0)
+                })?
+            } else if !callee.bytecode().is_empty() && frame_end(callee, arguments) > thread.slots_limit.get() {
+                let words = squeeze(callee, arguments);
+                thread.free_slots.set(words.as_mut_ptr_range().end);
+                thread.call_in_reserve(callee, |thread| crate::invoke(thread, callee, words))?
             } else if !callee.bytecode().is_empty() {
                 if begin_interpreted(thread, callee, length)? {
                     return Ok(());
@@ -85,6 +94,12 @@ pub unsafe fn call(thread: &mut Thread, mut callee: MethodRef, length: usize) ->
     }
 }
 
+/// That method's empty bytecode never runs, since the VM's own step has to take its place.
+#[inline]
+pub fn is_object_constructor(method: MethodRef) -> bool {
+    method.holder.superclass.is_none() && method.is_constructor()
+}
+
 /// The leaf that always runs instead of a method's bytecode, so that every kind of call gets the same result.
 #[inline]
 fn total_leaf(method: MethodRef) -> Option<&'static Leaf> {
@@ -96,10 +111,7 @@ fn total_leaf(method: MethodRef) -> Option<&'static Leaf> {
 
 /// Pushes the callee's frame. Returns false, with the frame gone again, if the callee has been compiled meanwhile.
 unsafe fn begin_interpreted(thread: &mut Thread, callee: MethodRef, length: usize) -> Result<bool> {
-    if frame_end(callee, thread.free_slots.get()) > thread.slots_limit.get() {
-        return Err(implicit::stack_overflow(thread));
-    }
-    // SAFETY: the frame fits, and roots the arguments from here on.
+    // SAFETY: the caller has checked that the frame fits. It roots the arguments from here on.
     unsafe {
         let mut registers = Registers::load(thread);
         registers.enter(callee, profile::prepare(callee), length);

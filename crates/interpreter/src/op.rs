@@ -88,8 +88,8 @@ ops! {
     InvokeStatic, InvokeDirect, InvokeVirtual, InvokeInterface3, InvokeInterface5,
     /// A static or direct call of a method that has a leaf, whose number is in `index`.
     InvokeLeaf,
-    /// A constructor that does nothing.
-    InvokeEmpty,
+    /// `Object`'s constructor, which has work only for an object that has a finalizer.
+    InvokeObjectInit,
     /// As `InvokeStatic`, for a class that is still being initialized.
     InvokeStaticEarly,
     /// A call that needs more checks than the others make.
@@ -98,7 +98,7 @@ ops! {
     InvokeHandle, InvokeDynamic,
 
     // The next cell is the class.
-    New, NewEarly, NewSlowly, NewArray2, NewArray3, CheckCast, InstanceOf,
+    New, NewEarly, NewArray2, NewArray3, CheckCast, InstanceOf,
 }
 
 impl Op {

@@ -40,7 +40,7 @@ pub unsafe fn execute(thread: &mut Thread) -> Result<()> {
         Op::GetStaticEarly | Op::PutStaticEarly => frame.await_class(frame.registers().named_class(2)),
         Op::InvokeStaticEarly => frame.await_class(frame.registers().named_method().holder),
         Op::InvokeSlowly | Op::InvokeInterface3 | Op::InvokeInterface5 => frame.invoke(),
-        Op::New | Op::NewEarly | Op::NewSlowly => frame.new_instance(op),
+        Op::New | Op::NewEarly => frame.new_instance(op),
         Op::NewArray2 => frame.new_array(2),
         Op::NewArray3 => frame.new_array(3),
         Op::StoreReference | Op::CheckCast => frame.type_test_failed(op),

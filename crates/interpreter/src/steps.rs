@@ -25,7 +25,7 @@ macro_rules! steps {
 
 steps! { |r|
     Exit => r.trap(Trap::Exit),
-    Untranslated | Rare | ReturnSlowly | Throw | InvokeSlowly | NewSlowly => r.trap(Trap::Slow),
+    Untranslated | Rare | ReturnSlowly | Throw | InvokeSlowly => r.trap(Trap::Slow),
     Nop => r.advance(1),
 
     Int1 => r.short_int(),
@@ -180,7 +180,7 @@ steps! { |r|
     InvokeInterface3 => r.invoke_interface(3),
     InvokeInterface5 => r.invoke_interface(5),
     InvokeLeaf => r.invoke_leaf(),
-    InvokeEmpty => r.invoke_empty(),
+    InvokeObjectInit => r.invoke_object_init(),
     InvokeHandle => r.invoke_handle(),
     InvokeDynamic => r.invoke_adapter(5),
 

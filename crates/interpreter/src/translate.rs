@@ -14,6 +14,7 @@ use davit_loader::{Adapter, Call, FieldAccess, KlassRef, MethodRef};
 use davit_runtime::resolve::{self, Loaded};
 use davit_runtime::{Result, Thread, allocation, array_of, leaves, profile, throwables, vm};
 
+use crate::call::is_object_constructor;
 use crate::fusion;
 use crate::op::{Op, local_index, op_in, split_address};
 
@@ -223,12 +224,7 @@ impl Site {
             I::New(index) => {
                 let class = resolve::class(thread, holder, index)?;
                 allocation::prepare_instantiation(thread, class, throwables::INSTANTIATION_ERROR)?;
-                let op = match (class.has_finalizer, class.is_initialized()) {
-                    (true, _) => Op::NewSlowly,
-                    (false, true) => Op::New,
-                    (false, false) => Op::NewEarly,
-                };
-                self.naming(plain(op), class)
+                self.naming(plain(if class.is_initialized() { Op::New } else { Op::NewEarly }), class)
             }
             I::NewReferenceArray(index) => {
                 let component = resolve::class(thread, holder, index)?;
@@ -298,7 +294,7 @@ fn direct_op(callee: MethodRef, kind: InvokeKind, caller: KlassRef) -> Op {
     match kind {
         InvokeKind::Static if callee.holder.is_initialized() => Op::InvokeStatic,
         InvokeKind::Static => Op::InvokeStaticEarly,
-        _ if callee.is_constructor() && callee.holder.superclass.is_none() => Op::InvokeEmpty,
+        _ if is_object_constructor(callee) => Op::InvokeObjectInit,
         // The verifier does not check that a receiver implements an interface.
         InvokeKind::Special if caller.is_interface() && !callee.is_constructor() => Op::InvokeSlowly,
         _ => Op::InvokeDirect,

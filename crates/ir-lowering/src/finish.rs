@@ -24,7 +24,9 @@ pub fn finish(
     let Lowered { marks, sites, symbols, slots, mut frames } = lowered;
     let buffer = &compiled.buffer;
     let layout = buffer.frame_layout().expect("a compiled function has a frame");
-    if layout.frame_to_fp_offset > MAX_FRAME_BYTES {
+    // Frame states name removed objects and constants by 16-bit indices.
+    let longest_table = graph.virtuals.len().max(frames.constants.len());
+    if layout.frame_to_fp_offset > MAX_FRAME_BYTES || longest_table > u16::MAX.into() {
         return Err(Error::FrameTooLarge);
     }
     frames.slots_offset = layout.stackslots[slots].offset as i32 - layout.frame_to_fp_offset as i32;

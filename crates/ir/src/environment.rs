@@ -8,7 +8,7 @@ use std::rc::Rc;
 use cranelift_entity::entity_impl;
 use smallvec::SmallVec;
 
-use crate::op::{Constant, Reason};
+use crate::op::{ClassProperty, Constant, Reason};
 use crate::{Element, Kind};
 
 macro_rules! ids {
@@ -115,8 +115,9 @@ pub struct ClassInfo {
     /// No other class is or will be a subtype.
     pub is_final: bool,
     pub is_initialized: bool,
-    /// Instances can be made by bumping a pointer: it is concrete, small and has no finalizer.
+    /// Instances can be made by bumping a pointer: it is concrete and small.
     pub is_plain: bool,
+    pub has_finalizer: bool,
     /// Instances mean nothing to the collector beyond their fields, so they may be replaced by them.
     pub is_replaceable: bool,
     pub is_root: bool,
@@ -127,6 +128,16 @@ pub struct ClassInfo {
     pub display_index: u8,
     /// For an array class, the type of the elements.
     pub element: Option<Element>,
+}
+
+impl ClassInfo {
+    pub fn has(&self, property: ClassProperty) -> bool {
+        match property {
+            ClassProperty::Array => self.element.is_some(),
+            ClassProperty::ReferenceArray => self.element == Some(Element::Reference),
+            ClassProperty::Finalizer => self.has_finalizer,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -209,6 +220,8 @@ pub trait Environment {
     fn component(&self, array: ClassId) -> Option<ClassId>;
     fn array_of(&self, component: ClassId) -> Option<ClassId>;
     fn primitive_array(&self, element: Element) -> ClassId;
+    /// The class whose instances have the field, unless that is static.
+    fn instance_holder(&self, field: FieldId) -> Option<ClassId>;
     fn mirror(&self, class: ClassId) -> ObjectId;
     /// All the fields of an instance, if copying them is all that `Object.clone` does.
     fn cloned_fields(&self, class: ClassId) -> Option<Vec<FieldInfo>>;

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use crate::environment::ids;
 use crate::op::{Condition, Constant, Op, Type};
+use crate::protection::Protection;
 use crate::state::{State, VirtualObject};
 use crate::{ClassId, MethodId};
 
@@ -67,6 +68,8 @@ pub struct Node {
     pub block: Block,
     pub position: Position,
     pub known: Known,
+    /// One for each of its [preconditions](crate::protection::preconditions), or none if it depends on its place.
+    pub protections: SmallVec<[Protection; 3]>,
 }
 
 impl Node {
@@ -199,7 +202,8 @@ impl Graph {
 
     /// Makes a node without listing it in its block.
     pub fn create(&mut self, block: Block, position: Position, op: Op, ty: Type, args: &[Value]) -> Value {
-        self.nodes.push(Node { op, ty, args: args.into(), state: None, block, position, known: Known::default() })
+        let (known, protections) = Default::default();
+        self.nodes.push(Node { op, ty, args: args.into(), state: None, block, position, known, protections })
     }
 
     pub fn append(&mut self, block: Block, position: Position, op: Op, ty: Type, args: &[Value]) -> Value {

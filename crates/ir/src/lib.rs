@@ -14,6 +14,7 @@ pub mod liveness;
 pub mod op;
 pub mod passes;
 mod print;
+pub mod protection;
 pub mod state;
 pub mod validate;
 

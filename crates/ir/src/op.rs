@@ -168,6 +168,14 @@ pub enum OnNull {
     Impossible,
 }
 
+/// What a class may be or have, that compiled code can test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ClassProperty {
+    Array,
+    ReferenceArray,
+    Finalizer,
+}
+
 /// A relation between two values. Between floating-point values none holds if either is NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Relation {
@@ -181,6 +189,17 @@ pub enum Relation {
     InstanceOf(OnNull),
     /// [array, value]: the array of references accepts the value.
     Accepts,
+    /// [object, object], neither of them null.
+    SameClass,
+    /// [object, null]: the class of the object, which is not null, has the property.
+    Has(ClassProperty),
+}
+
+impl Relation {
+    /// Whether it looks at the class of an object, and so is more than one comparison.
+    pub fn reads_class(self) -> bool {
+        matches!(self, Self::InstanceOf(_) | Self::Accepts | Self::SameClass | Self::Has(_))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -268,7 +287,7 @@ pub enum Failure {
 pub enum Location {
     /// [object]
     Field { id: FieldId, offset: u32 },
-    /// [array, index]
+    /// [array, index]. The elements of a `boolean[]` count as bytes, as they do for the JVM's instructions.
     Element,
     /// [array, index as a `Long`]: the element that is `displacement` further on. Made only after the last pass that
     /// reasons about memory.
@@ -335,9 +354,10 @@ pub enum Op {
 
     /// [array]
     Length,
-    /// [object]: its compressed Klass.
+    /// [object]: its compressed Klass. That does not keep the class loaded, so it is used only beside the object, or to
+    /// compare with a constant.
     ClassOf,
-    /// [class]: its `java.lang.Class`, which for an array class is null until the runtime has made it.
+    /// [object]: its `java.lang.Class`, which for an array is null until the runtime has made it.
     Mirror,
     /// [class]: the Method at an index of its vtable.
     VirtualTarget(u32),

@@ -4,10 +4,20 @@ use std::fmt::{self, Display, Formatter, Result};
 
 use crate::cfg::Cfg;
 use crate::op::{Condition, Op, Type};
+use crate::protection::Protection;
 use crate::{Graph, Position, Terminator, Value};
 
 /// Lines of text, each with the bytecode that it stems from.
 pub type Listing = Vec<(String, Option<Position>)>;
+
+fn name_of(protection: Protection) -> Option<String> {
+    match protection {
+        Protection::Operands => None,
+        Protection::Guard(guard) => Some(guard.to_string()),
+        Protection::Branch(way) => Some(way.to_string()),
+        Protection::Place => Some("all".into()),
+    }
+}
 
 impl Graph {
     fn list(&self, values: impl IntoIterator<Item = Value>) -> String {
@@ -32,7 +42,7 @@ impl Graph {
         let args = || self.list(node.args.iter().copied());
         match (node.op, node.condition()) {
             (Op::Guard(_, failure), Some(condition)) => {
-                write!(out, "Guard {} else {failure:?}", self.describe(condition))
+                write!(out, "{value}: Guard {} else {failure:?}", self.describe(condition))
             }
             (_, Some(condition)) => {
                 write!(out, "Select {} ? {}", self.describe(condition), self.list(node.args[2..].iter().copied()))
@@ -47,6 +57,11 @@ impl Graph {
             (op, _) if node.args.is_empty() => write!(out, "{op:?}"),
             (op, _) => write!(out, "{op:?} {}", args()),
         }?;
+        let mut tests: Vec<_> = node.protections.iter().filter_map(|&protection| name_of(protection)).collect();
+        tests.dedup();
+        if !tests.is_empty() {
+            write!(out, " after {}", tests.join(", "))?;
+        }
         if node.state.is_some() {
             write!(out, " @{} [{}]", self[node.position].bci, self.list(node.state_values()))?;
         }

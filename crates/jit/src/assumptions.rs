@@ -2,6 +2,8 @@
 //!
 //! Only a class whose initialization has begun can have instances, so the others do not count as subclasses yet.
 
+use std::collections::BTreeMap;
+
 use davit_ir::ObjectId;
 use davit_loader::{KlassRef, MethodRef, State};
 use davit_runtime::known::{KnownClass, KnownField};
@@ -19,19 +21,25 @@ const SEARCH_LIMIT: usize = 400;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Assumption {
     /// Every instance of `bound` has `target` at `index` in its vtable.
-    UniqueTarget {
-        bound: KlassRef,
-        index: u32,
-        target: MethodRef,
-    },
+    UniqueTarget { bound: KlassRef, index: u32, target: MethodRef },
     /// Every instance of the class is of exactly that class.
     NoSubclass(KlassRef),
     /// No other thread closes a memory scope of this class, so its state need not be read for each access.
     ScopesStayOpen(KlassRef),
     CallSiteTarget {
         site: ObjectId,
+        /// The site's identity hash.
+        hash: i32,
         target: ObjectId,
     },
+}
+
+/// What has to change for an assumption to fail. The ledger lists code under it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Subject {
+    Class(KlassRef),
+    /// The call sites that have this identity hash, which unlike an address does not change.
+    CallSite(i32),
 }
 
 /// The classes that instances of `bound` can have, unless there are too many to look at.
@@ -40,7 +48,7 @@ pub fn instantiable(bound: KlassRef) -> impl Iterator<Item = Option<KlassRef>> {
     let classes = std::iter::from_fn(move || {
         let class = work.pop()?;
         seen += 1;
-        work.extend(class.subtypes());
+        work.extend(class.subtypes(SEARCH_LIMIT));
         Some((seen <= SEARCH_LIMIT).then_some(class))
     });
     classes.filter(|class| {
@@ -49,16 +57,17 @@ pub fn instantiable(bound: KlassRef) -> impl Iterator<Item = Option<KlassRef>> {
 }
 
 impl Assumption {
-    /// The class under which the ledger lists it.
-    pub fn subject(&self) -> KlassRef {
+    pub fn subject(&self) -> Subject {
         match *self {
-            Self::UniqueTarget { bound, .. } | Self::NoSubclass(bound) | Self::ScopesStayOpen(bound) => bound,
-            Self::CallSiteTarget { .. } => CALL_SITE.get(),
+            Self::UniqueTarget { bound, .. } | Self::NoSubclass(bound) | Self::ScopesStayOpen(bound) => {
+                Subject::Class(bound)
+            }
+            Self::CallSiteTarget { hash, .. } => Subject::CallSite(hash),
         }
     }
 
     pub fn objects(&self) -> impl Iterator<Item = ObjectId> {
-        if let Self::CallSiteTarget { site, target } = *self { Some([site, target]) } else { None }
+        if let Self::CallSiteTarget { site, target, .. } = *self { Some([site, target]) } else { None }
             .into_iter()
             .flatten()
     }
@@ -73,18 +82,23 @@ impl Assumption {
     }
 
     pub fn holds(&self, thread: &Thread, code: &Code) -> bool {
-        let Self::CallSiteTarget { site, target } = *self else {
-            return instantiable(self.subject()).all(|class| class.is_some_and(|class| self.admits(class)));
-        };
-        let object = |object| thread.load_root(Option::unwrap(code.objects[object]).root);
-        object(site).and_then(|site| site.reference(&TARGET)) == object(target)
+        match *self {
+            Self::UniqueTarget { bound, .. } | Self::NoSubclass(bound) => {
+                instantiable(bound).all(|class| class.is_some_and(|class| self.admits(class)))
+            }
+            Self::ScopesStayOpen(_) => true,
+            Self::CallSiteTarget { site, target, .. } => {
+                let object = |object| thread.load_root(Option::unwrap(code.objects[object]).root);
+                object(site).and_then(|site| site.reference(&TARGET)) == object(target)
+            }
+        }
     }
 }
 
 /// Invalidates the code with an assumption about `subjects` that `is_broken`.
 fn check(
     thread: &mut Thread,
-    subjects: impl Iterator<Item = KlassRef> + Clone,
+    subjects: impl Iterator<Item = Subject> + Clone,
     why: &str,
     is_broken: impl Fn(&Thread, &Code, &Assumption) -> bool,
 ) {
@@ -93,7 +107,8 @@ fn check(
         for subject in subjects.clone() {
             let breaks =
                 |code: &&Code| code.assumptions.iter().any(|it| it.subject() == subject && is_broken(thread, code, it));
-            victims.extend(ledger.dependents.get(&subject).into_iter().flatten().copied().filter(breaks));
+            victims
+                .extend(ledger.dependents.get(&subject).into_iter().flat_map(BTreeMap::values).copied().filter(breaks));
         }
         victims
     };
@@ -104,20 +119,20 @@ fn check(
 
 pub fn check_new_class(thread: &mut Thread, class: KlassRef) {
     if !class.access.is_abstract() && !class.is_interface() {
-        check(thread, class.ancestry(), "a new subclass", |_, _, assumption| !assumption.admits(class));
+        check(thread, class.ancestry().map(Subject::Class), "a new subclass", |_, _, assumption| {
+            !assumption.admits(class)
+        });
     }
 }
 
-pub fn check_call_site(thread: &mut Thread, _call_site: Handle) {
-    let subject = std::iter::once(CALL_SITE.get());
-    check(thread, subject, "a call site changed", |thread, code, assumption| {
-        matches!(assumption, Assumption::CallSiteTarget { .. }) && !assumption.holds(thread, code)
-    });
+pub fn check_call_site(thread: &mut Thread, call_site: Handle) {
+    let subject = std::iter::once(Subject::CallSite(thread.get(call_site).identity_hash(thread)));
+    check(thread, subject, "a call site changed", |thread, code, assumption| !assumption.holds(thread, code));
 }
 
 /// Code that is installed later needs no check, since its frames begin by reading the state.
 pub fn check_closed_scope(thread: &mut Thread, scope: KlassRef) {
-    check(thread, scope.ancestry(), "a shared arena was closed", |_, _, assumption| {
+    check(thread, scope.ancestry().map(Subject::Class), "a shared arena was closed", |_, _, assumption| {
         matches!(assumption, Assumption::ScopesStayOpen(_))
     });
 }

@@ -80,24 +80,31 @@ unsafe extern "C" fn invoke(block: *mut ThreadBlock, link: Link) -> Return {
 
 /// Serves whatever kept a method from beginning, and calls it again.
 unsafe extern "C" fn reenter(block: *mut ThreadBlock, link: Link) -> Return {
-    // SAFETY: by the module's rule, and the arguments wait in handles.
+    // SAFETY: by the module's rule.
     unsafe {
         let (method, words) = call_at(link);
-        let outcome = thread_of(block).with_compiled_frames(link.address(), |thread| {
-            let types = method.argument_types().map(Some);
-            let arguments: SmallVec<[_; 8]> =
-                types.zip(words).map(|(ty, word)| Value::from_slot(thread, ty, word)).collect();
-            if thread.is_native_stack_full() {
-                return Err(implicit::stack_overflow(thread));
-            }
-            if method.header.invocations.load(Relaxed) >= method.header.invocation_limit.load(Relaxed) {
-                policy::method_is_hot(thread, method);
-            }
-            thread.poll()?;
-            let words: Words = arguments.iter().map(|argument| argument.to_slot()).collect();
-            enter(thread, method, method.header.entry.load(Acquire), &words)
-        });
+        let outcome = thread_of(block).with_compiled_frames(link.address(), |thread| begin(thread, method, words));
         conclude(outcome, link)
+    }
+}
+
+/// # Safety
+/// `words` are current values of the method's argument types.
+unsafe fn begin(thread: &mut Thread, method: MethodRef, words: Words) -> Result<Slot> {
+    // SAFETY: by the caller's promise, and the arguments wait in handles while anything can collect.
+    unsafe {
+        if thread.is_native_stack_full() {
+            return thread.call_in_reserve(method, |thread| begin(thread, method, words));
+        }
+        let types = method.argument_types().map(Some);
+        let arguments: SmallVec<[_; 8]> =
+            types.zip(words).map(|(ty, word)| Value::from_slot(thread, ty, word)).collect();
+        if method.header.invocations.load(Relaxed) >= method.header.invocation_limit.load(Relaxed) {
+            policy::method_is_hot(thread, method);
+        }
+        thread.poll()?;
+        let words: Words = arguments.iter().map(|argument| argument.to_slot()).collect();
+        enter(thread, method, method.header.entry.load(Acquire), &words)
     }
 }
 

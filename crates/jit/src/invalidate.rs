@@ -65,20 +65,27 @@ unsafe fn free(ledger: &mut Ledger, why: &str, is_garbage: impl Fn(&Code) -> boo
     }
 }
 
-/// Frees the retired code that no frame runs.
-pub fn sweep(thread: &mut Thread) {
-    if jit().ledger.lock().retired_bytes == 0 {
-        return;
-    }
-    thread.stop_the_world(|_, threads| {
-        let mut ledger = jit().ledger.lock();
-        // SAFETY: the threads are stopped, and none stops between choosing code and entering it.
+/// Frees the retired code that no frame runs, and with it the constants that it has kept alive.
+///
+/// # Safety
+/// These are all the threads, and the others are stopped.
+pub unsafe fn free_retired(threads: &[&'static Thread]) {
+    let mut ledger = jit().ledger.lock();
+    if ledger.installed.iter().any(|code| code.is_retired.load(Relaxed)) {
+        // SAFETY: by the caller's promise, and no thread stops between choosing code and entering it.
         unsafe {
             let running: FxHashSet<u32> = CompiledFrame::of_threads(threads).map(|frame| frame.code.id).collect();
             free(&mut ledger, "swept", |code| code.is_retired.load(Relaxed) && !running.contains(&code.id));
         }
-        ledger.retired_bytes = 0;
-    });
+    }
+    ledger.retired_bytes = 0;
+}
+
+pub fn sweep(thread: &mut Thread) {
+    if jit().ledger.lock().retired_bytes > 0 {
+        // SAFETY: the world is stopped.
+        thread.stop_the_world(|_, threads| unsafe { free_retired(threads) });
+    }
 }
 
 pub fn sweep_if_worthwhile(thread: &mut Thread) {

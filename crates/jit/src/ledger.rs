@@ -1,14 +1,16 @@
 //! What is known of each method that has been hot, and of all the code in the cache.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use davit_ir::build::LoopEntry;
 use davit_ir::op::Reason;
-use davit_loader::{KlassRef, MethodRef};
+use davit_loader::MethodRef;
 use davit_platform::stubs::Stub;
 use davit_runtime::TierStatistics;
 use rustc_hash::FxHashMap;
 
+use crate::assumptions::Subject;
 use crate::code::{Code, Request, Tier};
 use crate::queue::Queue;
 use crate::{log, policy};
@@ -18,8 +20,8 @@ pub struct Ledger {
     pub records: FxHashMap<MethodRef, Record>,
     /// Retired code included, until it is freed.
     pub installed: Vec<&'static Code>,
-    /// The code that assumes something about each class's subclasses or instances.
-    pub dependents: FxHashMap<KlassRef, Vec<&'static Code>>,
+    /// The code that assumes something about each subject, by its id.
+    pub dependents: FxHashMap<Subject, BTreeMap<u32, &'static Code>>,
     pub queue: Queue,
     /// The bytes of code that have been retired since the last sweep.
     pub retired_bytes: usize,
@@ -110,9 +112,9 @@ impl Ledger {
         self.installed.push(code);
         self.totals_of(code.request.tier).compilations += 1;
         self.totals_of(code.request.tier).code_bytes += code.memory.len();
-        code.assumptions
-            .iter()
-            .for_each(|assumption| self.dependents.entry(assumption.subject()).or_default().push(code));
+        for assumption in &code.assumptions {
+            self.dependents.entry(assumption.subject()).or_default().insert(code.id, code);
+        }
         replaced.inspect(|old| self.retire(old, "replaced"));
         self.publish(code.request.method);
     }
@@ -131,7 +133,7 @@ impl Ledger {
     pub fn release_assumptions(&mut self, code: &Code) {
         for subject in code.assumptions.iter().map(|assumption| assumption.subject()) {
             let Some(dependents) = self.dependents.get_mut(&subject) else { continue };
-            dependents.retain(|&other| other != code);
+            dependents.remove(&code.id);
             if dependents.is_empty() {
                 self.dependents.remove(&subject);
             }

@@ -41,6 +41,7 @@ use davit_runtime::{
 use parking_lot::{Condvar, Mutex};
 
 use crate::code_cache::CodeCache;
+use crate::environment::ReassignedFinals;
 use crate::frames::CompiledFrame;
 use crate::ledger::Ledger;
 use crate::settings::Settings;
@@ -50,6 +51,7 @@ struct Jit {
     cache: CodeCache,
     /// Never held across a safepoint, since a collection takes it too.
     ledger: Mutex<Ledger>,
+    reassigned_finals: ReassignedFinals,
     has_work: Condvar,
     has_finished: Condvar,
 }
@@ -70,8 +72,8 @@ pub fn tiers(flags: &Flags) -> Result<&'static dyn Tiering, String> {
     let cache = CodeCache::new(flags.reserved_code_cache_size).map_err(|error| format!("no code cache: {error}"))?;
     helpers::register();
     sites::register();
-    let (ledger, has_work, has_finished) = Default::default();
-    Ok(JIT.get_or_init(|| Jit { settings, cache, ledger, has_work, has_finished }))
+    let (ledger, reassigned_finals, has_work, has_finished) = Default::default();
+    Ok(JIT.get_or_init(|| Jit { settings, cache, ledger, reassigned_finals, has_work, has_finished }))
 }
 
 /// # Safety
@@ -123,6 +125,11 @@ impl Tiering for Jit {
         unsafe { CompiledFrame::of_threads(threads) }.flat_map(|frame| &frame.code.unloadable).copied().for_each(visit);
     }
 
+    fn before_full_collection(&self, threads: &[&'static Thread]) {
+        // SAFETY: the threads are stopped for a collection.
+        unsafe { invalidate::free_retired(threads) };
+    }
+
     fn class_initializing(&self, thread: &mut Thread, klass: KlassRef) {
         assumptions::check_new_class(thread, klass);
     }
@@ -148,5 +155,6 @@ impl Tiering for Jit {
 
     fn classes_unloaded(&self, _classes: &[KlassRef]) {
         invalidate::forget_dead_classes();
+        self.reassigned_finals.forget_dead_classes();
     }
 }

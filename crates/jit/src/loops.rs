@@ -19,11 +19,13 @@ thread_local! {
     static HANDED_BACK: Cell<Option<(Vec<ResumedFrame>, Resumption)>> = const { Cell::new(None) };
 }
 
+/// Out of line, since a continuation may come back from Java code on another OS thread.
+#[inline(never)]
 pub fn hand_back(frames: Vec<ResumedFrame>, resumption: Resumption) {
     HANDED_BACK.set(Some((frames, resumption)));
 }
 
-/// Out of line, since a continuation may come back from Java code on another OS thread.
+/// Out of line, as [`hand_back`] is.
 #[inline(never)]
 fn handed_back() -> Option<LoopOutcome> {
     HANDED_BACK.take().map(|(frames, resumption)| LoopOutcome::Resume(frames, resumption))

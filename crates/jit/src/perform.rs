@@ -92,7 +92,7 @@ pub unsafe fn perform(thread: &mut Thread, method: MethodRef, bci: u32, operands
         },
         I::New(index) => {
             let class = resolve::class(thread, holder, index)?;
-            done(allocation::instantiate(thread, class)?.into(), class.is_initialized() && !class.has_finalizer)
+            done(allocation::instantiate(thread, class)?.into(), class.is_initialized())
         }
         I::NewReferenceArray(index) => {
             let class = resolve::class(thread, holder, index).and_then(|component| array_of(thread, component))?;

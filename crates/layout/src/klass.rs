@@ -42,6 +42,9 @@ pub enum Shape {
     PrimitiveArray,
 }
 
+/// The shapes from this one on are those of arrays.
+pub const FIRST_ARRAY_SHAPE: u8 = Shape::ReferenceArray as u8;
+
 /// `count` adjacent reference fields, the first at `offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ReferenceRun {
@@ -75,6 +78,8 @@ pub struct KlassHeader {
     pub revocations: AtomicU8,
     /// Whether the lock of an instance, of this class or a subclass, has ever been inflated.
     pub was_inflated: AtomicBool,
+    /// Whether its `finalize` method does something.
+    pub has_finalizer: bool,
     /// The methods that `invokevirtual` selects, by index. Set when the class is linked.
     pub vtable: AtomicPtr<*const MethodHeader>,
     /// The cell that holds the `java.lang.Class`.
@@ -87,6 +92,8 @@ pub struct KlassHeader {
     pub root_set: *const (),
 }
 
+pub const SHAPE_OFFSET: u32 = offset_of!(KlassHeader, shape) as u32;
+pub const HAS_FINALIZER_OFFSET: u32 = offset_of!(KlassHeader, has_finalizer) as u32;
 pub const DISPLAY_INDEX_OFFSET: u32 = offset_of!(KlassHeader, display_index) as u32;
 pub const DISPLAY_OFFSET: u32 = offset_of!(KlassHeader, display) as u32;
 pub const ELEMENT_KLASS_OFFSET: u32 = offset_of!(KlassHeader, element_klass) as u32;

@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 use std::mem::offset_of;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use crate::{ObjRef, RootCell};
@@ -91,6 +92,17 @@ pub struct ThreadBlock {
     pub current_thread: RootCell,
     /// Where a runtime call that preserves every register leaves its result.
     pub call_result: Cell<crate::Slot>,
+}
+
+/// The request that a signal handler makes: an access to mapped memory has faulted, so throw `InternalError`.
+pub const MAPPING_FAULT: u32 = 1 << 31;
+
+impl ThreadBlock {
+    /// Has the thread serve these requests at its next poll. A signal handler may call this.
+    pub fn request(&self, requests: u32) {
+        self.requests.fetch_or(requests, SeqCst);
+        self.poll_word.store(usize::MAX, SeqCst);
+    }
 }
 
 pub const POLL_WORD_OFFSET: u32 = offset_of!(ThreadBlock, poll_word) as u32;

@@ -5,7 +5,7 @@ use davit_classfile::attribute::annotation_types;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Annotations: u8 {
+    pub struct Annotations: u16 {
         /// Left out of stack traces. Every method of a hidden class is.
         const HIDDEN = 1;
         const CALLER_SENSITIVE = 1 << 1;
@@ -15,6 +15,7 @@ bitflags::bitflags! {
         const INTRINSIC_CANDIDATE = 1 << 5;
         const STABLE = 1 << 6;
         const CONTENDED = 1 << 7;
+        const RESERVED_STACK_ACCESS = 1 << 8;
     }
 }
 
@@ -30,6 +31,7 @@ impl Annotations {
             b"Ljdk/internal/vm/annotation/IntrinsicCandidate;" => Self::INTRINSIC_CANDIDATE,
             b"Ljdk/internal/vm/annotation/Stable;" => Self::STABLE,
             b"Ljdk/internal/vm/annotation/Contended;" => Self::CONTENDED,
+            b"Ljdk/internal/vm/annotation/ReservedStackAccess;" => Self::RESERVED_STACK_ACCESS,
             _ => Self::empty(),
         };
         annotation_types(body).filter_map(|index| pool.utf8(index)).map(|descriptor| flag(descriptor.0)).collect()

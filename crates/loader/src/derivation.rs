@@ -66,6 +66,7 @@ impl Draft {
                 subtype_selector: AtomicU32::default(),
                 revocations: Default::default(),
                 was_inflated: Default::default(),
+                has_finalizer: false,
                 vtable: AtomicPtr::default(),
                 mirror: AtomicPtr::new(mirror.cell().cast_mut()),
                 references: Box::default(),
@@ -75,7 +76,6 @@ impl Draft {
             name: Symbol::default(),
             access: AccessFlags::empty(),
             is_hidden: false,
-            has_finalizer: false,
             declares_default_methods: false,
             is_trusted: true,
             is_reflection_accessor: false,
@@ -306,9 +306,10 @@ impl Blueprint {
             klass.vtable = vtable::build(self.superclass, self.package, is_final, methods, &klass.method_table);
         }
         klass.methods = methods;
-        klass.has_finalizer = match klass.declared_method("finalize", "()V").filter(|method| method.is_virtual()) {
+        klass.header.has_finalizer = match klass.declared_method("finalize", "()V").filter(|method| method.is_virtual())
+        {
             Some(finalize) => finalize.bytecode().len() != 1,
-            None => self.superclass.is_some_and(|superclass| superclass.has_finalizer),
+            None => self.superclass.is_some_and(|superclass| superclass.header.has_finalizer),
         };
     }
 }

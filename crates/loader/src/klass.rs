@@ -40,8 +40,6 @@ pub struct Klass {
     pub name: Symbol<'static>,
     pub access: AccessFlags,
     pub is_hidden: bool,
-    /// Whether instances have a `finalize` method that does something.
-    pub has_finalizer: bool,
     /// Whether this is an interface that is initialized with the classes that implement it (JVMS 5.5).
     pub declares_default_methods: bool,
     /// Whether the class is the JDK's own, and so is not verified.
@@ -196,9 +194,9 @@ impl Klass {
     }
 
     /// The direct subclasses; of an interface, the classes and interfaces that name it. `Object` lists no interfaces
-    /// and no arrays.
-    pub fn subtypes(&self) -> Vec<KlassRef> {
-        self.subtypes.lock().clone()
+    /// and no arrays. There may be very many, so the caller says how many it wants.
+    pub fn subtypes(&self, at_most: usize) -> Vec<KlassRef> {
+        self.subtypes.lock().iter().take(at_most).copied().collect()
     }
 
     /// The classes in whose [`Self::subtypes`] this one stands.

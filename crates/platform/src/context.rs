@@ -44,10 +44,37 @@ pub unsafe extern "C" fn switch(from: *mut usize, to: usize) {
     )
 }
 
+/// Calls `function(argument)`. Until that returns, a [`switch`] to the stack pointer that is stored in `way_back` makes
+/// this call return instead.
+///
+/// # Safety
+/// `way_back` is writable.
+#[cfg(target_arch = "x86_64")]
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_with_way_back(way_back: *mut usize, function: extern "C" fn(usize), argument: usize) {
+    naked_asm!(
+        "push rbp; push rbx; push r12; push r13; push r14; push r15",
+        "mov [rdi], rsp",
+        "push rax; mov rdi, rdx; call rsi",
+        "add rsp, 56; ret",
+    )
+}
+
 #[cfg(target_arch = "x86_64")]
 #[unsafe(naked)]
 extern "C" fn begin() {
     naked_asm!("mov rdi, r12", "call rbx", "ud2")
+}
+
+#[cfg(target_arch = "aarch64")]
+macro_rules! each_pair {
+    ($instruction:literal) => {
+        each_pair!($instruction: "x19, x20" 0 "x21, x22" 16 "x23, x24" 32 "x25, x26" 48 "x27, x28" 64
+            "x29, x30" 80 "d8, d9" 96 "d10, d11" 112 "d12, d13" 128 "d14, d15" 144)
+    };
+    ($instruction:literal: $($pair:literal $offset:literal)*) => {
+        concat!($($instruction, " ", $pair, ", [sp, #", $offset, "]\n"),*)
+    };
 }
 
 /// Stores the running stack's pointer in `from`, and runs the stack `to`. Returns when this one is switched to.
@@ -57,15 +84,6 @@ extern "C" fn begin() {
 #[cfg(target_arch = "aarch64")]
 #[unsafe(naked)]
 pub unsafe extern "C" fn switch(from: *mut usize, to: usize) {
-    macro_rules! each_pair {
-        ($instruction:literal) => {
-            each_pair!($instruction: "x19, x20" 0 "x21, x22" 16 "x23, x24" 32 "x25, x26" 48 "x27, x28" 64
-                "x29, x30" 80 "d8, d9" 96 "d10, d11" 112 "d12, d13" 128 "d14, d15" 144)
-        };
-        ($instruction:literal: $($pair:literal $offset:literal)*) => {
-            concat!($($instruction, " ", $pair, ", [sp, #", $offset, "]\n"),*)
-        };
-    }
     naked_asm!(
         "sub sp, sp, #160",
         each_pair!("stp"),
@@ -73,6 +91,27 @@ pub unsafe extern "C" fn switch(from: *mut usize, to: usize) {
         "str x2, [x0]",
         "mov sp, x1",
         each_pair!("ldp"),
+        "add sp, sp, #160",
+        "ret",
+    )
+}
+
+/// Calls `function(argument)`. Until that returns, a [`switch`] to the stack pointer that is stored in `way_back` makes
+/// this call return instead.
+///
+/// # Safety
+/// `way_back` is writable.
+#[cfg(target_arch = "aarch64")]
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_with_way_back(way_back: *mut usize, function: extern "C" fn(usize), argument: usize) {
+    naked_asm!(
+        "sub sp, sp, #160",
+        each_pair!("stp"),
+        "mov x3, sp",
+        "str x3, [x0]",
+        "mov x0, x2",
+        "blr x1",
+        "ldr x30, [sp, #88]",
         "add sp, sp, #160",
         "ret",
     )

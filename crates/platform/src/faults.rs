@@ -3,8 +3,9 @@
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
-use crate::context;
+use crate::interrupted::Interrupted;
 use crate::memory::Reservation;
+use crate::{context, mapping_faults};
 
 pub(crate) const SIGNALS: [(i32, &str); 4] =
     [(libc::SIGSEGV, "SIGSEGV"), (libc::SIGBUS, "SIGBUS"), (libc::SIGILL, "SIGILL"), (libc::SIGFPE, "SIGFPE")];
@@ -34,7 +35,11 @@ pub fn report_with(reporter: fn(&Fault) -> !) {
     });
 }
 
-unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, _: *mut c_void) {
+unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, registers: *mut c_void) {
+    // SAFETY: the kernel passed the context of this thread's fault.
+    if signal == libc::SIGBUS && unsafe { mapping_faults::abandon_access(Interrupted::new(registers)) } {
+        return;
+    }
     let name = SIGNALS.iter().find(|(known, _)| *known == signal).map_or("a signal", |(_, name)| name);
     // SAFETY: the kernel passed the information. The new stack is fresh, and this one is never returned to.
     unsafe {

@@ -1,14 +1,19 @@
-//! Turns the faults of compiled null checks into calls of [`Stub::Trap`](crate::stubs::Stub::Trap).
+//! The faults of compiled code. A null check's becomes a call of [`Stub::Trap`](crate::stubs::Stub::Trap), and an
+//! access to [a file that has been cut short](crate::mapping_faults) is skipped.
 
 use std::ffi::c_void;
 use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use crate::stubs;
+use crate::interrupted::Interrupted;
+use crate::{mapping_faults, stubs};
 
 /// macOS reports some faults near null as bus errors.
 const SIGNALS: [i32; 3] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL];
+
+/// No null check touches an address beyond this, and nothing is mapped beneath it.
+const NEAR_NULL: usize = 1 << 14;
 
 struct Traps {
     code: Range<usize>,
@@ -40,8 +45,12 @@ unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, context: 
     let Some((_, previous)) = SIGNALS.iter().zip(previous).find(|(known, _)| **known == signal) else { return };
     // SAFETY: the kernel passed this context, and an action with `SA_SIGINFO` has a handler of this type.
     unsafe {
-        if code.contains(&stubs::program_counter(context.cast())) {
-            stubs::divert_to_trap_stub(context.cast());
+        let registers = Interrupted::new(context);
+        let is_in_code = code.contains(&*registers.program_counter());
+        if is_in_code && signal == libc::SIGBUS && (*info).si_addr() as usize >= NEAR_NULL {
+            mapping_faults::skip_access(registers);
+        } else if is_in_code {
+            stubs::divert_to_trap_stub(registers);
         } else if previous.sa_flags & libc::SA_SIGINFO != 0 {
             let handler: unsafe extern "C" fn(i32, *mut libc::siginfo_t, *mut c_void) =
                 std::mem::transmute(previous.sa_sigaction);

@@ -31,7 +31,7 @@ fn size_of_object(klass: KlassRef, length: u32) -> usize {
     if klass.is_array() { klass.header.element_type.array_size(length) } else { klass.header.instance_size as usize }
 }
 
-/// An instance of a concrete class that has no finalizer.
+/// An instance of a concrete class.
 #[inline]
 pub fn try_instance(thread: &Thread, klass: KlassRef) -> Option<Obj<'_>> {
     let memory = thread.tlab.allocate(klass.header.instance_size as usize)?;
@@ -65,16 +65,16 @@ pub(crate) fn allocate(thread: &mut Thread, klass: KlassRef, length: u32, size: 
 /// An instance of a concrete class, with its fields zero. The caller sees to the class's initialization.
 #[inline]
 pub fn new_instance(thread: &mut Thread, klass: KlassRef) -> Result<Handle> {
-    let object = allocate(thread, klass, 0, klass.header.instance_size as usize)?;
-    register_finalizer(thread, object)
+    allocate(thread, klass, 0, klass.header.instance_size as usize)
 }
 
-#[inline]
-fn register_finalizer(thread: &mut Thread, object: Handle) -> Result<Handle> {
-    if thread.get(object).klass().has_finalizer && !vm().options.finalization_disabled {
+/// Has the object finalized once it is unreachable, if its class has a finalizer. That is due when `Object`'s
+/// constructor completes (JLS 12.6.1), and for a clone.
+pub fn register_finalizer(thread: &mut Thread, object: Handle) -> Result<()> {
+    if thread.get(object).klass().header.has_finalizer && !vm().options.finalization_disabled {
         call(thread, &REGISTER_FINALIZER, &[object.into()])?;
     }
-    Ok(object)
+    Ok(())
 }
 
 /// What `new` does once its class is resolved: checks the class, initializes it and allocates.
@@ -167,5 +167,5 @@ pub fn clone(thread: &mut Thread, original: Handle) -> Result<Handle> {
             dirty_cards(to.address()..to.address() + size);
         }
     }
-    register_finalizer(thread, copy)
+    register_finalizer(thread, copy).map(|()| copy)
 }

@@ -94,6 +94,10 @@ impl davit_gc::Vm for StoppedWorld<'_> {
         }
     }
 
+    fn before_marking(&mut self) {
+        vm().tiering.before_full_collection(self.threads);
+    }
+
     fn collected(&mut self, collection: &Collection) {
         let soft_references = soft_reference::CLASS.get();
         if let Some(statics) = mirror::existing(self.caller, soft_references) {

@@ -58,6 +58,7 @@ pub unsafe fn call(thread: &mut Thread, method: MethodRef, words: &mut [Slot]) -
             Some(function) if !method.access.is_synchronized() => function(thread, call),
             function => call_slowly(thread, function, call),
         }
+        .and_then(|result| thread.check_mapping_fault().map(|()| result))
     });
     thread.native_frames.set(thread.native_frames.get() - 1);
     thread.top_frame.set(record.previous);

@@ -11,15 +11,16 @@ use davit_platform::memory::Reservation;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::object::BIASED_CARD_TABLE;
+use crate::reserved_stack::RESERVED_SLOTS;
 use crate::thread::CURRENT;
 use crate::{Handle, HandleMark, Thread, monitor, vm};
 
-/// Native stack beneath the limit, for the runtime's own frames, native libraries and signal handlers.
+/// Native stack beneath the limit, for critical sections, the runtime's own frames, native libraries and signal handlers.
 const NATIVE_SLACK: usize = 192 << 10;
 /// Slots beyond the interpreter stack's limit that deoptimized frames may take.
 pub const SLOTS_RESERVE: usize = 16 << 10;
-/// That reserve in bytes, with room for the arguments of a call that then overflows.
-const SLOTS_SLACK: usize = (SLOTS_RESERVE + 512) * size_of::<Slot>();
+/// The bytes beyond that limit: those slots, a critical section's, and the arguments of a call that then overflows.
+const SLOTS_SLACK: usize = (SLOTS_RESERVE + RESERVED_SLOTS + 512) * size_of::<Slot>();
 
 pub(crate) struct Registry {
     pub live: Vec<&'static Thread>,

@@ -60,7 +60,7 @@ impl Thread {
                 self.async_exception.set(None);
                 return Err(crate::Thrown);
             } else {
-                return Ok(());
+                return self.check_mapping_fault();
             }
         }
     }
@@ -75,11 +75,6 @@ impl Thread {
             RELEASED.wait_while(&mut lock, |()| self.requests.load(SeqCst) & requests != 0);
             self.is_running.store(true, SeqCst);
         }
-    }
-
-    fn request(&self, request: u32) {
-        self.requests.fetch_or(request, SeqCst);
-        self.poll_word.store(usize::MAX, SeqCst);
     }
 
     /// Has this thread, which must be stopped or be the caller, throw `exception` at its next poll.

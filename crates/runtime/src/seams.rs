@@ -121,6 +121,9 @@ pub trait Tiering: Sync {
     /// Visits the classes that these threads' compiled frames and the compilers need to stay loaded.
     fn visit_classes(&self, _threads: &[&'static Thread], _visit: &mut dyn FnMut(KlassRef)) {}
 
+    /// These threads, which are all, are stopped. Whatever is let go of now, the coming collection can free.
+    fn before_full_collection(&self, _threads: &[&'static Thread]) {}
+
     /// A class's initialization has begun, so it may soon have instances.
     fn class_initializing(&self, _thread: &mut Thread, _klass: KlassRef) {}
 

@@ -39,6 +39,8 @@ pub struct Thread {
     pub free_slots: Cell<*mut Slot>,
     /// Frames that reach beyond this address overflow the interpreter's stack.
     pub slots_limit: Cell<*mut Slot>,
+    /// Whether the stacks' limits have been moved for a critical section.
+    pub(crate) is_in_reserve: Cell<bool>,
     /// How many of its frames are those of native methods.
     pub(crate) native_frames: Cell<usize>,
     /// The thread's `JNIEnv*`; null until C code needs it.
@@ -126,6 +128,7 @@ impl Thread {
             top_frame: Cell::new(ptr::null_mut()),
             free_slots: Cell::new(ptr::null_mut()),
             slots_limit: Cell::new(ptr::null_mut()),
+            is_in_reserve: Cell::new(false),
             native_frames: Cell::new(0),
             jni_environment: Cell::new(ptr::null()),
             critical_depth: Cell::new(0),

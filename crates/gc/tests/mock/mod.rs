@@ -88,6 +88,7 @@ impl Mock {
             subtype_selector: Default::default(),
             revocations: Default::default(),
             was_inflated: Default::default(),
+            has_finalizer: false,
             vtable: Default::default(),
             mirror: Default::default(),
             references: (!is_array).then_some(ReferenceRun { offset: LEFT, count: 2 }).into_iter().collect(),

@@ -173,7 +173,11 @@ impl Registers<'_> {
     }
 
     #[inline(always)]
-    pub fn invoke_empty(&mut self) -> Step {
+    pub fn invoke_object_init(&mut self) -> Step {
+        if self.object(1)?.klass().header.has_finalizer {
+            self.drop_slots(1);
+            return Err(unlikely(Trap::Call { callee: self.cell(1), length: 3 }));
+        }
         self.drop_slots(1);
         self.advance(3)
     }

@@ -2,8 +2,9 @@
 
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
-use davit_ir::op::{Condition, Constant, Failure, Fault, Location, OnNull, Op, Relation};
+use davit_ir::op::{ClassProperty, Condition, Constant, Failure, Fault, Location, OnNull, Op, Relation};
 use davit_ir::{ClassId, Node, Value};
+use davit_layout::klass::Shape;
 use davit_layout::{klass, object, thread};
 
 use super::{Lowering, NULL_TRAP, WORD, clif_type};
@@ -26,6 +27,11 @@ impl<'a> Lowering<'a> {
             Relation::LessOrEqual => (IntCC::SignedLessThanOrEqual, FloatCC::LessThanOrEqual),
             Relation::Below => (IntCC::UnsignedLessThan, FloatCC::LessThan),
             Relation::InstanceOf(_) | Relation::Accepts => return None,
+            Relation::SameClass => {
+                let [left, right] = [left, right].map(|object| self.load(types::I32, object, object::KLASS_OFFSET));
+                return Some((self.ins().icmp(IntCC::Equal, left, right), test.negated));
+            }
+            Relation::Has(property) => return Some((self.has_property(left, property), test.negated)),
         };
         if self.graph[args[0]].ty.is_float() {
             // Not every CPU has the unordered comparisons.
@@ -33,6 +39,18 @@ impl<'a> Lowering<'a> {
         }
         let code = if test.negated { integers.complement() } else { integers };
         Some((self.ins().icmp(code, left, right), false))
+    }
+
+    fn has_property(&mut self, object: clif::Value, property: ClassProperty) -> clif::Value {
+        let (offset, code, constant) = match property {
+            ClassProperty::Array => (klass::SHAPE_OFFSET, IntCC::UnsignedGreaterThanOrEqual, klass::FIRST_ARRAY_SHAPE),
+            ClassProperty::ReferenceArray => (klass::SHAPE_OFFSET, IntCC::Equal, Shape::ReferenceArray as u8),
+            ClassProperty::Finalizer => (klass::HAS_FINALIZER_OFFSET, IntCC::NotEqual, 0),
+        };
+        let class = self.load(types::I32, object, object::KLASS_OFFSET);
+        let klass = self.expand(class);
+        let byte = self.load(types::I8, klass, offset);
+        self.ins().icmp_imm_u(code, byte, i64::from(constant))
     }
 
     /// Ends the current block with a branch to the first of `targets` if the condition holds, else to the second.
@@ -152,7 +170,7 @@ impl<'a> Lowering<'a> {
     /// A null check traps. If the next node reads or writes the object, that access is the check.
     fn check_not_null(&mut self, object: Value, next: Option<Value>) {
         let is_accessed = next.map(|next| &self.graph[next]).is_some_and(|next| match next.op {
-            Op::Length | Op::ClassOf => next.args[0] == object,
+            Op::Length | Op::ClassOf | Op::Mirror => next.args[0] == object,
             Op::Load(access) | Op::Store { access, .. } => {
                 next.args[0] == object
                     && matches!(access.location, Location::Field { offset, .. } if offset < TRAPPING_OFFSET)

@@ -47,8 +47,8 @@ impl Lowering<'_> {
         self.ins().load(types::I32, flags, object, offset as i32)
     }
 
-    pub(super) fn mirror(&mut self, class: Value) -> clif::Value {
-        let class = self.get(class);
+    pub(super) fn mirror(&mut self, object: Value) -> clif::Value {
+        let class = self.header_word(object, object::KLASS_OFFSET);
         let klass = self.expand(class);
         let cell = self.load(WORD, klass, klass::MIRROR_OFFSET);
         self.load(WORD, cell, 0)

@@ -31,11 +31,11 @@ impl Builder<'_> {
 
     /// Whether the code can use `class` without asking for its initialization.
     pub(super) fn is_initialized(&self, class: ClassId) -> bool {
-        // Whoever runs a static method or constructor has initialized its class and superclasses, or is doing so.
+        // Whoever runs a static method has initialized its class, or is doing so. That says nothing of a superclass,
+        // whose initializer may have initialized the subclass and be running still, in another thread. Nor does a
+        // constructor say anything, since that of such a subclass may call it.
         let root = &self.scopes[0].info;
-        let info = self.env.class(class);
-        let is_own = root.holder == class || !info.is_interface && self.env.is_subtype(root.holder, class);
-        info.is_initialized || (root.is_static || root.is_constructor) && is_own
+        self.env.class(class).is_initialized || root.is_static && root.holder == class
     }
 
     pub(super) fn load(&mut self, access: Access, address: &[Value], class: Option<ClassId>) -> Value {

@@ -32,10 +32,15 @@ fn evaluate(op: Binary, ty: Type, left: i64, right: i64) -> Option<i64> {
 }
 
 impl Editor<'_> {
-    /// The left operand and constant right operand of `value`, if it is this operation.
+    /// The left operand and constant right operand of `value`, if it is this operation. A shift's count is reduced to
+    /// the bits that count.
     pub fn as_binary_with_constant(&self, op: Binary, value: Value) -> Option<(Value, i64)> {
         let node = &self.graph[value];
-        (node.op == Op::Binary(op)).then(|| Some((node.args[0], self.graph.as_integer(node.args[1])?)))?
+        if node.op != Op::Binary(op) {
+            return None;
+        }
+        let constant = self.graph.as_integer(node.args[1])?;
+        Some((node.args[0], if op.is_shift() { (constant as u32 % bits_of(node.ty)).into() } else { constant }))
     }
 
     pub(super) fn fold_binary(&mut self, op: Binary, ty: Type, left: Value, right: Value) -> Option<Value> {

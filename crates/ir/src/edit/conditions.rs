@@ -3,7 +3,7 @@
 use super::Editor;
 use super::ranges::range_of;
 use crate::graph::Known;
-use crate::op::{Binary, Condition, Constant, OnNull, Op, Relation, Type};
+use crate::op::{Binary, ClassProperty, Condition, Constant, OnNull, Op, Relation, Type};
 use crate::{ClassId, Value};
 
 #[derive(Clone, Copy)]
@@ -40,11 +40,18 @@ impl Editor<'_> {
         Condition::new(Relation::Equal, self.class_of(object), self.graph.constant(Constant::Class(class)))
     }
 
+    /// Whether the class of `object`, which is not null, has the property.
+    pub fn has_property(&mut self, object: Value, property: ClassProperty) -> Condition {
+        Condition::new(Relation::Has(property), object, self.graph.constant(Constant::Null))
+    }
+
     pub fn decide(&mut self, condition: Condition) -> Decision {
         let (relation, [left, right]) = (condition.test.relation, condition.args);
         let decision = self.outcome(relation, left, right).map(Decision::Always).or_else(|| match relation {
             Relation::InstanceOf(on_null) => self.decide_instance(left, self.graph.as_class(right)?, on_null),
             Relation::Accepts => self.decide_store(left, right),
+            Relation::SameClass => self.decide_same_class(left, right),
+            Relation::Has(property) => self.decide_property(left, property),
             _ if self.graph[left].ty.is_float() => None,
             Relation::Equal if self.graph[left].op.is_floating() && !self.graph[right].op.is_floating() => {
                 Some(self.decide(Condition::new(relation, right, left)))
@@ -67,12 +74,34 @@ impl Editor<'_> {
             return Some(Decision::Always(false));
         }
         // Mirrors are equal when their classes are.
-        let mut class_behind = |value: Value| match self.graph[value].op {
-            Op::Mirror => Some(self.graph[value].args[0]),
-            _ => Some(self.graph.constant(Constant::Class(self.env.mirrored_class(self.graph.as_object(value)?)?))),
+        let object_behind = |value: Value| (self.graph[value].op == Op::Mirror).then(|| self.graph[value].args[0]);
+        let classes = match [left, right].map(object_behind) {
+            [Some(left), Some(right)] => Condition::new(Relation::SameClass, left, right),
+            [Some(object), None] => self.has_class(object, self.env.mirrored_class(self.graph.as_object(right)?)?),
+            // A constant is always on the right.
+            _ => return None,
         };
-        let classes = Condition::new(Relation::Equal, class_behind(left)?, class_behind(right)?);
         Some(self.decide(classes))
+    }
+
+    fn decide_same_class(&mut self, left: Value, right: Value) -> Option<Decision> {
+        if left == right {
+            return Some(Decision::Always(true));
+        }
+        let is_of_class = match (self.known(left).exact_class(), self.known(right).exact_class()) {
+            (Some(class), _) => self.has_class(right, class),
+            (_, Some(class)) => self.has_class(left, class),
+            _ => return None,
+        };
+        Some(self.decide(is_of_class))
+    }
+
+    fn decide_property(&mut self, object: Value, property: ClassProperty) -> Option<Decision> {
+        let known = self.known(object);
+        let has_it = self.env.class(known.class?).has(property);
+        // A subclass may add a finalizer, or take one away by emptying it.
+        let is_inherited = has_it && property != ClassProperty::Finalizer;
+        (known.exact || is_inherited).then_some(Decision::Always(has_it))
     }
 
     fn decide_integers(&mut self, relation: Relation, left: Value, right: Value) -> Option<Decision> {

@@ -37,6 +37,21 @@ pub struct Editor<'a> {
 /// Facts, each with the block from which on it holds.
 type Facts<T> = SmallVec<[(Block, T); 1]>;
 
+/// What holds of a value wherever it exists.
+pub fn known_by_definition(graph: &Graph, env: &dyn Environment, value: Value) -> Known {
+    let node = &graph[value];
+    match node.op {
+        Op::Constant(Constant::Object(object)) => Known::exactly(env.class_of(object)),
+        Op::New(class) | Op::NewArray(class) | Op::Box(class, _) => Known::exactly(class),
+        Op::CurrentThread => Known { non_null: true, ..node.known },
+        _ => exact_if_final(node.known, env),
+    }
+}
+
+fn exact_if_final(known: Known, env: &dyn Environment) -> Known {
+    Known { exact: known.exact || known.class.is_some_and(|class| env.class(class).is_final), ..known }
+}
+
 impl<'a> Editor<'a> {
     pub fn new(graph: &'a mut Graph, env: &'a dyn Environment) -> Self {
         Self {
@@ -138,7 +153,7 @@ impl<'a> Editor<'a> {
             }
             Op::Length => Constant::Int(self.env.array_length(self.graph.as_object(args[0])?)?),
             Op::ClassOf => Constant::Class(self.known(args[0]).exact_class()?),
-            Op::Mirror => Constant::Object(self.env.mirror(self.graph.as_class(args[0])?)),
+            Op::Mirror => Constant::Object(self.env.mirror(self.known(args[0]).exact_class()?)),
             _ => return None,
         };
         Some(self.graph.constant(constant))
@@ -172,15 +187,10 @@ impl<'a> Editor<'a> {
     }
 
     pub fn known_in(&self, block: Block, value: Value) -> Known {
-        let node = &self.graph[value];
-        let mut known = match node.op {
-            Op::Constant(Constant::Object(object)) => return Known::exactly(self.env.class_of(object)),
-            Op::New(class) | Op::NewArray(class) | Op::Box(class, _) => return Known::exactly(class),
-            _ => self.holding(&self.refinements[value], block).unwrap_or(node.known),
-        };
-        known.exact = known.exact || known.class.is_some_and(|class| self.env.class(class).is_final);
-        known.non_null |= node.op == Op::CurrentThread;
-        known
+        match self.holding(&self.refinements[value], block) {
+            Some(refined) => exact_if_final(refined, self.env),
+            None => known_by_definition(self.graph, self.env, value),
+        }
     }
 
     /// What holds of a value that comes from one of several blocks.

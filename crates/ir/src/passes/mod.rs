@@ -15,7 +15,7 @@ mod tidy;
 pub use barriers::LONGEST_UNMARKED_ARRAY;
 
 use crate::validate::validate;
-use crate::{Environment, Graph};
+use crate::{Environment, Graph, protection};
 
 #[derive(Clone, Copy, Default)]
 pub struct Choices<'a> {
@@ -42,7 +42,8 @@ enum Need {
     CleanUp,
 }
 
-/// Says whether it changed something that a clean-up could build on.
+/// Says whether it changed something that needs cleaning up. One that says no must leave every node's
+/// [protections](crate::protection) true.
 type Pass = fn(&mut Graph, Context) -> bool;
 
 const PASSES: &[(&str, Need, Pass)] = &[
@@ -73,7 +74,7 @@ pub fn optional() -> impl Iterator<Item = &'static str> {
 /// Runs the passes, and shows the graph to `observe` after each.
 pub fn run(graph: &mut Graph, env: &dyn Environment, choices: Choices, observe: &mut dyn FnMut(&str, &Graph)) {
     let mut after = |name: &str, graph: &Graph| {
-        debug_assert_eq!(validate(graph), Ok(()), "after {name}:\n{graph}");
+        debug_assert_eq!(validate(graph, env), Ok(()), "after {name}:\n{graph}");
         observe(name, graph);
     };
     after("build", graph);
@@ -85,6 +86,7 @@ pub fn run(graph: &mut Graph, env: &dyn Environment, choices: Choices, observe: 
         if has_changed && need != Need::Always {
             tidy::run(graph, Context { env, choices });
             dead_code::run(graph, Context { env, choices });
+            protection::assign(graph, env);
         }
         if runs {
             after(name, graph);

@@ -87,6 +87,10 @@ fn visit_node(edit: &mut Editor, visitor: &mut impl Visitor, value: Value) -> bo
     let mut goes_on = true;
     let simpler = match (op, decision) {
         (Op::Guard(..), Some(Decision::Always(true))) => return true,
+        (Op::Guard(_, Failure::Throw(_)), Some(Decision::Always(false))) => {
+            goes_on = false;
+            None
+        }
         (Op::Guard(_, Failure::Deoptimize(reason)), Some(decision)) => {
             let node = &mut edit.graph[value];
             (node.op, node.args) = match decision {

@@ -2,7 +2,7 @@
 
 use super::Context;
 use crate::cfg::Cfg;
-use crate::op::{Binary, Op, Relation, Type, Unary};
+use crate::op::{Binary, Op, Type, Unary};
 use crate::{Block, Graph, Terminator};
 
 /// A branch that goes one way less often than this is predicted well enough.
@@ -32,7 +32,7 @@ fn convert(graph: &mut Graph, block: Block) -> Option<()> {
     let is_flag = nodes.is_empty()
         && yes.iter().zip(&no).all(|(&a, &b)| a == b || [a, b].iter().all(|&it| graph.as_integer(it).is_some()));
     let is_worthwhile = merge == other
-        && !matches!(condition.test.relation, Relation::InstanceOf(_) | Relation::Accepts)
+        && !condition.test.relation.reads_class()
         && (is_flag || frequencies[0].min(frequencies[1]) >= LEAST_SHARE * (frequencies[0] + frequencies[1]))
         && nodes.len() + choices().count() <= MOST_WORK
         && nodes.iter().all(|&value| is_cheap(graph[value].op))

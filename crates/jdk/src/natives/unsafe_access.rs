@@ -1,14 +1,15 @@
 //! `Unsafe`'s loads, stores and atomics, and its raw memory.
 //!
 //! Each takes an object and an offset in it, or null and an address. They are sound if the Java caller keeps to
-//! `Unsafe`'s contract: that the place exists and has the type. The safety comments below rest on that.
+//! `Unsafe`'s contract: that the place exists and has the type. The safety comments below rest on that. An address
+//! may lie in a mapped file that has since been cut short, so each access to one can be abandoned.
 
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, fence};
 
 use davit_layout::{NarrowRef, Slot};
 use davit_runtime::native::Unused;
-use davit_runtime::{Handle, Obj, Thread, dirty_card};
+use davit_runtime::{Handle, Obj, Thread, dirty_card, mapped_memory};
 
 natives! {
     "jdk/internal/misc/Unsafe" {
@@ -78,27 +79,37 @@ fn place<T>(base: Base, offset: i64) -> *mut T {
     base.map_or(0, |base| base.raw().address()).wrapping_add(offset as usize) as *mut T
 }
 
-fn get<T>(_: &mut Thread, _: Unused, base: Base, offset: i64) -> T {
-    // SAFETY: by the contract.
-    unsafe { place::<T>(base, offset).read_unaligned() }
+/// Runs an access, which may fault unless all its places are in objects.
+///
+/// # Safety
+/// As for [`mapped_memory::access`].
+#[inline]
+unsafe fn at<R: Default, const N: usize>(bases: [Base; N], access: impl FnOnce() -> R) -> R {
+    // SAFETY: by the caller's promise.
+    if bases.iter().all(Option::is_some) { access() } else { unsafe { mapped_memory::access(access) } }
 }
 
-fn put<T>(_: &mut Thread, _: Unused, base: Base, offset: i64, value: T) {
+fn get<T: Default>(_: &mut Thread, _: Unused, base: Base, offset: i64) -> T {
     // SAFETY: by the contract.
-    unsafe { place::<T>(base, offset).write_unaligned(value) }
+    unsafe { at([base], || place::<T>(base, offset).read_unaligned()) }
 }
 
-fn get_volatile<T>(_: &mut Thread, _: Unused, base: Base, offset: i64) -> T {
+fn put<T: Copy>(_: &mut Thread, _: Unused, base: Base, offset: i64, value: T) {
+    // SAFETY: by the contract.
+    unsafe { at([base], || place::<T>(base, offset).write_unaligned(value)) }
+}
+
+fn get_volatile<T: Default>(_: &mut Thread, _: Unused, base: Base, offset: i64) -> T {
     // SAFETY: by the contract, which has volatile places aligned.
-    let value = unsafe { place::<T>(base, offset).read_volatile() };
+    let value = unsafe { at([base], || place::<T>(base, offset).read_volatile()) };
     fence(Acquire);
     value
 }
 
-fn put_volatile<T>(_: &mut Thread, _: Unused, base: Base, offset: i64, value: T) {
+fn put_volatile<T: Copy>(_: &mut Thread, _: Unused, base: Base, offset: i64, value: T) {
     fence(Release);
     // SAFETY: by the contract, which has volatile places aligned.
-    unsafe { place::<T>(base, offset).write_volatile(value) };
+    unsafe { at([base], || place::<T>(base, offset).write_volatile(value)) };
     fence(SeqCst);
 }
 
@@ -128,14 +139,18 @@ fn fenced<T>(result: T) -> T {
 
 fn exchange_int(_: &mut Thread, _: Unused, base: Base, offset: i64, old: i32, new: i32) -> i32 {
     // SAFETY: by the contract.
-    let cell = unsafe { AtomicI32::from_ptr(place(base, offset)) };
-    fenced(cell.compare_exchange(old, new, SeqCst, SeqCst)).unwrap_or_else(|found| found)
+    unsafe {
+        let cell = AtomicI32::from_ptr(place(base, offset));
+        fenced(at([base], || cell.compare_exchange(old, new, SeqCst, SeqCst).unwrap_or_else(|found| found)))
+    }
 }
 
 fn exchange_long(_: &mut Thread, _: Unused, base: Base, offset: i64, old: i64, new: i64) -> i64 {
     // SAFETY: by the contract.
-    let cell = unsafe { AtomicI64::from_ptr(place(base, offset)) };
-    fenced(cell.compare_exchange(old, new, SeqCst, SeqCst)).unwrap_or_else(|found| found)
+    unsafe {
+        let cell = AtomicI64::from_ptr(place(base, offset));
+        fenced(at([base], || cell.compare_exchange(old, new, SeqCst, SeqCst).unwrap_or_else(|found| found)))
+    }
 }
 
 /// Stores `new` if the place holds `old`. Either way it returns the compressed reference that was there.
@@ -167,18 +182,20 @@ fn free(_: &mut Thread, _: Unused, address: i64) {
 
 fn set_memory(_: &mut Thread, _: Unused, base: Base, offset: i64, size: i64, value: i8) {
     // SAFETY: by the contract.
-    unsafe { place::<u8>(base, offset).write_bytes(value as u8, size as usize) }
+    unsafe { at([base], || place::<u8>(base, offset).write_bytes(value as u8, size as usize)) }
 }
 
 fn copy_memory(_: &mut Thread, _: Unused, source: Base, from: i64, target: Base, to: i64, size: i64) {
     // SAFETY: by the contract.
-    unsafe { place::<u8>(target, to).copy_from(place(source, from), size as usize) }
+    unsafe { at([source, target], || place::<u8>(target, to).copy_from(place(source, from), size as usize)) }
 }
 
 #[expect(clippy::too_many_arguments, reason = "the Java method has them")]
 fn copy_swapping(thread: &mut Thread, _: Unused, source: Base, from: i64, target: Base, to: i64, size: i64, unit: i64) {
     copy_memory(thread, Unused, source, from, target, to, size);
     // SAFETY: by the contract.
-    let bytes = unsafe { std::slice::from_raw_parts_mut(place::<u8>(target, to), size as usize) };
-    bytes.chunks_exact_mut(unit as usize).for_each(<[u8]>::reverse);
+    unsafe {
+        let bytes = std::slice::from_raw_parts_mut(place::<u8>(target, to), size as usize);
+        at([target], || bytes.chunks_exact_mut(unit as usize).for_each(<[u8]>::reverse));
+    }
 }

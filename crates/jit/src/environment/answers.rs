@@ -121,7 +121,8 @@ impl Environment for Compilation<'_> {
             is_interface: class.is_interface(),
             is_final: is_final(class),
             is_initialized: class.is_initialized(),
-            is_plain: is_concrete && !class.has_finalizer && header.instance_size <= LARGE_INSTANCE,
+            is_plain: is_concrete && header.instance_size <= LARGE_INSTANCE,
+            has_finalizer: header.has_finalizer,
             is_replaceable: header.shape == Shape::Instance || class.is_array(),
             is_root: class.superclass.is_none(),
             was_inflated: header.was_inflated.load(Relaxed),
@@ -147,6 +148,11 @@ impl Environment for Compilation<'_> {
         self.classes.id(vm().classes.primitive_array(basic_type(element)))
     }
 
+    fn instance_holder(&self, field: FieldId) -> Option<ClassId> {
+        let field = self.fields.get(field);
+        (!field.access.is_static()).then(|| self.classes.id(field.holder))
+    }
+
     fn mirror(&self, class: ClassId) -> ObjectId {
         *self.mirrors.borrow_mut()[class].get_or_insert_with(|| self.mirror_of(self.classes.get(class)))
     }
@@ -155,7 +161,7 @@ impl Environment for Compilation<'_> {
         let (class, info) = (self.classes.get(id), self.class(id));
         let is_cloneable = class.is_subtype_of(boot_class("java/lang/Cloneable")?);
         let fields = class.ancestry().flat_map(|holder| holder.fields()).filter(|field| !field.access.is_static());
-        (is_cloneable && info.is_plain && info.is_replaceable)
+        (is_cloneable && info.is_plain && info.is_replaceable && !info.has_finalizer)
             .then(|| fields.map(|field| self.describe_field(field)).collect())
     }
 

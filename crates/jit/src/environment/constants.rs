@@ -8,23 +8,10 @@ use davit_layout::object::ELEMENTS_OFFSET;
 use davit_layout::{BasicType, Slot};
 use davit_loader::{Annotations, FieldRef, KlassRef};
 use davit_runtime::resolve::{self, Loaded};
-use davit_runtime::{Obj, Thread, mirror, vm};
+use davit_runtime::{Obj, Thread, mirror};
 
-use super::{Compilation, KnownObject};
+use super::{Compilation, KnownObject, finals};
 use crate::assumptions::{Assumption, CALL_SITE};
-
-/// Classes and packages of the JDK that never change a final field in a way that matters.
-const TRUSTED: [&str; 9] = [
-    "java/lang/invoke/",
-    "java/lang/String",
-    "java/lang/Integer",
-    "java/lang/Long",
-    "java/lang/Enum",
-    "java/util/concurrent/atomic/",
-    "java/util/ImmutableCollections",
-    "jdk/internal/foreign/",
-    "jdk/internal/reflect/",
-];
 
 fn primitive(kind: Kind, bits: Slot) -> Constant {
     match kind {
@@ -43,17 +30,6 @@ fn kind_of(storage: BasicType) -> Kind {
         BasicType::Reference => Kind::Reference,
         _ => Kind::Int,
     }
-}
-
-fn is_settled_final(field: FieldRef) -> bool {
-    let (holder, is_of_jdk) = (field.holder, field.holder.loader == vm().classes.boot_loader());
-    if field.access.is_static() {
-        // `System.setOut` and its like change these.
-        let is_stream = is_of_jdk && holder.name == "java/lang/System" && field.descriptor.starts_with(b"Ljava/io/");
-        return field.access.is_final() && holder.is_initialized() && !is_stream;
-    }
-    let is_listed = || TRUSTED.iter().any(|trusted| holder.name.starts_with(trusted.as_bytes()));
-    field.is_trusted_final() || field.access.is_final() && is_of_jdk && is_listed()
 }
 
 impl Compilation<'_> {
@@ -137,7 +113,7 @@ impl Compilation<'_> {
         let is_call_site_target = field.name == "target" && Some(field.holder) == CALL_SITE.loaded();
         let can_change = is_call_site_target
             && !object.class.ancestry().any(|class| class.name == "java/lang/invoke/ConstantCallSite");
-        if !is_stable && !is_settled_final(field) || can_change && (!self.optimizes() || self.is_restless()) {
+        if !is_stable && !finals::is_settled(field) || can_change && (!self.optimizes() || self.is_restless()) {
             return None;
         }
         // A constant can reach a load that a failing type test guards.
@@ -150,10 +126,11 @@ impl Compilation<'_> {
         let value =
             has_field.then(|| unsafe { self.read(object, field.offset as usize, field.basic_type, dimensions) })?;
         if let (true, Constant::Object(target)) = (can_change, value) {
-            self.assume(Assumption::CallSiteTarget { site: id, target });
+            let hash = self.in_vm(|thread| thread.get(object.handle).identity_hash(thread));
+            self.assume(Assumption::CallSiteTarget { site: id, hash, target });
         }
         // An instance whose field is still zero may be under construction.
-        let is_final_zero = field.access.is_static() && is_settled_final(field)
+        let is_final_zero = field.access.is_static() && finals::is_settled(field)
             || !is_stable && field.basic_type != BasicType::Reference;
         (is_final_zero || value != Constant::zero(kind_of(field.basic_type))).then_some(value)
     }

@@ -5,6 +5,7 @@
 
 mod answers;
 mod constants;
+mod finals;
 mod members;
 
 use std::cell::{Cell, RefCell};
@@ -19,6 +20,7 @@ use davit_loader::{FieldRef, KlassRef, MethodRef};
 use davit_runtime::{Handle, Thread, mirror};
 use rustc_hash::FxHashMap;
 
+pub use self::finals::ReassignedFinals;
 use crate::assumptions::Assumption;
 use crate::code::{Request, Tier};
 use crate::explain::Decision;

@@ -8,6 +8,7 @@ use std::arch::naked_asm;
 use davit_layout::{COMPRESSION_SHIFT, Slot, ThreadBlock, method, object};
 
 use super::{HANDLERS, STUBS, Stub};
+use crate::interrupted::Interrupted;
 
 pub const REGISTER_WORDS: usize = 8;
 
@@ -168,33 +169,14 @@ pub unsafe extern "C" fn dispatch() {
     )
 }
 
-/// The saved program counter and link register of an interrupted thread.
-unsafe fn registers(context: *mut libc::ucontext_t) -> [*mut u64; 2] {
-    // SAFETY: the caller passes a signal handler's context.
-    unsafe {
-        #[cfg(target_os = "linux")]
-        return [&raw mut (*context).uc_mcontext.pc, &raw mut (*context).uc_mcontext.regs[30]];
-        #[cfg(target_os = "macos")]
-        return [&raw mut (*(*context).uc_mcontext).__ss.__pc, &raw mut (*(*context).uc_mcontext).__ss.__lr];
-    }
-}
-
-/// # Safety
-/// `context` is a signal handler's.
-pub unsafe fn program_counter(context: *mut libc::ucontext_t) -> usize {
-    // SAFETY: by the caller's promise.
-    unsafe { *registers(context)[0] as usize }
-}
-
 /// Has the interrupted code call [`Stub::Trap`], with a return address one past the start of its instruction.
 ///
 /// # Safety
-/// `context` is that of a signal that interrupted compiled code.
-pub unsafe fn divert_to_trap_stub(context: *mut libc::ucontext_t) {
+/// The signal has interrupted compiled code.
+pub unsafe fn divert_to_trap_stub(registers: Interrupted) {
     // SAFETY: every compiled method has saved its link register in its frame record.
     unsafe {
-        let [counter, link] = registers(context);
-        *link = *counter + 1;
-        *counter = Stub::Trap.address() as u64;
+        *registers.register(Interrupted::LINK) = *registers.program_counter() + 1;
+        *registers.program_counter() = Stub::Trap.address();
     }
 }

@@ -5,6 +5,7 @@ use std::arch::naked_asm;
 use davit_layout::{COMPRESSION_SHIFT, Slot, ThreadBlock, method, object};
 
 use super::{HANDLERS, STUBS, Stub};
+use crate::interrupted::Interrupted;
 
 pub const REGISTER_WORDS: usize = 6;
 
@@ -120,33 +121,14 @@ pub unsafe extern "C" fn dispatch() {
     )
 }
 
-/// The saved program counter and stack pointer of an interrupted thread.
-unsafe fn registers(context: *mut libc::ucontext_t) -> [*mut usize; 2] {
-    // SAFETY: the caller passes a signal handler's context.
-    unsafe {
-        #[cfg(target_os = "linux")]
-        return [libc::REG_RIP, libc::REG_RSP].map(|at| (&raw mut (*context).uc_mcontext.gregs[at as usize]).cast());
-        #[cfg(target_os = "macos")]
-        return [&raw mut (*(*context).uc_mcontext).__ss.__rip, &raw mut (*(*context).uc_mcontext).__ss.__rsp]
-            .map(|register| register.cast());
-    }
-}
-
-/// # Safety
-/// `context` is a signal handler's.
-pub unsafe fn program_counter(context: *mut libc::ucontext_t) -> usize {
-    // SAFETY: by the caller's promise.
-    unsafe { *registers(context)[0] }
-}
-
 /// Has the interrupted code call [`Stub::Trap`], with a return address one past the start of its instruction.
 ///
 /// # Safety
-/// `context` is that of a signal that interrupted compiled code.
-pub unsafe fn divert_to_trap_stub(context: *mut libc::ucontext_t) {
+/// The signal has interrupted compiled code.
+pub unsafe fn divert_to_trap_stub(registers: Interrupted) {
+    let (counter, stack) = (registers.program_counter(), registers.register(Interrupted::STACK_POINTER));
     // SAFETY: compiled code keeps nothing beneath its stack pointer, and the signal's own frame lies further down.
     unsafe {
-        let [counter, stack] = registers(context);
         *stack -= size_of::<usize>();
         (*stack as *mut usize).write(*counter + 1);
         *counter = Stub::Trap.address();

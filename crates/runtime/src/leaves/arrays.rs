@@ -8,7 +8,7 @@ use davit_layout::object::ELEMENTS_OFFSET;
 use davit_platform::vectors::widest;
 
 use super::words::{Array, take};
-use crate::{Obj, dirty_cards};
+use crate::{Obj, dirty_cards, mapped_memory};
 
 /// If an element does not fit, this declines after copying those before it, which doing it again will not change.
 #[inline]
@@ -102,11 +102,14 @@ pub unsafe fn mismatch(
     shift: usize,
 ) -> Option<i32> {
     let size = Some(length << shift).filter(|&size| size != 0)?;
+    let is_in_heap = left.is_some() && right.is_some();
     let [left, right] = [(left, left_offset), (right, right_offset)].map(|(base, offset)| {
         // SAFETY: by the caller's promise.
         unsafe { std::slice::from_raw_parts(base.map_or(0, Obj::slot).wrapping_add(offset as u64) as *const u8, size) }
     });
-    let same = common_prefix(left, right);
+    let compare = || common_prefix(left, right);
+    // SAFETY: a comparison owns nothing.
+    let same = if is_in_heap { compare() } else { unsafe { mapped_memory::access(compare) } };
     Some(if same == size { -1 } else { (same >> shift) as i32 })
 }
 

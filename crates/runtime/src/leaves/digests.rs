@@ -2,7 +2,7 @@
 
 use super::words::{Array, field_array};
 use crate::known::{KnownClass, KnownField};
-use crate::{Obj, Reference};
+use crate::{Obj, Reference, mapped_memory};
 
 type Bytes<'a> = Array<'a, u8>;
 
@@ -40,8 +40,8 @@ macro_rules! checksums {
         /// The range lies in the memory at `address`.
         pub unsafe fn $of_memory(sum: i32, address: i64, $start: usize, $extent: usize) -> Option<i32> {
             let count = $count;
-            // SAFETY: by the caller's promise.
-            Some($update(sum, unsafe { native_bytes(address, $start, count) }?))
+            // SAFETY: by the caller's promise, and a checksum keeps all its state on the stack.
+            unsafe { native_bytes(address, $start, count).map(|bytes| mapped_memory::access(|| $update(sum, bytes))) }
         }
     )*};
 }

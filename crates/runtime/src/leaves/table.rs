@@ -6,6 +6,7 @@ use super::words::{Slots, result, take};
 use super::{Leaf, Writes, arrays, base64, big_integer, ciphers, classes, digests, math, text, threads, words};
 
 /// A leaf is `total` (it never declines), `constant`, only `reads`, `writes` to arrays, or `changes` fields too.
+/// A `barrier` is total, and has compiled code read all memory anew.
 /// Its function takes an [argument](words::Argument) for each letter, and gives `None` to decline.
 macro_rules! leaves {
     ($($class:literal { $($kind:ident $name:literal $descriptor:literal => $function:path, $($word:ident)*;)* })*) => {
@@ -28,11 +29,11 @@ macro_rules! leaves {
                 from_slots,
                 writes: match stringify!($kind).as_bytes() {
                     b"writes" => Writes::Arrays,
-                    b"changes" => Writes::Anything,
+                    b"changes" | b"barrier" => Writes::Anything,
                     _ => Writes::Nothing,
                 },
                 is_constant: matches!(stringify!($kind).as_bytes(), b"constant"),
-                may_decline: !matches!(stringify!($kind).as_bytes(), b"total"),
+                may_decline: !matches!(stringify!($kind).as_bytes(), b"total" | b"barrier"),
             }
         },)*)*];
     };
@@ -122,7 +123,7 @@ leaves! {
         total "longBitsToDouble" "(J)D" => math::same_bits, a;
     }
     "java/lang/Thread" {
-        total "onSpinWait" "()V" => threads::spin,;
+        barrier "onSpinWait" "()V" => threads::spin,;
         changes "currentCarrierThread" "()Ljava/lang/Thread;" => threads::carrier,;
         changes "setCurrentThread" "(Ljava/lang/Thread;)V" => threads::set_current, a b;
         changes "scopedValueCache" "()[Ljava/lang/Object;" => threads::scoped_value_cache,;

@@ -64,6 +64,7 @@ impl Builder<'_> {
             self.edit.append(Op::CopyElements(element), Type::Void, &[original, zero, copy, zero, length]);
             return Ok(copy);
         };
+        let element = if element == Element::Boolean { Element::Byte } else { element };
         let access = Access { location: Location::Element, element };
         for index in 0..few as i32 {
             let index = self.edit.graph.int(index);

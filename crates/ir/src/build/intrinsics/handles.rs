@@ -1,5 +1,6 @@
 //! The calls through which the JDK's lambda forms reach their targets. With a constant handle they are direct calls.
 
+use super::table::Linker;
 use crate::build::Builder;
 use crate::build::calls::{Call, Returns};
 use crate::environment::{CallTarget, Dispatch, KnownField};
@@ -27,14 +28,14 @@ impl Builder<'_> {
     }
 
     /// The last argument is the `MemberName` to call with the others.
-    pub(super) fn link_to(&mut self, linker: MethodId, by_receiver: bool, call: &Call) -> Returns {
+    pub(super) fn link_to(&mut self, linker: MethodId, kind: Linker, call: &Call) -> Returns {
+        let by_receiver = kind == Linker::ByReceiver;
         let mut inner = call.clone();
         let member = inner.arguments.pop().expect("a linker takes a member");
         let target = self.edit.graph.as_object(member).and_then(|member| self.env.member_target(member));
         let target =
             target.map(|target| if by_receiver { target } else { CallTarget { dispatch: Dispatch::Direct, ..target } });
-        let has_receiver = target.map_or(by_receiver, |target| !self.env.method(target.method).is_static);
-        if has_receiver && self.check_not_null(inner.arguments[0]).is_err() {
+        if kind != Linker::Static && self.check_not_null(inner.arguments[0]).is_err() {
             return Returns::new();
         }
         let bound = target.and_then(|target| match target.dispatch {

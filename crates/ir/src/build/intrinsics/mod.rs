@@ -12,9 +12,12 @@ pub use table::Intrinsic;
 
 use super::calls::{Call, Returns};
 use super::{Builder, Step};
-use crate::environment::{KnownField, Leaf, Writes};
+use crate::edit::Decision;
+use crate::environment::{KnownField, Leaf, MethodInfo, Writes};
 use crate::graph::Known;
-use crate::op::{Access, Binary, Condition, Constant, Location, OnNull, Op, Reason, Relation, Type, Unary};
+use crate::op::{
+    Access, Binary, ClassProperty, Condition, Constant, Location, OnNull, Op, Reason, Relation, Type, Unary,
+};
 use crate::state::Resume;
 use crate::{ClassId, Element, Kind, MethodId, Value};
 
@@ -27,10 +30,9 @@ impl Builder<'_> {
         let step = match info.intrinsic {
             Some(Intrinsic::InvokeBasic) => return Some(self.invoke_basic(call)),
             Some(Intrinsic::IdentityHash) => return Some(self.identity_hash(method, call)),
-            Some(link @ (Intrinsic::LinkDirectly | Intrinsic::LinkByReceiver)) => {
-                return Some(self.link_to(method, link == Intrinsic::LinkByReceiver, call));
-            }
-            intrinsic => intrinsic.and_then(|intrinsic| self.expand(intrinsic, info.holder, call)),
+            Some(Intrinsic::ObjectConstructor) => return Some(self.construct_object(method, call)),
+            Some(Intrinsic::LinkTo(linker)) => return Some(self.link_to(method, linker, call)),
+            intrinsic => intrinsic.and_then(|intrinsic| self.expand(intrinsic, &info, &call.arguments)),
         };
         match step {
             Some(step) => Some(self.returns_of(step)),
@@ -38,15 +40,16 @@ impl Builder<'_> {
         }
     }
 
-    fn expand(&mut self, intrinsic: Intrinsic, holder: ClassId, call: &Call) -> Expansion {
-        let args = &call.arguments[..];
-        let ty = call.result.map_or(Type::Void, |declared| declared.element.into());
+    /// The types come from the method, not from the call: a method handle's call has `int` for every smaller type.
+    fn expand(&mut self, intrinsic: Intrinsic, method: &MethodInfo, args: &[Value]) -> Expansion {
+        let MethodInfo { holder, result, .. } = *method;
+        let ty = result.map_or(Type::Void, |declared| declared.element.into());
         let value = match intrinsic {
             Intrinsic::Unary(op) => self.edit.unary(op, ty, args[0]),
             Intrinsic::ReverseTwoBytes => {
                 let reversed = self.edit.unary(Unary::ReverseBytes, ty, args[0]);
                 let low_half = self.edit.binary_with(Binary::Shr, reversed, 16);
-                self.edit.as_stored(call.result?.element, low_half)
+                self.edit.as_stored(result?.element, low_half)
             }
             Intrinsic::Binary(op) => self.edit.binary(op, args[0], args[1]),
             Intrinsic::FusedMultiplyAdd => self.edit.pure(Op::FusedMultiplyAdd, ty, args),
@@ -104,9 +107,9 @@ impl Builder<'_> {
             Intrinsic::IsCompileConstant => self.edit.graph.int(self.edit.graph[args[0]].op.is_floating().into()),
             Intrinsic::KeepAlive => self.edit.append(Op::KeepAlive, ty, args),
             Intrinsic::Fence(fence) => self.edit.append(Op::Fence(fence), ty, &[]),
-            _ => self.access_raw_memory(intrinsic, args)?,
+            _ => self.access_raw_memory(intrinsic, args).inspect(|_| self.poll_for_mapping_fault(intrinsic, args))?,
         };
-        Some(Ok(call.result.map(|_| value)))
+        Some(Ok(result.map(|_| value)))
     }
 
     fn mirror_of_object(&mut self, object: Value) -> Expansion {
@@ -115,13 +118,26 @@ impl Builder<'_> {
         if may_be_array && self.keeps_failing(Reason::Intrinsic) {
             return None;
         }
-        let class = self.edit.class_of(object);
-        let mirror = self.edit.pure(Op::Mirror, Type::Reference, &[class]);
+        let mirror = self.edit.pure(Op::Mirror, Type::Reference, &[object]);
         if !may_be_array {
             self.edit.refine(mirror, Known::NON_NULL);
         }
         let is_missing = self.edit.is_null(mirror);
         Some(self.guard(!is_missing, Reason::Intrinsic).map(|()| Some(mirror)))
+    }
+
+    /// `Object`'s constructor does nothing, except that it registers an object that has a finalizer (JLS 12.6.1).
+    fn construct_object(&mut self, method: MethodId, call: &Call) -> Returns {
+        let has_finalizer = self.edit.has_property(call.arguments[0], ClassProperty::Finalizer);
+        if matches!(self.edit.decide(has_finalizer), Decision::Depends(_)) && !self.keeps_failing(Reason::Intrinsic) {
+            let step = self.guard(!has_finalizer, Reason::Intrinsic);
+            return self.returns_of(step.map(|()| None));
+        }
+        let mut returns = Returns::new();
+        let [finalizable, plain] = self.fork(has_finalizer, 0.5);
+        self.aside(finalizable, |builder| returns = builder.call_plainly(method, call));
+        returns.extend(plain.map(|block| (block, None)));
+        returns
     }
 
     /// Reads the Mark Word, and leaves null and an object that has yet to draw its hash to the method.

@@ -3,6 +3,7 @@
 use super::table::{Intrinsic, Order};
 use crate::build::Builder;
 use crate::op::{Access, Atomic, Binary, Condition, Fence, Location, Op, Relation, Type, Unary};
+use crate::state::Resume;
 use crate::{Element, Value};
 
 impl Builder<'_> {
@@ -45,6 +46,21 @@ impl Builder<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// An access to a mapped file that has been cut short is skipped, and the next poll throws. Baseline code can afford
+    /// to poll at once, so that the error comes where a handler expects it.
+    pub(super) fn poll_for_mapping_fault(&mut self, intrinsic: Intrinsic, args: &[Value]) {
+        let (Intrinsic::UnsafeGet(element, _)
+        | Intrinsic::UnsafePut(element, _)
+        | Intrinsic::UnsafeUpdate(element, _)
+        | Intrinsic::UnsafeCompareAndSet(element)) = intrinsic
+        else {
+            return;
+        };
+        if !self.options.optimizes && element != Element::Reference && !self.edit.known(args[1]).non_null {
+            self.safepoint(Op::Poll { counts: false }, Type::Void, &[], Resume::At);
+        }
     }
 
     fn update(&mut self, op: Atomic, element: Element, args: &[Value]) -> Value {

@@ -12,6 +12,15 @@ pub enum Order {
     Volatile,
 }
 
+/// How one of `MethodHandle`'s `linkTo` methods finds its callee.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linker {
+    Static,
+    Special,
+    /// `linkToVirtual` or `linkToInterface`.
+    ByReceiver,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Intrinsic {
     Unary(Unary),
@@ -44,10 +53,8 @@ pub enum Intrinsic {
     UnsafeCompareAndSet(Element),
     IsCompileConstant,
     InvokeBasic,
-    /// `linkToStatic` or `linkToSpecial`.
-    LinkDirectly,
-    /// `linkToVirtual` or `linkToInterface`.
-    LinkByReceiver,
+    LinkTo(Linker),
+    ObjectConstructor,
 }
 
 impl Intrinsic {
@@ -82,6 +89,7 @@ impl Intrinsic {
             ("java/lang/Float", "floatToRawIntBits" | "intBitsToFloat")
             | ("java/lang/Double", "doubleToRawLongBits" | "longBitsToDouble") => Self::Unary(Unary::Reinterpret),
             ("jdk/internal/util/Preconditions", "checkIndex") => Self::CheckIndex,
+            ("java/lang/Object", "<init>") => Self::ObjectConstructor,
             ("java/lang/Object", "getClass") => Self::GetClass,
             ("java/lang/Object", "hashCode") | ("java/lang/System", "identityHashCode") => Self::IdentityHash,
             ("java/lang/Object", "clone") => Self::Clone,
@@ -97,8 +105,9 @@ impl Intrinsic {
             ("java/lang/StringUTF16", "putChar") => Self::PutChar,
             ("java/lang/invoke/MethodHandleImpl", "isCompileConstant") => Self::IsCompileConstant,
             ("java/lang/invoke/MethodHandle", "invokeBasic") => Self::InvokeBasic,
-            ("java/lang/invoke/MethodHandle", "linkToStatic" | "linkToSpecial") => Self::LinkDirectly,
-            ("java/lang/invoke/MethodHandle", "linkToVirtual" | "linkToInterface") => Self::LinkByReceiver,
+            ("java/lang/invoke/MethodHandle", "linkToStatic") => Self::LinkTo(Linker::Static),
+            ("java/lang/invoke/MethodHandle", "linkToSpecial") => Self::LinkTo(Linker::Special),
+            ("java/lang/invoke/MethodHandle", "linkToVirtual" | "linkToInterface") => Self::LinkTo(Linker::ByReceiver),
             ("jdk/internal/misc/Unsafe", "allocateInstance") => Self::AllocateInstance,
             ("jdk/internal/misc/Unsafe", "loadFence") => Self::Fence(Fence::Acquire),
             ("jdk/internal/misc/Unsafe", "storeFence") => Self::Fence(Fence::Release),

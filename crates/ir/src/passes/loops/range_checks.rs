@@ -1,7 +1,7 @@
 //! Replaces a check on a value that moves in step with a counted loop by checks of its first and last values.
 //!
-//! Those are made in 64 bits, where nothing wraps. A loop whose checks have all gone is bounded by an array's length,
-//! as an array copy is, so if it is small and calls nothing it loses its poll too.
+//! Those are made in 64 bits, and only for values that cannot wrap there. A loop whose checks have all gone is bounded
+//! by an array's length, as an array copy is, so if it is small and calls nothing it loses its poll too.
 
 use super::counted::{Bound, Counted};
 use super::{Entry, Site, for_each_loop};
@@ -20,26 +20,36 @@ pub(in crate::passes) fn run(graph: &mut Graph, context: Context) -> bool {
 }
 
 impl Site<'_> {
-    /// How many bits the exact result of `value` may need, if that is a linear function of the number of turns.
-    fn linear_bits(&self, value: Value, depth: u32) -> Option<u32> {
+    /// A bound on the magnitude of the exact result of `value` in any turn, if that is a linear function of the number
+    /// of turns and no step of it can leave 64 bits.
+    fn linear_bound(&self, value: Value, counted: &Counted, depth: u32) -> Option<i64> {
         let node = &self.edit.graph[value];
-        if let Some(constant) = self.edit.graph.as_integer(value) {
-            return Some(u64::BITS - constant.unsigned_abs().leading_zeros());
+        if node.ty != Type::Int || depth > MAX_DEPTH {
+            return None;
         }
-        let arg = |index: usize| self.linear_bits(node.args[index], depth + 1);
-        let bits = match node.op {
-            _ if node.ty != Type::Int || depth > MAX_DEPTH => return None,
-            _ if self.is_invariant(value) => 31,
-            // A second counter goes as far as the turns take it.
-            Op::Parameter => 33 + self.step_of(value)?.unsigned_abs().ilog2(),
-            Op::Binary(Binary::Add | Binary::Sub) => arg(0)?.max(arg(1)?) + 1,
-            Op::Binary(Binary::Mul) if node.args.iter().any(|&factor| self.is_invariant(factor)) => {
-                arg(0)? + arg(1)? - 3
-            }
-            Op::Binary(Binary::Shl) => arg(0)? + self.edit.graph.as_integer(node.args[1])? as u32,
-            _ => return None,
+        let magnitude = |value| {
+            let (low, high) = range_of(self.edit.graph, value).into_inner();
+            low.abs().max(high.abs())
         };
-        (bits < 63).then_some(bits)
+        let arg = |index: usize| self.linear_bound(node.args[index], counted, depth + 1);
+        match node.op {
+            _ if self.is_invariant(value) => Some(magnitude(value)),
+            // The loop's test keeps it from wrapping.
+            Op::Parameter if value == counted.counter && counted.lead == 0 => Some(1 << 31),
+            Op::Parameter => {
+                let most_turns = (1 << 32) / counted.step.abs();
+                Some(self.step_of(value)?.abs() * most_turns + magnitude(self.initial(value)))
+            }
+            Op::Binary(Binary::Add | Binary::Sub) => arg(0)?.checked_add(arg(1)?),
+            Op::Binary(Binary::Mul) if node.args.iter().any(|&factor| self.is_invariant(factor)) => {
+                arg(0)?.checked_mul(arg(1)?)
+            }
+            Op::Binary(Binary::Shl) => {
+                let (_, count) = self.edit.as_binary_with_constant(Binary::Shl, value)?;
+                arg(0)?.checked_mul(1 << count)
+            }
+            _ => None,
+        }
     }
 
     /// The exact result of a linear value after this many turns.
@@ -49,9 +59,9 @@ impl Site<'_> {
             _ if self.is_invariant(value) && self.edit.graph[value].ty == Type::Long => value,
             _ if self.is_invariant(value) => self.widen(value),
             Op::Unary(Unary::Convert) => self.after(args[0], turns),
-            Op::Binary(Binary::Shl) => {
-                let shifted = self.after(args[0], turns);
-                self.edit.binary(Binary::Shl, shifted, args[1])
+            _ if let Some((shifted, count)) = self.edit.as_binary_with_constant(Binary::Shl, value) => {
+                let shifted = self.after(shifted, turns);
+                self.edit.binary_with(Binary::Shl, shifted, count)
             }
             Op::Binary(op) => {
                 let [left, right] = [0, 1].map(|index| self.after(args[index], turns));
@@ -68,7 +78,7 @@ impl Site<'_> {
 
     /// Whether a `Long` is the counter, perhaps scaled a little, as an offset into a memory segment is.
     fn is_wide_offset(&self, value: Value, counted: &Counted) -> bool {
-        let scaled = self.edit.as_binary_with_constant(Binary::Shl, value).filter(|(_, count)| (0..16).contains(count));
+        let scaled = self.edit.as_binary_with_constant(Binary::Shl, value).filter(|&(_, count)| count < 16);
         let node = &self.edit.graph[scaled.map_or(value, |scaled| scaled.0)];
         (node.op, node.ty) == (Op::Unary(Unary::Convert), Type::Long)
             && node.args[0] == counted.counter
@@ -90,7 +100,7 @@ impl Site<'_> {
         is_monotonic
             && is_usual
             && node.block != self.shape.header
-            && (args.iter().all(|&arg| self.linear_bits(arg, 0).is_some())
+            && (args.iter().all(|&arg| self.linear_bound(arg, counted, 0).is_some())
                 || test.relation == Relation::Below && self.is_wide_offset(args[0], counted))
     }
 

@@ -1,0 +1,34 @@
+//! Cases in which HotSpot is no reference, since it crashes, leaves locks held or departs from the specification.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use crate::support::{compile, davit, succeed};
+
+static CLASSES: LazyLock<PathBuf> = LazyLock::new(|| compile("beyond_hotspot"));
+
+fn assert_prints_in_each_tier(class: &str, expected: &str) {
+    for tier in ["-Xint", "-XX:TieredStopAtLevel=1", "-Xbatch"] {
+        let folder = tempfile::tempdir().unwrap();
+        let output = succeed(davit().current_dir(&folder).args([tier, "-Xss256k", "-cp"]).arg(&*CLASSES).arg(class));
+        assert_eq!(output, expected, "{tier}");
+    }
+}
+
+#[test]
+fn a_stack_overflow_leaves_no_lock_held() {
+    assert_prints_in_each_tier("Overflow", "reentrant: 0 held\nread: 0 held\nwrite: 0 held\n");
+}
+
+#[test]
+fn every_access_to_a_truncated_file_throws() {
+    let plain = ["getInt", "getDouble", "byte as an index", "putLong", "bulk get", "bulk put", "swapping copy"];
+    let others = ["crc32", "crc32c", "adler32", "mismatch", "getVolatile", "getAndAdd", "compareAndSet"];
+    let errors = plain.iter().chain(&others).map(|access| format!("{access}: throws java.lang.InternalError\n"));
+    assert_prints_in_each_tier("Truncated", &(errors.collect::<String>() + "a later store reaches the file: 1234\n"));
+}
+
+#[test]
+fn hot_code_waits_for_a_superclass_that_is_being_initialized() {
+    assert_prints_in_each_tier("Initializing", "a subclass's method: 2\nthe superclass's constructor: 2\n");
+}
