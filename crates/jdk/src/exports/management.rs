@@ -1,24 +1,32 @@
 //! What `libmanagement` asks for as it loads. Its natives that would use the rest of the table are the VM's own.
 
+use davit_runtime::throwables;
+
+use crate::jni::Env;
+
+type Function = extern "C" fn(Env) -> usize;
+
 const SLOTS: usize = 64;
 const VERSION_SLOT: usize = 2;
-const VERSION: i32 = 0x2004_0000;
+const VERSION: usize = 0x2004_0000;
 
-extern "C" fn version() -> i32 {
+extern "C" fn version(_: Env) -> usize {
     VERSION
 }
 
-extern "C" fn missing() -> i32 {
-    davit_runtime::fatal("native code called a function of HotSpot's management interface that Davit does not provide")
+/// Serves the beans of `sun.management` that describe HotSpot's insides. Zero does as a number and as a null reference.
+extern "C" fn missing(env: Env) -> usize {
+    let message = "Davit does not provide this part of HotSpot's management interface";
+    env.enter::<usize>(|thread| Err(thread.throw(throwables::UNSUPPORTED_OPERATION, message)))
 }
 
-static FUNCTIONS: [extern "C" fn() -> i32; SLOTS] = {
-    let mut functions = [missing as extern "C" fn() -> i32; SLOTS];
+static FUNCTIONS: [Function; SLOTS] = {
+    let mut functions = [missing as Function; SLOTS];
     functions[VERSION_SLOT] = version;
     functions
 };
 
 #[unsafe(no_mangle)]
-extern "C" fn JVM_GetManagement() -> &'static [extern "C" fn() -> i32; SLOTS] {
+extern "C" fn JVM_GetManagement() -> &'static [Function; SLOTS] {
     &FUNCTIONS
 }
