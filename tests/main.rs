@@ -3,6 +3,8 @@
 mod agent;
 mod barriers;
 mod beyond_hotspot;
+#[cfg(target_os = "linux")]
+mod exhaustion;
 mod explain;
 mod foreign;
 mod home;

@@ -5,7 +5,6 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::thread;
 
 use parking_lot::{Condvar, Mutex};
 
@@ -105,28 +104,23 @@ pub fn finish<W: Worker>(worker: &mut W, parallelism: Parallelism) {
         return;
     }
     let exchange = &Exchange::new();
-    let helpers: Vec<_> = (1..parallelism.threads).map(|_| worker.helper()).collect();
-    let helpers = helpers.into_iter().map(|mut helper| {
+    let mut helpers: Vec<_> = (1..parallelism.threads).map(|_| Some(worker.helper())).collect();
+    let parts = helpers.iter_mut().map(|place| {
         move || {
+            // On its thread's own stack, a worker shares no cache line with another.
+            let Some(mut helper) = place.take() else { return };
             exchange.state.lock().busy += 1;
             exchange.work_until_done(&mut helper);
-            helper
+            *place = Some(helper);
         }
     });
-    with_helpers(helpers, || exchange.work_until_done(worker)).into_iter().for_each(|helper| worker.absorb(helper));
+    with_helpers(parts, || exchange.work_until_done(worker));
+    helpers.into_iter().flatten().for_each(|helper| worker.absorb(helper));
 }
 
 /// Runs `own_part` here and each of `helpers` on a new thread, as far as the system grants threads.
-pub fn with_helpers<R: Send>(
-    helpers: impl Iterator<Item = impl FnOnce() -> R + Send>,
-    own_part: impl FnOnce(),
-) -> Vec<R> {
-    thread::scope(|scope| {
-        let start = |helper| thread::Builder::new().name("GC Thread".into()).spawn_scoped(scope, helper).ok();
-        let threads: Vec<_> = helpers.map_while(start).collect();
-        own_part();
-        threads.into_iter().map(|thread| thread.join().expect("a collector thread failed")).collect()
-    })
+pub fn with_helpers(helpers: impl Iterator<Item = impl FnOnce() + Send>, own_part: impl FnOnce()) {
+    davit_platform::threads::run_with_helpers(c"GC Thread", helpers, own_part);
 }
 
 /// Where workers leave work for each other, and learn that there is no more.

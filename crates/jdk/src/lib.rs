@@ -1,5 +1,7 @@
 //! What the JDK expects of a VM: booting, threads, native methods, JNI and the linking of method handles.
 
+#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream fails")]
+
 mod agents;
 mod boot;
 mod boxing;

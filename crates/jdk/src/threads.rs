@@ -7,6 +7,7 @@ use std::sync::atomic::fence;
 
 use davit_runtime::known::thread::{CLASS, NAME};
 use davit_runtime::known::{KnownField, KnownMethod};
+use davit_runtime::log::print_error;
 use davit_runtime::release::VIRTUAL_THREADS;
 use davit_runtime::thread_fields::{DAEMON, GROUP, PRIORITY, STACK_SIZE};
 use davit_runtime::{
@@ -158,7 +159,9 @@ pub fn exit(thread: &mut Thread) {
             if let Err(thrown) = call(thread, &DISPATCH_UNCAUGHT, &[object.into(), exception.into()]) {
                 let (class, name) =
                     (thread.get(thread.catch(thrown)).klass().external_name(), name(thread.get(object)));
-                eprintln!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
+                print_error(format_args!(
+                    "\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\""
+                ));
             }
         }
         if call(thread, &EXIT, &[object.into()]).is_err() {

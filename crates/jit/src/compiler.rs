@@ -11,6 +11,7 @@ use davit_classfile::bytecode::{Instruction, instructions};
 use davit_ir::{build, passes};
 use davit_ir_lowering::{Backend, MachineCode, Target};
 use davit_loader::MethodRef;
+use davit_runtime::log::print_error;
 use davit_runtime::{Thread, fatal, registry, vm};
 
 use crate::code::{Request, Tier};
@@ -46,8 +47,7 @@ pub fn start_thread(number: usize) -> bool {
     if number == 0 && vm().flags().stress.deopt {
         invalidate::start_stress();
     }
-    let builder = std::thread::Builder::new().name(format!("compiler {number}")).stack_size(STACK_BYTES);
-    builder.spawn(|| serve(registry::attach().unwrap_or_else(|error| fatal(error)))).is_ok()
+    registry::spawn_attached(c"compiler", STACK_BYTES, serve).is_ok()
 }
 
 fn serve(thread: &mut Thread) {
@@ -90,7 +90,7 @@ fn answer(thread: &mut Thread, backend: &mut Backend, request: Request) {
             fatal(format_args!("cannot compile {}: {fault}", request.method))
         }
         Err(Failure::Fault(fault)) => {
-            eprintln!("Warning: cannot compile {}: {fault}", request.method);
+            print_error(format_args!("Warning: cannot compile {}: {fault}", request.method));
             refuse(&fault);
         }
     }

@@ -4,6 +4,8 @@
 //! the [code cache](code_cache). Its code calls back through [helpers] and [sites], and leaves by returning, by
 //! [unwinding](unwind) or by [deoptimizing](deoptimize).
 
+#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream fails")]
+
 mod assumptions;
 mod code;
 mod code_cache;

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::sync::{LazyLock, Once};
 use std::time::Duration;
 
+use davit_runtime::log::print_error;
 use davit_runtime::vm;
 
 use crate::code::{Code, Request, Tier};
@@ -33,7 +34,7 @@ fn line(id: impl Display, level: u32, Request { method, loop_entry, .. }: Reques
 pub fn installed(code: &Code, time: Duration) {
     static PERF_MAP: LazyLock<io::Result<File>> = LazyLock::new(|| {
         let path = format!("/tmp/perf-{}.map", std::process::id());
-        File::create(&path).inspect_err(|error| eprintln!("Warning: cannot write {path}: {error}"))
+        File::create(&path).inspect_err(|error| print_error(format_args!("Warning: cannot write {path}: {error}")))
     });
     let (start, size) = (code.memory.start, code.memory.len());
     line(code.id, code.level(), code.request, format_args!("{size} bytes of code in {} us", time.as_micros()));
@@ -58,7 +59,7 @@ pub fn refused(request: Request, why: &str) {
 
 pub fn cache_is_full(request: Request) {
     static WARNING: Once = Once::new();
-    WARNING.call_once(|| eprintln!("Warning: the code cache is full; -XX:ReservedCodeCacheSize makes it larger"));
+    WARNING.call_once(|| print_error("Warning: the code cache is full; -XX:ReservedCodeCacheSize makes it larger"));
     refused(request, "the code cache is full");
 }
 
@@ -89,11 +90,7 @@ pub fn file_name(number: u32, method: davit_loader::MethodRef, extension: &str) 
 }
 
 pub fn dump(id: u32, request: Request, extension: &str, text: &str) {
-    if vm().flags().dump_dir.is_some() {
-        dump_file(id, request, extension, text.as_bytes())
-    } else {
-        eprintln!("{text}")
-    }
+    if vm().flags().dump_dir.is_some() { dump_file(id, request, extension, text.as_bytes()) } else { print_error(text) }
 }
 
 /// Does nothing unless there is a folder for dumps.
@@ -101,6 +98,6 @@ pub fn dump_file(id: u32, request: Request, extension: &str, contents: &[u8]) {
     let Some(folder) = &vm().flags().dump_dir else { return };
     let path = folder.join(file_name(id, request.method, extension));
     if let Err(error) = fs::create_dir_all(folder).and_then(|()| fs::write(&path, contents)) {
-        eprintln!("Warning: cannot write {}: {error}", path.display());
+        print_error(format_args!("Warning: cannot write {}: {error}", path.display()));
     }
 }

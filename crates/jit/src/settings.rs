@@ -4,6 +4,7 @@ use davit_flags::Flags;
 use davit_ir::passes;
 use davit_loader::MethodRef;
 use davit_runtime::leaves;
+use davit_runtime::log::print_error;
 
 use crate::pattern::Patterns;
 
@@ -78,7 +79,7 @@ impl Settings {
                 patterns.add(&format!("{}::{method}", class.replace('/', ".")))
             }
             (Some(pattern), _) => patterns.add_from_command(pattern.split('(').next().unwrap_or(pattern)),
-            _ => eprintln!("Warning: -XX:CompileCommand={command} names no method"),
+            _ => print_error(format_args!("Warning: -XX:CompileCommand={command} names no method")),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Davit as `libjvm`, for C hosts and for `java -XXaltjvm`. The VM's own crates export all the other functions.
 
 use std::ffi::{CStr, OsStr, OsString, c_void};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
@@ -46,7 +47,7 @@ pub unsafe extern "C" fn JNI_CreateJavaVM(
             unsafe { ((***vm).v1_2.GetEnv)(*vm, env, JNI_VERSION_1_2) }
         }
         Err(error) => {
-            eprintln!("Error: {error}");
+            _ = writeln!(io::stderr(), "Error: {error}");
             JNI_ERR
         }
     }

@@ -15,6 +15,7 @@ pub mod resources;
 pub mod signals;
 pub mod stack;
 pub mod stubs;
+pub mod threads;
 pub mod time;
 pub mod traps;
 pub mod variadic;

@@ -140,7 +140,7 @@ impl Reservation {
                     unsafe { libc::madvise(pages.start as _, pages.len(), libc::MADV_POPULATE_WRITE) };
                 }
             };
-            _ = std::thread::Builder::new().name("Page Populator".into()).spawn(populate);
+            _ = crate::threads::spawn(Some(c"Page Populator"), crate::threads::SERVICE_STACK_BYTES, populate);
         }
     }
 

@@ -20,7 +20,7 @@ const FRAMES_SHOWN: usize = 20;
 
 /// Ends the process for a reason that is not the VM's own fault, and that Java code cannot be told.
 pub fn fatal(reason: impl Display) -> ! {
-    eprintln!("Error: {reason}");
+    crate::log::print_error(format_args!("Error: {reason}"));
     std::process::exit(1)
 }
 

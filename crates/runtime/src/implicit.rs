@@ -1,5 +1,6 @@
 //! The exceptions that instructions throw, with HotSpot's messages.
 
+use std::io::{self, Write};
 use std::sync::OnceLock;
 
 use davit_gc::Root;
@@ -96,7 +97,7 @@ pub fn out_of_memory(thread: &mut Thread, shortage: Shortage) -> Thrown {
         fatal(format_args!("Error occurred during initialization of VM: java.lang.OutOfMemoryError: {message}"))
     };
     if vm().flags().exit_on_out_of_memory_error {
-        println!("Terminating due to java.lang.OutOfMemoryError: {message}");
+        _ = writeln!(io::stdout(), "Terminating due to java.lang.OutOfMemoryError: {message}");
         std::process::exit(3);
     }
     let fresh = allocation::without_collecting(thread, spare.klass(), 0).inspect(|&error| {

@@ -4,6 +4,8 @@
 //! garbage takes `&mut Thread`, so only handles get across it. A Java exception is `Err(Thrown)`, with the object
 //! pending on the thread.
 
+#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream fails")]
+
 pub mod allocation;
 pub mod backtrace;
 mod blocking;

@@ -1,4 +1,4 @@
-//! The lines that `-Xlog` and `-verbose` ask for, in HotSpot's format.
+//! The VM's own output: warnings, and the lines that `-Xlog` and `-verbose` ask for, in HotSpot's format.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -13,6 +13,11 @@ use davit_loader::KlassRef;
 use parking_lot::Mutex;
 
 use crate::vm;
+
+/// Writes a line to standard error. Where `eprintln!` would panic, as on a closed pipe or a full disk, the line is lost.
+pub fn print_error(line: impl Display) {
+    _ = writeln!(io::stderr(), "{line}");
+}
 
 struct Sink {
     is_on: [AtomicBool; Topic::ALL.len()],

@@ -1,5 +1,6 @@
 //! The list of threads, and the birth and end of each.
 
+use std::ffi::CStr;
 use std::io;
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -8,12 +9,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use davit_flags::MIN_STACK_SIZE;
 use davit_layout::{Slot, mark};
 use davit_platform::memory::Reservation;
+use davit_platform::threads;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::object::BIASED_CARD_TABLE;
 use crate::reserved_stack::RESERVED_SLOTS;
 use crate::thread::CURRENT;
-use crate::{Handle, HandleMark, Thread, monitor, vm};
+use crate::{Handle, HandleMark, Thread, fatal, monitor, vm};
 
 /// Native stack beneath the limit, for critical sections, the runtime's own frames, native libraries and signal handlers.
 const NATIVE_SLACK: usize = 192 << 10;
@@ -51,8 +53,7 @@ pub(crate) fn lock(thread: &mut Thread) -> MutexGuard<'static, Registry> {
 
 impl Registry {
     /// Adds a thread that is safe and has no frames.
-    fn add(&mut self, stack_size: usize) -> io::Result<&'static Thread> {
-        let slots = Reservation::committed(slots_size(stack_size))?;
+    fn add(&mut self, slots: Reservation) -> io::Result<&'static Thread> {
         let thread = self.spare.pop().map_or_else(new_os_thread, Ok)?;
         thread.use_slots(slots.start()..slots.end());
         thread.stack_memory.set(Some(slots));
@@ -103,6 +104,10 @@ pub(crate) fn slots_size(stack_size: usize) -> usize {
     stack_size.max(MIN_STACK_SIZE).saturating_add(SLOTS_SLACK)
 }
 
+fn new_slots(stack_size: usize) -> io::Result<Reservation> {
+    Reservation::committed(slots_size(stack_size))
+}
+
 /// The size of native stack that gives Java code as much room as `-Xss` does on HotSpot, whose frames are smaller.
 pub fn native_stack_size(stack_size: usize) -> usize {
     stack_size.max(MIN_STACK_SIZE).saturating_mul(2).saturating_add(NATIVE_SLACK)
@@ -125,7 +130,18 @@ fn adopt(thread: &'static Thread) -> &'static mut Thread {
 /// Gives the calling OS thread a `Thread`, which is safe and has no `java.lang.Thread`.
 pub fn attach() -> io::Result<&'static mut Thread> {
     assert!(Thread::current().is_none(), "this thread is attached already");
-    REGISTRY.lock().add(vm().flags().stack_size()).map(adopt)
+    let slots = new_slots(vm().flags().stack_size())?;
+    REGISTRY.lock().add(slots).map(adopt)
+}
+
+/// Runs `body` on a new OS thread that is [attached](attach). The caller does not stop for a safepoint.
+pub fn spawn_attached(name: &'static CStr, native_size: usize, body: fn(&mut Thread)) -> io::Result<()> {
+    let slots = new_slots(vm().flags().stack_size())?;
+    threads::spawn(Some(name), native_size, move || {
+        let thread = REGISTRY.lock().add(slots).map_or_else(|error| fatal(error), adopt);
+        body(thread);
+        detach(thread);
+    })
 }
 
 /// Ends the calling OS thread's `Thread`, which must be safe.
@@ -147,10 +163,11 @@ pub fn spawn(
     undo: impl FnOnce(&mut Thread, &'static Thread),
     body: impl FnOnce(&mut Thread) + Send + 'static,
 ) -> io::Result<()> {
-    let child = lock(parent).add(stack_size)?;
+    let slots = new_slots(stack_size)?;
+    let child = lock(parent).add(slots)?;
     child.set_object(Some(object));
     prepare(parent, child);
-    let started = std::thread::Builder::new().stack_size(native_stack_size(stack_size)).spawn(move || {
+    let started = threads::spawn(None, native_stack_size(stack_size), move || {
         let thread = adopt(child);
         thread.in_vm(body);
         detach(thread);
@@ -159,7 +176,7 @@ pub fn spawn(
         undo(parent, child);
         lock(parent).remove(child);
     }
-    started.map(drop)
+    started
 }
 
 impl Thread {

@@ -8,6 +8,7 @@ use std::{env, fs};
 
 use davit_flags::Options;
 use davit_jdk::launch::Mode;
+use davit_runtime::log::print_error;
 
 use super::class_path::expand_wildcards;
 use super::program::Program;
@@ -88,7 +89,7 @@ fn read_file(path: &OsStr) -> Result<Vec<u8>, Error> {
 /// The options in an environment variable, whose use is announced as `java` does.
 fn options_in_variable(name: &str, announcement: &str) -> Result<Vec<OsString>, Error> {
     let Some(text) = env::var_os(name) else { return Ok(Vec::new()) };
-    eprintln!("{announcement} {name}: {}", text.display());
+    print_error(format_args!("{announcement} {name}: {}", text.display()));
     split_variable(text.as_bytes()).ok_or_else(|| Error::new(format!("Unmatched quote in environment variable {name}")))
 }
 

@@ -1,5 +1,7 @@
 //! Throwing and catching.
 
+use std::io::Write;
+
 use davit_runtime::{Result, Thread, Thrown, construct, exception, strings};
 
 use super::env::Text;
@@ -53,7 +55,7 @@ pub extern "C" fn describe(env: Env) {
                 thread.scope(|thread| {
                     let exception = thread.catch(Thrown);
                     let name = thread.load(&thread.thread_object).map(crate::threads::name);
-                    eprint!("Exception in thread \"{}\" ", name.unwrap_or_default());
+                    _ = write!(std::io::stderr(), "Exception in thread \"{}\" ", name.unwrap_or_default());
                     exception::print(thread, exception);
                 });
             }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use davit_platform::signals::{self, Disposition, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ};
 use davit_runtime::known::{KnownClass, KnownMethod};
+use davit_runtime::log::print_error;
 use davit_runtime::{Handle, Result, Thread, call, exception, strings, vm};
 
 use crate::{thread_dump, threads};
@@ -93,7 +94,9 @@ fn dispatch(thread: &mut Thread, _: Handle) -> Result<()> {
             signal => thread.scope(|thread| {
                 if let Err(thrown) = call(thread, &DISPATCH, &[signal.into()]) {
                     let failure = exception::summary(thread.get(thread.catch(thrown)));
-                    eprintln!("Davit warning: the handler of signal {signal} could not be started: {failure}");
+                    print_error(format_args!(
+                        "Davit warning: the handler of signal {signal} could not be started: {failure}"
+                    ));
                 }
             }),
         }

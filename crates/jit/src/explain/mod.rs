@@ -16,6 +16,7 @@ use std::sync::LazyLock;
 
 use davit_ir::op::Reason;
 use davit_loader::MethodRef;
+use davit_runtime::log::print_error;
 use davit_runtime::vm;
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -57,7 +58,7 @@ fn extend(method: MethodRef, part: impl FnOnce(&mut Page) -> Option<String>) {
         OpenOptions::new().append(true).open(&path)?.write_all(text.as_bytes())
     };
     if let Err(error) = write() {
-        eprintln!("Warning: cannot write {}: {error}", path.display());
+        print_error(format_args!("Warning: cannot write {}: {error}", path.display()));
     }
 }
 
@@ -95,8 +96,8 @@ pub fn conclude() {
     let (count, folder) = (PAGES.lock().len(), vm().flags().dump_dir.clone().unwrap_or(".".into()));
     match count {
         _ if jit().settings.explained.is_empty() => {}
-        0 => eprintln!("--explain: no compiled method matches; -Xcomp compiles every method that runs"),
-        1 => eprintln!("--explain: wrote 1 page in {}", folder.display()),
-        _ => eprintln!("--explain: wrote {count} pages in {}", folder.display()),
+        0 => print_error("--explain: no compiled method matches; -Xcomp compiles every method that runs"),
+        1 => print_error(format_args!("--explain: wrote 1 page in {}", folder.display())),
+        _ => print_error(format_args!("--explain: wrote {count} pages in {}", folder.display())),
     }
 }
