@@ -12,6 +12,7 @@ mod inspection;
 mod jni;
 mod launcher;
 mod logging;
+mod math;
 mod passes;
 mod programs;
 mod support;

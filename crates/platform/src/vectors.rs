@@ -1,6 +1,6 @@
-//! Running a loop with the widest instructions that this processor has.
+//! Running code with instructions that not every processor has.
 
-/// Runs `action`, compiled for those instructions as far as it is inlined.
+/// Runs `action`, compiled for the widest vectors that this processor has as far as it is inlined.
 #[inline(always)]
 pub fn widest<R>(action: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
@@ -13,4 +13,20 @@ pub fn widest<R>(action: impl FnOnce() -> R) -> R {
         return unsafe { with_avx2(action) };
     }
     action()
+}
+
+/// Runs `action` if the processor has fused multiply-add, which `mul_add` then is as far as `action` is inlined.
+#[inline(always)]
+pub fn with_fma<R>(action: impl FnOnce() -> R) -> Option<R> {
+    #[cfg(target_arch = "x86_64")]
+    {
+        #[target_feature(enable = "fma")]
+        fn run<R>(action: impl FnOnce() -> R) -> R {
+            action()
+        }
+        // SAFETY: the processor has the extension.
+        is_x86_feature_detected!("fma").then(|| unsafe { run(action) })
+    }
+    #[cfg(target_arch = "aarch64")]
+    Some(action())
 }

@@ -110,7 +110,7 @@ leaves! {
         total "cos" "(D)D" => math::cos, a;
         total "tan" "(D)D" => math::tan, a;
         total "exp" "(D)D" => math::exp, a;
-        total "log" "(D)D" => math::ln, a;
+        total "log" "(D)D" => math::log, a;
         total "log10" "(D)D" => math::log10, a;
         total "pow" "(DD)D" => math::pow, a b;
     }
