@@ -102,6 +102,7 @@ programs! {
     mutated_classes "": mixed;
     object_model "-Xmx64m": mixed stressed;
     odd_bytecode (17..=21) "": mixed interpreted compiled;
+    racing_copies "": mixed interpreted;
     range_checks "": mixed compiled optimized deoptimized;
     references "-Xmx64m": mixed stressed;
     reflection "--add-opens=java.base/java.util=ALL-UNNAMED": mixed stressed;

@@ -68,7 +68,9 @@ pub enum Routine {
     MemberTarget,
     /// target, source, bytes
     MoveBytes,
-    /// The same, and it marks the target's cards.
+    /// As `MoveBytes`, and it tears no element.
+    MoveElements,
+    /// As `MoveElements`, and it marks the target's cards.
     MoveReferences,
 }
 

@@ -7,6 +7,7 @@ use cranelift_entity::SecondaryMap;
 use davit_ir::op::Constant;
 use davit_ir_lowering::code::{self, Routine, Symbol};
 use davit_layout::selector;
+use davit_platform::copy::copy_atomically;
 use davit_platform::stubs::Stub;
 use davit_runtime::{Thread, leaves, profile};
 
@@ -105,6 +106,7 @@ fn resolve(code: &Code, symbol: Symbol) -> usize {
         Symbol::Routine(Routine::DoubleRemainder) => double_remainder as *const () as usize,
         Symbol::Routine(Routine::MemberTarget) => helpers::member_target as *const () as usize,
         Symbol::Routine(Routine::MoveBytes) => libc::memmove as *const () as usize,
+        Symbol::Routine(Routine::MoveElements) => copy_atomically as *const () as usize,
         Symbol::Routine(Routine::MoveReferences) => move_references as *const () as usize,
         Symbol::Library(call) => library_function(call),
     }
@@ -113,7 +115,7 @@ fn resolve(code: &Code, symbol: Symbol) -> usize {
 unsafe extern "C" fn move_references(target: *mut u8, source: *const u8, bytes: usize) {
     // SAFETY: compiled code passes ranges within two arrays.
     unsafe {
-        target.copy_from(source, bytes);
+        copy_atomically(target, source, bytes);
         davit_runtime::dirty_cards(target as usize..target as usize + bytes);
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod code_memory;
 pub mod context;
+pub mod copy;
 pub mod faults;
 pub mod foreign;
 mod interrupted;

@@ -3,6 +3,7 @@
 use davit_layout::object::{ELEMENTS_OFFSET, FIELDS_OFFSET, KLASS_OFFSET, LENGTH_OFFSET, MAX_ARRAY_LENGTH};
 use davit_layout::{BasicType, NarrowKlass, ObjRef};
 use davit_loader::KlassRef;
+use davit_platform::copy::copy_atomically;
 
 use crate::implicit::{self, Shortage};
 use crate::known::{KnownClass, KnownMethod};
@@ -162,7 +163,11 @@ pub fn clone(thread: &mut Thread, original: Handle) -> Result<Handle> {
     let (from, to) = (original.raw(), copy.raw());
     // SAFETY: both objects have this size and layout, and the copy is in the heap.
     unsafe {
-        to.field::<u8>(start).copy_from_nonoverlapping(from.field(start), size - start);
+        // A copy that began at the first field, which is not aligned for a `long`, could tear the ones after it.
+        let aligned = start.next_multiple_of(size_of::<u64>());
+        for range in [start..aligned, aligned..size] {
+            copy_atomically(to.field(range.start), from.field(range.start), range.len());
+        }
         if !klass.is_array() || klass.header.element_type == BasicType::Reference {
             dirty_cards(to.address()..to.address() + size);
         }

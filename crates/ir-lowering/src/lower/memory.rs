@@ -114,7 +114,11 @@ impl Lowering<'_> {
         });
         let count = self.word(args[4], true);
         let bytes = self.ins().ishl_imm_u(count, i64::from(basic_type(element).size_shift()));
-        let routine = if element == Element::Reference { Routine::MoveReferences } else { Routine::MoveBytes };
+        let routine = match element {
+            Element::Boolean | Element::Byte => Routine::MoveBytes,
+            Element::Reference => Routine::MoveReferences,
+            _ => Routine::MoveElements,
+        };
         self.call_on_words(Symbol::Routine(routine), &[target, source, bytes]);
     }
 

@@ -7,6 +7,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use davit_layout::object::ELEMENTS_OFFSET;
+use davit_platform::copy::copy_atomically;
 use davit_runtime::known::{KnownClass, KnownField};
 use davit_runtime::release::LONG_BUFFER_CAPACITY;
 use davit_runtime::{
@@ -37,7 +38,7 @@ pub fn copy_for_c(bytes: &[u8], is_copy: IsCopy) -> *mut u8 {
     unsafe {
         let copy = libc::malloc(bytes.len() + TERMINATOR).cast::<u8>();
         if !copy.is_null() {
-            copy.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            copy_atomically(copy, bytes.as_ptr(), bytes.len());
             copy.add(bytes.len()).write_bytes(0, TERMINATOR);
         }
         copy
@@ -114,7 +115,7 @@ pub extern "C" fn release_elements(env: Env, array: Ref, copy: *mut u8, mode: i3
         env.peek(|thread| {
             if let Some(elements) = array.get(thread).map(element_bytes) {
                 // SAFETY: the copy was made from these elements.
-                unsafe { elements.cast::<u8>().copy_from_nonoverlapping(copy, elements.len()) };
+                unsafe { copy_atomically(elements.cast(), copy, elements.len()) };
             }
         });
     }
@@ -141,7 +142,7 @@ fn region<T>(thread: &mut Thread, array: Ref, start: i32, count: i32) -> Result<
 unsafe fn copy_values<T>(from: *const T, to: *mut T, count: i32) {
     if count > 0 {
         // SAFETY: the caller provides that many values on each side.
-        unsafe { from.cast::<u8>().copy_to(to.cast(), count as usize * size_of::<T>()) };
+        unsafe { copy_atomically(to.cast(), from.cast(), count as usize * size_of::<T>()) };
     }
 }
 

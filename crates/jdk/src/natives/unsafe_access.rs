@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, fence};
 
 use davit_layout::{NarrowRef, Slot};
+use davit_platform::copy::copy_atomically;
 use davit_runtime::native::Unused;
 use davit_runtime::{Handle, Obj, Thread, dirty_card, mapped_memory};
 
@@ -187,15 +188,27 @@ fn set_memory(_: &mut Thread, _: Unused, base: Base, offset: i64, size: i64, val
 
 fn copy_memory(_: &mut Thread, _: Unused, source: Base, from: i64, target: Base, to: i64, size: i64) {
     // SAFETY: by the contract.
-    unsafe { at([source, target], || place::<u8>(target, to).copy_from(place(source, from), size as usize)) }
+    unsafe { at([source, target], || copy_atomically(place(target, to), place(source, from), size as usize)) }
 }
 
 #[expect(clippy::too_many_arguments, reason = "the Java method has them")]
-fn copy_swapping(thread: &mut Thread, _: Unused, source: Base, from: i64, target: Base, to: i64, size: i64, unit: i64) {
-    copy_memory(thread, Unused, source, from, target, to, size);
-    // SAFETY: by the contract.
-    unsafe {
-        let bytes = std::slice::from_raw_parts_mut(place::<u8>(target, to), size as usize);
-        at([target], || bytes.chunks_exact_mut(unit as usize).for_each(<[u8]>::reverse));
-    }
+fn copy_swapping(_: &mut Thread, _: Unused, source: Base, from: i64, target: Base, to: i64, size: i64, unit: i64) {
+    // Swapping in the target would show a racing thread values that have yet to be swapped.
+    const PIECE: usize = 512;
+    let (input, output, size) = (place::<u8>(source, from), place::<u8>(target, to), size as usize);
+    let mut buffer = [0_u64; PIECE / size_of::<u64>()];
+    let buffer = buffer.as_mut_ptr().cast::<u8>();
+    let copy_piece = |start: usize| {
+        let length = PIECE.min(size - start);
+        // SAFETY: by the contract, and the buffer holds a piece.
+        unsafe {
+            copy_atomically(buffer, input.add(start), length);
+            std::slice::from_raw_parts_mut(buffer, length).chunks_exact_mut(unit as usize).for_each(<[u8]>::reverse);
+            copy_atomically(output.add(start), buffer, length);
+        }
+    };
+    let starts = (0..size).step_by(PIECE);
+    let copy = || if output < input { starts.for_each(copy_piece) } else { starts.rev().for_each(copy_piece) };
+    // SAFETY: the copy owns nothing.
+    unsafe { at([source, target], copy) }
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::fence;
 
 use davit_layout::BasicType;
 use davit_layout::object::ELEMENTS_OFFSET;
+use davit_platform::copy::copy_atomically;
 use davit_platform::vectors::widest;
 
 use super::words::{Array, take};
@@ -26,7 +27,7 @@ pub fn array_copy(source: Obj<'_>, from: usize, target: Obj<'_>, to: usize, leng
     let address = |array: Obj, index: usize| array.raw().field::<u8>(ELEMENTS_OFFSET as usize + (index << shift));
     // SAFETY: both ranges are within their arrays, and the target's type admits every element.
     unsafe {
-        address(target, to).copy_from(address(source, from), length << shift);
+        copy_atomically(address(target, to), address(source, from), length << shift);
         if element_type == BasicType::Reference && length > 0 {
             dirty_cards(address(target, to) as usize..address(target, to + length) as usize);
         }
