@@ -2,6 +2,8 @@
 //!
 //! Data flow finds which instruction pushed each operand, and the expression is read back from those.
 
+use std::collections::BTreeSet;
+
 use davit_classfile::MethodDescriptor;
 use davit_classfile::bytecode::{Element, Instruction, InvokeKind, Kind, decode};
 use davit_classfile::descriptor::primitive_name;
@@ -9,20 +11,24 @@ use davit_interpreter::stack_effect;
 use davit_loader::MethodRef;
 use rustc_hash::FxHashMap;
 
-/// How deeply an expression is spelt out.
+/// How many fields and elements of a chain are spelt out.
 const MAX_DEPTH: u32 = 5;
+/// How many indices within indices are spelt out.
+const MAX_NESTING: u32 = 32;
+/// How many operands, over all instructions, the flow follows before it gives up.
+const MAX_OPERANDS: usize = 1_000_000;
 
 /// The message for an exception that the instruction at `bci` raised. There is none for one that code constructed.
 pub(crate) fn describe(method: MethodRef, bci: u32) -> Option<String> {
     let instruction = decode(method.bytecode(), bci).ok()?.0;
     let action = failed_action(method, instruction)?;
-    let flow = Flow::of(method);
+    let flow = Flow::up_to(method, bci);
     // Whatever must not be null is the deepest operand.
-    let source = flow.source(bci, stack_effect(instruction, &method.holder.pool).0);
-    let cause = source.and_then(|source| {
+    let slot = stack_effect(instruction, &method.holder.pool).0;
+    let cause = flow.source(bci, slot).and_then(|source| {
         let is_call = matches!(flow.instruction(source), Instruction::Invoke(..));
         let subject = if is_call { "the return value of " } else { "" };
-        Some(format!(" because {subject}\"{}\" is null", flow.expression(source, MAX_DEPTH)?))
+        Some(format!(" because {subject}\"{}\" is null", flow.operand(bci, slot, MAX_DEPTH, MAX_NESTING)?))
     });
     Some(action + &cause.unwrap_or_default())
 }
@@ -83,32 +89,48 @@ struct Flow {
 }
 
 impl Flow {
-    fn of(method: MethodRef) -> Self {
-        let mut flow = Self { method, states: FxHashMap::default() };
+    /// Sweeps forwards through the code, again and again, until it comes to `goal`. As in HotSpot, what a loop does
+    /// after that point is not seen, so a parameter that it assigns there is still called one.
+    fn up_to(method: MethodRef, goal: u32) -> Self {
         let handlers =
             method.code().handlers().map(|handler| (handler.target, State { sources: vec![None], assigned: 0 }));
-        let mut pending: Vec<_> = handlers.chain([(0, State::default())]).collect();
-        while let Some((bci, incoming)) = pending.pop() {
-            let Some(mut state) = flow.merge(bci, incoming) else { continue };
+        let mut flow = Self { method, states: handlers.chain([(0, State::default())]).collect() };
+        let mut pending: BTreeSet<u32> = flow.states.keys().copied().collect();
+        let (mut bci, mut operands) = (0, 0);
+        while let Some(&first) = pending.range(bci..).next().or(pending.first()).filter(|&&first| first != goal)
+            && operands <= MAX_OPERANDS
+        {
+            bci = first;
+            pending.remove(&bci);
             let Ok((instruction, next)) = decode(method.bytecode(), bci) else { continue };
+            let mut state = flow.states[&bci].clone();
             flow.apply(instruction, bci, &mut state);
-            instruction.for_each_target(|target| pending.push((target, state.clone())));
-            pending.extend(instruction.falls_through().then_some((next, state)));
+            let mut reach = |target| {
+                operands += state.sources.len();
+                if flow.merge(target, state.clone()) {
+                    pending.insert(target);
+                }
+            };
+            instruction.for_each_target(&mut reach);
+            if instruction.falls_through() {
+                reach(next);
+            }
+            bci = next;
         }
         flow
     }
 
-    /// The state at `bci`, if `incoming` has changed it.
-    fn merge(&mut self, bci: u32, mut incoming: State) -> Option<State> {
+    /// Merges `incoming` into the state at `bci`, and says whether that has changed it.
+    fn merge(&mut self, bci: u32, mut incoming: State) -> bool {
         if let Some(known) = self.states.get(&bci) {
             incoming.assigned |= known.assigned;
             incoming.sources.iter_mut().zip(&known.sources).for_each(|(new, old)| *new = new.filter(|_| new == old));
             if incoming == *known {
-                return None;
+                return false;
             }
         }
-        self.states.insert(bci, incoming.clone());
-        Some(incoming)
+        self.states.insert(bci, incoming);
+        true
     }
 
     fn apply(&self, instruction: Instruction, bci: u32, State { sources, assigned }: &mut State) {
@@ -137,38 +159,40 @@ impl Flow {
         *self.states.get(&bci)?.sources.iter().nth_back(depth - 1)?
     }
 
-    /// The source text for what the instruction at `bci` pushes.
-    fn expression(&self, bci: u32, depth: u32) -> Option<String> {
-        let pool = &self.method.holder.pool;
-        let operand = |slot, depth| self.expression(self.source(bci, slot)?, depth);
-        let or_elided = |text: Option<String>| text.unwrap_or("...".into());
-        let inner = depth.checked_sub(1)?;
+    /// The source text for the operand `slot` slots down at `user`.
+    fn operand(&self, user: u32, slot: usize, depth: u32, nesting: u32) -> Option<String> {
+        let (pool, bci, inner) = (&self.method.holder.pool, self.source(user, slot)?, depth.checked_sub(1)?);
         Some(match self.instruction(bci) {
             Instruction::Null => "null".into(),
             Instruction::Int(value) => value.to_string(),
-            Instruction::Load(Kind::Int | Kind::Reference, local) => self.local_name(bci, local),
+            Instruction::Load(Kind::Int | Kind::Reference, local) => {
+                self.local_name(bci, local, self.states[&user].assigned)
+            }
             Instruction::ArrayLoad(Element::Int | Element::Reference) => {
-                format!("{}[{}]", or_elided(operand(2, inner)), or_elided(operand(1, depth)))
+                let array = self.operand(bci, 2, inner, nesting);
+                let index = nesting.checked_sub(1).and_then(|nesting| self.operand(bci, 1, depth, nesting));
+                format!("{}[{}]", array.as_deref().unwrap_or("<array>"), index.as_deref().unwrap_or("..."))
             }
             Instruction::GetStatic(index) => {
                 pool.member(index).map(|it| format!("{}.{}", class_name(it.class), it.name))?
             }
             Instruction::GetField(index) => {
-                let holder = operand(1, inner).map(|holder| holder + ".").unwrap_or_default();
+                let holder = self.operand(bci, 1, inner, nesting).map(|holder| holder + ".").unwrap_or_default();
                 format!("{holder}{}", pool.member(index)?.name)
             }
+            Instruction::Invoke(InvokeKind::Dynamic, _) => return None,
             Instruction::Invoke(_, index) => method_name(self.method, index)?,
             _ => return None,
         })
     }
 
-    fn local_name(&self, bci: u32, local: u16) -> String {
+    fn local_name(&self, bci: u32, local: u16, assigned: u64) -> String {
         let (code, pool) = (self.method.code(), &self.method.holder.pool);
-        let declared = code.local_variables(pool).find(|it| it.slot == local && (it.start..=it.end).contains(&bci));
+        let declared = code.local_variables(pool).find(|it| it.slot == local && (it.start..it.end).contains(&bci));
         if let Some(name) = declared.and_then(|variable| pool.utf8(variable.name_index)) {
             return name.to_string();
         }
-        let is_argument = local < 64 && self.states[&bci].assigned & 1 << local == 0;
+        let is_argument = local < 64 && assigned & 1 << local == 0;
         if is_argument && local == 0 && !self.method.access.is_static() {
             return "this".into();
         }
