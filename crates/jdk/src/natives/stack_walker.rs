@@ -1,5 +1,6 @@
 //! `StackWalker`, which takes a thread's frames in batches while the call that began the walk is still on the stack.
 
+use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
 use davit_loader::{Annotations, MethodRef};
@@ -82,8 +83,10 @@ struct Walk {
     stack: &'static Thread,
     /// The newest frame that counts.
     origin: *const Frame,
-    /// How many frames from there down have been passed.
+    /// How many frames from there down have been passed or read ahead.
     position: usize,
+    /// The method and offset of the next frames.
+    ahead: VecDeque<(MethodRef, u32)>,
 }
 
 /// The nearest loader on the stack that is not one of the JDK's two, as deserialization wants it.
@@ -98,7 +101,24 @@ pub(super) fn latest_user_defined_loader(thread: &mut Thread) -> Option<Handle> 
 
 impl Walk {
     fn new(stack: &'static Thread, position: usize) -> Self {
-        Self { stack, origin: stack.top_frame.get(), position }
+        Self { stack, origin: stack.top_frame.get(), position, ahead: VecDeque::new() }
+    }
+
+    /// The next frame. Each reading starts over at the origin, so it goes twice as far as the last, and at least
+    /// `wanted` frames further.
+    fn next(&mut self, wanted: usize) -> Option<(MethodRef, u32)> {
+        if self.ahead.is_empty() {
+            let (count, mut depth) = (wanted.max(self.position), 0);
+            self.stack.walk_frames_from(self.origin, |frame| {
+                depth += 1;
+                if depth > self.position {
+                    self.ahead.push_back((frame.method, frame.bci));
+                }
+                if self.ahead.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            });
+            self.position += self.ahead.len();
+        }
+        self.ahead.pop_front()
     }
 
     /// # Safety
@@ -144,18 +164,9 @@ fn fetch(thread: &mut Thread, mode: i32, anchor: i64, batch: Batch) -> Result<i3
     // SAFETY: the anchor comes from the JDK.
     let walk = unsafe { Walk::at(anchor) };
     let shows_hidden = vm().flags().show_hidden_frames || mode & (SHOWS_HIDDEN | FINDS_CALLER) == SHOWS_HIDDEN;
-    let (mut frames, mut passed) = (Vec::new(), 0);
-    walk.stack.walk_frames_from(walk.origin, |frame| {
-        if frames.len() == batch.count as usize {
-            return ControlFlow::Break(());
-        }
-        passed += 1;
-        if passed > walk.position && (shows_hidden || !frame.method.is_hidden()) {
-            frames.push((frame.method, frame.bci));
-        }
-        ControlFlow::Continue(())
-    });
-    walk.position = passed.max(walk.position);
+    let count = batch.count as usize;
+    let is_shown = |(method, _): &(MethodRef, u32)| shows_hidden || !method.is_hidden();
+    let frames: Vec<_> = std::iter::from_fn(|| walk.next(count)).filter(is_shown).take(count).collect();
     if let Some((asker, _)) = frames.first().filter(|_| mode & FINDS_CALLER != 0)
         && asker.annotations.contains(Annotations::CALLER_SENSITIVE)
     {
