@@ -168,12 +168,24 @@ impl<'a> Attributes<'a> {
     }
 }
 
-/// The constant pool index of each annotation's type, in the body of `RuntimeVisibleAnnotations`.
-pub fn annotation_types(body: &[u8]) -> impl Iterator<Item = u16> {
+/// An annotation, as indices into the constant pool.
+#[derive(Clone, Copy, Debug)]
+pub struct Annotation {
+    pub type_index: u16,
+    /// The value of its only element, if that is a string.
+    pub text_index: Option<u16>,
+}
+
+/// The annotations in the body of `RuntimeVisibleAnnotations`.
+pub fn annotations(body: &[u8]) -> impl Iterator<Item = Annotation> {
     counted(Some(body), |reader| {
         let type_index = reader.u16()?;
+        let text_index = match *reader.rest() {
+            [0, 1, _, _, b's', high, low, ..] => Some(u16::from_be_bytes([high, low])),
+            _ => None,
+        };
         skip_annotation_elements(reader)?;
-        Ok(type_index)
+        Ok(Annotation { type_index, text_index })
     })
 }
 

@@ -146,6 +146,12 @@ flags! {
     HotSpot "BytecodeVerificationLocal" bytecode_verification_local: bool = false;
     /// Verify all other classes (-Xverify:none switches it off).
     HotSpot "BytecodeVerificationRemote" bytecode_verification_remote: bool = true;
+    /// Pad the fields and classes that are marked `@Contended`.
+    HotSpot "EnableContended" enable_contended: bool = true;
+    /// Heed `@Contended` only in classes of the bootstrap and platform loaders.
+    HotSpot "RestrictContended" restrict_contended: bool = true;
+    /// The bytes of padding around what is marked `@Contended`.
+    HotSpot "ContendedPaddingWidth" contended_padding_width: u32 = 128, 0..=8192;
     /// Run methods in the interpreter until they are hot (-Xcomp switches it off).
     HotSpot "UseInterpreter" use_interpreter: bool = true;
     /// Compile hot methods (-Xint switches it off).

@@ -1,7 +1,8 @@
-//! The JDK's annotations that speak to the VM. They count only in classes of the boot and platform loaders.
+//! The JDK's annotations that speak to the VM. They count only in classes of the boot and platform loaders,
+//! unless a flag lifts that for `@Contended`.
 
-use davit_classfile::ConstantPool;
-use davit_classfile::attribute::annotation_types;
+use davit_classfile::attribute::annotations;
+use davit_classfile::{Attribute, Attributes, ConstantPool, Symbol};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,6 +20,8 @@ bitflags::bitflags! {
     }
 }
 
+const CONTENDED: &[u8] = b"Ljdk/internal/vm/annotation/Contended;";
+
 impl Annotations {
     /// Reads the body of a `RuntimeVisibleAnnotations` attribute.
     pub(crate) fn parse(pool: &ConstantPool, body: &[u8]) -> Self {
@@ -30,10 +33,17 @@ impl Annotations {
             b"Ljava/lang/invoke/LambdaForm$Compiled;" => Self::COMPILED_LAMBDA_FORM,
             b"Ljdk/internal/vm/annotation/IntrinsicCandidate;" => Self::INTRINSIC_CANDIDATE,
             b"Ljdk/internal/vm/annotation/Stable;" => Self::STABLE,
-            b"Ljdk/internal/vm/annotation/Contended;" => Self::CONTENDED,
             b"Ljdk/internal/vm/annotation/ReservedStackAccess;" => Self::RESERVED_STACK_ACCESS,
+            CONTENDED => Self::CONTENDED,
             _ => Self::empty(),
         };
-        annotation_types(body).filter_map(|index| pool.utf8(index)).map(|descriptor| flag(descriptor.0)).collect()
+        annotations(body).filter_map(|it| pool.utf8(it.type_index)).map(|descriptor| flag(descriptor.0)).collect()
     }
+}
+
+/// The group that a field's `@Contended` names. A field that names none shares its cache lines with no other.
+pub(crate) fn contention_group<'a>(pool: &ConstantPool<'a>, attributes: Attributes) -> Option<Symbol<'a>> {
+    let mut all = annotations(attributes.find(pool, Attribute::RuntimeVisibleAnnotations)?);
+    let contended = all.find(|it| pool.utf8(it.type_index) == Some(Symbol(CONTENDED)))?;
+    pool.utf8(contended.text_index?).filter(|group| !group.is_empty())
 }

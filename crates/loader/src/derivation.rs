@@ -1,5 +1,6 @@
 //! Builds a Klass, with its fields and methods, from a class file whose supertypes are loaded.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicUsize};
 
@@ -11,6 +12,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use crate::annotations::contention_group;
 use crate::error::failure;
 use crate::field_layout::{Room, injected_fields, offsets_in, runs_of};
 use crate::group::Group;
@@ -19,8 +21,8 @@ use crate::method::basic_type;
 use crate::pointer::{Pointer, Storage};
 use crate::runtime_pool::RuntimePool;
 use crate::{
-    Annotations, Error, Field, Hidden, Klass, KlassRef, LoaderKind, LoaderRef, Method, Package, Registry, Result,
-    Symbol, vtable,
+    Annotations, Config, Error, Field, Hidden, Klass, KlassRef, LoaderKind, LoaderRef, Method, Package, Registry,
+    Result, Symbol, vtable,
 };
 
 pub(crate) fn metadata_exhausted() -> Error {
@@ -154,7 +156,16 @@ impl Blueprint {
         footprint(self.file.methods.len(), self.file.fields.len(), &self.file.pool, &self.storage)
     }
 
+    /// No less than the size of an instance.
+    fn instance_size_bound(&self, config: &Config) -> usize {
+        let inherited = self.superclass.map_or(0, |superclass| superclass.header.instance_size as usize);
+        inherited + (self.file.fields.len() + 2) * (size_of::<u64>() + config.contended_padding as usize)
+    }
+
     pub fn build(mut self, registry: &Registry) -> Result<KlassRef> {
+        if self.instance_size_bound(&registry.config) > i32::MAX as usize {
+            return Err(metadata_exhausted());
+        }
         let block = registry.space.allocate(block_size(self.file.methods.len())).ok_or_else(metadata_exhausted)?;
         let mut draft = match self.hidden {
             Some(Hidden { is_strong: false, .. }) => {
@@ -168,7 +179,7 @@ impl Blueprint {
             }
         };
         draft.extend_display(self.superclass, !self.file.access.is_interface());
-        self.lay_out_fields(&mut draft);
+        self.lay_out_fields(&registry.config, &mut draft);
         self.install_methods(registry, &mut draft);
 
         let klass = &mut draft.klass;
@@ -206,14 +217,18 @@ impl Blueprint {
         inherited.chain(own).copied().filter(|&interface| seen.insert(interface)).collect()
     }
 
-    fn annotations(&self, attributes: Attributes) -> Annotations {
-        let pool = &self.file.pool;
-        let body =
-            self.loader.kind.is_privileged().then(|| attributes.find(pool, Attribute::RuntimeVisibleAnnotations));
-        body.flatten().map_or_else(Annotations::empty, |body| Annotations::parse(pool, body))
+    fn annotations(&self, config: &Config, attributes: Attributes) -> Annotations {
+        let is_privileged = self.loader.kind.is_privileged();
+        let mut heeded = if is_privileged { Annotations::all() } else { Annotations::empty() };
+        heeded.set(Annotations::CONTENDED, config.enable_contended && (is_privileged || !config.restrict_contended));
+        if heeded.is_empty() {
+            return heeded;
+        }
+        let body = attributes.find(&self.file.pool, Attribute::RuntimeVisibleAnnotations);
+        body.map_or_else(Annotations::empty, |body| Annotations::parse(&self.file.pool, body) & heeded)
     }
 
-    fn lay_out_fields(&self, draft: &mut Draft) {
+    fn lay_out_fields(&self, config: &Config, draft: &mut Draft) {
         let field = |member: &Member<'static>, is_injected| Field {
             holder: draft.this,
             name: member.name,
@@ -222,7 +237,7 @@ impl Blueprint {
             offset: 0,
             access: member.access,
             basic_type: basic_type(FieldType(member.descriptor)),
-            annotations: self.annotations(member.attributes),
+            annotations: self.annotations(config, member.attributes),
             is_injected,
         };
         let injected = injected_fields(self.boot_name(), &self.file.fields).map(|(name, descriptor)| {
@@ -233,9 +248,17 @@ impl Blueprint {
             self.file.fields.iter().map(|member| field(member, false)).chain(injected).collect();
 
         let (mut statics, mut others) = (SmallVec::<[_; 16]>::new(), SmallVec::<[_; 16]>::new());
-        for field in &mut fields {
-            if field.access.is_static() { &mut statics } else { &mut others }
-                .push((field.basic_type, &mut field.offset));
+        let mut contended = BTreeMap::<_, Vec<_>>::new();
+        for (index, field) in fields.iter_mut().enumerate() {
+            let place = (field.basic_type, &mut field.offset);
+            if field.access.is_static() {
+                statics.push(place);
+            } else if field.annotations.contains(Annotations::CONTENDED) {
+                let group = contention_group(&self.file.pool, field.attributes).ok_or(index);
+                contended.entry(group).or_default().push(place);
+            } else {
+                others.push(place);
+            }
         }
         let klass = &mut draft.klass;
         let mut mirror_room = Room::from(klass.mirror_size);
@@ -244,9 +267,20 @@ impl Blueprint {
         if let Some(superclass) = self.superclass {
             klass.instance_room = superclass.instance_room.clone();
         }
-        klass.instance_room.place(&mut others);
-        if self.annotations(self.file.attributes).contains(Annotations::CONTENDED) {
-            klass.instance_room.pad_against_contention();
+        let (room, padding) = (&mut klass.instance_room, config.contended_padding);
+        let is_contended = self.annotations(config, self.file.attributes).contains(Annotations::CONTENDED);
+        let needs_tail_padding = is_contended || !contended.is_empty();
+        if is_contended {
+            room.pad(padding);
+        }
+        room.place(&mut others);
+        for mut group in contended.into_values() {
+            room.pad(padding);
+            room.place(&mut group);
+            others.extend(group);
+        }
+        if needs_tail_padding {
+            room.pad(padding);
         }
         klass.header.instance_size = klass.instance_room.object_size();
         klass.header.shape = self.shape();
@@ -280,7 +314,7 @@ impl Blueprint {
             None => member.attributes.find(pool, Attribute::Code).unwrap_or_default(),
         };
         let mut method = Method::new(&registry.config, holder, member, code);
-        method.annotations = self.annotations(member.attributes);
+        method.annotations = self.annotations(&registry.config, member.attributes);
         // HotSpot leaves no frame of the natives that switch stacks, so the JDK does not mark them.
         let switches_stacks = member.access.is_native() && self.boot_name() == "jdk/internal/vm/Continuation";
         method.annotations.set(Annotations::HIDDEN, self.hidden.is_some() || switches_stacks || method.is_hidden());

@@ -10,9 +10,6 @@ use smallvec::SmallVec;
 
 use crate::Symbol;
 
-/// Keeps instances of a `@Contended` class off each other's cache lines.
-const CONTENDED_PADDING: u32 = 128;
-
 /// The name and descriptor of each field that the VM adds to a class of the bootstrap loader. Newer JDKs have some of
 /// them among the `declared` ones.
 pub(crate) fn injected_fields(
@@ -60,8 +57,10 @@ impl Room {
         self.end.next_multiple_of(ALIGNMENT as u32)
     }
 
-    pub fn pad_against_contention(&mut self) {
-        self.end += CONTENDED_PADDING;
+    /// Keeps all later fields, a subclass's too, at least `width` bytes from the earlier ones.
+    pub fn pad(&mut self, width: u32) {
+        self.holes.clear();
+        self.end += width;
     }
 
     fn take(&mut self, size: u32) -> u32 {

@@ -36,9 +36,13 @@ pub struct Config {
     /// Folders and jars that are searched before a module's own classes, each with the module's name.
     pub module_patches: Vec<(String, PathBuf)>,
     pub skip_verification: bool,
-    /// Whether the JDK's own classes are checked like any others.
+    /// Whether the JDK's own classes, and all others of the bootstrap loader, are checked like the rest.
     pub verify_jdk: bool,
     pub enable_preview: bool,
+    pub enable_contended: bool,
+    /// Whether `@Contended` counts only in the JDK's own loaders.
+    pub restrict_contended: bool,
+    pub contended_padding: u32,
     pub max_metadata_bytes: Option<usize>,
     /// The first values of every method's header.
     pub interpreter_entry: usize,

@@ -4,7 +4,7 @@
 
 use std::hint::black_box;
 
-use davit_classfile::attribute::annotation_types;
+use davit_classfile::attribute::annotations;
 use davit_classfile::bytecode::instructions;
 use davit_classfile::{Attributes, ClassFile, ConstantPool, FieldType, MethodDescriptor};
 
@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 fn read_attributes(pool: &ConstantPool, attributes: Attributes) {
-    attributes.raw().for_each(|(_, body)| _ = black_box(annotation_types(body).last()));
+    attributes.raw().for_each(|(_, body)| _ = black_box(annotations(body).last()));
     black_box((attributes.inner_classes(pool).last(), attributes.enclosing_method(pool)));
     black_box((attributes.bootstrap_methods(pool).last(), attributes.record_components(pool).map(Iterator::last)));
     black_box(attributes.method_parameters(pool).map(Iterator::last));
