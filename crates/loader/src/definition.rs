@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use davit_classfile::{AccessFlags, Attribute, ClassFile, FormatError, Reader, Version};
 
 use crate::access::{Obstacle, obstacle};
-use crate::derivation::Blueprint;
+use crate::derivation::{Blueprint, block_size};
 use crate::error::{failure, require};
 use crate::lookup::MethodKey;
 use crate::module::{describe_origins, is_in_java};
@@ -85,7 +85,7 @@ pub(crate) fn derive(
     if !source.is_trusted {
         blueprint.check_supertypes()?;
     }
-    registry.make_room(host, blueprint.footprint())?;
+    registry.make_room(host, blueprint.footprint(), block_size(blueprint.file.methods.len()))?;
     let klass = registry.loading_time.on(|| blueprint.build(registry))?;
     registry.unpublished.lock().push(klass);
     Ok(Unpublished { registry, klass })

@@ -135,7 +135,8 @@ impl Draft {
 
 impl Klass {
     pub(crate) fn footprint(&self) -> usize {
-        footprint(self.methods.len(), self.fields.len(), &self.pool, &self.storage)
+        let inherited = size_of_val(&*self.vtable) + size_of_val(&*self.all_interfaces);
+        footprint(self.methods.len(), self.fields.len(), &self.pool, &self.storage) + inherited
     }
 }
 

@@ -270,14 +270,6 @@ impl Klass {
     pub fn keep_alive(&self, other: &Klass) {
         self.group.depend_on(&other.group);
     }
-
-    /// Zeroed memory, aligned to eight bytes, that is freed with the class.
-    pub fn allocate_zeroed(&self, bytes: usize) -> *mut u8 {
-        let mut words = vec![0u64; bytes.div_ceil(8)];
-        let start = words.as_mut_ptr().cast();
-        self.attachments.lock().push(words);
-        start
-    }
 }
 
 impl fmt::Display for Klass {

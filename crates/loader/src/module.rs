@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use davit_gc::Root;
 use parking_lot::Mutex;
@@ -30,8 +29,6 @@ pub struct Module {
     pub loader: LoaderRef,
     /// Holds the `java.lang.Module`, once there is one.
     pub object: Root,
-    /// Other modules name this one by number, so that they need not be told when it is unloaded.
-    id: u64,
     descriptor: OnceLock<ModuleDescriptor>,
     reads: Mutex<ModuleSet>,
 }
@@ -48,7 +45,7 @@ pub enum ExportTarget {
 struct ModuleSet {
     everyone: bool,
     all_unnamed: bool,
-    ids: FxHashSet<u64>,
+    modules: FxHashSet<ModuleRef>,
 }
 
 impl ModuleSet {
@@ -56,20 +53,23 @@ impl ModuleSet {
         match target {
             ExportTarget::Everyone => self.everyone = true,
             ExportTarget::AllUnnamed => self.all_unnamed = true,
-            ExportTarget::Module(module) => _ = self.ids.insert(module.id),
+            ExportTarget::Module(module) => _ = self.modules.insert(module),
         }
     }
 
     fn contains(&self, module: &Module) -> bool {
-        self.everyone || self.all_unnamed && module.name.is_none() || self.ids.contains(&module.id)
+        self.everyone || self.all_unnamed && module.name.is_none() || self.modules.contains(&Pointer::to(module))
+    }
+
+    fn forget_dead(&mut self) {
+        self.modules.retain(|module| !module.loader.group.is_dead());
     }
 }
 
 impl Module {
     pub(crate) fn new(loader: LoaderRef, name: Option<String>) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let (object, id) = (loader.group.roots().add(None), NEXT_ID.fetch_add(1, Relaxed));
-        Self { name, loader, object, id, descriptor: OnceLock::new(), reads: Mutex::default() }
+        let object = loader.group.roots().add(None);
+        Self { name, loader, object, descriptor: OnceLock::new(), reads: Mutex::default() }
     }
 
     /// `None` for an unnamed module, and for `java.base` until the class library defines it.
@@ -82,7 +82,9 @@ impl Module {
     }
 
     pub fn add_reads(&self, target: ExportTarget) {
-        self.reads.lock().add(target);
+        if self.name.is_some() {
+            self.reads.lock().add(target);
+        }
     }
 
     pub fn reads(&self, other: &Module) -> bool {
@@ -169,6 +171,13 @@ impl Loader {
 
     pub fn packages(&self) -> Vec<Pointer<Package>> {
         self.modules.lock().packages.values().map(|package| Pointer::to(&**package)).collect()
+    }
+
+    /// Drops the reads and exports that lead to modules of dead loaders.
+    pub(crate) fn forget_dead_modules(&self) {
+        let Modules { named, packages } = &*self.modules.lock();
+        named.values().for_each(|module| module.reads.lock().forget_dead());
+        packages.values().for_each(|package| package.exports.lock().forget_dead());
     }
 
     /// The package of this name, which goes into `module` if it is new.

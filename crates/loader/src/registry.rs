@@ -105,6 +105,8 @@ pub struct Registry {
     loaded_classes: AtomicU64,
     pub(crate) unloaded_classes: AtomicU64,
     pub(crate) metadata_bytes: AtomicUsize,
+    /// The attachments of classes that can be unloaded. They bring a collection nearer, but are outside the limit.
+    pub(crate) attachment_bytes: AtomicUsize,
     collection_threshold: AtomicUsize,
     pub(crate) loading_time: TimeSpent,
     pub(crate) verified_classes: AtomicU64,
@@ -140,6 +142,7 @@ impl Registry {
             loaded_classes: AtomicU64::default(),
             unloaded_classes: AtomicU64::default(),
             metadata_bytes: AtomicUsize::default(),
+            attachment_bytes: AtomicUsize::default(),
             collection_threshold: FIRST_COLLECTION_THRESHOLD.into(),
             loading_time: TimeSpent::default(),
             verified_classes: AtomicU64::default(),
@@ -211,18 +214,32 @@ impl Registry {
         self.metadata_bytes.fetch_add(bytes, Relaxed);
     }
 
-    /// Unloads dead classes if `bytes` more of metadata would pass the threshold or the limit.
-    pub(crate) fn make_room(&self, host: &mut dyn Host, bytes: usize) -> Result<()> {
-        let needed = || self.metadata_bytes.load(Relaxed) + bytes;
-        let limit = self.config.max_metadata_bytes.unwrap_or(usize::MAX);
-        if needed() > limit.min(self.collection_threshold.load(Relaxed)) {
-            host.reclaim_metadata(false);
-            if needed() > limit {
-                host.reclaim_metadata(true);
-            }
-            self.collection_threshold.store(FIRST_COLLECTION_THRESHOLD.max(2 * needed()), Relaxed);
+    /// Zeroed memory, aligned to eight bytes, that is freed with `klass`.
+    pub fn allocate_attachment(&self, klass: KlassRef, bytes: usize) -> *mut u8 {
+        let mut words = vec![0u64; bytes.div_ceil(8)];
+        let start = words.as_mut_ptr().cast();
+        if klass.can_be_unloaded() {
+            self.attachment_bytes.fetch_add(size_of_val(&*words), Relaxed);
         }
-        if needed() > limit { Err(metadata_exhausted()) } else { Ok(()) }
+        klass.attachments.lock().push(words);
+        start
+    }
+
+    /// Unloads dead classes if `bytes` more of metadata, of which `block` are in the metadata space, would pass the
+    /// threshold or a limit.
+    pub(crate) fn make_room(&self, host: &mut dyn Host, bytes: usize, block: usize) -> Result<()> {
+        let needed = || self.metadata_bytes.load(Relaxed) + bytes;
+        let with_attachments = || needed() + self.attachment_bytes.load(Relaxed);
+        let fits = || needed() <= self.config.max_metadata_bytes.unwrap_or(usize::MAX) && self.space.has_room(block);
+        if fits() && with_attachments() <= self.collection_threshold.load(Relaxed) {
+            return Ok(());
+        }
+        host.reclaim_metadata(false);
+        if !fits() {
+            host.reclaim_metadata(true);
+        }
+        self.collection_threshold.store(FIRST_COLLECTION_THRESHOLD.max(2 * with_attachments()), Relaxed);
+        if fits() { Ok(()) } else { Err(metadata_exhausted()) }
     }
 }
 

@@ -3,14 +3,15 @@
 //! A Klass and its Methods are one block. Blocks are freed one by one, so a hidden class that is unloaded alone ties
 //! up no more than it uses. What needs no compressed address is on the Rust heap and owned by its Klass.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use davit_platform::memory::Reservation;
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
 const RESERVED_BYTES: usize = 1 << 30;
 const COMMIT_STEP: usize = 1 << 20;
+const ALIGNMENT: usize = 16;
 
 pub(crate) struct Space {
     reservation: Reservation,
@@ -20,26 +21,71 @@ pub(crate) struct Space {
 struct State {
     top: usize,
     committed_end: usize,
-    free_by_size: FxHashMap<usize, Vec<usize>>,
+    gaps: Gaps,
 }
 
-/// Rounds up to one of sixteen sizes for each power of two, so that freed blocks fit later requests.
-fn block_size(size: usize) -> usize {
-    size.next_multiple_of((size.next_power_of_two() / 32).max(16))
+/// The free ranges below the top. Neighbours are merged, so that room freed by small classes serves large ones.
+#[derive(Default)]
+struct Gaps {
+    size_by_start: BTreeMap<usize, usize>,
+    /// The size and start of each.
+    by_size: BTreeSet<(usize, usize)>,
+}
+
+impl Gaps {
+    fn insert(&mut self, start: usize, size: usize) {
+        self.size_by_start.insert(start, size);
+        self.by_size.insert((size, start));
+    }
+
+    /// Removes the gap that begins at `start`, and returns its size, which is zero if there is none.
+    fn remove(&mut self, start: usize) -> usize {
+        let size = self.size_by_start.remove(&start).unwrap_or(0);
+        self.by_size.remove(&(size, start));
+        size
+    }
+
+    fn best_fit(&self, size: usize) -> Option<usize> {
+        self.by_size.range((size, 0)..).next().map(|&(_, start)| start)
+    }
+
+    fn take(&mut self, size: usize) -> Option<usize> {
+        let start = self.best_fit(size)?;
+        let left = self.remove(start) - size;
+        if left > 0 {
+            self.insert(start + size, left);
+        }
+        Some(start)
+    }
+
+    fn give_back(&mut self, mut start: usize, size: usize) {
+        let end = start + size + self.remove(start + size);
+        if let Some((&before, &size)) = self.size_by_start.range(..start).next_back()
+            && before + size == start
+        {
+            start -= self.remove(before);
+        }
+        self.insert(start, end - start);
+    }
 }
 
 impl Space {
     pub fn reserve() -> io::Result<Self> {
         let reservation = Reservation::compressible(RESERVED_BYTES)?;
         let start = reservation.start();
-        let state = State { top: start, committed_end: start, free_by_size: FxHashMap::default() };
+        let state = State { top: start, committed_end: start, gaps: Gaps::default() };
         Ok(Self { reservation, state: state.into() })
+    }
+
+    pub fn has_room(&self, size: usize) -> bool {
+        let (size, state) = (size.next_multiple_of(ALIGNMENT), self.state.lock());
+        state.top + size <= self.reservation.end() || state.gaps.best_fit(size).is_some()
     }
 
     /// The address of `size` uninitialized bytes, aligned to sixteen.
     pub fn allocate(&self, size: usize) -> Option<usize> {
-        let (size, state) = (block_size(size), &mut *self.state.lock());
-        if let Some(block) = state.free_by_size.get_mut(&size).and_then(Vec::pop) {
+        let (size, state) = (size.next_multiple_of(ALIGNMENT), &mut *self.state.lock());
+        if let Some(block) = state.gaps.take(size) {
             return Some(block);
         }
         let end = Some(state.top + size).filter(|&end| end <= self.reservation.end())?;
@@ -54,6 +100,18 @@ impl Space {
     /// # Safety
     /// `block` came from [`Self::allocate`] with this size, and is no longer used.
     pub unsafe fn free(&self, block: usize, size: usize) {
-        self.state.lock().free_by_size.entry(block_size(size)).or_default().push(block);
+        self.state.lock().gaps.give_back(block, size.next_multiple_of(ALIGNMENT));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn freed_neighbours_serve_a_larger_block() {
+        let mut gaps = Gaps::default();
+        [0, 64, 256, 32].into_iter().for_each(|start| gaps.give_back(start, 32));
+        assert_eq!([112, 32, 80, 32, 16].map(|size| gaps.take(size)), [None, Some(256), Some(0), None, Some(80)]);
     }
 }

@@ -21,7 +21,11 @@ impl Registry {
         let hidden_groups: Vec<_> = self.hidden_groups.lock().extract_if(.., |group| group.is_dead()).collect();
         let groups = loaders.iter().map(|loader| &loader.group).chain(hidden_groups.iter().map(|group| &**group));
         let dead: Vec<KlassRef> = groups.flat_map(|group| std::mem::take(&mut *group.classes.lock())).collect();
-        self.constraints.forget_dead_loaders();
+        if !loaders.is_empty() {
+            self.constraints.forget_dead_loaders();
+            self.boot_loader().forget_dead_modules();
+            self.loaders.lock().iter().for_each(|loader| loader.forget_dead_modules());
+        }
         if dead.is_empty() {
             return;
         }
@@ -36,6 +40,8 @@ impl Registry {
         self.unloaded_classes.fetch_add(dead.iter().filter(|klass| !klass.is_array()).count() as u64, Relaxed);
         for klass in dead {
             self.metadata_bytes.fetch_sub(klass.footprint(), Relaxed);
+            let attached = klass.attachments.lock().iter().map(|words| size_of_val(&**words)).sum();
+            self.attachment_bytes.fetch_sub(attached, Relaxed);
             let size = block_size(klass.methods.len());
             // SAFETY: by the caller's promise and the steps above, nothing points to the class. Methods own nothing.
             unsafe {

@@ -24,7 +24,7 @@ pub fn prepare(method: MethodRef) -> *const AtomicU32 {
 #[cold]
 fn allocate(method: MethodRef) -> *const AtomicU32 {
     let length = method.bytecode().len();
-    let fresh = method.holder.allocate_zeroed(2 * length * size_of::<AtomicU32>()).cast();
+    let fresh = crate::vm().classes.allocate_attachment(method.holder, 2 * length * size_of::<AtomicU32>()).cast();
     let profile =
         method.header.profile.compare_exchange(ptr::null_mut(), fresh, AcqRel, Acquire).err().unwrap_or(fresh);
     let cells = profile.wrapping_add(length);
