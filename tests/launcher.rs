@@ -11,13 +11,16 @@ use crate::support::{compile, davit, jdk_tool, run, runs_on, sources, succeed};
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = compile("launcher");
     let write = |name: &str, bytes: &[u8]| fs::write(folder.join(name), bytes).unwrap();
-    for name in ["lib é", "future", "empty"] {
+    for name in ["lib é", "future", "empty", "unverifiable"] {
         fs::create_dir(folder.join(name)).unwrap();
     }
     let jar = |arguments: &[&str]| succeed(jdk_tool("jar").current_dir(&folder).args(arguments).arg("Echo.class"));
     jar(&["cfe", "lib é/echo.jar", "Echo"]);
     jar(&["cf", "plain.jar"]);
     let mut class = fs::read(folder.join("Echo.class")).unwrap();
+    let mut without_stack_maps = class.clone();
+    without_stack_maps[class.windows(13).position(|name| name == b"StackMapTable").unwrap()] = b'X';
+    write("unverifiable/Echo.class", &without_stack_maps);
     class[7] = 99;
     write("future/Echo.class", &class);
     write("broken.jar", b"PK and nothing else");
@@ -43,6 +46,7 @@ fn classes_jars_and_argument_files() {
     check_with(&[], &["-cp", "ignored", "-jar", "lib é/echo.jar", "two words"]);
     check("@arguments more");
     check("-Xshare:off -Xbootclasspath/a:plain.jar -cp empty Echo");
+    check("-Xbootclasspath/a:unverifiable -cp empty Echo");
     check("--dry-run Echo");
 }
 

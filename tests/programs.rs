@@ -107,6 +107,7 @@ programs! {
     range_checks "": mixed compiled optimized deoptimized;
     references "-Xmx64m": mixed stressed;
     reflection "--add-opens=java.base/java.util=ALL-UNNAMED": mixed stressed;
+    resolution "": mixed compiled;
     security_manager (17..=17) "": mixed compiled;
     settled_facts "": mixed compiled optimized;
     shutdown "": mixed;

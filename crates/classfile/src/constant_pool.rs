@@ -109,6 +109,8 @@ pub struct ConstantPool<'a> {
     /// Where each entry's tag is in `bytes`; [`UNUSABLE`] for index zero and the second half of a long or double.
     offsets: Box<[u32]>,
     major_version: u16,
+    /// The one class constant that has another name than its bytes say.
+    renamed_class: Option<Box<(u16, Symbol<'a>)>>,
 }
 
 const UNUSABLE: u32 = u32::MAX;
@@ -137,7 +139,7 @@ impl<'a> ConstantPool<'a> {
             };
             reader.bytes(size)?;
         }
-        Ok(Self { bytes, offsets: offsets.into(), major_version })
+        Ok(Self { bytes, offsets: offsets.into(), major_version, renamed_class: None })
     }
 
     /// The major version of the class file.
@@ -174,7 +176,15 @@ impl<'a> ConstantPool<'a> {
 
     #[inline]
     pub fn class_name(&self, index: u16) -> Option<Symbol<'a>> {
-        self.utf8(self.body(index, CLASS)?.u16().ok()?)
+        match self.renamed_class.as_deref() {
+            Some(&(renamed, name)) if renamed == index => Some(name),
+            _ => self.utf8(self.body(index, CLASS)?.u16().ok()?),
+        }
+    }
+
+    /// Gives a hidden class's own constant its new name. Descriptors and other constants still mean the old one.
+    pub fn rename_class(&mut self, index: u16, name: Symbol<'a>) {
+        self.renamed_class = Some(Box::new((index, name)));
     }
 
     #[inline]

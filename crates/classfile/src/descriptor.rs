@@ -160,9 +160,14 @@ impl<'a> MethodDescriptor<'a> {
 
     /// The method as HotSpot's messages spell it: `void a.B.run(int, long[])`.
     pub fn describe(self, class: &str, name: Symbol) -> String {
+        self.describe_without_class(format_args!("{class}.{name}"))
+    }
+
+    /// `void run(int, long[])`.
+    pub fn describe_without_class(self, name: impl fmt::Display) -> String {
         let result = self.result().map_or_else(|| "void".into(), |result| result.to_string());
         let parameters: Vec<_> = self.parameters().map(|parameter| parameter.to_string()).collect();
-        format!("{result} {class}.{name}({})", parameters.join(", "))
+        format!("{result} {name}({})", parameters.join(", "))
     }
 }
 

@@ -3,7 +3,7 @@
 
 use davit_classfile::{Constant, FieldType, MemberKind, MemberRef, MethodDescriptor, ReferenceKind, Symbol};
 use davit_layout::BasicType;
-use davit_loader::KlassRef;
+use davit_loader::{KlassRef, SymbolicMember, link_class, link_field, resolve_call};
 use davit_runtime::known::{self, KnownClass, KnownMethod};
 use davit_runtime::resolve::{self, Loaded};
 use davit_runtime::{
@@ -50,8 +50,8 @@ pub(crate) fn link_constant(thread: &mut Thread, caller: KlassRef, index: u16) -
     match caller.pool.get(index) {
         Some(Constant::MethodType(descriptor)) => method_type(thread, caller, descriptor).map(Value::reference),
         Some(Constant::MethodHandle { kind, member_index }) => {
-            let arguments = member_arguments(thread, caller, kind, member_index)?;
             check_resolves(thread, caller, kind, member_index)?;
+            let arguments = member_arguments(thread, caller, kind, member_index)?;
             call(thread, &LINK_HANDLE, &arguments).map(Value::reference)
         }
         _ => {
@@ -61,10 +61,32 @@ pub(crate) fn link_constant(thread: &mut Thread, caller: KlassRef, index: u16) -
     }
 }
 
-/// Resolves the method of a handle as an instruction would, since the JDK would turn its errors into others.
+/// Resolves the member of a handle before the classes in its descriptor (JVMS 5.4.3.5), and with the errors of an
+/// instruction, which the JDK would turn into others.
 fn check_resolves(thread: &mut Thread, caller: KlassRef, kind: ReferenceKind, index: u16) -> Result<()> {
-    let Some(kind) = kind.invoke_kind() else { return Ok(()) };
-    thread.loading(|host| davit_loader::resolve_call(host, caller, index, kind)).map(drop)
+    let member @ MemberRef { name, descriptor, .. } = caller.pool.member(index).expect("the format is checked");
+    let klass = resolve::class(thread, caller, member.class_index)?;
+    if member.kind != MemberKind::Field && klass.is_interface() != (member.kind == MemberKind::InterfaceMethod) {
+        let [found, wanted] = if klass.is_interface() {
+            ["MethodRef", "InterfaceMethodRef"]
+        } else {
+            ["InterfaceMethodRef", "MethodRef"]
+        };
+        let message = format_args!(
+            "Inconsistent constant pool data in classfile for class {}. \
+             Method '{}' at index {index} is CONSTANT_{found} and should be CONSTANT_{wanted}",
+            klass.name,
+            MethodDescriptor(descriptor).describe_without_class(name)
+        );
+        return Err(thread.throw(throwables::INCOMPATIBLE_CLASS_CHANGE, message));
+    }
+    thread.loading(|host| {
+        link_class(host, klass)?;
+        match kind.invoke_kind() {
+            Some(kind) => resolve_call(host, caller, index, kind).map(drop),
+            None => link_field(host, SymbolicMember { klass, name, descriptor, referrer: Some(caller) }).map(drop),
+        }
+    })
 }
 
 fn invoker(thread: &mut Thread, adapter: Option<Handle>, appendix: Handle) -> Result<Invoker> {
@@ -91,15 +113,6 @@ fn type_of(thread: &mut Thread, caller: KlassRef, descriptor: Symbol) -> Result<
 fn member_arguments(thread: &mut Thread, caller: KlassRef, kind: ReferenceKind, index: u16) -> Result<[Value; 5]> {
     let member @ MemberRef { name, descriptor, .. } = caller.pool.member(index).expect("the format is checked");
     let holder = resolve::class(thread, caller, member.class_index)?;
-    if member.kind != MemberKind::Field && holder.is_interface() != (member.kind == MemberKind::InterfaceMethod) {
-        let wanted = if holder.is_interface() { "InterfaceMethodRef" } else { "MethodRef" };
-        let method = MethodDescriptor(descriptor).describe(&holder.external_name(), name);
-        let message = format_args!(
-            "Inconsistent constant pool data in classfile for class {caller}. \
-             Method '{method}' at index {index} should be CONSTANT_{wanted}"
-        );
-        return Err(thread.throw(throwables::INCOMPATIBLE_CLASS_CHANGE, message));
-    }
     Ok([
         mirror::of(thread, caller)?.into(),
         (kind as i32).into(),

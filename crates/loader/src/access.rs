@@ -2,7 +2,7 @@
 
 use davit_classfile::{AccessFlags, Attribute};
 
-use crate::error::{failure, require};
+use crate::error::{OUT_OF_MEMORY, failure, require};
 use crate::pointer::Pointer;
 use crate::{Error, FieldRef, Host, Klass, KlassRef, MethodRef, Package, Result, resolve_class};
 
@@ -62,7 +62,8 @@ fn can_access_member(
         return are_nestmates(host, referrer, holder);
     }
     let is_related = access.is_static() || through.is_subtype_of(referrer) || referrer.is_subtype_of(through);
-    Ok(referrer.package == holder.package || access.is_protected() && referrer.is_subtype_of(holder) && is_related)
+    let is_subclass = !referrer.is_interface() && referrer.is_subtype_of(holder);
+    Ok(referrer.package == holder.package || access.is_protected() && is_subclass && is_related)
 }
 
 fn modifiers(access: AccessFlags) -> String {
@@ -80,9 +81,10 @@ pub(crate) fn check_field_access(
     require!(
         can_access_member(host, referrer, through, field.holder, field.access)?,
         ILLEGAL_ACCESS,
-        "class {referrer} tried to access {}field {field} ({})",
+        "class {referrer} tried to access {}field {field} ({}){}",
         modifiers(field.access),
-        referrer.describe_origins(&field.holder)
+        referrer.describe_origins(&field.holder),
+        nest_problems(host, field.access, [referrer, field.holder])
     );
     Ok(())
 }
@@ -98,10 +100,11 @@ pub(crate) fn check_method_access(
     require!(
         is_array_clone || can_access_member(host, referrer, through, method.holder, method.access)?,
         ILLEGAL_ACCESS,
-        "class {referrer} tried to access {}method '{}' ({})",
+        "class {referrer} tried to access {}method '{}' ({}){}",
         modifiers(method.access),
         method.describe(),
-        referrer.describe_origins(&method.holder)
+        referrer.describe_origins(&method.holder),
+        nest_problems(host, method.access, [referrer, method.holder])
     );
     Ok(())
 }
@@ -115,19 +118,45 @@ pub fn nest_host(host: &mut dyn Host, klass: KlassRef) -> Result<KlassRef> {
     if let Some(&known) = klass.nest_host.get() {
         return Ok(known);
     }
-    let index = klass.attributes.index(&klass.pool, Attribute::NestHost).filter(|_| !klass.is_hidden);
-    let claimed = match index.map(|index| resolve_class(host, klass, index)).transpose() {
-        Ok(claimed) => claimed,
-        Err(Error::Failure(failure)) if failure.is_linkage_error() => None,
-        Err(Error::Pending) if host.pending_linkage_error().is_some() => {
-            host.clear_pending();
-            None
-        }
-        Err(error) => return Err(error),
+    let confirmed = claimed_nest_host(host, klass)?.unwrap_or(klass);
+    Ok(*klass.nest_host.get_or_init(|| confirmed))
+}
+
+/// The host that a class claims, or why the claim is not borne out. Only a `VirtualMachineError` is thrown.
+fn claimed_nest_host(host: &mut dyn Host, klass: KlassRef) -> Result<std::result::Result<KlassRef, String>> {
+    let Some(index) = klass.attributes.index(&klass.pool, Attribute::NestHost).filter(|_| !klass.is_hidden) else {
+        return Ok(Ok(klass));
     };
-    let confirms =
-        |claimed: &KlassRef| claimed.package == klass.package && claimed.lists(Attribute::NestMembers, &klass.name);
-    Ok(*klass.nest_host.get_or_init(|| claimed.filter(confirms).unwrap_or(klass)))
+    let claimed = match resolve_class(host, klass, index) {
+        Ok(claimed) => claimed,
+        Err(error) => {
+            let cause = match &error {
+                Error::Failure(failure) => (failure.class != OUT_OF_MEMORY).then(|| failure.to_string()),
+                Error::Pending => host.pending_ordinary_exception(),
+            };
+            let (cause, name) = (cause.ok_or(error)?, klass.pool.class_name(index).unwrap_or_default());
+            host.clear_pending();
+            return Ok(Err(format!("Nest host resolution of {klass} with host {name} failed: {cause}")));
+        }
+    };
+    let problem = if claimed.package != klass.package {
+        "types are in different packages"
+    } else if claimed.is_array() {
+        "host is not an instance class"
+    } else if !claimed.lists(Attribute::NestMembers, &klass.name) {
+        "current type is not listed as a nest member"
+    } else {
+        return Ok(Ok(claimed));
+    };
+    let (own, other) = (klass.loader, claimed.loader);
+    Ok(Err(format!("Type {klass} (loader: {own}) is not a nest member of type {claimed} (loader: {other}): {problem}")))
+}
+
+/// The end of the message for a refused access, which says why the classes are not in the nests that they claim.
+fn nest_problems(host: &mut dyn Host, access: AccessFlags, classes: [KlassRef; 2]) -> String {
+    let classes = classes.into_iter().filter(|_| access.is_private());
+    let problems: Vec<_> = classes.filter_map(|klass| claimed_nest_host(host, klass).ok()?.err()).collect();
+    if problems.is_empty() { String::new() } else { format!(", ({})", problems.join(", ")) }
 }
 
 impl Klass {

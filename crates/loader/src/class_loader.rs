@@ -52,6 +52,8 @@ pub struct Loader {
     pub kind: LoaderKind,
     /// How messages name the loader: `'app'`, or `a.Loader @1b6d3586`.
     description: String,
+    /// How messages name its parent.
+    pub(crate) parent_description: String,
     pub(crate) group: Group,
     /// The classes of which this is an initiating loader. Arrays and hidden classes are not among them.
     pub(crate) dictionary: RwLock<FxHashMap<Symbol<'static>, KlassRef>>,
@@ -60,10 +62,16 @@ pub struct Loader {
 }
 
 impl Loader {
-    pub(crate) fn new(roots: &Arc<Roots>, kind: LoaderKind, object: Option<ObjRef>, description: String) -> Box<Self> {
+    pub(crate) fn new(
+        roots: &Arc<Roots>,
+        kind: LoaderKind,
+        object: Option<ObjRef>,
+        [description, parent_description]: [String; 2],
+    ) -> Box<Self> {
         let loader = Box::new(Self {
             kind,
             description,
+            parent_description,
             group: Group::new(roots, kind.is_builtin(), object),
             dictionary: RwLock::default(),
             modules: Mutex::default(),

@@ -2,20 +2,24 @@
 
 use std::borrow::Cow;
 
+use davit_classfile::descriptor::is_binary_name;
 use davit_classfile::{AccessFlags, Attribute, ClassFile, FormatError, Reader, Version};
 
 use crate::access::{Obstacle, obstacle};
 use crate::derivation::{Blueprint, block_size};
 use crate::error::{failure, require};
-use crate::lookup::MethodKey;
+use crate::lookup::MemberKey;
 use crate::module::{describe_origins, is_in_java};
 use crate::pointer::Storage;
 use crate::{Error, Host, KlassRef, LoaderKind, LoaderRef, ModuleRef, Registry, Result, Symbol, load_class, vtable};
 
+/// How deeply the loading of supertypes nests before the stack is checked.
+const UNCHECKED_DEPTH: usize = 8;
+
 /// A class file that a program hands to the VM.
 pub struct Definition<'a> {
     pub loader: LoaderRef,
-    /// The name that the class must have, in internal form.
+    /// The name that the class must have, or that a hidden class is given, in internal form.
     pub name: Option<Symbol<'a>>,
     pub bytes: Vec<u8>,
     /// Whether a built-in loader read it from the JDK's image, or the JDK made it for one of its own classes.
@@ -53,26 +57,36 @@ pub fn derive_class(host: &mut dyn Host, definition: Definition) -> Result<Unpub
     let Definition { loader, name, bytes, is_from_jdk, hidden } = definition;
     let is_trusted = is_from_jdk && loader.kind.is_builtin() && !host.registry().config.verify_jdk
         || loader.kind == LoaderKind::Reflection;
-    derive(host, loader, name, Source { bytes: bytes.into(), is_trusted, module: loader.unnamed_module() }, hidden)
+    let source = Source { bytes: bytes.into(), is_trusted, module: loader.unnamed_module() };
+    let blueprint = plan(host, loader, name, source, hidden)?;
+    // A class that is refused once it is built takes room until its loader dies, so only one that loses a race may be.
+    if hidden.is_none() {
+        loader.loaded_class(blueprint.file.name).map_or(Ok(()), |earlier| Err(duplicate_definition(earlier)))?;
+        host.registry().constraints.check_free_to_define(loader, blueprint.file.name)?;
+    }
+    blueprint.derive(host)
 }
 
-pub(crate) fn derive(
+/// Parses and checks a class file, and loads its supertypes.
+pub(crate) fn plan(
     host: &mut dyn Host,
     loader: LoaderRef,
     name: Option<Symbol>,
     source: Source,
     hidden: Option<Hidden>,
-) -> Result<Unpublished> {
+) -> Result<Blueprint> {
     let registry = host.registry();
     let mut storage = Storage::default();
     let bytes = match source.bytes {
         Cow::Borrowed(bytes) => bytes,
         Cow::Owned(bytes) => storage.keep(bytes),
     };
-    let file =
+    let mut file =
         registry.loading_time.on(|| parse(registry, bytes, name.unwrap_or("<Unknown>".into()), source.is_trusted))?;
-    if let Some(name) = name.filter(|_| hidden.is_none()) {
-        require!(file.name == name, NO_CLASS_DEF_FOUND, "{name} (wrong name: {})", file.name);
+    if let Some(name) = name.filter(|&name| name != file.name) {
+        require!(hidden.is_some(), NO_CLASS_DEF_FOUND, "{name} (wrong name: {})", file.name);
+        require!(is_binary_name(&name), CLASS_FORMAT, "Illegal class name \"{name}\" in class file {name}");
+        file.name = Symbol(storage.keep(name.to_vec()));
     }
     let package_name = file.name.package();
     let may_use_package = loader.kind.is_privileged() || !is_in_java(package_name);
@@ -85,10 +99,7 @@ pub(crate) fn derive(
     if !source.is_trusted {
         blueprint.check_supertypes()?;
     }
-    registry.make_room(host, blueprint.footprint(), block_size(blueprint.file.methods.len()))?;
-    let klass = registry.loading_time.on(|| blueprint.build(registry))?;
-    registry.unpublished.lock().push(klass);
-    Ok(Unpublished { registry, klass })
+    Ok(blueprint)
 }
 
 fn parse(registry: &Registry, bytes: &'static [u8], name: Symbol, is_trusted: bool) -> Result<ClassFile<'static>> {
@@ -145,22 +156,35 @@ fn load_supertypes(
     file: &ClassFile<'static>,
     is_hidden: bool,
 ) -> Result<(Option<KlassRef>, Box<[KlassRef]>)> {
-    let depth = host.definitions().0.len();
+    let depth = host.definitions().subtypes.len();
+    // The bootstrap loader recurses through no Java frame. The first few levels are let through, since the classes
+    // that report an overflow are themselves loaded on a full stack.
+    if depth > UNCHECKED_DEPTH {
+        host.check_stack()?;
+    }
     if !is_hidden {
-        host.definitions().0.push((loader, file.name));
+        host.definitions().subtypes.push((loader, file.name));
     }
     let mut load = |name: Symbol<'static>| {
-        let is_circular = host.definitions().0.contains(&(loader, name)) && loader.loaded_class(name).is_none();
+        let is_circular = host.definitions().subtypes.contains(&(loader, name)) && loader.loaded_class(name).is_none();
         require!(!is_circular, CLASS_CIRCULARITY, "{name}");
         load_class(host, loader, name)
     };
     let interfaces: Result<_> = file.interface_names().map(&mut load).collect();
     let supertypes = interfaces.and_then(|interfaces| Ok((file.super_name.map(load).transpose()?, interfaces)));
-    host.definitions().0.truncate(depth);
+    host.definitions().subtypes.truncate(depth);
     supertypes
 }
 
 impl Blueprint {
+    pub(crate) fn derive(self, host: &mut dyn Host) -> Result<Unpublished> {
+        let registry = host.registry();
+        registry.make_room(host, self.footprint(), block_size(self.file.methods.len()))?;
+        let klass = registry.loading_time.on(|| self.build(registry))?;
+        registry.unpublished.lock().push(klass);
+        Ok(Unpublished { registry, klass })
+    }
+
     fn check_supertypes(&self) -> Result<()> {
         let name = || self.file.name.dotted();
         for &interface in &self.interfaces {
@@ -171,7 +195,6 @@ impl Blueprint {
                 name(),
                 interface.package.module.describe_with_loader()
             );
-            self.check_may_extend(interface, "superinterface")?;
         }
         let Some(superclass) = self.superclass else { return Ok(()) };
         require!(
@@ -196,12 +219,13 @@ impl Blueprint {
             "class {} cannot extend reflection accessor {superclass}",
             name()
         );
+        self.interfaces.iter().rev().try_for_each(|&interface| self.check_may_extend(interface, "superinterface"))?;
 
         let overriding = self.file.methods.iter().filter(|method| {
             !method.access.intersects(AccessFlags::STATIC | AccessFlags::PRIVATE) && method.name != "<init>"
         });
         overriding
-            .map(|method| MethodKey::new(method.name, method.descriptor))
+            .map(|method| MemberKey::new(method.name, method.descriptor))
             .try_for_each(|key| vtable::check_not_final(self.file.name, superclass, self.package, key))
     }
 
@@ -212,8 +236,11 @@ impl Blueprint {
                 && (self.file.access.is_public() || supertype.package == self.package)
                 && self.hidden.is_none()
                 && supertype.lists(Attribute::PermittedSubclasses, &name);
-            let relation =
-                if supertype.is_interface() { "implement sealed interface" } else { "inherit from sealed class" };
+            let relation = match (self.file.access.is_interface(), supertype.is_interface()) {
+                (_, false) => "inherit from sealed class",
+                (false, true) => "implement sealed interface",
+                (true, true) => "extend sealed interface",
+            };
             require!(is_permitted, INCOMPATIBLE_CHANGE, "class {} cannot {relation} {supertype}", name.dotted());
         }
         match obstacle(self.package, &supertype) {
@@ -226,7 +253,8 @@ impl Blueprint {
             )),
             Some(Obstacle::Module(reason)) => Err(failure!(
                 ILLEGAL_ACCESS,
-                "{role} access check failed: class {} (in {module}) cannot access class {supertype} (in {}) because {reason}",
+                "{} check failed: class {} (in {module}) cannot access class {supertype} (in {}) because {reason}",
+                if supertype.is_interface() { "superinterface" } else { "superclass access" },
                 name.dotted(),
                 supertype.module()
             )),
@@ -263,8 +291,8 @@ fn duplicate_definition(klass: KlassRef) -> Error {
     let (loader, kind) = (klass.loader, klass.external_kind());
     failure!(
         LINKAGE,
-        "loader {loader} attempted duplicate {kind} definition for {klass}. ({klass} is in {} of loader {loader})",
-        klass.module()
+        "loader {loader} attempted duplicate {kind} definition for {klass}. ({})",
+        klass.describe_origin_and_parent()
     )
 }
 

@@ -16,7 +16,7 @@ use crate::annotations::contention_group;
 use crate::error::failure;
 use crate::field_layout::{Room, injected_fields, offsets_in, runs_of};
 use crate::group::Group;
-use crate::lookup::MethodTable;
+use crate::lookup::MemberTable;
 use crate::method::basic_type;
 use crate::pointer::{Pointer, Storage};
 use crate::runtime_pool::RuntimePool;
@@ -96,7 +96,8 @@ impl Draft {
             attributes: Attributes::default(),
             fields: Box::default(),
             methods: &[],
-            method_table: MethodTable::default(),
+            method_table: MemberTable::default(),
+            field_table: MemberTable::default(),
             vtable: Box::default(),
             instance_room: Room::of_empty_instance(),
             runtime_pool: RuntimePool::default(),
@@ -188,6 +189,7 @@ impl Blueprint {
         if let Some(hidden) = self.hidden {
             let suffix = format!("+{block:#018x}");
             klass.name = Symbol(self.storage.keep([self.file.name.0, suffix.as_bytes()].concat()));
+            self.file.pool.rename_class(self.file.this_index, klass.name);
             klass.is_hidden = true;
             if let Some(nest_host) = hidden.nest_host {
                 klass.group.depend_on(&nest_host.group);
@@ -293,7 +295,7 @@ impl Blueprint {
         let is_strong = |offset: &u32| referent.is_none_or(|referent| referent.offset != *offset);
         klass.header.references = runs_of(inherited.filter(is_strong).chain(own));
         drop((statics, others));
-        klass.fields = fields;
+        (klass.field_table, klass.fields) = (MemberTable::of_fields(&fields), fields);
     }
 
     fn shape(&self) -> Shape {
@@ -332,13 +334,12 @@ impl Blueprint {
         // SAFETY: they were all just written.
         let methods = unsafe { std::slice::from_raw_parts_mut(first, members.len()) };
         let klass = &mut draft.klass;
-        klass.method_table = MethodTable::new(methods);
+        klass.method_table = MemberTable::of_methods(methods);
         if self.file.access.is_interface() {
             klass.declares_default_methods =
                 methods.iter().any(|method| !method.access.intersects(AccessFlags::STATIC | AccessFlags::ABSTRACT));
         } else {
-            let is_final = self.file.access.is_final();
-            klass.vtable = vtable::build(self.superclass, self.package, is_final, methods, &klass.method_table);
+            klass.vtable = vtable::build(self.superclass, self.package, &self.file, methods, &klass.method_table);
         }
         klass.methods = methods;
         klass.header.has_finalizer = match klass.declared_method("finalize", "()V").filter(|method| method.is_virtual())

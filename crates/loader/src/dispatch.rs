@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 
 use crate::error::{failure, require};
-use crate::lookup::MethodKey;
+use crate::lookup::MemberKey;
 use crate::{Error, KlassRef, MethodRef, Result};
 
 /// How a resolved call finds its target. A target may be abstract, and then calling it is an error.
@@ -128,19 +128,35 @@ impl InterfaceCall {
         if method.access.is_private() {
             return Ok(method);
         }
-        let key = MethodKey::of(&method);
-        let mut declared = receiver.ancestry().filter_map(|klass| klass.method_for(key));
-        let target = match declared.find(|method| method.is_virtual()) {
+        let key = MemberKey::of(&method);
+        let target = match receiver.class_method(key) {
             Some(target) => target,
-            None => default_method(receiver, key)?.ok_or_else(|| method.abstract_method_error(receiver))?,
+            None => match default_method(receiver, key) {
+                Err(conflict) if !interface.is_interface() || reports_conflicts_through_interfaces(receiver) => {
+                    return Err(conflict);
+                }
+                found => found.ok().flatten().ok_or_else(|| method.abstract_method_error(receiver))?,
+            },
         };
-        require!(target.access.is_public() || !interface.is_interface(), ILLEGAL_ACCESS, "'{}'", target.describe());
+        require!(
+            target.access.is_public() || !interface.is_interface(),
+            ILLEGAL_ACCESS,
+            "'{}'",
+            target.signature().describe(&receiver.external_name(), target.name)
+        );
         if target.access.is_abstract() { Err(method.abstract_method_error(receiver)) } else { Ok(target) }
     }
 }
 
+/// Whether an `invokeinterface` that finds conflicting default methods says so. Before JDK 25 it finds no method, and
+/// throws `AbstractMethodError`, a subclass of the specified error. The version of `Object` tells the JDK.
+fn reports_conflicts_through_interfaces(receiver: KlassRef) -> bool {
+    const JAVA_25: u16 = 69;
+    receiver.ancestry().last().is_some_and(|object| object.version.major >= JAVA_25)
+}
+
 /// The one default method that `klass` inherits for `key`, if there is one.
-pub(crate) fn default_method(klass: KlassRef, key: MethodKey) -> Result<Option<MethodRef>> {
+pub(crate) fn default_method(klass: KlassRef, key: MemberKey) -> Result<Option<MethodRef>> {
     let mut defaults = klass.maximally_specific(key);
     defaults.retain(|method| !method.access.is_abstract());
     let names = || defaults.iter().map(|method| format!(" {}.{}", method.holder.name, method.name)).collect::<String>();
@@ -171,16 +187,29 @@ impl MethodRef {
         }
     }
 
+    /// Like [`Self::select`], but it names conflicting default methods on every JDK, as native reflection does.
+    pub fn select_reflectively(self, receiver: KlassRef) -> Result<MethodRef> {
+        let key = MemberKey::of(&self);
+        self.select(receiver).or_else(|error| match receiver.class_method(key) {
+            Some(_) => Err(error),
+            None => default_method(receiver, key).and(Err(error)),
+        })
+    }
+
     /// The error for a call of this method that finds nothing to run in `receiver`.
     pub fn abstract_method_error(self, receiver: KlassRef) -> Error {
-        let declaration = self.signature().describe("", self.name).replacen(" .", " ", 1);
+        let declaration = self.signature().describe_without_class(self.name);
         let modifier = if self.access.is_abstract() { "abstract " } else { "" };
+        let selected = receiver.class_method(MemberKey::of(&self)).filter(|&selected| selected != self);
+        let selected = selected.filter(|selected| selected.access.is_abstract());
+        let selected = selected.map(|selected| format!(" Selected method is 'abstract {}'.", selected.describe()));
         failure!(
             ABSTRACT_METHOD,
             "Receiver class {receiver} does not define or inherit an implementation of the resolved method \
-             '{modifier}{declaration}' of {} {}.",
+             '{modifier}{declaration}' of {} {}.{}",
             self.holder.external_kind(),
-            self.holder
+            self.holder,
+            selected.unwrap_or_default()
         )
     }
 }

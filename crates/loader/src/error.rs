@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::Symbol;
-
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug)]
@@ -33,12 +31,6 @@ impl Failure {
     pub(crate) fn is_linkage_error(&self) -> bool {
         self.class.ends_with("Error") && self.class != OUT_OF_MEMORY
     }
-
-    /// What the VM makes of a `ClassNotFoundException` when it needs the class itself.
-    pub(crate) fn no_class_definition(name: Symbol) -> Self {
-        let cause = Self::new(CLASS_NOT_FOUND, name.dotted());
-        Self { cause: Some(cause.into()), ..Self::new(NO_CLASS_DEF_FOUND, name) }
-    }
 }
 
 impl fmt::Display for Failure {
@@ -58,7 +50,6 @@ impl From<Failure> for Error {
 pub(crate) const ABSTRACT_METHOD: &str = "java/lang/AbstractMethodError";
 pub(crate) const CLASS_CIRCULARITY: &str = "java/lang/ClassCircularityError";
 pub(crate) const CLASS_FORMAT: &str = "java/lang/ClassFormatError";
-pub(crate) const CLASS_NOT_FOUND: &str = "java/lang/ClassNotFoundException";
 pub(crate) const ILLEGAL_ACCESS: &str = "java/lang/IllegalAccessError";
 pub(crate) const ILLEGAL_ARGUMENT: &str = "java/lang/IllegalArgumentException";
 pub(crate) const ILLEGAL_STATE: &str = "java/lang/IllegalStateException";

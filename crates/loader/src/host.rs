@@ -32,12 +32,27 @@ pub trait Host {
     /// Describes the pending exception if it is a `LinkageError`, and leaves it pending.
     fn pending_linkage_error(&mut self) -> Option<Failure>;
 
+    /// Describes the pending exception as `Throwable.toString` does, unless it is a `VirtualMachineError`.
+    fn pending_ordinary_exception(&mut self) -> Option<String> {
+        None
+    }
+
     fn clear_pending(&mut self);
+
+    /// Throws `StackOverflowError` if there is no room for deeper recursion.
+    fn check_stack(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Runs a full collection, so that dead classes are unloaded. The last ditch also clears soft references.
     fn reclaim_metadata(&mut self, last_ditch: bool);
 }
 
-/// The classes whose supertypes one thread is loading, by which it notices a class that is its own supertype.
+/// What one thread is in the middle of loading, by which it notices a class that needs itself.
 #[derive(Default)]
-pub struct Definitions(pub(crate) Vec<(LoaderRef, Symbol<'static>)>);
+pub struct Definitions {
+    /// The classes whose supertypes are being loaded.
+    pub(crate) subtypes: Vec<(LoaderRef, Symbol<'static>)>,
+    /// The names that loaders which are not parallel capable are being asked for.
+    pub requests: Vec<(LoaderRef, Box<[u8]>)>,
+}

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use crate::field_layout::Room;
 use crate::group::Group;
-use crate::lookup::MethodTable;
+use crate::lookup::MemberTable;
 use crate::module::describe_origins;
 use crate::pointer::{Pointer, Storage};
 use crate::runtime_pool::RuntimePool;
@@ -42,7 +42,7 @@ pub struct Klass {
     pub is_hidden: bool,
     /// Whether this is an interface that is initialized with the classes that implement it (JVMS 5.5).
     pub declares_default_methods: bool,
-    /// Whether the class is the JDK's own, and so is not verified.
+    /// Whether the class is the JDK's own, and so is not checked at all.
     pub(crate) is_trusted: bool,
     /// Whether this is a generated reflection accessor, which may reach private members.
     pub(crate) is_reflection_accessor: bool,
@@ -71,7 +71,9 @@ pub struct Klass {
     pub(crate) fields: Box<[Field]>,
     /// In the order of the class file.
     pub(crate) methods: &'static [Method],
-    pub(crate) method_table: MethodTable,
+    pub(crate) method_table: MemberTable,
+    /// Empty if the class has few fields.
+    pub(crate) field_table: MemberTable,
     pub(crate) vtable: Box<[MethodRef]>,
     pub(crate) instance_room: Room,
     pub(crate) runtime_pool: RuntimePool,
@@ -250,6 +252,15 @@ impl Klass {
     /// Says where two classes are from, as the messages of failed casts and accesses do.
     pub fn describe_origins(&self, other: &Klass) -> String {
         describe_origins((self, self.module()), (other, other.module()))
+    }
+
+    /// Says where the class is from, as the messages of violated loading constraints do.
+    pub(crate) fn describe_origin_and_parent(&self) -> String {
+        let origin = format!("{self} is in {}", self.module().describe_with_loader());
+        match self.loader.kind.is_builtin() {
+            true => origin,
+            false => format!("{origin}, parent loader {}", self.loader.parent_description),
+        }
     }
 
     /// Roots that last as long as the class does.

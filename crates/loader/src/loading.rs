@@ -4,14 +4,15 @@ use davit_classfile::FieldType;
 use davit_classfile::descriptor::{is_binary_name, is_class_name};
 
 use crate::definition::{self, Source};
+use crate::error::failure;
 use crate::method::basic_type;
-use crate::{Error, Failure, Host, KlassRef, LoaderKind, LoaderRef, Registry, Result, Symbol};
+use crate::{Error, Host, KlassRef, LoaderKind, LoaderRef, Registry, Result, Symbol};
 
 /// Loads a class, interface or array type that the VM needs. One that is missing is a `NoClassDefFoundError`.
 pub fn load_class(host: &mut dyn Host, loader: LoaderRef, name: impl AsRef<[u8]>) -> Result<KlassRef> {
     let name = Symbol(name.as_ref());
     match find_class(host, loader, name) {
-        Ok(found) => found.ok_or_else(|| Failure::no_class_definition(name).into()),
+        Ok(found) => found.ok_or_else(|| failure!(NO_CLASS_DEF_FOUND, "{name}")),
         Err(Error::Pending) => {
             host.wrap_class_not_found(name);
             Err(Error::Pending)
@@ -59,7 +60,7 @@ fn load_boot_class(host: &mut dyn Host, name: Symbol) -> Result<Option<KlassRef>
         Some(changed) => Source { bytes: changed.into(), is_trusted: false, module },
         None => Source { bytes: found.bytes, is_trusted: found.path.is_none() && !registry.config.verify_jdk, module },
     };
-    let klass = definition::derive(host, loader, Some(name), source, None)?.publish_or_yield()?;
+    let klass = definition::plan(host, loader, Some(name), source, None)?.derive(host)?.publish_or_yield()?;
     let location = std::fmt::from_fn(|formatter| match (&found.path, &module.name) {
         (Some(path), None) => write!(formatter, "{}", path.display()),
         (_, name) => write!(formatter, "jrt:/{}", name.as_deref().unwrap_or_default()),

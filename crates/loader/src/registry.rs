@@ -121,7 +121,7 @@ impl Registry {
         let class = class.as_ref().and_then(|found| ClassFile::parse(&found.bytes).ok());
         let class = class.ok_or_else(|| io::Error::other("the JDK's image has no readable java.lang.Class"))?;
         let (newest_class_version, bare_mirror_size) = (class.version.major, instance_size(&class));
-        let boot_loader = Loader::new(&roots, LoaderKind::Boot, None, "'bootstrap'".into());
+        let boot_loader = Loader::new(&roots, LoaderKind::Boot, None, ["'bootstrap'".into(), String::new()]);
         let java_base = boot_loader.modules.lock().named(Pointer::to(&boot_loader), JAVA_BASE);
         Ok(Self {
             config,
@@ -160,9 +160,9 @@ impl Registry {
     }
 
     /// Makes the record of a `java.lang.ClassLoader`. Before the next collection, the object must point to the
-    /// record's [roots](Loader::unloadable_roots).
-    pub fn add_loader(&self, kind: LoaderKind, object: ObjRef, description: String) -> LoaderRef {
-        let loader = Loader::new(&self.roots, kind, Some(object), description);
+    /// record's [roots](Loader::unloadable_roots). `descriptions` are how messages name the loader and its parent.
+    pub fn add_loader(&self, kind: LoaderKind, object: ObjRef, descriptions: [String; 2]) -> LoaderRef {
+        let loader = Loader::new(&self.roots, kind, Some(object), descriptions);
         let pointer = Pointer::to(&*loader);
         self.loaders.lock().push(loader);
         pointer

@@ -7,7 +7,7 @@ use davit_classfile::{FieldType, MemberKind, MemberRef, MethodDescriptor};
 use crate::access::{check_class_access, check_field_access, check_method_access};
 use crate::dispatch::default_method;
 use crate::error::{failure, require};
-use crate::lookup::MethodKey;
+use crate::lookup::MemberKey;
 use crate::{Call, Error, FieldRef, Host, InterfaceCall, Klass, KlassRef, MethodRef, Result, Site, Symbol, load_class};
 
 /// What an instruction does with a field.
@@ -45,9 +45,10 @@ fn resolve_class_anew(host: &mut dyn Host, referrer: KlassRef, index: u16) -> Re
         host.check_package_access(referrer, referrer.loader, klass)?;
         check_class_access(referrer, klass).map(|()| klass)
     });
-    let klass = checked.map_err(|error| referrer.record_failure(host, site, error))?;
-    referrer.set_class(index, klass);
-    Ok(klass)
+    match checked {
+        Ok(klass) => referrer.set_class(index, klass),
+        Err(error) => referrer.settle_failure(host, site, error, || referrer.resolved_class(index)),
+    }
 }
 
 fn resolve_member(
@@ -61,47 +62,95 @@ fn resolve_member(
     Ok((kind, SymbolicMember { klass, name, descriptor, referrer: Some(referrer) }))
 }
 
-/// Resolves a field (JVMS 5.4.3.2).
+fn find_field(host: &dyn Host, member: SymbolicMember) -> Result<FieldRef> {
+    /// From this version on, the message describes the field in full.
+    const JAVA_21: u16 = 65;
+    let SymbolicMember { klass, name, descriptor, .. } = member;
+    klass.find_field(name, descriptor).ok_or_else(|| match host.registry().newest_class_version {
+        ..JAVA_21 => failure!(NO_SUCH_FIELD, "{name}"),
+        _ => failure!(NO_SUCH_FIELD, "Class {klass} does not have member field '{} {name}'", FieldType(descriptor)),
+    })
+}
+
+/// Resolves the field of a method handle or variable handle. The class library checks access to it.
 pub fn link_field(host: &mut dyn Host, member: SymbolicMember) -> Result<FieldRef> {
-    let field = member.klass.find_field(member.name, member.descriptor);
-    let field = field.ok_or_else(|| failure!(NO_SUCH_FIELD, "{}", member.name))?;
-    if let Some(referrer) = member.referrer {
-        check_field_access(host, referrer, member.klass, field)?;
-        let types = [FieldType(field.descriptor)].into_iter();
-        host.registry().constraints.impose(types, referrer, field.holder, || format!("resolving field \"{field}\""))?;
+    let field = find_field(host, member)?;
+    member.referrer.map_or(Ok(()), |referrer| constrain_field_use(host, referrer, field)).map(|()| field)
+}
+
+fn constrain_field_use(host: &dyn Host, referrer: KlassRef, field: FieldRef) -> Result<()> {
+    let (holder, constraints) = (field.holder, &host.registry().constraints);
+    let Some(name) = constraints.impose(FieldType(field.descriptor), [referrer.loader, holder.loader]) else {
+        return Ok(());
+    };
+    let name = name.dotted();
+    Err(failure!(
+        LINKAGE,
+        "loader constraint violation: when resolving field \"{}\" of type {name}, the class loader {} of the current \
+         class, {referrer}, and the class loader {} for the field's defining {}, {holder}, have different Class \
+         objects for type {name} ({}; {})",
+        field.name,
+        referrer.loader,
+        holder.loader,
+        holder.external_kind(),
+        referrer.describe_origin_and_parent(),
+        holder.describe_origin_and_parent()
+    ))
+}
+
+fn constrain_call(host: &dyn Host, referrer: KlassRef, through: KlassRef, method: MethodRef) -> Result<()> {
+    let (holder, constraints) = (method.holder, &host.registry().constraints);
+    let Some(name) = constraints.impose_on_method(method, [referrer.loader, holder.loader]) else { return Ok(()) };
+    Err(failure!(
+        LINKAGE,
+        "loader constraint violation: when resolving {}method '{}' the class loader {} of the current class, {}, and \
+         the class loader {} for the method's defining class, {}, have different Class objects for the type {name} \
+         used in the signature ({}; {})",
+        if through.is_interface() { "interface " } else { "" },
+        method.signature().describe(&through.external_name(), method.name),
+        referrer.loader,
+        referrer.name,
+        holder.loader,
+        holder.name,
+        referrer.describe_origin_and_parent(),
+        holder.describe_origin_and_parent()
+    ))
+}
+
+/// Resolves the field of an instruction in `user` (JVMS 5.4.3.2). A static field's class is left for the caller to initialize.
+pub fn resolve_field(host: &mut dyn Host, user: MethodRef, index: u16, access: FieldAccess) -> Result<FieldRef> {
+    if let Some(field) = user.resolved_field(index, access) {
+        return Ok(field);
     }
+    let (_, member) = resolve_member(host, user.holder, index)?;
+    let field = find_field(host, member)?;
+    check_field_access(host, user.holder, member.klass, field)?;
+    check_field_use(user, member.klass, field, access)?;
+    constrain_field_use(host, user.holder, field)?;
+    user.holder.set_field(index, field);
     Ok(field)
 }
 
-/// Resolves the field of an instruction in `user`. A static field's class is left for the caller to initialize.
-pub fn resolve_field(host: &mut dyn Host, user: MethodRef, index: u16, access: FieldAccess) -> Result<FieldRef> {
-    let field = match user.holder.linked_field(index) {
-        Some(field) => field,
-        None => {
-            let (_, member) = resolve_member(host, user.holder, index)?;
-            let field = link_field(host, member)?;
-            user.holder.set_field(index, field);
-            field
-        }
-    };
-    check_field_use(user, field, access).map(|()| field)
-}
-
-fn check_field_use(user: MethodRef, field: FieldRef, access: FieldAccess) -> Result<()> {
+fn check_field_use(user: MethodRef, through: KlassRef, field: FieldRef, access: FieldAccess) -> Result<()> {
+    let name = field.name;
     let kind = if access.is_static { "static" } else { "non-static" };
-    require!(field.access.is_static() == access.is_static, INCOMPATIBLE_CHANGE, "Expected {kind} field {field}");
+    require!(
+        field.access.is_static() == access.is_static,
+        INCOMPATIBLE_CHANGE,
+        "Expected {kind} field {through}.{name}"
+    );
     if access.is_write && field.access.is_final() {
         require!(
             user.holder == field.holder,
             ILLEGAL_ACCESS,
-            "Update to {kind} final field {field} attempted from a different class ({}) than the field's declaring class",
+            "Update to {kind} final field {through}.{name} attempted from a different class ({}) than the field's declaring class",
             user.holder
         );
         let initializer = if access.is_static { "<clinit>" } else { "<init>" };
         require!(
             user.name == initializer || user.holder.version.major < 53,
             ILLEGAL_ACCESS,
-            "Update to {kind} final field {field} attempted from a different method ({}) than the initializer method {initializer} ",
+            "Update to {kind} final field {through}.{name} attempted from a different method ({}) than the initializer method {initializer} ",
             user.name
         );
     }
@@ -111,7 +160,7 @@ fn check_field_use(user: MethodRef, field: FieldRef, access: FieldAccess) -> Res
 impl MethodRef {
     /// What [`resolve_field`] gives for an instruction of this method, if the field is resolved and the use is legal.
     pub fn resolved_field(self, index: u16, access: FieldAccess) -> Option<FieldRef> {
-        self.holder.linked_field(index).filter(|&field| check_field_use(self, field, access).is_ok())
+        self.holder.linked_field(index).filter(|&field| check_field_use(self, field.holder, field, access).is_ok())
     }
 }
 
@@ -120,13 +169,19 @@ fn link_method(host: &mut dyn Host, member: SymbolicMember) -> Result<MethodRef>
     let SymbolicMember { klass, name, descriptor, referrer } = member;
     let polymorphic = klass.polymorphic_method(name);
     let found = polymorphic.or_else(|| klass.find_method(name, descriptor));
-    let method = found.filter(|method| !method.is_constructor() || method.holder == klass).ok_or_else(|| {
+    let method = found.ok_or_else(|| {
         failure!(NO_SUCH_METHOD, "'{}'", MethodDescriptor(descriptor).describe(&klass.external_name(), name))
     })?;
     if let Some(referrer) = referrer {
         check_method_access(host, referrer, klass, method)?;
-        host.registry().constraints.impose_on_method(method, referrer, "resolving method")?;
+        constrain_call(host, referrer, klass, method)?;
     }
+    require!(
+        !method.is_constructor() || method.holder == klass,
+        NO_SUCH_METHOD,
+        "{klass}: method '{}' not found",
+        method.signature().describe_without_class(name)
+    );
     if polymorphic.is_some() { host.registry().specialize(method, descriptor) } else { Ok(method) }
 }
 
@@ -134,7 +189,21 @@ fn link_method(host: &mut dyn Host, member: SymbolicMember) -> Result<MethodRef>
 pub fn link_call(host: &mut dyn Host, member: SymbolicMember, kind: InvokeKind) -> Result<Call> {
     check_class_kind(member.klass, kind == InvokeKind::Interface, kind)?;
     let method = link_method(host, member)?;
-    plan_call(member.referrer, member.klass, method, kind)
+    plan_and_constrain_call(host, member, method, kind)
+}
+
+/// An `invokespecial` may select a method of another loader than the one that it resolved to.
+fn plan_and_constrain_call(
+    host: &dyn Host,
+    member: SymbolicMember,
+    method: MethodRef,
+    kind: InvokeKind,
+) -> Result<Call> {
+    let call = plan_call(member.referrer, member.klass, method, kind)?;
+    if let Some(referrer) = member.referrer.filter(|_| call.method() != method) {
+        constrain_call(host, referrer, member.klass, call.method())?;
+    }
+    Ok(call)
 }
 
 /// Refuses an interface where a class is needed, and the reverse. Static and special calls take either.
@@ -153,24 +222,22 @@ fn check_class_kind(klass: KlassRef, expects_interface: bool, kind: InvokeKind) 
 /// caller to initialize.
 pub fn resolve_call(host: &mut dyn Host, referrer: KlassRef, index: u16, kind: InvokeKind) -> Result<Call> {
     let (member_kind, member) = resolve_member(host, referrer, index)?;
-    let method = match referrer.linked_method(index) {
-        Some(method) => method,
-        None => {
-            let expects_interface = member_kind == MemberKind::InterfaceMethod;
-            check_class_kind(member.klass, expects_interface, kind)?;
-            require!(
-                member.klass.is_interface() == expects_interface,
-                INCOMPATIBLE_CHANGE,
-                "Method '{}' must be {} constant",
-                MethodDescriptor(member.descriptor).describe(&member.klass.external_name(), member.name),
-                if expects_interface { "Methodref" } else { "InterfaceMethodref" }
-            );
-            let method = link_method(host, member)?;
-            referrer.set_method(index, method);
-            method
-        }
-    };
-    plan_call(Some(referrer), member.klass, method, kind)
+    if let Some(method) = referrer.linked_method(index) {
+        return plan_and_constrain_call(host, member, method, kind);
+    }
+    let expects_interface = member_kind == MemberKind::InterfaceMethod;
+    check_class_kind(member.klass, expects_interface, kind)?;
+    require!(
+        member.klass.is_interface() == expects_interface,
+        INCOMPATIBLE_CHANGE,
+        "Method '{}' must be {} constant",
+        MethodDescriptor(member.descriptor).describe(&member.klass.external_name(), member.name),
+        if expects_interface { "Methodref" } else { "InterfaceMethodref" }
+    );
+    let method = link_method(host, member)?;
+    let call = plan_and_constrain_call(host, member, method, kind)?;
+    referrer.set_method(index, method);
+    Ok(call)
 }
 
 impl Klass {
@@ -185,8 +252,8 @@ impl Klass {
 fn plan_call(referrer: Option<KlassRef>, klass: KlassRef, method: MethodRef, kind: InvokeKind) -> Result<Call> {
     let expected = match kind {
         InvokeKind::Static => "Expected static",
-        InvokeKind::Virtual => "Expecting non-static",
-        _ => "Expected instance not static",
+        _ if klass.is_interface() => "Expected instance not static",
+        _ => "Expecting non-static",
     };
     let fits = method.access.is_static() == (kind == InvokeKind::Static);
     require!(fits, INCOMPATIBLE_CHANGE, "{expected} method '{}'", method.describe());
@@ -216,7 +283,7 @@ fn select_special(referrer: Option<KlassRef>, klass: KlassRef, method: MethodRef
             start = referrer.superclass.unwrap_or(klass);
         }
     }
-    let key = MethodKey::of(&method);
+    let key = MemberKey::of(&method);
     let is_candidate = |found: &MethodRef| {
         !found.access.is_static() && (!start.is_interface() || found.holder == start || found.access.is_public())
     };
@@ -225,5 +292,7 @@ fn select_special(referrer: Option<KlassRef>, klass: KlassRef, method: MethodRef
         None => default_method(start, key)?,
     };
     let target = target.filter(|target| !target.access.is_abstract());
-    target.ok_or_else(|| failure!(ABSTRACT_METHOD, "'{}'", method.describe()))
+    target.ok_or_else(|| {
+        failure!(ABSTRACT_METHOD, "'{}'", method.signature().describe(&klass.external_name(), method.name))
+    })
 }

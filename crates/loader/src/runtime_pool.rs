@@ -86,8 +86,16 @@ impl Klass {
         unsafe { Pointer::from_address(self.entry(index, Tag::Method)) }
     }
 
-    pub(crate) fn set_class(&self, index: u16, klass: KlassRef) {
-        self.settle(index, Tag::Class, klass.address());
+    /// Like [`Self::settle`] for an entry whose failure is remembered, in which case that stands.
+    fn settle_unless_failed(&self, index: u16, tag: Tag, address: usize) -> Result<usize> {
+        match self.runtime_pool.sites.lock().get(&Site::Constant(index)) {
+            Some(Err(failure)) => Err(Error::Failure(failure.clone())),
+            _ => Ok(self.settle(index, tag, address)),
+        }
+    }
+
+    pub(crate) fn set_class(&self, index: u16, klass: KlassRef) -> Result<KlassRef> {
+        self.settle_unless_failed(index, Tag::Class, klass.address()).map(|_| klass)
     }
 
     pub(crate) fn set_field(&self, index: u16, field: FieldRef) {
@@ -108,18 +116,18 @@ impl Klass {
         (!cell.is_null()).then(|| unsafe { Root::from_cell(cell) })
     }
 
-    /// Records a constant's value, unless another thread was first, and returns the root of the value that stands.
-    pub fn set_constant(&self, index: u16, value: Option<ObjRef>) -> Root {
+    /// Records a constant's value, unless another attempt has ended first, and returns the outcome that stands.
+    pub fn set_constant(&self, index: u16, value: Option<ObjRef>) -> Result<Root> {
         use Constant::*;
         assert!(matches!(self.pool.get(index), Some(String(_) | MethodHandle { .. } | MethodType(_) | Dynamic { .. })));
         let root = self.roots().add(value);
-        let cell = self.settle(index, Tag::Object, root.cell() as usize) as *const RootCell;
-        if cell != root.cell() {
+        let outcome = self.settle_unless_failed(index, Tag::Object, root.cell() as usize);
+        if !outcome.as_ref().is_ok_and(|&cell| cell == root.cell() as usize) {
             // SAFETY: the root lost the race, so nothing else has seen it.
             unsafe { self.roots().remove(root) };
         }
         // SAFETY: only roots are stored in the entry of such a constant.
-        unsafe { Root::from_cell(cell) }
+        outcome.map(|cell| unsafe { Root::from_cell(cell as *const RootCell) })
     }
 
     /// The adapter of a call site that has been linked.
@@ -142,15 +150,34 @@ impl Klass {
         }
     }
 
-    /// Remembers `error` for [`Self::repeat_failure`] if it is a `LinkageError`, and returns it.
-    pub fn record_failure(&self, host: &mut dyn Host, site: Site, error: Error) -> Error {
+    /// Remembers `error` for [`Self::repeat_failure`] if it is a `LinkageError`, unless another attempt has ended
+    /// first, and returns the outcome that stands. `resolved` reads what a successful attempt has left.
+    pub fn settle_failure<T>(
+        &self,
+        host: &mut dyn Host,
+        site: Site,
+        error: Error,
+        resolved: impl Fn() -> Option<T>,
+    ) -> Result<T> {
         let failure = match &error {
             Error::Failure(failure) => Some(failure.clone()).filter(|failure| failure.is_linkage_error()),
             Error::Pending => host.pending_linkage_error().map(Box::new),
         };
-        if let Some(failure) = failure {
-            self.runtime_pool.sites.lock().entry(site).or_insert(Err(failure));
+        let Some(failure) = failure else { return Err(error) };
+        let is_first = {
+            let sites = &mut *self.runtime_pool.sites.lock();
+            let has_value = matches!(site, Site::Constant(index) if self.has_value(index));
+            !has_value && !sites.contains_key(&site) && sites.insert(site, Err(failure)).is_none()
+        };
+        if is_first {
+            return Err(error);
         }
-        error
+        host.clear_pending();
+        self.repeat_failure(site).map(|()| resolved().expect("the other attempt did not fail"))
+    }
+
+    /// Whether an entry holds a class or an object. The method of a signature polymorphic call is not yet its outcome.
+    fn has_value(&self, index: u16) -> bool {
+        self.resolved_class(index).is_some() || self.resolved_constant(index).is_some()
     }
 }

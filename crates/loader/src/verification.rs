@@ -16,7 +16,7 @@ pub(crate) fn verify(host: &mut dyn Host, klass: KlassRef) -> Result<()> {
     let class = Class {
         pool,
         access: klass.access,
-        name: pool.class_name(klass.this_index).unwrap_or(klass.name),
+        name: klass.name,
         super_name: klass.superclass.map(|superclass| superclass.name),
         interface_names: klass.interfaces.iter().map(|interface| interface.name).collect(),
         fields: klass

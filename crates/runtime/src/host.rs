@@ -58,6 +58,11 @@ fn call_load_class(thread: &mut Thread, record: LoaderRef, name: Symbol) -> Resu
     // class that another thread has loaded meanwhile.
     let needs_lock = thread.get(loader).reference(&LOCK_MAP).is_none();
     if needs_lock {
+        let request = (record, name.0.into());
+        if thread.definitions().requests.contains(&request) && record.loaded_class(name).is_none() {
+            return Err(thread.throw(throwables::CLASS_CIRCULARITY, name));
+        }
+        thread.definitions().requests.push(request);
         monitor::enter(thread, loader);
     }
     let class = match record.loaded_class(name) {
@@ -67,6 +72,7 @@ fn call_load_class(thread: &mut Thread, record: LoaderRef, name: Symbol) -> Resu
     };
     if needs_lock {
         monitor::try_exit(thread, thread.get(loader));
+        thread.definitions().requests.pop();
     }
     class
 }
@@ -142,6 +148,19 @@ impl Host for Thread {
         let error = self.load(&self.pending_exception).filter(|&error| exception::is_a(error, throwables::LINKAGE))?;
         let cause = error.reference(&throwable::CAUSE).filter(|&cause| cause != error).and_then(describe);
         Some(Failure { cause: cause.map(Box::new), ..describe(error)? })
+    }
+
+    fn pending_ordinary_exception(&mut self) -> Option<String> {
+        let pending = self.load(&self.pending_exception);
+        pending.filter(|&pending| !exception::is_a(pending, "java/lang/VirtualMachineError")).map(exception::summary)
+    }
+
+    fn check_stack(&mut self) -> davit_loader::Result<()> {
+        if self.is_native_stack_full() {
+            let Thrown = implicit::stack_overflow(self);
+            return Err(Error::Pending);
+        }
+        Ok(())
     }
 
     fn clear_pending(&mut self) {

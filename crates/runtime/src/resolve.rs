@@ -52,21 +52,27 @@ fn link(
         return Ok(adapter);
     }
     thread.scope(|thread| {
-        let invoker = remembering_failure(thread, referrer, site, find_invoker)?;
-        initialize(thread, invoker.adapter.holder)?;
-        thread.loading(|_| referrer.set_adapter(site, invoker.adapter, invoker.appendix.map(Handle::raw)))
+        let attempt = |thread: &mut Thread| {
+            let invoker = find_invoker(thread)?;
+            initialize(thread, invoker.adapter.holder)?;
+            thread.loading(|_| referrer.set_adapter(site, invoker.adapter, invoker.appendix.map(Handle::raw)))
+        };
+        remembering_failure(thread, referrer, site, attempt, || referrer.adapter(site))
     })
 }
 
-/// Runs `attempt` unless an earlier one failed with a `LinkageError`, which is then thrown again (JVMS 5.4.3).
+/// Runs `attempt` unless an earlier one failed with a `LinkageError`, which is then thrown again (JVMS 5.4.3). If it
+/// fails after another one has succeeded, `resolved` gives the result.
 fn remembering_failure<T>(
     thread: &mut Thread,
     referrer: KlassRef,
     site: Site,
     attempt: impl FnOnce(&mut Thread) -> Result<T>,
+    resolved: impl Fn() -> Option<T>,
 ) -> Result<T> {
     thread.loading(|_| referrer.repeat_failure(site))?;
-    attempt(thread).inspect_err(|Thrown| _ = referrer.record_failure(thread, site, Error::Pending))
+    attempt(thread)
+        .or_else(|Thrown| thread.loading(|host| referrer.settle_failure(host, site, Error::Pending, resolved)))
 }
 
 /// What `ldc` pushes.
@@ -90,14 +96,16 @@ pub fn constant(thread: &mut Thread, referrer: KlassRef, index: u16) -> Result<L
             let class = class(thread, referrer, index)?;
             thread.scope(|thread| mirror::of(thread, class).map(|_| class.mirror))?
         }
+        (Constant::String(text), None) => thread.scope(|thread| {
+            let text = strings::intern_symbol(thread, text)?;
+            thread.loading(|_| referrer.set_constant(index, Some(text.raw())))
+        })?,
         (_, None) => thread.scope(|thread| {
-            let value = match constant {
-                Constant::String(text) => Some(strings::intern_symbol(thread, text)?),
-                _ => remembering_failure(thread, referrer, Site::Constant(index), |thread| {
-                    vm().linkage.link_constant(thread, referrer, index)
-                })?,
+            let attempt = |thread: &mut Thread| {
+                let value = vm().linkage.link_constant(thread, referrer, index)?;
+                thread.loading(|_| referrer.set_constant(index, value.map(Handle::raw)))
             };
-            Ok(referrer.set_constant(index, value.map(Handle::raw)))
+            remembering_failure(thread, referrer, Site::Constant(index), attempt, || referrer.resolved_constant(index))
         })?,
     };
     let is_boxed =

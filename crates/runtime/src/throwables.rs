@@ -12,6 +12,7 @@ throwables! {
     ARRAY_INDEX_OUT_OF_BOUNDS "ArrayIndexOutOfBoundsException"
     ARRAY_STORE "ArrayStoreException"
     CLASS_CAST "ClassCastException"
+    CLASS_CIRCULARITY "ClassCircularityError"
     CLASS_NOT_FOUND "ClassNotFoundException"
     CLONE_NOT_SUPPORTED "CloneNotSupportedException"
     ERROR "Error"

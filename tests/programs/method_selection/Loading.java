@@ -2,6 +2,7 @@ import static java.lang.reflect.Modifier.PUBLIC;
 
 import java.util.*;
 import java.util.concurrent.atomic.AtomicInteger;
+import support.ClassBuilder;
 
 /** What the VM does for class loaders that make up their classes. */
 class Loading extends ClassLoader {
@@ -19,7 +20,7 @@ class Loading extends ClassLoader {
       return super.loadClass(name);
     }
     requests.incrementAndGet();
-    return define(name, Main.OBJECT);
+    return define(name, ClassBuilder.OBJECT);
   }
 
   static void race() throws InterruptedException {
@@ -49,7 +50,7 @@ class Loading extends ClassLoader {
 
   static void deepHierarchy() throws ClassNotFoundException {
     Loading loader = new Loading();
-    Class<?> top = loader.define("Deep0", Main.OBJECT), bottom = top;
+    Class<?> top = loader.define("Deep0", ClassBuilder.OBJECT), bottom = top;
     for (int depth = 1; depth < Integer.getInteger("depth", 300); depth++) {
       bottom = loader.define("Deep" + depth, bottom.getName());
     }

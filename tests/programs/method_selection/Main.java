@@ -1,79 +1,105 @@
 import static java.lang.reflect.Modifier.*;
+import static support.ClassBuilder.*;
 
 import java.lang.reflect.InvocationTargetException;
 import java.util.*;
+import support.ClassBuilder;
 
-/** Calls one method in every way, on random hierarchies that declare it with every modifier in two packages. */
+/**
+ * Calls one method in every way, on random hierarchies that declare it with every modifier, in several packages, class
+ * file versions and loaders.
+ */
 public class Main {
-  static final String OBJECT = "java/lang/Object", RETURNS_OBJECT = "()Ljava/lang/Object;";
-  static final String TAKES_RECEIVER = "(Ljava/lang/Object;)Ljava/lang/Object;";
-  static final int LDC = 0x13, ALOAD_0 = 0x2a, ARETURN = 0xb0, RETURN = 0xb1;
-  static final int VIRTUAL = 0xb6, SPECIAL = 0xb7, STATIC_CALL = 0xb8, INTERFACE_CALL = 0xb9;
+  static final String RETURNS_OBJECT = "()Ljava/lang/Object;", TAKES_TOKEN = "(LToken;)Ljava/lang/Object;";
+  static final String TAKES_RECEIVER = "(Ljava/lang/Object;LToken;)Ljava/lang/Object;";
   static final int ABSENT = -1;
   static final int[] IN_INTERFACE = {ABSENT, ABSENT, PUBLIC, PUBLIC, PUBLIC | ABSTRACT, PRIVATE, PUBLIC | STATIC};
   // HotSpot departs from the specification when a superclass's method is private or static and a default one applies.
   static final int[] IN_CLASS = {ABSENT, ABSENT, ABSENT, ABSENT, PUBLIC, PROTECTED, 0, 0, PUBLIC | ABSTRACT, ABSTRACT};
+  // Two loaders make two packages.
+  static final int[] PUBLIC_IN_CLASS = {ABSENT, ABSENT, PUBLIC};
   static final int[] IN_LAST_CLASS = {ABSENT, ABSENT, ABSENT, ABSENT, PUBLIC, PROTECTED, 0, PRIVATE, STATIC};
 
-  record Type(String name, boolean isInterface, String superclass, List<String> interfaces, int access) {}
+  record Type(String name, boolean isInterface, String superclass, List<String> interfaces, int access, int version) {}
+
+  /** Has a class named Token of its own. */
+  static class Loader extends ClassLoader {
+    Loader(ClassLoader parent) {
+      super(parent);
+      define(new ClassBuilder(PUBLIC, "Token", OBJECT, List.of()));
+    }
+
+    final Class<?> define(ClassBuilder builder) {
+      byte[] bytes = builder.build();
+      return defineClass(null, bytes, 0, bytes.length);
+    }
+  }
 
   /** The last class of a hierarchy makes the calls, on an instance of itself. */
-  static class Hierarchy extends ClassLoader {
+  static class Hierarchy {
+    final Loader outer = new Loader(null), inner = new Loader(outer);
+    /** How many of the types the outer loader defines. */
+    final int outerTypes;
     final List<Type> types = new ArrayList<>();
     final List<String> calls = new ArrayList<>();
 
     Hierarchy(Random random) {
       // HotSpot crashes on some overriding across packages of what an interface declares.
-      boolean hasTwoPackages = random.nextInt(3) == 0;
+      boolean hasPackages = random.nextInt(3) == 0;
+      outerTypes = random.nextInt(3) == 0 ? random.nextInt(7) : 0;
       String superclass = OBJECT;
       for (int index = 0; index < 7; index++) {
         boolean isInterface = index < 3;
-        String name = (hasTwoPackages && random.nextBoolean() ? "p/" : "q/") + (isInterface ? "I" : "C") + index;
+        String name = "pqr".charAt(hasPackages ? random.nextInt(3) : 0) + (isInterface ? "/I" : "/C") + index;
         var interfaces = types.stream().filter(it -> it.isInterface && random.nextInt(3) == 0).map(Type::name).toList();
-        int[] choices = isInterface ? IN_INTERFACE : index < 6 ? IN_CLASS : IN_LAST_CLASS;
-        int access = isInterface && hasTwoPackages ? ABSENT : choices[random.nextInt(choices.length)];
-        types.add(new Type(name, isInterface, superclass, interfaces, access));
+        int[] inClass = outerTypes > 0 && !hasPackages ? PUBLIC_IN_CLASS : index < 6 ? IN_CLASS : IN_LAST_CLASS;
+        int[] choices = isInterface ? IN_INTERFACE : inClass;
+        int access = isInterface && hasPackages ? ABSENT : choices[random.nextInt(choices.length)];
+        int version = !isInterface && index < 6 && random.nextInt(3) == 0 ? 50 : 61;
+        types.add(new Type(name, isInterface, superclass, interfaces, access, version));
         superclass = isInterface ? OBJECT : name;
       }
     }
 
     Class<?> define(Type type) {
       int access = type.isInterface ? PUBLIC | INTERFACE | ABSTRACT : PUBLIC;
-      var builder = new ClassBuilder(access, type.name, type.superclass, type.interfaces);
+      var builder = new ClassBuilder(access, type.name, type.superclass, type.interfaces).version(type.version);
       if (!type.isInterface) {
-        int parent = builder.methodRef(false, type.superclass, "<init>", "()V");
-        builder.method(PUBLIC, "<init>", "()V", code().op(ALOAD_0).op(SPECIAL, parent).op(RETURN));
+        builder.constructor();
       }
       if (type.access != ABSENT) {
         var code = code().op(LDC, builder.string(type.name)).op(ARETURN);
-        builder.method(type.access, "f", RETURNS_OBJECT, isAbstract(type.access) ? null : code);
+        builder.method(type.access, "f", TAKES_TOKEN, isAbstract(type.access) ? null : code);
       }
       if (type == types.get(types.size() - 1)) {
         types.forEach(owner -> addCalls(builder, type, owner));
       }
-      byte[] bytes = builder.build();
-      return defineClass(null, bytes, 0, bytes.length);
+      return (types.indexOf(type) < outerTypes ? outer : inner).define(builder);
     }
 
     void addCalls(ClassBuilder builder, Type caller, Type owner) {
-      int target = builder.methodRef(owner.isInterface, owner.name, "f", RETURNS_OBJECT);
-      var dispatch = code().op(ALOAD_0);
+      // Where a class inherits no single default method, HotSpot resolves to a stub in it, and constrains no loader.
+      if (outerTypes > 0 && !owner.isInterface && owner.access == ABSENT) {
+        return;
+      }
+      int target = builder.methodRef(owner.isInterface, owner.name, "f", TAKES_TOKEN);
+      var dispatch = code().op(ALOAD_0).op(ACONST_NULL);
       if (owner.isInterface) {
-        dispatch.op(INTERFACE_CALL, target, 0x100);
+        dispatch.op(INVOKEINTERFACE, target, 0x200);
       } else {
-        dispatch.op(VIRTUAL, target);
+        dispatch.op(INVOKEVIRTUAL, target);
       }
       addCall(builder, "dispatch", owner, dispatch);
-      addCall(builder, "static", owner, code().op(STATIC_CALL, target));
+      addCall(builder, "static", owner, code().op(ACONST_NULL).op(INVOKESTATIC, target));
       if (!owner.isInterface || caller.interfaces.contains(owner.name)) {
-        addCall(builder, "special", owner, code().op(ALOAD_0).op(SPECIAL, target));
+        addCall(builder, "special", owner, code().op(ALOAD_0).op(ACONST_NULL).op(INVOKESPECIAL, target));
       }
       if (!owner.isInterface && owner.access == ABSENT) {
         return;
       }
       int invoke = builder.methodRef(false, "java/lang/invoke/MethodHandle", "invoke", TAKES_RECEIVER);
       var handle = code().op(LDC, builder.handle(owner.isInterface ? 9 : 5, target));
-      addCall(builder, "handle", owner, handle.op(ALOAD_0).op(VIRTUAL, invoke));
+      addCall(builder, "handle", owner, handle.op(ALOAD_0).op(ACONST_NULL).op(INVOKEVIRTUAL, invoke));
     }
 
     void addCall(ClassBuilder builder, String kind, Type owner, ClassBuilder.Bytes code) {
@@ -82,17 +108,11 @@ public class Main {
     }
   }
 
-  static ClassBuilder.Bytes code() {
-    return new ClassBuilder.Bytes();
-  }
-
   static Object outcome(Object receiver, String call) throws ReflectiveOperationException {
     try {
       return receiver.getClass().getMethod(call).invoke(receiver);
     } catch (InvocationTargetException e) {
-      // Through an interface, JDK 17's HotSpot reports conflicting defaults with this subclass of the specified error.
-      Class<?> error = e.getCause().getClass();
-      return (error == AbstractMethodError.class && call.contains("I") ? error.getSuperclass() : error).getSimpleName();
+      return e.getCause().getClass().getSimpleName();
     }
   }
 
@@ -101,7 +121,7 @@ public class Main {
     Loading.deepHierarchy();
     for (int seed = 0; seed < Integer.getInteger("seeds", 300); seed++) {
       Hierarchy hierarchy = new Hierarchy(new Random(seed));
-      System.out.println(seed + ": " + hierarchy.types);
+      System.out.println(seed + ": " + hierarchy.outerTypes + " outer of " + hierarchy.types);
       try {
         Class<?> last = hierarchy.types.stream().map(hierarchy::define).reduce((first, second) -> second).get();
         Object receiver = last.getConstructor().newInstance();

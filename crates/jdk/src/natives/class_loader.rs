@@ -46,6 +46,7 @@ natives! {
 
 static RECORD: KnownField<i64> = CLASS.field("vm_loader");
 static DESCRIPTION: KnownField<Reference> = CLASS.field("nameAndId");
+static PARENT: KnownField<Reference> = CLASS.field("parent");
 static UNNAMED_MODULE: KnownField<Reference> = CLASS.field("unnamedModule");
 static CLASS_DATA: KnownField<Reference> = known::class::CLASS.field("classData");
 
@@ -79,9 +80,12 @@ fn enrol(loader: Obj<'_>) -> LoaderRef {
     static ENROLLING: Mutex<()> = Mutex::new(());
     let _only_one = ENROLLING.lock();
     record_of(loader).unwrap_or_else(|| {
-        let description =
-            loader.reference(&DESCRIPTION).map_or_else(|| loader.klass().external_name(), strings::to_text);
-        let record = vm().classes.add_loader(LoaderKind::of_instance(loader.klass()), loader.raw(), description);
+        let describe = |loader: Obj| {
+            loader.reference(&DESCRIPTION).map_or_else(|| loader.klass().external_name(), strings::to_text)
+        };
+        let parent = loader.reference(&PARENT).map_or_else(|| vm().classes.boot_loader().to_string(), describe);
+        let kind = LoaderKind::of_instance(loader.klass());
+        let record = vm().classes.add_loader(kind, loader.raw(), [describe(loader), parent]);
         loader.set(&ROOT_SET, record.unloadable_roots().map_or(0, |roots| std::ptr::from_ref(roots) as i64));
         if let Some(object) = loader.reference(&UNNAMED_MODULE) {
             module::bind(record.unnamed_module(), object);

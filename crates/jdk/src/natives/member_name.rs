@@ -192,8 +192,7 @@ fn link(thread: &mut Thread, member: Handle, referrer: Option<KlassRef>, is_spec
     thread.loading(|host| link_class(host, klass))?;
     let symbolic = SymbolicMember { klass, name: Symbol(&name), descriptor: Symbol(&descriptor), referrer };
     let Some(invoke_kind) = kind.invoke_kind() else {
-        // The class library checks access to fields, and that their types are the ones that it means.
-        let field = thread.loading(|host| link_field(host, SymbolicMember { referrer: None, ..symbolic }))?;
+        let field = thread.loading(|host| link_field(host, symbolic))?;
         let is_setter = matches!(kind, ReferenceKind::PutField | ReferenceKind::PutStatic);
         return settle_field(thread, member, field, is_setter).map(|()| true);
     };

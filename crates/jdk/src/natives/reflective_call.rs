@@ -3,8 +3,7 @@
 use davit_layout::BasicType;
 use davit_runtime::known::KnownClass;
 use davit_runtime::{
-    Handle, Result, Thread, Thrown, Value, allocation, call, call_virtual, construct, implicit, initialize, mirror,
-    throwables,
+    Handle, Result, Thread, Thrown, Value, allocation, call, construct, implicit, initialize, mirror, throwables,
 };
 
 use super::reflection::{method_of, parameter_types};
@@ -54,7 +53,8 @@ fn invoke(
         }
     };
     let values = unpack(thread, executable, receiver, arguments)?;
-    let result = if receiver.is_some() { call_virtual(thread, method, &values) } else { call(thread, method, &values) };
+    let target = receiver.map_or(Ok(method), |receiver| method.select_reflectively(thread.get(receiver).klass()));
+    let result = thread.loading(|_| target).and_then(|target| call(thread, target, &values));
     let result = result.map_err(|thrown| wrap(thread, thrown))?;
     method.result_type.map_or(Ok(None), |result_type| Typed(result_type, result).boxed(thread))
 }

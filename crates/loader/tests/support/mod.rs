@@ -53,7 +53,11 @@ impl Jdk {
 
     pub fn new_loader(&self) -> LoaderRef {
         // Nothing collects, so the loader's object is never read.
-        self.registry.add_loader(LoaderKind::Custom, ObjRef::from_address(8).unwrap(), "'test'".into())
+        self.registry.add_loader(
+            LoaderKind::Custom,
+            ObjRef::from_address(8).unwrap(),
+            ["'test'", "'bootstrap'"].map(Into::into),
+        )
     }
 }
 
