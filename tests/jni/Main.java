@@ -35,13 +35,20 @@ public class Main {
   }
 
   static class Derived extends Base {
+    static int i = -1;
+
     @Override String who() { return "derived"; }
     @Override public String greet() { return "overridden"; }
   }
 
-  static class Defined {}
+  interface Constants { int INHERITED = 42; }
+
+  static class Defined implements Constants {}
 
   static native int onLoadCount();
+  static native String fieldCorners(Derived derived, Class<?> implementer);
+  static native String deleteTwice();
+  static native String criticalString(String text);
   static native String spill(boolean z, byte b, char c, short s, int i, long j, Object l, float f1, double d1, float f2,
       double d2, float f3, double d3, float f4, double d4, float f5, byte last);
   static native float mix(float f, int i, double d, long j);
@@ -138,6 +145,9 @@ public class Main {
       return kept(true) + " " + kept(false);
     });
     say("critical sections", Main::criticalSectionsUnderCollection);
+    say("critical strings", () -> criticalString("ab") + ", " + criticalString("a\u20ac"));
+    say("deleted twice", Main::deleteTwice);
+    say("field corners", () -> fieldCorners(new Derived(), Defined.class));
     say("types", Main::types);
     say("reflection", () -> Arrays.toString(reflect(Base.class.getDeclaredMethod("who"), Base.class.getDeclaredField("si"))));
     say("defined", () -> {

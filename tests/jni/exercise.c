@@ -37,6 +37,31 @@ JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM *vm, void *reserved) {
 
 NATIVE(jint, onLoadCount) { return load_count; }
 
+NATIVE(jstring, fieldCorners, jobject derived, jclass implementer) {
+    jclass class = JNI(GetObjectClass, derived);
+    jint hidden = JNI(GetIntField, derived, JNI(GetFieldID, class, "i", "I"));
+    jint constant = JNI(GetStaticIntField, implementer, JNI(GetStaticFieldID, implementer, "INHERITED", "I"));
+    jfieldID flag = JNI(GetFieldID, class, "z", "Z");
+    JNI(SetBooleanField, derived, flag, 2);
+    return format(env, "%d %d %d", hidden, constant, JNI(GetBooleanField, derived, flag));
+}
+
+NATIVE(jstring, deleteTwice) {
+    jstring first = JNI(NewStringUTF, "first");
+    JNI(DeleteLocalRef, first);
+    jstring second = JNI(NewStringUTF, "second");
+    JNI(DeleteLocalRef, first);
+    return second;
+}
+
+NATIVE(jstring, criticalString, jstring text) {
+    jboolean is_copy;
+    const jchar *units = JNI(GetStringCritical, text, &is_copy);
+    jchar second = units[1];
+    JNI(ReleaseStringCritical, text, units);
+    return format(env, "%d %d", second, is_copy);
+}
+
 NATIVE(jstring, spill, jboolean z, jbyte b, jchar c, jshort s, jint i, jlong j, jobject l, jfloat f1, jdouble d1,
        jfloat f2, jdouble d2, jfloat f3, jdouble d3, jfloat f4, jdouble d4, jfloat f5, jbyte last) {
     return format(env, "%d %d %d %d %d %lld %d %g %g %g %g %g %g %g %g %g %d", z, b, c, s, i, (long long)j,

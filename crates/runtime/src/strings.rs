@@ -53,7 +53,8 @@ impl<'a> Encoded<'a> {
     }
 }
 
-fn contents(string: Obj<'_>) -> (bool, &[u8]) {
+/// Whether a string is held as UTF-16, and its bytes.
+pub fn contents(string: Obj<'_>) -> (bool, &[u8]) {
     (string.get(&CODER) != 0, string.reference(&VALUE).map_or(&[], Obj::elements))
 }
 
@@ -72,8 +73,13 @@ pub fn from_symbol(thread: &mut Thread, symbol: Symbol<'_>) -> Result<Handle> {
 
 /// A string's characters.
 pub fn units(string: Obj<'_>) -> impl ExactSizeIterator<Item = u16> + Clone {
+    units_from(string, 0)
+}
+
+/// A string's characters from `start` on, which is no more than their count.
+pub fn units_from(string: Obj<'_>, start: usize) -> impl ExactSizeIterator<Item = u16> + Clone {
     let (is_utf16, bytes) = contents(string);
-    bytes.chunks_exact(1 + usize::from(is_utf16)).map(|unit| match *unit {
+    bytes[start << u8::from(is_utf16)..].chunks_exact(1 + usize::from(is_utf16)).map(|unit| match *unit {
         [first, second] => u16::from_ne_bytes([first, second]),
         _ => unit[0].into(),
     })

@@ -2,7 +2,8 @@
 
 use std::sync::atomic::Ordering::Release;
 
-use davit_loader::{FieldRef, KlassRef, LoaderRef, MethodRef, Symbol};
+use davit_classfile::MethodDescriptor;
+use davit_loader::{KlassRef, LoaderRef, MethodRef, Symbol};
 use davit_runtime::known::{KnownClass, KnownMethod};
 use davit_runtime::{Handle, Result, Thread, call, initialize, mirror, native, throwables, vm};
 use jni_sys::JNINativeMethod;
@@ -115,9 +116,14 @@ pub extern "C" fn method_id<const IS_STATIC: bool>(env: Env, class: Ref, name: T
 
 pub extern "C" fn field_id<const IS_STATIC: bool>(env: Env, class: Ref, name: Text, descriptor: Text) -> usize {
     env.enter(|thread| {
-        let field = initialized(thread, class)?.find_field(name.or_empty(), descriptor.or_empty());
-        let field = field.filter(|field| field.access.is_static() == IS_STATIC);
-        field.map(FieldRef::address).ok_or_else(|| thread.throw(throwables::NO_SUCH_FIELD, name.or_empty()))
+        let (klass, name, descriptor) = (initialized(thread, class)?, name.or_empty(), descriptor.or_empty());
+        let field = klass.find_field_where(name, descriptor, |field| field.access.is_static() == IS_STATIC);
+        let field = field.ok_or_else(|| match IS_STATIC {
+            true => thread.throw(throwables::NO_SUCH_FIELD, name),
+            false => thread.throw(throwables::NO_SUCH_FIELD, format_args!("{klass}.{name} {descriptor}")),
+        })?;
+        // An interface that declares the field has not been initialized along with the class.
+        initialize(thread, field.holder).map(|()| field.address())
     })
 }
 
@@ -144,7 +150,8 @@ fn native_method(thread: &mut Thread, klass: KlassRef, name: Symbol, descriptor:
         Some(_) => "is not declared as native",
         None => "name or signature does not match",
     };
-    Err(thread.throw(throwables::NO_SUCH_METHOD, format_args!("Method {klass}.{name}{descriptor} {problem}")))
+    let method = MethodDescriptor(descriptor).describe(&klass.external_name(), name);
+    Err(thread.throw(throwables::NO_SUCH_METHOD, format_args!("Method '{method}' {problem}")))
 }
 
 pub extern "C" fn unregister_natives(env: Env, class: Ref) -> i32 {

@@ -11,6 +11,10 @@ use davit_runtime::{Handle, HandleMark, Obj, Result, Thread, implicit, mirror, t
 
 use super::table;
 
+/// A deleted local reference is not used again until this many more have been deleted. Careless code deletes one twice,
+/// and gets away with that on HotSpot.
+const REUSE_DELAY: usize = 32;
+
 /// What a `JNIEnv*` points to. Like its `Thread`, it is reused but never freed.
 #[repr(C)]
 struct Environment {
@@ -95,7 +99,7 @@ impl Env {
         let Some(object) = object else { return Ref::NULL };
         let Locals { frames, deleted } = &mut *self.0.locals.borrow_mut();
         let floor = frames.last().map_or(0, |frame| frame.1);
-        let cell = if deleted.len() > floor { deleted.pop() } else { None };
+        let cell = (deleted.len() > floor + REUSE_DELAY).then(|| deleted.remove(deleted.len() - REUSE_DELAY - 1));
         let cell = cell.unwrap_or_else(|| thread.handle(object).cell());
         // SAFETY: a deleted cell belongs to the innermost frame or to one around it, so it is still a root.
         unsafe { cell.as_ref() }.set(Some(object.raw()));

@@ -4,6 +4,7 @@
 
 use std::sync::atomic::{Ordering, fence};
 
+use davit_layout::BasicType;
 use davit_loader::FieldRef;
 use davit_runtime::{Obj, Thread};
 
@@ -37,10 +38,11 @@ pub extern "C" fn get<T: JniType>(env: Env, object: Ref, field: FieldRef) -> T {
 pub extern "C" fn set<T: JniType>(env: Env, object: Ref, field: FieldRef, value: T) {
     env.peek(|thread| {
         fence_if_volatile(field);
+        let slot = value.to_slot(thread);
+        // Like `putfield`, this keeps only the lowest bit of a boolean.
+        let slot = if field.basic_type == BasicType::Boolean { slot & 1 } else { slot };
         // SAFETY: the holder has this field, which is a `T`.
-        unsafe {
-            holder(thread, object, field).write_slot(field.offset as usize, field.basic_type, value.to_slot(thread))
-        };
+        unsafe { holder(thread, object, field).write_slot(field.offset as usize, field.basic_type, slot) };
         fence_if_volatile(field);
     });
 }

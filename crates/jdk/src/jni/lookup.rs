@@ -8,6 +8,7 @@ use std::ptr::NonNull;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Release;
 
+use davit_classfile::MethodDescriptor;
 use davit_loader::{MethodRef, Symbol};
 use davit_platform::libjvm;
 use davit_platform::library::Library;
@@ -80,8 +81,8 @@ fn find(thread: &mut Thread, method: MethodRef, name: String) -> Result<Option<u
 /// The short name, and then the one that tells overloads apart.
 fn symbol_names(class: Symbol, method: Symbol, descriptor: Symbol) -> [String; 2] {
     let short = format!("Java_{}_{}", mangle(class), mangle(method));
-    let parameters = descriptor.0[1..].split(|&byte| byte == b')').next().unwrap_or_default();
-    let long = format!("{short}__{}", mangle(Symbol(parameters)));
+    let parameters: String = MethodDescriptor(descriptor).parameters().map(|parameter| mangle(parameter.0)).collect();
+    let long = format!("{short}__{parameters}");
     [short, long]
 }
 

@@ -1,11 +1,12 @@
-//! Strings. C code always gets a copy, since the heap's form may be Latin-1.
+//! Strings. C code gets a copy, except for critical access to one that the heap holds as UTF-16.
 
+use std::ffi::c_void;
 use std::{ptr, slice};
 
 use davit_loader::Symbol;
 use davit_runtime::{Obj, Result, Thread, strings, throwables};
 
-use super::arrays::{IsCopy, copy_for_c};
+use super::arrays::{IsCopy, copy_for_c, free_copy, report_copy};
 use super::env::Text;
 use super::{Env, Ref};
 
@@ -36,6 +37,23 @@ pub extern "C" fn get_chars(env: Env, string: Ref, is_copy: IsCopy) -> *mut u8 {
     env.peek(|thread| string.get(thread).map(bytes)).map_or(ptr::null_mut(), |bytes| copy_for_c(&bytes, is_copy))
 }
 
+fn is_utf16(env: Env, string: Ref) -> bool {
+    env.peek(|thread| string.get(thread).is_some_and(|string| strings::contents(string).0))
+}
+
+pub extern "C" fn get_critical(env: Env, string: Ref, is_copy: IsCopy) -> *const u8 {
+    if !is_utf16(env, string) {
+        return get_chars(env, string, is_copy);
+    }
+    report_copy(is_copy, false);
+    env.with_thread(Thread::enter_critical_section);
+    env.peek(|thread| string.get(thread).map_or(ptr::null(), |string| strings::contents(string).1.as_ptr()))
+}
+
+pub extern "C" fn release_critical(env: Env, string: Ref, units: *mut c_void) {
+    if is_utf16(env, string) { env.with_thread(Thread::leave_critical_section) } else { free_copy(env, string, units) }
+}
+
 pub extern "C" fn get_utf8(env: Env, string: Ref, is_copy: IsCopy) -> *mut u8 {
     let bytes = env.peek(|thread| string.get(thread).map(strings::to_symbol));
     bytes.map_or(ptr::null_mut(), |bytes| copy_for_c(&bytes, is_copy))
@@ -46,7 +64,7 @@ fn region(thread: &mut Thread, string: Ref, start: i32, count: i32) -> Result<im
     if start < 0 || count < 0 || start as usize + count as usize > strings::units(thread.get(string)).len() {
         return Err(thread.throw_without_message(throwables::STRING_INDEX_OUT_OF_BOUNDS));
     }
-    Ok(strings::units(thread.get(string)).skip(start as usize).take(count as usize))
+    Ok(strings::units_from(thread.get(string), start as usize).take(count as usize))
 }
 
 /// # Safety

@@ -93,7 +93,7 @@ pub static FUNCTIONS: LazyLock<Functions> = LazyLock::new(|| {
         GetJavaVM: [invocation::get_java_vm];
         GetStringRegion: [strings::get_region, strings::get_utf8_region];
         GetPrimitiveArrayCritical: [arrays::get_critical, arrays::release_critical];
-        GetStringCritical: [strings::get_chars, arrays::free_copy];
+        GetStringCritical: [strings::get_critical, strings::release_critical];
         NewWeakGlobalRef: [references::new_global::<true>, references::delete_global];
         ExceptionCheck: [exceptions::check];
         NewDirectByteBuffer: [arrays::new_direct_buffer, arrays::direct_buffer_address, arrays::direct_buffer_capacity];
