@@ -2,7 +2,6 @@
 //!
 //! The VM itself does the work of the JDK's `libinstrument`, so there is no JVMTI between the two.
 
-use std::cell::Cell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -17,6 +16,8 @@ use davit_runtime::release::AGENT_WARNINGS;
 use davit_runtime::{
     Handle, Result, Thread, Value, allocation, call, call_virtual, construct, exception, strings, throwables, vm,
 };
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 
 use crate::boot;
 use crate::jni::platform_string;
@@ -46,15 +47,26 @@ pub(crate) struct Agent {
     pub may_retransform: bool,
     /// Whether it has plain transformers, and whether it has those that are capable of retransforming.
     pub has_transformers: [AtomicBool; 2],
+    /// The threads, virtual ones too, that are in its transformers. The classes that they load are not shown to it.
+    busy_threads: Mutex<FxHashSet<u32>>,
     instrumentation: Root,
     next: OnceLock<&'static Agent>,
 }
 
 static FIRST: OnceLock<&'static Agent> = OnceLock::new();
 
-thread_local! {
-    /// The classes that transformers themselves need are not shown to them.
-    static IS_TRANSFORMING: Cell<bool> = const { Cell::new(false) };
+impl Agent {
+    fn wants_class(&self, thread: &Thread, is_retransformer: bool) -> bool {
+        self.has_transformers[usize::from(is_retransformer)].load(Relaxed)
+            && !self.busy_threads.lock().contains(&thread.index())
+    }
+
+    fn call(&self, thread: &mut Thread, method: &KnownMethod, arguments: &[Value]) -> Result<Value> {
+        self.busy_threads.lock().insert(thread.index());
+        let result = call(thread, method, arguments);
+        self.busy_threads.lock().remove(&thread.index());
+        result
+    }
 }
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Agent> {
@@ -102,6 +114,7 @@ fn start(
         jar: jar.into(),
         may_retransform: may_retransform.is_some_and(|value| value.eq_ignore_ascii_case("true")),
         has_transformers: Default::default(),
+        busy_threads: Mutex::default(),
         instrumentation: vm().heap.roots().strong().add(None),
         next: OnceLock::new(),
     }));
@@ -152,11 +165,10 @@ pub(crate) fn transform(
     domain: Option<Handle>,
     bytes: &[u8],
 ) -> Option<Vec<u8>> {
-    if FIRST.get().is_none() || IS_TRANSFORMING.replace(true) {
+    if !all().any(|agent| [false, true].into_iter().any(|kind| agent.wants_class(thread, kind))) {
         return None;
     }
     let result = thread.scope(|thread| run_transformers(thread, loader, name, domain, bytes));
-    IS_TRANSFORMING.set(false);
     result.inspect_err(|_| _ = thread.take_exception()).ok().flatten()
 }
 
@@ -172,7 +184,10 @@ fn run_transformers(
     let name = name.map(|name| strings::from_symbol(thread, name)).transpose()?;
     let (original, mut changed) = (allocation::new_array_of(thread, bytes)?, None);
     for is_retransformer in [false, true] {
-        for agent in all().filter(|agent| agent.has_transformers[usize::from(is_retransformer)].load(Relaxed)) {
+        for agent in all() {
+            if !agent.wants_class(thread, is_retransformer) {
+                continue;
+            }
             let references = [
                 Handle::from_root(agent.instrumentation),
                 module,
@@ -183,11 +198,11 @@ fn run_transformers(
                 changed.or(Some(original)),
             ];
             let arguments = [&references.map(Value::from)[..], &[is_retransformer.into()]].concat();
-            changed = call(thread, &TRANSFORM, &arguments)?.reference().or(changed);
+            let Some(result) = agent.call(thread, &TRANSFORM, &arguments)?.reference() else { continue };
+            if changed.replace(result).is_none() && module.is_some() {
+                agent.call(thread, &LET_READ_AGENTS, &[module.into()])?;
+            }
         }
-    }
-    if changed.is_some() && module.is_some() {
-        call(thread, &LET_READ_AGENTS, &[module.into()])?;
     }
     Ok(thread.get_nullable(changed).map(|changed| changed.elements::<u8>().to_vec()))
 }
