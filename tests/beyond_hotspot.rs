@@ -32,3 +32,10 @@ fn every_access_to_a_truncated_file_throws() {
 fn hot_code_waits_for_a_superclass_that_is_being_initialized() {
     assert_prints_in_each_tier("Initializing", "a subclass's method: 2\nthe superclass's constructor: 2\n");
 }
+
+#[test]
+fn a_flag_opens_the_reserve_of_stack_to_any_class() {
+    for (flag, expected) in [("-XX:+RestrictReservedStack", "torn\n"), ("-XX:-RestrictReservedStack", "whole\n")] {
+        assert_eq!(succeed(davit().args([flag, "-Xint", "-Xss256k", "-cp"]).arg(&*CLASSES).arg("Reserved")), expected);
+    }
+}

@@ -152,6 +152,8 @@ flags! {
     HotSpot "RestrictContended" restrict_contended: bool = true;
     /// The bytes of padding around what is marked `@Contended`.
     HotSpot "ContendedPaddingWidth" contended_padding_width: u32 = 128, 0..=8192;
+    /// Heed `@ReservedStackAccess` only in classes of the bootstrap and platform loaders.
+    HotSpot "RestrictReservedStack" restrict_reserved_stack: bool = true;
     /// Run methods in the interpreter until they are hot (-Xcomp switches it off).
     HotSpot "UseInterpreter" use_interpreter: bool = true;
     /// Compile hot methods (-Xint switches it off).

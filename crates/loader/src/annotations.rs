@@ -1,5 +1,5 @@
 //! The JDK's annotations that speak to the VM. They count only in classes of the boot and platform loaders,
-//! unless a flag lifts that for `@Contended`.
+//! unless a flag lifts that for `@Contended` or `@ReservedStackAccess`.
 
 use davit_classfile::attribute::annotations;
 use davit_classfile::{Attribute, Attributes, ConstantPool, Symbol};

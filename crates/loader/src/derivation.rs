@@ -221,9 +221,11 @@ impl Blueprint {
     }
 
     fn annotations(&self, config: &Config, attributes: Attributes) -> Annotations {
-        let is_privileged = self.loader.kind.is_privileged();
-        let mut heeded = if is_privileged { Annotations::all() } else { Annotations::empty() };
-        heeded.set(Annotations::CONTENDED, config.enable_contended && (is_privileged || !config.restrict_contended));
+        let mut heeded =
+            if self.loader.kind.is_privileged() { Annotations::all() } else { config.unrestricted_annotations };
+        if !config.enable_contended {
+            heeded.remove(Annotations::CONTENDED);
+        }
         if heeded.is_empty() {
             return heeded;
         }

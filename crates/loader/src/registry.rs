@@ -23,7 +23,7 @@ use crate::method::basic_type;
 use crate::module::JAVA_BASE;
 use crate::pointer::Pointer;
 use crate::space::Space;
-use crate::{Host, KlassRef, Loader, LoaderKind, LoaderRef, MethodRef, ModuleRef, Result, Symbol};
+use crate::{Annotations, Host, KlassRef, Loader, LoaderKind, LoaderRef, MethodRef, ModuleRef, Result, Symbol};
 
 /// How much metadata there is before its growth first causes a collection. Later thresholds double what survives.
 const FIRST_COLLECTION_THRESHOLD: usize = 96 << 20;
@@ -39,9 +39,9 @@ pub struct Config {
     /// Whether the JDK's own classes, and all others of the bootstrap loader, are checked like the rest.
     pub verify_jdk: bool,
     pub enable_preview: bool,
+    /// The annotations that count in every loader's classes, and not only in the JDK's.
+    pub unrestricted_annotations: Annotations,
     pub enable_contended: bool,
-    /// Whether `@Contended` counts only in the JDK's own loaders.
-    pub restrict_contended: bool,
     pub contended_padding: u32,
     pub max_metadata_bytes: Option<usize>,
     /// The first values of every method's header.

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use davit_flags::{Flags, Options};
 use davit_gc::{Heap, HeapError, Roots};
-use davit_loader::Registry;
+use davit_loader::{Annotations, Registry};
 use davit_platform::resources::ContainerLimits;
 
 use crate::log::Log;
@@ -116,6 +116,9 @@ fn loader_config(options: &Options, java_home: &Path, tiering: &dyn Tiering) -> 
     let patches = options.properties.iter().filter(|(name, _)| name.as_bytes().starts_with(b"jdk.module.patch."));
     let module_patches = patches.filter_map(|(_, value)| value.to_str()?.split_once('='));
     let defaults = tiering.method_defaults();
+    let mut unrestricted_annotations = Annotations::empty();
+    unrestricted_annotations.set(Annotations::CONTENDED, !options.flags.restrict_contended);
+    unrestricted_annotations.set(Annotations::RESERVED_STACK_ACCESS, !options.flags.restrict_reserved_stack);
     davit_loader::Config {
         java_home: java_home.into(),
         boot_class_path: options.boot_class_path_append.clone(),
@@ -125,8 +128,8 @@ fn loader_config(options: &Options, java_home: &Path, tiering: &dyn Tiering) -> 
         skip_verification: !options.flags.bytecode_verification_remote,
         verify_jdk: options.flags.bytecode_verification_local,
         enable_preview: options.enable_preview,
+        unrestricted_annotations,
         enable_contended: options.flags.enable_contended,
-        restrict_contended: options.flags.restrict_contended,
         contended_padding: options.flags.contended_padding_width,
         max_metadata_bytes: Some(options.flags.max_metaspace_size),
         interpreter_entry: defaults.entry,
