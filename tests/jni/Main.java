@@ -45,9 +45,15 @@ public class Main {
 
   static class Defined implements Constants {}
 
+  static class Announced {
+    static { System.out.println("initializing Announced"); }
+  }
+
   static native int onLoadCount();
   static native String fieldCorners(Derived derived, Class<?> implementer);
   static native String deleteTwice();
+  static native String popWithoutPush();
+  static native Object[] emptyArrayOf(Class<?> component);
   static native String criticalString(String text);
   static native String spill(boolean z, byte b, char c, short s, int i, long j, Object l, float f1, double d1, float f2,
       double d2, float f3, double d3, float f4, double d4, float f5, byte last);
@@ -147,6 +153,8 @@ public class Main {
     say("critical sections", Main::criticalSectionsUnderCollection);
     say("critical strings", () -> criticalString("ab") + ", " + criticalString("a\u20ac"));
     say("deleted twice", Main::deleteTwice);
+    say("pop without push", Main::popWithoutPush);
+    say("array of an uninitialized class", () -> emptyArrayOf(Announced[].class).length);
     say("field corners", () -> fieldCorners(new Derived(), Defined.class));
     say("types", Main::types);
     say("reflection", () -> Arrays.toString(reflect(Base.class.getDeclaredMethod("who"), Base.class.getDeclaredField("si"))));

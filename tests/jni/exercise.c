@@ -54,6 +54,15 @@ NATIVE(jstring, deleteTwice) {
     return second;
 }
 
+NATIVE(jstring, popWithoutPush) {
+    jstring kept = JNI(NewStringUTF, "kept");
+    JNI(PopLocalFrame, NULL);
+    JNI(NewStringUTF, "later");
+    return kept;
+}
+
+NATIVE(jobjectArray, emptyArrayOf, jclass component) { return JNI(NewObjectArray, 0, component, NULL); }
+
 NATIVE(jstring, criticalString, jstring text) {
     jboolean is_copy;
     const jchar *units = JNI(GetStringCritical, text, &is_copy);

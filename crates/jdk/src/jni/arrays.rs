@@ -11,7 +11,7 @@ use davit_platform::copy::copy_atomically;
 use davit_runtime::known::{KnownClass, KnownField};
 use davit_runtime::release::LONG_BUFFER_CAPACITY;
 use davit_runtime::{
-    Handle, Obj, Primitive, Result, Thread, allocation, array_of, construct, implicit, throwables, vm,
+    Handle, Obj, Primitive, Result, Thread, allocation, array_of, construct, implicit, initialize, throwables, vm,
 };
 use jni_sys::{JNI_ABORT, JNI_COMMIT};
 
@@ -66,6 +66,8 @@ pub extern "C" fn new_primitive<T: Primitive>(env: Env, length: i32) -> Ref {
 pub extern "C" fn new_of_objects(env: Env, length: i32, component: Ref, initial: Ref) -> Ref {
     env.enter(|thread| {
         let component = component.klass(thread)?;
+        // Unlike `anewarray`, this initializes the class of the elements on HotSpot.
+        initialize(thread, component.innermost())?;
         let array_klass = array_of(thread, component)?;
         let array = allocation::new_array(thread, array_klass, length)?;
         if let Some(initial) = initial.get(thread) {

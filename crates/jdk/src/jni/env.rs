@@ -25,10 +25,18 @@ struct Environment {
 
 #[derive(Default)]
 struct Locals {
-    /// For each open frame, where its handles start, and where its part of `deleted` does.
-    frames: Vec<(HandleMark, usize)>,
+    frames: Vec<LocalFrame>,
     /// Emptied cells that may be used again while the frame in which they were emptied is the innermost.
     deleted: Vec<NonNull<RootCell>>,
+}
+
+struct LocalFrame {
+    /// Where its handles start.
+    mark: HandleMark,
+    /// Where its part of [`Locals::deleted`] starts.
+    deleted_start: usize,
+    /// Whether C code opened it, and so may close it.
+    is_explicit: bool,
 }
 
 /// A `JNIEnv*`. C code uses it only on the thread that it was given to, while that thread is safe.
@@ -98,7 +106,7 @@ impl Env {
     pub fn new_local(self, thread: &Thread, object: Option<Obj>) -> Ref {
         let Some(object) = object else { return Ref::NULL };
         let Locals { frames, deleted } = &mut *self.0.locals.borrow_mut();
-        let floor = frames.last().map_or(0, |frame| frame.1);
+        let floor = frames.last().map_or(0, |frame| frame.deleted_start);
         let cell = (deleted.len() > floor + REUSE_DELAY).then(|| deleted.remove(deleted.len() - REUSE_DELAY - 1));
         let cell = cell.unwrap_or_else(|| thread.handle(object).cell());
         // SAFETY: a deleted cell belongs to the innermost frame or to one around it, so it is still a root.
@@ -118,22 +126,36 @@ impl Env {
     /// Opens a frame of local references, and returns how many were open before.
     #[inline]
     pub fn push_frame(self, thread: &Thread) -> usize {
+        self.open_frame(thread, false)
+    }
+
+    /// Opens a frame for `PushLocalFrame`.
+    pub fn push_explicit_frame(self, thread: &Thread) {
+        self.open_frame(thread, true);
+    }
+
+    #[inline]
+    fn open_frame(self, thread: &Thread, is_explicit: bool) -> usize {
         let Locals { frames, deleted } = &mut *self.0.locals.borrow_mut();
-        frames.push((thread.handle_mark(), deleted.len()));
+        frames.push(LocalFrame { mark: thread.handle_mark(), deleted_start: deleted.len(), is_explicit });
         frames.len() - 1
     }
 
-    pub fn frame_count(self) -> usize {
-        self.0.locals.borrow().frames.len()
+    /// Closes the innermost frame if C code opened it. HotSpot too ignores a `PopLocalFrame` that has no push.
+    pub fn pop_explicit_frame(self, thread: &mut Thread) {
+        let innermost = self.0.locals.borrow().frames.iter().map(|frame| frame.is_explicit).enumerate().next_back();
+        if let Some((outer_frames, true)) = innermost {
+            self.pop_frames(thread, outer_frames);
+        }
     }
 
     /// Closes all frames but the outermost `count`.
     #[inline]
     pub fn pop_frames(self, thread: &mut Thread, count: usize) {
         let Locals { frames, deleted } = &mut *self.0.locals.borrow_mut();
-        if let Some((mark, floor)) = frames.drain(count.min(frames.len())..).next() {
-            thread.release_handles(mark);
-            deleted.truncate(floor);
+        if let Some(outermost) = frames.drain(count.min(frames.len())..).next() {
+            thread.release_handles(outermost.mark);
+            deleted.truncate(outermost.deleted_start);
         }
     }
 }

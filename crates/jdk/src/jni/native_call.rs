@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Acquire;
 use davit_layout::{BasicType, Slot};
 use davit_platform::register_call::Arguments;
 use davit_runtime::native::NativeCall;
-use davit_runtime::{Result, Thread, mirror};
+use davit_runtime::{Result, Thread, mirror, throwables};
 use smallvec::SmallVec;
 
 use super::calls::slot_from_c;
@@ -34,7 +34,12 @@ pub fn call(thread: &mut Thread, call: NativeCall) -> Result<Slot> {
         let mut arguments = SmallVec::<[_; 24]>::new();
         for_each_argument(env, class, call, |value_type, bits| arguments.push((value_type, bits)));
         // SAFETY: as above.
-        thread.in_native(|| unsafe { stubs::call(function, &arguments, returns_float) })
+        let bits = thread.in_native(|| unsafe { stubs::call(function, &arguments, returns_float) });
+        let Some(bits) = bits else {
+            env.pop_frames(thread, outer_frames);
+            return Err(thread.throw(throwables::OUT_OF_MEMORY, "no memory for the stub of a native call"));
+        };
+        bits
     };
 
     let result =

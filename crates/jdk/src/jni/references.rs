@@ -23,7 +23,7 @@ pub extern "C" fn ensure_capacity(_: Env, capacity: i32) -> i32 {
 
 pub extern "C" fn push_frame(env: Env, capacity: i32) -> i32 {
     if capacity >= 0 {
-        env.peek(|thread| env.push_frame(thread));
+        env.peek(|thread| env.push_explicit_frame(thread));
     }
     ensure_capacity(env, capacity)
 }
@@ -32,7 +32,7 @@ pub extern "C" fn pop_frame(env: Env, result: Ref) -> Ref {
     env.with_thread(|thread| {
         thread.in_vm(|thread| {
             let result = result.get(thread).map_or(0, Obj::slot);
-            env.pop_frames(thread, env.frame_count().saturating_sub(1));
+            env.pop_explicit_frame(thread);
             // SAFETY: nothing has collected since the slot was read.
             env.new_local(thread, unsafe { Obj::from_slot(result) })
         })

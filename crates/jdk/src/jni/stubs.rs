@@ -1,6 +1,7 @@
 //! Machine code for the native calls that have very many arguments, made once for each shape of signature.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::ffi::c_void;
 use std::sync::LazyLock;
 
@@ -40,16 +41,21 @@ static STUBS: LazyLock<Mutex<Stubs>> = LazyLock::new(|| {
     })
 });
 
+/// Returns the bits of the result, or `None` if there is no memory for the stub.
+///
 /// # Safety
 /// `function` must be sound to call with these arguments, and return a result of that class, if any.
-pub unsafe fn call(function: *const c_void, arguments: &[(BasicType, u64)], returns_float: bool) -> u64 {
+pub unsafe fn call(function: *const c_void, arguments: &[(BasicType, u64)], returns_float: bool) -> Option<u64> {
     let (parameters, words): (_, SmallVec<[u64; 16]>) = arguments.iter().copied().unzip();
     let stub = {
         let Stubs { module, by_shape } = &mut *STUBS.lock();
-        *by_shape.entry(Shape { parameters, returns_float }).or_insert_with_key(|shape| compile(module, shape))
+        match by_shape.entry(Shape { parameters, returns_float }) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(place) => compile(module, place.key()).map(|stub| *place.insert(stub))?,
+        }
     };
     // SAFETY: the stub reads one word for each parameter, and the caller vouches for the function.
-    unsafe { stub(function, words.as_ptr()) }
+    Some(unsafe { stub(function, words.as_ptr()) })
 }
 
 /// Narrow types keep their width, since Apple's arm64 convention packs them on the stack.
@@ -68,7 +74,7 @@ fn c_parameter(value_type: BasicType) -> AbiParam {
 
 const WORD: Type = types::I64;
 
-fn compile(module: &mut JITModule, shape: &Shape) -> Stub {
+fn compile(module: &mut JITModule, shape: &Shape) -> Option<Stub> {
     let mut callee = module.make_signature();
     callee.params.extend(shape.parameters.iter().copied().map(c_parameter));
     callee.returns.push(AbiParam::new(if shape.returns_float { types::F64 } else { WORD }));
@@ -95,8 +101,8 @@ fn compile(module: &mut JITModule, shape: &Shape) -> Stub {
     builder.finalize(module.target_config());
 
     let id = module.declare_anonymous_function(&context.func.signature).expect("an anonymous name is always free");
-    module.define_function(id, &mut context).expect("a native stub compiles");
-    module.finalize_definitions().expect("there is memory for a native stub");
+    module.define_function(id, &mut context).ok()?;
+    module.finalize_definitions().ok()?;
     // SAFETY: the code was just made with this signature, and the module is never freed.
-    unsafe { std::mem::transmute::<*const u8, Stub>(module.get_finalized_function(id)) }
+    Some(unsafe { std::mem::transmute::<*const u8, Stub>(module.get_finalized_function(id)) })
 }
