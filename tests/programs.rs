@@ -84,7 +84,7 @@ programs! {
     class_initialization "": mixed interpreted compiled;
     class_loaders "": mixed stressed;
     class_unloading "-Xmx64m -XX:MaxMetaspaceSize=24m": mixed;
-    contended_fields "-XX:-RestrictContended -XX:ContendedPaddingWidth=256": mixed;
+    contended_fields "-Xshare:off -XX:-RestrictContended -XX:ContendedPaddingWidth=256": mixed;
     cryptography "": mixed interpreted;
     deoptimization "": mixed compiled optimized deoptimized;
     exceptions "-XX:-OmitStackTraceInFastThrow": mixed interpreted compiled optimized deoptimized;
