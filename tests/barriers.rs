@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use crate::support::{compile, davit, is_aarch64, report_skip, succeed};
+use crate::support::{compile, davit, has, is_aarch64, succeed};
 
 /// What each method of `barriers/Main.java` is last compiled to.
 const EXPECTED: [(&str, &str); 7] = [
@@ -36,8 +36,7 @@ fn classify(instruction: u32) -> Option<&'static str> {
 #[test]
 fn aarch64_code_has_just_the_barriers_that_the_memory_model_needs() {
     const RETURN: u32 = 0xd65f_03c0;
-    if !is_aarch64() {
-        report_skip("aarch64, or `tools/aarch64 test barriers`");
+    if !has("aarch64, or `tools/aarch64 test barriers`", is_aarch64()) {
         return;
     }
     let folder = compile("barriers");

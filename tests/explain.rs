@@ -1,11 +1,10 @@
 //! The pages of `--explain`, as a browser shows them.
 
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use crate::support::{command, compile, davit, run, succeed};
+use crate::support::{command, compile, davit, has, run, succeed};
 
 static PAGE: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = compile("explain");
@@ -45,9 +44,8 @@ const CLICK: &str = "<script>addEventListener('load', () => {
 
 #[test]
 fn a_click_highlights_the_matching_lines() {
-    if command("chromium").arg("--version").output().is_err() {
-        // The test harness would hide what `eprintln!` prints.
-        return writeln!(std::io::stderr(), "skipped the browser test of --explain: needs chromium").unwrap();
+    if !has("chromium", command("chromium").arg("--version").output().is_ok()) {
+        return;
     }
     let (scripted, profile) = (PAGE.with_file_name("clicked.html"), tempfile::tempdir().unwrap());
     fs::write(&scripted, fs::read_to_string(&*PAGE).unwrap() + CLICK).unwrap();

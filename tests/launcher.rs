@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{compile, davit, jdk_tool, run, runs_on, sources, succeed};
+use crate::support::{RELEASE, compile, davit, jdk_tool, run, runs_on, sources, succeed};
 
 /// Holds the classes of `launcher/`, and jars, argument files and broken files made from them.
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -30,14 +30,26 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 #[track_caller]
-fn check_with(variables: &[(&str, &str)], arguments: &[&str]) {
+fn compare(status: i32, variables: &[(&str, &str)], arguments: &[&str]) {
     let run_on = |mut vm: Command| run(vm.current_dir(&*FOLDER).envs(variables.iter().copied()).args(arguments));
-    assert_eq!(run_on(davit()), run_on(jdk_tool("java")), "{arguments:?}: Davit (left) differs from java");
+    let expected = run_on(jdk_tool("java"));
+    assert_eq!(expected.status, Some(status), "{arguments:?} on java: {expected:?}");
+    assert_eq!(run_on(davit()), expected, "{arguments:?}: Davit (left) differs from java");
+}
+
+#[track_caller]
+fn check_with(variables: &[(&str, &str)], arguments: &[&str]) {
+    compare(0, variables, arguments);
+}
+
+#[track_caller]
+fn check_exit(status: i32, arguments: &str) {
+    compare(status, &[], &arguments.split(' ').collect::<Vec<_>>());
 }
 
 #[track_caller]
 fn check(arguments: &str) {
-    check_with(&[], &arguments.split(' ').collect::<Vec<_>>());
+    check_exit(0, arguments);
 }
 
 #[test]
@@ -67,7 +79,7 @@ fn instance_main_methods_and_compact_source_files() {
     for (file, text) in programs {
         fs::write(FOLDER.join(file), text).unwrap();
         succeed(jdk_tool("javac").current_dir(&*FOLDER).arg(file));
-        check(&format!("{} word", file.trim_end_matches(".java")));
+        check_exit((file == "Private.java").into(), &format!("{} word", file.trim_end_matches(".java")));
     }
     check("Compact.java");
 }
@@ -99,22 +111,21 @@ fn modules() {
     check("--limit-modules java.logging --add-modules=java.xml --list-modules");
     check("-d java.transaction.xa");
     check("-m jdk.jartool/sun.tools.jar.Main tf plain.jar");
-    check("-m no.such/a.Main");
+    check_exit(1, "-m no.such/a.Main");
 }
 
 #[test]
 fn exit_codes() {
-    check("Echo throw");
-    check("Echo exit");
-    check("FailsToInitialize");
+    check_exit(1, "Echo throw");
+    check_exit(42, "Echo exit");
+    check_exit(1, "FailsToInitialize");
 }
 
 #[test]
 fn programs_that_cannot_be_launched() {
-    for arguments in
-        ["Missing", "NoMain", "InstanceMain", "-cp future Echo", "-jar plain.jar", "-jar broken.jar", "-jar none.jar"]
-    {
-        check(arguments);
+    check_exit((*RELEASE < 25).into(), "InstanceMain");
+    for arguments in ["Missing", "NoMain", "-cp future Echo", "-jar plain.jar", "-jar broken.jar", "-jar none.jar"] {
+        check_exit(1, arguments);
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{EXPORT_ASM, Outcome, assert_same, compile, davit, jdk_tool, run, runs_on, sources};
+use crate::support::{EXPORT_ASM, Outcome, assert_same_with_status, compile, davit, jdk_tool, run, runs_on, sources};
 
 struct Program {
     classes: PathBuf,
@@ -49,9 +49,10 @@ macro_rules! mode_options {
     };
 }
 
-/// Each row is a folder, the JDKs that it needs if any, the options that both VMs get, and the modes in which Davit runs.
+/// Each row is a folder, the JDKs that it needs if any, the options that both VMs get, the exit code if it is not zero,
+/// and the modes in which Davit runs.
 macro_rules! programs {
-    ($($name:ident $(($releases:expr))? $options:literal: $($mode:ident)*;)*) => {
+    ($($name:ident $(($releases:expr))? $options:literal $(exits $status:literal)?: $($mode:ident)*;)*) => {
         const LISTED: &[&str] = &[$(stringify!($name)),*];
 
         $(mod $name {
@@ -63,6 +64,8 @@ macro_rules! programs {
                 (program, outcome)
             });
 
+            const STATUS: i32 = 0 $(+ $status)?;
+
             fn applies() -> bool {
                 [$($releases)?].into_iter().all(runs_on)
             }
@@ -70,7 +73,8 @@ macro_rules! programs {
             $(#[test]
             fn $mode() {
                 if applies() {
-                    assert_same(&EXPECTED.0.run_on(davit().args(mode_options!($mode))), &EXPECTED.1);
+                    let outcome = EXPECTED.0.run_on(davit().args(mode_options!($mode)));
+                    assert_same_with_status(&outcome, &EXPECTED.1, STATUS);
                 }
             })*
         })*
@@ -110,7 +114,7 @@ programs! {
     resolution "": mixed compiled;
     security_manager (17..=17) "": mixed compiled;
     settled_facts "": mixed compiled optimized;
-    shutdown "": mixed;
+    shutdown "" exits 1: mixed;
     stack_overflow "-Xss512k -Xlog:disable": mixed interpreted compiled;
     system_io "-Dscratch.dir=.": mixed stressed;
     verifier (17..=21) "": mixed;

@@ -10,7 +10,11 @@ use crate::support::{JAVA_HOME, Outcome, compile, davit, fresh_folder, jdk_tool,
 
 static CLASSES: LazyLock<PathBuf> = LazyLock::new(|| compile("tiers"));
 static EXPECTED: LazyLock<String> =
-    LazyLock::new(|| run(jdk_tool("java").arg("-cp").arg(&*CLASSES).arg("Main")).errors);
+    LazyLock::new(|| {
+    let outcome = run(jdk_tool("java").arg("-cp").arg(&*CLASSES).arg("Main"));
+    assert_eq!(outcome.status, Some(0), "{outcome:?}");
+    outcome.errors
+});
 
 fn run_with(options: &[&str]) -> Outcome {
     run(davit().args(["-Xbatch", "-XX:+PrintCompilation"]).args(options).arg("-cp").arg(&*CLASSES).arg("Main"))
@@ -19,7 +23,7 @@ fn run_with(options: &[&str]) -> Outcome {
 /// The levels at which a method is compiled, in order.
 fn levels(method: &str, options: &[&str]) -> Vec<u32> {
     let outcome = run_with(options);
-    assert_eq!(outcome.errors, *EXPECTED);
+    assert_eq!((outcome.status, &outcome.errors), (Some(0), &*EXPECTED));
     let installed = outcome.output.lines().filter(|line| line.contains("bytes of code"));
     installed
         .filter_map(|line| line.split_once(&format!(" {method} "))?.0.split_whitespace().last()?.parse().ok())

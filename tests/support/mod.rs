@@ -28,18 +28,24 @@ pub static RELEASE: LazyLock<u16> = LazyLock::new(|| {
     facts.split_once("JAVA_VERSION=\"").unwrap().1[..2].parse().unwrap()
 });
 
-/// Whether the JDK is one of `releases`. If not, this says that the calling test is skipped.
+/// Whether the JDK is one of `releases`. If not, the calling test is skipped.
 pub fn runs_on(releases: RangeInclusive<u16>) -> bool {
-    let is_met = releases.contains(&RELEASE);
-    if !is_met {
-        report_skip(&format!("a JDK in {releases:?}"));
-    }
-    is_met
+    has(&format!("a JDK in {releases:?}"), releases.contains(&RELEASE))
 }
 
-pub fn report_skip(need: &str) {
-    // The test harness would hide what `eprintln!` prints.
-    _ = writeln!(std::io::stderr(), "skipped {}: needs {need}", std::thread::current().name().unwrap());
+/// Passes on whether the calling test has what it needs, and says so if it is skipped. It also adds a line to the file
+/// that `DAVIT_TEST_RECORD` names, by which `.ci/run` fails if a test is skipped in all of its runs.
+pub fn has(need: &str, is_met: bool) -> bool {
+    let test = std::thread::current().name().unwrap().to_owned();
+    if !is_met {
+        // The test harness would hide what `eprintln!` prints.
+        _ = std::io::stderr().write_all(format!("skipped {test}: needs {need}\n").as_bytes());
+    }
+    if let Some(record) = std::env::var_os("DAVIT_TEST_RECORD") {
+        let line = format!("{} {test}\n", if is_met { "ran" } else { "skipped" });
+        File::options().create(true).append(true).open(record).unwrap().write_all(line.as_bytes()).unwrap();
+    }
+    is_met
 }
 
 pub fn sources(folder: &str) -> PathBuf {
@@ -143,10 +149,21 @@ pub fn succeed(command: &mut Command) -> String {
     outcome.output
 }
 
-/// Fails at the first line of output in which Davit differs from HotSpot, or if their exit codes do.
+/// Fails unless the program succeeds on both VMs, with the same output.
 #[track_caller]
 pub fn assert_same(davit: &Outcome, hotspot: &Outcome) {
-    assert!(!hotspot.output.is_empty(), "the program printed nothing on HotSpot:\n{}", hotspot.errors);
+    assert_same_with_status(davit, hotspot, 0);
+}
+
+/// Fails if the program goes wrong on HotSpot, or at the first line of output in which Davit differs.
+#[track_caller]
+pub fn assert_same_with_status(davit: &Outcome, hotspot: &Outcome, status: i32) {
+    let Outcome { output, errors, .. } = hotspot;
+    assert_eq!(hotspot.status, Some(status), "the program's exit code on HotSpot\n{output}{errors}");
+    assert!(!output.is_empty(), "the program printed nothing on HotSpot:\n{errors}");
+    let has_failed_thread =
+        errors.contains("Exception in thread") || output.lines().any(|line| line.starts_with("unexpected: "));
+    assert!(!has_failed_thread, "one of the program's threads failed on HotSpot:\n{output}{errors}");
     for (ours, theirs) in davit.output.lines().zip(hotspot.output.lines()) {
         assert_eq!(ours, theirs, "Davit (left) differs from HotSpot\n{}", davit.errors);
     }
