@@ -9,6 +9,7 @@ mod explain;
 mod foreign;
 mod home;
 mod inspection;
+mod intrinsics;
 mod jni;
 mod launcher;
 mod logging;

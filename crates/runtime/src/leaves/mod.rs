@@ -63,6 +63,12 @@ pub fn find(method: MethodRef) -> Option<u16> {
     None
 }
 
+/// The class, name and descriptor of each leaf's method. No JDK has them all.
+pub fn methods() -> impl Iterator<Item = [&'static str; 3]> {
+    let classes = CLASSES.iter().flat_map(|&(class, count)| std::iter::repeat_n(class, count));
+    classes.zip(LEAVES).map(|(class, leaf)| [class, leaf.name, leaf.descriptor])
+}
+
 #[inline]
 pub fn get(number: u16) -> &'static Leaf {
     &LEAVES[usize::from(number)]
