@@ -4,13 +4,12 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use davit_differential::Tester;
+use davit_differential::{Modes, Tester};
 
 use crate::support::{JAVA_HOME, Outcome, compile, davit, fresh_folder, jdk_tool, run};
 
 static CLASSES: LazyLock<PathBuf> = LazyLock::new(|| compile("tiers"));
-static EXPECTED: LazyLock<String> =
-    LazyLock::new(|| {
+static EXPECTED: LazyLock<String> = LazyLock::new(|| {
     let outcome = run(jdk_tool("java").arg("-cp").arg(&*CLASSES).arg("Main"));
     assert_eq!(outcome.status, Some(0), "{outcome:?}");
     outcome.errors
@@ -93,7 +92,11 @@ fn a_full_code_cache_stops_nothing() {
 
 #[test]
 fn random_programs_give_hotspots_results_in_every_mode() {
-    let optimized =
-        Tester { java_home: &JAVA_HOME, davit: &davit }.check(0..6).unwrap_or_else(|error| panic!("{error}"));
-    assert!(optimized.iter().all(|&methods| methods > 0), "{optimized:?}");
+    let folder = fresh_folder("tiers-differential");
+    let mut tester = Tester::new(&folder, &JAVA_HOME, davit).unwrap_or_else(|error| panic!("{error}"));
+    // This many seeds take one turn through the modes.
+    for run in tester.check(0..16, Modes::InTurn).unwrap_or_else(|error| panic!("{error}")) {
+        assert!(run.difference.is_none(), "{run}\nin {}", folder.display());
+        assert_ne!(run.optimized_methods, Some(0), "seed {} never reached tier 4", run.seed);
+    }
 }

@@ -1,132 +1,82 @@
-import java.util.Arrays;
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
 
-/** Runs generated programs, and prints a digest for each of their methods. Late rounds bring unusual arguments. */
-public abstract class Driver {
-    static final int ROUNDS = 260;
-    static final int METHODS = 4;
+/**
+ * Runs each program that is named on a line of standard input, and answers with its digest after each phase.
+ *
+ * <p>The first phase has only usual inputs. Each later one has a few oddities on for half of its rounds, so that
+ * methods are compiled again. Every phase ends with one round for each oddity. With -Dtrace=true every call is printed.
+ */
+public final class Driver {
+  private static final int PHASES = 3;
+  private static final int ROUNDS = 64;
+  private static final boolean TRACES = Boolean.getBoolean("trace");
 
-    static final class Cell {
-        int i;
-        long l;
-        double d;
-        byte b;
-        char c;
-        Cell next;
-        volatile int v;
+  private final Program program;
+  private long random;
+  private int thrownCount;
 
-        Cell(int i, Cell next) {
-            this.i = i;
-            this.next = next;
+  private Driver(String name) throws ReflectiveOperationException {
+    random = name.hashCode();
+    Program.seen = Program.noise = Program.oddities = 0;
+    ClassLoader loader = new ProgramLoader(Driver.class.getClassLoader(), name);
+    program = (Program) loader.loadClass(name).getConstructor().newInstance();
+    Program.plugins = new Plugins(program.lookup);
+  }
+
+  private int next() {
+    random = random * 6364136223846793005L + 1442695040888963407L;
+    return (int) (random >>> 33);
+  }
+
+  private void round(int oddities) {
+    Program.oddities = oddities;
+    program.vary();
+    for (int entry = 0; entry < program.entryCount; entry++) {
+      Program.noise = next();
+      Throwable thrown = null;
+      try {
+        program.enter(entry, next() % 50, next() - next(), random);
+      } catch (Throwable t) {
+        thrown = t;
+        thrownCount++;
+        Program.see(t);
+        program.reset();
+      }
+      if (TRACES) {
+        System.out.println("entry " + entry + ", oddities " + oddities + ": " + Program.seen);
+        if (thrown != null) {
+          thrown.printStackTrace(System.out);
         }
-
-        synchronized int add(int by) {
-            return i += by;
-        }
-
-        Cell plus(Cell other) {
-            Cell sum = new Cell(i + other.i, null);
-            sum.l = l ^ other.l;
-            return sum;
-        }
-
-        int digest() {
-            return i + Long.hashCode(l) * 3 + Double.hashCode(d) * 5 + b * 7 + c * 11 + v + (next == null ? 0 : next.i);
-        }
+      }
     }
+  }
 
-    interface Shape {
-        int apply(int x);
-    }
-
-    static final class Failure extends RuntimeException {
-        private static final long serialVersionUID = 1;
-        final int code;
-
-        Failure(int code) {
-            this.code = code;
+  private String run() {
+    StringBuilder digests = new StringBuilder();
+    for (int phase = 0; phase < PHASES; phase++) {
+      int lasting = phase == 0 ? 0 : next() & next();
+      for (int round = 0; round < ROUNDS; round++) {
+        if (round == ROUNDS - 1 && phase != 1) {
+          Program.plugins.allowUnloading();
         }
+        round(round % 2 == 0 ? lasting : 0);
+      }
+      for (int oddity = 0; oddity < program.oddityCount; oddity++) {
+        round(1 << oddity);
+      }
+      Program.see(Digests.ofFields(program.getClass(), null, 2));
+      digests.append(Long.toHexString(Program.seen)).append(' ');
+      program.reset();
     }
+    return digests.append(thrownCount).append(" thrown").toString();
+  }
 
-    int round;
-    int fi;
-    long fl;
-    Cell leaked = new Cell(1, null);
-    Integer boxed = 0;
-    final long[] longs = new long[72];
-    final double[] doubles = new double[72];
-    final float[] floats = new float[72];
-    final byte[] bytes = new byte[140];
-    final char[] chars = new char[72];
-    final short[] shorts = new short[72];
-    Object[] objects = new Object[8];
-
-    abstract long call(int method, int a, int b, long c, double d, int[] ia, int[] ib, Cell cell, Shape shape);
-
-    abstract Shape shape(int which);
-
-    static int trace(Throwable thrown) {
-        int hash = thrown.getClass().getName().hashCode();
-        for (StackTraceElement frame : thrown.getStackTrace()) {
-            if (frame.getMethodName().equals("run")) {
-                break;
-            }
-            hash = hash * 31 + frame.getLineNumber();
-        }
-        return thrown instanceof IndexOutOfBoundsException ? hash + thrown.getMessage().hashCode() : hash;
+  public static void main(String[] args) throws Exception {
+    BufferedReader requests = new BufferedReader(new InputStreamReader(System.in));
+    for (String name; (name = requests.readLine()) != null; ) {
+      // One write, so that no line of the VM's log gets into it.
+      System.out.print("answer: " + new Driver(name).run() + "\n");
     }
-
-    private long heapDigest() {
-        int arrays = Arrays.hashCode(longs) + Arrays.hashCode(doubles) + Arrays.hashCode(floats);
-        arrays += Arrays.hashCode(bytes) + Arrays.hashCode(chars) + Arrays.hashCode(shorts);
-        return arrays + fi * 3L + fl + leaked.digest() + boxed;
-    }
-
-    private String run() {
-        int[] extremes = {0, -1, 1, Integer.MIN_VALUE, Integer.MAX_VALUE, 127, 128, -129, 65535, 31, 32};
-        double[] odd = {Double.NaN, -0.0, Double.POSITIVE_INFINITY, 1e300, Double.MIN_VALUE};
-        long[] digests = new long[METHODS + 1];
-        int[] first = new int[72];
-        int[] second = new int[72];
-        long seed = 1;
-        for (round = 0; round < ROUNDS; round++) {
-            for (int method = 0; method < METHODS; method++) {
-                seed = seed * 6364136223846793005L + 1442695040888963407L;
-                int noise = (int) (seed >>> 35);
-                int twist = round < ROUNDS - 90 ? -1 : noise % 24;
-                int slot = noise % 72;
-                first[slot] ^= noise;
-                longs[slot] += seed;
-                doubles[slot] = noise / 64.0;
-                floats[slot] = slot / 8f;
-                bytes[slot] += (byte) noise;
-                chars[slot] = (char) noise;
-                shorts[slot] = (short) seed;
-                int a = twist == 0 || twist == 1 ? extremes[slot % extremes.length] : noise % 50;
-                int b = twist == 1 || twist == 2 ? extremes[noise / 7 % extremes.length] : (int) (seed >> 20);
-                double d = twist == 3 ? odd[slot % odd.length] : noise / 1000.0;
-                int[] ia = twist == 4 ? null : twist == 5 ? new int[slot] : first;
-                int[] ib = twist == 6 || twist == 7 ? first : twist == 8 ? new int[slot % 3] : second;
-                Cell cell = twist == 9 ? null : twist == 10 ? leaked : new Cell(slot, leaked);
-                objects = twist == 11 ? new Integer[8] : twist == 12 ? new Object[8] : objects;
-                long result;
-                try {
-                    result = call(method, a, b, seed, d, ia, ib, cell, shape(twist >= 20 ? twist - 17 : noise % 3));
-                } catch (RuntimeException thrown) {
-                    result = trace(thrown);
-                }
-                boolean isHeld = Thread.holdsLock(this) || cell != null && Thread.holdsLock(cell);
-                digests[method] = digests[method] * 31 + result + (cell == null ? 0 : cell.digest()) + (isHeld ? 1 : 0);
-            }
-            if (round % 8 == 0) {
-                digests[METHODS] = digests[METHODS] * 31 + heapDigest() + Arrays.hashCode(first) + Arrays.hashCode(second);
-            }
-        }
-        return Arrays.toString(digests);
-    }
-
-    public static void main(String[] classes) throws ReflectiveOperationException {
-        for (String name : classes) {
-            System.err.println(name + " " + ((Driver) Class.forName(name).getConstructor().newInstance()).run());
-        }
-    }
+  }
 }

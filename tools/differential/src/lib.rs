@@ -1,104 +1,148 @@
 //! Makes random Java programs from seeds, and compares HotSpot's results with Davit's in every tier and stress mode.
 
-mod expressions;
-mod program;
-mod statements;
+mod generator;
+mod modes;
+mod worker;
 
-use std::ffi::OsStr;
-use std::fs;
+use std::collections::BTreeSet;
+use std::fmt::{self, Display};
 use std::ops::Range;
-use std::path::Path;
-use std::process::{Command, Output};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
 
-/// Thresholds at which the generated methods reach the optimizing tier before the driver's unusual rounds.
-const EAGER: &str = "-Xbatch -XX:CompileThresholdScaling=0.02 -XX:+PrintCompilation";
-const MODES: [&str; 6] = [
-    EAGER,
-    "-Xint",
-    "-Xcomp -XX:TieredStopAtLevel=1",
-    "-XX:CompileThresholdScaling=0.01",
-    "-Xbatch -XX:CompileThresholdScaling=0.35 --stress=deopt",
-    "-Xbatch -XX:CompileThresholdScaling=0.04 --stress=gc",
-];
+use crate::modes::{COMMON, HOTSPOT, MODES};
+use crate::worker::{Reply, Worker};
 
-pub struct Tester<'a> {
-    pub java_home: &'a Path,
-    /// Makes the command that runs Davit.
-    pub davit: &'a (dyn Fn() -> Command + Sync),
+macro_rules! java_files {
+    ($($name:ident)*) => {
+        [$((concat!(stringify!($name), ".java"), include_str!(concat!("../java/", stringify!($name), ".java")))),*]
+    };
 }
 
-fn run(command: &mut Command) -> Result<Output, String> {
-    command.output().map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))
+const JAVA_FILES: [(&str, &str); 8] =
+    java_files!(Adapters Digests Driver Javac OldClasses Plugins Program ProgramLoader);
+
+/// The most lines of a crash report that are shown.
+const REPORT_LINES: usize = 12;
+
+/// Which modes a seed runs in.
+#[derive(Clone, Copy)]
+pub enum Modes {
+    /// One, which the seed decides.
+    InTurn,
+    All,
 }
 
-impl Tester<'_> {
-    /// For each seed, how many of its generated methods ran as optimized code. On an error the files are kept.
-    pub fn check(&self, seeds: Range<u64>) -> Result<Vec<usize>, String> {
-        let folder = tempfile::Builder::new().prefix("differential").tempdir().map_err(|error| error.to_string())?;
-        self.check_in(folder.path(), seeds)
-            .map_err(|error| format!("{error}\nThe programs are in {}", folder.keep().display()))
-    }
+/// One program's run in one mode.
+pub struct Run {
+    pub seed: u64,
+    pub options: &'static str,
+    /// How many of the program's methods got optimized code, in the modes that make sure of that.
+    pub optimized_methods: Option<usize>,
+    pub difference: Option<String>,
+}
 
-    fn compile(&self, folder: &Path, seeds: Range<u64>) -> Result<(), String> {
-        let mut javac = Command::new(self.java_home.join("bin/javac"));
-        javac.current_dir(folder).args([
-            "-J-XX:TieredStopAtLevel=1",
-            "-J-XX:+UseSerialGC",
-            // Named one by one, since later compilers add lints for what the programs do on purpose.
-            "-Xlint:deprecation,empty,finally,overrides,rawtypes,static,unchecked",
-            "-Werror",
-        ]);
-        let programs = seeds.map(|seed| (program::class_name(seed), program::source(seed)));
-        for (name, source) in programs.chain([("Driver".into(), include_str!("../java/Driver.java").into())]) {
-            fs::write(folder.join(format!("{name}.java")), source).map_err(|error| error.to_string())?;
-            javac.arg(format!("{name}.java"));
-        }
-        let output = run(&mut javac)?;
-        output.status.success().then_some(()).ok_or_else(|| String::from_utf8_lossy(&output.stderr).into_owned())
+impl Display for Run {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Some(difference) = &self.difference else { return write!(out, "seed {} agrees", self.seed) };
+        let name = generator::class_name(self.seed);
+        writeln!(out, "seed {} differs: {difference}", self.seed)?;
+        write!(out, "  to run it again: echo {name} | davit {} @options Driver", self.options)
     }
+}
 
-    fn check_in(&self, folder: &Path, seeds: Range<u64>) -> Result<Vec<usize>, String> {
-        self.compile(folder, seeds.clone())?;
-        let names: Vec<_> = seeds.map(program::class_name).collect();
-        // The driver prints to standard error, which leaves standard output to the compilation log.
-        let run_on = |mut vm: Command, options: &str| {
-            let output = run(vm
-                .args(options.split(' '))
-                .args([OsStr::new("-cp"), folder.as_ref(), "Driver".as_ref()])
-                .args(&names))?;
-            Ok::<_, String>([output.stderr, output.stdout].map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+pub struct Tester {
+    folder: PathBuf,
+    javac: Worker,
+    hotspot: Worker,
+    /// One for each mode.
+    davits: Vec<Worker>,
+}
+
+impl Tester {
+    /// Works in `folder`, where it keeps the programs that differ. `davit` makes the command that runs Davit.
+    pub fn new(folder: &Path, java_home: &Path, davit: impl Fn() -> Command) -> io::Result<Self> {
+        let worker = |mut vm: Command, arguments: &str| {
+            vm.current_dir(folder).args(arguments.split_whitespace());
+            Worker::new(vm)
         };
-        let [expected, _] = run_on(Command::new(self.java_home.join("bin/java")), "-Xint")?;
-        if expected.lines().count() != names.len() {
-            return Err(format!("HotSpot did not finish:\n{expected}"));
+        let java = || Command::new(java_home.join("bin/java"));
+        let mut tester = Self {
+            folder: folder.into(),
+            javac: worker(java(), "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xms128m Javac.java"),
+            hotspot: worker(java(), &format!("{HOTSPOT} -cp . Driver")),
+            davits: MODES.iter().map(|mode| worker(davit(), &format!("{} @options Driver", mode.options))).collect(),
+        };
+        fs::write(folder.join("options"), format!("{COMMON} -cp .\n"))?;
+        tester.compile("-Xlint:all -Werror", JAVA_FILES.map(|(name, text)| (name.into(), text.into())))?;
+        Ok(tester)
+    }
+
+    fn compile(&mut self, options: &str, files: impl IntoIterator<Item = (String, String)>) -> io::Result<()> {
+        let mut arguments = format!("{options} -proc:none -cp .");
+        for (name, text) in files {
+            fs::write(self.folder.join(&name), text)?;
+            arguments += &format!(" {name}");
         }
-        let mut counts = Vec::new();
-        for mode in MODES {
-            let [results, log] = run_on((self.davit)(), mode)?;
-            if let Some(index) =
-                (0..names.len()).find(|&index| results.lines().nth(index) != expected.lines().nth(index))
-            {
-                let ours: Vec<_> = results.lines().skip(index).take(12).collect();
-                let theirs = expected.lines().nth(index).unwrap_or_default();
-                return Err(format!(
-                    "With {mode}, HotSpot printed\n{theirs}\nand Davit, from there on,\n{}",
-                    ours.join("\n")
-                ));
+        match self.javac.ask(&arguments)? {
+            Reply { answer: Ok(status), .. } if status == "0" => Ok(()),
+            Reply { log, .. } => Err(io::Error::other(format!("javac failed:\n{}", log.join("\n")))),
+        }
+    }
+
+    /// Compiles the seeds' programs together, and runs each. An error is a fault of the tester, not of Davit.
+    pub fn check(&mut self, seeds: Range<u64>, modes: Modes) -> io::Result<Vec<Run>> {
+        let sources = seeds.clone().map(|seed| (generator::class_name(seed) + ".java", generator::source(seed)));
+        self.compile("-nowarn", sources)?;
+        let (mut runs, mut agreeing) = (Vec::new(), BTreeSet::new());
+        for seed in seeds {
+            let Reply { answer, log } = self.hotspot.ask(&generator::class_name(seed))?;
+            let expected =
+                answer.map_err(|end| io::Error::other(format!("seed {seed} on HotSpot: {end}\n{}", log.join("\n"))))?;
+            let first = runs.len();
+            for mode in (0..MODES.len()).filter(|&mode| matches!(modes, Modes::All) || mode == modes::mode_of(seed)) {
+                runs.push(self.run(seed, mode, &expected)?);
             }
-            if mode == EAGER {
-                counts = names.iter().map(|name| optimized_methods(&log, name)).collect();
+            if runs[first..].iter().all(|run| run.difference.is_none()) {
+                agreeing.insert(generator::class_name(seed));
             }
         }
-        Ok(counts)
+        self.remove_programs(&agreeing)?;
+        Ok(runs)
+    }
+
+    fn run(&mut self, seed: u64, mode: usize, expected: &str) -> io::Result<Run> {
+        let name = generator::class_name(seed);
+        let Reply { answer, log } = self.davits[mode].ask(&name)?;
+        let (compilations, rest): (Vec<_>, Vec<_>) = log.iter().partition(|line| line.contains(" bytes)   "));
+        let difference = match answer {
+            Ok(answer) if answer == expected => None,
+            Ok(answer) => Some(format!("HotSpot gave {expected}, and Davit {answer}")),
+            Err(end) => Some(rest.iter().take(REPORT_LINES).fold(end, |report, line| report + "\n  " + line)),
+        };
+        if difference.is_some() {
+            // The fault may have damaged the heap, for which a later seed must not be blamed.
+            self.davits[mode].restart();
+        }
+        let optimized_methods = MODES[mode].optimizes.then(|| optimized_methods(&compilations, &name));
+        Ok(Run { seed, options: MODES[mode].options, optimized_methods, difference })
+    }
+
+    fn remove_programs(&self, names: &BTreeSet<String>) -> io::Result<()> {
+        for file in self.folder.read_dir()? {
+            let file = file?;
+            if file.file_name().to_string_lossy().split(['.', '$']).next().is_some_and(|name| names.contains(name)) {
+                fs::remove_file(file.path())?;
+            }
+        }
+        Ok(())
     }
 }
 
 /// Under `-Xbatch` a thread waits for the code that it has asked for, and so runs it.
-fn optimized_methods(log: &str, class: &str) -> usize {
-    let prefix = format!(" 4       {class}::m");
-    let installed = log.lines().filter(|line| line.contains("bytes of code"));
-    installed
-        .filter_map(|line| line.split_once(&prefix)?.1.chars().next())
-        .collect::<std::collections::BTreeSet<_>>()
-        .len()
+fn optimized_methods(compilations: &[&String], class: &str) -> usize {
+    let prefix = format!(" 4       {class}");
+    let installed = compilations.iter().filter(|line| line.contains("bytes of code"));
+    installed.filter_map(|line| line.split_once(&prefix)?.1.split(' ').next()).collect::<BTreeSet<_>>().len()
 }
