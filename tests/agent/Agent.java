@@ -22,12 +22,10 @@ public class Agent implements ClassFileTransformer {
     if (name == null || !WATCHED.contains(name)) return null;
     System.out.println(Arrays.asList(name, module.getName(), loader == null, old, domain == null));
     String text = new String(bytes, StandardCharsets.ISO_8859_1).replace("original", "replaced");
-    if (loader == null) {
-      // Like many agents, this one loses the stack maps of the JDK's classes.
-      text = text.replace("StackMapTable", "StackMapsLost");
-      // A virtual thread may leave its carrier to another one meanwhile.
-      LockSupport.parkNanos(50_000_000);
-    }
+    // Like many agents, this one loses stack maps of the JDK's classes, which only JDK 25 notices.
+    if (name.endsWith("CRC32C")) text = text.replace("StackMapTable", "StackMapsLost");
+    // A virtual thread may leave its carrier to another one meanwhile.
+    if (loader == null) LockSupport.parkNanos(50_000_000);
     return text.getBytes(StandardCharsets.ISO_8859_1);
   }
 }

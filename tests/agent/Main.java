@@ -14,7 +14,13 @@ public class Main {
   public static void main(String[] args) throws Exception {
     ExecutorService executor = executor();
     Future<Long> first = executor.submit(() -> new Adler32().getValue());
-    Future<Long> second = executor.submit(() -> new CRC32C().getValue());
+    Future<Object> second = executor.submit(() -> {
+      try {
+        return new CRC32C().getValue();
+      } catch (VerifyError e) {
+        return "unverifiable";
+      }
+    });
     System.out.println("original " + first.get() + " " + second.get());
     executor.shutdown();
     System.out.println("size: " + Agent.instrumentation.getObjectSize(new int[5]));

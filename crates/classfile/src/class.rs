@@ -13,6 +13,8 @@ pub struct Version {
 
 impl Version {
     pub const OLDEST_MAJOR: u16 = 45;
+    /// The major version of JDK 25's classes.
+    pub const JAVA_25: u16 = 69;
     /// The minor version of a class that uses preview features.
     pub const PREVIEW_MINOR: u16 = u16::MAX;
 

@@ -22,9 +22,18 @@ pub struct Definition<'a> {
     /// The name that the class must have, or that a hidden class is given, in internal form.
     pub name: Option<Symbol<'a>>,
     pub bytes: Vec<u8>,
-    /// Whether a built-in loader read it from the JDK's image, or the JDK made it for one of its own classes.
-    pub is_from_jdk: bool,
+    pub origin: Origin,
     pub hidden: Option<Hidden>,
+}
+
+/// Who made a class file, which decides how far it is checked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// It was read from the JDK's image, or the JDK made it for one of its own classes.
+    Jdk,
+    /// An agent has transformed it.
+    Agent,
+    Program,
 }
 
 #[derive(Clone, Copy)]
@@ -37,7 +46,7 @@ pub struct Hidden {
 
 pub(crate) struct Source {
     pub bytes: Cow<'static, [u8]>,
-    pub is_trusted: bool,
+    pub origin: Origin,
     /// The class's module, unless its package already has one.
     pub module: ModuleRef,
 }
@@ -54,10 +63,8 @@ pub fn define_class(host: &mut dyn Host, definition: Definition) -> Result<Klass
 
 /// The first half of [`define_class`], after which the caller may fill in the class's mirror.
 pub fn derive_class(host: &mut dyn Host, definition: Definition) -> Result<Unpublished> {
-    let Definition { loader, name, bytes, is_from_jdk, hidden } = definition;
-    let is_trusted = is_from_jdk && loader.kind.is_builtin() && !host.registry().config.verify_jdk
-        || loader.kind == LoaderKind::Reflection;
-    let source = Source { bytes: bytes.into(), is_trusted, module: loader.unnamed_module() };
+    let Definition { loader, name, bytes, origin, hidden } = definition;
+    let source = Source { bytes: bytes.into(), origin, module: loader.unnamed_module() };
     let blueprint = plan(host, loader, name, source, hidden)?;
     // A class that is refused once it is built takes room until its loader dies, so only one that loses a race may be.
     if hidden.is_none() {
@@ -75,14 +82,16 @@ pub(crate) fn plan(
     source: Source,
     hidden: Option<Hidden>,
 ) -> Result<Blueprint> {
-    let registry = host.registry();
+    let (registry, origin) = (host.registry(), source.origin);
+    let is_trusted = origin == Origin::Jdk && loader.kind.is_builtin() && !registry.config.verify_jdk
+        || loader.kind == LoaderKind::Reflection;
     let mut storage = Storage::default();
     let bytes = match source.bytes {
         Cow::Borrowed(bytes) => bytes,
         Cow::Owned(bytes) => storage.keep(bytes),
     };
     let mut file =
-        registry.loading_time.on(|| parse(registry, bytes, name.unwrap_or("<Unknown>".into()), source.is_trusted))?;
+        registry.loading_time.on(|| parse(registry, bytes, name.unwrap_or("<Unknown>".into()), is_trusted))?;
     if let Some(name) = name.filter(|&name| name != file.name) {
         require!(hidden.is_some(), NO_CLASS_DEF_FOUND, "{name} (wrong name: {})", file.name);
         require!(is_binary_name(&name), CLASS_FORMAT, "Illegal class name \"{name}\" in class file {name}");
@@ -94,9 +103,8 @@ pub(crate) fn plan(
 
     let (superclass, interfaces) = load_supertypes(host, loader, &file, hidden.is_some())?;
     let package = loader.package_in(package_name, source.module);
-    let blueprint =
-        Blueprint { file, storage, loader, package, superclass, interfaces, hidden, is_trusted: source.is_trusted };
-    if !source.is_trusted {
+    let blueprint = Blueprint { file, storage, loader, package, superclass, interfaces, hidden, origin, is_trusted };
+    if !is_trusted {
         blueprint.check_supertypes()?;
     }
     Ok(blueprint)

@@ -21,8 +21,8 @@ use crate::method::basic_type;
 use crate::pointer::{Pointer, Storage};
 use crate::runtime_pool::RuntimePool;
 use crate::{
-    Annotations, Config, Error, Field, Hidden, Klass, KlassRef, LoaderKind, LoaderRef, Method, Package, Registry,
-    Result, Symbol, vtable,
+    Annotations, Config, Error, Field, Hidden, Klass, KlassRef, LoaderKind, LoaderRef, Method, Origin, Package,
+    Registry, Result, Symbol, vtable,
 };
 
 pub(crate) fn metadata_exhausted() -> Error {
@@ -79,6 +79,7 @@ impl Draft {
             access: AccessFlags::empty(),
             is_hidden: false,
             declares_default_methods: false,
+            origin: Origin::Jdk,
             is_trusted: true,
             is_reflection_accessor: false,
             version: Version::default(),
@@ -150,6 +151,7 @@ pub(crate) struct Blueprint {
     pub superclass: Option<KlassRef>,
     pub interfaces: Box<[KlassRef]>,
     pub hidden: Option<Hidden>,
+    pub origin: Origin,
     pub is_trusted: bool,
 }
 
@@ -199,7 +201,8 @@ impl Blueprint {
         klass.is_reflection_accessor = self.superclass.is_some_and(|superclass| superclass.is_reflection_accessor)
             || self.boot_name() == "jdk/internal/reflect/MagicAccessorImpl";
         klass.all_interfaces = self.all_interfaces();
-        (klass.superclass, klass.interfaces, klass.is_trusted) = (self.superclass, self.interfaces, self.is_trusted);
+        (klass.superclass, klass.interfaces) = (self.superclass, self.interfaces);
+        (klass.origin, klass.is_trusted) = (self.origin, self.is_trusted);
         (klass.access, klass.version, klass.this_index) = (self.file.access, self.file.version, self.file.this_index);
         (klass.pool, klass.attributes, klass.storage) = (self.file.pool, self.file.attributes, self.storage);
         Ok(draft.finish(registry))

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
+use davit_classfile::Version;
 use davit_layout::selector::{CACHE, UNCACHED};
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
@@ -151,8 +152,7 @@ impl InterfaceCall {
 /// Whether an `invokeinterface` that finds conflicting default methods says so. Before JDK 25 it finds no method, and
 /// throws `AbstractMethodError`, a subclass of the specified error. The version of `Object` tells the JDK.
 fn reports_conflicts_through_interfaces(receiver: KlassRef) -> bool {
-    const JAVA_25: u16 = 69;
-    receiver.ancestry().last().is_some_and(|object| object.version.major >= JAVA_25)
+    receiver.ancestry().last().is_some_and(|object| object.version.major >= Version::JAVA_25)
 }
 
 /// The one default method that `klass` inherits for `key`, if there is one.

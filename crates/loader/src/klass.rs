@@ -18,7 +18,7 @@ use crate::lookup::MemberTable;
 use crate::module::describe_origins;
 use crate::pointer::{Pointer, Storage};
 use crate::runtime_pool::RuntimePool;
-use crate::{Field, FieldRef, LoaderRef, Method, MethodRef, ModuleRef, Package, Symbol};
+use crate::{Field, FieldRef, LoaderRef, Method, MethodRef, ModuleRef, Origin, Package, Symbol};
 
 pub type KlassRef = Pointer<Klass>;
 
@@ -42,6 +42,7 @@ pub struct Klass {
     pub is_hidden: bool,
     /// Whether this is an interface that is initialized with the classes that implement it (JVMS 5.5).
     pub declares_default_methods: bool,
+    pub(crate) origin: Origin,
     /// Whether the class is the JDK's own, and so is not checked at all.
     pub(crate) is_trusted: bool,
     /// Whether this is a generated reflection accessor, which may reach private members.

@@ -1,6 +1,7 @@
 //! Linking (JVMS 5.4). Fields and vtables are laid out when a class is derived, and references are resolved when first
 //! used, which leaves verification and the loading constraints of overriding.
 
+use davit_classfile::Version;
 use smallvec::SmallVec;
 
 use crate::constraints::constrains_types;
@@ -8,7 +9,7 @@ use crate::dispatch::default_method;
 use crate::error::failure;
 use crate::lookup::MemberKey;
 use crate::verification::verify;
-use crate::{Host, KlassRef, LoaderKind, MethodRef, Registry, Result};
+use crate::{Host, KlassRef, LoaderKind, MethodRef, Origin, Registry, Result};
 
 /// Links a class and its supertypes. One that fails stays unlinked, and fails again in the same way.
 #[inline]
@@ -29,9 +30,11 @@ fn link_with_supertypes(host: &mut dyn Host, klass: KlassRef) -> Result<()> {
     Ok(())
 }
 
-/// Whatever the bootstrap loader defines is exempt, wherever it came from and whatever agents have made of it.
+/// Whatever the bootstrap loader defines is exempt, wherever it came from. From JDK 25 on, what agents make of it is not.
 fn needs_verification(registry: &Registry, klass: KlassRef) -> bool {
-    let is_exempt = klass.is_trusted || klass.loader.kind == LoaderKind::Boot && !registry.config.verify_jdk;
+    let is_suspect = registry.config.verify_jdk
+        || klass.origin == Origin::Agent && registry.newest_class_version >= Version::JAVA_25;
+    let is_exempt = klass.is_trusted || klass.loader.kind == LoaderKind::Boot && !is_suspect;
     !is_exempt && !registry.config.skip_verification
 }
 

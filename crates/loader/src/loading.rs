@@ -6,7 +6,7 @@ use davit_classfile::descriptor::{is_binary_name, is_class_name};
 use crate::definition::{self, Source};
 use crate::error::failure;
 use crate::method::basic_type;
-use crate::{Error, Host, KlassRef, LoaderKind, LoaderRef, Registry, Result, Symbol};
+use crate::{Error, Host, KlassRef, LoaderKind, LoaderRef, Origin, Registry, Result, Symbol};
 
 /// Loads a class, interface or array type that the VM needs. One that is missing is a `NoClassDefFoundError`.
 pub fn load_class(host: &mut dyn Host, loader: LoaderRef, name: impl AsRef<[u8]>) -> Result<KlassRef> {
@@ -57,8 +57,9 @@ fn load_boot_class(host: &mut dyn Host, name: Symbol) -> Result<Option<KlassRef>
     };
     let Some(found) = registry.boot_path.find(module.name.as_deref(), name)? else { return Ok(None) };
     let source = match host.transform_boot_class(name, &found.bytes) {
-        Some(changed) => Source { bytes: changed.into(), is_trusted: false, module },
-        None => Source { bytes: found.bytes, is_trusted: found.path.is_none() && !registry.config.verify_jdk, module },
+        Some(changed) => Source { bytes: changed.into(), origin: Origin::Agent, module },
+        None if found.path.is_some() => Source { bytes: found.bytes, origin: Origin::Program, module },
+        None => Source { bytes: found.bytes, origin: Origin::Jdk, module },
     };
     let klass = definition::plan(host, loader, Some(name), source, None)?.derive(host)?.publish_or_yield()?;
     let location = std::fmt::from_fn(|formatter| match (&found.path, &module.name) {

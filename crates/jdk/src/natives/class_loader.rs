@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Release;
 use std::sync::atomic::fence;
 
 use davit_loader::{
-    Definition, Hidden, LoaderKind, LoaderRef, Symbol, derive_class, find_class, link_class, nest_host,
+    Definition, Hidden, LoaderKind, LoaderRef, Origin, Symbol, derive_class, find_class, link_class, nest_host,
 };
 use davit_runtime::known::loader::{CLASS, ROOT_SET};
 use davit_runtime::known::{self, KnownClass, KnownField};
@@ -103,7 +103,8 @@ pub(crate) fn define_class(
     name: Option<Symbol>,
     bytes: Vec<u8>,
 ) -> Result<Handle> {
-    let definition = Definition { loader: loader_of(thread, loader), name, bytes, is_from_jdk: false, hidden: None };
+    let definition =
+        Definition { loader: loader_of(thread, loader), name, bytes, origin: Origin::Program, hidden: None };
     define(thread, definition, None, None, "__JVM_DefineClass__")
 }
 
@@ -118,7 +119,7 @@ fn define(
     if definition.hidden.is_none()
         && let Some(bytes) = agents::transform(thread, definition.loader, definition.name, domain, &definition.bytes)
     {
-        definition = Definition { bytes, is_from_jdk: false, ..definition };
+        definition = Definition { bytes, origin: Origin::Agent, ..definition };
     }
     let unpublished = thread.loading(|host| derive_class(host, definition))?;
     let class = mirror::of(thread, unpublished.klass())?;
@@ -141,9 +142,9 @@ fn define_from_source(
 ) -> Result<Handle> {
     let name = thread.get_nullable(name).map(internal_name);
     let source = thread.get_nullable(source).map_or_else(|| "__JVM_DefineClass__".into(), strings::to_text);
-    let is_from_jdk = source.starts_with("jrt:");
+    let origin = if source.starts_with("jrt:") { Origin::Jdk } else { Origin::Program };
     let (loader, name) = (loader_of(thread, loader), name.as_deref().map(Symbol));
-    define(thread, Definition { loader, name, bytes, is_from_jdk, hidden: None }, domain, None, source)
+    define(thread, Definition { loader, name, bytes, origin, hidden: None }, domain, None, source)
 }
 
 #[expect(clippy::too_many_arguments, reason = "the JDK declares them")]
@@ -197,8 +198,9 @@ fn define_for_lookup(
     let nest_host = (options & NESTMATE != 0).then(|| thread.loading(|host| nest_host(host, lookup))).transpose()?;
     let hidden = (options & HIDDEN != 0).then_some(Hidden { nest_host, is_strong: options & STRONG != 0 });
     let (loader, name) = (lookup.loader, thread.get_nullable(name).map(internal_name));
-    let (name, is_from_jdk) = (name.as_deref().map(Symbol), loader.kind == LoaderKind::Boot);
-    let class = define(thread, Definition { loader, name, bytes, is_from_jdk, hidden }, domain, data, lookup)?;
+    let name = name.as_deref().map(Symbol);
+    let origin = if loader.kind == LoaderKind::Boot { Origin::Jdk } else { Origin::Program };
+    let class = define(thread, Definition { loader, name, bytes, origin, hidden }, domain, data, lookup)?;
     let klass = mirror::klass(thread.get(class)).expect("a class was defined");
     if should_initialize { initialize(thread, klass) } else { thread.loading(|host| link_class(host, klass)) }?;
     Ok(class)
