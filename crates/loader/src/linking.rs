@@ -2,6 +2,7 @@
 //! used, which leaves verification and the loading constraints of overriding.
 
 use davit_classfile::Version;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::constraints::constrains_types;
@@ -51,9 +52,12 @@ fn constrain_overriding(registry: &Registry, klass: KlassRef) -> Result<()> {
         return Ok(());
     }
     let methods = klass.all_interfaces.iter().flat_map(|interface| interface.methods());
+    // Many interfaces may declare the same method, and each selection searches them all.
+    let mut targets = FxHashMap::default();
     for method in methods.filter(|&method| method.is_virtual() && constrains_types(method)) {
         let key = MemberKey::of(&method);
-        let Some(target) = klass.class_method(key).or_else(|| default_method(klass, key).ok()?) else { continue };
+        let select = || klass.class_method(key).or_else(|| default_method(klass, key).ok()?);
+        let Some(target) = *targets.entry((method.name, method.descriptor)).or_insert_with(select) else { continue };
         // HotSpot sees an override of what the superclass inherits from an interface before it looks at access.
         let inherited = || superclass.class_method(key).is_none() && superclass.is_subtype_of(method.holder);
         if target.holder == klass && inherited() {

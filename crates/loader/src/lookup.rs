@@ -138,12 +138,17 @@ impl KlassRef {
 
     /// The superinterface methods that no other superinterface overrides (JVMS 5.4.3.3).
     pub(crate) fn maximally_specific(self, key: MemberKey) -> SmallVec<[MethodRef; 2]> {
-        let mut found: SmallVec<[MethodRef; 2]> = SmallVec::new();
         let declared = self.all_interfaces.iter().filter_map(|interface| interface.method_for(key));
-        for method in declared.filter(|method| method.is_virtual()) {
-            // An interface comes after its own superinterfaces, so nothing found so far overrides this method.
-            found.retain(|earlier| !method.holder.is_subtype_of(earlier.holder));
-            found.push(method);
+        let mut found: SmallVec<[MethodRef; 2]> = declared.filter(|method| method.is_virtual()).collect();
+        if found.len() > 1 {
+            // An interface comes after its own superinterfaces, so one that is overridden adds none to the set.
+            let mut overridden = FxHashSet::default();
+            for method in found.iter().rev() {
+                if !overridden.contains(&method.holder) {
+                    overridden.extend(method.holder.all_interfaces.iter().copied());
+                }
+            }
+            found.retain(|method| !overridden.contains(&method.holder));
         }
         found
     }

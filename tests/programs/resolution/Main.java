@@ -191,6 +191,20 @@ public class Main {
     show("absent among many", () -> lookup.findStaticVarHandle(holder, "f7", short.class));
   }
 
+  /** Of many interfaces that declare one method, the last extends all the others. */
+  static void manyInterfaces() throws Throwable {
+    Loader outer = new Loader(null);
+    List<String> names = new ArrayList<>();
+    for (int i = 0; i <= 1000; i++) {
+      var face = new ClassBuilder(PUBLIC | INTERFACE | ABSTRACT, "I" + i, OBJECT, i == 1000 ? names : List.of());
+      outer.define(face.method(PUBLIC, "f", "(LI0;)Ljava/lang/Object;", code().op(LDC, face.string("I" + i)).op(ARETURN)));
+      names.add("I" + i);
+    }
+    Class<?> first = outer.loadClass("I0");
+    Class<?> all = new Loader(outer).define(new ClassBuilder(PUBLIC, "All", OBJECT, names).constructor());
+    say("most specific of many", first.getMethod("f", first).invoke(all.getConstructor().newInstance(), (Object) null));
+  }
+
   public static void main(String[] args) throws Throwable {
     handleConstants();
     firstOutcomeStands();
@@ -201,5 +215,6 @@ public class Main {
     hiddenClasses();
     protectedFromInterface();
     manyFields();
+    manyInterfaces();
   }
 }
