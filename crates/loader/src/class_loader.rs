@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use davit_gc::{Root, RootSet, Roots};
 use davit_layout::ObjRef;
 use parking_lot::{Mutex, RwLock};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::group::Group;
 use crate::module::Modules;
@@ -58,6 +58,8 @@ pub struct Loader {
     /// The classes of which this is an initiating loader. Arrays and hidden classes are not among them.
     pub(crate) dictionary: RwLock<FxHashMap<Symbol<'static>, KlassRef>>,
     pub(crate) modules: Mutex<Modules>,
+    /// The classes that each protection domain of this loader, by its number, has been allowed to use.
+    pub package_grants: Mutex<FxHashSet<(i64, KlassRef)>>,
     unnamed_module: OnceLock<Module>,
 }
 
@@ -75,6 +77,7 @@ impl Loader {
             group: Group::new(roots, kind.is_builtin(), object),
             dictionary: RwLock::default(),
             modules: Mutex::default(),
+            package_grants: Mutex::default(),
             unnamed_module: OnceLock::new(),
         });
         loader.unnamed_module.get_or_init(|| Module::new(Pointer::to(&loader), None));

@@ -29,6 +29,7 @@ fn needed_fields(class: Symbol) -> &'static [(&'static str, &'static str)] {
         ],
         b"java/lang/ClassLoader" => &[("vm_loader", "J"), ("root_set", "J")],
         b"jdk/internal/vm/Continuation" => &[("fiber", "J")],
+        b"java/security/ProtectionDomain" => &[("vm_id", "J")],
         b"java/lang/Module" => &[("vm_module", "J")],
         b"java/lang/invoke/MemberName" => &[("vmindex", "J")],
         b"java/lang/invoke/ResolvedMethodName" => &[("vmtarget", "J"), ("vmholder", "Ljava/lang/Class;")],

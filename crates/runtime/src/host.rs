@@ -1,21 +1,17 @@
 //! Class loading on a thread's behalf: the loader's way into Java, and its errors as exceptions.
 
-use std::sync::LazyLock;
-
 use davit_classfile::Symbol;
 use davit_gc::Cause;
-use davit_loader::{Definitions, Error, Failure, FieldRef, Host, KlassRef, LoaderRef, Registry};
+use davit_loader::{Definitions, Error, Failure, Host, KlassRef, LoaderRef, Registry};
 
 use crate::implicit::{self, Shortage};
 use crate::known::{self, KnownField, KnownMethod, throwable};
 use crate::{
-    Handle, Obj, Reference, Result, Thread, Thrown, call, call_virtual, collection, exception, mirror, monitor,
-    strings, throwables, vm,
+    Handle, Obj, Reference, Result, Thread, Thrown, call_virtual, collection, exception, mirror, monitor,
+    package_access, strings, throwables, vm,
 };
 
 static LOAD_CLASS: KnownMethod = known::loader::CLASS.method("loadClass", "(Ljava/lang/String;)Ljava/lang/Class;");
-static CHECK_PACKAGE_ACCESS: KnownMethod =
-    known::loader::CLASS.method("checkPackageAccess", "(Ljava/lang/Class;Ljava/security/ProtectionDomain;)V");
 static LOCK_MAP: KnownField<Reference> = known::loader::CLASS.field("parallelLockMap");
 
 impl Thread {
@@ -77,17 +73,6 @@ fn call_load_class(thread: &mut Thread, record: LoaderRef, name: Symbol) -> Resu
     class
 }
 
-fn has_security_manager(thread: &Thread) -> bool {
-    static FIELD: LazyLock<Option<FieldRef>> = LazyLock::new(|| {
-        let system = vm().classes.boot_loader().loaded_class("java/lang/System")?;
-        system.declared_field("security", "Ljava/lang/SecurityManager;")
-    });
-    // SAFETY: the mirror holds the field, which is a reference.
-    let manager =
-        |field: FieldRef| unsafe { mirror::existing(thread, field.holder)?.read_reference(field.offset as usize) };
-    FIELD.and_then(manager).is_some()
-}
-
 /// An exception as a failure that can be thrown again, if the bootstrap loader knows its class.
 fn describe(exception: Obj<'_>) -> Option<Failure> {
     let class = exception.klass().ancestry().find(|class| class.loader == vm().classes.boot_loader())?;
@@ -122,17 +107,7 @@ impl Host for Thread {
         loader: LoaderRef,
         klass: KlassRef,
     ) -> davit_loader::Result<()> {
-        let Some(loader) = Handle::from_root(loader.object()).filter(|_| has_security_manager(self)) else {
-            return Ok(());
-        };
-        let checked = self.scope(|thread| {
-            let domain =
-                mirror::existing(thread, referrer).and_then(|it| it.reference(&known::class::PROTECTION_DOMAIN));
-            let Some(domain) = domain.map(|domain| thread.handle(domain)) else { return Ok(()) };
-            let class = mirror::of(thread, klass.innermost())?;
-            call(thread, &CHECK_PACKAGE_ACCESS, &[loader.into(), class.into(), domain.into()]).map(drop)
-        });
-        checked.map_err(|Thrown| Error::Pending)
+        package_access::check(self, referrer, loader, klass).map_err(|Thrown| Error::Pending)
     }
 
     fn wrap_class_not_found(&mut self, name: Symbol) {

@@ -32,6 +32,7 @@ pub mod mirror;
 pub mod monitor;
 pub mod native;
 mod object;
+mod package_access;
 pub mod profile;
 pub mod registry;
 pub mod release;

@@ -16,6 +16,16 @@ public class Main {
     return System.getProperty(property, "unset");
   }
 
+  static class Early {
+    static Object use() { return sun.misc.SignalHandler.class; }
+  }
+
+  static class Late implements sun.misc.SignalHandler {
+    @Override public void handle(sun.misc.Signal signal) {}
+  }
+
+  static class Refused extends javax.naming.NamingException {}
+
   public static void main(String[] args) throws Exception {
     ProtectionDomain own = Main.class.getProtectionDomain();
     Policy.setPolicy(new Policy() {
@@ -25,6 +35,8 @@ public class Main {
       }
     });
     var nothing = new AccessControlContext(new ProtectionDomain[] {new ProtectionDomain(null, null)});
+    Security.setProperty("package.access", Security.getProperty("package.access") + ",javax.naming.");
+    Early.use();
     System.setSecurityManager(new SecurityManager());
 
     show("granted", () -> read("granted"));
@@ -41,6 +53,9 @@ public class Main {
     show("restricted package in code", () -> sun.misc.Unsafe.class);
     show("restricted package by name", () -> Class.forName("jdk.internal.misc.VM"));
     show("array of a restricted class", () -> Class.forName("[Lsun.misc.Signal;"));
+    show("restricted, but used before", () -> sun.misc.SignalHandler.class);
+    show("such a superinterface", () -> Late.class);
+    show("restricted superclass", () -> Refused.class);
     show("new loader", () -> new ClassLoader() {});
   }
 }

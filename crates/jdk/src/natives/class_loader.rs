@@ -122,9 +122,13 @@ fn define(
         definition = Definition { bytes, origin: Origin::Agent, ..definition };
     }
     let unpublished = thread.loading(|host| derive_class(host, definition))?;
-    let class = mirror::of(thread, unpublished.klass())?;
+    let klass = unpublished.klass();
+    let class = mirror::of(thread, klass)?;
     thread.get(class).set_reference(&known::class::PROTECTION_DOMAIN, thread.get_nullable(domain));
     thread.get(class).set_reference(&CLASS_DATA, thread.get_nullable(data));
+    for &supertype in klass.interfaces.iter().chain(&klass.superclass) {
+        thread.loading(|host| host.check_package_access(klass, klass.loader, supertype))?;
+    }
     vm().log.class_loaded(thread.loading(|_| unpublished.publish())?, source);
     Ok(class)
 }
