@@ -8,6 +8,7 @@ use davit_layout::ObjRef;
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::circularity::AwaitedSupertypes;
 use crate::group::Group;
 use crate::module::Modules;
 use crate::pointer::Pointer;
@@ -57,6 +58,7 @@ pub struct Loader {
     pub(crate) group: Group,
     /// The classes of which this is an initiating loader. Arrays and hidden classes are not among them.
     pub(crate) dictionary: RwLock<FxHashMap<Symbol<'static>, KlassRef>>,
+    pub(crate) awaited_supertypes: AwaitedSupertypes,
     pub(crate) modules: Mutex<Modules>,
     /// The classes that each protection domain of this loader, by its number, has been allowed to use.
     pub package_grants: Mutex<FxHashSet<(i64, KlassRef)>>,
@@ -76,6 +78,7 @@ impl Loader {
             parent_description,
             group: Group::new(roots, kind.is_builtin(), object),
             dictionary: RwLock::default(),
+            awaited_supertypes: AwaitedSupertypes::default(),
             modules: Mutex::default(),
             package_grants: Mutex::default(),
             unnamed_module: OnceLock::new(),

@@ -174,9 +174,15 @@ fn load_supertypes(
         host.definitions().subtypes.push((loader, file.name));
     }
     let mut load = |name: Symbol<'static>| {
-        let is_circular = host.definitions().subtypes.contains(&(loader, name)) && loader.loaded_class(name).is_none();
-        require!(!is_circular, CLASS_CIRCULARITY, "{name}");
-        load_class(host, loader, name)
+        if let Some(loaded) = loader.loaded_class(name) {
+            return Ok(loaded);
+        }
+        require!(!host.definitions().subtypes.contains(&(loader, name)), CLASS_CIRCULARITY, "{name}");
+        if is_hidden {
+            return load_class(host, loader, name);
+        }
+        let outcome = loader.awaited_supertypes.wait_for(file.name, name, || load_class(host, loader, name));
+        outcome.unwrap_or_else(|| Err(failure!(CLASS_CIRCULARITY, "{name}")))
     };
     let interfaces: Result<_> = file.interface_names().map(&mut load).collect();
     let supertypes = interfaces.and_then(|interfaces| Ok((file.super_name.map(load).transpose()?, interfaces)));

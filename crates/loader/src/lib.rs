@@ -8,6 +8,7 @@ mod access;
 mod annotations;
 mod array;
 mod boot_path;
+mod circularity;
 mod class_loader;
 mod constraints;
 mod definition;

@@ -6,6 +6,7 @@ import java.lang.invoke.MethodHandles;
 import java.lang.reflect.InvocationTargetException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
 import java.util.function.Function;
 import java.util.function.ToIntFunction;
 import support.ClassBuilder;
@@ -98,6 +99,18 @@ public class Main {
       return loader.define(plain(name));
     };
     show("first request", () -> get(user));
+  }
+
+  /** Two threads each hold the loader's lock for one of two classes that extend each other. */
+  static void cycleAcrossThreads() throws InterruptedException {
+    Loader loader = new Loader(null);
+    CountDownLatch locked = new CountDownLatch(2);
+    loader.finder = name -> {
+      locked.countDown();
+      unchecked(locked::await).run();
+      return loader.define(new ClassBuilder(PUBLIC, name, name.equals("C0") ? "C1" : "C0", List.of()));
+    };
+    parallel(2, id -> show("cycle across threads", () -> Class.forName("C" + id, false, loader)));
   }
 
   static void nests() {
@@ -209,6 +222,7 @@ public class Main {
     handleConstants();
     firstOutcomeStands();
     askedAgainWhileLoading();
+    cycleAcrossThreads();
     nests();
     overriding();
     constraints();
