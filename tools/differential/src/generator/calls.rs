@@ -32,12 +32,26 @@ impl Generator {
         self.observation(call, self.design.methods[method].result)
     }
 
+    /// A statement that calls one of the instance methods of a variable.
+    pub(super) fn call_on(&mut self, receiver: &str, class: usize) -> Option<String> {
+        let (design, mut methods) = (self.design.clone(), self.callable_methods());
+        methods.retain(|&it| !design.methods[it].is_static && design.is_subclass(class, design.methods[it].holder));
+        let index = self.pick_from(methods)?;
+        let call = format!("{receiver}.{}({})", design.methods[index].name, self.arguments(index, 0).join(", "));
+        Some(self.observation(call, design.methods[index].result))
+    }
+
+    /// The arguments of a call, which this counts.
+    fn arguments(&mut self, method: usize, depth: u32) -> Vec<String> {
+        self.call_counts[method] += 1;
+        self.scope.cost += self.scope.repeats * self.method_costs[method];
+        self.design.clone().methods[method].parameters.iter().map(|&ty| self.expression(ty, depth)).collect()
+    }
+
     fn call(&mut self, index: usize, depth: u32) -> String {
         let design = self.design.clone();
         let method @ Method { name, holder, .. } = &design.methods[index];
-        self.call_counts[index] += 1;
-        self.scope.cost += self.scope.repeats * self.method_costs[index];
-        let arguments: Vec<_> = method.parameters.iter().map(|&ty| self.expression(ty, depth)).collect();
+        let arguments = self.arguments(index, depth);
         // JDK 17's handles go on calling into a class that has failed to initialize, and what then happens is unspecified.
         let may_fail = design.initializers_may_fail && design.classes[*holder].role == Role::Initializing;
         if !may_fail && self.random.u32(..6) < self.features.weight(Feature::MethodHandles) {

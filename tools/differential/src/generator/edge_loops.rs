@@ -18,6 +18,8 @@ struct Shape {
     /// The step of a second counter, which starts at zero. If there is one, the index follows it.
     second_step: Option<i64>,
     is_inclusive: bool,
+    /// Without one the index starts at zero, so it needs a second counter.
+    has_offset: bool,
 }
 
 /// The values of a loop's variables for one run.
@@ -46,7 +48,8 @@ impl Shape {
     fn run(self, from: i64, turns: i64, scale: i64, first_index: i64) -> Run {
         let to = from.wrapping_add((turns - i64::from(self.is_inclusive)).wrapping_mul(self.stride));
         let first_counter = if self.second_step.is_some() { 0 } else { from };
-        Run { from, to, scale, offset: first_index.wrapping_sub(first_counter.wrapping_mul(scale)) }
+        let offset = if self.has_offset { first_index.wrapping_sub(first_counter.wrapping_mul(scale)) } else { 0 };
+        Run { from, to, scale, offset }
     }
 }
 
@@ -59,7 +62,8 @@ impl Generator {
 
     /// A run that stays in bounds and does not wrap around.
     fn usual_run(&mut self, shape: Shape, length: i64) -> Run {
-        let scale = self.pick(&[1, 1, 2, 3, -1, -2]);
+        let scale: i64 = self.pick(&[1, 1, 2, 3, -1, -2]);
+        let scale = if shape.has_offset { scale } else { scale.abs() * shape.index_step().signum() };
         let index_step = shape.index_step() * scale;
         let turns = ((length - 1) / index_step.abs()).min(12);
         let ((least, most), span) = (shape.range(), (turns + 1) * shape.stride.abs());
@@ -85,7 +89,9 @@ impl Generator {
         });
         let (scale, steps) = self.pick_from(splits)?;
         let from = if shape.stride > 0 { least } else { most };
-        Some(shape.run(from, steps.checked_add(1)?, scale * self.pick(&[1, -1]), length / 2))
+        // An index that starts at zero must wrap around to one, not to minus one.
+        let sign = if shape.has_offset { self.pick(&[1, -1]) } else { -shape.index_step().signum() };
+        Some(shape.run(from, steps.checked_add(1)?, scale * sign, length / 2))
     }
 
     fn unusual_run(&mut self, shape: Shape, usual: Run, length: i64) -> Run {
@@ -107,10 +113,12 @@ impl Generator {
         }
         // The first array type is a long one.
         let length = i64::from(self.design.arrays[0].length);
+        let second_step = self.pick(&[None, None, None, Some(1), Some(2), Some(3), Some(-3), Some(5)]);
         let shape = Shape {
             ty: self.pick(&[INT, INT, LONG]),
             stride: self.pick(&[1, 1, 1, 1, 2, 3, 5]) * self.pick(&[1, 1, -1]),
-            second_step: self.pick(&[None, None, None, Some(1), Some(2), Some(3), Some(-3), Some(5)]),
+            second_step,
+            has_offset: second_step.is_none() || self.random.bool(),
             is_inclusive: self.one_in(3),
         };
         let usual = self.usual_run(shape, length);
@@ -129,7 +137,10 @@ impl Generator {
             }
             code += &format!("{ty} {i}{name} = {value};\n");
         }
-        let index = format!("{i}{} * {i}Scale + {i}Offset", if shape.second_step.is_some() { "Second" } else { "" });
+        let mut index = format!("{i}{} * {i}Scale", if shape.second_step.is_some() { "Second" } else { "" });
+        if shape.has_offset {
+            index += &format!(" + {i}Offset");
+        }
         let check = match self.random.u8(..5) {
             0 => format!("Objects.checkIndex({index}, {})", shape.literal(length)),
             1 => format!("{array}[(int) Objects.checkIndex({index}, {array}.length)]"),

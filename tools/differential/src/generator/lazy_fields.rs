@@ -14,13 +14,17 @@ impl Generator {
         if let Type::Array(array) = field.ty { self.design.arrays[array].length.min(20) } else { 8 }
     }
 
-    /// Declares the field, its bounds, and the method that makes its value.
+    /// Declares the field, its bounds, the method that makes its value, and one that goes through the part in use.
     pub(super) fn lazy_field_members(&mut self, field: &Field) -> String {
         let (name, ty) = (&field.name, self.design.name(field.ty));
         let value = self.within(Scope { class: field.holder, ..Scope::closed() }, |g| g.new_value(field.ty));
+        let walk = self.within(Scope { class: field.holder, ..Scope::closed() }, |g| {
+            g.lazy_field_loop(name, g.capacity(field), |g| g.observation(name.clone(), field.ty) + "\n")
+        });
         format!(
             "public {ty} {name};\npublic int {name}Start, {name}End;\n\
-             public {ty} {name}() {{\nif ({name} == null) {name} = {value};\nreturn {name};\n}}\n"
+             public {ty} {name}() {{\nif ({name} == null) {name} = {value};\nreturn {name};\n}}\n\
+             public void {name}Walk() {{\n{walk}\n}}\n"
         )
     }
 
@@ -52,18 +56,25 @@ impl Generator {
                 let test = self.pick(&[" != null", "End > 0"]);
                 format!("if ({place}{test}) {{\n{}}}", self.use_lazy_value(&place, field.ty, depth))
             }
-            _ => {
-                let counter = self.fresh_name("i");
-                let header = match self.random.u8(..4) {
-                    0 => format!("int {counter} = {place}End - 1; {counter} >= {place}Start; {counter}--"),
-                    1 => format!("int {counter} = 0; {counter} < {place}End; {counter}++"),
-                    _ => format!("int {counter} = {place}Start; {counter} < {place}End; {counter}++"),
-                };
-                let body = self.loop_body(&counter, capacity, |g| g.use_lazy_value(&place, field.ty, depth));
-                format!("for ({header}) {{\n{body}}}")
+            // The callers of one method give it old and new objects, full and empty ones.
+            6..9 => {
+                let name = design.name(class);
+                let receivers = [owner.clone(), format!("new {name}()"), format!("new {name}(noise)")];
+                [(); 2].map(|()| format!("{}.{}Walk();", self.pick(&receivers), field.name)).join("\n")
             }
+            _ => self.lazy_field_loop(&place, capacity, |g| g.use_lazy_value(&place, field.ty, depth)),
         };
         Some(format!("{} {owner} = {object};\n{code}", design.name(class)))
+    }
+
+    fn lazy_field_loop(&mut self, place: &str, capacity: u32, body: impl FnOnce(&mut Self) -> String) -> String {
+        let counter = self.fresh_name("i");
+        let header = match self.random.u8(..4) {
+            0 => format!("int {counter} = {place}End - 1; {counter} >= {place}Start; {counter}--"),
+            1 => format!("int {counter} = 0; {counter} < {place}End; {counter}++"),
+            _ => format!("int {counter} = {place}Start; {counter} < {place}End; {counter}++"),
+        };
+        format!("for ({header}) {{\n{}}}", self.loop_body(&counter, capacity, body))
     }
 
     fn use_lazy_value(&mut self, place: &str, ty: Type, depth: u32) -> String {

@@ -42,6 +42,7 @@ const STATEMENTS: &[Rule<u32>] = &[
         Some(g.declaration(ty, &value))
     }),
     (2, Plugins, |_, _| Some("plugins.collect();".into())),
+    (4, Plugins, |g, _| g.use_around_collection()),
     (1, TypeTests, |g, _| g.class_observation()),
     (2, Plugins, |g, _| g.class_observation()),
     (3, VarHandles, |g, _| g.variable_handle_access()),
@@ -132,6 +133,22 @@ impl Generator {
         let check = if self.one_in(3) { format!("\nsee(Thread.holdsLock({lock}));") } else { String::new() };
         self.scope.declare(&lock, Type::Class(class), Access::Final);
         Some(format!("C{class} {lock} = {object};\nsynchronized ({lock}) {{\n{}}}{check}", self.block(depth)))
+    }
+
+    /// Uses an object before a collection and once after it. Only that last use keeps the object and its class alive.
+    fn use_around_collection(&mut self) -> Option<String> {
+        let plugin = self.design.classes_in(Role::Plugin).pop()?;
+        let class = self.design.classes[plugin].parent?;
+        let (name, ty) = (self.fresh_name("v"), Type::Class(class));
+        let object = self.plugin(ty)?;
+        let call = if self.one_in(4) { None } else { self.call_on(&name, class) };
+        let before = call.unwrap_or_else(|| format!("see({});", self.type_test(&name)));
+        let after = match self.random.u8(..4) {
+            0 => self.observation(name.clone(), ty),
+            1 => format!("see({});", self.type_test(&name)),
+            _ => format!("see({name}.getClass());"),
+        };
+        Some(format!("C{class} {name} = {object};\n{before}\nplugins.collect();\n{after}"))
     }
 
     fn class_observation(&mut self) -> Option<String> {
