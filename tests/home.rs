@@ -36,7 +36,9 @@ fn the_tools_of_a_home_and_their_children_run_on_davit() {
     assert!(tool("javac", &["-J--show-version", "Parent.java"]).contains("Davit"));
     tool("jar", &["cfe", "parent.jar", "Parent", "Parent.class"]);
     assert!(tool("java", &["-jar", "parent.jar"]).contains("Davit"));
-    assert!(tool("jshell", &["-J-Djava.util.prefs.userRoot=.", "snippets"]).contains("Davit 64-Bit Server VM42"));
+    assert!(
+        tool("jshell", &["-J-Djava.util.prefs.userRoot=.", "snippets"]).contains("Davit OpenJDK 64-Bit Server VM42")
+    );
 }
 
 #[test]

@@ -39,13 +39,6 @@ offset  size  content
 }
 
 #[test]
-fn hotspots_internal_beans_throw() {
-    let export = "--add-exports=java.management/sun.management=ALL-UNNAMED";
-    let output = succeed(davit().current_dir(&*FOLDER).args([export, "InternalBeans"]));
-    assert_eq!(output, "java.lang.UnsupportedOperationException\n".repeat(2));
-}
-
-#[test]
 fn statistics_count_what_the_program_did() {
     let report = run(davit().current_dir(&*FOLDER).args(["--stats", "Hoard", "counted.hprof"])).errors;
     let row = |name| report.lines().find_map(|line| line.trim().strip_prefix(name)).expect(name).trim();

@@ -6,15 +6,18 @@ mod beyond_hotspot;
 #[cfg(target_os = "linux")]
 mod exhaustion;
 mod explain;
+mod flags;
 mod foreign;
 mod home;
 mod inspection;
 mod intrinsics;
+mod jmx;
 mod jni;
 mod launcher;
 mod logging;
 mod math;
 mod passes;
+mod process;
 mod programs;
 mod support;
 mod tiers;

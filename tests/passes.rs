@@ -21,7 +21,9 @@ static DUMPS: LazyLock<PathBuf> = LazyLock::new(|| {
 
 fn before_and_after(method: &str, pass: &str) -> String {
     let mut dumps = DUMPS.read_dir().unwrap().map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
-    let dump = dumps.find(|dump| dump.starts_with(&format!("; Main::{method}, Optimized"))).expect("it is optimized");
+    let dump = dumps
+        .find(|dump| dump.starts_with(&format!("; Main::{method}, optimizing tier, entered at its start")))
+        .expect("it is optimized");
     let stages: Vec<_> = dump.split("; after ").skip(1).map(|stage| stage.split_once('\n').unwrap()).collect();
     let index = stages.iter().position(|stage| stage.0 == pass).expect("the pass has run");
     let (before, after) = (stages[index - 1].1, stages[index].1);

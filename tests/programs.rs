@@ -103,6 +103,7 @@ programs! {
     metaspace_exhaustion "-Xmx512m -XX:MaxMetaspaceSize=24m": mixed;
     method_handles "": mixed compiled stressed optimized deoptimized;
     method_selection "": mixed compiled;
+    monitoring "-XX:+UseG1GC -XX:G1ReservePercent=20 --add-exports=java.management/sun.management=ALL-UNNAMED": mixed;
     monitors "": mixed interpreted optimized deoptimized;
     mutated_classes "": mixed;
     object_model "-Xmx64m": mixed stressed;

@@ -43,6 +43,56 @@ fn flags_hold_a_method_in_a_lower_tier() {
     assert_eq!(levels("Main::mix", &["-XX:CompileThresholdScaling=10000"]), []);
     assert_eq!(levels("Main::mix", &["-XX:CompileCommand=exclude,Main::mix"]), []);
     assert_eq!(levels("Main::mix", &["-XX:CompileCommand=compileonly,Main::main"]), []);
+    assert_eq!(levels("Main::mix", &["-XX:CompileOnly=java/lang/String,Main.main"]), []);
+    assert_eq!(levels("Main::mix", &["-XX:CompileCommand=CompileThresholdScaling,Main::mix,10000.0"]), []);
+    assert_eq!(levels("Main::main @", &["-XX:-UseOnStackReplacement"]), []);
+}
+
+#[test]
+fn flags_bring_a_method_to_a_tier_sooner() {
+    assert_eq!(levels("Main::mix", &["-XX:-TieredCompilation"]), [4]);
+    assert_eq!(levels("Main::main @", &["-XX:-TieredCompilation"]), [4]);
+    let never = "-XX:CompileThresholdScaling=10000";
+    assert_eq!(levels("Main::mix", &[never, "-XX:CompileCommand=CompileThresholdScaling,Main::mix,0.0001"]), [3, 4]);
+    let by_calls_alone = "-XX:Tier4InvocationThreshold=1000000";
+    assert_eq!(levels("Main::mix", &[by_calls_alone, "-XX:Tier4CompileThreshold=1000"]), [3, 4]);
+}
+
+#[test]
+fn a_file_of_commands_may_have_comments_and_any_line_ends() {
+    let file = fresh_folder("tiers-commands").join("my commands");
+    fs::write(&file, "\u{feff}quiet\r\n\r\n# never\r\nexclude Main mix # this one\r\nexclude Main::main(I)\r\n")
+        .unwrap();
+    let option = format!("-XX:CompileCommandFile={}", file.display());
+    assert_eq!(levels("Main::mix", &[&option]), []);
+    assert_eq!(levels("Main::main @", &[&option]), [3, 4]);
+}
+
+#[test]
+fn a_blackhole_keeps_its_arguments() {
+    let allocates = |option| run(davit().args(["-Xbatch", option, "-cp"]).arg(&*CLASSES).arg("Sink")).output;
+    assert_eq!(allocates("-XX:CompileCommand=blackhole,Sink::consume"), "true\n");
+    assert_eq!(allocates("-XX:CompileCommand=quiet"), "false\n");
+}
+
+#[test]
+fn machine_code_is_printed_under_its_tier_and_entry() {
+    let output = run_with(&["-XX:CompileCommand=print,Main::main"]).output;
+    let listing = output.split_once("; Main::main, optimizing tier, entered at the loop at bytecode ").unwrap().1;
+    assert!(listing.lines().nth(1).unwrap().starts_with("0000  "), "{listing}");
+}
+
+#[test]
+fn a_dump_that_shows_nothing_says_why() {
+    let options = ["--dump-clif=Main::nix", "--explain=Main::mix", "-XX:CompileThresholdScaling=10000"];
+    let errors = run_with(&options).errors;
+    assert!(errors.contains("--dump-clif=Main::nix: no loaded method matches"), "{errors}");
+    let reason = errors.split_once("--explain=Main::mix: Main::mix was not compiled: it had ").unwrap().1;
+    assert!(
+        reason.ends_with(" calls and 0 loop turns, and the baseline tier needs 2000000 calls or 70000000 loop turns\n"),
+        "{reason}"
+    );
+    assert!(run_with(&["-Xint", "--dump-ssa=*"]).errors.contains("--dump-ssa=*: compilation is switched off"));
 }
 
 #[test]
@@ -55,6 +105,7 @@ fn inlining_is_reported_and_can_be_refused() {
     assert_eq!(verdict("-XX:FreqInlineSize=325"), "hot");
     assert_eq!(verdict("-XX:FreqInlineSize=5"), "too much bytecode");
     assert_eq!(verdict("-XX:CompileCommand=dontinline,Main::mix"), "not to be inlined");
+    assert_eq!(verdict("-XX:CompileCommand=inline,Main::mix"), "forced");
 }
 
 #[test]

@@ -11,6 +11,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
+        java: [17, 21, 25]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     steps:
@@ -18,6 +19,6 @@ jobs:
       - uses: actions/setup-java@v4
         with:
           distribution: temurin
-          java-version: 17
+          java-version: ${{ matrix.java }}
       - run: rustup toolchain install
       - run: cargo test

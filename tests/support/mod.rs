@@ -105,6 +105,11 @@ pub fn compile(folder: &str) -> PathBuf {
 
 /// Builds the C file `tests/<source>` into a library of the same name in `folder`.
 pub fn build_library(compiler: &str, source: &str, folder: &Path) {
+    build_linked_library(compiler, source, folder, &[]);
+}
+
+/// Like [`build_library`], with options for the linker.
+pub fn build_linked_library(compiler: &str, source: &str, folder: &Path, options: &[&str]) {
     let mut compiler = Command::new(compiler);
     compiler.args(["-shared", "-fPIC", "-O2", "-pthread", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]);
     for headers in ["", if OS == "macos" { "darwin" } else { OS }] {
@@ -112,7 +117,7 @@ pub fn build_library(compiler: &str, source: &str, folder: &Path) {
     }
     fs::create_dir_all(folder).unwrap();
     let (source, name) = (sources(source), Path::new(source).file_stem().unwrap().display());
-    succeed(compiler.arg(source).arg("-o").arg(folder.join(format!("lib{name}{DLL_SUFFIX}"))));
+    succeed(compiler.arg(source).args(options).arg("-o").arg(folder.join(format!("lib{name}{DLL_SUFFIX}"))));
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -5,10 +5,9 @@ use std::ops::Deref;
 
 use davit_flags::Options;
 use davit_jdk::launch;
-use davit_runtime::report_crashes;
+use davit_runtime::{Machine, console, report_crashes};
 
-use crate::launcher::with_environment_options;
-use crate::{Error, Java, java_home};
+use crate::{Error, Java, flag_listing, java_home, option_sources};
 
 /// The Java virtual machine of this process. The thread that starts it becomes Java's main thread.
 ///
@@ -26,16 +25,19 @@ impl Deref for Jvm {
 impl Jvm {
     /// Boots the JDK. Each option is one argument, as for `JNI_CreateJavaVM`: `-Xmx1g`, `--add-opens=a/b=c`.
     pub fn start(options: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, Error> {
-        let options = with_environment_options(options.into_iter().map(Into::into))?;
+        let options = option_sources::complete(options.into_iter().map(Into::into))?;
         Self::start_with(Options::parse(options).map_err(Error::new)?)
     }
 
-    pub(crate) fn start_with(options: Options) -> Result<Self, Error> {
+    pub(crate) fn start_with(mut options: Options) -> Result<Self, Error> {
         let java_home = java_home::find(options.flags.java_home.as_deref())?;
-        report_crashes();
-        // After the crash reporter, to which compiled code's fault handler passes the faults that are not its own.
-        let tiers = davit_jit::tiers(&options.flags).map_err(Error::new)?;
-        let thread = davit_jdk::boot(options, java_home, &davit_interpreter::BytecodeInterpreter, tiers);
+        console::configure(&options.flags);
+        options.warnings().for_each(console::warn);
+        let machine = Machine::fit(&mut options);
+        flag_listing::print_if_asked(&options);
+        report_crashes(&options.flags);
+        let tiers = davit_jit::tiers(&options).map_err(Error::new)?;
+        let thread = davit_jdk::boot(options, machine, java_home, &davit_interpreter::BytecodeInterpreter, tiers);
         thread.map(|_| Self(Java::of_this_thread())).map_err(Error::new)
     }
 
@@ -57,7 +59,7 @@ impl Jvm {
         davit_jdk::java_vm()
     }
 
-    /// Waits for all other threads but daemons to end, and then runs the shutdown hooks.
+    /// Waits for all other threads but daemons to end, runs the shutdown hooks, and stops the daemons for good.
     pub fn shut_down(self) {
         self.in_vm(davit_jdk::destroy);
     }

@@ -14,11 +14,17 @@
 //!
 //! [`Java`] has the calls, and gives Java native methods that are Rust closures.
 
+#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
+
 mod embedding;
 mod error;
+mod flag_listing;
+mod invocation;
 mod java_home;
 mod jvm;
 mod launcher;
+mod option_sources;
+mod words;
 
 use std::path::PathBuf;
 

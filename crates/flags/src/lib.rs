@@ -4,14 +4,20 @@
 //! parses all of them from the strings that `java` and `JNI_CreateJavaVM` take.
 
 mod error;
-mod ignored;
+mod flag;
 mod log;
+mod meaningless;
 mod options;
+mod settings;
+mod sizing;
 mod table;
 mod value;
 
 pub use error::OptionError;
-pub use log::{Decoration, LogOutput, LogRequest, Topic};
+pub use flag::{Flag, Spelling};
+pub use log::{Decoration, LogOutput, LogRequest, Rotation, Topic};
 pub use options::{Agent, AssertionRule, MIN_STACK_SIZE, Options};
-pub use table::{FLAGS, Flag, Flags, Setting, Spelling};
+pub use settings::{Origin, Setting};
+pub use sizing::MemoryLimits;
+pub use table::{FLAGS, Flags, ManageableFlags};
 pub use value::Stress;

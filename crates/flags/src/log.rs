@@ -1,6 +1,8 @@
-//! `-Xlog:selectors:output:decorators`. Selectors and decorators that Davit has no use for select and add nothing.
+//! `-Xlog:selectors:output:decorators:rotation`. Selectors and decorators that Davit has no use for select and add nothing.
 
 use std::path::PathBuf;
+
+use crate::value::parse_size;
 
 /// What the VM can log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +55,7 @@ const DECORATIONS: [(Decoration, &[&str]); 7] = [
 pub enum LogOutput {
     Stdout,
     Stderr,
+    /// In the name, `%p` stands for the process's number and `%t` for the time of the start.
     File(PathBuf),
 }
 
@@ -62,45 +65,84 @@ pub struct LogRequest {
     pub output: LogOutput,
     pub topics: Vec<Topic>,
     pub decorations: Vec<Decoration>,
+    pub rotation: Rotation,
 }
+
+/// When a log file is put aside for a new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rotation {
+    /// How many older files are kept. With none, the file is overwritten at the start and then only grows.
+    pub file_count: u32,
+    /// In bytes; zero sets no limit.
+    pub file_size: u64,
+}
+
+const MAX_FILE_COUNT: u32 = 1000;
 
 impl LogRequest {
     pub fn new(output: LogOutput) -> Self {
-        Self { output, topics: Vec::new(), decorations: vec![Decoration::Uptime, Decoration::Level, Decoration::Tags] }
+        let decorations = vec![Decoration::Uptime, Decoration::Level, Decoration::Tags];
+        Self { output, topics: Vec::new(), decorations, rotation: Rotation { file_count: 5, file_size: 20 << 20 } }
     }
 }
 
-/// Applies what follows `-Xlog:`.
-pub(crate) fn configure(requests: &mut Vec<LogRequest>, setting: &str) {
+/// Applies what follows `-Xlog:`, or says what was expected.
+pub(crate) fn configure(requests: &mut Vec<LogRequest>, setting: &str) -> Result<(), String> {
     if setting == "disable" {
-        return requests.clear();
+        requests.clear();
+        return Ok(());
     }
-    let mut parts = setting.split(':').map(|part| Some(part).filter(|part| !part.is_empty()));
-    let [selectors, output, decorators] = [(); 3].map(|()| parts.next().flatten());
+    let mut is_quoted = false;
+    let parts = setting.split(|letter| {
+        is_quoted ^= letter == '"';
+        letter == ':' && !is_quoted
+    });
+    let mut parts = parts.map(|part| Some(part).filter(|part| !part.is_empty()));
+    let [selectors, output, decorators, rotation] = [(); 4].map(|()| parts.next().flatten());
     let output = match output.unwrap_or("stdout") {
         "stdout" => LogOutput::Stdout,
         "stderr" => LogOutput::Stderr,
-        file => {
-            let path = file.strip_prefix("file=").unwrap_or(file).trim_matches('"');
-            LogOutput::File(path.replace("%p", &std::process::id().to_string()).into())
-        }
+        file => LogOutput::File(file.strip_prefix("file=").unwrap_or(file).trim_matches('"').into()),
     };
-    let index = requests.iter().position(|request| request.output == output).unwrap_or_else(|| {
-        requests.push(LogRequest::new(output));
-        requests.len() - 1
-    });
-    let request = &mut requests[index];
-    for selector in selectors.unwrap_or("all").split(',') {
+    select(requests, output.clone(), selectors.unwrap_or("all"));
+    let request = request_for(requests, output);
+    if let Some(decorators) = decorators {
+        let is_named = |names: &[&str]| decorators.split(',').any(|name| names.contains(&name));
+        request.decorations = DECORATIONS.iter().filter(|(_, names)| is_named(names)).map(|row| row.0).collect();
+    }
+    for option in rotation.unwrap_or_default().split(',') {
+        match option.split_once('=') {
+            Some(("filecount", count)) => {
+                let count = count.parse().ok().filter(|&count| count <= MAX_FILE_COUNT);
+                request.rotation.file_count = count.ok_or(format!("a filecount from 0 to {MAX_FILE_COUNT}"))?;
+            }
+            Some(("filesize", size)) => {
+                request.rotation.file_size = parse_size(size).ok_or("a filesize such as 20m")?
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Adds topics to an output, or takes them from it.
+pub(crate) fn select(requests: &mut Vec<LogRequest>, output: LogOutput, selectors: &str) {
+    let request = request_for(requests, output);
+    for selector in selectors.split(',') {
         let (selector, level) = selector.split_once('=').unwrap_or((selector, "info"));
         request.topics.retain(|topic| !topic.is_selected_by(selector));
         if ["info", "debug", "trace"].contains(&level) {
             request.topics.extend(Topic::ALL.into_iter().filter(|topic| topic.is_selected_by(selector)));
         }
     }
-    if let Some(decorators) = decorators {
-        let is_named = |names: &[&str]| decorators.split(',').any(|name| names.contains(&name));
-        request.decorations = DECORATIONS.iter().filter(|(_, names)| is_named(names)).map(|row| row.0).collect();
-    }
+}
+
+fn request_for(requests: &mut Vec<LogRequest>, output: LogOutput) -> &mut LogRequest {
+    let index = requests.iter().position(|request| request.output == output).unwrap_or_else(|| {
+        requests.push(LogRequest::new(output));
+        requests.len() - 1
+    });
+    &mut requests[index]
 }
 
 #[cfg(test)]
@@ -109,7 +151,7 @@ mod tests {
 
     fn configured(settings: &[&str]) -> Vec<LogRequest> {
         let mut requests = Vec::new();
-        settings.iter().for_each(|setting| configure(&mut requests, setting));
+        settings.iter().for_each(|setting| configure(&mut requests, setting).unwrap());
         requests
     }
 
@@ -124,8 +166,9 @@ mod tests {
 
     #[test]
     fn outputs_have_their_own_decorations() {
-        let requests = configured(&["gc:file=gc.log:tags,time:filecount=5", "gc::none"]);
-        assert_eq!(requests[0].output, LogOutput::File("gc.log".into()));
+        let requests = configured(&["gc:file=\"g:c.log\":tags,time:filecount=3,filesize=1k", "gc::none"]);
+        assert_eq!(requests[0].output, LogOutput::File("g:c.log".into()));
+        assert_eq!(requests[0].rotation, Rotation { file_count: 3, file_size: 1024 });
         assert_eq!(requests[0].decorations, [Decoration::Time, Decoration::Tags]);
         assert_eq!((&requests[1].output, requests[1].decorations.len()), (&LogOutput::Stdout, 0));
     }

@@ -5,8 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use crate::error::closest;
+use crate::flag::OtherFlag;
+use crate::settings::{Given, Origin, hotspot_names};
 use crate::value::Value;
-use crate::{FLAGS, Flag, Flags, LogRequest, OptionError, Setting, Spelling, ignored, log};
+use crate::{FLAGS, Flag, Flags, LogOutput, LogRequest, OptionError, Spelling, Topic, log, meaningless};
 
 /// Options that are short for flags, with the values that they give them.
 const SHORTHANDS: &[(&str, &[(&str, &str)])] = &[
@@ -14,6 +16,7 @@ const SHORTHANDS: &[(&str, &[(&str, &str)])] = &[
     ("-Xmixed", &[("UseInterpreter", "true"), ("UseCompiler", "true")]),
     ("-Xcomp", &[("UseInterpreter", "false"), ("UseCompiler", "true"), ("BackgroundCompilation", "false")]),
     ("-Xbatch", &[("BackgroundCompilation", "false")]),
+    ("-Xcheck:jni", &[("CheckJNICalls", "true")]),
     ("-Xrs", &[("ReduceSignalUsage", "true")]),
     ("-Xverify", &[("BytecodeVerificationLocal", "true"), ("BytecodeVerificationRemote", "true")]),
     ("-Xverify:all", &[("BytecodeVerificationLocal", "true"), ("BytecodeVerificationRemote", "true")]),
@@ -45,14 +48,6 @@ const CHOICE_OPTIONS: &[(&str, &str, &[&str])] = &[
     ("--sun-misc-unsafe-memory-access", "sun.misc.unsafe.memory.access", &["allow", "warn", "debug", "deny"]),
 ];
 
-/// Flags of HotSpot that cannot be set, but which libraries read to work out the sizes of objects.
-const LAYOUT_FACTS: [(&str, &str, &str); 4] = [
-    ("ObjectAlignmentInBytes", "int", "8"),
-    ("UseCompactObjectHeaders", "bool", "false"),
-    ("UseCompressedClassPointers", "bool", "true"),
-    ("UseCompressedOops", "bool", "true"),
-];
-
 /// More spellings that a misspelt option may be near.
 const OTHER_OPTIONS: &[&str] =
     &["--enable-preview", "--class-path", "-classpath", "--module", "-version", "--version", "-javaagent", "--help"];
@@ -73,7 +68,7 @@ pub struct AssertionRule {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Agent(pub OsString);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Options {
     pub flags: Flags,
     /// System properties in the platform's encoding, each name once.
@@ -91,8 +86,9 @@ pub struct Options {
     pub logs: Vec<LogRequest>,
     /// The options as they were given.
     pub arguments: Vec<OsString>,
-    /// The names of the flags that the options set.
-    pub given_flags: Vec<&'static str>,
+    pub(crate) given: Given,
+    /// Warnings about options that are not flags.
+    pub(crate) remarks: Vec<String>,
 }
 
 impl Options {
@@ -110,29 +106,28 @@ impl Options {
         if (1..options.flags.initial_heap_size).contains(&options.flags.max_heap_size) {
             return Err(OptionError::InitialHeapTooLarge);
         }
-        if options.flags.max_direct_memory_size != 0 {
-            options.set_property("sun.nio.MaxDirectMemorySize", options.flags.max_direct_memory_size.to_string());
-        }
-        if options.flags.print_gc {
-            log::configure(&mut options.logs, "gc");
-        }
+        options.follow_flags();
         Ok(Self { arguments, ..options })
     }
 
-    /// The flags that have HotSpot's names, in the order of those.
-    pub fn settings(&self) -> Vec<Setting> {
-        let flags = FLAGS.iter().filter(|flag| flag.spelling == Spelling::HotSpot);
-        let setting = |flag: &Flag| Setting {
-            name: flag.name,
-            type_name: flag.type_name,
-            value: (flag.get)(&self.flags),
-            is_given: self.given_flags.contains(&flag.name),
-        };
-        let fact =
-            |(name, type_name, value): (_, _, &str)| Setting { name, type_name, value: value.into(), is_given: false };
-        let mut settings: Vec<_> = flags.map(setting).chain(LAYOUT_FACTS.map(fact)).collect();
-        settings.sort_by_key(|setting| setting.name);
-        settings
+    /// Sets the properties, modules and logs through which some flags take effect.
+    fn follow_flags(&mut self) {
+        if self.flags.max_direct_memory_size != 0 {
+            self.set_property("sun.nio.MaxDirectMemorySize", self.flags.max_direct_memory_size.to_string());
+        }
+        if self.is_given("AutoBoxCacheMax") {
+            self.set_property("java.lang.Integer.IntegerCache.high", self.flags.auto_box_cache_max.to_string());
+        }
+        let is_for_management = |(name, _): &(OsString, _)| name.as_bytes().starts_with(b"com.sun.management");
+        self.flags.management_server |= self.properties.iter().any(is_for_management);
+        if self.flags.management_server {
+            self.add_modules("jdk.management.agent");
+        }
+        // With `-Xloggc`, these flags speak of its file.
+        let has_file = self.logs.iter().any(|log| log.output != LogOutput::Stdout && log.topics.contains(&Topic::Gc));
+        if (self.flags.print_gc || self.flags.print_gc_details) && !has_file {
+            log::select(&mut self.logs, LogOutput::Stdout, "gc");
+        }
     }
 
     /// Whether `name` is a module option, which takes a value.
@@ -174,7 +169,10 @@ impl Options {
         let (name, value) = split_at_equals(argument);
         if let Some(property) = after("-D") {
             let (name, value) = split_at_equals(property);
-            self.set_property(name, value.unwrap_or_default());
+            match MODULE_OPTIONS.iter().find(|(_, own)| name.as_bytes().starts_with(own.as_bytes())) {
+                Some((option, _)) => self.remarks.push(format!("-D{} is ignored; use {option}", name.display())),
+                None => self.set_property(name, value.unwrap_or_default()),
+            }
         } else if let Some(paths) = after("-Xbootclasspath/a:") {
             self.boot_class_path_append.extend(std::env::split_paths(paths));
         } else if let Some(agent) = after("-javaagent:") {
@@ -205,17 +203,21 @@ impl Options {
             return self.apply_hotspot_flag(option, setting);
         }
         if let Some((_, settings)) = SHORTHANDS.iter().find(|(name, _)| *name == option) {
-            return settings.iter().try_for_each(|(name, value)| self.set_known(option, name, value));
+            return settings.iter().try_for_each(|(name, value)| self.set_hotspot_flag(option, name, value));
         }
         if let Some((prefix, name)) = SIZE_SHORTHANDS.iter().find(|(prefix, _)| option.starts_with(prefix)) {
-            return self.set_known(option, name, &option[prefix.len()..]);
+            return self.set_hotspot_flag(option, name, &option[prefix.len()..]);
         }
         if let Some(size) = option.strip_prefix("-Xss") {
             return self.set_stack_size(option, size);
         }
         let (name, value) = option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value)));
         if let Some(flag) = name.strip_prefix("--").and_then(|name| Flag::find(Spelling::Davit, name)) {
-            return self.set(option, flag, value.unwrap_or(if flag.is_boolean() { "true" } else { "" }));
+            let bad_value = |expected| OptionError::BadValue { option: option.to_owned(), name: flag.name, expected };
+            return match value.or(flag.is_boolean().then_some("true")) {
+                None | Some("") => Err(bad_value("a value after =".to_owned())),
+                Some(value) => flag.set(&mut self.flags, value).map_err(bad_value),
+            };
         }
         if let Some(&(name, property, choices)) = CHOICE_OPTIONS.iter().find(|row| row.0 == name) {
             let bad_value =
@@ -231,17 +233,20 @@ impl Options {
             ("--enable-preview", None) => self.enable_preview = true,
             ("--finalization=enabled", None) => self.finalization_disabled = false,
             ("--finalization=disabled", None) => self.finalization_disabled = true,
-            ("-verbose", None | Some("class")) => log::configure(&mut self.logs, "class+load,class+unload"),
-            ("-verbose", Some("gc")) => log::configure(&mut self.logs, "gc"),
-            ("-Xlog", setting) => log::configure(&mut self.logs, setting.unwrap_or_default()),
-            ("-Xloggc", Some(file)) => log::configure(&mut self.logs, &format!("gc:file={file}")),
+            ("-verbose", None | Some("class")) => {
+                log::select(&mut self.logs, LogOutput::Stdout, "class+load,class+unload")
+            }
+            ("-verbose", Some("gc")) => log::select(&mut self.logs, LogOutput::Stdout, "gc"),
+            ("-Xlog", setting) => log::configure(&mut self.logs, setting.unwrap_or_default())
+                .map_err(|expected| OptionError::BadValue { option: option.to_owned(), name: "-Xlog", expected })?,
+            ("-Xloggc", Some(file)) => log::select(&mut self.logs, LogOutput::File(file.into()), "gc"),
             ("-agentlib" | "-agentpath" | "-Xrunjdwp", _) => {
                 return unsupported("Davit runs no native agents, the debugger's among them; -javaagent works");
             }
             ("-Xbootclasspath" | "-Xbootclasspath/p", _) => return unsupported("only -Xbootclasspath/a: is left"),
-            ("-XstartOnFirstThread", None) => return unsupported("Davit runs main on a thread of its own"),
+            ("-XstartOnFirstThread", None) => return unsupported("only the launcher on macOS takes it"),
             ("-Xshare", Some("dump")) => return unsupported("Davit has no class data archive"),
-            _ if ignored::is_ignored_option(option) => {}
+            _ if meaningless::is_meaningless_option(option) => {}
             _ => return Err(OptionError::Unrecognized { option: option.to_owned(), suggestion: similar_option(name) }),
         }
         Ok(())
@@ -251,28 +256,25 @@ impl Options {
         let (name, value) = match setting.split_at_checked(1) {
             Some(("+", name)) => (name, "true"),
             Some(("-", name)) => (name, "false"),
-            _ => setting.split_once('=').unwrap_or((setting, "")),
+            // The options of the Flight Recorder may follow a colon, or be left out.
+            _ if setting == "StartFlightRecording" => (setting, "default"),
+            _ => setting.split_once(['=', ':']).unwrap_or((setting, "")),
         };
+        self.set_hotspot_flag(option, name, value)
+    }
+
+    fn set_hotspot_flag(&mut self, option: &str, name: &str, value: &str) -> Result<(), OptionError> {
+        let bad_value = |name| move |expected| OptionError::BadValue { option: option.to_owned(), name, expected };
         if let Some(flag) = Flag::find(Spelling::HotSpot, name) {
-            return self.set(option, flag, value);
+            flag.set(&mut self.flags, value).map_err(bad_value(flag.name))?;
+            self.given.record(flag.name, value.to_owned(), Origin::CommandLine);
+        } else if let Some(flag) = OtherFlag::find(name) {
+            self.given.record(flag.name, flag.parse(value).map_err(bad_value(flag.name))?, Origin::CommandLine);
+        } else {
+            let suggestion = closest(name, hotspot_names()).map(str::to_owned);
+            return Err(OptionError::UnrecognizedFlag { name: name.to_owned(), suggestion });
         }
-        // Flight recorder options put a colon after the name.
-        if ignored::flag_names().any(|ignored| name.split(':').next() == Some(ignored)) {
-            return Ok(());
-        }
-        let known = FLAGS.iter().filter(|flag| flag.spelling == Spelling::HotSpot).map(|flag| flag.name);
-        let suggestion = closest(name, ignored::flag_names().chain(known)).map(str::to_owned);
-        Err(OptionError::UnrecognizedFlag { name: name.to_owned(), suggestion })
-    }
-
-    fn set_known(&mut self, option: &str, name: &str, value: &str) -> Result<(), OptionError> {
-        self.set(option, Flag::find(Spelling::HotSpot, name).expect("shorthands name flags of the table"), value)
-    }
-
-    fn set(&mut self, option: &str, flag: &'static Flag, value: &str) -> Result<(), OptionError> {
-        self.given_flags.push(flag.name);
-        let bad_value = |expected| OptionError::BadValue { option: option.to_owned(), name: flag.name, expected };
-        (flag.set)(&mut self.flags, value).map_err(bad_value)
+        Ok(())
     }
 
     fn set_stack_size(&mut self, option: &str, size: &str) -> Result<(), OptionError> {
@@ -281,7 +283,7 @@ impl Options {
             let expected = format!("a size from {}k to 1g", MIN_STACK_SIZE >> 10);
             return Err(OptionError::BadValue { option: option.to_owned(), name: "-Xss", expected });
         }
-        self.set_known(option, "ThreadStackSize", &bytes.div_ceil(1024).to_string())
+        self.set_hotspot_flag(option, "ThreadStackSize", &bytes.div_ceil(1024).to_string())
     }
 
     fn add_assertion_rule(&mut self, scope: Option<&str>, enabled: bool) {

@@ -1,91 +1,18 @@
-//! The one table of flags, which drives parsing, help and `-XX:+PrintFlagsFinal`.
+//! The one table of flags, which drives parsing, help, `-XX:+PrintFlagsFinal` and `HotSpotDiagnosticMXBean`.
+//!
+//! Each of HotSpot's flags is honoured, not provided, or without meaning here.
 
 use std::path::PathBuf;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
+use crate::flag::{Flag, Setter, Spelling, Unprovided, flags};
 use crate::value::{Stress, Value};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Spelling {
-    /// `-XX:+Name`, `-XX:-Name` or `-XX:Name=value`.
-    HotSpot,
-    /// `--name` or `--name=value`.
-    Davit,
-}
-
-/// A row of the table.
-pub struct Flag {
-    pub name: &'static str,
-    pub spelling: Spelling,
-    pub type_name: &'static str,
-    pub help: &'static str,
-    /// The flag's value as text.
-    pub get: fn(&Flags) -> String,
-    /// Sets the value, or describes the values that would do.
-    pub(crate) set: fn(&mut Flags, &str) -> Result<(), String>,
-}
-
-impl Flag {
-    pub fn find(spelling: Spelling, name: &str) -> Option<&'static Self> {
-        FLAGS.iter().find(|flag| flag.spelling == spelling && flag.name == name)
-    }
-
-    pub fn is_boolean(&self) -> bool {
-        self.type_name == bool::TYPE_NAME
-    }
-
-    /// How the flag is written, as in `-XX:NewRatio=<value>`.
-    pub fn usage(&self) -> String {
-        match (self.spelling, self.is_boolean()) {
-            (Spelling::HotSpot, true) => format!("-XX:[+-]{}", self.name),
-            (Spelling::HotSpot, false) => format!("-XX:{}=<value>", self.name),
-            (Spelling::Davit, true) => format!("--{}", self.name),
-            (Spelling::Davit, false) => format!("--{}=<value>", self.name),
-        }
-    }
-}
-
-/// A flag's value in one VM.
-pub struct Setting {
-    pub name: &'static str,
-    pub type_name: &'static str,
-    pub value: String,
-    /// Whether an option set it.
-    pub is_given: bool,
-}
-
-macro_rules! flags {
-    ($(#[doc = $help:literal] $spelling:ident $name:literal $field:ident: $type:ty = $default:expr $(, $range:expr)?;)*) => {
-        #[derive(Clone, Debug)]
-        pub struct Flags {
-            $(#[doc = $help] pub $field: $type,)*
-        }
-
-        impl Default for Flags {
-            fn default() -> Self {
-                Self { $($field: $default,)* }
-            }
-        }
-
-        pub static FLAGS: &[Flag] = &[$(Flag {
-            name: $name,
-            spelling: Spelling::$spelling,
-            type_name: <$type>::TYPE_NAME,
-            help: $help.trim_ascii(),
-            get: |flags| flags.$field.text(),
-            set: |flags, text| {
-                if flags.$field.assign(text).is_some() $(&& $range.contains(&flags.$field))? {
-                    return Ok(());
-                }
-                Err([<$type>::EXPECTED.to_owned(), $(format!("from {} to {}", $range.start(), $range.end()))?].join(" "))
-            },
-        },)*];
-    };
-}
 
 const MEGABYTE: usize = 1 << 20;
 const MAX_COUNT: u32 = i32::MAX as u32;
 
 flags! {
+fixed {
     /// The largest size of the heap (-Xmx); 0 takes it from MaxRAMPercentage.
     HotSpot "MaxHeapSize" max_heap_size: usize = 0;
     /// The heap may grow this large without a full collection (-Xms); 0 leaves it to the collector.
@@ -100,6 +27,16 @@ flags! {
     HotSpot "MinRAMPercentage" min_ram_percentage: f64 = 50.0, 0.0..=100.0;
     /// The default initial heap, as a percentage of memory.
     HotSpot "InitialRAMPercentage" initial_ram_percentage: f64 = 0.0, 0.0..=100.0;
+    /// Sets MaxRAMPercentage to 100 divided by this, unless that is given.
+    HotSpot "MaxRAMFraction" max_ram_fraction: u32 = 4, 1..=MAX_COUNT;
+    /// Sets MinRAMPercentage to 100 divided by this, unless that is given.
+    HotSpot "MinRAMFraction" min_ram_fraction: u32 = 2, 1..=MAX_COUNT;
+    /// Sets InitialRAMPercentage to 100 divided by this, unless that is given.
+    HotSpot "InitialRAMFraction" initial_ram_fraction: u32 = 64, 1..=MAX_COUNT;
+    /// Make the default largest heap half of memory.
+    HotSpot "AggressiveHeap" aggressive_heap: bool = false;
+    /// The most that the default largest heap may be; 0 sets no limit.
+    HotSpot "ErgoHeapSizeLimit" ergo_heap_size_limit: usize = 0;
     /// The young generation takes at most one part of the heap to this many of the old.
     HotSpot "NewRatio" new_ratio: u32 = 2, 0..=MAX_COUNT;
     /// Eden's room is this many times a survivor space's.
@@ -114,12 +51,26 @@ flags! {
     HotSpot "DisableExplicitGC" disable_explicit_gc: bool = false;
     /// Exit with status 3 when the heap or the metadata space runs out.
     HotSpot "ExitOnOutOfMemoryError" exit_on_out_of_memory_error: bool = false;
+    /// End the VM as a crash does when the heap or the metadata space runs out.
+    HotSpot "CrashOnOutOfMemoryError" crash_on_out_of_memory_error: bool = false;
+    /// Shell commands, separated by semicolons, for the first time that memory runs out; %p is the process's number.
+    HotSpot "OnOutOfMemoryError" on_out_of_memory_error: Vec<String> = Vec::new();
+    /// Shell commands, separated by semicolons, for a crash; %p is the process's number.
+    HotSpot "OnError" on_error: Vec<String> = Vec::new();
+    /// The file for a crash's report; by default hs_err_pid%p.log, where %p is the process's number.
+    HotSpot "ErrorFile" error_file: Option<PathBuf> = None;
+    /// Write a crash's report to standard error alone.
+    HotSpot "ErrorFileToStderr" error_file_to_stderr: bool = false;
+    /// Write a crash's report to standard output alone.
+    HotSpot "ErrorFileToStdout" error_file_to_stdout: bool = false;
+    /// Write no report of a crash.
+    HotSpot "SuppressFatalErrorMessage" suppress_fatal_error_message: bool = false;
+    /// End a crash with SIGABRT and so with a core dump, if ulimit -c allows one.
+    HotSpot "CreateCoredumpOnCrash" create_coredump_on_crash: bool = false;
     /// Print a line for each collection (-Xlog:gc, -verbose:gc).
     HotSpot "PrintGC" print_gc: bool = false;
-    /// Write a heap dump the first time that the heap or the metadata space runs out.
-    HotSpot "HeapDumpOnOutOfMemoryError" heap_dump_on_out_of_memory_error: bool = false;
-    /// The file or folder for that dump; by default java_pidNUMBER.hprof in the working folder.
-    HotSpot "HeapDumpPath" heap_dump_path: Option<PathBuf> = None;
+    /// Print a line for each collection, as PrintGC does.
+    HotSpot "PrintGCDetails" print_gc_details: bool = false;
     /// The most memory for class metadata.
     HotSpot "MaxMetaspaceSize" max_metaspace_size: usize = usize::MAX;
     /// The most memory for direct buffers; 0 means as much as the heap.
@@ -132,16 +83,24 @@ flags! {
     HotSpot "MaxJavaStackTraceDepth" max_java_stack_trace_depth: u32 = 1024, 0..=MAX_COUNT;
     /// Record stack traces in exceptions.
     HotSpot "StackTraceInThrowable" stack_trace_in_throwable: bool = true;
-    /// Say what was null in a NullPointerException's message.
-    HotSpot "ShowCodeDetailsInExceptionMessages" show_code_details_in_exception_messages: bool = true;
     /// Show the frames of lambdas and method handles in stack traces.
     HotSpot "ShowHiddenFrames" show_hidden_frames: bool = false;
+    /// The largest int that Integer.valueOf caches.
+    HotSpot "AutoBoxCacheMax" auto_box_cache_max: u32 = 128, 0..=MAX_COUNT;
     /// The number of processors to report and use; -1 asks the system and the container.
     HotSpot "ActiveProcessorCount" active_processor_count: i32 = -1;
     /// Heed the memory and processor limits of control groups.
     HotSpot "UseContainerSupport" use_container_support: bool = true;
     /// Leave the shutdown signals alone (-Xrs).
     HotSpot "ReduceSignalUsage" reduce_signal_usage: bool = false;
+    /// Pass faults that are not the VM's own to the handlers of the host, and to those that libjsig has recorded.
+    HotSpot "UseSignalChaining" use_signal_chaining: bool = true;
+    /// Raise the soft limit on open files to the hard one.
+    HotSpot "MaxFDLimit" max_fd_limit: bool = true;
+    /// Restore the floating-point mode after each call of a native method.
+    HotSpot "RestoreMXCSROnJNICalls" restore_mxcsr_on_jni_calls: bool = false;
+    /// Start the JDK's management agent, as any -Dcom.sun.management property does.
+    HotSpot "ManagementServer" management_server: bool = false;
     /// Verify the classes of the bootstrap loader (-Xverify:all).
     HotSpot "BytecodeVerificationLocal" bytecode_verification_local: bool = false;
     /// Verify all other classes (-Xverify:none switches it off).
@@ -162,26 +121,46 @@ flags! {
     HotSpot "BackgroundCompilation" background_compilation: bool = true;
     /// The highest tier: 0 the interpreter, 1 to 3 baseline, 4 optimizing.
     HotSpot "TieredStopAtLevel" tiered_stop_at_level: u32 = 4, 0..=4;
+    /// Use the baseline tier; without it, methods go from the interpreter to the optimizing tier.
+    HotSpot "TieredCompilation" tiered_compilation: bool = true;
     /// Calls before the baseline tier compiles a method.
     HotSpot "Tier3InvocationThreshold" tier3_invocation_threshold: u32 = 200, 0..=MAX_COUNT;
     /// Loop iterations before the baseline tier compiles a method.
     HotSpot "Tier3BackEdgeThreshold" tier3_back_edge_threshold: u32 = 7000, 0..=MAX_COUNT;
+    /// If this or Tier3MinInvocationThreshold is given: calls plus loop iterations that also suffice for the baseline tier.
+    HotSpot "Tier3CompileThreshold" tier3_compile_threshold: u32 = 2000, 0..=MAX_COUNT;
+    /// The calls that Tier3CompileThreshold needs at the least.
+    HotSpot "Tier3MinInvocationThreshold" tier3_min_invocation_threshold: u32 = 100, 0..=MAX_COUNT;
     /// Calls before the optimizing tier compiles a method.
     HotSpot "Tier4InvocationThreshold" tier4_invocation_threshold: u32 = 5000, 0..=MAX_COUNT;
     /// Loop iterations before the optimizing tier compiles a method.
     HotSpot "Tier4BackEdgeThreshold" tier4_back_edge_threshold: u32 = 40000, 0..=MAX_COUNT;
-    /// Calls before a method is first compiled; 0 leaves it to Tier3InvocationThreshold.
+    /// If this or Tier4MinInvocationThreshold is given: calls plus loop iterations that also suffice for the optimizing tier.
+    HotSpot "Tier4CompileThreshold" tier4_compile_threshold: u32 = 15000, 0..=MAX_COUNT;
+    /// The calls that Tier4CompileThreshold needs at the least.
+    HotSpot "Tier4MinInvocationThreshold" tier4_min_invocation_threshold: u32 = 600, 0..=MAX_COUNT;
+    /// Calls before a method is first compiled; 0 leaves it to the first tier's own threshold.
     HotSpot "CompileThreshold" compile_threshold: u32 = 0, 0..=MAX_COUNT;
     /// Multiplies every compilation threshold; 0 switches compilation off.
     HotSpot "CompileThresholdScaling" compile_threshold_scaling: f64 = 1.0, 0.0..=1e9;
+    /// Leave methods with over 8000 bytes of bytecode in the interpreter.
+    HotSpot "DontCompileHugeMethods" dont_compile_huge_methods: bool = true;
+    /// Move a frame that is in a long loop to compiled code.
+    HotSpot "UseOnStackReplacement" use_on_stack_replacement: bool = true;
+    /// Inline calls.
+    HotSpot "Inline" inline: bool = true;
     /// The largest method, in bytes of bytecode, that is inlined at any call.
     HotSpot "MaxInlineSize" max_inline_size: u32 = 35, 0..=MAX_COUNT;
     /// The largest method, in bytes of bytecode, that is inlined at a hot call.
     HotSpot "FreqInlineSize" freq_inline_size: u32 = 325, 0..=MAX_COUNT;
     /// The number of compiler threads; 0 goes by the number of processors.
     HotSpot "CICompilerCount" ci_compiler_count: u32 = 0, 0..=256;
-    /// exclude, dontinline or compileonly, a comma, and a pattern of methods.
+    /// exclude, compileonly, inline, dontinline, blackhole, print or CompileThresholdScaling, a comma, and a pattern of methods.
     HotSpot "CompileCommand" compile_command: Vec<String> = Vec::new();
+    /// A file with a CompileCommand on each line.
+    HotSpot "CompileCommandFile" compile_command_file: Option<PathBuf> = None;
+    /// Patterns of the only methods to compile, separated by commas.
+    HotSpot "CompileOnly" compile_only: Vec<String> = Vec::new();
     /// The most memory for compiled code.
     HotSpot "ReservedCodeCacheSize" reserved_code_cache_size: usize = 240 * MEGABYTE, MEGABYTE..=2048 * MEGABYTE;
     /// Print a line for each compilation.
@@ -190,6 +169,18 @@ flags! {
     HotSpot "PrintInlining" print_inlining: bool = false;
     /// Print the value of every flag.
     HotSpot "PrintFlagsFinal" print_flags_final: bool = false;
+    /// Print the default of every flag, and exit.
+    HotSpot "PrintFlagsInitial" print_flags_initial: bool = false;
+    /// Print the flags that were given or chosen for this machine, on one line.
+    HotSpot "PrintCommandLineFlags" print_command_line_flags: bool = false;
+    /// Print each -XX option.
+    HotSpot "PrintVMOptions" print_vm_options: bool = false;
+    /// Print the VM's warnings.
+    HotSpot "PrintWarnings" print_warnings: bool = true;
+    /// Print the VM's own output, such as thread dumps, to standard error.
+    HotSpot "DisplayVMOutputToStderr" display_vm_output_to_stderr: bool = false;
+    /// Print the VM's warnings to standard output.
+    HotSpot "DisplayVMOutputToStdout" display_vm_output_to_stdout: bool = false;
     /// Skip unknown options instead of refusing them.
     HotSpot "IgnoreUnrecognizedVMOptions" ignore_unrecognized_vm_options: bool = false;
     /// The JDK to run on, instead of JAVA_HOME or the java on PATH.
@@ -215,31 +206,59 @@ flags! {
     /// Check the heap before and after each collection.
     Davit "verify-heap" verify_heap: bool = false;
 }
-
-impl Flags {
-    /// The default size of a thread's stack in bytes.
-    pub fn stack_size(&self) -> usize {
-        match self.thread_stack_size {
-            0 => MEGABYTE,
-            kilobytes => kilobytes as usize * 1024,
-        }
-    }
-
-    /// Fills in the heap sizes that were not given, for a process that may use `memory` bytes.
-    pub fn size_heap(&mut self, memory: usize, largest_heap: usize) {
-        // HotSpot's default heap on machines that are neither tiny nor large.
-        const MODEST_HEAP: usize = 126 * MEGABYTE;
-        let memory = if self.max_ram == 0 { memory } else { self.max_ram };
-        let share = |percentage: f64| ((memory as f64 * percentage / 100.0) as usize).next_multiple_of(2 * MEGABYTE);
-        if self.max_heap_size == 0 {
-            let size = match share(self.min_ram_percentage) {
-                tiny @ ..MODEST_HEAP => tiny,
-                _ => share(self.max_ram_percentage).max(MODEST_HEAP),
-            };
-            self.max_heap_size = size.min(largest_heap).max(self.initial_heap_size);
-        }
-        if self.initial_heap_size == 0 {
-            self.initial_heap_size = share(self.initial_ram_percentage).min(self.max_heap_size);
-        }
-    }
+manageable {
+    /// Write a heap dump the first time that the heap or the metadata space runs out.
+    "HeapDumpOnOutOfMemoryError" heap_dump_on_out_of_memory_error: bool = false;
+    /// Write a heap dump before each full collection.
+    "HeapDumpBeforeFullGC" heap_dump_before_full_gc: bool = false;
+    /// Write a heap dump after each full collection.
+    "HeapDumpAfterFullGC" heap_dump_after_full_gc: bool = false;
+    /// The most dumps that full collections write; 0 sets no limit.
+    "FullGCHeapDumpLimit" full_gc_heap_dump_limit: u32 = 0;
+    /// The file or folder for those dumps; by default java_pid%p.hprof, where %p is the process's number.
+    "HeapDumpPath" heap_dump_path: Option<PathBuf> = None;
+    /// Compress those dumps with gzip at this level; 0 does not.
+    "HeapDumpGzipLevel" heap_dump_gzip_level: u32 = 0, 0..=9;
+    /// Say what was null in a NullPointerException's message.
+    "ShowCodeDetailsInExceptionMessages" show_code_details_in_exception_messages: bool = true;
 }
+}
+
+/// What a program may ask for and does not get. Any value but the one here gives a warning, and is not read back.
+pub(crate) const UNPROVIDED: &[Unprovided] = &[
+    Unprovided::new("FlightRecorder", "bool", "false", "has no Flight Recorder"),
+    Unprovided::new("StartFlightRecording", "ccstr", "", "has no Flight Recorder"),
+    Unprovided::new("StartAttachListener", "bool", "false", "takes no attaching tools"),
+    Unprovided::new("PerfDataSaveToFile", "bool", "false", "keeps no performance counters"),
+    Unprovided::new("PerfDataSaveFile", "ccstr", "", "keeps no performance counters"),
+    Unprovided::new("ArchiveClassesAtExit", "ccstr", "", "writes no class data archive"),
+    Unprovided::new("DumpLoadedClassList", "ccstr", "", "writes no class data archive"),
+    Unprovided::new("DumpSharedSpaces", "bool", "false", "writes no class data archive"),
+    Unprovided::new("AOTCacheOutput", "ccstr", "", "writes no class data archive"),
+    Unprovided::new("AOTConfiguration", "ccstr", "", "writes no class data archive"),
+    Unprovided::new("CheckJNICalls", "bool", "false", "does not check calls of JNI"),
+    Unprovided::new("NativeMemoryTracking", "ccstr", "off", "does not track native memory"),
+    Unprovided::new("DTraceAllocProbes", "bool", "false", "has no DTrace probes"),
+    Unprovided::new("DTraceMethodProbes", "bool", "false", "has no DTrace probes"),
+    Unprovided::new("DTraceMonitorProbes", "bool", "false", "has no DTrace probes"),
+    Unprovided::new("ExtendedDTraceProbes", "bool", "false", "has no DTrace probes"),
+    Unprovided::new("AllocateHeapAt", "ccstr", "", "keeps its heap in ordinary memory"),
+    Unprovided::new("ObjectAlignmentInBytes", "int", "8", "has one layout of objects"),
+    Unprovided::new("UseCompactObjectHeaders", "bool", "false", "has one layout of objects"),
+    Unprovided::new("UseCompressedClassPointers", "bool", "true", "has one layout of objects"),
+    Unprovided::new("UseCompressedOops", "bool", "true", "has one layout of objects"),
+    Unprovided::new("AllowUserSignalHandlers", "bool", "false", "needs its own handlers of faults"),
+    Unprovided::new("ShowMessageBoxOnError", "bool", "false", "does not wait after a crash"),
+    Unprovided::new("PrintClassHistogram", "bool", "false", "does not print that"),
+    Unprovided::new("PrintConcurrentLocks", "bool", "false", "does not print that"),
+    Unprovided::new("PrintFlagsRanges", "bool", "false", "does not print that"),
+    Unprovided::new("AllowParallelDefineClass", "bool", "false", "keeps to the specification"),
+    Unprovided::new("AlwaysLockClassLoader", "bool", "false", "keeps to the specification"),
+    Unprovided::new("PreserveAllAnnotations", "bool", "false", "keeps to the specification"),
+    Unprovided::new("RegisterFinalizersAtInit", "bool", "true", "keeps to the specification"),
+    Unprovided::new("RelaxAccessControlCheck", "bool", "false", "keeps to the specification"),
+    Unprovided::new("SelfDestructTimer", "intx", "0", "does not end itself"),
+];
+
+/// The flags that tune or observe parts which Davit does not have. They are accepted in silence, and read back as given.
+pub(crate) const MEANINGLESS: &str = include_str!("meaningless_flags.txt");

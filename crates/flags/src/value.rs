@@ -15,7 +15,7 @@ pub trait Value {
 }
 
 /// A whole number with an optional suffix for a power of 1,024, in either letter case.
-fn parse_size(text: &str) -> Option<u64> {
+pub(crate) fn parse_size(text: &str) -> Option<u64> {
     let power = ['k', 'm', 'g', 't'].iter().position(|&unit| text.ends_with([unit, unit.to_ascii_uppercase()]));
     let (digits, shift) = power.map_or((text, 0), |power| (&text[..text.len() - 1], 10 * (power + 1)));
     let number = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
@@ -44,20 +44,21 @@ macro_rules! scalar_values {
 }
 
 scalar_values! {
-    bool, "bool", "a + or - before the name", |text| text.parse().ok();
+    bool, "bool", "a + or - before the name", |text| text.to_ascii_lowercase().parse().ok();
     u32, "uint", "a whole number", |text| parse_size(text)?.try_into().ok();
     i32, "int", "a whole number", |text| text.parse().ok();
     usize, "size_t", "a size (such as 512m)", |text| parse_size(text)?.try_into().ok();
     f64, "double", "a number", |text| text.parse().ok();
 }
 
-/// Each use of the flag adds an item.
+/// Each use of the flag adds an item, unless its text is empty.
 impl Value for Vec<String> {
     const TYPE_NAME: &str = "ccstrlist";
     const EXPECTED: &str = "some text";
 
     fn assign(&mut self, text: &str) -> Option<()> {
-        (!text.is_empty()).then(|| self.push(text.to_owned()))
+        self.extend((!text.is_empty()).then(|| text.to_owned()));
+        Some(())
     }
 
     fn text(&self) -> String {
@@ -70,7 +71,8 @@ impl Value for Option<PathBuf> {
     const EXPECTED: &str = "a path";
 
     fn assign(&mut self, text: &str) -> Option<()> {
-        (!text.is_empty()).then(|| *self = Some(text.into()))
+        *self = (!text.is_empty()).then(|| text.into());
+        Some(())
     }
 
     fn text(&self) -> String {

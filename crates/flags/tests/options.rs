@@ -1,7 +1,12 @@
-use davit_flags::{Flags, Options};
+use davit_flags::{FLAGS, MemoryLimits, Options, Origin};
 
 fn parse(line: &str) -> Options {
     Options::parse(line.split(' ')).unwrap()
+}
+
+fn read(options: &Options, name: &str) -> (String, Origin) {
+    let setting = options.settings().into_iter().find(|setting| setting.name == name).unwrap();
+    (setting.value, setting.origin)
 }
 
 fn refusal(line: &str) -> String {
@@ -28,6 +33,9 @@ fn a_bad_value_names_the_flag_and_its_range() {
         "--stress=cpu",
         "-XX:PrintGC",
         "-XX:+NewRatio",
+        "-XX:G1HeapRegionSize=large",
+        "-Xlog:gc:gc.log::filecount=many",
+        "--explain",
         "--illegal-native-access=no",
     ] {
         assert!(refusal(option).starts_with(&format!("Invalid option {option}: ")), "{option}");
@@ -46,13 +54,50 @@ fn a_misspelling_gets_a_suggestion() {
 }
 
 #[test]
-fn meaningless_options_are_accepted() {
-    assert!(
-        parse("-server -XX:+UseG1GC -Xshare:off -XX:MaxGCPauseMillis=20 -XX:-OmitStackTraceInFastThrow")
-            .given_flags
-            .is_empty()
-    );
+fn meaningless_options_are_read_back_as_given() {
+    let options = parse("-server -XX:+UseG1GC -Xshare:off -XX:G1HeapRegionSize=16m -XX:+UseConcMarkSweepGC");
+    let read =
+        ["UseG1GC", "G1HeapRegionSize", "UseConcMarkSweepGC", "MaxGCPauseMillis"].map(|name| read(&options, name));
+    let origins = [Origin::CommandLine, Origin::CommandLine, Origin::CommandLine, Origin::Default];
+    assert_eq!(read.each_ref().map(|it| it.1), origins);
+    assert_eq!(read.map(|it| it.0)[..3], ["true", "16777216", "true"]);
+    assert_eq!(options.warnings().count(), 0);
     assert!(!parse("-XX:+Nonsense -Xint -XX:+IgnoreUnrecognizedVMOptions").flags.use_compiler);
+}
+
+#[test]
+fn what_is_not_provided_warns_once_and_reads_back_the_truth() {
+    let options = parse(
+        "-XX:-UseCompressedOops -XX:-UseCompressedOops -XX:ObjectAlignmentInBytes=8 -XX:StartFlightRecording:a=b",
+    );
+    let warnings = [
+        "StartFlightRecording has no effect, since Davit has no Flight Recorder",
+        "UseCompressedOops has no effect, since Davit has one layout of objects",
+    ];
+    assert_eq!(options.warnings().collect::<Vec<_>>(), warnings);
+    assert_eq!(read(&options, "UseCompressedOops"), ("true".into(), Origin::Default));
+}
+
+#[test]
+fn no_flag_is_in_two_classes() {
+    let names: Vec<_> = Options::default().settings().into_iter().map(|setting| setting.name).collect();
+    assert_eq!(names.windows(2).find(|pair| pair[0] == pair[1]), None);
+    let mut meaningless = include_str!("../src/meaningless_flags.txt").split([' ', '=', '\n']);
+    assert_eq!(meaningless.find(|word| FLAGS.iter().any(|flag| flag.name == *word)), None);
+}
+
+#[test]
+fn only_manageable_flags_change_and_only_to_good_values() {
+    let options = Options::default();
+    options.manage("HeapDumpGzipLevel", "3").unwrap();
+    assert_eq!(
+        options.manage("HeapDumpGzipLevel", "10").unwrap_err(),
+        "HeapDumpGzipLevel takes a whole number from 0 to 9"
+    );
+    assert_eq!(read(&options, "HeapDumpGzipLevel"), ("3".into(), Origin::Management));
+    options.manage("MinHeapFreeRatio", "20").unwrap();
+    assert_eq!(read(&options, "MinHeapFreeRatio"), ("20".into(), Origin::Management));
+    assert!(options.manage("MaxHeapSize", "1g").is_err() && options.manage("UseG1GC", "true").is_err());
 }
 
 #[test]
@@ -64,6 +109,13 @@ fn module_options_become_numbered_properties() {
 }
 
 #[test]
+fn those_properties_cannot_be_set_directly() {
+    let options = parse("-Djdk.module.addopens.0=a/b=c");
+    assert_eq!(options.property("jdk.module.addopens.0"), None);
+    assert_eq!(options.warnings().collect::<Vec<_>>(), ["-Djdk.module.addopens.0 is ignored; use --add-opens"]);
+}
+
+#[test]
 fn the_most_specific_assertion_rule_wins() {
     let options = parse("-ea:a.b.C -da:a.b... -ea:a... -ea:...");
     let enabled = ["a.b.C", "a.b.c.D", "a.E", "ab.F", "G"].map(|class| options.assertions_enabled(class, false));
@@ -71,12 +123,25 @@ fn the_most_specific_assertion_rule_wins() {
     assert!(!parse("-ea").assertions_enabled("java.lang.String", true));
 }
 
+/// The largest heap in megabytes, and whether there is a warning.
+fn heap(line: &str, memory: usize, reservable: usize) -> (usize, bool) {
+    let mut options = parse(line);
+    let warning = options.choose_sizes(MemoryLimits { memory: memory << 20, reservable, largest_heap: 20 << 30 });
+    (options.flags.max_heap_size >> 20, warning.is_some())
+}
+
 #[test]
 fn the_default_heap_follows_memory() {
-    let heap = |mut flags: Flags, megabytes: usize| {
-        flags.size_heap(megabytes << 20, 20 << 30);
-        flags.max_heap_size >> 20
-    };
-    assert_eq!([128, 400, 4096, 1 << 20].map(|memory| heap(Flags::default(), memory)), [64, 126, 1024, 20 << 10]);
-    assert_eq!(heap(parse("-XX:MaxRAMPercentage=75").flags, 1024), 768);
+    let heap = |line, memory| heap(line, memory, usize::MAX).0;
+    assert_eq!([128, 400, 4096, 1 << 20].map(|memory| heap("-server", memory)), [64, 126, 1024, 20 << 10]);
+    assert_eq!(heap("-XX:MaxRAMPercentage=75", 1024), 768);
+    assert_eq!(heap("-XX:MaxRAMFraction=2", 1024), 512);
+    assert_eq!(heap("-XX:MaxRAMPercentage=75 -XX:MaxRAMFraction=2", 1024), 768);
+}
+
+#[test]
+fn the_heap_fits_what_can_be_reserved() {
+    assert_eq!(heap("-server", 64 << 10, 8 << 30), (4096, false));
+    assert_eq!(heap("-Xmx1g", 64 << 10, 2 << 30), (1024, false));
+    assert_eq!(heap("-Xmx4g", 64 << 10, 2 << 30), (1280, true));
 }

@@ -70,6 +70,9 @@ impl Heap {
 
     /// Runs one collection, on behalf of an allocation of `request` bytes.
     fn run(&self, vm: &mut dyn Vm, kind: CollectionKind, cause: Cause, request: usize) {
+        if kind == CollectionKind::Full {
+            vm.before_full_collection();
+        }
         let mut state = self.state.lock();
         self.verify_if_asked(&state, vm);
         let (number, before, start) = (state.collections(), state.spaces.usage(), Instant::now());

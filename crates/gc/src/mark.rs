@@ -13,7 +13,6 @@ use crate::{CollectionKind, Heap, RootSet, RootVisitor, Vm};
 
 /// Marks what is reachable and settles references. Soft references last used before `soft_cutoff` count as weak.
 pub fn mark(heap: &Heap, spaces: &Spaces, model: ObjectModel, soft_cutoff: i64, live: &Bitmap, vm: &mut dyn Vm) {
-    vm.before_marking();
     live.expect_dense(spaces.old.used().len());
     let mut marker = Marker::new(model, soft_cutoff, live);
     vm.visit_roots(CollectionKind::Full, &mut marker);

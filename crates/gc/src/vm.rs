@@ -10,8 +10,8 @@ pub trait Vm {
     /// Shows `visitor` each root outside the [root sets](crate::Roots) exactly once. One collection may ask repeatedly.
     fn visit_roots(&mut self, kind: CollectionKind, visitor: &mut dyn RootVisitor);
 
-    /// Called before a full collection marks, so that the VM can drop the roots that it no longer needs.
-    fn before_marking(&mut self) {}
+    /// Called before each full collection, so that the VM can look at the heap and drop roots that it no longer needs.
+    fn before_full_collection(&mut self) {}
 
     /// Called after each collection, before any thread runs again.
     fn collected(&mut self, collection: &Collection);

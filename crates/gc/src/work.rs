@@ -120,7 +120,7 @@ pub fn finish<W: Worker>(worker: &mut W, parallelism: Parallelism) {
 
 /// Runs `own_part` here and each of `helpers` on a new thread, as far as the system grants threads.
 pub fn with_helpers(helpers: impl Iterator<Item = impl FnOnce() + Send>, own_part: impl FnOnce()) {
-    davit_platform::threads::run_with_helpers(c"GC Thread", helpers, own_part);
+    davit_platform::threads::run_with_helpers("GC Thread", helpers, own_part);
 }
 
 /// Where workers leave work for each other, and learn that there is no more.

@@ -20,7 +20,7 @@ struct Annotator<'a> {
 }
 
 pub fn annotated(function: &Function, lowered: &Lowered, graph: &Graph, env: &dyn Environment) -> String {
-    let mut text = format!("; {}\n", comment(&env.method_name(graph[Graph::START].method)));
+    let mut text = String::new();
     for (index, symbol) in lowered.symbols.iter().enumerate() {
         text += &match *symbol {
             crate::code::Symbol::Method(method) => format!("; u0:{index} is {}\n", comment(&env.method_name(method))),

@@ -392,6 +392,8 @@ pub enum Op {
     Unlock,
     /// [object]: keeps it reachable up to here.
     KeepAlive,
+    /// [value]: has it computed, and lets it escape, as a benchmark's results must be.
+    Blackhole,
 
     /// [test's two]: goes on only if the test holds.
     Guard(Test, Failure),

@@ -5,16 +5,17 @@ use std::sync::OnceLock;
 
 use davit_flags::Options;
 use davit_gc::Root;
+use davit_platform::host_hooks;
 use davit_runtime::known::{self, KnownClass, KnownMethod};
 use davit_runtime::release::REFLECTS_THROUGH_HANDLES;
 use davit_runtime::{
-    Handle, Interpreter, Result, Seams, StartError, Thread, Tiering, Vm, call, exception, implicit, initialize, mirror,
-    vm,
+    Handle, Interpreter, Machine, Result, Seams, StartError, Thread, Tiering, Vm, call, exception, implicit,
+    initialize, mirror, throwables, vm,
 };
 
 use crate::linkage::JdkLinkage;
 use crate::natives::signal;
-use crate::{agents, jni, statistics, threads};
+use crate::{agents, jni, launch, statistics, threads};
 
 pub(crate) static SYSTEM: KnownClass = KnownClass::new("java/lang/System");
 static INIT_LIBRARY: KnownMethod = SYSTEM.method("initPhase1", "()V");
@@ -46,18 +47,34 @@ pub(crate) fn release() -> u16 {
 /// Starts the VM and initializes the JDK. The calling thread becomes Java's main thread, and is left safe.
 pub fn boot(
     options: Options,
+    machine: Machine,
     java_home: PathBuf,
     interpreter: &'static dyn Interpreter,
     tiering: &'static dyn Tiering,
 ) -> Result<&'static mut Thread, BootError> {
-    let thread = Vm::start(options, java_home, Seams { interpreter, tiering, linkage: &JdkLinkage })?;
+    let thread = Vm::start(options, machine, java_home, Seams { interpreter, tiering, linkage: &JdkLinkage })?;
     jni::load_java_library(&vm().java_home).map_err(BootError::Initialization)?;
     thread.in_vm(|thread| {
         let booted = thread.scope(|thread| Vm::load_core_classes(thread).and_then(|()| initialize_jdk(thread)));
         booted.map_err(|thrown| BootError::Initialization(exception::history(thread.get(thread.catch(thrown)))))
     })?;
     thread.in_vm(agents::start_all).map_err(BootError::Agent)?;
+    if vm().flags().management_server {
+        thread.in_vm(|thread| thread.scope(start_management_agent)).map_err(BootError::Agent)?;
+    }
     Ok(thread)
+}
+
+/// The agent reads the `com.sun.management` properties and the JDK's `management.properties` itself.
+fn start_management_agent(thread: &mut Thread) -> Result<(), String> {
+    let started = launch::load_system_class(thread, "jdk.internal.agent.Agent").and_then(|agent| {
+        let start = agent.find_method("startAgent", "()V");
+        let start = start.ok_or_else(|| thread.throw(throwables::NO_SUCH_METHOD, "startAgent"))?;
+        call(thread, start, &[])
+    });
+    started.map(drop).map_err(|thrown| {
+        format!("the management agent cannot start: {}", exception::summary(thread.get(thread.catch(thrown))))
+    })
 }
 
 fn initialize_jdk(thread: &mut Thread) -> Result<()> {
@@ -110,7 +127,7 @@ pub(crate) fn system_loader() -> Option<Handle> {
     Handle::from_root(*SYSTEM_LOADER.get()?)
 }
 
-/// Ends the calling Java thread, waits for all others but daemons, and runs the shutdown hooks.
+/// Ends the calling Java thread, waits for all others but daemons, runs the shutdown hooks, and stops the daemons.
 ///
 /// A pending exception goes to the thread's uncaught exception handler.
 pub fn destroy(thread: &mut Thread) {
@@ -123,14 +140,21 @@ pub fn destroy(thread: &mut Thread) {
     if thread.thread_object.get().is_some() && call(thread, &RUN_HOOKS, &[]).is_err() {
         thread.take_exception();
     }
-    vm().tiering.shutdown();
-    statistics::print_if_asked();
+    end(thread);
 }
 
 /// Ends the process at once, whatever other threads are doing.
 pub(crate) fn halt(thread: &mut Thread, status: i32) -> ! {
-    thread.in_native(|| vm().tiering.shutdown());
+    end(thread);
+    thread.in_native(|| {
+        host_hooks::before_exit(status);
+        std::process::exit(status)
+    })
+}
+
+/// No other thread may run Java code while the exit handlers of C libraries take down what that code uses.
+fn end(thread: &mut Thread) {
+    thread.stop_others_for_good();
+    vm().tiering.shutdown();
     statistics::print_if_asked();
-    // No Java code may run while the C library's exit handlers do.
-    thread.stop_the_world(|_, _| std::process::exit(status))
 }

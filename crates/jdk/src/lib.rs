@@ -1,6 +1,6 @@
 //! What the JDK expects of a VM: booting, threads, native methods, JNI and the linking of method handles.
 
-#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream fails")]
+#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
 
 mod agents;
 mod boot;
@@ -14,6 +14,7 @@ mod linkage;
 mod natives;
 mod null_message;
 mod properties;
+pub mod splash;
 mod statistics;
 mod thread_dump;
 mod threads;

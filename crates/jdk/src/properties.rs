@@ -7,7 +7,18 @@ use davit_runtime::vm;
 use crate::{boot, launch};
 
 const COMMAND: &str = "sun.java.command";
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The JDK's version and build, with Davit's version as the optional part (`java.lang.Runtime.Version`).
+fn vm_version() -> String {
+    let release = std::fs::read_to_string(vm().java_home.join("release")).unwrap_or_default();
+    let entry = |key| release.lines().find_map(|line| line.strip_prefix(key)?.split('"').nth(1));
+    let jdk = entry("JAVA_RUNTIME_VERSION=").or_else(|| entry("JAVA_VERSION=")).unwrap_or_default();
+    let (number, rest) = jdk.split_once('+').unwrap_or((jdk, ""));
+    let build = rest.split('-').next().unwrap_or_default();
+    // An early access version with no build takes no plus sign.
+    let plus = if build.is_empty() && number.contains('-') { "" } else { "+" };
+    format!("{number}{plus}{build}-davit.{}", env!("CARGO_PKG_VERSION"))
+}
 
 /// Each name with its value. The command line overrides the defaults, but not what describes the VM.
 pub(crate) fn all() -> Vec<(OsString, OsString)> {
@@ -29,9 +40,10 @@ pub(crate) fn all() -> Vec<(OsString, OsString)> {
     let appended = std::env::join_paths(appended).ok().filter(|_| !appended.is_empty());
     let compiler = flags.use_compiler.then(|| ("sun.management.compiler", "Davit Tiered Compilers".into()));
     let fixed: [(&str, OsString); _] = [
-        ("java.vm.name", "Davit 64-Bit Server VM".into()),
+        // Tools such as JMH pass their hints only to a VM that names OpenJDK or HotSpot.
+        ("java.vm.name", "Davit OpenJDK 64-Bit Server VM".into()),
         ("java.vm.vendor", "The Davit project".into()),
-        ("java.vm.version", VERSION.into()),
+        ("java.vm.version", vm_version().into()),
         ("java.vm.specification.name", "Java Virtual Machine Specification".into()),
         ("java.vm.specification.vendor", "Oracle Corporation".into()),
         ("java.vm.specification.version", boot::release().to_string().into()),

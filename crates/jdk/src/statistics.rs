@@ -1,18 +1,18 @@
 //! What `--stats` prints as the VM ends: where time and memory went.
 
 use std::fmt::{self, Display, Write as _};
-use std::io::{self, Write};
 use std::time::Duration;
 
 use davit_gc::CollectionKind;
 use davit_platform::resources;
+use davit_runtime::console::Stream;
 use davit_runtime::vm;
 
 pub(crate) fn print_if_asked() {
     if vm().flags().stats {
         let mut text = String::new();
         report(&mut text).expect("a string takes any text");
-        _ = io::stderr().write_all(text.as_bytes());
+        Stream::Error.write(text);
     }
 }
 

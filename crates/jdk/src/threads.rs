@@ -1,13 +1,12 @@
 //! The life of a `java.lang.Thread`: binding it to a [`Thread`], running it and ending it.
 
-use std::ffi::CString;
 use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 
+use davit_runtime::console::Stream;
 use davit_runtime::known::thread::{CLASS, NAME};
 use davit_runtime::known::{KnownField, KnownMethod};
-use davit_runtime::log::print_error;
 use davit_runtime::release::VIRTUAL_THREADS;
 use davit_runtime::thread_fields::{DAEMON, GROUP, PRIORITY, STACK_SIZE};
 use davit_runtime::{
@@ -123,7 +122,7 @@ pub(crate) fn start(thread: &mut Thread, object: Handle, body: fn(&mut Thread, H
     };
     let run = move |thread: &mut Thread| {
         let Some(object) = Handle::from_cell(&thread.thread_object) else { return };
-        name_os_thread(&name(thread.get(object)));
+        davit_platform::stack::name_current_thread(&name(thread.get(object)));
         // What it throws stays pending for `exit`.
         _ = thread.scope(|thread| body(thread, object));
         exit(thread);
@@ -159,7 +158,7 @@ pub fn exit(thread: &mut Thread) {
             if let Err(thrown) = call(thread, &DISPATCH_UNCAUGHT, &[object.into(), exception.into()]) {
                 let (class, name) =
                     (thread.get(thread.catch(thrown)).klass().external_name(), name(thread.get(object)));
-                print_error(format_args!(
+                Stream::Error.write_line(format_args!(
                     "\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\""
                 ));
             }
@@ -182,12 +181,4 @@ pub fn exit(thread: &mut Thread) {
 
 pub fn name(object: Obj<'_>) -> String {
     object.reference(&NAME).map(strings::to_text).unwrap_or_default()
-}
-
-/// Shows the start of the calling thread's name to debuggers and profilers.
-pub(crate) fn name_os_thread(name: &str) {
-    const LONGEST: usize = 15;
-    if let Ok(name) = CString::new(&name[..name.floor_char_boundary(LONGEST)]) {
-        davit_platform::stack::name_current_thread(&name);
-    }
 }

@@ -20,6 +20,16 @@ pub enum Tier {
     Optimized,
 }
 
+impl Tier {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Interpreter => "interpreter",
+            Self::Baseline => "baseline",
+            Self::Optimized => "optimizing",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Request {
     pub method: MethodRef,

@@ -50,7 +50,7 @@ impl CodeCache {
         let (memory, owners) =
             (CodeMemory::reserve(size)?, Reservation::committed(size / GRANULE * size_of::<usize>())?);
         let all = memory.addresses();
-        davit_platform::traps::catch_faults_in(all.clone())?;
+        davit_platform::faults::expect_in(all.clone());
         Ok(Self { memory, owners, free: Mutex::new(FreeRanges([(all.start, all.end)].into())) })
     }
 

@@ -11,8 +11,7 @@ use davit_classfile::bytecode::{Instruction, instructions};
 use davit_ir::{build, passes};
 use davit_ir_lowering::{Backend, MachineCode, Target};
 use davit_loader::MethodRef;
-use davit_runtime::log::print_error;
-use davit_runtime::{Thread, fatal, registry, vm};
+use davit_runtime::{Thread, console, fatal, registry, vm};
 
 use crate::code::{Request, Tier};
 use crate::environment::{Compilation, Names, keep_loaded};
@@ -47,10 +46,10 @@ pub fn start_thread(number: usize) -> bool {
     if number == 0 && vm().flags().stress.deopt {
         invalidate::start_stress();
     }
-    registry::spawn_attached(c"compiler", STACK_BYTES, serve).is_ok()
+    registry::spawn_helper(format!("compiler {number}"), STACK_BYTES, serve).is_ok()
 }
 
-fn serve(thread: &mut Thread) {
+fn serve(thread: &mut Thread) -> ! {
     let mut backend = Backend::new(Target::host().unwrap_or_else(|error| fatal(error)));
     loop {
         queue::wait_for_work();
@@ -90,7 +89,7 @@ fn answer(thread: &mut Thread, backend: &mut Backend, request: Request) {
             fatal(format_args!("cannot compile {}: {fault}", request.method))
         }
         Err(Failure::Fault(fault)) => {
-            print_error(format_args!("Warning: cannot compile {}: {fault}", request.method));
+            console::warn(format_args!("cannot compile {}: {fault}", request.method));
             refuse(&fault);
         }
     }
@@ -138,7 +137,7 @@ fn compile(
         stress_seed: flags.stress.deopt.then_some(id),
         disabled: &flags.disable_pass,
     };
-    let mut ssa = settings.dump_ssa.match_method(request.method).then(|| format!("; {}\n", log::title(request)));
+    let mut ssa = settings.dump_ssa.match_method(request.method).then(String::new);
     let mut stages = explain::is_wanted(request.method).then(Stages::default);
     passes::run(&mut graph, &env, choices, &mut |pass, graph| {
         stages.iter_mut().for_each(|stages| stages.after_pass(pass, graph));
@@ -157,6 +156,9 @@ fn compile(
         davit_ir_lowering::Error::FrameTooLarge => Failure::TooLarge,
         davit_ir_lowering::Error::Cranelift(fault) => Failure::Fault(fault),
     })?;
+    if settings.directives.printed.match_method(request.method) {
+        log::machine_code(request, &machine.bytes);
+    }
     machine.clif.take().inspect(|clif| log::dump(id, request, "clif", clif));
     if is_dumped {
         log::dump_file(id, request, "bin", &machine.bytes);

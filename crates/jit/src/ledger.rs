@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use crate::assumptions::Subject;
 use crate::code::{Code, Request, Tier};
 use crate::queue::Queue;
-use crate::{log, policy};
+use crate::{jit, log, policy};
 
 #[derive(Default)]
 pub struct Ledger {
@@ -44,6 +44,9 @@ pub struct Failure {
 
 #[derive(Default)]
 pub struct Record {
+    /// The factor that a compile command puts on its thresholds.
+    pub scaling: Option<f64>,
+    pub was_compiled: bool,
     /// At most one for each tier and entry. Baseline code stays, to fall back on.
     pub codes: Vec<&'static Code>,
     pub failures: Vec<Failure>,
@@ -96,7 +99,8 @@ impl Record {
 
 impl Ledger {
     pub fn record(&mut self, method: MethodRef) -> &mut Record {
-        self.records.entry(method).or_default()
+        let scaling = || jit().settings.directives.scaling(method);
+        self.records.entry(method).or_insert_with(|| Record { scaling: scaling(), ..Record::default() })
     }
 
     pub fn totals_of(&mut self, tier: Tier) -> &mut TierStatistics {
@@ -108,6 +112,7 @@ impl Ledger {
         let record = self.record(code.request.method);
         let replaced = record.codes.iter().copied().find(|old| old.request == code.request);
         record.codes.push(code);
+        record.was_compiled = true;
         record.stragglers = 0;
         self.installed.push(code);
         self.totals_of(code.request.tier).compilations += 1;
@@ -149,7 +154,7 @@ impl Ledger {
         let best = record.best(None);
         header.entry.store(best.map_or(Stub::Invoke.address(), |code| code.memory.start), Release);
         header.is_compiled.store(best.is_some(), Release);
-        let limit = if is_awaited { u32::MAX } else { policy::invocation_limit(record) };
+        let limit = if is_awaited { u32::MAX } else { policy::invocation_limit(record, method) };
         header.invocation_limit.store(limit, Relaxed);
     }
 }

@@ -4,20 +4,20 @@
 //! the [code cache](code_cache). Its code calls back through [helpers] and [sites], and leaves by returning, by
 //! [unwinding](unwind) or by [deoptimizing](deoptimize).
 
-#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream fails")]
+#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
 
 mod assumptions;
 mod code;
 mod code_cache;
 mod compiler;
 mod deoptimize;
+mod directives;
 mod environment;
 mod explain;
 mod frames;
 mod helpers;
 mod install;
 mod invalidate;
-
 mod ledger;
 mod log;
 mod loops;
@@ -27,13 +27,15 @@ mod policy;
 mod queue;
 mod settings;
 mod sites;
+mod thresholds;
+mod unmatched;
 mod unwind;
 
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Acquire;
 
-use davit_flags::Flags;
+use davit_flags::Options;
 use davit_layout::Slot;
 use davit_loader::{KlassRef, MethodRef};
 use davit_platform::stubs::{self, Stub};
@@ -66,9 +68,10 @@ fn jit() -> &'static Jit {
 }
 
 /// Sets up the tiers that the flags ask for. The error names a flag that is wrong, or what the system refused.
-pub fn tiers(flags: &Flags) -> Result<&'static dyn Tiering, String> {
-    let settings = Settings::new(flags)?;
+pub fn tiers(options: &Options) -> Result<&'static dyn Tiering, String> {
+    let (flags, settings) = (&options.flags, Settings::new(options)?);
     if settings.top_level == 0 {
+        unmatched::report_no_compiler(&settings);
         return Ok(&InterpreterOnly);
     }
     let cache = CodeCache::new(flags.reserved_code_cache_size).map_err(|error| format!("no code cache: {error}"))?;
@@ -90,11 +93,11 @@ unsafe fn enter(thread: &mut Thread, callee: MethodRef, entry: usize, words: &[S
 
 impl Tiering for Jit {
     fn method_defaults(&self) -> MethodDefaults {
-        let baseline = self.settings.baseline;
+        let earliest = self.settings.earliest_thresholds();
         MethodDefaults {
             entry: Stub::Invoke.address(),
-            invocation_limit: baseline.calls,
-            back_edge_limit: baseline.turns,
+            invocation_limit: earliest.next_look(0, 0),
+            back_edge_limit: earliest.turns,
         }
     }
 
@@ -153,6 +156,7 @@ impl Tiering for Jit {
 
     fn shutdown(&self) {
         explain::conclude();
+        unmatched::report();
     }
 
     fn classes_unloaded(&self, _classes: &[KlassRef]) {

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::sync::{LazyLock, Once};
 use std::time::Duration;
 
-use davit_runtime::log::print_error;
+use davit_runtime::console::{self, Stream};
 use davit_runtime::vm;
 
 use crate::code::{Code, Request, Tier};
@@ -28,13 +28,14 @@ fn line(id: impl Display, level: u32, Request { method, loop_entry, .. }: Reques
     let marks: String = marks.iter().map(|&(applies, mark)| if applies { mark } else { ' ' }).collect();
     let at = loop_entry.map_or(String::new(), |entry| format!(" @ {}", entry.bci));
     let (time, size) = (vm().started.elapsed().as_millis(), method.bytecode().len());
-    _ = writeln!(io::stdout(), "{time:7} {id:>4} {marks}   {level}       {method}{at} ({size} bytes)   {remark}");
+    console::output()
+        .write_line(format_args!("{time:7} {id:>4} {marks}   {level}       {method}{at} ({size} bytes)   {remark}"));
 }
 
 pub fn installed(code: &Code, time: Duration) {
     static PERF_MAP: LazyLock<io::Result<File>> = LazyLock::new(|| {
         let path = format!("/tmp/perf-{}.map", std::process::id());
-        File::create(&path).inspect_err(|error| print_error(format_args!("Warning: cannot write {path}: {error}")))
+        File::create(&path).inspect_err(|error| console::warn(format_args!("cannot write {path}: {error}")))
     });
     let (start, size) = (code.memory.start, code.memory.len());
     line(code.id, code.level(), code.request, format_args!("{size} bytes of code in {} us", time.as_micros()));
@@ -59,25 +60,29 @@ pub fn refused(request: Request, why: &str) {
 
 pub fn cache_is_full(request: Request) {
     static WARNING: Once = Once::new();
-    WARNING.call_once(|| print_error("Warning: the code cache is full; -XX:ReservedCodeCacheSize makes it larger"));
+    WARNING.call_once(|| console::warn("the code cache is full; -XX:ReservedCodeCacheSize makes it larger"));
     refused(request, "the code cache is full");
 }
 
 pub fn inlining(depth: usize, bci: u32, callee: davit_loader::MethodRef, verdict: &str) {
     if vm().flags().print_inlining {
         let size = callee.bytecode().len();
-        _ = writeln!(
-            io::stdout(),
-            "{:indent$}@ {bci}   {callee} ({size} bytes)   {verdict}",
-            "",
-            indent = 26 + 2 * depth
-        );
+        let indent = 26 + 2 * depth;
+        console::output().write_line(format_args!("{:indent$}@ {bci}   {callee} ({size} bytes)   {verdict}", ""));
     }
 }
 
-pub fn title(Request { method, tier, loop_entry }: Request) -> String {
-    let at = loop_entry.map_or(String::new(), |entry| format!(" @ {}", entry.bci));
-    format!("{}{at}, {tier:?}", method.to_string().escape_debug())
+/// The first line of a dump.
+fn header(Request { method, tier, loop_entry }: Request) -> String {
+    let entry = loop_entry.map_or("its start".into(), |entry| format!("the loop at bytecode {}", entry.bci));
+    format!("; {}, {} tier, entered at {entry}\n", method.to_string().escape_debug(), tier.name())
+}
+
+/// Serves `-XX:CompileCommand=print`.
+pub fn machine_code(request: Request, code: &[u8]) {
+    let lines =
+        explain::disassembly::listing(code).map(|(offset, instruction)| format!("{offset:04x}  {instruction}\n"));
+    console::output().write(header(request) + &lines.collect::<String>());
 }
 
 /// A name that stays within its folder, whatever the program has called the method.
@@ -90,7 +95,12 @@ pub fn file_name(number: u32, method: davit_loader::MethodRef, extension: &str) 
 }
 
 pub fn dump(id: u32, request: Request, extension: &str, text: &str) {
-    if vm().flags().dump_dir.is_some() { dump_file(id, request, extension, text.as_bytes()) } else { print_error(text) }
+    let text = header(request) + text;
+    if vm().flags().dump_dir.is_some() {
+        dump_file(id, request, extension, text.as_bytes())
+    } else {
+        Stream::Error.write_line(text)
+    }
 }
 
 /// Does nothing unless there is a folder for dumps.
@@ -98,6 +108,6 @@ pub fn dump_file(id: u32, request: Request, extension: &str, contents: &[u8]) {
     let Some(folder) = &vm().flags().dump_dir else { return };
     let path = folder.join(file_name(id, request.method, extension));
     if let Err(error) = fs::create_dir_all(folder).and_then(|()| fs::write(&path, contents)) {
-        print_error(format_args!("Warning: cannot write {}: {error}", path.display()));
+        console::warn(format_args!("cannot write {}: {error}", path.display()));
     }
 }

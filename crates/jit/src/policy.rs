@@ -8,11 +8,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use davit_ir::build::LoopEntry;
 use davit_ir::op::Reason;
 use davit_loader::MethodRef;
-use davit_runtime::Thread;
+use davit_runtime::{Thread, vm};
 
 use crate::code::{Code, Request, Tier};
 use crate::ledger::{Ledger, Record};
-use crate::settings::Thresholds;
+use crate::thresholds::Thresholds;
 use crate::{jit, queue};
 
 /// The turns between two looks at a loop that is hot.
@@ -22,35 +22,40 @@ const STRAGGLING: u32 = 8;
 /// After this many discards a method is compiled without guesses.
 pub const MAX_DISCARDS: u32 = 8;
 
-fn thresholds(tier: Tier) -> Thresholds {
-    if tier == Tier::Optimized { jit().settings.optimized } else { jit().settings.baseline }
+pub fn thresholds(record: &Record, tier: Tier) -> Thresholds {
+    jit().settings.thresholds(tier).scaled(record.scaling.unwrap_or(1.0))
 }
 
 fn allows(record: &Record, tier: Tier) -> bool {
     record.refused.is_none_or(|refused| tier < refused) && (tier < Tier::Optimized || jit().settings.optimizes())
 }
 
-/// The count of calls at which the method is due for its next tier.
-pub fn invocation_limit(record: &Record) -> u32 {
-    match record.best(None) {
-        None if allows(record, Tier::Baseline) => thresholds(Tier::Baseline).calls,
-        Some(code) if code.profiles && allows(record, Tier::Optimized) => {
-            thresholds(Tier::Optimized).calls.max(record.calm_until_calls)
-        }
-        _ => u32::MAX,
-    }
+/// The tier that takes the method from the interpreter.
+pub fn first_tier(record: &Record) -> Tier {
+    if vm().flags().tiered_compilation || !allows(record, Tier::Optimized) { Tier::Baseline } else { Tier::Optimized }
+}
+
+/// The method's next tier, and the count of calls at which it is due for that or must be looked at again.
+fn next_step(record: &Record, method: MethodRef) -> Option<(Tier, u32)> {
+    let tier = match record.best(None) {
+        None => first_tier(record),
+        Some(code) if code.profiles => Tier::Optimized,
+        Some(_) => return None,
+    };
+    let (calls, turns) = (method.header.invocations.load(Relaxed), method.header.back_edges.load(Relaxed));
+    let delay = if tier == Tier::Optimized { record.calm_until_calls } else { 0 };
+    allows(record, tier).then(|| (tier, thresholds(record, tier).next_look(calls, turns).max(delay)))
+}
+
+pub fn invocation_limit(record: &Record, method: MethodRef) -> u32 {
+    next_step(record, method).map_or(u32::MAX, |(_, calls)| calls)
 }
 
 pub fn method_is_hot(thread: &mut Thread, method: MethodRef) {
     let mut ledger = jit().ledger.lock();
-    let record = ledger.record(method);
-    let is_due = method.header.invocations.load(Relaxed) >= invocation_limit(record).min(u32::MAX - 1);
-    let tier = if record.best(None).is_none() { Tier::Baseline } else { Tier::Optimized };
-    let request = (is_due && allows(record, tier) && tier > record.tier(None)).then_some(Request {
-        method,
-        tier,
-        loop_entry: None,
-    });
+    let step = next_step(ledger.record(method), method);
+    let due = step.filter(|&(_, calls)| method.header.invocations.load(Relaxed) >= calls.min(u32::MAX - 1));
+    let request = due.map(|(tier, _)| Request { method, tier, loop_entry: None });
     request.inspect(|&request| ledger.submit(request));
     ledger.publish(method);
     drop(ledger);
@@ -86,17 +91,20 @@ fn requests_for_loop(
     let header = &method.header;
     let (calls, turns) = (header.invocations.load(Relaxed), header.back_edges.load(Relaxed).min(i32::MAX as u32));
     header.back_edges.store(turns, Relaxed);
-    let period = LOOP_PERIOD.min(thresholds(Tier::Baseline).turns.max(16));
-    header.back_edge_limit.store(if allows(record, Tier::Baseline) { turns + period } else { u32::MAX }, Relaxed);
+    let first = first_tier(record);
+    let first_turns = thresholds(record, first).turns;
+    let next_look = (turns + LOOP_PERIOD.min(first_turns.max(16))).max(first_turns);
+    header.back_edge_limit.store(if allows(record, first) { next_look } else { u32::MAX }, Relaxed);
 
-    let is_ripe = turns >= thresholds(Tier::Optimized).turns.max(record.calm_until_turns.min(i32::MAX as u32));
+    let is_ripe = turns >= thresholds(record, Tier::Optimized).turns.max(record.calm_until_turns.min(i32::MAX as u32));
     let tier = if is_ripe && allows(record, Tier::Optimized) { Tier::Optimized } else { Tier::Baseline };
-    if !allows(record, tier) {
+    if tier < first || turns < first_turns || !allows(record, tier) {
         return [None, None];
     }
     record.stragglers += u32::from(record.tier(None) >= tier && running < tier);
-    let is_long = turns / calls.max(1) >= thresholds(tier).turns / 4 || record.stragglers >= STRAGGLING;
-    let needs_entry = entry.is_some() && is_long && running.max(record.tier(entry)) < tier;
+    let is_long = turns / calls.max(1) >= thresholds(record, tier).turns / 4 || record.stragglers >= STRAGGLING;
+    let can_enter = entry.is_some() && vm().flags().use_on_stack_replacement;
+    let needs_entry = can_enter && is_long && running.max(record.tier(entry)) < tier;
     // A method that is called once may never be called again.
     let needs_method = calls > 1 && record.tier(None) < tier;
     [(needs_entry, entry), (needs_method, None)]
@@ -137,7 +145,8 @@ pub fn note_exit(code: &'static Code, failure: Option<(MethodRef, u32, Reason)>)
 impl Ledger {
     /// Has the method profiled for a while before it is optimized again.
     pub fn calm(&mut self, method: MethodRef) {
-        let (record, Thresholds { calls, turns }) = (self.record(method), thresholds(Tier::Optimized));
+        let record = self.record(method);
+        let Thresholds { calls, turns, .. } = thresholds(record, Tier::Optimized);
         record.calm_until_calls = method.header.invocations.load(Relaxed).saturating_add(calls / 4);
         record.calm_until_turns = method.header.back_edges.load(Relaxed).saturating_add(turns / 4);
     }

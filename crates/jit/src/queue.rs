@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use davit_loader::MethodRef;
-use davit_runtime::{Thread, vm};
+use davit_runtime::{Thread, has_ended, vm};
 
 use crate::code::{Request, Tier};
 use crate::ledger::Ledger;
@@ -86,7 +86,7 @@ impl Ledger {
         }
         queue.waiting.push(Task { request, since: Instant::now(), work_then: work(request.method) });
         let wanted = match vm().flags().ci_compiler_count {
-            0 => (vm().processors() / 2).clamp(1, 8),
+            0 => (vm().machine.initial_processors / 2).clamp(1, 8),
             count => count as usize,
         };
         if queue.idle_threads > 0 {
@@ -116,7 +116,7 @@ pub fn wait_for_work() {
 
 /// Under `-Xbatch`, waits for the request to be served and returns true.
 pub fn wait_if_blocking(thread: &mut Thread, request: Option<Request>) -> bool {
-    let Some(request) = request.filter(|_| !vm().flags().background_compilation) else { return false };
+    let Some(request) = request.filter(|_| !vm().flags().background_compilation && !has_ended()) else { return false };
     thread.in_native(|| jit().has_finished.wait_while(&mut jit().ledger.lock(), |ledger| ledger.queue.holds(request)));
     true
 }

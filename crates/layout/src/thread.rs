@@ -92,6 +92,8 @@ pub struct ThreadBlock {
     pub current_thread: RootCell,
     /// Where a runtime call that preserves every register leaves its result.
     pub call_result: Cell<crate::Slot>,
+    /// Takes the values that a benchmark wants computed. Nothing reads it.
+    pub blackhole: Cell<crate::Slot>,
 }
 
 /// The request that a signal handler makes: an access to mapped memory has faulted, so throw `InternalError`.
@@ -106,6 +108,7 @@ impl ThreadBlock {
 }
 
 pub const POLL_WORD_OFFSET: u32 = offset_of!(ThreadBlock, poll_word) as u32;
+pub const BLACKHOLE_OFFSET: u32 = offset_of!(ThreadBlock, blackhole) as u32;
 pub const REQUESTS_OFFSET: u32 = offset_of!(ThreadBlock, requests) as u32;
 pub const TLAB_TOP_OFFSET: u32 = offset_of!(ThreadBlock, tlab.top) as u32;
 pub const TLAB_END_OFFSET: u32 = offset_of!(ThreadBlock, tlab.end) as u32;

@@ -55,6 +55,8 @@ pub struct Statistics {
     pub loaded_classes: u64,
     pub unloaded_classes: u64,
     pub metadata_bytes: usize,
+    /// What the unloaded classes took.
+    pub freed_metadata_bytes: usize,
     /// Spent on parsing, checking and laying out classes.
     pub loading_time: Duration,
     pub verified_classes: u64,
@@ -107,6 +109,7 @@ pub struct Registry {
     pub(crate) metadata_bytes: AtomicUsize,
     /// The attachments of classes that can be unloaded. They bring a collection nearer, but are outside the limit.
     pub(crate) attachment_bytes: AtomicUsize,
+    pub(crate) freed_metadata_bytes: AtomicUsize,
     collection_threshold: AtomicUsize,
     pub(crate) loading_time: TimeSpent,
     pub(crate) verified_classes: AtomicU64,
@@ -143,6 +146,7 @@ impl Registry {
             unloaded_classes: AtomicU64::default(),
             metadata_bytes: AtomicUsize::default(),
             attachment_bytes: AtomicUsize::default(),
+            freed_metadata_bytes: AtomicUsize::default(),
             collection_threshold: FIRST_COLLECTION_THRESHOLD.into(),
             loading_time: TimeSpent::default(),
             verified_classes: AtomicU64::default(),
@@ -200,6 +204,7 @@ impl Registry {
             loaded_classes: self.loaded_classes.load(Relaxed),
             unloaded_classes: self.unloaded_classes.load(Relaxed),
             metadata_bytes: self.metadata_bytes.load(Relaxed),
+            freed_metadata_bytes: self.freed_metadata_bytes.load(Relaxed),
             loading_time: self.loading_time.total(),
             verified_classes: self.verified_classes.load(Relaxed),
             verifying_time: self.verifying_time.total(),

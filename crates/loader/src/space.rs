@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use davit_platform::memory::Reservation;
+use davit_platform::resources;
 use parking_lot::Mutex;
 
 const RESERVED_BYTES: usize = 1 << 30;
@@ -71,7 +72,9 @@ impl Gaps {
 
 impl Space {
     pub fn reserve() -> io::Result<Self> {
-        let reservation = Reservation::compressible(RESERVED_BYTES)?;
+        let reservation = Reservation::compressible(
+            RESERVED_BYTES.min((resources::reservable_bytes() / 8).next_multiple_of(COMMIT_STEP)),
+        )?;
         let start = reservation.start();
         let state = State { top: start, committed_end: start, gaps: Gaps::default() };
         Ok(Self { reservation, state: state.into() })

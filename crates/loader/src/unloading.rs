@@ -42,6 +42,7 @@ impl Registry {
             self.metadata_bytes.fetch_sub(klass.footprint(), Relaxed);
             let attached = klass.attachments.lock().iter().map(|words| size_of_val(&**words)).sum();
             self.attachment_bytes.fetch_sub(attached, Relaxed);
+            self.freed_metadata_bytes.fetch_add(klass.footprint(), Relaxed);
             let size = block_size(klass.methods.len());
             // SAFETY: by the caller's promise and the steps above, nothing points to the class. Methods own nothing.
             unsafe {

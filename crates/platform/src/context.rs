@@ -60,6 +60,16 @@ pub unsafe extern "C" fn call_with_way_back(way_back: *mut usize, function: exte
     )
 }
 
+/// Calls `function(argument)` with the stack pointer at `top`.
+///
+/// # Safety
+/// `top` is aligned to 16, and the memory beneath it is free to be a stack.
+#[cfg(target_arch = "x86_64")]
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_on_stack(top: usize, function: extern "C" fn(usize), argument: usize) {
+    naked_asm!("push rbp; mov rbp, rsp", "mov rsp, rdi; mov rdi, rdx; call rsi", "leave; ret")
+}
+
 #[cfg(target_arch = "x86_64")]
 #[unsafe(naked)]
 extern "C" fn begin() {
@@ -113,6 +123,25 @@ pub unsafe extern "C" fn call_with_way_back(way_back: *mut usize, function: exte
         "blr x1",
         "ldr x30, [sp, #88]",
         "add sp, sp, #160",
+        "ret",
+    )
+}
+
+/// Calls `function(argument)` with the stack pointer at `top`.
+///
+/// # Safety
+/// `top` is aligned to 16, and the memory beneath it is free to be a stack.
+#[cfg(target_arch = "aarch64")]
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_on_stack(top: usize, function: extern "C" fn(usize), argument: usize) {
+    naked_asm!(
+        "stp x29, x30, [sp, #-16]!",
+        "mov x29, sp",
+        "mov sp, x0",
+        "mov x0, x2",
+        "blr x1",
+        "mov sp, x29",
+        "ldp x29, x30, [sp], #16",
         "ret",
     )
 }

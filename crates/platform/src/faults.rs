@@ -1,14 +1,26 @@
-//! The last resort for a fault of the running code, such as a wild pointer in a native library.
+//! The one handler of faults, and of the signals of failed writes.
+//!
+//! A compiled null check's fault becomes a call of [`Stub::Trap`](crate::stubs::Stub::Trap), and an access to
+//! [a file that has been cut short](crate::mapping_faults) is left out. Any other goes to the
+//! [chained handler](crate::chaining), and failing that ends the process.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use crate::interrupted::Interrupted;
 use crate::memory::Reservation;
-use crate::{context, mapping_faults};
+use crate::{chaining, context, mapping_faults, stubs};
 
 pub(crate) const SIGNALS: [(i32, &str); 4] =
     [(libc::SIGSEGV, "SIGSEGV"), (libc::SIGBUS, "SIGBUS"), (libc::SIGILL, "SIGILL"), (libc::SIGFPE, "SIGFPE")];
+
+/// What a write to a closed pipe raises, and one beyond the limit on a file's size. Handled, they only make the write
+/// fail. Unlike ignoring them, that is not passed on to child processes.
+const FAILED_WRITES: [i32; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
+
+/// No null check touches an address beyond this, and nothing is mapped beneath it.
+const NEAR_NULL: usize = 1 << 14;
 
 const REPORT_STACK_BYTES: usize = 1 << 20;
 
@@ -19,38 +31,57 @@ pub struct Fault {
 }
 
 static REPORTER: OnceLock<fn(&Fault) -> !> = OnceLock::new();
+static COMPILED_CODE: OnceLock<Range<usize>> = OnceLock::new();
 
-/// Has `reporter` end the process after a fault. It runs on the faulting thread, but on a stack of its own.
-pub fn report_with(reporter: fn(&Fault) -> !) {
+/// Takes the faults of the process. `reporter` ends it after one that nobody handles, on the faulting thread but on a
+/// stack of its own.
+pub fn handle(reporter: fn(&Fault) -> !) {
     REPORTER.get_or_init(|| {
-        // SAFETY: all zeroes is an action with an empty mask.
-        let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
-        action.sa_sigaction = on_fault as *const () as usize;
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-        for (signal, _) in SIGNALS {
-            // SAFETY: `on_fault` is a sound handler.
-            unsafe { libc::sigaction(signal, &action, std::ptr::null_mut()) };
-        }
+        // SAFETY: `on_fault` is a sound handler.
+        unsafe { chaining::install(SIGNALS.map(|(signal, _)| signal).into_iter().chain(FAILED_WRITES), on_fault) };
         reporter
     });
 }
 
-unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, registers: *mut c_void) {
-    // SAFETY: the kernel passed the context of this thread's fault.
-    if signal == libc::SIGBUS && unsafe { mapping_faults::abandon_access(Interrupted::new(registers)) } {
-        return;
-    }
-    let name = SIGNALS.iter().find(|(known, _)| *known == signal).map_or("a signal", |(_, name)| name);
-    // SAFETY: the kernel passed the information. The new stack is fresh, and this one is never returned to.
-    unsafe {
-        let fault = Fault { signal: name, address: (*info).si_addr() as usize };
-        // A signal stack is too small for formatting.
-        let Ok(stack) = Reservation::committed(REPORT_STACK_BYTES) else { libc::abort() };
-        context::switch(&mut 0, context::prepare(stack.end(), report, &raw const fault as usize));
+/// Says where compiled Java code lies.
+pub fn expect_in(code: Range<usize>) {
+    COMPILED_CODE.get_or_init(|| code);
+}
+
+/// Drops the handlers that the Rust runtime installs before `main`, which are not worth chaining.
+pub fn forget_runtime_handlers() {
+    for signal in [libc::SIGSEGV, libc::SIGBUS] {
+        // SAFETY: the default action needs no handler.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
     }
 }
 
+unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passed the information and the context of this thread's fault.
+    unsafe {
+        let (registers, address) = (Interrupted::new(context), (*info).si_addr() as usize);
+        let is_in_code = COMPILED_CODE.get().is_some_and(|code| code.contains(&*registers.program_counter()));
+        match signal {
+            // macOS reports some faults near null as bus errors.
+            libc::SIGBUS if is_in_code && address >= NEAR_NULL => mapping_faults::skip_access(registers),
+            libc::SIGSEGV | libc::SIGBUS | libc::SIGILL if is_in_code => stubs::divert_to_trap_stub(registers),
+            libc::SIGBUS if mapping_faults::abandon_access(registers) => {}
+            _ if chaining::pass_on(signal, info, context) || FAILED_WRITES.contains(&signal) => {}
+            _ => report_on_own_stack(signal, address),
+        }
+    }
+}
+
+/// A signal stack is too small for formatting.
+fn report_on_own_stack(signal: i32, address: usize) {
+    let name = SIGNALS.iter().find(|(known, _)| *known == signal).map_or("a signal", |(_, name)| name);
+    let fault = Fault { signal: name, address };
+    let Ok(stack) = Reservation::committed(REPORT_STACK_BYTES) else { std::process::abort() };
+    // SAFETY: the new stack is fresh, and this one is never returned to.
+    unsafe { context::switch(&mut 0, context::prepare(stack.end(), report, &raw const fault as usize)) };
+}
+
 extern "C" fn report(fault: usize) -> ! {
-    // SAFETY: `on_fault` passed a fault on its own stack, which stays as it is.
+    // SAFETY: the fault lies on the stack that was left, which stays as it is.
     REPORTER.wait()(unsafe { &*(fault as *const Fault) })
 }

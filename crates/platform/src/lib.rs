@@ -1,10 +1,16 @@
 //! All that differs by operating system or CPU.
 
+pub mod chaining;
 pub mod code_memory;
 pub mod context;
+pub mod control_groups;
 pub mod copy;
 pub mod faults;
+#[cfg(target_os = "macos")]
+pub mod first_thread;
+pub mod float_mode;
 pub mod foreign;
+pub mod host_hooks;
 mod interrupted;
 pub mod libjvm;
 pub mod library;
@@ -18,6 +24,5 @@ pub mod stack;
 pub mod stubs;
 pub mod threads;
 pub mod time;
-pub mod traps;
 pub mod variadic;
 pub mod vectors;

@@ -1,9 +1,12 @@
 //! Native libraries.
 
 use std::ffi::{CStr, OsStr, c_void};
+use std::path::Path;
 use std::ptr::NonNull;
 
 use libloading::os::unix;
+
+use crate::float_mode::SavedFloatMode;
 
 /// A loaded library. It stays loaded until [`Library::unload`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,8 +26,35 @@ impl Library {
     /// # Safety
     /// The library's initializers run, and must be sound.
     pub unsafe fn load(path: &OsStr) -> Result<Self, libloading::Error> {
+        // A library that was linked with `-ffast-math` turns on flush-to-zero as it loads.
+        let _mode = SavedFloatMode::current();
         // SAFETY: the caller vouches for the library.
         unsafe { unix::Library::open(Some(path), unix::RTLD_LAZY) }.map(Self::keep)
+    }
+
+    /// Like [`Self::load`], but also finds the libraries that it needs in `folder`, as an executable's run path would.
+    ///
+    /// # Safety
+    /// As for [`Self::load`], also for the libraries in the folder.
+    pub unsafe fn load_searching(path: &OsStr, folder: &Path) -> Result<Self, libloading::Error> {
+        let mut supplied = Vec::new();
+        loop {
+            // SAFETY: by the caller's promise.
+            let error = match unsafe { Self::load(path) } {
+                Ok(library) => return Ok(library),
+                Err(error) => error,
+            };
+            // glibc's message starts with the name that it could not find. A loaded library answers to its name.
+            let message = error.to_string();
+            let missing = message.split_once(':').map(|(name, _)| name).filter(|name| !name.contains('/'));
+            match missing.map(|name| folder.join(name)) {
+                // SAFETY: by the caller's promise.
+                Some(file) if !supplied.contains(&file) && unsafe { Self::load(file.as_os_str()) }.is_ok() => {
+                    supplied.push(file)
+                }
+                _ => return Err(error),
+            }
+        }
     }
 
     /// The running executable.
@@ -49,6 +79,13 @@ impl Library {
     pub fn symbol(self, name: &CStr) -> Option<NonNull<c_void>> {
         // SAFETY: the library is loaded, and the name is terminated.
         NonNull::new(unsafe { libc::dlsym(self.handle(), name.as_ptr()) })
+    }
+
+    /// # Safety
+    /// `F` is a pointer to a function of the right type, and is not called once the library has been unloaded.
+    pub unsafe fn function<F>(self, name: &CStr) -> Option<F> {
+        // SAFETY: by the caller's promise.
+        self.symbol(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
     }
 
     /// # Safety

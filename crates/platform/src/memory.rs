@@ -28,6 +28,10 @@ pub fn tune_malloc() {
         libc::mallopt(libc::M_TOP_PAD, 16 << 20);
         // Setting the one stops this from adapting.
         libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        // Each arena reserves 64 MB, and by default there are eight for each processor.
+        if let reservable @ ..0x10_0000_0000 = crate::resources::reservable_bytes() {
+            libc::mallopt(libc::M_ARENA_MAX, 1 + (reservable >> 30) as i32);
+        }
     }
 }
 
@@ -140,7 +144,7 @@ impl Reservation {
                     unsafe { libc::madvise(pages.start as _, pages.len(), libc::MADV_POPULATE_WRITE) };
                 }
             };
-            _ = crate::threads::spawn(Some(c"Page Populator"), crate::threads::SERVICE_STACK_BYTES, populate);
+            _ = crate::threads::spawn_service("Page Populator", populate);
         }
     }
 
@@ -156,15 +160,19 @@ impl Reservation {
 
     /// Keeps the system from backing a sparsely used reservation with huge pages.
     pub fn avoid_huge_pages(&self) {
-        #[cfg(target_os = "linux")]
-        // SAFETY: the advice changes no contents.
-        unsafe {
-            libc::madvise(self.start() as *mut _, self.range.len(), libc::MADV_NOHUGEPAGE);
-        }
+        avoid_huge_pages(self.range.clone());
     }
 
     fn assert_contains(&self, addresses: &Range<usize>) {
         assert!(self.start() <= addresses.start && addresses.start <= addresses.end && addresses.end <= self.end());
+    }
+}
+
+pub(crate) fn avoid_huge_pages(_pages: Range<usize>) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the advice changes no contents.
+    unsafe {
+        libc::madvise(_pages.start as *mut _, _pages.len(), libc::MADV_NOHUGEPAGE);
     }
 }
 

@@ -1,7 +1,4 @@
-//! How much memory and how many processors this process may use, within the limits of its control group.
-
-use std::fs;
-use std::path::{Path, PathBuf};
+//! What the machine has, and what this process uses and may use of it.
 
 use crate::memory::page_size;
 
@@ -46,87 +43,33 @@ pub fn schedulable_processors() -> usize {
     unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN).max(1) as usize }
 }
 
-/// The tightest limits of this process's control groups (version 1 or 2) and their ancestors.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ContainerLimits {
-    pub memory: Option<u64>,
-    /// The CPU quota, rounded up to whole processors.
-    pub processors: Option<usize>,
+fn limits_of(resource: i32) -> libc::rlimit {
+    let mut limits = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the pointer is to an `rlimit`.
+    unsafe { libc::getrlimit(resource as _, &mut limits) };
+    limits
 }
 
-impl ContainerLimits {
-    pub fn current() -> Self {
-        let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-        Self::read(Path::new("/sys/fs/cgroup"), &membership)
-    }
-
-    fn read(mount: &Path, membership: &str) -> Self {
-        // A container often sees its own group at the mount point; walking up the ancestors finds it there.
-        let groups = |controller: &str| -> Vec<PathBuf> {
-            let entries = membership.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
-            let matching = entries.filter(|(names, _)| names.split(',').any(|name| name == controller));
-            let paths = matching.flat_map(|(_, path)| Path::new(path.trim_start_matches('/')).ancestors());
-            paths.map(|path| mount.join(controller).join(path)).collect()
-        };
-        let unified = groups("");
-        let memory = (unified.iter().filter_map(|group| number(group, "memory.max", 0)))
-            .chain(groups("memory").iter().filter_map(|group| number(group, "memory.limit_in_bytes", 0)))
-            // Version 1 spells "no limit" as a huge number.
-            .filter(|&limit| limit < physical_memory())
-            .min();
-        let quota = |time: Option<u64>, period: Option<u64>| Some(time?.div_ceil(period?.max(1)).max(1) as usize);
-        let unified_quota = |group: &PathBuf| quota(number(group, "cpu.max", 0), number(group, "cpu.max", 1));
-        let legacy_quota =
-            |group: &PathBuf| quota(number(group, "cpu.cfs_quota_us", 0), number(group, "cpu.cfs_period_us", 0));
-        let processors =
-            unified.iter().filter_map(unified_quota).chain(groups("cpu").iter().filter_map(legacy_quota)).min();
-        Self { memory, processors }
-    }
-
-    pub fn usable_memory(&self) -> u64 {
-        physical_memory().min(self.memory.unwrap_or(u64::MAX))
-    }
-
-    pub fn usable_processors(&self) -> usize {
-        schedulable_processors().min(self.processors.unwrap_or(usize::MAX))
-    }
+/// How many bytes `ulimit -v` and `ulimit -d` leave for the large reservations, each of which takes a share.
+pub fn reservable_bytes() -> usize {
+    /// For what any run maps: the JDK's image and libraries, the first threads and `malloc`.
+    const BASE: usize = 256 << 20;
+    // On macOS the limit on data does not count mappings.
+    let data = if cfg!(target_os = "linux") { limits_of(libc::RLIMIT_DATA as _).rlim_cur } else { libc::RLIM_INFINITY };
+    let limit = limits_of(libc::RLIMIT_AS as _).rlim_cur.min(data) as usize;
+    limit - BASE.min(limit / 2)
 }
 
-/// A word of a group's file. Neither `max` nor `-1`, which mean "no limit", parses.
-fn number(group: &Path, file: &str, position: usize) -> Option<u64> {
-    fs::read_to_string(group.join(file)).ok()?.split_whitespace().nth(position)?.parse().ok()
+pub fn allows_core_dump() -> bool {
+    limits_of(libc::RLIMIT_CORE as _).rlim_cur != 0
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn limits(membership: &str, files: &[(&str, &str)]) -> ContainerLimits {
-        let mount = tempfile::tempdir().unwrap();
-        for (name, text) in files {
-            let path = mount.path().join(name);
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, text).unwrap();
-        }
-        ContainerLimits::read(mount.path(), membership)
-    }
-
-    #[test]
-    fn version_2_takes_the_tightest_ancestor() {
-        let files = [("a/b/memory.max", "max\n"), ("a/memory.max", "4096\n"), ("a/b/cpu.max", "150000 100000\n")];
-        assert_eq!(limits("0::/a/b\n", &files), ContainerLimits { memory: Some(4096), processors: Some(2) });
-    }
-
-    #[test]
-    fn version_1_is_found_at_the_mount_point() {
-        let files = [
-            ("memory/memory.limit_in_bytes", "8192\n"),
-            ("cpu/cpu.cfs_quota_us", "-1\n"),
-            ("cpu/cpu.cfs_period_us", "100000\n"),
-        ];
-        let membership = "4:memory:/docker/abc\n3:cpu,cpuacct:/docker/abc\n";
-        assert_eq!(limits(membership, &files), ContainerLimits { memory: Some(8192), processors: None });
-        let unlimited = [("memory/memory.limit_in_bytes", "9223372036854771712\n")];
-        assert_eq!(limits(membership, &unlimited), ContainerLimits::default());
-    }
+/// Raises the soft limit on open files as far as the system allows.
+pub fn raise_open_file_limit() {
+    /// macOS refuses more than its `OPEN_MAX`, whatever the hard limit (`man 2 setrlimit`).
+    const MOST: libc::rlim_t = if cfg!(target_os = "macos") { 10_240 } else { libc::RLIM_INFINITY };
+    let mut limits = limits_of(libc::RLIMIT_NOFILE as _);
+    limits.rlim_cur = limits.rlim_max.min(MOST).max(limits.rlim_cur);
+    // SAFETY: the pointer is to an `rlimit`.
+    unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limits) };
 }

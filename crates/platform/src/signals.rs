@@ -1,10 +1,13 @@
 //! Signals that Java code handles. The handler only writes the signal's number to a pipe, which a thread reads.
 
+use std::cell::Cell;
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::AsRawFd;
 use std::sync::OnceLock;
 
-pub use libc::{SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ};
+pub use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+use crate::faults;
 
 const NAMES: &[(&str, i32)] = &[
     ("ABRT", libc::SIGABRT),
@@ -53,7 +56,7 @@ pub fn number(name: &str) -> Option<i32> {
 
 /// Whether the signal reports a fault of the running code, and so belongs to the VM.
 pub fn is_fault(signal: i32) -> bool {
-    crate::faults::SIGNALS.iter().any(|&(fault, _)| fault == signal)
+    faults::SIGNALS.iter().any(|&(fault, _)| fault == signal)
 }
 
 /// What happens when a signal arrives.
@@ -97,7 +100,9 @@ pub fn disposition(signal: i32) -> io::Result<Disposition> {
 pub unsafe fn set_disposition(signal: i32, disposition: Disposition) -> io::Result<Disposition> {
     // SAFETY: all zeroes is an action with an empty mask.
     let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
-    action.sa_flags = libc::SA_RESTART;
+    // A native handler may be one that takes all three arguments. One that does not ignores them.
+    action.sa_flags =
+        libc::SA_RESTART | if matches!(disposition, Disposition::Native(_)) { libc::SA_SIGINFO } else { 0 };
     action.sa_sigaction = match disposition {
         Disposition::Default => libc::SIG_DFL,
         Disposition::Ignore => libc::SIG_IGN,
@@ -122,11 +127,28 @@ unsafe fn exchange_action(signal: i32, action: *const libc::sigaction) -> io::Re
     }
 }
 
-/// Makes `signal` do nothing. Unlike ignoring it, this is not passed on to child processes.
-pub fn swallow(signal: i32) -> io::Result<()> {
-    extern "C" fn do_nothing(_: i32) {}
-    // SAFETY: an empty function is a sound handler.
-    unsafe { set_disposition(signal, Disposition::Native(do_nothing as *const () as usize)) }.map(drop)
+thread_local!(static FORMER_MASK: Cell<Option<libc::sigset_t>> = const { Cell::new(None) });
+
+/// Lets the running thread take faults, which would end the process if they were blocked, and also `others`.
+pub fn unblock(others: &[i32]) {
+    // SAFETY: both sets are initialized before they are read.
+    unsafe {
+        let (mut needed, mut former) = std::mem::zeroed();
+        libc::sigemptyset(&mut needed);
+        for &signal in faults::SIGNALS.iter().map(|(signal, _)| signal).chain(others) {
+            libc::sigaddset(&mut needed, signal);
+        }
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &needed, &mut former);
+        FORMER_MASK.set(Some(former));
+    }
+}
+
+/// Gives the running thread back the mask that it had before [`unblock`].
+pub fn restore_mask() {
+    if let Some(mask) = FORMER_MASK.take() {
+        // SAFETY: the set is one that the system has filled in.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &mask, std::ptr::null_mut()) };
+    }
 }
 
 /// Sends `signal` to the running thread.

@@ -38,8 +38,10 @@ pub fn current_thread_id() -> u64 {
     }
 }
 
-/// Names the running thread for debuggers and profilers. The name has at most 15 bytes.
-pub fn name_current_thread(name: &std::ffi::CStr) {
+/// Shows the start of this name for the running thread to debuggers and profilers.
+pub fn name_current_thread(name: &str) {
+    const LONGEST: usize = 15;
+    let Ok(name) = std::ffi::CString::new(&name[..name.floor_char_boundary(LONGEST)]) else { return };
     // SAFETY: the name is terminated, and is copied.
     unsafe {
         #[cfg(target_os = "linux")]

@@ -1,36 +1,47 @@
-//! Starting threads such that every shortage is an error for the starter.
+//! Starting threads that take as few mappings as can be, and such that every shortage is an error for the starter.
 //!
-//! A thread of `std` maps a signal stack once it runs, and aborts the process if it cannot, as when a program has
-//! started threads until the process is out of mappings. Here the starter provides that stack, from `malloc`.
+//! Linux allows a process about 65,000 mappings. A thread here takes two, its stack and the guard beneath it, since its
+//! signal stack and its side memory are cut from the top of that stack. A thread of `std` maps a signal stack once it
+//! runs, and aborts the process if it cannot.
 
-use std::ffi::{CStr, c_void};
-use std::mem::MaybeUninit;
-use std::{io, ptr};
+use std::ffi::c_void;
+use std::ops::Range;
+use std::{io, mem, ptr};
 
-use crate::{memory, stack};
+use crate::memory::page_size;
+use crate::{context, stack};
+
+/// Room for the largest register state that a signal saves, and for a chained handler. Apple asks for this much.
+const SIGNAL_STACK_BYTES: usize = 128 << 10;
+/// Room for thread-local storage, which the C library takes from the stack, and for the frames that start the thread.
+const ENTRY_BYTES: usize = 64 << 10;
+/// What `enter` may still use beneath the stack pointer that it has read.
+const ENTRY_FRAME_BYTES: usize = 8 << 10;
 
 /// Enough for a thread that runs no Java code and does not recurse.
-pub const SERVICE_STACK_BYTES: usize = 2 << 20;
-
-/// The handlers need little beyond the registers that the system saves there.
-const SIGNAL_STACK_BYTES: usize = 32 << 10;
+const SERVICE_STACK_BYTES: usize = 2 << 20;
 
 struct Start<F> {
-    name: Option<&'static CStr>,
-    signal_stack: Vec<u8>,
+    side_size: usize,
     body: F,
 }
 
-/// Runs `body` on a new thread, whose name has at most 15 bytes. A panic there ends the process.
-pub fn spawn(name: Option<&'static CStr>, stack_size: usize, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+/// Runs `body` on a new thread with a stack of `stack_size`. It is given `side_size` bytes of uninitialized memory,
+/// which last until it returns. A panic there ends the process.
+pub fn spawn(stack_size: usize, side_size: usize, body: impl FnOnce(Range<usize>) + Send + 'static) -> io::Result<()> {
     // SAFETY: the body borrows nothing, and the thread is detached once.
-    unsafe { libc::pthread_detach(create(name, stack_size, body)?) };
+    unsafe { libc::pthread_detach(create(stack_size, side_size, body)?) };
     Ok(())
+}
+
+/// Runs `body`, which runs no Java code, on a new thread.
+pub fn spawn_service(name: &'static str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    spawn(SERVICE_STACK_BYTES, 0, named(name, body))
 }
 
 /// Runs `own_part` here and each of `helpers` on a new thread, as far as the system grants threads, and waits for them.
 pub fn run_with_helpers(
-    name: &'static CStr,
+    name: &'static str,
     helpers: impl Iterator<Item = impl FnOnce() + Send>,
     own_part: impl FnOnce(),
 ) {
@@ -44,48 +55,88 @@ pub fn run_with_helpers(
     }
 
     // SAFETY: each thread is joined before this function returns or unwinds.
-    let start = |helper| unsafe { create(Some(name), SERVICE_STACK_BYTES, helper) }.ok().map(JoinOnDrop);
+    let start = |helper| unsafe { create(SERVICE_STACK_BYTES, 0, named(name, helper)) }.ok().map(JoinOnDrop);
     let _threads: Vec<_> = helpers.map_while(start).collect();
     own_part();
 }
 
+fn named(name: &'static str, body: impl FnOnce() + Send) -> impl FnOnce(Range<usize>) + Send {
+    move |_| {
+        stack::name_current_thread(name);
+        body();
+    }
+}
+
 /// # Safety
 /// Whatever `body` borrows must outlive the thread.
-unsafe fn create<F: FnOnce() + Send>(
-    name: Option<&'static CStr>,
+unsafe fn create<F: FnOnce(Range<usize>) + Send>(
     stack_size: usize,
+    side_size: usize,
     body: F,
 ) -> io::Result<libc::pthread_t> {
-    let stack_size = stack_size.checked_next_multiple_of(memory::page_size()).ok_or(io::ErrorKind::OutOfMemory)?;
-    let mut signal_stack = Vec::new();
-    signal_stack.try_reserve_exact(SIGNAL_STACK_BYTES)?;
-    let start = Box::into_raw(Box::new(Start { name, signal_stack, body }));
-    let (mut attributes, mut thread) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: the attributes are initialized first and freed last. The box goes to the new thread if there is one.
+    let size = stack_size.saturating_add(side_size).saturating_add(SIGNAL_STACK_BYTES + ENTRY_BYTES);
+    let size = size.checked_next_multiple_of(page_size()).ok_or(io::ErrorKind::OutOfMemory)?;
+    let start = Box::into_raw(Box::new(Start { side_size, body }));
+    // SAFETY: the attributes are initialized before they are used. The new thread owns `start`, if there is one.
     unsafe {
-        libc::pthread_attr_init(attributes.as_mut_ptr());
-        let error = match libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), stack_size) {
-            0 => libc::pthread_create(thread.as_mut_ptr(), attributes.as_ptr(), run::<F>, start.cast()),
+        let (mut attributes, mut thread) = mem::zeroed();
+        libc::pthread_attr_init(&mut attributes);
+        let error = match libc::pthread_attr_setstacksize(&mut attributes, size) {
+            0 => libc::pthread_create(&mut thread, &attributes, enter::<F>, start.cast()),
             error => error,
         };
-        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        libc::pthread_attr_destroy(&mut attributes);
         if error != 0 {
             drop(Box::from_raw(start));
             return Err(io::Error::from_raw_os_error(error));
         }
-        Ok(thread.assume_init())
+        Ok(thread)
     }
 }
 
-extern "C" fn run<F: FnOnce()>(start: *mut c_void) -> *mut c_void {
-    // SAFETY: `create` gave up a box of this type to this thread.
-    let Start { name, mut signal_stack, body } = *unsafe { Box::from_raw(start.cast::<Start<F>>()) };
-    name.into_iter().for_each(stack::name_current_thread);
-    let in_use = libc::stack_t { ss_sp: signal_stack.as_mut_ptr().cast(), ss_size: SIGNAL_STACK_BYTES, ss_flags: 0 };
-    // SAFETY: the memory has that size, and is freed only after the second call has taken it back.
-    unsafe { libc::sigaltstack(&in_use, ptr::null_mut()) };
-    body();
-    // SAFETY: no handler is running on the signal stack, since this code is.
-    unsafe { libc::sigaltstack(&libc::stack_t { ss_flags: libc::SS_DISABLE, ..in_use }, ptr::null_mut()) };
+extern "C" fn enter<F: FnOnce(Range<usize>)>(start: *mut c_void) -> *mut c_void {
+    extern "C" fn run<F: FnOnce(Range<usize>)>(call: usize) {
+        // SAFETY: `enter` passes its own variable, and does not use it meanwhile.
+        if let Some((start, side)) = unsafe { &mut *(call as *mut Option<(Box<Start<F>>, Range<usize>)>) }.take() {
+            (start.body)(side);
+        }
+    }
+    // SAFETY: `create` has given the box up to this thread.
+    let start = unsafe { Box::from_raw(start.cast::<Start<F>>()) };
+    // A thread touches a few pages at two places, each of which would take a whole huge page.
+    if start.side_size > 0 {
+        crate::memory::avoid_huge_pages(stack::current_bounds());
+    }
+    let side_end = (stack::pointer() - ENTRY_FRAME_BYTES - SIGNAL_STACK_BYTES) & !15;
+    let side_start = (side_end - start.side_size) & !15;
+    let mut call = Some((start, side_start..side_end));
+    let mut signal_stack = libc::stack_t { ss_sp: side_end as _, ss_flags: 0, ss_size: SIGNAL_STACK_BYTES };
+    // SAFETY: the three parts of the stack lie apart and beneath this frame, which outlasts their use.
+    unsafe {
+        libc::sigaltstack(&signal_stack, ptr::null_mut());
+        context::call_on_stack(side_start, run::<F>, &raw mut call as usize);
+        signal_stack.ss_flags = libc::SS_DISABLE;
+        libc::sigaltstack(&signal_stack, ptr::null_mut());
+    }
     ptr::null_mut()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stack_lies_beneath_the_side_memory_and_has_its_size() {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        spawn(1 << 20, 1 << 18, move |side| sender.send((stack::current_bounds(), stack::pointer(), side)).unwrap())
+            .unwrap();
+        let (bounds, pointer, side) = receiver.recv().unwrap();
+        assert!(pointer < side.start && side.len() >= 1 << 18 && side.end < bounds.end);
+        assert!(pointer - bounds.start >= 1 << 20);
+    }
+
+    #[test]
+    fn an_impossible_stack_is_an_error() {
+        assert!(spawn(usize::MAX / 2, 0, |_| {}).is_err());
+    }
 }

@@ -27,12 +27,23 @@ pub fn monotonic_nanoseconds() -> i64 {
 
 /// A time since the epoch, to the second, as in `2001-09-09T01:46:40`.
 pub fn utc_text(since_epoch: Duration) -> String {
+    calendar_text(since_epoch, libc::gmtime_r, c"%Y-%m-%dT%H:%M:%S")
+}
+
+/// A time since the epoch in the local zone, for a file's name, as in `2001-09-09_01-46-40`.
+pub fn file_name_text(since_epoch: Duration) -> String {
+    calendar_text(since_epoch, libc::localtime_r, c"%Y-%m-%d_%H-%M-%S")
+}
+
+type Calendar = unsafe extern "C" fn(*const libc::time_t, *mut libc::tm) -> *mut libc::tm;
+
+fn calendar_text(since_epoch: Duration, calendar: Calendar, format: &std::ffi::CStr) -> String {
     let mut text = [0_u8; 32];
     // SAFETY: all zeroes is a valid `tm`, and `strftime` is told the size of the buffer.
     let length = unsafe {
         let mut parts = std::mem::zeroed();
-        libc::gmtime_r(&(since_epoch.as_secs() as _), &mut parts);
-        libc::strftime(text.as_mut_ptr().cast(), text.len(), c"%Y-%m-%dT%H:%M:%S".as_ptr(), &parts)
+        calendar(&(since_epoch.as_secs() as _), &mut parts);
+        libc::strftime(text.as_mut_ptr().cast(), text.len(), format.as_ptr(), &parts)
     };
     String::from_utf8_lossy(&text[..length]).into_owned()
 }

@@ -10,7 +10,7 @@ use parking_lot::{Condvar, Mutex};
 use crate::continuation::pool;
 use crate::known::{class, loader, reference, soft_reference};
 use crate::log::Topic;
-use crate::{Frame, FrameKind, Handle, Obj, Thread, initialization, mirror, monitor, vm};
+use crate::{Frame, FrameKind, Handle, Obj, Thread, heap_dump, initialization, mirror, monitor, vm};
 
 type Listener = Box<dyn Fn(&Collection) + Send + Sync>;
 
@@ -94,7 +94,10 @@ impl davit_gc::Vm for StoppedWorld<'_> {
         }
     }
 
-    fn before_marking(&mut self) {
+    fn before_full_collection(&mut self) {
+        if vm().flags().manageable().heap_dump_before_full_gc {
+            heap_dump::write_for_full_collection(self.caller, self.threads);
+        }
         vm().tiering.before_full_collection(self.threads);
     }
 
@@ -126,6 +129,9 @@ impl davit_gc::Vm for StoppedWorld<'_> {
             REFERENCES_PENDING.notify_all();
         }
         vm().log.write(Topic::Gc, collection);
+        if collection.kind == CollectionKind::Full && vm().flags().manageable().heap_dump_after_full_gc {
+            heap_dump::write_for_full_collection(self.caller, self.threads);
+        }
         LISTENER.get().into_iter().for_each(|listener| listener(collection));
     }
 }

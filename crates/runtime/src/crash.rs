@@ -1,18 +1,21 @@
 //! What the VM says when it cannot go on.
 
-use std::fmt::Display;
-use std::io::{self, Write};
+use std::fmt::{self, Display, Write as _};
+use std::fs::File;
+use std::io::Write as _;
 use std::ops::ControlFlow;
 use std::panic;
+use std::path::Path;
 use std::sync::Once;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use davit_flags::{FLAGS, Flags};
 use davit_platform::faults::{self, Fault};
+use davit_platform::{chaining, host_hooks, resources, stack};
 
-use crate::{Thread, Vm, known, strings};
+use crate::console::Stream;
+use crate::{Thread, Vm, error_actions, known, strings};
 
 /// The status of a VM that has failed in itself, as of a process that aborted.
 const CRASH_STATUS: i32 = 134;
@@ -20,16 +23,24 @@ const FRAMES_SHOWN: usize = 20;
 
 /// Ends the process for a reason that is not the VM's own fault, and that Java code cannot be told.
 pub fn fatal(reason: impl Display) -> ! {
-    crate::log::print_error(format_args!("Error: {reason}"));
-    std::process::exit(1)
+    Stream::Error.write_line(format_args!("Error: {reason}"));
+    host_hooks::before_abort();
+    exit_at_once(1)
+}
+
+/// Unlike `exit`, this runs none of the C library's exit handlers, which could meet a VM that is broken or still busy.
+pub(crate) fn exit_at_once(status: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(status) }
 }
 
 /// Has a fault anywhere, or a panic within the VM on a Java thread, end the process with a report. Other panics take
 /// their usual course.
-pub fn report_crashes() {
+pub fn report_crashes(flags: &Flags) {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        faults::report_with(|Fault { signal, address }| {
+        chaining::set_enabled(flags.use_signal_chaining);
+        faults::handle(|Fault { signal, address }| {
             let place = if current().is_some_and(|thread| !thread.is_running()) { " in native code" } else { "" };
             crash(format_args!("{signal} at address {address:#x}{place}"))
         });
@@ -50,18 +61,63 @@ fn current() -> Option<&'static Thread> {
 
 /// Ends the process with a report of the calling thread.
 pub fn crash(cause: impl Display) -> ! {
-    static IS_REPORTED: AtomicBool = AtomicBool::new(false);
-    if IS_REPORTED.swap(true, Relaxed) {
-        // The first report may be another thread's, and gets time to finish.
-        std::thread::sleep(Duration::from_secs(1));
-    } else {
-        _ = report(&mut io::stderr(), cause);
+    static REPORTING_THREAD: AtomicU64 = AtomicU64::new(0);
+    let own = stack::current_thread_id();
+    match REPORTING_THREAD.compare_exchange(0, own, Relaxed, Relaxed) {
+        Ok(_) => {}
+        Err(reporting) if reporting == own => exit_at_once(CRASH_STATUS),
+        // The other thread ends the process.
+        Err(_) => loop {
+            std::thread::park();
+        },
     }
-    // SAFETY: `_exit` has no preconditions. Unlike `exit`, it runs no code that could meet the broken state.
-    unsafe { libc::_exit(CRASH_STATUS) }
+    let defaults = Flags::default();
+    let flags = Vm::get().map_or(&defaults, Vm::flags);
+    if !flags.suppress_fatal_error_message {
+        _ = report(&mut Report::open(flags), cause);
+    }
+    error_actions::run_commands("OnError", &flags.on_error);
+    host_hooks::before_abort();
+    if flags.create_coredump_on_crash && resources::allows_core_dump() {
+        std::process::abort();
+    }
+    exit_at_once(CRASH_STATUS)
 }
 
-fn report(out: &mut impl Write, cause: impl Display) -> io::Result<()> {
+/// Where a report goes. Each piece is written at once, since making the next may fault.
+struct Report {
+    stream: Stream,
+    file: Option<File>,
+}
+
+impl Report {
+    fn open(flags: &Flags) -> Self {
+        let stream = if flags.error_file_to_stdout { Stream::Output } else { Stream::Error };
+        if flags.error_file_to_stdout || flags.error_file_to_stderr {
+            return Self { stream, file: None };
+        }
+        let path = error_actions::expand_path(flags.error_file.as_deref().unwrap_or(Path::new("hs_err_pid%p.log")));
+        // Only a file that the user has named is overwritten.
+        let file = if flags.error_file.is_some() { File::create(&path) } else { File::create_new(&path) };
+        match &file {
+            Ok(_) => stream.write_line(format_args!("#\n# This report is saved as {}", path.display())),
+            Err(error) => {
+                stream.write_line(format_args!("#\n# This report cannot be saved as {}: {error}", path.display()))
+            }
+        }
+        Self { stream, file: file.ok() }
+    }
+}
+
+impl fmt::Write for Report {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.stream.write(text);
+        _ = self.file.as_mut().map(|file| file.write_all(text.as_bytes()));
+        Ok(())
+    }
+}
+
+fn report(out: &mut Report, cause: impl Display) -> fmt::Result {
     writeln!(out, "#\n# Davit {} has met {cause}.", env!("CARGO_PKG_VERSION"))?;
     if let Some(vm) = Vm::get() {
         let defaults = Flags::default();

@@ -121,7 +121,7 @@ pub fn print(thread: &mut Thread, exception: Handle) {
     static PRINT_STACK_TRACE: KnownMethod = throwable::CLASS.method("printStackTrace", "()V");
     if call_virtual(thread, &PRINT_STACK_TRACE, &[exception.into()]).is_err() {
         thread.take_exception();
-        crate::log::print_error(summary(thread.get(exception)));
+        crate::console::Stream::Error.write_line(summary(thread.get(exception)));
     }
 }
 

@@ -1,13 +1,14 @@
 //! The exceptions that instructions throw, with HotSpot's messages.
 
-use std::io::{self, Write};
 use std::sync::OnceLock;
 
 use davit_gc::Root;
 use davit_loader::{KlassRef, MethodRef};
 
 use crate::known::{self, throwable};
-use crate::{Result, Thread, Thrown, allocation, backtrace, exception, fatal, heap_dump, initialize, throwables, vm};
+use crate::{
+    Result, Thread, Thrown, allocation, backtrace, error_actions, exception, fatal, initialize, throwables, vm,
+};
 
 #[cold]
 pub fn null_pointer(thread: &mut Thread) -> Thrown {
@@ -92,14 +93,10 @@ pub fn prepare_errors(thread: &mut Thread) -> Result<()> {
 #[cold]
 pub fn out_of_memory(thread: &mut Thread, shortage: Shortage) -> Thrown {
     let message = SHORTAGE_MESSAGES[shortage as usize];
-    heap_dump::write_for_shortage(thread, message);
+    error_actions::on_out_of_memory(thread, message);
     let Some(spare) = SPARE_ERRORS.get().and_then(|errors| thread.load_root(errors[shortage as usize])) else {
         fatal(format_args!("Error occurred during initialization of VM: java.lang.OutOfMemoryError: {message}"))
     };
-    if vm().flags().exit_on_out_of_memory_error {
-        _ = writeln!(io::stdout(), "Terminating due to java.lang.OutOfMemoryError: {message}");
-        std::process::exit(3);
-    }
     let fresh = allocation::without_collecting(thread, spare.klass(), 0).inspect(|&error| {
         error.set_reference(&throwable::MESSAGE, spare.reference(&throwable::MESSAGE));
         backtrace::fill_in_without_collecting(thread, error);

@@ -1,6 +1,9 @@
 //! Class initialization (JVMS 5.5). One lock guards every class's step from state to state.
 
+use std::cell::Cell;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use davit_classfile::Constant;
 use davit_gc::Root;
@@ -28,8 +31,28 @@ pub fn initialize(thread: &mut Thread, class: impl Loadable<KlassRef>) -> Result
     }
     // Threads that wait for the class hold their carriers, and could leave none for this one.
     thread.pin();
-    let result = thread.scope(|thread| initialize_slowly(thread, klass));
+    let result = timed(|| thread.scope(|thread| initialize_slowly(thread, klass)));
     thread.unpin();
+    result
+}
+
+static NANOSECONDS_SPENT: AtomicU64 = AtomicU64::new(0);
+
+/// The time that all threads have spent on initializing classes, or on waiting for that.
+pub fn initialization_time() -> Duration {
+    Duration::from_nanos(NANOSECONDS_SPENT.load(Relaxed))
+}
+
+/// Counts the time of a pinned thread's initialization, unless it is part of another.
+#[inline(never)]
+fn timed<R>(initialize: impl FnOnce() -> R) -> R {
+    thread_local!(static IS_TIMING: Cell<bool> = const { Cell::new(false) });
+    if IS_TIMING.replace(true) {
+        return initialize();
+    }
+    let (start, result) = (Instant::now(), initialize());
+    NANOSECONDS_SPENT.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
+    IS_TIMING.set(false);
     result
 }
 

@@ -4,17 +4,19 @@
 //! garbage takes `&mut Thread`, so only handles get across it. A Java exception is `Err(Thrown)`, with the object
 //! pending on the thread.
 
-#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream fails")]
+#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
 
 pub mod allocation;
 pub mod backtrace;
 mod blocking;
 mod call;
 pub mod collection;
+pub mod console;
 mod contention;
 pub mod continuation;
 mod crash;
 mod critical;
+mod error_actions;
 mod event;
 pub mod exception;
 mod frame;
@@ -26,6 +28,7 @@ mod initialization;
 pub mod known;
 pub mod leaves;
 pub mod log;
+mod machine;
 pub mod mapped_memory;
 pub mod method_handles;
 pub mod mirror;
@@ -56,9 +59,11 @@ pub use exception::{Result, Thrown};
 pub use frame::{Frame, FrameKind};
 pub use handle::{Handle, HandleMark};
 pub use host::array_of;
-pub use initialization::initialize;
+pub use initialization::{initialization_time, initialize};
+pub use machine::Machine;
 pub use object::{Obj, Primitive, Reference, dirty_card, dirty_cards};
 pub use registry::SLOTS_RESERVE;
+pub use safepoint::has_ended;
 pub use seams::{
     CompilerStatistics, Interpreter, InterpreterOnly, Invoker, Linkage, LoopOutcome, MethodDefaults, ResumedFrame,
     Resumption, TierStatistics, Tiering,

@@ -1,21 +1,22 @@
 //! The list of threads, and the birth and end of each.
 
-use std::ffi::CStr;
 use std::io;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use davit_flags::MIN_STACK_SIZE;
 use davit_layout::{Slot, mark};
 use davit_platform::memory::Reservation;
-use davit_platform::threads;
+use davit_platform::{signals, threads};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::object::BIASED_CARD_TABLE;
 use crate::reserved_stack::RESERVED_SLOTS;
+use crate::safepoint::{STOP, has_ended};
 use crate::thread::CURRENT;
-use crate::{Handle, HandleMark, Thread, fatal, monitor, vm};
+use crate::{Handle, HandleMark, Thread, monitor, vm};
 
 /// Native stack beneath the limit, for critical sections, the runtime's own frames, native libraries and signal handlers.
 const NATIVE_SLACK: usize = 192 << 10;
@@ -27,7 +28,19 @@ const SLOTS_SLACK: usize = (SLOTS_RESERVE + RESERVED_SLOTS + 512) * size_of::<Sl
 pub(crate) struct Registry {
     pub live: Vec<&'static Thread>,
     spare: Vec<&'static Thread>,
+    /// The VM's own threads, with their names. They never end.
+    helpers: Vec<(String, &'static Thread)>,
     counts: ThreadCounts,
+    pub safepoints: SafepointTotals,
+}
+
+/// How often, and for how long, all threads have been stopped.
+#[derive(Clone, Copy, Debug)]
+pub struct SafepointTotals {
+    pub count: u64,
+    pub time: Duration,
+    /// The part of that time until the last thread had stopped.
+    pub time_to_stop: Duration,
 }
 
 /// How many Java threads there are and have been.
@@ -43,20 +56,28 @@ pub struct ThreadCounts {
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     live: Vec::new(),
     spare: Vec::new(),
+    helpers: Vec::new(),
     counts: ThreadCounts { live: 0, daemons: 0, peak: 0, started: 0 },
+    safepoints: SafepointTotals { count: 0, time: Duration::ZERO, time_to_stop: Duration::ZERO },
 });
 static THREAD_ENDED: Condvar = Condvar::new();
 
 pub(crate) fn lock(thread: &mut Thread) -> MutexGuard<'static, Registry> {
-    REGISTRY.try_lock().unwrap_or_else(|| thread.in_native(|| REGISTRY.lock()))
+    REGISTRY.try_lock().unwrap_or_else(|| {
+        // A stop that outlasts the lock is for good, and the thread must not take the lock with it.
+        let shared = thread.shared();
+        let guard = thread.in_native(|| Some(REGISTRY.lock()).filter(|_| shared.requests.load(Relaxed) & STOP == 0));
+        guard.expect("a thread that is stopped for good does not come back")
+    })
 }
 
 impl Registry {
-    /// Adds a thread that is safe and has no frames.
-    fn add(&mut self, slots: Reservation) -> io::Result<&'static Thread> {
+    /// Adds a thread that is safe and has no stacks.
+    fn add(&mut self) -> io::Result<&'static Thread> {
         let thread = self.spare.pop().map_or_else(new_os_thread, Ok)?;
-        thread.use_slots(slots.start()..slots.end());
-        thread.stack_memory.set(Some(slots));
+        if has_ended() {
+            thread.request(STOP);
+        }
         thread.serial_number.store(self.live.last().map_or(0, |last| last.serial_number.load(Relaxed) + 1), Relaxed);
         self.live.push(thread);
         Ok(thread)
@@ -104,18 +125,17 @@ pub(crate) fn slots_size(stack_size: usize) -> usize {
     stack_size.max(MIN_STACK_SIZE).saturating_add(SLOTS_SLACK)
 }
 
-fn new_slots(stack_size: usize) -> io::Result<Reservation> {
-    Reservation::committed(slots_size(stack_size))
-}
-
 /// The size of native stack that gives Java code as much room as `-Xss` does on HotSpot, whose frames are smaller.
 pub fn native_stack_size(stack_size: usize) -> usize {
     stack_size.max(MIN_STACK_SIZE).saturating_mul(2).saturating_add(NATIVE_SLACK)
 }
 
-/// Makes `thread` the calling OS thread's own.
+/// Makes `thread` the calling OS thread's own, with `slots` as the interpreter's stack.
 #[expect(clippy::mut_from_ref, reason = "it marks the owner, and changes nothing but cells")]
-fn adopt(thread: &'static Thread) -> &'static mut Thread {
+fn adopt(thread: &'static Thread, slots: Range<usize>) -> &'static mut Thread {
+    let taken = [signals::SIGHUP, signals::SIGINT, signals::SIGTERM, signals::SIGQUIT];
+    signals::unblock(if vm().flags().reduce_signal_usage { &[] } else { &taken });
+    thread.use_slots(slots);
     thread.use_native_stack(davit_platform::stack::current_bounds());
     // SAFETY: `pthread_self` has no preconditions.
     thread.os_thread.store(unsafe { libc::pthread_self() } as u64, Relaxed);
@@ -130,18 +150,10 @@ fn adopt(thread: &'static Thread) -> &'static mut Thread {
 /// Gives the calling OS thread a `Thread`, which is safe and has no `java.lang.Thread`.
 pub fn attach() -> io::Result<&'static mut Thread> {
     assert!(Thread::current().is_none(), "this thread is attached already");
-    let slots = new_slots(vm().flags().stack_size())?;
-    REGISTRY.lock().add(slots).map(adopt)
-}
-
-/// Runs `body` on a new OS thread that is [attached](attach). The caller does not stop for a safepoint.
-pub fn spawn_attached(name: &'static CStr, native_size: usize, body: fn(&mut Thread)) -> io::Result<()> {
-    let slots = new_slots(vm().flags().stack_size())?;
-    threads::spawn(Some(name), native_size, move || {
-        let thread = REGISTRY.lock().add(slots).map_or_else(|error| fatal(error), adopt);
-        body(thread);
-        detach(thread);
-    })
+    let slots = Reservation::committed(slots_size(vm().flags().stack_size()))?;
+    let thread = adopt(REGISTRY.lock().add()?, slots.start()..slots.end());
+    thread.stack_memory.set(Some(slots));
+    Ok(thread)
 }
 
 /// Ends the calling OS thread's `Thread`, which must be safe.
@@ -150,6 +162,24 @@ pub fn detach(thread: &'static mut Thread) {
     thread.in_vm(|thread| monitor::release_all(thread));
     CURRENT.set(None);
     REGISTRY.lock().remove(thread);
+    signals::restore_mask();
+}
+
+/// Starts one of the VM's own threads, whose `Thread` is safe and has no `java.lang.Thread`.
+pub fn spawn_helper(name: String, stack_size: usize, body: fn(&mut Thread) -> !) -> io::Result<()> {
+    threads::spawn(stack_size, slots_size(MIN_STACK_SIZE), move |slots| {
+        davit_platform::stack::name_current_thread(&name);
+        let mut registry = REGISTRY.lock();
+        let thread = registry.add().unwrap_or_else(|error| crate::fatal(format_args!("cannot start {name}: {error}")));
+        registry.helpers.push((name, thread));
+        drop(registry);
+        body(adopt(thread, slots))
+    })
+}
+
+/// The VM's own threads, with their names.
+pub fn helpers(thread: &mut Thread) -> Vec<(String, &'static Thread)> {
+    lock(thread).helpers.clone()
 }
 
 /// Runs `body` on a new OS thread, as a running `Thread` that is bound to `object`.
@@ -163,12 +193,11 @@ pub fn spawn(
     undo: impl FnOnce(&mut Thread, &'static Thread),
     body: impl FnOnce(&mut Thread) + Send + 'static,
 ) -> io::Result<()> {
-    let slots = new_slots(stack_size)?;
-    let child = lock(parent).add(slots)?;
+    let child = lock(parent).add()?;
     child.set_object(Some(object));
     prepare(parent, child);
-    let started = threads::spawn(None, native_stack_size(stack_size), move || {
-        let thread = adopt(child);
+    let started = threads::spawn(native_stack_size(stack_size), slots_size(stack_size), move |slots| {
+        let thread = adopt(child, slots);
         thread.in_vm(body);
         detach(thread);
     });
@@ -238,6 +267,10 @@ impl Thread {
 
 pub fn thread_counts(thread: &mut Thread) -> ThreadCounts {
     lock(thread).counts
+}
+
+pub fn safepoint_totals(thread: &mut Thread) -> SafepointTotals {
+    lock(thread).safepoints
 }
 
 pub fn reset_peak_thread_count(thread: &mut Thread) {

@@ -3,8 +3,9 @@
 //! The thread that wants the stop does the work itself. It holds the registry's lock throughout, so there is one such
 //! operation at a time, and no thread comes or goes during it.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
@@ -23,6 +24,14 @@ static RELEASED: Condvar = Condvar::new();
 
 /// A thread that turns safe does so without a fence and may miss the request, so the stopper also looks by itself.
 const RECHECK_INTERVAL: Duration = Duration::from_micros(200);
+
+/// From then on, no stopped thread is released. It is set under the registry's lock.
+static HAS_ENDED: AtomicBool = AtomicBool::new(false);
+
+/// Whether the VM has [stopped its threads for good](Thread::stop_others_for_good).
+pub fn has_ended() -> bool {
+    HAS_ENDED.load(SeqCst)
+}
 
 #[cold]
 pub(crate) fn announce_arrival() {
@@ -98,11 +107,22 @@ impl Thread {
     /// Runs `operation` while every other thread is safe. It is given all threads but fibers, and must not
     /// allocate in the heap or run Java code.
     pub fn stop_the_world<R>(&mut self, operation: impl FnOnce(&Thread, &[&'static Thread]) -> R) -> R {
-        let registry = registry::lock(self);
+        let (mut registry, start) = (registry::lock(self), Instant::now());
         self.is_stopping_others.set(true);
-        let result = while_stopped(self, &registry.live, || operation(self, &registry.live));
+        let (time_to_stop, result) =
+            while_stopped(self, &registry.live, || (start.elapsed(), operation(self, &registry.live)));
         self.is_stopping_others.set(false);
+        let totals = &mut registry.safepoints;
+        totals.count += 1;
+        totals.time += start.elapsed();
+        totals.time_to_stop += time_to_stop;
         result
+    }
+
+    /// Ends the VM: no other thread runs Java code again, and one that comes back from native code blocks. This thread
+    /// can still use JNI, as the exit handlers of C libraries do, but nothing is collected any more.
+    pub fn stop_others_for_good(&mut self) {
+        self.stop_the_world(|_, _| HAS_ENDED.store(true, SeqCst));
     }
 
     /// Runs `operation` on the thread that `find` names while that thread is safe, under the rules of
@@ -134,7 +154,9 @@ fn while_stopped<R>(caller: &Thread, threads: &[&'static Thread], operation: imp
         next = next.iter().filter_map(|thread| thread.links.mounted.get()).collect();
     }
     let result = operation();
-    release(stopped, STOP);
+    if !has_ended() {
+        release(stopped, STOP);
+    }
     result
 }
 

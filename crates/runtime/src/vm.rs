@@ -10,11 +10,10 @@ use std::time::Instant;
 use davit_flags::{Flags, Options};
 use davit_gc::{Heap, HeapError, Roots};
 use davit_loader::{Annotations, Registry};
-use davit_platform::resources::ContainerLimits;
 
 use crate::log::Log;
 use crate::object::BIASED_CARD_TABLE;
-use crate::{Interpreter, Linkage, Result, Thread, Tiering, collection, known, mirror, registry};
+use crate::{Interpreter, Linkage, Machine, Result, Thread, Tiering, collection, known, mirror, registry};
 
 /// The parts of the VM that are built on the runtime.
 #[derive(Clone, Copy)]
@@ -34,7 +33,7 @@ pub struct Vm {
     pub linkage: &'static dyn Linkage,
     pub log: Log,
     pub started: Instant,
-    limits: ContainerLimits,
+    pub machine: Machine,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,17 +55,20 @@ pub fn vm() -> &'static Vm {
 
 impl Vm {
     /// Makes the VM and attaches the calling thread, which is left safe. No class is loaded yet.
-    pub fn start(mut options: Options, java_home: PathBuf, seams: Seams) -> Result<&'static mut Thread, StartError> {
+    pub fn start(
+        options: Options,
+        machine: Machine,
+        java_home: PathBuf,
+        seams: Seams,
+    ) -> Result<&'static mut Thread, StartError> {
         let started = Instant::now();
-        let limits = if options.flags.use_container_support { ContainerLimits::current() } else { Default::default() };
-        options.flags.size_heap(limits.usable_memory() as usize, davit_gc::MAX_HEAP_SIZE);
         let roots = Arc::new(Roots::default());
         let classes = Registry::new(loader_config(&options, &java_home, seams.tiering), roots.clone())?;
-        let heap = Heap::new(heap_config(&options.flags, processors(&options.flags, &limits)), roots)?;
+        let heap = Heap::new(heap_config(&options.flags, machine.initial_processors), roots)?;
         let log = Log::open(&options.logs)?;
         let Seams { interpreter, tiering, linkage } = seams;
-        let machine = Self { options, java_home, heap, classes, interpreter, tiering, linkage, log, started, limits };
-        VM.set(machine).map_err(|_| StartError::AlreadyStarted)?;
+        let made = Self { options, java_home, heap, classes, interpreter, tiering, linkage, log, started, machine };
+        VM.set(made).map_err(|_| StartError::AlreadyStarted)?;
         BIASED_CARD_TABLE.store(vm().heap.cards().biased_base(), Relaxed);
 
         Ok(registry::attach()?)
@@ -95,21 +97,6 @@ impl Vm {
     pub fn release(&self) -> u16 {
         self.classes.newest_class_version - 44
     }
-
-    /// How many processors the VM may use.
-    pub fn processors(&self) -> usize {
-        processors(self.flags(), &self.limits)
-    }
-
-    /// Whether a control group limits the VM's memory or processors.
-    pub fn is_containerized(&self) -> bool {
-        self.limits != ContainerLimits::default()
-    }
-
-    /// How much memory the VM may use, in bytes.
-    pub fn memory(&self) -> u64 {
-        self.limits.usable_memory()
-    }
 }
 
 fn loader_config(options: &Options, java_home: &Path, tiering: &dyn Tiering) -> davit_loader::Config {
@@ -136,11 +123,6 @@ fn loader_config(options: &Options, java_home: &Path, tiering: &dyn Tiering) -> 
         invocation_limit: defaults.invocation_limit,
         back_edge_limit: defaults.back_edge_limit,
     }
-}
-
-fn processors(flags: &Flags, limits: &ContainerLimits) -> usize {
-    let chosen = usize::try_from(flags.active_processor_count).ok().filter(|&count| count > 0);
-    chosen.unwrap_or_else(|| limits.usable_processors())
 }
 
 fn heap_config(flags: &Flags, processors: usize) -> davit_gc::Config {

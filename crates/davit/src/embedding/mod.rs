@@ -11,7 +11,7 @@ mod value;
 use std::marker::PhantomData;
 
 use davit_jdk::launch::load_system_class;
-use davit_runtime::{Handle, Thread, Thrown, allocation, call, call_virtual, exception, throwables};
+use davit_runtime::{Handle, Thread, Thrown, allocation, call, call_virtual, exception, has_ended, throwables};
 
 pub use self::conversion::{FromArguments, FromJava, ToJava};
 use self::overloads::Kind;
@@ -42,8 +42,8 @@ impl Java {
         }
 
         let is_new = Thread::current().is_none();
-        if is_new && !davit_jdk::attach_native_thread() {
-            return Err(Error::new("the VM has not started, or has no room for another thread"));
+        if has_ended() || is_new && !davit_jdk::attach_native_thread() {
+            return Err(Error::new("the VM has not started, has ended, or has no room for another thread"));
         }
         let _attachment = is_new.then(|| Attachment);
         Ok(action(&Self::of_this_thread()))

@@ -1,25 +1,32 @@
 //! Sorts a `java` command line into VM options, what to run, and the program's arguments.
 
 use std::collections::VecDeque;
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::{env, fs};
 
 use davit_flags::Options;
 use davit_jdk::launch::Mode;
-use davit_runtime::log::print_error;
+use davit_runtime::console::Stream;
 
 use super::class_path::expand_wildcards;
 use super::program::Program;
-use super::words::{split_argument_file, split_variable};
 use crate::Error;
+use crate::option_sources::{self, options_in_variable, read_argument_file};
+use crate::words::split_variable;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
-    Output,
-    Error,
-}
+/// Old spellings, and what they stand for. Those that end in `*` take a size there.
+const OLD_SPELLINGS: &[(&str, &str)] = &[
+    ("-debug", "-Xdebug"),
+    ("-ms*", "-Xms"),
+    ("-mx*", "-Xmx"),
+    ("-noclassgc", "-Xnoclassgc"),
+    ("-ss*", "-Xss"),
+    ("-verbosegc", "-verbose:gc"),
+    ("-verify", "-Xverify:all"),
+    ("-verifyremote", "-Xverify:remote"),
+];
 
 /// What to do instead of running a program.
 #[derive(Debug, PartialEq, Eq)]
@@ -45,6 +52,9 @@ pub struct CommandLine {
     pub show_settings: Option<OsString>,
     /// Load the main class, but do not run it.
     pub dry_run: bool,
+    /// The image of `-splash:`.
+    pub splash: Option<OsString>,
+    pub starts_on_first_thread: bool,
 }
 
 /// The arguments yet to be read, with argument files expanded as they are reached.
@@ -64,7 +74,7 @@ impl Arguments {
                     return Ok(Some(OsStr::from_bytes(rest).into()));
                 }
                 [b'@', path @ ..] if self.expands_files && !path.is_empty() => {
-                    self.from_file = split_argument_file(&read_file(OsStr::from_bytes(path))?).into();
+                    self.from_file = read_argument_file(OsStr::from_bytes(path))?.into();
                 }
                 _ => return Ok(Some(argument)),
             }
@@ -82,21 +92,11 @@ impl Arguments {
     }
 }
 
-fn read_file(path: &OsStr) -> Result<Vec<u8>, Error> {
-    fs::read(path).map_err(|error| Error::new(format!("could not open `{}': {error}", path.display())))
-}
-
-/// The options in an environment variable, whose use is announced as `java` does.
-fn options_in_variable(name: &str, announcement: &str) -> Result<Vec<OsString>, Error> {
-    let Some(text) = env::var_os(name) else { return Ok(Vec::new()) };
-    print_error(format_args!("{announcement} {name}: {}", text.display()));
-    split_variable(text.as_bytes()).ok_or_else(|| Error::new(format!("Unmatched quote in environment variable {name}")))
-}
-
-/// `options` between those of the variables that every VM heeds, however it is started.
-pub fn with_environment_options(options: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>, Error> {
-    let first = options_in_variable("JAVA_TOOL_OPTIONS", "Picked up")?;
-    Ok(first.into_iter().chain(options).chain(options_in_variable("_JAVA_OPTIONS", "Picked up")?).collect())
+fn respell(option: &str) -> Option<String> {
+    OLD_SPELLINGS.iter().find_map(|&(old, new)| match old.strip_suffix('*') {
+        Some(prefix) => option.strip_prefix(prefix).map(|size| format!("{new}{size}")),
+        None => (option == old).then(|| new.to_owned()),
+    })
 }
 
 impl CommandLine {
@@ -108,7 +108,7 @@ impl CommandLine {
             return Err(Error::new("JDK_JAVA_OPTIONS may hold only options, and none that says what to run"));
         }
         let mut line = Self::parse_arguments(prefix.into_iter().chain(arguments))?;
-        line.vm_options = with_environment_options(line.vm_options)?;
+        line.vm_options = option_sources::complete(line.vm_options)?;
         Ok(line)
     }
 
@@ -123,6 +123,11 @@ impl CommandLine {
         {
             if argument == "-jar" {
                 mode = Some(Mode::Jar);
+            } else if let [b' ' | b'\t', ..] = argument.as_bytes().strip_prefix(b"--source").unwrap_or_default() {
+                // The system passes all that follows the command in a script's first line as one argument (JEP 330).
+                let words =
+                    split_variable(argument.as_bytes()).ok_or_else(|| Error::new("Unmatched quote after --source"))?;
+                words.into_iter().rev().for_each(|word| arguments.from_file.push_front(word));
             } else if argument.as_bytes().starts_with(b"-") {
                 line.apply(argument, &mut arguments, &mut mode)?;
             } else {
@@ -176,18 +181,39 @@ impl CommandLine {
             "--dry-run" => self.dry_run = true,
             "--disable-@files" => arguments.expands_files = false,
             _ if name.starts_with("-XshowSettings") => self.show_settings = Some(argument.clone()),
-            _ if name.starts_with("-splash:") => {}
-            _ => match bytes.strip_prefix(b"-XX:VMOptionsFile=") {
-                Some(path) => self.vm_options.extend(split_argument_file(&read_file(OsStr::from_bytes(path))?)),
-                None => {
-                    if bytes.starts_with(b"-Djava.class.path=") {
-                        self.class_path = None;
-                    }
-                    self.vm_options.push(argument.clone());
+            "-XstartOnFirstThread" if cfg!(target_os = "macos") => self.starts_on_first_thread = true,
+            _ if let Some(image) = bytes.strip_prefix(b"-splash:") => {
+                self.splash = Some(OsStr::from_bytes(image).into())
+            }
+            _ if let Some(option) = respell(name) => self.vm_options.push(option.into()),
+            _ => {
+                if bytes.starts_with(b"-Djava.class.path=") {
+                    self.class_path = None;
                 }
-            },
+                self.vm_options.push(argument.clone());
+            }
         }
         Ok(())
+    }
+
+    /// What AWT on macOS wants to know of the launch, by the names of its environment variables.
+    #[cfg(target_os = "macos")]
+    pub fn toolkit_facts(&self) -> impl Iterator<Item = (&'static str, &OsStr)> {
+        let after = |prefix: &str| {
+            self.vm_options
+                .iter()
+                .rev()
+                .find_map(|it| it.as_bytes().strip_prefix(prefix.as_bytes()))
+                .map(OsStr::from_bytes)
+        };
+        let class = self.program.as_ref().filter(|program| program.mode == Mode::Class).map(|program| &*program.name);
+        let facts = [
+            ("APP_NAME", after("-Xdock:name=")),
+            ("APP_ICON", after("-Xdock:icon=")),
+            ("JAVA_MAIN_CLASS", class),
+            ("JAVA_STARTED_ON_FIRST_THREAD", self.starts_on_first_thread.then_some("1".as_ref())),
+        ];
+        facts.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }
 
     /// Adds the system properties by which the JDK learns what is being launched.
@@ -233,13 +259,21 @@ mod tests {
     #[test]
     fn an_argument_file_may_hold_the_program_and_its_first_arguments() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, "classes Main @one").unwrap();
+        std::fs::write(&file, "classes Main @one").unwrap();
         let line = parse(&format!("-cp @{} two", file.path().display())).unwrap();
         assert_eq!(
             (line.class_path, line.program),
             (Some("classes".into()), Some(Program { mode: Mode::Class, name: "Main".into() }))
         );
         assert_eq!(line.arguments, ["@one", "two"]);
+    }
+
+    #[test]
+    fn old_spellings_are_translated() {
+        assert_eq!(
+            parse("-mx64m -ss1m -verify -verbosegc").unwrap().vm_options,
+            ["-Xmx64m", "-Xss1m", "-Xverify:all", "-verbose:gc"]
+        );
     }
 
     #[test]

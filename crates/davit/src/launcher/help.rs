@@ -1,6 +1,6 @@
-//! The text of `--help` and `-XX:+PrintFlagsFinal`.
+//! The text of `--help`.
 
-use davit_flags::{FLAGS, Flags, Options, Setting, Spelling};
+use davit_flags::{FLAGS, Flags, Spelling};
 
 const USAGE: &str = "\
 Usage: davit [options] <main class> [arguments]
@@ -27,15 +27,19 @@ Davit takes the options of the java command:
   -javaagent:<jar>[=<text>]  Run an agent before the program
   -verbose:class, -verbose:gc
                              Print each loaded class, or each collection
-  -Xlog:<topics>[:<file>[:<decorators>]]
+  -Xlog:<topics>[:<file>[:<decorators>[:filecount=<count>,filesize=<size>]]]
                              Log gc, class+load, class+init or class+unload
   --enable-preview           Allow the JDK's preview features
   --source <version>         Run a source file, whatever its name, as that version of Java
+  -splash:<image>            Show an image until the program opens a window
+  -XstartOnFirstThread       On macOS, run main on the first thread of the process
   --dry-run                  Load the main class, but do not run it
   -XshowSettings[:<section>] Print settings first
   -version, --version, -showversion, --show-version
                              Print the version, then exit or go on
   @<file>                    Read more arguments from a file
+  -XX:VMOptionsFile=<file>, -XX:Flags=<file>
+                             Read VM options, or flags without their -XX:, from a file
 ";
 
 const MAKE_HOME: &str =
@@ -53,14 +57,6 @@ pub fn help() -> String {
     };
     let [own, shared] = [Spelling::Davit, Spelling::HotSpot].map(section);
     format!(
-        "{USAGE}\nDavit's own options:\n\n{MAKE_HOME}{own}\nFlags under HotSpot's names (most of its others are ignored):\n\n{shared}"
+        "{USAGE}\nDavit's own options:\n\n{MAKE_HOME}{own}\nFlags under HotSpot's names (-XX:+PrintFlagsFinal lists the others that are accepted):\n\n{shared}"
     )
-}
-
-pub fn final_flags(options: &Options) -> String {
-    let rows = options.settings().into_iter().map(|Setting { name, type_name, value, is_given }| {
-        let origin = if is_given { "command line" } else { "default" };
-        format!("{type_name:>9} {name:<40} = {value:<40} {{product}} {{{origin}}}\n")
-    });
-    std::iter::once("[Global flags]\n".to_owned()).chain(rows).collect()
 }

@@ -310,6 +310,10 @@ impl<'a> Lowering<'a> {
             Op::Lock => self.lock(node),
             Op::Unlock => self.unlock(args[0]),
             Op::KeepAlive => {}
+            Op::Blackhole => {
+                let value = self.get(args[0]);
+                self.store_thread(value, thread::BLACKHOLE_OFFSET);
+            }
             Op::Guard(_, failure) => self.guard(node, failure, next),
             Op::Poll { counts } => self.poll(node, counts),
             Op::Count(method, cell) => {

@@ -5,24 +5,21 @@ use std::os::unix::ffi::OsStrExt;
 use std::ptr::{self, NonNull};
 
 use davit_platform::library::Library;
-use davit_runtime::{Thread, throwables};
+use davit_runtime::{throwables, vm};
 
-use crate::jni::{self, Env};
+use crate::jni;
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn JVM_LoadLibrary(path: *const c_char, should_throw: u8) -> *mut c_void {
     // SAFETY: the caller passes a terminated path.
     let path = OsStr::from_bytes(unsafe { CStr::from_ptr(path) }.to_bytes());
     // SAFETY: a program that may load native code answers for it.
-    let error = match unsafe { Library::load(path) } {
+    let error = match unsafe { Library::load_searching(path, &vm().java_home.join("lib")) } {
         Ok(library) => return library.handle(),
         Err(error) => error,
     };
-    if let Some(mut thread) = Thread::current().filter(|_| should_throw != 0) {
-        // SAFETY: C code is running, so no Rust frame of this thread is using it.
-        let env = Env::of(unsafe { thread.as_mut() });
-        let message = format!("{}: {error}", path.display());
-        env.enter::<()>(|thread| Err(thread.throw(throwables::UNSATISFIED_LINK, message)));
+    if should_throw != 0 {
+        jni::throw_from_c(throwables::UNSATISFIED_LINK, format!("{}: {error}", path.display()));
     }
     ptr::null_mut()
 }

@@ -14,7 +14,7 @@ extern "C" fn version(_: Env) -> usize {
     VERSION
 }
 
-/// Serves the beans of `sun.management` that describe HotSpot's insides. Zero does as a number and as a null reference.
+/// Zero does as a number and as a null reference.
 extern "C" fn missing(env: Env) -> usize {
     let message = "Davit does not provide this part of HotSpot's management interface";
     env.enter::<usize>(|thread| Err(thread.throw(throwables::UNSUPPORTED_OPERATION, message)))

@@ -18,7 +18,7 @@ extern "C" fn JVM_NanoTime() -> i64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_ActiveProcessorCount() -> i32 {
-    vm().processors() as i32
+    vm().machine.processors() as i32
 }
 
 #[unsafe(no_mangle)]

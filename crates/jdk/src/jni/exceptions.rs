@@ -1,7 +1,6 @@
 //! Throwing and catching.
 
-use std::io::Write;
-
+use davit_runtime::console::Stream;
 use davit_runtime::{Result, Thread, Thrown, construct, exception, strings};
 
 use super::env::Text;
@@ -55,7 +54,7 @@ pub extern "C" fn describe(env: Env) {
                 thread.scope(|thread| {
                     let exception = thread.catch(Thrown);
                     let name = thread.load(&thread.thread_object).map(crate::threads::name);
-                    _ = write!(std::io::stderr(), "Exception in thread \"{}\" ", name.unwrap_or_default());
+                    Stream::Error.write(format_args!("Exception in thread \"{}\" ", name.unwrap_or_default()));
                     exception::print(thread, exception);
                 });
             }

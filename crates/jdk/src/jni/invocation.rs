@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use davit_runtime::{Thread, Vm, registry, strings, vm};
-use jni_sys::{JNI_EDETACHED, JNI_ERR, JNI_EVERSION, JNI_OK, JavaVMAttachArgs};
+use davit_runtime::{Thread, Vm, has_ended, registry, strings, vm};
+use jni_sys::{JNI_EDETACHED, JNI_ERR, JNI_EVERSION, JNI_OK, JNI_VERSION_1_2, JavaVMAttachArgs};
 
 use super::env::Text;
 use super::{Env, Ref};
@@ -55,15 +55,28 @@ pub extern "C" fn get_java_vm(_: Env, result: &mut JavaVm) -> i32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn JNI_GetCreatedJavaVMs(buffer: Option<&mut JavaVm>, capacity: i32, count: Option<&mut i32>) -> i32 {
-    let exists = Vm::get().is_some();
+    let exists = Vm::get().is_some() && !has_ended();
     count.into_iter().for_each(|count| *count = exists.into());
     buffer.into_iter().filter(|_| exists && capacity > 0).for_each(|first| *first = &JAVA_VM);
     JNI_OK
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn JNI_GetDefaultJavaVMInitArgs(version: &i32) -> i32 {
+    if *version >= JNI_VERSION_1_2 { JNI_OK } else { JNI_EVERSION }
+}
+
+/// Once the VM has ended, every thread counts as detached, so that none waits for it in vain.
 fn current_thread() -> Option<&'static mut Thread> {
     // SAFETY: C code is running, so no Rust frame of this thread is using it.
-    Thread::current().map(|mut thread| unsafe { thread.as_mut() })
+    Thread::current().filter(|_| !has_ended()).map(|mut thread| unsafe { thread.as_mut() })
+}
+
+/// Leaves an exception pending for the C code that is running, if its thread is attached.
+pub fn throw_from_c(class: &'static str, message: String) {
+    if let Some(thread) = current_thread() {
+        Env::of(thread).enter::<()>(|thread| Err(thread.throw(class, message)));
+    }
 }
 
 extern "C" fn get_env(_: JavaVm, result: &mut usize, version: i32) -> i32 {
@@ -77,6 +90,9 @@ extern "C" fn get_env(_: JavaVm, result: &mut usize, version: i32) -> i32 {
 }
 
 extern "C" fn attach<const IS_DAEMON: bool>(vm: JavaVm, result: &mut usize, options: Option<&JavaVMAttachArgs>) -> i32 {
+    if has_ended() {
+        return JNI_ERR;
+    }
     if Thread::current().is_none() {
         let Ok(thread) = registry::attach() else { return JNI_ERR };
         let options = options.filter(|options| is_supported_version(options.version));

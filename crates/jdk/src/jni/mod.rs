@@ -23,6 +23,6 @@ pub(crate) use arrays::buffer_over;
 pub(crate) use calls::slot_from_c;
 pub(crate) use classes::system_loader;
 pub(crate) use env::{Env, Ref};
-pub use invocation::{attach_native_thread, detach_native_thread, java_vm};
+pub use invocation::{attach_native_thread, detach_native_thread, java_vm, throw_from_c};
 pub(crate) use invocation::{attach_until_exit, is_supported_version};
 pub(crate) use lookup::{bind, load_java_library, platform_string};

@@ -4,9 +4,10 @@ use std::ffi::c_void;
 use std::sync::atomic::Ordering::Acquire;
 
 use davit_layout::{BasicType, Slot};
+use davit_platform::float_mode::SavedFloatMode;
 use davit_platform::register_call::Arguments;
 use davit_runtime::native::NativeCall;
-use davit_runtime::{Result, Thread, mirror, throwables};
+use davit_runtime::{Result, Thread, mirror, throwables, vm};
 use smallvec::SmallVec;
 
 use super::calls::slot_from_c;
@@ -27,6 +28,7 @@ pub fn call(thread: &mut Thread, call: NativeCall) -> Result<Slot> {
 
     let function = method.jni_address.load(Acquire) as *const c_void;
     let returns_float = method.result_type.is_some_and(is_float);
+    let _mode = vm().flags().restore_mxcsr_on_jni_calls.then(SavedFloatMode::current);
     let bits = if arguments.fit() {
         // SAFETY: whoever bound the function vouched that it has this method's signature.
         thread.in_native(|| unsafe { arguments.call(function, returns_float) })

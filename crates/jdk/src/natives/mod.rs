@@ -68,6 +68,7 @@ const FINDERS: &[Finder] = &[
     instrumentation::find,
     management::find,
     management::diagnostic::find,
+    management::internal::find,
     management::memory::find,
     management::notifications::find,
     management::threads::find,

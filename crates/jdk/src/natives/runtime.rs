@@ -7,7 +7,7 @@ use super::nothing;
 
 natives! {
     "java/lang/Runtime" {
-        "availableProcessors()I" => |_: &mut Thread| vm().processors() as i32,
+        "availableProcessors()I" => |_: &mut Thread| vm().machine.processors() as i32,
         "freeMemory()J" => free_memory,
         "totalMemory()J" => |_: &mut Thread| vm().heap.usage().capacity() as i64,
         "maxMemory()J" => |_: &mut Thread| vm().heap.max_size() as i64,

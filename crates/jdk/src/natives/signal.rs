@@ -1,11 +1,8 @@
 //! `jdk.internal.misc.Signal`, and the thread that takes signals to Java code.
 
-use std::io::{self, Write};
-
-use davit_platform::signals::{self, Disposition, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ};
+use davit_platform::signals::{self, Disposition, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use davit_runtime::known::{KnownClass, KnownMethod};
-use davit_runtime::log::print_error;
-use davit_runtime::{Handle, Result, Thread, call, exception, strings, vm};
+use davit_runtime::{Handle, Result, Thread, call, console, exception, strings, vm};
 
 use crate::{thread_dump, threads};
 
@@ -71,11 +68,8 @@ fn raise(thread: &mut Thread, signal: i32) {
     }
 }
 
-/// Starts the signal dispatcher. From now on, a failed write is an exception and `SIGQUIT` prints all threads.
+/// Starts the signal dispatcher. From now on, `SIGQUIT` prints all threads.
 pub(crate) fn start(thread: &mut Thread) -> Result<()> {
-    for signal in [SIGPIPE, SIGXFSZ] {
-        signals::swallow(signal).expect("the signal can be caught");
-    }
     if vm().flags().reduce_signal_usage {
         return Ok(());
     }
@@ -89,14 +83,12 @@ fn dispatch(thread: &mut Thread, _: Handle) -> Result<()> {
         match thread.in_native(signals::wait) {
             SIGQUIT => {
                 let dump = thread_dump::all_threads(thread);
-                _ = thread.in_native(|| io::stdout().write_all(dump.as_bytes()));
+                thread.in_native(|| console::output().write(dump));
             }
             signal => thread.scope(|thread| {
                 if let Err(thrown) = call(thread, &DISPATCH, &[signal.into()]) {
                     let failure = exception::summary(thread.get(thread.catch(thrown)));
-                    print_error(format_args!(
-                        "Davit warning: the handler of signal {signal} could not be started: {failure}"
-                    ));
+                    console::warn(format_args!("the handler of signal {signal} could not be started: {failure}"));
                 }
             }),
         }

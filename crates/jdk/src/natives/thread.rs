@@ -96,7 +96,7 @@ fn suspend(thread: &mut Thread, this: Handle) -> Result<()> {
 
 fn set_native_name(thread: &mut Thread, this: Handle, name: Handle) {
     if thread.load(&thread.thread_object) == Some(thread.get(this)) {
-        threads::name_os_thread(&strings::to_text(thread.get(name)));
+        davit_platform::stack::name_current_thread(&strings::to_text(thread.get(name)));
     }
 }
 

@@ -89,7 +89,8 @@ pub(crate) fn new_elements(thread: &mut Thread, frames: &[(MethodRef, u32)]) -> 
 }
 
 fn extended_message(thread: &mut Thread, this: Handle) -> Result<Option<Handle>> {
-    let origin = backtrace::origin(thread.get(this)).filter(|_| vm().flags().show_code_details_in_exception_messages);
+    let origin = backtrace::origin(thread.get(this))
+        .filter(|_| vm().flags().manageable().show_code_details_in_exception_messages);
     let message = origin.and_then(|(method, bci)| null_message::describe(method, bci));
     message.map(|message| strings::new(thread, &message)).transpose()
 }

@@ -24,7 +24,7 @@ natives! {
         "attach0(I)Ljava/nio/ByteBuffer;" => attach,
     }
     "jdk/internal/platform/CgroupMetrics" {
-        "isContainerized0()Z" => |_: &mut Thread| vm().is_containerized(),
+        "isContainerized0()Z" => |_: &mut Thread| vm().machine.is_containerized(),
     }
     // With no lanes to offer, the vector API runs its own loops.
     "jdk/internal/vm/vector/VectorSupport" {

@@ -42,6 +42,35 @@ fn describe_leaf(number: u16) -> Leaf {
     Leaf { id: LeafId::from_u32(number.into()), writes, may_decline: leaf.may_decline }
 }
 
+fn inline_hint(method: MethodRef) -> InlineHint {
+    let (settings, annotations) = (&jit().settings, method.annotations);
+    if !vm().flags().inline
+        || settings.objection(method).is_some()
+        || settings.directives.not_inlined.match_method(method)
+    {
+        InlineHint::Never
+    } else if settings.directives.inlined.match_method(method) {
+        InlineHint::Always
+    } else if annotations.contains(Annotations::DONT_INLINE) {
+        InlineHint::Never
+    } else if annotations.intersects(Annotations::FORCE_INLINE | Annotations::COMPILED_LAMBDA_FORM) {
+        InlineHint::Always
+    } else {
+        InlineHint::None
+    }
+}
+
+/// Only a call that does nothing can be left out: one of a static method that just returns, in an initialized class.
+fn is_blackhole(method: MethodRef) -> bool {
+    jit().settings.directives.blackholes.match_method(method)
+        && method.access.is_static()
+        && !method.access.is_synchronized()
+        && method.bytecode().len() == 1
+        && method.result_type.is_none()
+        && matches!(instruction_at(method, 0), Instruction::Return(..))
+        && method.holder.is_initialized()
+}
+
 impl Compilation<'_> {
     fn declared(&self, user: KlassRef, field_type: FieldType) -> Declared {
         Declared {
@@ -51,13 +80,10 @@ impl Compilation<'_> {
     }
 
     pub(super) fn describe_method(&self, method: MethodRef) -> MethodInfo {
-        let (holder, settings) = (method.holder, &jit().settings);
+        let holder = method.holder;
         let receiver =
             Declared { element: Element::Reference, class: (!holder.is_interface()).then(|| self.classes.id(holder)) };
         let parameters = method.signature().parameters().map(|parameter| self.declared(holder, parameter));
-        let is_kept_apart = method.annotations.contains(Annotations::DONT_INLINE)
-            || settings.objection(method).is_some()
-            || settings.not_inlined.match_method(method);
         let name = (holder.loader == vm().classes.boot_loader()).then(|| {
             [holder.name, method.name, method.descriptor].map(|part| str::from_utf8(part.0).unwrap_or_default())
         });
@@ -69,18 +95,13 @@ impl Compilation<'_> {
             is_caller_sensitive: method.annotations.contains(Annotations::CALLER_SENSITIVE),
             shows_locals: davit_runtime::shows_locals(method),
             is_transparent: davit_runtime::is_transparent(method),
-            inline_hint: match method
-                .annotations
-                .intersects(Annotations::FORCE_INLINE | Annotations::COMPILED_LAMBDA_FORM)
-            {
-                _ if is_kept_apart => InlineHint::Never,
-                true => InlineHint::Always,
-                false => InlineHint::None,
-            },
+            inline_hint: inline_hint(method),
             parameters: (!method.access.is_static()).then_some(receiver).into_iter().chain(parameters).collect(),
             result: method.signature().result().map(|result| self.declared(holder, result)),
             code_size: method.bytecode().len() as u32,
-            intrinsic: name.and_then(|[class, name, descriptor]| Intrinsic::find(class, name, descriptor)),
+            intrinsic: name
+                .and_then(|[class, name, descriptor]| Intrinsic::find(class, name, descriptor))
+                .or_else(|| is_blackhole(method).then_some(Intrinsic::Blackhole)),
             leaf: leaves::find(method).map(describe_leaf),
         }
     }

@@ -4,7 +4,7 @@
 //! nothing waits in memory, and a page can be read while the program runs or after it has crashed.
 
 mod bytecode;
-mod disassembly;
+pub mod disassembly;
 mod html;
 mod stages;
 
@@ -16,13 +16,13 @@ use std::sync::LazyLock;
 
 use davit_ir::op::Reason;
 use davit_loader::MethodRef;
-use davit_runtime::log::print_error;
+use davit_runtime::console::{self, Stream};
 use davit_runtime::vm;
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::stages::{Decision, Stages};
-use crate::code::{Code, Tier};
+use crate::code::Code;
 use crate::{jit, log};
 
 struct Page {
@@ -58,7 +58,7 @@ fn extend(method: MethodRef, part: impl FnOnce(&mut Page) -> Option<String>) {
         OpenOptions::new().append(true).open(&path)?.write_all(text.as_bytes())
     };
     if let Err(error) = write() {
-        print_error(format_args!("Warning: cannot write {}: {error}", path.display()));
+        console::warn(format_args!("cannot write {}: {error}", path.display()));
     }
 }
 
@@ -73,7 +73,7 @@ pub fn note(method: MethodRef, compilation: Option<u32>, text: impl Display) {
 
 pub fn note_installed(code: &Code) {
     extend(code.request.method, |_| {
-        let tier = if code.request.tier == Tier::Optimized { "optimizing" } else { "baseline" };
+        let tier = code.request.tier.name();
         let entry = code.request.loop_entry.map(|entry| format!(" for the loop at {}", entry.bci)).unwrap_or_default();
         let (level, size) = (code.level(), code.memory.len());
         event(Some(code.id), format_args!("compiled by the {tier} tier (level {level}){entry}: {size} bytes"))
@@ -91,13 +91,11 @@ pub fn note_exit(code: &Code, method: MethodRef, bci: u32, reason: Reason) {
     });
 }
 
-/// Says where the pages are, or why there are none.
+/// Says where the pages are.
 pub fn conclude() {
     let (count, folder) = (PAGES.lock().len(), vm().flags().dump_dir.clone().unwrap_or(".".into()));
-    match count {
-        _ if jit().settings.explained.is_empty() => {}
-        0 => print_error("--explain: no compiled method matches; -Xcomp compiles every method that runs"),
-        1 => print_error(format_args!("--explain: wrote 1 page in {}", folder.display())),
-        _ => print_error(format_args!("--explain: wrote {count} pages in {}", folder.display())),
+    if count > 0 {
+        let pages = if count == 1 { "page" } else { "pages" };
+        Stream::Error.write_line(format_args!("--explain: wrote {count} {pages} in {}", folder.display()));
     }
 }

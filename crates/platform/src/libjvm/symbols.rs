@@ -1,10 +1,12 @@
-/// Calls a macro with the functions that the JDK's libraries import from `libjvm`: first those that they use, and then
-/// those that serve only native methods which Davit binds directly.
+/// Calls a macro with the functions that libraries import from `libjvm`: the one that makes a VM, those that are used
+/// once it runs, and those that serve only native methods which Davit binds directly.
 #[macro_export]
 macro_rules! with_libjvm_symbols {
     ($callback:ident) => {
         $callback! {
+            [JNI_CreateJavaVM]
             [
+                JNI_GetDefaultJavaVMInitArgs
                 JNI_GetCreatedJavaVMs JVM_ActiveProcessorCount JVM_CurrentTimeMillis JVM_FindClassFromBootLoader
                 JVM_FindLibraryEntry JVM_GetManagement JVM_IsStaticallyLinked JVM_IsSupportedJNIVersion
                 JVM_IsUseContainerSupport JVM_LoadLibrary JVM_NanoTime JVM_NativePath JVM_RawMonitorCreate

@@ -2,6 +2,7 @@
 //!
 //! An object's identifier is its address. A class's is that of its mirror, or of its Klass while it has none.
 
+mod automatic;
 mod format;
 
 use std::fs::File;
@@ -9,17 +10,17 @@ use std::io::{self, BufWriter, Write};
 use std::ops::ControlFlow;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
 
 use davit_gc::RootVisitor;
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_layout::thread::Tlab;
 use davit_layout::{BasicType, ObjRef};
 use davit_loader::{FieldRef, KlassRef};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::automatic::{write_as_flags_say, write_for_full_collection};
 use self::format::{Bytes, Entry, LONGEST_RECORD, Record, Writer, type_code, value_size};
 use crate::continuation::pool;
 use crate::known::class::{CLASS, PROTECTION_DOMAIN};
@@ -32,38 +33,26 @@ const NO_FRAME: usize = u32::MAX as usize;
 
 /// Writes a dump to a new file, which only its owner can read.
 pub fn write(thread: &mut Thread, path: &Path) -> io::Result<()> {
-    let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
-    thread.stop_the_world(|caller, threads| {
-        let out = Writer::new(BufWriter::new(file))?;
-        Dump { caller, out, texts: FxHashMap::default() }.write(threads)
-    })
+    thread.stop_the_world(|caller, threads| write_stopped(caller, threads, path, 0))
 }
 
-/// Serves `-XX:+HeapDumpOnOutOfMemoryError`, the first time that memory runs out.
-pub(crate) fn write_for_shortage(thread: &mut Thread, shortage: &str) {
-    static HAS_RUN: AtomicBool = AtomicBool::new(false);
-    if !vm().flags().heap_dump_on_out_of_memory_error || HAS_RUN.swap(true, Relaxed) {
-        return;
+/// The world is stopped. A `gzip_level` of zero leaves the dump uncompressed.
+fn write_stopped(caller: &Thread, threads: &[&'static Thread], path: &Path, gzip_level: u32) -> io::Result<()> {
+    let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    let write_to = |out: &mut dyn Write| {
+        Dump { caller, out: Writer::new(BufWriter::new(out))?, texts: FxHashMap::default() }.write(threads)
+    };
+    if gzip_level == 0 {
+        return write_to(&mut file);
     }
-    let name = format!("java_pid{}.hprof", std::process::id());
-    let path = match &vm().flags().heap_dump_path {
-        Some(folder) if folder.is_dir() => folder.join(name),
-        path => path.clone().unwrap_or(name.into()),
-    };
-    _ = writeln!(io::stdout(), "java.lang.OutOfMemoryError: {shortage}\nDumping heap to {} ...", path.display());
-    let start = Instant::now();
-    _ = match write(thread, &path).and_then(|()| path.metadata()) {
-        Ok(file) => {
-            let seconds = start.elapsed().as_secs_f64();
-            writeln!(io::stdout(), "Heap dump file created [{} bytes in {seconds:.3} secs]", file.len())
-        }
-        Err(error) => writeln!(io::stdout(), "Unable to create {}: {error}", path.display()),
-    };
+    let mut compressor = GzEncoder::new(file, Compression::new(gzip_level));
+    write_to(&mut compressor)?;
+    compressor.try_finish()
 }
 
-struct Dump<'t> {
+struct Dump<'t, 'w> {
     caller: &'t Thread,
-    out: Writer<BufWriter<File>>,
+    out: Writer<BufWriter<&'w mut dyn Write>>,
     /// The identifier of each text that has been written.
     texts: FxHashMap<&'static [u8], u64>,
 }
@@ -104,7 +93,7 @@ fn size_of_fields(class: KlassRef) -> usize {
     instance_fields(class).map(|field| value_size(field.basic_type)).sum()
 }
 
-impl Dump<'_> {
+impl Dump<'_, '_> {
     fn write(mut self, threads: &[&'static Thread]) -> io::Result<()> {
         let classes = vm().classes.classes();
         let fibers = pool::all().into_iter().filter(|fiber| fiber.records().next().is_some());

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use davit_layout::mark::{LOCK_MASK, OWNER};
 use davit_layout::{RootCell, monitor};
 use davit_platform::memory::Reservation;
+use davit_platform::resources;
 use parking_lot::Mutex;
 
 use super::Monitor;
@@ -16,18 +17,15 @@ use crate::{Thread, fatal};
 
 const _: () = assert!(size_of::<Monitor>() <= monitor::SIZE);
 
-/// As many monitors as a Mark Word can name.
-const CAPACITY: usize = OWNER.max() as usize;
-/// With more monitors busy than this, deflation would free too few to be worth its cost.
-const MAX_BUSY: usize = 4_000_000;
+/// As many monitors as a Mark Word can name, unless the process is short of address space.
+static CAPACITY: LazyLock<usize> =
+    LazyLock::new(|| (resources::reservable_bytes() / 32 / monitor::SIZE).clamp(MIN_LIMIT, OWNER.max() as usize));
 /// Up to this many monitors are not worth a safepoint.
 const MIN_LIMIT: usize = 1 << 14;
 
-const _: () = assert!(MAX_BUSY < CAPACITY);
-
 /// Only the pages of those that have been used take memory.
 static TABLE: LazyLock<Reservation> = LazyLock::new(|| {
-    Reservation::committed(CAPACITY * monitor::SIZE)
+    Reservation::committed(*CAPACITY * monitor::SIZE)
         .unwrap_or_else(|error| fatal(format_args!("cannot reserve the table of monitors: {error}")))
 });
 
@@ -80,7 +78,8 @@ pub(super) fn make_room(thread: &mut Thread) -> Result<(), TableFull> {
         let mut indices = INDICES.lock();
         if indices.taken.len() >= indices.limit {
             indices.deflate_idle(thread);
-            if indices.taken.len() > MAX_BUSY {
+            // With nearly all monitors busy, deflation would free too few to be worth its cost.
+            if indices.taken.len() > *CAPACITY - *CAPACITY / 32 {
                 return Err(TableFull);
             }
         }
@@ -109,6 +108,6 @@ impl Indices {
             monitor.object.set(None);
             self.free.push(index);
         }
-        self.limit = (2 * self.taken.len()).clamp(MIN_LIMIT, CAPACITY);
+        self.limit = (2 * self.taken.len()).clamp(MIN_LIMIT, *CAPACITY);
     }
 }

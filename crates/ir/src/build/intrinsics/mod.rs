@@ -106,6 +106,10 @@ impl Builder<'_> {
             }
             Intrinsic::IsCompileConstant => self.edit.graph.int(self.edit.graph[args[0]].op.is_floating().into()),
             Intrinsic::KeepAlive => self.edit.append(Op::KeepAlive, ty, args),
+            Intrinsic::Blackhole => {
+                args.iter().for_each(|&arg| _ = self.edit.append(Op::Blackhole, ty, &[arg]));
+                return Some(Ok(None));
+            }
             Intrinsic::Fence(fence) => self.edit.append(Op::Fence(fence), ty, &[]),
             _ => self.access_raw_memory(intrinsic, args).inspect(|_| self.poll_for_mapping_fault(intrinsic, args))?,
         };

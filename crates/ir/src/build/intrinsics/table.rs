@@ -44,6 +44,8 @@ pub enum Intrinsic {
     AllocateInstance,
     CurrentThread,
     KeepAlive,
+    /// An empty method that `-XX:CompileCommand=blackhole` names.
+    Blackhole,
     Fence(Fence),
     GetChar,
     PutChar,

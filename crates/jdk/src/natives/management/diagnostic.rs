@@ -1,11 +1,12 @@
-//! `HotSpotDiagnosticMXBean`: heap dumps, and its view of the flags. None can be changed while the VM runs.
+//! `HotSpotDiagnosticMXBean`: heap dumps, and its view of the flags.
 
-use davit_flags::Setting;
+use davit_flags::{Origin, Setting};
 use davit_gc::Cause;
 use davit_runtime::known::{self, KnownClass};
 use davit_runtime::native::Unused;
 use davit_runtime::{
-    Handle, Result, Thread, allocation, collection, construct, heap_dump, implicit, initialize, mirror, strings, vm,
+    Handle, Result, Thread, allocation, collection, construct, heap_dump, implicit, initialize, mirror, strings,
+    throwables, vm,
 };
 
 use crate::natives::nothing;
@@ -19,6 +20,7 @@ natives! {
         "getInternalFlagCount()I" => |_: &mut Thread| vm().options.settings().len() as i32,
         "getAllFlagNames()[Ljava/lang/String;" => all_names,
         "getFlags([Ljava/lang/String;[Lcom/sun/management/internal/Flag;I)I" => get_flags,
+        "setStringValue(Ljava/lang/String;Ljava/lang/String;)V" => set_flag,
     }
 }
 
@@ -56,10 +58,26 @@ fn get_flags(thread: &mut Thread, names: Option<Handle>, flags: Handle) -> Resul
     Ok(settings.len() as i32)
 }
 
+/// Every value is given as a string, so that the JDK hands a new one to [`set_flag`] unparsed.
 fn new_flag(thread: &mut Thread, setting: &Setting) -> Result<Handle> {
     initialize(thread, &ORIGIN)?;
-    let origin = mirror::get_static(thread, ORIGIN.get(), if setting.is_given { "VM_CREATION" } else { "DEFAULT" })?;
-    let (name, value) = (strings::new(thread, setting.name)?, strings::new(thread, &setting.value)?);
+    let origin = match setting.origin {
+        Origin::Default => "DEFAULT",
+        Origin::Ergonomic => "ERGONOMIC",
+        Origin::CommandLine => "VM_CREATION",
+        Origin::Management => "MANAGEMENT",
+    };
+    let origin = mirror::get_static(thread, ORIGIN.get(), origin)?;
+    // Callers parse a number as a `long`.
+    let number = setting.value.parse::<u64>().ok().filter(|_| !setting.type_name.starts_with("ccstr"));
+    let value = number.map_or_else(|| setting.value.clone(), |number| number.cast_signed().to_string());
+    let (name, value) = (strings::new(thread, setting.name)?, strings::new(thread, &value)?);
     let descriptor = "(Ljava/lang/String;Ljava/lang/Object;ZZLcom/sun/management/VMOption$Origin;)V";
-    construct(thread, &FLAG, descriptor, &[name.into(), value.into(), false.into(), false.into(), origin])
+    let is_manageable = setting.is_manageable.into();
+    construct(thread, &FLAG, descriptor, &[name.into(), value.into(), is_manageable, is_manageable, origin])
+}
+
+fn set_flag(thread: &mut Thread, name: Handle, value: Handle) -> Result<()> {
+    let [name, value] = [name, value].map(|text| strings::to_text(thread.get(text)));
+    vm().options.manage(&name, &value).map_err(|problem| thread.throw(throwables::ILLEGAL_ARGUMENT, problem))
 }

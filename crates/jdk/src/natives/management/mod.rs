@@ -3,6 +3,7 @@
 //! The JDK's own library answers only for the operating system.
 
 pub(super) mod diagnostic;
+pub(super) mod internal;
 pub(super) mod memory;
 pub(super) mod notifications;
 pub(super) mod threads;
@@ -29,7 +30,7 @@ natives! {
         "getVmArguments0()[Ljava/lang/String;" => vm_support::vm_arguments,
         "getStartupTime()J" => |_: &mut Thread| *START_MILLISECONDS,
         "getUptime0()J" => |_: &mut Thread| vm().started.elapsed().as_millis() as i64,
-        "getAvailableProcessors()I" => |_: &mut Thread| vm().processors() as i32,
+        "getAvailableProcessors()I" => |_: &mut Thread| vm().machine.processors() as i32,
         "getTotalCompileTime()J" => |_: &mut Thread| vm().tiering.statistics().tiers.iter().map(|tier| tier.time.as_millis() as i64).sum::<i64>(),
         "getTotalThreadCount()J" => |thread: &mut Thread| registry::thread_counts(thread).started as i64,
         "getLiveThreadCount()I" => |thread: &mut Thread| registry::thread_counts(thread).live as i32,

@@ -73,7 +73,7 @@ fn measure_each(thread: &mut Thread, ids: Handle, results: Handle, read: fn(&Thr
     thread.get(results).write_elements(0, &figures);
 }
 
-fn processor_time(thread: &Thread) -> Option<ProcessorTime> {
+pub(super) fn processor_time(thread: &Thread) -> Option<ProcessorTime> {
     // SAFETY: a thread that is stopped cannot end.
     thread.os_thread().and_then(|os_thread| unsafe { time::of_thread(os_thread) })
 }

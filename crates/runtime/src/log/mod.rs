@@ -1,8 +1,10 @@
-//! The VM's own output: warnings, and the lines that `-Xlog` and `-verbose` ask for, in HotSpot's format.
+//! The lines that `-Xlog` and `-verbose` ask for, in HotSpot's format.
+
+mod rotation;
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -12,17 +14,19 @@ use davit_flags::{Decoration, LogOutput, LogRequest};
 use davit_loader::KlassRef;
 use parking_lot::Mutex;
 
+use self::rotation::RotatingFile;
+use crate::console::Stream;
 use crate::vm;
 
-/// Writes a line to standard error. Where `eprintln!` would panic, as on a closed pipe or a full disk, the line is lost.
-pub fn print_error(line: impl Display) {
-    _ = writeln!(io::stderr(), "{line}");
+enum Output {
+    Stream(Stream),
+    File(Mutex<RotatingFile>),
 }
 
 struct Sink {
     is_on: [AtomicBool; Topic::ALL.len()],
     decorations: Vec<Decoration>,
-    output: Mutex<Box<dyn Write + Send>>,
+    output: Output,
 }
 
 /// The first sink is standard output.
@@ -56,25 +60,35 @@ impl Log {
             let decorations: String =
                 sink.decorations.iter().map(|&each| format!("[{}]", decorate(each, topic))).collect();
             let line = format!("{decorations}{}{message}\n", if decorations.is_empty() { "" } else { " " });
-            _ = sink.output.lock().write_all(line.as_bytes());
+            match &sink.output {
+                Output::Stream(stream) => stream.write(line),
+                Output::File(file) => _ = file.lock().write_line(&line),
+            }
         }
     }
 }
 
 impl Sink {
     fn open(request: &LogRequest) -> io::Result<Self> {
-        let output: Box<dyn Write + Send> = match &request.output {
-            LogOutput::Stdout => Box::new(io::stdout()),
-            LogOutput::Stderr => Box::new(io::stderr()),
-            LogOutput::File(path) => {
-                Box::new(File::options().create(true).append(true).open(path).map_err(|error| {
+        let output = match &request.output {
+            LogOutput::Stdout => Output::Stream(Stream::Output),
+            LogOutput::Stderr => Output::Stream(Stream::Error),
+            LogOutput::File(template) => {
+                let path = file_name(&template.to_string_lossy());
+                let file = RotatingFile::open(path.clone(), request.rotation).map_err(|error| {
                     io::Error::new(error.kind(), format!("cannot open the log file {}: {error}", path.display()))
-                })?)
+                })?;
+                Output::File(Mutex::new(file))
             }
         };
         let is_on = Topic::ALL.map(|topic| request.topics.contains(&topic).into());
-        Ok(Self { is_on, decorations: request.decorations.clone(), output: Mutex::new(output) })
+        Ok(Self { is_on, decorations: request.decorations.clone(), output })
     }
+}
+
+fn file_name(template: &str) -> PathBuf {
+    let now = davit_platform::time::file_name_text(UNIX_EPOCH.elapsed().unwrap_or_default());
+    template.replace("%p", &std::process::id().to_string()).replace("%t", &now).into()
 }
 
 fn decorate(decoration: Decoration, topic: Topic) -> String {
