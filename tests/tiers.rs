@@ -71,7 +71,9 @@ fn a_file_of_commands_may_have_comments_and_any_line_ends() {
 #[test]
 fn a_blackhole_keeps_its_arguments() {
     let allocates = |option| run(davit().args(["-Xbatch", option, "-cp"]).arg(&*CLASSES).arg("Sink")).output;
-    assert_eq!(allocates("-XX:CompileCommand=blackhole,Sink::consume"), "true\n");
+    let confirmation = "CompileCommand: blackhole Sink.consume bool blackhole = true";
+    assert_eq!(allocates("-XX:CompileCommand=blackhole,Sink::consume"), format!("{confirmation}\ntrue\n"));
+    assert_eq!(allocates("-XX:CompileCommand=quiet\nblackhole,Sink::consume"), "true\n");
     assert_eq!(allocates("-XX:CompileCommand=quiet"), "false\n");
 }
 

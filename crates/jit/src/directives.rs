@@ -16,6 +16,8 @@ pub struct Directives {
     pub printed: Patterns,
     /// Factors for the thresholds, of which the last that matches counts.
     scalings: Vec<(Pattern, f64)>,
+    /// Whether the command `quiet` has been given.
+    is_quiet: bool,
 }
 
 impl Directives {
@@ -50,7 +52,19 @@ impl Directives {
             "compileonly" => &mut self.only,
             "inline" => &mut self.inlined,
             "dontinline" => &mut self.not_inlined,
-            "blackhole" => &mut self.blackholes,
+            "blackhole" => {
+                // JMH uses blackholes only if the VM confirms the command in this way.
+                if !self.is_quiet {
+                    let method = pattern()?.0.to_string().replace('.', "/").replace("::", ".");
+                    console::output()
+                        .write_line(format_args!("CompileCommand: blackhole {method} bool blackhole = true"));
+                }
+                &mut self.blackholes
+            }
+            "quiet" => {
+                self.is_quiet = true;
+                return Ok(());
+            }
             "print" => &mut self.printed,
             "compilethresholdscaling" => return self.add_scaling(pattern()?),
             "option" => {
