@@ -118,5 +118,6 @@ fn a_scripts_first_line_passes_options_as_one_word() {
     let source =
         "class Script { public static void main(String[] a) { System.out.println(Integer.getInteger(a[0])); } }";
     fs::write(&script, format!("#!/bin/false\n{source}")).unwrap();
-    assert_eq!(succeed(davit().arg("--source 17 -Dn=5").arg(&script).arg("n")), "5\n");
+    let one_word = ["--source", "17", "-Dn=5"].join(" ");
+    assert_eq!(succeed(davit().arg(one_word).arg(&script).arg("n")), "5\n");
 }

@@ -15,7 +15,9 @@ use crate::{KlassRef, LoaderRef, MethodRef, Result, Symbol};
 /// For each class name, the agreement of each loader that is constrained. The lock is also held to add a class to a
 /// dictionary, so that a constraint and its violation cannot pass each other.
 #[derive(Default)]
-pub(crate) struct Constraints(Mutex<FxHashMap<Box<[u8]>, FxHashMap<LoaderRef, Agreement>>>);
+pub(crate) struct Constraints(Mutex<FxHashMap<Box<[u8]>, AgreementByLoader>>);
+
+type AgreementByLoader = FxHashMap<LoaderRef, Agreement>;
 
 /// A set of loaders that must agree on one name.
 #[derive(Clone, Default)]

@@ -86,7 +86,7 @@ impl<C: Chunk> Chunk for Twice<C> {
 pub unsafe extern "C" fn copy_atomically(target: *mut u8, source: *const u8, size: usize) {
     // SAFETY: the ranges are the caller's, and each size suits its routine.
     unsafe {
-        if (target as usize | source as usize | size) % 2 != 0 {
+        if !(target as usize | source as usize | size).is_multiple_of(2) {
             return target.copy_from(source, size);
         }
         if size > 32 {

@@ -66,10 +66,11 @@ pub fn allows_core_dump() -> bool {
 
 /// Raises the soft limit on open files as far as the system allows.
 pub fn raise_open_file_limit() {
-    /// macOS refuses more than its `OPEN_MAX`, whatever the hard limit (`man 2 setrlimit`).
-    const MOST: libc::rlim_t = if cfg!(target_os = "macos") { 10_240 } else { libc::RLIM_INFINITY };
+    /// macOS refuses more than this, whatever the hard limit (`man 2 setrlimit`).
+    const OPEN_MAX: libc::rlim_t = 10_240;
     let mut limits = limits_of(libc::RLIMIT_NOFILE as _);
-    limits.rlim_cur = limits.rlim_max.min(MOST).max(limits.rlim_cur);
+    let most = if cfg!(target_os = "macos") { limits.rlim_max.min(OPEN_MAX) } else { limits.rlim_max };
+    limits.rlim_cur = limits.rlim_cur.max(most);
     // SAFETY: the pointer is to an `rlimit`.
     unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limits) };
 }

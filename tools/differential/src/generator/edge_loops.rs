@@ -127,7 +127,8 @@ impl Generator {
         let ty = self.design.name(shape.ty);
         let mut code =
             format!("{} {array} = {};\n", self.design.name(Type::Array(0)), self.expression(Type::Array(0), 0));
-        let parts: [(_, fn(Run) -> i64); 4] =
+        type Part = fn(Run) -> i64;
+        let parts: [(_, Part); 4] =
             [("From", |run| run.from), ("To", |run| run.to), ("Scale", |run| run.scale), ("Offset", |run| run.offset)];
         for (name, part) in parts {
             let mut value = shape.literal(part(usual));

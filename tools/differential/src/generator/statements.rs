@@ -58,7 +58,8 @@ impl Generator {
     /// Observes most of the variables from the one at `first` on. The others die early.
     pub(super) fn observations(&mut self, first: usize) -> String {
         let mut code = String::new();
-        for variable in self.scope.variables[first..].to_vec() {
+        let variables = self.scope.variables[first..].to_vec();
+        for variable in variables {
             if !self.one_in(if variable.ty.is_reference() { 2 } else { 8 }) {
                 code += &(self.observation(variable.name, variable.ty) + "\n");
             }
