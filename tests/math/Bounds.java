@@ -92,6 +92,7 @@ public final class Bounds {
     for (int i = 0; function == Function.POW && i < 2000; i++) {
       double x = function.anyX(random);
       require(Math.pow(x, 1) == x, "exact", x, 1);
+      require(Math.pow(x, 0.5) == Math.sqrt(x), "the square root", x, 0.5);
       BigInteger base = BigInteger.valueOf(i - 1000);
       BigInteger exact = base;
       for (int y = 1; y < 1024 && exact.bitLength() < 1024; y++, exact = exact.multiply(base)) {

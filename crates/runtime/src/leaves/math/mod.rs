@@ -63,6 +63,9 @@ pub fn pow(base: f64, exponent: f64) -> Option<f64> {
     if exponent == 2.0 {
         return Some(base * base);
     }
+    if exponent == 0.5 && base > 0.0 {
+        return Some(base.sqrt());
+    }
     // C makes these one.
     if !exponent.is_finite() && base.abs() == 1.0 {
         return Some(f64::NAN);
