@@ -107,10 +107,15 @@ public final class ClassBuilder {
     return method(1, "<init>", "()V", code().op(ALOAD_0).op(INVOKESPECIAL, parent).op(RETURN));
   }
 
-  public ClassBuilder nestHost(String name) {
+  /** Adds an attribute of the class, whose body is one number. */
+  public ClassBuilder attribute(String name, int value) {
     attributeCount++;
-    attributes.shorts(text("NestHost"), 0, 2, type(name));
+    attributes.shorts(text(name), 0, 2, value);
     return this;
+  }
+
+  public ClassBuilder nestHost(String name) {
+    return attribute("NestHost", type(name));
   }
 
   public byte[] build() {

@@ -45,6 +45,10 @@ attributes! {
     NestMembers 55,
     Record 60,
     PermittedSubclasses 61,
+    SourceDebugExtension 45,
+    RuntimeInvisibleAnnotations 49,
+    RuntimeInvisibleParameterAnnotations 49,
+    RuntimeInvisibleTypeAnnotations 49,
 }
 
 /// A list of attributes, read in place. The default is empty.

@@ -218,6 +218,14 @@ public class Main {
     say("most specific of many", first.getMethod("f", first).invoke(all.getConstructor().newInstance(), (Object) null));
   }
 
+  static void repeatedAttributes() {
+    for (String name : List.of("RuntimeInvisibleAnnotations", "RuntimeInvisibleTypeAnnotations",
+        "RuntimeInvisibleParameterAnnotations", "SourceDebugExtension", "Unknown")) {
+      show("one " + name, () -> new Loader(null).define(plain("Once").attribute(name, 0)));
+      show("two " + name, () -> new Loader(null).define(plain("Twice").attribute(name, 0).attribute(name, 0)));
+    }
+  }
+
   public static void main(String[] args) throws Throwable {
     handleConstants();
     firstOutcomeStands();
@@ -228,6 +236,7 @@ public class Main {
     constraints();
     hiddenClasses();
     protectedFromInterface();
+    repeatedAttributes();
     manyFields();
     manyInterfaces();
   }

@@ -72,7 +72,10 @@ fn check_common(pool: &ConstantPool, attribute: Attribute, reader: &mut Reader) 
     match attribute {
         Attribute::Synthetic | Attribute::Deprecated => Ok(Outcome::Repeatable),
         Attribute::Signature => check_utf8(pool, reader.u16()?, "Signature attribute").map(|()| Outcome::Unique),
-        Attribute::RuntimeVisibleAnnotations | Attribute::RuntimeVisibleTypeAnnotations => opaque(reader),
+        Attribute::RuntimeVisibleAnnotations
+        | Attribute::RuntimeVisibleTypeAnnotations
+        | Attribute::RuntimeInvisibleAnnotations
+        | Attribute::RuntimeInvisibleTypeAnnotations => opaque(reader),
         _ => Ok(Outcome::Ignored),
     }
 }
@@ -109,7 +112,9 @@ pub(super) fn check_method(class: &ClassFile, method: &Member, argument_slots: u
                 let count = usize::from(reader.u8()?);
                 reader.bytes(4 * count)?;
             }
-            Attribute::RuntimeVisibleParameterAnnotations | Attribute::AnnotationDefault => return opaque(reader),
+            Attribute::RuntimeVisibleParameterAnnotations
+            | Attribute::RuntimeInvisibleParameterAnnotations
+            | Attribute::AnnotationDefault => return opaque(reader),
             _ => return check_common(pool, attribute, reader),
         }
         Ok(Outcome::Unique)
@@ -194,6 +199,7 @@ pub(super) fn check_class(class: &ClassFile) -> Result<()> {
         }
         match attribute {
             Attribute::SourceFile => check_utf8(pool, reader.u16()?, "SourceFile attribute")?,
+            Attribute::SourceDebugExtension => return opaque(reader),
             Attribute::NestHost => check_class_index(pool, reader.u16()?, attribute)?,
             Attribute::NestMembers => check_classes(pool, reader, attribute)?,
             Attribute::PermittedSubclasses => {
