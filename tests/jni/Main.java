@@ -54,6 +54,7 @@ public class Main {
   static native String deleteTwice();
   static native String popWithoutPush();
   static native Object[] emptyArrayOf(Class<?> component);
+  static native boolean unconstructedStringHasNoText();
   static native String criticalString(String text);
   static native String spill(boolean z, byte b, char c, short s, int i, long j, Object l, float f1, double d1, float f2,
       double d2, float f3, double d3, float f4, double d4, float f5, byte last);
@@ -152,6 +153,7 @@ public class Main {
     });
     say("critical sections", Main::criticalSectionsUnderCollection);
     say("critical strings", () -> criticalString("ab") + ", " + criticalString("a\u20ac"));
+    say("unconstructed string", Main::unconstructedStringHasNoText);
     say("deleted twice", Main::deleteTwice);
     say("pop without push", Main::popWithoutPush);
     say("array of an uninitialized class", () -> emptyArrayOf(Announced[].class).length);

@@ -63,6 +63,11 @@ NATIVE(jstring, popWithoutPush) {
 
 NATIVE(jobjectArray, emptyArrayOf, jclass component) { return JNI(NewObjectArray, 0, component, NULL); }
 
+NATIVE(jboolean, unconstructedStringHasNoText) {
+    jstring string = JNI(AllocObject, JNI(FindClass, "java/lang/String"));
+    return JNI(GetStringChars, string, NULL) == NULL && JNI(GetStringUTFChars, string, NULL) == NULL;
+}
+
 NATIVE(jstring, criticalString, jstring text) {
     jboolean is_copy;
     const jchar *units = JNI(GetStringCritical, text, &is_copy);

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::{ptr, slice};
 
 use davit_loader::Symbol;
-use davit_runtime::{Obj, Result, Thread, strings, throwables};
+use davit_runtime::{Obj, Result, Thread, known, strings, throwables};
 
 use super::arrays::{IsCopy, copy_for_c, free_copy, report_copy};
 use super::env::Text;
@@ -32,9 +32,15 @@ pub extern "C" fn long_utf8_length(env: Env, string: Ref) -> i64 {
     env.peek(|thread| string.get(thread).map_or(0, |string| strings::to_symbol(string).len() as i64))
 }
 
+/// The string, unless it is null or no constructor has run for it.
+fn constructed(thread: &Thread, string: Ref) -> Option<Obj<'_>> {
+    string.get(thread).filter(|string| string.reference(&known::string::VALUE).is_some())
+}
+
 pub extern "C" fn get_chars(env: Env, string: Ref, is_copy: IsCopy) -> *mut u8 {
     let bytes = |string: Obj| strings::units(string).flat_map(u16::to_ne_bytes).collect::<Vec<_>>();
-    env.peek(|thread| string.get(thread).map(bytes)).map_or(ptr::null_mut(), |bytes| copy_for_c(&bytes, is_copy))
+    env.peek(|thread| constructed(thread, string).map(bytes))
+        .map_or(ptr::null_mut(), |bytes| copy_for_c(&bytes, is_copy))
 }
 
 fn is_utf16(env: Env, string: Ref) -> bool {
@@ -55,7 +61,7 @@ pub extern "C" fn release_critical(env: Env, string: Ref, units: *mut c_void) {
 }
 
 pub extern "C" fn get_utf8(env: Env, string: Ref, is_copy: IsCopy) -> *mut u8 {
-    let bytes = env.peek(|thread| string.get(thread).map(strings::to_symbol));
+    let bytes = env.peek(|thread| constructed(thread, string).map(strings::to_symbol));
     bytes.map_or(ptr::null_mut(), |bytes| copy_for_c(&bytes, is_copy))
 }
 
