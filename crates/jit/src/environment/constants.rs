@@ -1,5 +1,8 @@
 //! Objects that the compiler holds as constants, and the fields of theirs that do not change.
 
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::fence;
+
 use davit_classfile::{Constant as Entry, FieldType};
 use davit_gc::Root;
 use davit_ir::op::Constant;
@@ -7,11 +10,23 @@ use davit_ir::{Kind, ObjectId};
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_layout::{BasicType, Slot};
 use davit_loader::{Annotations, FieldRef, KlassRef};
+use davit_runtime::known::{KnownClass, KnownField};
 use davit_runtime::resolve::{self, Loaded};
 use davit_runtime::{Obj, Thread, mirror};
 
 use super::{Compilation, KnownObject, finals};
 use crate::assumptions::{Assumption, CALL_SITE};
+
+static CONSTANT_CALL_SITE: KnownClass = KnownClass::new("java/lang/invoke/ConstantCallSite");
+static IS_FROZEN: KnownField<bool> = CONSTANT_CALL_SITE.field("isFrozen");
+
+/// Whether a call site has its last target. A constant one has a placeholder while its constructor's hook runs.
+fn is_frozen(site: Obj<'_>) -> bool {
+    let is_frozen = CONSTANT_CALL_SITE.is_instance(site) && site.get(&IS_FROZEN);
+    // The constructor stores the target first.
+    fence(Acquire);
+    is_frozen
+}
 
 fn primitive(kind: Kind, bits: Slot) -> Constant {
     match kind {
@@ -111,8 +126,7 @@ impl Compilation<'_> {
     pub(super) fn field_value(&self, id: ObjectId, field: FieldRef) -> Option<Constant> {
         let (object, is_stable) = (self.object(id), field.annotations.contains(Annotations::STABLE));
         let is_call_site_target = field.name == "target" && Some(field.holder) == CALL_SITE.loaded();
-        let can_change = is_call_site_target
-            && !object.class.ancestry().any(|class| class.name == "java/lang/invoke/ConstantCallSite");
+        let can_change = is_call_site_target && !self.in_vm(|thread| is_frozen(thread.get(object.handle)));
         if !is_stable && !finals::is_settled(field) || can_change && (!self.optimizes() || self.is_restless()) {
             return None;
         }
