@@ -21,4 +21,9 @@ fn an_agent_transforms_classes_as_they_load() {
         let outcome = run_on(davit(), agent);
         assert!(outcome.status == Some(1) && outcome.errors.contains(cause), "{outcome:?}");
     }
+
+    fs::write(folder.join("manifest"), "Main-Class: Main\nLauncher-Agent-Class: Absent\n").unwrap();
+    succeed(jdk_tool("jar").current_dir(&folder).args(["cfm", "whole.jar", "manifest", "Main.class"]));
+    let outcome = run(davit().current_dir(&folder).args(["-jar", "whole.jar"]));
+    assert!(outcome.status == Some(1) && outcome.errors.contains("ClassNotFoundException: Absent"), "{outcome:?}");
 }

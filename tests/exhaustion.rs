@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{compile, davit, succeed};
+use crate::support::{compile, davit, run, succeed};
 
 static CLASSES: LazyLock<PathBuf> = LazyLock::new(|| compile("exhaustion"));
 
@@ -20,6 +20,14 @@ fn threads_start_or_fail_with_any_number_of_mappings_left() {
     // Few threads get an arena of glibc's each, which takes a mapping. The thousands that use up the mappings share them.
     let output = succeed(program(&["-XX:ParallelGCThreads=3"], "Mappings").env("MALLOC_ARENA_MAX", "1"));
     assert_eq!(output, "some refused: true\nsome started: true\n");
+}
+
+#[test]
+fn too_little_metaspace_to_boot_is_an_error() {
+    for size in ["4k", "64k", "256k", "1m"] {
+        let outcome = run(davit().arg(format!("-XX:MaxMetaspaceSize={size}")).arg("-version"));
+        assert!(outcome.status == Some(1) && outcome.errors.contains("OutOfMemoryError: Metaspace"), "{outcome:?}");
+    }
 }
 
 #[test]

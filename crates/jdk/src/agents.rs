@@ -90,7 +90,12 @@ pub(crate) fn start_all(thread: &mut Thread) -> Result<(), String> {
 pub(crate) fn start_launcher_agent(thread: &mut Thread, jar: &Path) -> Result<()> {
     static CALL_AGENTMAIN: KnownMethod =
         INSTRUMENTATION.method("loadClassAndCallAgentmain", "(Ljava/lang/String;Ljava/lang/String;)V");
-    start(thread, jar, "Launcher-Agent-Class", &CALL_AGENTMAIN, Some("".as_ref()))
+    start(thread, jar, "Launcher-Agent-Class", &CALL_AGENTMAIN, Some("".as_ref())).map_err(|thrown| {
+        // The launcher catches it, and says only which jar failed.
+        let failure = thread.catch(thrown);
+        exception::print(thread, failure);
+        thread.throw_object(thread.get(failure))
+    })
 }
 
 fn start(

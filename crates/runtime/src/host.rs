@@ -143,6 +143,9 @@ impl Host for Thread {
     }
 
     fn reclaim_metadata(&mut self, last_ditch: bool) {
-        collection::collect(self, if last_ditch { Cause::LastDitch } else { Cause::Metadata });
+        // Early in booting no class can die, and the collector may not yet know the classes that it reads.
+        if crate::implicit::has_prepared_errors() {
+            collection::collect(self, if last_ditch { Cause::LastDitch } else { Cause::Metadata });
+        }
     }
 }

@@ -89,6 +89,10 @@ pub fn prepare_errors(thread: &mut Thread) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn has_prepared_errors() -> bool {
+    SPARE_ERRORS.get().is_some()
+}
+
 /// Throws `OutOfMemoryError` without collecting, and with a stack trace if there is room for one.
 #[cold]
 pub fn out_of_memory(thread: &mut Thread, shortage: Shortage) -> Thrown {

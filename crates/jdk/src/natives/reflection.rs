@@ -273,6 +273,7 @@ fn record_components(thread: &mut Thread, class: Class) -> Result<Option<Handle>
 fn new_component(thread: &mut Thread, holder: KlassRef, component: RecordComponent) -> Result<Handle> {
     let texts = holder.pool.utf8(component.name_index).zip(holder.pool.utf8(component.descriptor_index));
     let (name, descriptor) = texts.ok_or_else(|| thread.throw(throwables::INTERNAL, "malformed record component"))?;
+    let signature = component.attributes.text(&holder.pool, Attribute::Signature);
     let accessor = holder.find_method(name, [b"()", descriptor.0].concat());
     let bytes = |thread: &mut Thread, attribute| attribute_bytes(thread, holder, component.attributes, attribute);
     let assignments = [
@@ -280,7 +281,7 @@ fn new_component(thread: &mut Thread, holder: KlassRef, component: RecordCompone
         (&COMPONENT_NAME, Some(strings::intern_symbol(thread, name)?)),
         (&COMPONENT_TYPE, Some(Scope::Declaration(holder).mirror(thread, Some(FieldType(descriptor)))?)),
         (&COMPONENT_ACCESSOR, accessor.map(|accessor| new_executable(thread, accessor)).transpose()?),
-        (&COMPONENT_SIGNATURE, generic_signature(thread, holder, component.attributes)?),
+        (&COMPONENT_SIGNATURE, signature.map(|text| strings::intern_symbol(thread, text)).transpose()?),
         (&COMPONENT_ANNOTATIONS, bytes(thread, Attribute::RuntimeVisibleAnnotations)?),
         (&COMPONENT_TYPE_ANNOTATIONS, bytes(thread, Attribute::RuntimeVisibleTypeAnnotations)?),
     ];
