@@ -107,10 +107,10 @@ public final class ClassBuilder {
     return method(1, "<init>", "()V", code().op(ALOAD_0).op(INVOKESPECIAL, parent).op(RETURN));
   }
 
-  /** Adds an attribute of the class, whose body is one number. */
-  public ClassBuilder attribute(String name, int value) {
+  /** Adds an attribute of the class, whose body is two-byte numbers. */
+  public ClassBuilder attribute(String name, int... values) {
     attributeCount++;
-    attributes.shorts(text(name), 0, 2, value);
+    attributes.shorts(text(name), 0, 2 * values.length).shorts(values);
     return this;
   }
 

@@ -57,4 +57,9 @@ impl AccessFlags {
     pub const fn is_package_private(self) -> bool {
         !self.intersects(Self::VISIBILITY)
     }
+
+    /// The flag of a module, if class files of this version know it.
+    pub(crate) fn module_in(major_version: u16) -> Self {
+        if major_version >= 53 { Self::MODULE } else { Self::empty() }
+    }
 }

@@ -145,9 +145,10 @@ impl<'a> Attributes<'a> {
     }
 
     pub fn inner_classes(self, pool: &ConstantPool) -> impl Iterator<Item = InnerClass> + use<'a> {
-        counted(self.find(pool, Attribute::InnerClasses), Reader::array::<8>).map(|row| {
+        let known = AccessFlags::OF_INNER_CLASS | AccessFlags::module_in(pool.major_version());
+        counted(self.find(pool, Attribute::InnerClasses), Reader::array::<8>).map(move |row| {
             let [inner_index, outer_index, name_index, access] = columns(&row);
-            let access = AccessFlags::from_bits_retain(access) & AccessFlags::OF_INNER_CLASS;
+            let access = AccessFlags::from_bits_retain(access) & known;
             InnerClass { inner_index, outer_index, name_index, access }
         })
     }

@@ -80,8 +80,7 @@ impl<'a> ClassFile<'a> {
         let version = Version::parse(reader)?;
         let pool = ConstantPool::parse(reader, version.major)?;
 
-        let known =
-            if version.major >= 53 { AccessFlags::OF_CLASS | AccessFlags::MODULE } else { AccessFlags::OF_CLASS };
+        let known = AccessFlags::OF_CLASS | AccessFlags::module_in(version.major);
         let mut access = AccessFlags::from_bits_retain(reader.u16()?) & known;
         if access.is_interface() && version.major < 50 {
             access |= AccessFlags::ABSTRACT;

@@ -85,6 +85,7 @@ pub(crate) fn plan(
     let (registry, origin) = (host.registry(), source.origin);
     let is_trusted = origin == Origin::Jdk && loader.kind.is_builtin() && !registry.config.verify_jdk
         || loader.kind == LoaderKind::Reflection;
+    name.map_or(Ok(()), check_name_length)?;
     let mut storage = Storage::default();
     let bytes = match source.bytes {
         Cow::Borrowed(bytes) => bytes,
@@ -110,6 +111,13 @@ pub(crate) fn plan(
     Ok(blueprint)
 }
 
+/// Refuses a name that no class file could hold.
+pub fn check_name_length(name: Symbol) -> Result<()> {
+    const MAX: usize = u16::MAX as usize;
+    require!(name.len() <= MAX, NO_CLASS_DEF_FOUND, "Class name exceeds maximum length of {MAX}: {name}");
+    Ok(())
+}
+
 fn parse(registry: &Registry, bytes: &'static [u8], name: Symbol, is_trusted: bool) -> Result<ClassFile<'static>> {
     let malformed = |error| match error {
         FormatError::Truncated => failure!(CLASS_FORMAT, "{error}"),
@@ -120,7 +128,9 @@ fn parse(registry: &Registry, bytes: &'static [u8], name: Symbol, is_trusted: bo
         check_version(registry, name, version)?;
     }
     let file = ClassFile::parse(bytes).map_err(malformed)?;
-    let is_module = file.access.contains(AccessFlags::MODULE);
+    let has_inner_module =
+        || file.attributes.inner_classes(&file.pool).any(|entry| entry.access.contains(AccessFlags::MODULE));
+    let is_module = file.access.contains(AccessFlags::MODULE) || !is_trusted && has_inner_module();
     require!(!is_module, NO_CLASS_DEF_FOUND, "{name} is not a class because access_flag ACC_MODULE is set");
     if !is_trusted {
         file.check().map_err(malformed)?;

@@ -40,7 +40,7 @@ pub use access::{are_nestmates, check_class_access, nest_host};
 pub use annotations::Annotations;
 pub use class_loader::{Loader, LoaderKind, LoaderRef};
 pub use davit_classfile::Symbol;
-pub use definition::{Definition, Hidden, Origin, Unpublished, define_class, derive_class};
+pub use definition::{Definition, Hidden, Origin, Unpublished, check_name_length, define_class, derive_class};
 pub use dispatch::{Call, InterfaceCall};
 pub use error::{Error, Failure, Result};
 pub use field::{Field, FieldRef};

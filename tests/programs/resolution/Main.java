@@ -14,7 +14,7 @@ import support.ClassBuilder;
 /** The corners of resolution, overriding, loading constraints and hidden classes. */
 public class Main {
   static final String GET = "()Ljava/lang/Object;";
-  static final int GET_STATIC_HANDLE = 2, INVOKE_STATIC_HANDLE = 6;
+  static final int GET_STATIC_HANDLE = 2, INVOKE_STATIC_HANDLE = 6, ACC_MODULE = 0x8000;
 
   static class Loader extends ClassLoader {
     static {
@@ -226,6 +226,17 @@ public class Main {
     }
   }
 
+  static void notClasses() {
+    for (int version : new int[] {52, 53}) {
+      ClassBuilder outer = plain("Outer").version(version);
+      outer.attribute("InnerClasses", 1, outer.type("Inner"), outer.type("Outer"), 0, ACC_MODULE);
+      show("inner module in version " + version, () -> new Loader(null).define(outer));
+    }
+    show("overlong name", () -> new ClassLoader() {
+      final Class<?> defined = defineClass("x".repeat(65536), new byte[0], 0, 0);
+    }.defined);
+  }
+
   public static void main(String[] args) throws Throwable {
     handleConstants();
     firstOutcomeStands();
@@ -237,6 +248,7 @@ public class Main {
     hiddenClasses();
     protectedFromInterface();
     repeatedAttributes();
+    notClasses();
     manyFields();
     manyInterfaces();
   }

@@ -40,6 +40,7 @@ pub extern "C" fn define(env: Env, name: Text, loader: Ref, bytes: *const u8, le
 pub extern "C" fn find(env: Env, name: Text) -> Ref {
     env.enter(|thread| {
         let (loader, name) = (context_loader(thread)?, name.or_empty());
+        thread.loading(|_| davit_loader::check_name_length(name))?;
         // HotSpot also takes a class's descriptor, and libraries have come to rely on that.
         let name = name.strip_prefix(b"L").and_then(|name| name.strip_suffix(b";")).unwrap_or(name.0);
         let klass = thread.loading(|host| davit_loader::load_class(host, loader, name))?;
