@@ -69,6 +69,26 @@ fn a_file_of_commands_may_have_comments_and_any_line_ends() {
 }
 
 #[test]
+fn a_huge_method_is_compiled_only_if_asked() {
+    let folder = fresh_folder("tiers-huge");
+    let body = "x = x * 31 + 7;".repeat(1001);
+    let main = "int x = 0; for (int i = 0; i < 6000; i++) x = step(x); System.out.println(x);";
+    let source = format!(
+        "class Huge {{ static int step(int x) {{ {body} return x; }} public static void main(String[] a) {{ {main} }} }}"
+    );
+    fs::write(folder.join("Huge.java"), source).unwrap();
+    assert_eq!(run(jdk_tool("javac").current_dir(&folder).arg("Huge.java")).status, Some(0));
+    let expected = (0..6000 * 1001).fold(0_i32, |x, _| x.wrapping_mul(31).wrapping_add(7));
+    for (option, compilations) in [("-XX:+DontCompileHugeMethods", 0), ("-XX:-DontCompileHugeMethods", 2)] {
+        let output =
+            run(davit().current_dir(&folder).args(["-Xbatch", "-XX:+PrintCompilation", option, "Huge"])).output;
+        let installed = output.lines().filter(|line| line.contains("Huge::step") && line.contains("bytes of code"));
+        assert_eq!(installed.count(), compilations, "{option}");
+        assert!(output.lines().any(|line| line == expected.to_string()), "{output}");
+    }
+}
+
+#[test]
 fn a_blackhole_keeps_its_arguments() {
     let allocates = |option| run(davit().args(["-Xbatch", option, "-cp"]).arg(&*CLASSES).arg("Sink")).output;
     let confirmation = "CompileCommand: blackhole Sink.consume bool blackhole = true";

@@ -257,7 +257,7 @@ pub(crate) const UNPROVIDED: &[Unprovided] = &[
     Unprovided::new("PreserveAllAnnotations", "bool", "false", "keeps to the specification"),
     Unprovided::new("RegisterFinalizersAtInit", "bool", "true", "keeps to the specification"),
     Unprovided::new("RelaxAccessControlCheck", "bool", "false", "keeps to the specification"),
-    Unprovided::new("SelfDestructTimer", "intx", "0", "does not end itself"),
+    Unprovided::new("SelfDestructTimer", "double", "0.0", "does not end itself"),
 ];
 
 /// The flags that tune or observe parts which Davit does not have. They are accepted in silence, and read back as given.
