@@ -115,10 +115,11 @@ fn a_library_finds_those_of_the_jdk_and_a_missing_function_throws() {
 
 #[test]
 fn exit_handlers_meet_no_daemon_and_can_use_jni() {
-    let report = "the daemon runs: no\nGetEnv: -2\nAttachCurrentThread: -1\nVMs: 0\na kept JNIEnv works: 42\n";
-    for (how, status) in [("return", 0), ("exit", 7)] {
+    for (how, status, vms) in [("return", 0, 0), ("exit", 7, 1)] {
+        let report =
+            format!("the daemon runs: no\nGetEnv: -2\nattach: -1\ndetach: -1\nVMs: {vms}\na kept JNIEnv works: 42\n");
         let outcome = run(&mut case(&[], how));
-        assert_eq!((outcome.status, &*outcome.output), (Some(status), report), "{}", outcome.errors);
+        assert_eq!((outcome.status, &*outcome.output), (Some(status), &*report), "{}", outcome.errors);
     }
 }
 

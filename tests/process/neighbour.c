@@ -72,7 +72,8 @@ static void report(void) {
   printf("the daemon runs: %s\n", ticks > before + 1 ? "yes" : "no");
   JNIEnv *env;
   printf("GetEnv: %d\n", (int)(*vm)->GetEnv(vm, (void **)&env, JNI_VERSION_1_8));
-  printf("AttachCurrentThread: %d\n", (int)(*vm)->AttachCurrentThread(vm, (void **)&env, NULL));
+  printf("attach: %d\n", (int)(*vm)->AttachCurrentThread(vm, (void **)&env, NULL));
+  printf("detach: %d\n", (int)(*vm)->DetachCurrentThread(vm));
   jint (*list)(JavaVM **, jsize, jsize *) = dlsym(RTLD_DEFAULT, "JNI_GetCreatedJavaVMs");
   jsize count;
   list(NULL, 0, &count);

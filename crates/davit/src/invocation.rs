@@ -4,8 +4,8 @@ use std::ffi::{CStr, OsString, c_void};
 use std::os::unix::ffi::OsStringExt;
 
 use davit_platform::host_hooks;
+use davit_runtime::Vm;
 use davit_runtime::console::Stream;
-use davit_runtime::{Vm, has_ended};
 use jni_sys::{JNI_EEXIST, JNI_ERR, JNI_EVERSION, JNI_VERSION_1_2, JavaVM, JavaVMInitArgs, JavaVMOption};
 
 use crate::Jvm;
@@ -18,7 +18,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: &mut *mut JavaVM, env: &mut *mut c_voi
         return JNI_EVERSION;
     }
     if Vm::get().is_some() {
-        return if has_ended() { JNI_ERR } else { JNI_EEXIST };
+        return if davit_jdk::vm_exists() { JNI_EEXIST } else { JNI_ERR };
     }
     // SAFETY: there are that many options, as the specification describes them.
     let options =

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use davit_flags::Options;
 use davit_gc::Root;
@@ -28,6 +30,7 @@ static RUN_HOOKS: KnownMethod = SHUTDOWN.method("shutdown", "()V");
 static UNSAFE_CONSTANTS: KnownClass = KnownClass::new("jdk/internal/misc/UnsafeConstants");
 
 static SYSTEM_LOADER: OnceLock<Root> = OnceLock::new();
+static IS_DESTROYED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Debug, thiserror::Error)]
 pub enum BootError {
@@ -141,6 +144,12 @@ pub fn destroy(thread: &mut Thread) {
         thread.take_exception();
     }
     end(thread);
+    IS_DESTROYED.store(true, SeqCst);
+}
+
+/// Whether a VM has been made and not [destroyed](destroy). One that is ending its process still exists.
+pub fn vm_exists() -> bool {
+    Vm::get().is_some() && !IS_DESTROYED.load(SeqCst)
 }
 
 /// Ends the process at once, whatever other threads are doing.

@@ -20,6 +20,6 @@ mod thread_dump;
 mod threads;
 mod types;
 
-pub use boot::{BootError, boot, destroy};
+pub use boot::{BootError, boot, destroy, vm_exists};
 pub use boxing::Typed;
 pub use jni::{attach_native_thread, detach_native_thread, java_vm};

@@ -2,7 +2,7 @@
 
 use davit_platform::libjvm::Functions;
 use davit_runtime::throwables;
-use jni_sys::JNI_EEXIST;
+use jni_sys::{JNI_EEXIST, JNI_ERR};
 
 use crate::jni;
 
@@ -25,9 +25,9 @@ macro_rules! exports {
 
 davit_platform::with_libjvm_symbols!(exports);
 
-/// The table serves libraries that a running VM has loaded.
+/// The table serves libraries that the process's one VM has loaded.
 extern "C" fn refuse_second_vm() -> i32 {
-    JNI_EEXIST
+    if crate::vm_exists() { JNI_EEXIST } else { JNI_ERR }
 }
 
 /// Leaves an `UnsatisfiedLinkError` pending, and gives the null or zero with which a function of `libjvm` fails.

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use davit_runtime::{Thread, Vm, has_ended, registry, strings, vm};
+use davit_runtime::{Thread, has_ended, registry, strings, vm};
 use jni_sys::{JNI_EDETACHED, JNI_ERR, JNI_EVERSION, JNI_OK, JNI_VERSION_1_2, JavaVMAttachArgs};
 
 use super::env::Text;
@@ -55,7 +55,7 @@ pub extern "C" fn get_java_vm(_: Env, result: &mut JavaVm) -> i32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn JNI_GetCreatedJavaVMs(buffer: Option<&mut JavaVm>, capacity: i32, count: Option<&mut i32>) -> i32 {
-    let exists = Vm::get().is_some() && !has_ended();
+    let exists = crate::vm_exists();
     count.into_iter().for_each(|count| *count = exists.into());
     buffer.into_iter().filter(|_| exists && capacity > 0).for_each(|first| *first = &JAVA_VM);
     JNI_OK
@@ -132,7 +132,7 @@ pub fn attach_until_exit() -> Option<&'static mut Thread> {
 }
 
 extern "C" fn detach(_: JavaVm) -> i32 {
-    let Some(thread) = current_thread() else { return JNI_OK };
+    let Some(thread) = current_thread() else { return if has_ended() { JNI_ERR } else { JNI_OK } };
     if !thread.top_frame.get().is_null() {
         return JNI_ERR;
     }
