@@ -29,8 +29,10 @@ fn every_access_to_a_truncated_file_throws() {
 }
 
 #[test]
-fn hot_code_waits_for_a_superclass_that_is_being_initialized() {
-    assert_prints_in_each_tier("Initializing", "a subclass's method: 2\nthe superclass's constructor: 2\n");
+fn code_that_got_hot_within_an_initializer_still_heeds_its_outcome() {
+    let waited = "a subclass's method: 2\nthe superclass's constructor: 2\n";
+    let failed = "an initializer: throws java.lang.ExceptionInInitializerError\nerrors from its handle: 300\n";
+    assert_prints_in_each_tier("Initializing", &[waited, failed].concat());
 }
 
 #[test]

@@ -11,9 +11,10 @@ use davit_platform::copy::copy_atomically;
 use davit_platform::stubs::Stub;
 use davit_runtime::{Thread, leaves, profile};
 
-use crate::code::{Code, HeapConstant, Tier};
+use crate::code::{Code, HeapConstant};
 use crate::compiler::Product;
 use crate::environment::Names;
+use crate::settings::is_static_in_failed_class;
 use crate::{helpers, invalidate, jit, log};
 
 pub fn install(thread: &mut Thread, product: Product, started: Instant) {
@@ -74,11 +75,12 @@ pub fn install(thread: &mut Thread, product: Product, started: Instant) {
     let code = jit().cache.commit(code, &machine.bytes);
 
     let mut ledger = jit().ledger.lock();
-    if code.assumptions.iter().all(|assumption| assumption.holds(thread, code)) {
+    if !is_static_in_failed_class(request.method)
+        && code.assumptions.iter().all(|assumption| assumption.holds(thread, code))
+    {
         log::installed(code, started.elapsed());
         ledger.adopt(code);
     } else {
-        debug_assert_eq!(request.tier, Tier::Optimized);
         log::refused(request, "the program changed meanwhile");
         // SAFETY: nobody else knows of the code.
         unsafe { jit().cache.free(code) };

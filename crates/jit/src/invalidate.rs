@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use davit_ir_lowering::code::SiteKind;
+use davit_loader::KlassRef;
 use davit_runtime::{Thread, continuation, fatal, registry};
 use rustc_hash::FxHashSet;
 
@@ -11,6 +12,7 @@ use crate::code::{Code, Tier};
 use crate::frames::CompiledFrame;
 use crate::jit;
 use crate::ledger::Ledger;
+use crate::settings::CLASS_FAILED;
 
 /// Retired code is swept when there is this much of it, or an eighth of the cache.
 const SWEEP_BYTES: usize = 1 << 20;
@@ -21,6 +23,16 @@ const STRESS_PERIOD: Duration = Duration::from_millis(50);
 pub fn invalidate(thread: &mut Thread, why: &str, choose: impl Fn(&Thread, &Ledger) -> Vec<&'static Code>) {
     while !thread.stop_the_world(|thread, threads| try_to_invalidate(thread, threads, why, &choose)) {
         thread.in_native(|| std::thread::sleep(RETRY_PERIOD));
+    }
+}
+
+/// The code of a static method takes its class to be usable. A method handle that the initializer made can still call
+/// the method after the initializer has failed. Only that thread ran the code, and it has left it.
+pub fn retire_static_methods(failed: KlassRef) {
+    let mut ledger = jit().ledger.lock();
+    for method in failed.methods().filter(|method| method.access.is_static()) {
+        let codes = ledger.records.get(&method).map(|record| record.codes.clone()).unwrap_or_default();
+        codes.into_iter().for_each(|code| ledger.retire(code, CLASS_FAILED));
     }
 }
 

@@ -139,6 +139,10 @@ impl Tiering for Jit {
         assumptions::check_new_class(thread, klass);
     }
 
+    fn class_failed(&self, klass: KlassRef) {
+        invalidate::retire_static_methods(klass);
+    }
+
     fn call_site_changed(&self, thread: &mut Thread, call_site: Handle) {
         assumptions::check_call_site(thread, call_site);
     }

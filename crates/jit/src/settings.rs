@@ -2,7 +2,7 @@
 
 use davit_flags::Options;
 use davit_ir::passes;
-use davit_loader::MethodRef;
+use davit_loader::{MethodRef, State};
 use davit_runtime::leaves;
 
 use crate::code::Tier;
@@ -12,6 +12,13 @@ use crate::thresholds::Thresholds;
 
 /// Methods with more bytecode than this stay in the interpreter, as on HotSpot.
 const HUGE_METHOD: usize = 8000;
+
+pub const CLASS_FAILED: &str = "its class failed to initialize";
+
+/// Whether compiled code of the method would use its class's statics, where it must throw `NoClassDefFoundError`.
+pub fn is_static_in_failed_class(method: MethodRef) -> bool {
+    method.access.is_static() && method.holder.state() == State::Erroneous
+}
 
 pub struct Settings {
     /// The highest of HotSpot's level numbers that is used.
@@ -67,6 +74,8 @@ impl Settings {
     pub fn objection(&self, method: MethodRef) -> Option<&'static str> {
         if method.bytecode().len() > HUGE_METHOD && !self.compiles_huge_methods {
             Some("over 8000 bytes of bytecode")
+        } else if is_static_in_failed_class(method) {
+            Some(CLASS_FAILED)
         } else if leaves::find(method).is_some_and(|leaf| !leaves::get(leaf).may_decline) {
             Some("a native routine stands in for it")
         } else {

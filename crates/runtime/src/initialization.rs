@@ -75,6 +75,7 @@ fn initialize_slowly(thread: &mut Thread, klass: KlassRef) -> Result<()> {
         thread.take_exception();
     }
     finish(klass, State::Erroneous);
+    vm().tiering.class_failed(klass);
     if exception::is_a(thread.get(exception), throwables::ERROR) {
         return Err(thread.throw_object(thread.get(exception)));
     }

@@ -127,6 +127,9 @@ pub trait Tiering: Sync {
     /// A class's initialization has begun, so it may soon have instances.
     fn class_initializing(&self, _thread: &mut Thread, _klass: KlassRef) {}
 
+    /// A class's initialization has failed.
+    fn class_failed(&self, _klass: KlassRef) {}
+
     /// A `CallSite` has got a new target.
     fn call_site_changed(&self, _thread: &mut Thread, _call_site: Handle) {}
 

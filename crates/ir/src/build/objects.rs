@@ -33,7 +33,8 @@ impl Builder<'_> {
     pub(super) fn is_initialized(&self, class: ClassId) -> bool {
         // Whoever runs a static method has initialized its class, or is doing so. That says nothing of a superclass,
         // whose initializer may have initialized the subclass and be running still, in another thread. Nor does a
-        // constructor say anything, since that of such a subclass may call it.
+        // constructor say anything, since that of such a subclass may call it. If the class's own initializer fails,
+        // the VM drops the code of its static methods.
         let root = &self.scopes[0].info;
         self.env.class(class).is_initialized || root.is_static && root.holder == class
     }
