@@ -109,6 +109,12 @@ fn a_log_is_rotated_and_an_earlier_one_is_kept() {
     assert_eq!(files_in(&folder), ["gc.log", "gc.log.0", "gc.log.1", "gc.log.2"]);
     let kept = ["gc.log.0", "gc.log.1", "gc.log.2"].map(read).concat();
     assert!(["GC(7)", "GC(8)", "GC(9)"].iter().all(|number| kept.contains(number)), "{kept}");
+
+    fs::write(folder.path().join("stuck.log"), "earlier\n").unwrap();
+    fs::create_dir_all(folder.path().join("stuck.log.0/in the way")).unwrap();
+    let outcome = run_in(&folder, &["-Xlog:gc:stuck.log::filecount=1"], "collect");
+    assert!(outcome.errors.contains("stuck.log cannot be rotated"), "{outcome:?}");
+    assert!(read("stuck.log").starts_with("earlier\n["));
 }
 
 #[test]

@@ -94,6 +94,7 @@ fn a_librarys_handler_is_chained_through_libjsig() {
     let chained = |options| run(case(options, "chain").env("LD_PRELOAD", JAVA_HOME.join("lib/libjsig.so")));
     let outcome = chained(&[]);
     assert_eq!((outcome.status, &*outcome.output), (Some(0), "NullPointerException\nthe library recovered: true\n"));
+    assert_eq!(outcome.errors, "");
     assert_eq!(chained(&["-XX:-UseSignalChaining", "-XX:+ErrorFileToStderr"]).status, Some(134));
 }
 

@@ -46,12 +46,14 @@ JNIEXPORT jboolean JNICALL Java_Main_callFromThreadWithSignalsBlocked(JNIEnv *en
 static char *volatile page;
 
 static void open_page(int signal, siginfo_t *info, void *context) {
-  if (info->si_addr != page) _exit(70);
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+  if (info->si_addr != page || sigismember(&blocked, signal)) _exit(70);
   mprotect(page, 1, PROT_READ | PROT_WRITE);
 }
 
 JNIEXPORT void JNICALL Java_Main_installHandler(JNIEnv *env, jclass class) {
-  struct sigaction action = {.sa_sigaction = open_page, .sa_flags = SA_SIGINFO};
+  struct sigaction action = {.sa_sigaction = open_page, .sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESETHAND};
   sigaction(SIGSEGV, &action, NULL);
 }
 

@@ -131,5 +131,5 @@ pub fn start_stress() {
             });
         }
     };
-    std::thread::Builder::new().name("stress".into()).spawn(stress).unwrap_or_else(|error| fatal(error));
+    davit_platform::threads::spawn_service("stress", stress).unwrap_or_else(|error| fatal(error));
 }

@@ -33,13 +33,12 @@ impl Pattern {
     /// The pattern at the start of a compile command's words, and the words after it. The class, the method and the
     /// descriptor may each be a word, and a lone dot may stand before the method, as in `Main.run`.
     pub fn from_command<'w>(words: &'w [&'w str]) -> Option<(Self, &'w [&'w str])> {
-        let is_whole = |word: &str| word.contains("::") || word.contains('.');
+        let is_name =
+            |word: &str| !word.starts_with('(') && word.parse::<f64>().is_err() && word.parse::<bool>().is_err();
         let (mut text, mut rest) = match *words {
-            [class, method, ref rest @ ..] if !is_whole(class) && method.parse::<f64>().is_err() => {
+            [class, method] if !class.contains("::") && is_name(method) => (format!("{class}::{method}"), &[][..]),
+            [class, method, ref rest @ ..] if !class.contains(['.', ':']) && is_name(method) => {
                 (format!("{class}::{method}"), rest)
-            }
-            [class, method] if !class.contains("::") && class.matches('.').count() > 1 && !method.starts_with('(') => {
-                (format!("{class}::{method}"), &[][..])
             }
             [whole, ref rest @ ..] => (whole.to_owned(), rest),
             [] => return None,
@@ -141,7 +140,8 @@ mod tests {
         };
         assert_eq!(read("*.run"), "*::run ");
         assert_eq!(read("a/b/C,run"), "a.b.C::run ");
-        assert_eq!(read("a.b.C,run"), "a.b.C::run ");
+        assert_eq!(read("a.C,run"), "a.C::run ");
+        assert_eq!(read("C.run,false"), "C::run false");
         assert_eq!(read("a/b/C.run,(La/D;)V,0.5"), "a.b.C::run(La/D;)V 0.5");
         assert_eq!(read("a.b.C::run(La.D;),0.5"), "a.b.C::run(La/D;) 0.5");
     }

@@ -18,6 +18,8 @@ const SIGNAL_COUNT: usize = 32;
 
 static IS_ENABLED: AtomicBool = AtomicBool::new(true);
 static EARLIER_ACTIONS: [OnceLock<libc::sigaction>; SIGNAL_COUNT] = [const { OnceLock::new() }; SIGNAL_COUNT];
+/// Whether a chained handler that is meant to run only once has done so.
+static IS_SPENT: [AtomicBool; SIGNAL_COUNT] = [const { AtomicBool::new(false) }; SIGNAL_COUNT];
 static LIBJSIG: LazyLock<Option<Libjsig>> = LazyLock::new(Libjsig::find);
 
 struct Libjsig {
@@ -76,17 +78,27 @@ fn chained_action(signal: i32) -> Option<libc::sigaction> {
 /// The arguments are those of a handler that [`install`] has installed.
 pub(crate) unsafe fn pass_on(signal: i32, info: *mut libc::siginfo_t, context: *mut c_void) -> bool {
     let Some(action) = chained_action(signal).filter(|_| IS_ENABLED.load(Relaxed)) else { return false };
+    if action.sa_flags & libc::SA_RESETHAND != 0 && IS_SPENT[signal as usize].swap(true, Relaxed) {
+        return false;
+    }
     // SAFETY: the action's flags tell its handler's type. The kernel restores the mask when the VM's handler returns.
     unsafe {
+        // Such a handler may leave by `longjmp`, and the signal would then stay blocked.
+        if action.sa_flags & libc::SA_NODEFER != 0 {
+            let mut own = mem::zeroed();
+            libc::sigemptyset(&mut own);
+            libc::sigaddset(&mut own, signal);
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &own, ptr::null_mut());
+        }
         libc::pthread_sigmask(libc::SIG_BLOCK, &action.sa_mask, ptr::null_mut());
         if action.sa_flags & libc::SA_SIGINFO == 0 {
             mem::transmute::<usize, extern "C" fn(i32)>(action.sa_sigaction)(signal);
         } else {
             mem::transmute::<usize, Handler>(action.sa_sigaction)(signal, info, context);
         }
-        // A handler declines by restoring the default action, or by being meant to run only once.
+        // A handler declines by restoring the default action.
         let mut present: libc::sigaction = mem::zeroed();
         libc::sigaction(signal, ptr::null(), &mut present);
-        present.sa_sigaction != libc::SIG_DFL && action.sa_flags & libc::SA_RESETHAND == 0
+        present.sa_sigaction != libc::SIG_DFL
     }
 }

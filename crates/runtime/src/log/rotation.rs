@@ -7,6 +7,8 @@ use std::path::PathBuf;
 
 use davit_flags::Rotation;
 
+use crate::console;
+
 pub(super) struct RotatingFile {
     path: PathBuf,
     rotation: Rotation,
@@ -23,19 +25,22 @@ fn numbered(path: &std::path::Path, rotation: Rotation, number: u32) -> PathBuf 
 
 impl RotatingFile {
     pub fn open(path: PathBuf, mut rotation: Rotation) -> io::Result<Self> {
+        let kind = path.symlink_metadata().ok().map(|existing| existing.file_type());
         // A pipe, a device or a link such as `/dev/stdout` must stay where it is.
-        let existing = path.symlink_metadata().ok();
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            rotation.file_count = 0;
-        }
+        let mut must_stay = kind.is_some_and(|kind| !kind.is_file());
         let age = |&number: &u32| numbered(&path, rotation, number).metadata().and_then(|file| file.modified()).ok();
         let mut next_number = (0..rotation.file_count).min_by_key(age).unwrap_or(0);
-        if existing.is_some() && rotation.file_count > 0 {
-            fs::rename(&path, numbered(&path, rotation, next_number))?;
+        if kind.is_some() && !must_stay && rotation.file_count > 0 {
+            if let Err(error) = fs::rename(&path, numbered(&path, rotation, next_number)) {
+                console::warn(format_args!("{} cannot be rotated, and is appended to: {error}", path.display()));
+                must_stay = true;
+            }
             next_number = (next_number + 1) % rotation.file_count;
         }
         let file = File::options().create(true).append(true).open(&path)?;
-        if existing.is_some_and(|existing| existing.is_file()) {
+        if must_stay {
+            rotation.file_count = 0;
+        } else {
             file.set_len(0)?;
         }
         Ok(Self { path, rotation, file, written: 0, next_number })
