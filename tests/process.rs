@@ -125,6 +125,23 @@ fn exit_handlers_meet_no_daemon_and_can_use_jni() {
 }
 
 #[test]
+fn a_closed_standard_stream_takes_no_files_place() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = folder.path().join("gc.log");
+    let mut command = case(&[&format!("-Xlog:gc:{}", log.display())], "null");
+    let close = || {
+        for descriptor in 0..3 {
+            // SAFETY: the child has no other use for its standard streams.
+            unsafe { libc::close(descriptor) };
+        }
+        Ok(())
+    };
+    // SAFETY: `close` is only a system call.
+    assert!(unsafe { command.pre_exec(close) }.status().unwrap().success());
+    assert_eq!(fs::read_to_string(log).unwrap(), "");
+}
+
+#[test]
 fn a_crash_saves_its_report_and_runs_commands() {
     let folder = tempfile::tempdir().unwrap();
     let at = folder.path().display();

@@ -10,7 +10,6 @@ use std::sync::OnceLock;
 
 use crate::interrupted::Interrupted;
 use crate::memory::Reservation;
-use crate::signals::{self, Disposition};
 use crate::{chaining, context, mapping_faults, stubs};
 
 pub(crate) const SIGNALS: [(i32, &str); 4] =
@@ -47,26 +46,6 @@ pub fn handle(reporter: fn(&Fault) -> !) {
 /// Says where compiled Java code lies.
 pub fn expect_in(code: Range<usize>) {
     COMPILED_CODE.get_or_init(|| code);
-}
-
-/// Drops the handlers that the Rust runtime installs before `main`, which are not worth chaining. Those of a preloaded
-/// library stay.
-pub fn forget_runtime_handlers() {
-    let file_of = |address: usize| {
-        // SAFETY: all zeroes is a valid record, which the call fills in if the address lies in a loaded file.
-        unsafe {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            libc::dladdr(address as _, &mut info);
-            info.dli_fbase
-        }
-    };
-    let own = file_of(on_fault as *const () as usize);
-    for signal in [libc::SIGSEGV, libc::SIGBUS] {
-        if matches!(signals::disposition(signal), Ok(Disposition::Native(handler)) if file_of(handler) == own) {
-            // SAFETY: the disposition names no native handler.
-            _ = unsafe { signals::set_disposition(signal, Disposition::Default) };
-        }
-    }
 }
 
 unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, context: *mut c_void) {

@@ -21,6 +21,7 @@ pub mod register_call;
 pub mod resources;
 pub mod signals;
 pub mod stack;
+pub mod streams;
 pub mod stubs;
 pub mod threads;
 pub mod time;

@@ -1,21 +1,21 @@
 //! Which thread of the process becomes Java's main thread.
 
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::{self, Receiver};
+
+use davit_platform::threads;
 
 use super::command_line::CommandLine;
 use crate::Error;
 
 /// Only a new thread can have the stack size that the options ask for.
-fn spawn<R: Send + 'static>(
-    stack_size: usize,
-    main: impl FnOnce() -> R + Send + 'static,
-) -> Result<JoinHandle<R>, Error> {
-    let started = thread::Builder::new().stack_size(stack_size).spawn(main);
-    started.map_err(|error| Error::new(format!("cannot start the main thread: {error}")))
+fn spawn(stack_size: usize, main: impl FnOnce() -> u8 + Send + 'static) -> Result<Receiver<u8>, Error> {
+    let (sender, code) = mpsc::channel();
+    let started = threads::spawn(stack_size, 0, move |_| _ = sender.send(main()));
+    started.map(|()| code).map_err(|error| Error::new(format!("cannot start the main thread: {error}")))
 }
 
-fn join(main: JoinHandle<u8>) -> u8 {
-    main.join().unwrap_or(super::FAILURE)
+fn join(code: Receiver<u8>) -> u8 {
+    code.recv().unwrap_or(super::FAILURE)
 }
 
 /// Runs `main`, and gives the exit code that it does.
