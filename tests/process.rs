@@ -20,7 +20,11 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
 /// Runs one of the cases in `Main`.
 fn case(options: &[&str], name: &str) -> Command {
     let mut command = davit();
-    command.current_dir(&*FOLDER).args(["-Xbatch", "-Djava.library.path=."]).args(options).args(["Main", name]);
+    command
+        .current_dir(&*FOLDER)
+        .args(["-Xbatch", "--enable-native-access=ALL-UNNAMED", "-Djava.library.path=."])
+        .args(options)
+        .args(["Main", name]);
     command
 }
 
