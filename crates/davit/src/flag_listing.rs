@@ -3,18 +3,18 @@
 use davit_flags::{Options, Origin, Setting};
 use davit_runtime::console;
 
-pub fn print_if_asked(options: &Options) {
+pub fn print_if_asked(options: &Options, release: u16) {
     let (flags, out) = (&options.flags, console::output());
     if flags.print_vm_options {
         let given = options.arguments.iter().filter_map(|option| option.to_str()?.strip_prefix("-XX:"));
         given.for_each(|option| out.write_line(format_args!("VM option '{option}'")));
     }
     if flags.print_command_line_flags {
-        let chosen = options.settings().into_iter().filter(|setting| setting.origin != Origin::Default);
+        let chosen = options.settings(release).into_iter().filter(|setting| setting.origin != Origin::Default);
         out.write_line(chosen.map(|setting| as_option(&setting) + " ").collect::<String>());
     }
     if flags.print_flags_final {
-        out.write(table(options));
+        out.write(table(options, release));
     }
 }
 
@@ -26,16 +26,17 @@ fn as_option(Setting { name, type_name, value, .. }: &Setting) -> String {
     }
 }
 
-pub fn table(options: &Options) -> String {
-    let rows = options.settings().into_iter().map(|Setting { name, type_name, value, origin, is_manageable }| {
-        let kind = if is_manageable { "manageable" } else { "product" };
-        let origin = match origin {
-            Origin::Default => "default",
-            Origin::Ergonomic => "ergonomic",
-            Origin::CommandLine => "command line",
-            Origin::Management => "management",
-        };
-        format!("{type_name:>9} {name:<40} = {value:<40} {{{kind}}} {{{origin}}}\n")
-    });
+pub fn table(options: &Options, release: u16) -> String {
+    let rows =
+        options.settings(release).into_iter().map(|Setting { name, type_name, value, origin, is_manageable }| {
+            let kind = if is_manageable { "manageable" } else { "product" };
+            let origin = match origin {
+                Origin::Default => "default",
+                Origin::Ergonomic => "ergonomic",
+                Origin::CommandLine => "command line",
+                Origin::Management => "management",
+            };
+            format!("{type_name:>9} {name:<40} = {value:<40} {{{kind}}} {{{origin}}}\n")
+        });
     std::iter::once("[Global flags]\n".to_owned()).chain(rows).collect()
 }

@@ -16,9 +16,15 @@ pub fn installed_jdk(home: &Path) -> PathBuf {
     fs::canonicalize(home.join(MARKER)).unwrap_or(home.to_owned())
 }
 
-/// The home of a supported JDK: the first there is of `chosen`, the one that the running executable lies in,
+pub struct Jdk {
+    pub home: PathBuf,
+    /// Its feature release, such as 17.
+    pub release: u16,
+}
+
+/// A supported JDK: the first there is of `chosen`, the one that the running executable lies in,
 /// `JAVA_HOME`, that of the `java` on `PATH`, and the system's own choice.
-pub fn find(chosen: Option<&Path>) -> Result<PathBuf, Error> {
+pub fn find(chosen: Option<&Path>) -> Result<Jdk, Error> {
     let home = chosen
         .map(Path::to_owned)
         .or_else(|| home_of_command(&env::current_exe().ok()?))
@@ -30,7 +36,7 @@ pub fn find(chosen: Option<&Path>) -> Result<PathBuf, Error> {
         (Some(version), _) if !SUPPORTED.contains(&version) => {
             Err(refusal(&format!("{} is JDK {version}, which Davit does not support", home.display())))
         }
-        (Some(_), Ok(home)) if home.join("lib/modules").is_file() => Ok(home),
+        (Some(release), Ok(home)) if home.join("lib/modules").is_file() => Ok(Jdk { home, release }),
         _ => Err(refusal(&format!("{} is not a JDK", home.display()))),
     }
 }

@@ -7,6 +7,7 @@ use davit_flags::Options;
 use davit_jdk::launch;
 use davit_runtime::{Machine, console, report_crashes};
 
+use crate::java_home::Jdk;
 use crate::{Error, Java, flag_listing, java_home, option_sources};
 
 /// The Java virtual machine of this process. The thread that starts it becomes Java's main thread.
@@ -30,11 +31,11 @@ impl Jvm {
     }
 
     pub(crate) fn start_with(mut options: Options) -> Result<Self, Error> {
-        let java_home = java_home::find(options.flags.java_home.as_deref())?;
+        let Jdk { home: java_home, release } = java_home::find(options.flags.java_home.as_deref())?;
         console::configure(&options.flags);
         options.warnings().for_each(console::warn);
         let machine = Machine::fit(&mut options);
-        flag_listing::print_if_asked(&options);
+        flag_listing::print_if_asked(&options, release);
         report_crashes(&options.flags);
         let tiers = davit_jit::tiers(&options).map_err(Error::new)?;
         let thread = davit_jdk::boot(options, machine, java_home, &davit_interpreter::BytecodeInterpreter, tiers);

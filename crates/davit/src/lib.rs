@@ -37,5 +37,5 @@ pub use launcher::launch;
 /// executable lies in, `JAVA_HOME`, that of the `java` on `PATH`, and the system's own choice. A folder made by
 /// `--make-home` stands for the JDK beneath it.
 pub fn find_java_home() -> Result<PathBuf, Error> {
-    java_home::find(None).map(|home| java_home::installed_jdk(&home))
+    java_home::find(None).map(|jdk| java_home::installed_jdk(&jdk.home))
 }

@@ -63,6 +63,8 @@ pub(crate) struct OtherFlag {
     pub name: &'static str,
     /// Its type and HotSpot's default. A flag that is diagnostic, experimental or of an older JDK has neither.
     pub product: Option<(&'static str, &'static str)>,
+    /// The releases of the JDK that have it, separated by commas, unless all do.
+    pub releases: Option<&'static str>,
     /// Why it is not provided, as the end of a sentence about Davit. `None` if it has no meaning here.
     pub excuse: Option<&'static str>,
 }
@@ -74,6 +76,10 @@ impl OtherFlag {
 
     pub fn find(name: &str) -> Option<Self> {
         Self::all().find(|flag| flag.name == name)
+    }
+
+    pub fn exists_in(&self, release: u16) -> bool {
+        self.releases.is_none_or(|releases| releases.split(',').any(|known| known.parse() == Ok(release)))
     }
 
     /// The value as it is read back, with a size in bytes, or a description of the values that would do.
@@ -95,7 +101,7 @@ pub(crate) struct Unprovided(pub OtherFlag);
 
 impl Unprovided {
     pub const fn new(name: &'static str, type_name: &'static str, value: &'static str, excuse: &'static str) -> Self {
-        Self(OtherFlag { name, product: Some((type_name, value)), excuse: Some(excuse) })
+        Self(OtherFlag { name, product: Some((type_name, value)), releases: None, excuse: Some(excuse) })
     }
 }
 

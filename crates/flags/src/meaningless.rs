@@ -31,10 +31,12 @@ pub const MANAGEABLE: &[&str] = &[
 
 pub fn flags() -> impl Iterator<Item = OtherFlag> {
     MEANINGLESS.lines().filter(|line| !line.starts_with('#')).flat_map(|line| {
-        let (type_name, words) = line.split_once(' ').unwrap_or_default();
+        let (head, words) = line.split_once(' ').unwrap_or_default();
+        let (type_name, releases) =
+            head.split_once('@').map_or((head, None), |(name, releases)| (name, Some(releases)));
         words.split_whitespace().map(move |word| match word.split_once('=') {
-            Some((name, default)) => OtherFlag { name, product: Some((type_name, default)), excuse: None },
-            None => OtherFlag { name: word, product: None, excuse: None },
+            Some((name, default)) => OtherFlag { name, product: Some((type_name, default)), releases, excuse: None },
+            None => OtherFlag { name: word, product: None, releases, excuse: None },
         })
     })
 }

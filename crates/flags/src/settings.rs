@@ -60,8 +60,8 @@ impl Options {
         self.given.lock().contains_key(name)
     }
 
-    /// Every product flag, and any other that was given, in the order of their names.
-    pub fn settings(&self) -> Vec<Setting> {
+    /// Every product flag of this release of the JDK, and any other that was given, in the order of their names.
+    pub fn settings(&self, release: u16) -> Vec<Setting> {
         let defaults = Flags::default();
         let honoured = honoured().map(|flag| {
             let value = (flag.get)(&self.flags);
@@ -70,12 +70,13 @@ impl Options {
             let is_manageable = matches!(flag.setter, Setter::Manageable(_));
             Setting { name: flag.name, type_name: flag.type_name, value, origin, is_manageable }
         });
-        let mut settings: Vec<_> = honoured.chain(OtherFlag::all().filter_map(|flag| self.setting_of(flag))).collect();
+        let others = OtherFlag::all().filter(|flag| flag.exists_in(release) || self.is_given(flag.name));
+        let mut settings: Vec<_> = honoured.chain(others.filter_map(|flag| self.setting_of(flag))).collect();
         settings.sort_by_key(|setting| setting.name);
         settings
     }
 
-    fn setting_of(&self, OtherFlag { name, product, excuse }: OtherFlag) -> Option<Setting> {
+    fn setting_of(&self, OtherFlag { name, product, excuse, .. }: OtherFlag) -> Option<Setting> {
         let default = product.map(|(_, default)| default);
         let given = self.given.get(name).filter(|(value, _)| excuse.is_none() || default == Some(value));
         let (value, origin) = given.or_else(|| Some((default?.to_owned(), Origin::Default)))?;

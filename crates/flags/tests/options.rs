@@ -5,7 +5,7 @@ fn parse(line: &str) -> Options {
 }
 
 fn read(options: &Options, name: &str) -> (String, Origin) {
-    let setting = options.settings().into_iter().find(|setting| setting.name == name).unwrap();
+    let setting = options.settings(17).into_iter().find(|setting| setting.name == name).unwrap();
     (setting.value, setting.origin)
 }
 
@@ -79,8 +79,15 @@ fn what_is_not_provided_warns_once_and_reads_back_the_truth() {
 }
 
 #[test]
+fn a_flag_that_the_jdk_lacks_is_listed_only_if_given() {
+    let is_listed = |line, release| parse(line).settings(release).iter().any(|setting| setting.name == "LockingMode");
+    assert_eq!([is_listed("-server", 25), is_listed("-server", 17)], [true, false]);
+    assert!(is_listed("-XX:LockingMode=2", 17));
+}
+
+#[test]
 fn no_flag_is_in_two_classes() {
-    let names: Vec<_> = Options::default().settings().into_iter().map(|setting| setting.name).collect();
+    let names: Vec<_> = Options::default().settings(17).into_iter().map(|setting| setting.name).collect();
     assert_eq!(names.windows(2).find(|pair| pair[0] == pair[1]), None);
     let mut meaningless = include_str!("../src/meaningless_flags.txt").split([' ', '=', '\n']);
     assert_eq!(meaningless.find(|word| FLAGS.iter().any(|flag| flag.name == *word)), None);

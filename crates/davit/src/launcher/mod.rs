@@ -49,12 +49,13 @@ fn try_launch(arguments: impl IntoIterator<Item = OsString>) -> Result<u8, Error
         return Ok(SUCCESS);
     }
     if options.flags.print_flags_initial {
-        Stream::Output.write(flag_listing::table(&Options::default()));
+        let jdk = java_home::find(options.flags.java_home.as_deref())?;
+        Stream::Output.write(flag_listing::table(&Options::default(), jdk.release));
         return Ok(SUCCESS);
     }
     if let Some(Query::MakeHome(home)) = &line.query {
         let jdk = java_home::find(options.flags.java_home.as_deref())?;
-        return make_home::make_home(home.as_ref(), &jdk).map(|()| SUCCESS);
+        return make_home::make_home(home.as_ref(), &jdk.home).map(|()| SUCCESS);
     }
     line.describe_launch(&mut options);
 

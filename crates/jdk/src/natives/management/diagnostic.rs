@@ -17,7 +17,7 @@ natives! {
     }
     "com/sun/management/internal/Flag" {
         "initialize()V" => nothing,
-        "getInternalFlagCount()I" => |_: &mut Thread| vm().options.settings().len() as i32,
+        "getInternalFlagCount()I" => |_: &mut Thread| vm().options.settings(vm().release()).len() as i32,
         "getAllFlagNames()[Ljava/lang/String;" => all_names,
         "getFlags([Ljava/lang/String;[Lcom/sun/management/internal/Flag;I)I" => get_flags,
         "setStringValue(Ljava/lang/String;Ljava/lang/String;)V" => set_flag,
@@ -36,7 +36,7 @@ fn dump_heap(thread: &mut Thread, _: Unused, path: Handle, is_only_live: bool) -
 }
 
 fn all_names(thread: &mut Thread) -> Result<Handle> {
-    let settings = vm().options.settings();
+    let settings = vm().options.settings(vm().release());
     allocation::new_array_from(thread, known::string::CLASS.get(), settings, |thread, each| {
         strings::new(thread, each.name)
     })
@@ -44,7 +44,7 @@ fn all_names(thread: &mut Thread) -> Result<Handle> {
 
 /// Fills `flags` with those that `names` asks for, or with all, and returns how many there are.
 fn get_flags(thread: &mut Thread, names: Option<Handle>, flags: Handle) -> Result<i32> {
-    let mut settings = vm().options.settings();
+    let mut settings = vm().options.settings(vm().release());
     if let Some(names) = thread.get_nullable(names) {
         let names = (0..names.length()).map(|index| names.element(index).map(strings::to_text));
         let names = names.collect::<Option<Vec<_>>>().ok_or_else(|| implicit::null_pointer(thread))?;
