@@ -101,7 +101,7 @@ pub enum Helper {
 
 /// What a frame is doing when it is found at a site.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SiteKind {
+pub enum PcKind {
     /// The method has not begun, and is being called anew through the runtime.
     Entry,
     /// If `checked`, the code that follows looks for an exception.
@@ -120,11 +120,11 @@ pub enum SiteKind {
 
 /// A place where a frame can be found while its thread is in the runtime.
 #[derive(Clone, Debug)]
-pub struct Site {
+pub struct PcDescriptor {
     /// The return address of a call, or one past the start of a trapping instruction.
     pub offset: u32,
     pub position: Position,
-    pub kind: SiteKind,
+    pub kind: PcKind,
     /// The slots that hold references, as a range of [`FrameTables::reference_slots`].
     pub references: Range<u32>,
     pub state: Option<StateRecord>,
@@ -154,7 +154,7 @@ pub enum Source {
 #[derive(Default)]
 pub struct FrameTables {
     /// Sorted by offset.
-    pub sites: Vec<Site>,
+    pub sites: Vec<PcDescriptor>,
     /// Where slot zero is, from the frame pointer. Slots are words.
     pub slots_offset: i32,
     pub reference_slots: Vec<u16>,
@@ -165,11 +165,11 @@ pub struct FrameTables {
 }
 
 impl FrameTables {
-    pub fn site_at(&self, offset: u32) -> Option<&Site> {
+    pub fn descriptor_at(&self, offset: u32) -> Option<&PcDescriptor> {
         self.sites.binary_search_by_key(&offset, |site| site.offset).ok().map(|index| &self.sites[index])
     }
 
-    pub fn references_at(&self, site: &Site) -> &[u16] {
+    pub fn references_at(&self, site: &PcDescriptor) -> &[u16] {
         &self.reference_slots[site.references.start as usize..site.references.end as usize]
     }
 

@@ -43,7 +43,7 @@ pub fn finish(
     for (offset, site) in calls.chain(traps) {
         let site = &sites[site as usize];
         let position = keep_position(site.position, graph, &mut kept, &mut frames.positions);
-        frames.sites.push(crate::code::Site { offset, position, ..site.clone() });
+        frames.sites.push(crate::code::PcDescriptor { offset, position, ..site.clone() });
     }
     frames.sites.sort_unstable_by_key(|site| site.offset);
     frames.virtuals.clone_from(&graph.virtuals);

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use davit_ir::graph::PositionData;
 use davit_ir::op::Constant;
 use davit_ir::state::Place;
-use davit_ir_lowering::code::{Site, SiteKind, Source};
+use davit_ir_lowering::code::{PcDescriptor, PcKind, Source};
 use davit_layout::Slot;
 use davit_loader::MethodRef;
 use davit_platform::stubs::{Link, Stub};
@@ -25,7 +25,7 @@ pub struct CompiledFrame {
     /// The record of its callee.
     pub link: Link,
     pub code: &'static Code,
-    pub site: &'static Site,
+    pub site: &'static PcDescriptor,
 }
 
 impl CompiledFrame {
@@ -37,7 +37,7 @@ impl CompiledFrame {
             address = DIVERTED.lock()[&link.caller().address()];
         }
         let code = jit().cache.find(address)?;
-        let site = code.frames.site_at((address - code.memory.start) as u32);
+        let site = code.frames.descriptor_at((address - code.memory.start) as u32);
         let site = site.unwrap_or_else(|| panic!("the code of {} has faulted at {address:#x}", code.request.method));
         Some(Self { link, code, site })
     }
@@ -70,7 +70,7 @@ impl CompiledFrame {
     /// Has the frame go on in the interpreter when its callee returns.
     pub fn divert(self) {
         // A frame that has no state here, or is at an exit, runs no more of its code anyway.
-        if self.site.state.is_some() && !matches!(self.site.kind, SiteKind::Exit(_)) && !self.is_diverted() {
+        if self.site.state.is_some() && !matches!(self.site.kind, PcKind::Exit(_)) && !self.is_diverted() {
             DIVERTED.lock().insert(self.link.caller().address(), self.link.return_address());
             // SAFETY: the stub takes over from any site that has a state.
             unsafe { self.link.redirect(Stub::Returned.address()) };
@@ -129,7 +129,7 @@ impl CompiledFrame {
 
     /// Visits the methods that are active in this frame, innermost first.
     pub fn visit_activations(self, visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>) -> ControlFlow<()> {
-        if self.site.kind == SiteKind::Entry {
+        if self.site.kind == PcKind::Entry {
             return ControlFlow::Continue(());
         }
         let positions = || self.code.frames.frames_at(self.site.position);

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use davit_ir::op::{Fault, Reason};
 use davit_ir::passes::LONGEST_UNMARKED_ARRAY;
-use davit_ir_lowering::code::{Helper, SiteKind};
+use davit_ir_lowering::code::{Helper, PcKind};
 use davit_layout::{BasicType, NarrowKlass, Slot, ThreadBlock};
 use davit_loader::{KlassRef, MethodRef};
 use davit_platform::stubs::{Link, Return, Stub};
@@ -170,7 +170,7 @@ fn new_box(thread: &mut Thread, class: KlassRef, value: Slot) -> Result<Slot> {
 /// The operands are those of the site's fault.
 unsafe fn raise(thread: &mut Thread, frame: CompiledFrame, first: Slot, second: Slot) -> Thrown {
     let (method, bci) = frame.position();
-    let SiteKind::Fault { fault, .. } = frame.site.kind else { panic!("the code of {method} has faulted") };
+    let PcKind::Fault { fault, .. } = frame.site.kind else { panic!("the code of {method} has faulted") };
     profile::note_exception(method, bci);
     // SAFETY: by the caller's promise, for the faults that have an object or a class there.
     let class_of = |word| unsafe { Obj::from_slot(word).unwrap_unchecked() }.klass();
@@ -199,7 +199,7 @@ unsafe extern "C" fn trapped(block: *mut ThreadBlock, link: Link) -> Return {
 
 unsafe fn exit(thread: &mut Thread, frame: CompiledFrame) -> Return {
     let (method, bci) = frame.position();
-    if let SiteKind::Exit(reason) = frame.site.kind {
+    if let PcKind::Exit(reason) = frame.site.kind {
         policy::note_exit(frame.code, Some((method, bci, reason)));
     }
     // SAFETY: the frame has called the stub from an exit.

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use davit_ir_lowering::code::SiteKind;
+use davit_ir_lowering::code::PcKind;
 use davit_loader::KlassRef;
 use davit_runtime::{Thread, continuation, fatal, registry};
 use rustc_hash::FxHashSet;
@@ -59,7 +59,7 @@ fn try_to_invalidate(
     // SAFETY: as above.
     let mut newest = others.filter_map(|other| unsafe { CompiledFrame::all(other.compiled_runs().next()?) }.next());
     let is_done =
-        !newest.any(|frame| is_victim(&frame) && frame.site.kind == SiteKind::Allocation && frame.site.state.is_none());
+        !newest.any(|frame| is_victim(&frame) && frame.site.kind == PcKind::Allocation && frame.site.state.is_none());
     if is_done {
         victims.iter().for_each(|code| ledger.release_assumptions(code));
     }

@@ -1,6 +1,6 @@
 //! Takes an exception through compiled frames, to the first that has something to do about it.
 
-use davit_ir_lowering::code::SiteKind;
+use davit_ir_lowering::code::PcKind;
 use davit_layout::Slot;
 use davit_platform::stubs::{Link, Return};
 use davit_runtime::{Result, Thrown};
@@ -19,7 +19,7 @@ pub fn conclude(outcome: Result<Slot>, link: Link) -> Return {
 /// Past the last compiled frame, the Rust code that entered them looks for the exception.
 fn find_taker(mut link: Link) -> Link {
     while let Some(frame) = CompiledFrame::behind(link) {
-        let (SiteKind::Call { checked: true } | SiteKind::Fault { checked: true, .. }) = frame.site.kind else {
+        let (PcKind::Call { checked: true } | PcKind::Fault { checked: true, .. }) = frame.site.kind else {
             if frame.site.state.as_ref().is_some_and(|state| state.catches) {
                 frame.divert();
                 return link;

@@ -8,7 +8,7 @@ use davit_layout::{object, thread};
 use smallvec::smallvec;
 
 use super::{Lowering, PREFETCH_TRAP, WORD};
-use crate::code::{Helper, SiteKind, Symbol};
+use crate::code::{Helper, PcKind, Symbol};
 
 /// The most that an aarch64 instruction can add to an address, which is all but a whole step of the buffer.
 const PREFETCH_DISTANCE: i32 = thread::TLAB_STEP as i32 - 8;
@@ -47,7 +47,7 @@ impl Lowering<'_> {
     pub(super) fn new_instance(&mut self, class: ClassId, node: &Node) -> clif::Value {
         if self.is_cold[self.block] {
             let class = self.symbol(Symbol::Class(class));
-            return self.call_runtime(node, SiteKind::Allocation, Helper::New, &[class]);
+            return self.call_runtime(node, PcKind::Allocation, Helper::New, &[class]);
         }
         let slow = self.new_block(true);
         let object = self.bump_instance(class, slow);
@@ -61,7 +61,7 @@ impl Lowering<'_> {
         let length = self.get(node.args[0]);
         if self.is_cold[self.block] {
             let class = self.symbol(Symbol::Class(class));
-            return self.call_runtime(node, SiteKind::Allocation, Helper::NewArray, &[class, length]);
+            return self.call_runtime(node, PcKind::Allocation, Helper::NewArray, &[class, length]);
         }
         let size = match self.graph.as_integer(node.args[0]) {
             Some(length) => self.integer(WORD, element.array_size(length as u32) as i64),

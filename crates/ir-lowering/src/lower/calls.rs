@@ -10,7 +10,7 @@ use davit_layout::{COMPRESSION_SHIFT, klass, method, selector, thread};
 use smallvec::SmallVec;
 
 use super::{Lowering, UNREACHABLE, WORD, clif_type};
-use crate::code::{Helper, Site, SiteKind, Source, StateRecord, Stub, Symbol};
+use crate::code::{Helper, PcDescriptor, PcKind, Source, StateRecord, Stub, Symbol};
 
 /// Words beyond these go on the stack on some CPU, where they have to be whole.
 const REGISTER_WORDS: usize = 6;
@@ -86,7 +86,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Records a site at which `live` and the state's values are in their slots.
-    pub(super) fn site(&mut self, kind: SiteKind, live: &[Value], state: Option<&State>) -> u32 {
+    pub(super) fn site(&mut self, kind: PcKind, live: &[Value], state: Option<&State>) -> u32 {
         let graph = self.graph;
         let in_state = state.iter().flat_map(|state| &state.entries).map(|entry| &entry.1);
         let is_reference = |value: &&Value| graph[**value].ty == Type::Reference && !graph[**value].op.is_floating();
@@ -100,7 +100,7 @@ impl<'a> Lowering<'a> {
         }
         let references = (pool.len() - slots.len()) as u32..pool.len() as u32;
         let state = state.map(|state| self.record(state));
-        self.out.sites.push(Site { offset: 0, position: self.position, kind, references, state });
+        self.out.sites.push(PcDescriptor { offset: 0, position: self.position, kind, references, state });
         self.out.sites.len() as u32 - 1
     }
 
@@ -134,7 +134,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Empties the registers for a call on the main path, and records its site.
-    fn prepare_call(&mut self, node: &Node, kind: SiteKind) -> u32 {
+    fn prepare_call(&mut self, node: &Node, kind: PcKind) -> u32 {
         let live = self.live_after();
         live.iter().copied().chain(self.stateful_values(node)).for_each(|value| self.evict(value));
         self.last_exit = None;
@@ -144,7 +144,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn call(&mut self, node: &Node, checked: bool) -> Option<clif::Value> {
         let words: Words =
             node.args.iter().enumerate().map(|(index, &arg)| self.word(arg, index >= REGISTER_WORDS)).collect();
-        let site = self.prepare_call(node, SiteKind::Call { checked });
+        let site = self.prepare_call(node, PcKind::Call { checked });
         let entry = self.load(WORD, words[0], method::ENTRY_OFFSET);
         let word = self.call_with(self.target.java_convention(), entry, &words, Some(site))?;
         (node.ty != Type::Void).then(|| self.value_in_word(node.ty, word))
@@ -154,7 +154,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn call_runtime(
         &mut self,
         node: &Node,
-        kind: SiteKind,
+        kind: PcKind,
         helper: Helper,
         args: &[clif::Value],
     ) -> clif::Value {
@@ -164,7 +164,7 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn raise(&mut self, node: &Node, fault: Fault) {
         let operands = [0, 1].map(|index| self.get(node.args[index]));
-        self.call_runtime(node, SiteKind::Fault { fault, checked: true }, Helper::Raise, &operands);
+        self.call_runtime(node, PcKind::Fault { fault, checked: true }, Helper::Raise, &operands);
     }
 
     /// A cold block that throws out of the method.
@@ -172,7 +172,7 @@ impl<'a> Lowering<'a> {
         let (main, cold) = (self.current_block(), self.new_block(true));
         self.switch_to(cold);
         let operands = [0, 1].map(|index| self.get_on_side_path(node.args[index]));
-        let site = self.site(SiteKind::Fault { fault, checked: false }, &[], None);
+        let site = self.site(PcKind::Fault { fault, checked: false }, &[], None);
         self.call_helper(Stub::Runtime, Helper::Raise, &operands, Some(site));
         self.ins().trap(UNREACHABLE);
         self.switch_to(main);
@@ -180,13 +180,13 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn unwind(&mut self) {
-        let site = self.site(SiteKind::Call { checked: false }, &[], None);
+        let site = self.site(PcKind::Call { checked: false }, &[], None);
         self.call_helper(Stub::Runtime, Helper::Unwind, &[], Some(site));
     }
 
     pub(super) fn deoptimize(&mut self, node: &Node, reason: Reason) {
         self.stateful_values(node).into_iter().for_each(|value| self.store_on_side_path(value));
-        let site = self.site(SiteKind::Exit(reason), &[], node.state.as_deref());
+        let site = self.site(PcKind::Exit(reason), &[], node.state.as_deref());
         self.call_helper(Stub::Runtime, Helper::Deoptimize, &[], Some(site));
     }
 
@@ -226,7 +226,7 @@ impl<'a> Lowering<'a> {
         let args = args(self);
         let others = self.stateful_values(node).into_iter().filter(|value| !references.contains(value));
         references.iter().copied().chain(others).for_each(|value| self.store_on_side_path(value));
-        let kind = if node.op.allocates() { SiteKind::Allocation } else { SiteKind::Call { checked: false } };
+        let kind = if node.op.allocates() { PcKind::Allocation } else { PcKind::Call { checked: false } };
         let site = self.site(kind, &references, node.state.as_deref());
         self.call_helper(Stub::PreservingRuntime, helper, &args, Some(site));
 
@@ -310,7 +310,7 @@ impl<'a> Lowering<'a> {
             }
             let main = self.current_block();
             self.switch_to(slow);
-            let (site, stub) = (self.site(SiteKind::Entry, &[], None), self.symbol(Symbol::Stub(Stub::Reenter)));
+            let (site, stub) = (self.site(PcKind::Entry, &[], None), self.symbol(Symbol::Stub(Stub::Reenter)));
             let word =
                 self.call_with(self.target.java_convention(), stub, &words, Some(site)).expect("calls return a word");
             let result = returned.map(|ty| if ty == WORD { word } else { self.ins().ireduce(ty, word) });

@@ -8,7 +8,7 @@ use davit_layout::klass::Shape;
 use davit_layout::{klass, object, thread};
 
 use super::{Lowering, NULL_TRAP, WORD, clif_type};
-use crate::code::{Helper, SiteKind, Symbol};
+use crate::code::{Helper, PcKind, Symbol};
 
 /// An access this close to null is certain to trap.
 const TRAPPING_OFFSET: u32 = 4096;
@@ -190,7 +190,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn access_flags(&mut self) -> clif::MemFlagsData {
         let Some(position) = self.unchecked.take() else { return clif::MemFlagsData::trusted() };
         let own = std::mem::replace(&mut self.position, position);
-        let site = self.site(SiteKind::Fault { fault: Fault::NullPointer, checked: false }, &[], None);
+        let site = self.site(PcKind::Fault { fault: Fault::NullPointer, checked: false }, &[], None);
         self.position = own;
         self.mark(Some(site));
         clif::MemFlagsData::new().with_aligned().with_trap_code(Some(NULL_TRAP))

@@ -22,7 +22,7 @@ use davit_ir::{Block, Element, Environment, Graph, Position, Terminator, Value};
 use davit_layout::thread;
 use rustc_hash::FxHashMap;
 
-use crate::code::{FrameTables, Site, Symbol};
+use crate::code::{FrameTables, PcDescriptor, Symbol};
 use crate::{Options, Target};
 use davit_ir::liveness::Liveness;
 
@@ -45,7 +45,7 @@ pub struct Mark {
 pub struct Lowered {
     pub marks: Vec<Mark>,
     /// Their offsets are not known yet.
-    pub sites: Vec<Site>,
+    pub sites: Vec<PcDescriptor>,
     /// Indexed by Cranelift's external names.
     pub symbols: Vec<Symbol>,
     pub slots: clif::StackSlot,
