@@ -5,6 +5,9 @@
 
 use std::arch::asm;
 
+/// The C library's routine, which compiled code calls where elements are single bytes.
+pub use libc::memmove;
+
 /// What one instruction loads or stores, at any address.
 trait Chunk: Copy {
     unsafe fn load(source: *const u8) -> Self;

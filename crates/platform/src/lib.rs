@@ -1,5 +1,6 @@
 //! All that differs by operating system or CPU.
 
+pub mod c_heap;
 pub mod chaining;
 pub mod code_memory;
 pub mod context;
@@ -17,6 +18,7 @@ pub mod library;
 pub mod mapping_faults;
 pub mod memory;
 pub mod places;
+pub mod process;
 pub mod register_call;
 pub mod resources;
 pub mod signals;

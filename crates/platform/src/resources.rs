@@ -29,6 +29,14 @@ pub fn physical_memory() -> u64 {
     pages as u64 * page_size() as u64
 }
 
+/// The system's load averaged over the last 1, 5 and 15 minutes, if the system tells it.
+pub fn load_averages() -> Option<[f64; 3]> {
+    let mut averages = [0.0; 3];
+    // SAFETY: the array has room for the three samples.
+    let count = unsafe { libc::getloadavg(averages.as_mut_ptr(), 3) };
+    (count == 3).then_some(averages)
+}
+
 /// The processors that the scheduler may run this process on, whatever its quota.
 pub fn schedulable_processors() -> usize {
     #[cfg(target_os = "linux")]

@@ -34,6 +34,12 @@ pub fn spawn(stack_size: usize, side_size: usize, body: impl FnOnce(Range<usize>
     Ok(())
 }
 
+/// The running thread's `pthread_t`, which is never zero.
+pub fn current_pthread() -> u64 {
+    // SAFETY: `pthread_self` has no preconditions.
+    unsafe { libc::pthread_self() as u64 }
+}
+
 /// Runs `body`, which runs no Java code, on a new thread.
 pub fn spawn_service(name: &'static str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
     spawn(SERVICE_STACK_BYTES, 0, named(name, body))

@@ -3,6 +3,8 @@
 use std::arch::naked_asm;
 use std::ffi::{c_char, c_int};
 
+pub use libc::FILE;
+
 /// A `va_list` as a C function receives it, which is one pointer on every supported platform.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -179,7 +181,7 @@ impl Arguments {
 
 unsafe extern "C" {
     pub fn vsnprintf(buffer: *mut c_char, size: usize, format: *const c_char, arguments: VaList) -> c_int;
-    pub fn vfprintf(file: *mut libc::FILE, format: *const c_char, arguments: VaList) -> c_int;
+    pub fn vfprintf(file: *mut FILE, format: *const c_char, arguments: VaList) -> c_int;
 }
 
 #[cfg(test)]

@@ -1,0 +1,7 @@
+//! Ending the process.
+
+/// Ends the process without running the C library's exit handlers or flushing its streams.
+pub fn exit_at_once(status: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(status) }
+}
