@@ -3,21 +3,21 @@
 use std::io;
 use std::ops::Range;
 
+use rustix::mm::{self, MapFlags, ProtFlags};
+
 /// Lives as long as the process.
 pub struct CodeMemory(Range<usize>);
 
 impl CodeMemory {
     pub fn reserve(size: usize) -> io::Result<Self> {
         #[cfg(target_os = "macos")]
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_JIT;
+        let flags = MapFlags::PRIVATE | MapFlags::from_bits_retain(libc::MAP_JIT as u32);
         #[cfg(not(target_os = "macos"))]
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
-        let protection = libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC;
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
+        let protection = ProtFlags::READ | ProtFlags::WRITE | ProtFlags::EXEC;
         // SAFETY: without `MAP_FIXED` the kernel replaces no existing mapping.
-        match unsafe { libc::mmap(std::ptr::null_mut(), size, protection, flags, -1, 0) } {
-            libc::MAP_FAILED => Err(io::Error::last_os_error()),
-            start => Ok(Self(start as usize..start as usize + size)),
-        }
+        let start = unsafe { mm::mmap_anonymous(std::ptr::null_mut(), size, protection, flags) }? as usize;
+        Ok(Self(start..start + size))
     }
 
     #[inline]
@@ -67,14 +67,14 @@ fn discard_stale_instructions(code: Range<usize>) {
 /// Cache maintenance reaches every core, but each must also drop what it has already fetched, which takes the kernel.
 #[cfg(all(target_arch = "aarch64", target_os = "linux"))]
 fn discard_stale_instructions(code: Range<usize>) {
+    use rustix::thread::{MembarrierCommand, membarrier};
+
     unsafe extern "C" {
         fn __clear_cache(start: usize, end: usize);
     }
     static REGISTER: std::sync::Once = std::sync::Once::new();
-    // SAFETY: these commands only synchronize the process's threads.
-    let barrier = |command: i32| _ = unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) };
     // SAFETY: the range is mapped.
     unsafe { __clear_cache(code.start, code.end) };
-    REGISTER.call_once(|| barrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE));
-    barrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE);
+    REGISTER.call_once(|| _ = membarrier(MembarrierCommand::RegisterPrivateExpeditedSyncCore));
+    _ = membarrier(MembarrierCommand::PrivateExpeditedSyncCore);
 }

@@ -4,6 +4,9 @@ use std::io;
 use std::ops::Range;
 
 use davit_layout::ADDRESS_LIMIT;
+#[cfg(target_os = "linux")]
+use rustix::mm::Advice;
+use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 
 /// Compressible reservations keep clear of the low addresses, where executables and `brk` heaps may live, and on
 /// Apple's processors the system's shared libraries.
@@ -16,6 +19,7 @@ const PROBE_STEP: usize = 64 << 20;
 pub const COMPRESSIBLE_BYTES: usize = ADDRESS_LIMIT - LOWEST_ADDRESS;
 
 pub fn page_size() -> usize {
+    // Before Linux 6.4, rustix's version panics if `/proc/self/auxv` is unreadable, as it is after `setcap`.
     // SAFETY: `sysconf` has no preconditions.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
@@ -65,7 +69,7 @@ impl Reservation {
     pub fn compressible(size: usize) -> io::Result<Self> {
         let size = size.next_multiple_of(page_size());
         for start in (LOWEST_ADDRESS..=ADDRESS_LIMIT.saturating_sub(size)).step_by(PROBE_STEP) {
-            let reservation = Self::map(start, size, libc::PROT_NONE)?;
+            let reservation = Self::map(start, size, ProtFlags::empty())?;
             if reservation.start() == start {
                 return Ok(reservation);
             }
@@ -75,17 +79,14 @@ impl Reservation {
 
     /// Reserves and commits `size` bytes anywhere.
     pub fn committed(size: usize) -> io::Result<Self> {
-        Self::map(0, size.next_multiple_of(page_size()), libc::PROT_READ | libc::PROT_WRITE)
+        Self::map(0, size.next_multiple_of(page_size()), ProtFlags::READ | ProtFlags::WRITE)
     }
 
-    fn map(hint: usize, size: usize, protection: i32) -> io::Result<Self> {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
+    fn map(hint: usize, size: usize, protection: ProtFlags) -> io::Result<Self> {
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
         // SAFETY: without `MAP_FIXED` the kernel replaces no existing mapping.
-        let start = unsafe { libc::mmap(hint as *mut _, size, protection, flags, -1, 0) };
-        if start == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
-        Ok(Self { range: start as usize..start as usize + size })
+        let start = unsafe { mm::mmap_anonymous(hint as *mut _, size, protection, flags) }? as usize;
+        Ok(Self { range: start..start + size })
     }
 
     #[inline]
@@ -103,10 +104,8 @@ impl Reservation {
         self.assert_contains(&addresses);
         let start = addresses.start - addresses.start % page_size();
         // SAFETY: the pages are this reservation's, and only gain permissions.
-        match unsafe { libc::mprotect(start as *mut _, addresses.end - start, libc::PROT_READ | libc::PROT_WRITE) } {
-            0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
-        }
+        unsafe { mm::mprotect(start as *mut _, addresses.end - start, MprotectFlags::READ | MprotectFlags::WRITE) }?;
+        Ok(())
     }
 
     /// Zeroes committed `addresses`, and gives the whole pages among them back to the system. They stay committed.
@@ -121,7 +120,7 @@ impl Reservation {
         unsafe {
             (addresses.start as *mut u8).write_bytes(0, first_page - addresses.start);
             (pages_end as *mut u8).write_bytes(0, addresses.end - pages_end);
-            if pages_end > first_page && !release_pages(first_page..pages_end) {
+            if pages_end > first_page && release_pages(first_page..pages_end).is_err() {
                 (first_page as *mut u8).write_bytes(0, pages_end - first_page);
             }
         }
@@ -141,7 +140,7 @@ impl Reservation {
                 for step in (first_page - first_page % STEP..addresses.end).step_by(STEP).rev() {
                     let pages = step.max(first_page)..addresses.end.min(step + STEP);
                     // SAFETY: the advice changes no contents, so it is harmless even if the reservation has gone.
-                    unsafe { libc::madvise(pages.start as _, pages.len(), libc::MADV_POPULATE_WRITE) };
+                    _ = unsafe { mm::madvise(pages.start as *mut _, pages.len(), Advice::LinuxPopulateWrite) };
                 }
             };
             _ = crate::threads::spawn_service("Page Populator", populate);
@@ -154,7 +153,7 @@ impl Reservation {
         #[cfg(target_os = "linux")]
         // SAFETY: the advice changes no contents.
         unsafe {
-            libc::madvise(addresses.start as *mut _, addresses.len(), libc::MADV_HUGEPAGE);
+            _ = mm::madvise(addresses.start as *mut _, addresses.len(), Advice::LinuxHugepage);
         }
     }
 
@@ -172,28 +171,35 @@ pub(crate) fn avoid_huge_pages(_pages: Range<usize>) {
     #[cfg(target_os = "linux")]
     // SAFETY: the advice changes no contents.
     unsafe {
-        libc::madvise(_pages.start as *mut _, _pages.len(), libc::MADV_NOHUGEPAGE);
+        _ = mm::madvise(_pages.start as *mut _, _pages.len(), Advice::LinuxNoHugepage);
     }
 }
 
-/// Replaces whole pages with untouched ones, and says whether that worked.
-unsafe fn release_pages(pages: Range<usize>) -> bool {
-    let start = pages.start as *mut libc::c_void;
-    // SAFETY: the caller owns the pages and no longer needs their contents.
+/// Replaces whole pages with untouched ones.
+///
+/// # Safety
+/// The caller owns the pages, which are committed, and no longer needs their contents.
+unsafe fn release_pages(pages: Range<usize>) -> io::Result<()> {
+    let start = pages.start as *mut _;
+    // SAFETY: nothing uses the contents that are lost.
     unsafe {
-        if cfg!(target_os = "linux") {
-            libc::madvise(start, pages.len(), libc::MADV_DONTNEED) == 0
-        } else {
-            let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_FIXED;
-            libc::mmap(start, pages.len(), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) == start
-        }
+        #[cfg(target_os = "linux")]
+        mm::madvise(start, pages.len(), Advice::LinuxDontNeed)?;
+        #[cfg(target_os = "macos")]
+        mm::mmap_anonymous(
+            start,
+            pages.len(),
+            ProtFlags::READ | ProtFlags::WRITE,
+            MapFlags::PRIVATE | MapFlags::FIXED,
+        )?;
     }
+    Ok(())
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
         // SAFETY: the range was mapped by `map`, and its owner is going away.
-        unsafe { libc::munmap(self.start() as *mut _, self.range.len()) };
+        _ = unsafe { mm::munmap(self.start() as *mut _, self.range.len()) };
     }
 }
 

@@ -1,5 +1,7 @@
 //! What the machine has, and what this process uses and may use of it.
 
+use rustix::process::{Resource, getrlimit, setrlimit};
+
 use crate::memory::page_size;
 
 pub struct ProcessUsage {
@@ -40,22 +42,15 @@ pub fn load_averages() -> Option<[f64; 3]> {
 /// The processors that the scheduler may run this process on, whatever its quota.
 pub fn schedulable_processors() -> usize {
     #[cfg(target_os = "linux")]
-    // SAFETY: an all-zero `cpu_set_t` is an empty set, and its true size is passed.
-    unsafe {
-        let mut set = std::mem::zeroed();
-        if libc::sched_getaffinity(0, size_of::<libc::cpu_set_t>(), &mut set) == 0 {
-            return libc::CPU_COUNT(&set) as usize;
-        }
+    if let Ok(processors) = rustix::thread::sched_getaffinity(None) {
+        return processors.count() as usize;
     }
     // SAFETY: `sysconf` has no preconditions.
     unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN).max(1) as usize }
 }
 
-fn limits_of(resource: i32) -> libc::rlimit {
-    let mut limits = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: the pointer is to an `rlimit`.
-    unsafe { libc::getrlimit(resource as _, &mut limits) };
-    limits
+fn soft_limit(resource: Resource) -> u64 {
+    getrlimit(resource).current.unwrap_or(u64::MAX)
 }
 
 /// How many bytes `ulimit -v` and `ulimit -d` leave for the large reservations, each of which takes a share.
@@ -63,22 +58,25 @@ pub fn reservable_bytes() -> usize {
     /// For what any run maps: the JDK's image and libraries, the first threads and `malloc`.
     const BASE: usize = 256 << 20;
     // On macOS the limit on data does not count mappings.
-    let data = if cfg!(target_os = "linux") { limits_of(libc::RLIMIT_DATA as _).rlim_cur } else { libc::RLIM_INFINITY };
-    let limit = limits_of(libc::RLIMIT_AS as _).rlim_cur.min(data) as usize;
+    let data = if cfg!(target_os = "linux") { soft_limit(Resource::Data) } else { u64::MAX };
+    let limit = soft_limit(Resource::As).min(data) as usize;
     limit - BASE.min(limit / 2)
 }
 
 pub fn allows_core_dump() -> bool {
-    limits_of(libc::RLIMIT_CORE as _).rlim_cur != 0
+    soft_limit(Resource::Core) != 0
 }
 
 /// Raises the soft limit on open files as far as the system allows.
 pub fn raise_open_file_limit() {
     /// macOS refuses more than this, whatever the hard limit (`man 2 setrlimit`).
-    const OPEN_MAX: libc::rlim_t = 10_240;
-    let mut limits = limits_of(libc::RLIMIT_NOFILE as _);
-    let most = if cfg!(target_os = "macos") { limits.rlim_max.min(OPEN_MAX) } else { limits.rlim_max };
-    limits.rlim_cur = limits.rlim_cur.max(most);
-    // SAFETY: the pointer is to an `rlimit`.
-    unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limits) };
+    const OPEN_MAX: u64 = 10_240;
+    let mut limits = getrlimit(Resource::Nofile);
+    let Some(soft) = limits.current else { return };
+    limits.current = if cfg!(target_os = "macos") {
+        Some(limits.maximum.unwrap_or(u64::MAX).min(OPEN_MAX).max(soft))
+    } else {
+        limits.maximum
+    };
+    _ = setrlimit(Resource::Nofile, limits);
 }

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::io::{self, PipeReader, PipeWriter, Read};
-use std::os::fd::AsRawFd;
 use std::sync::OnceLock;
 
 pub use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -83,8 +82,8 @@ impl Disposition {
 
 extern "C" fn deliver(signal: i32) {
     if let Some((_, writer)) = PIPE.get() {
-        // SAFETY: `write` may be called in a signal handler, and reads one byte of a live array.
-        unsafe { libc::write(writer.as_raw_fd(), [signal as u8].as_ptr().cast(), 1) };
+        // A signal handler may call `write`.
+        _ = rustix::io::write(writer, &[signal as u8]);
     }
 }
 

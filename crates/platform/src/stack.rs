@@ -29,12 +29,12 @@ pub fn current_bounds() -> Range<usize> {
 
 /// The number by which the operating system's tools know the running thread.
 pub fn current_thread_id() -> u64 {
+    #[cfg(target_os = "linux")]
+    return rustix::thread::gettid().as_raw_pid() as u64;
+    #[cfg(target_os = "macos")]
     // SAFETY: the calls only read the running thread's own record.
     unsafe {
-        #[cfg(target_os = "linux")]
-        return libc::syscall(libc::SYS_gettid) as u64;
-        #[cfg(target_os = "macos")]
-        return libc::pthread_mach_thread_np(libc::pthread_self()).into();
+        libc::pthread_mach_thread_np(libc::pthread_self()).into()
     }
 }
 
@@ -42,11 +42,11 @@ pub fn current_thread_id() -> u64 {
 pub fn name_current_thread(name: &str) {
     const LONGEST: usize = 15;
     let Ok(name) = std::ffi::CString::new(&name[..name.floor_char_boundary(LONGEST)]) else { return };
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::set_name(&name);
+    #[cfg(target_os = "macos")]
     // SAFETY: the name is terminated, and is copied.
     unsafe {
-        #[cfg(target_os = "linux")]
-        libc::pthread_setname_np(libc::pthread_self(), name.as_ptr());
-        #[cfg(target_os = "macos")]
         libc::pthread_setname_np(name.as_ptr());
     }
 }

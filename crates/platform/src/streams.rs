@@ -1,17 +1,18 @@
 //! The standard streams, as a process may inherit them.
 
+use std::os::fd::AsRawFd;
+
+use rustix::fs::{self, Mode, OFlags};
+
 use crate::signals::{self, Disposition};
 
 /// Keeps a stream that is closed, or that nobody reads, from doing harm.
 pub fn make_harmless() {
-    for descriptor in [libc::STDIN_FILENO, libc::STDOUT_FILENO, libc::STDERR_FILENO] {
-        // Otherwise the next file to be opened would take the closed stream's place, and get its output.
-        // SAFETY: the path is terminated, and `open` takes the lowest free descriptor, which is this one.
-        unsafe {
-            if libc::fcntl(descriptor, libc::F_GETFD) == -1 {
-                libc::open(c"/dev/null".as_ptr(), libc::O_RDWR);
-            }
-        }
+    // A new file takes the lowest free descriptor, so it would get the output that is meant for a closed stream.
+    while let Ok(null) = fs::open(c"/dev/null", OFlags::RDWR, Mode::empty())
+        && null.as_raw_fd() <= libc::STDERR_FILENO
+    {
+        std::mem::forget(null);
     }
     // SAFETY: the disposition names no native handler.
     _ = unsafe { signals::set_disposition(libc::SIGPIPE, Disposition::Ignore) };

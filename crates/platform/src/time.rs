@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 /// What a clock shows, in seconds and nanoseconds.
+///
+/// It asks the C library, where `faketime` and its like replace the clocks. rustix would bypass them.
 fn read_clock(clock: libc::clockid_t) -> (i64, i64) {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is to a `timespec`.

@@ -44,14 +44,11 @@ pub fn stand_in(functions: impl FnOnce() -> Functions) -> io::Result<()> {
 /// A file that only this process can reach, its path, and what must be kept for as long as the path is used.
 #[cfg(target_os = "linux")]
 fn scratch_file() -> io::Result<(File, PathBuf, ())> {
-    use std::os::fd::FromRawFd;
-    // SAFETY: the name is terminated, and the new descriptor has no other owner.
-    unsafe {
-        match libc::memfd_create(c"libjvm".as_ptr(), libc::MFD_CLOEXEC) {
-            -1 => Err(io::Error::last_os_error()),
-            descriptor => Ok((File::from_raw_fd(descriptor), format!("/proc/self/fd/{descriptor}").into(), ())),
-        }
-    }
+    use std::os::fd::AsRawFd;
+
+    let descriptor = rustix::fs::memfd_create(c"libjvm", rustix::fs::MemfdFlags::CLOEXEC)?;
+    let path = format!("/proc/self/fd/{}", descriptor.as_raw_fd());
+    Ok((descriptor.into(), path.into(), ()))
 }
 
 /// A file that only this user can reach, its path, and what must be kept for as long as the path is used.
