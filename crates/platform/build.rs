@@ -13,14 +13,16 @@ fn main() {
     let flags = variable("CARGO_ENCODED_RUSTFLAGS");
     rustc.args(flags.split('\x1f').filter(|flag| flag.starts_with("--sysroot=")));
     let linker = env::var("RUSTC_LINKER").ok();
-    rustc.args(linker.iter().map(|linker| format!("-Clinker={linker}")));
+    if let Some(linker) = &linker {
+        rustc.arg(format!("-Clinker={linker}"));
+    }
     let identity: &[&str] = match variable("CARGO_CFG_TARGET_OS").as_str() {
         "macos" => &["-install_name", "@rpath/libjvm.dylib", "-compatibility_version", "1", "-current_version", "1"],
         // The JDK imports versioned symbols, which glibc takes only from a library that has some versions, such as libc's.
         _ => &["-Wl,-soname,libjvm.so", "-Wl,--no-as-needed", "-lc"],
     };
     rustc.args(identity.iter().map(|argument| format!("-Clink-arg={argument}")));
-    // Apple's linker refuses a library without this. The one that `tools/lint-macos` uses has no SDK to find it in.
+    // Apple's linker refuses a library without `libSystem`. The one that `tools/lint-macos` uses has no SDK.
     if variable("CARGO_CFG_TARGET_OS") == "macos" && linker.as_deref() != Some("rust-lld") {
         rustc.arg("-lSystem");
     }

@@ -37,7 +37,7 @@ impl<T: Entry> BlockTable<T> {
 
     /// Prepares for entries all over the heap's first `dense_bytes`.
     pub fn expect_dense(&self, dense_bytes: usize) {
-        // It is read at random, so for a large old generation small pages would miss the TLB nearly every time.
+        // The table is read at random, so for a large old generation small pages would miss the TLB nearly every time.
         self.memory.prefer_huge_pages(self.memory.start()..self.memory.start() + Self::bytes_for(dense_bytes));
     }
 
@@ -72,7 +72,7 @@ fn bit_index(address: usize) -> usize {
     address % BLOCK_BYTES / ALIGNMENT
 }
 
-/// The bits of its block from that of `first` on, and those of its block up to that of `last`.
+/// Two masks: the bits from `first` to the end of its block, and the bits from the start of `last`'s block to `last`.
 #[inline(always)]
 fn edge_masks(first: usize, last: usize) -> (u64, u64) {
     (u64::MAX << bit_index(first), u64::MAX >> (63 - bit_index(last)))
@@ -123,15 +123,18 @@ impl Bitmap {
         let is_claimed = self.set::<IS_SHARED>(first, from_first);
         if is_claimed {
             let whole_blocks = first / BLOCK_BYTES + 1..last / BLOCK_BYTES;
-            whole_blocks.for_each(|block| self.0.get(block * BLOCK_BYTES).store(u64::MAX, Relaxed));
+            for block in whole_blocks {
+                self.0.get(block * BLOCK_BYTES).store(u64::MAX, Relaxed);
+            }
             self.set::<IS_SHARED>(last, up_to_last);
         }
         is_claimed
     }
 
-    /// Like [`Self::claim`], but other threads may claim a small object too, until `pending` is published.
+    /// Marks an object, and says whether it was unmarked. The marks of an object within one block are buffered in
+    /// `pending`, so other threads may claim it too until they are published.
     #[inline(always)]
-    pub fn claim_loosely(&self, object: ObjRef, size: usize, pending: &mut PendingMarks) -> bool {
+    pub fn claim_buffered(&self, object: ObjRef, size: usize, pending: &mut PendingMarks) -> bool {
         let (first, last) = (object.address(), object.address() + size - ALIGNMENT);
         if first / BLOCK_BYTES != last / BLOCK_BYTES {
             return self.claim::<true>(object, size);
@@ -168,12 +171,13 @@ impl Bitmap {
 
     /// The first of `addresses` whose bit differs from those of `background`.
     #[inline(always)]
-    fn next_unlike(&self, background: u64, addresses: Range<usize>) -> Option<usize> {
+    fn next_differing(&self, background: u64, addresses: Range<usize>) -> Option<usize> {
         let mut address = addresses.start;
         while address < addresses.end {
             let bits = (self.block(address) ^ background) >> bit_index(address);
             if bits != 0 {
-                return Some(address + bits.trailing_zeros() as usize * ALIGNMENT).filter(|&at| at < addresses.end);
+                let found = address + bits.trailing_zeros() as usize * ALIGNMENT;
+                return if found < addresses.end { Some(found) } else { None };
             }
             address = (address | (BLOCK_BYTES - 1)) + 1;
         }
@@ -182,12 +186,12 @@ impl Bitmap {
 
     #[inline]
     pub fn next_marked(&self, addresses: Range<usize>) -> Option<usize> {
-        self.next_unlike(0, addresses)
+        self.next_differing(0, addresses)
     }
 
     #[inline]
     pub fn next_unmarked(&self, addresses: Range<usize>) -> Option<usize> {
-        self.next_unlike(u64::MAX, addresses)
+        self.next_differing(u64::MAX, addresses)
     }
 
     /// The stretches of adjacent live objects in `addresses`.

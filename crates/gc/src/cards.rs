@@ -55,7 +55,9 @@ impl CardTable {
     /// The addresses must be in the heap.
     #[inline]
     pub unsafe fn mark_range(&self, addresses: Range<usize>) {
-        (addresses.start & !(BYTES - 1)..addresses.end).step_by(BYTES).for_each(|card| self.dirty(card));
+        for card in (addresses.start & !(BYTES - 1)..addresses.end).step_by(BYTES) {
+            self.dirty(card);
+        }
     }
 
     #[inline]
@@ -68,10 +70,12 @@ impl CardTable {
     }
 
     /// Cleans each run of dirty cards in `addresses`, which start at a card, and yields what the run covers.
-    /// A last card that reaches beyond `addresses` stays dirty, since it may also speak for what lies there.
+    /// A last card that reaches beyond `addresses` stays dirty, since it may also record a store beyond them.
     pub(crate) fn take_dirty_runs(&self, mut addresses: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         std::iter::from_fn(move || {
-            self.take_dirty_run(addresses.clone()).inspect(|run| addresses.start = run.end.next_multiple_of(BYTES))
+            let run = self.take_dirty_run(addresses.clone())?;
+            addresses.start = run.end.next_multiple_of(BYTES);
+            Some(run)
         })
     }
 
@@ -99,7 +103,7 @@ impl CardTable {
             }
             end += BYTES;
         }
-        (start < end).then(|| start..end.min(addresses.end))
+        if start < end { Some(start..end.min(addresses.end)) } else { None }
     }
 
     /// Says that the cards of `addresses` will be in use throughout.

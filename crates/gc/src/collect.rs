@@ -17,23 +17,25 @@ const REFILLS_PER_COLLECTION: usize = 32;
 /// This much of an emptied survivor space is never given back to the system.
 const KEPT_SURVIVOR_BYTES: usize = 4 << 20;
 
-/// Less than this is not worth a thread to fault it in.
+/// The smallest range of fresh memory that is worth a thread to fault it in.
 const MIN_POPULATED_BYTES: usize = 6 << 20;
 
 impl Heap {
     /// Runs a full collection.
     ///
     /// # Safety
-    /// No other thread may touch the heap or a root meanwhile, every object must have its header, and `vm` must show
-    /// every reference that is held outside the heap and its root sets.
+    /// - No other thread touches the heap or a root meanwhile.
+    /// - Every object has its header, and the [class](Self::set_class_offsets) and
+    ///   [reference](Self::set_reference_offsets) offsets are right for the objects that they apply to.
+    /// - `vm` shows every reference that is held outside the heap and its root sets.
     pub unsafe fn collect(&self, vm: &mut dyn Vm, cause: Cause) {
         self.run(vm, CollectionKind::Full, cause, 0);
     }
 
-    /// Like [`Self::allocate`], but collects ever more thoroughly to make room. `None` means out of memory.
+    /// Collects ever more thoroughly until [`Self::allocate`] succeeds. `None` means out of memory.
     ///
     /// # Safety
-    /// As for [`Self::collect`].
+    /// The caller meets the conditions of [`Self::collect`], and `tlab` is empty or was filled by this heap.
     pub unsafe fn collect_and_allocate(&self, vm: &mut dyn Vm, tlab: &Tlab, size: usize) -> Option<ObjRef> {
         if size > self.max_size() {
             return None;
@@ -62,7 +64,7 @@ impl Heap {
     /// Calls `visit` with each object that is reachable, however weakly.
     ///
     /// # Safety
-    /// As for [`Self::collect`].
+    /// The caller meets the conditions of [`Self::collect`].
     pub unsafe fn for_each_object(&self, vm: &mut dyn Vm, visit: impl FnMut(ObjRef)) {
         let model = self.state.lock().model;
         walk::walk(self, model, vm, |_, _| {}, visit);
@@ -119,13 +121,15 @@ impl Heap {
         spaces.old_untouched = spaces.old_untouched.max(spaces.old.top);
         // The next collections are likely to promote as much, and would otherwise wait for each fresh page.
         let promoted = spaces.old.top - former_top;
-        let lead = (spaces.old.used().len() / 16).clamp(promoted, 8 * promoted);
-        self.populate(spaces.old_untouched..spaces.old.limit.min(spaces.old.top + lead));
+        let ahead = (spaces.old.used().len() / 16).clamp(promoted, 8 * promoted);
+        self.populate(spaces.old_untouched..spaces.old.limit.min(spaces.old.top + ahead));
         // The next survivors will hardly need more than twice the memory of these.
         self.release(
             emptied[0].end.min(emptied[0].start + 2 * spaces.from.used().len() + KEPT_SURVIVOR_BYTES)..emptied[0].end,
         );
-        emptied.into_iter().for_each(|addresses| self.poison_if_asked(addresses));
+        for addresses in emptied {
+            self.poison_if_asked(addresses);
+        }
 
         let former_end = policy.wanted_eden(spaces).end;
         policy.adapt_to_young_collection(spaces, start.elapsed(), &outcome.survivors);
@@ -151,9 +155,11 @@ impl Heap {
         let top = compact::compact(self, spaces, *model, &live, vm);
         live.clear();
         self.cards().clean_all();
-        occupied.iter().for_each(|space| self.poison_if_asked(space.start.max(top)..space.end.max(top)));
+        for space in &occupied {
+            self.poison_if_asked(space.start.max(top)..space.end.max(top));
+        }
 
-        // Room is set aside for the request, unless that is hopeless and would only squeeze out the young generation.
+        // Room is set aside for the request only if it can fit. Otherwise that would shrink the young generation in vain.
         let (heap, former_young_start) = (spaces.heap(), spaces.young_start());
         let request = if request <= heap.end - top { request } else { 0 };
         let (young_size, survivor_size) = policy.young_layout(heap.end - top - request);

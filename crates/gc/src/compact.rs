@@ -2,7 +2,7 @@
 //!
 //! An object's new address follows from the bitmap alone: it is the number of live bytes before it. So Mark Words are
 //! left as they are, and the heap can be dealt out to threads in regions. A thread updates the references in a region,
-//! waits for the regions that lie where it is going to be gone, and then moves it.
+//! waits until the regions at its destination have moved away, and then moves it.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -18,11 +18,11 @@ use crate::spaces::Spaces;
 use crate::work::with_helpers;
 use crate::{CollectionKind, Heap, RootVisitor, Vm};
 
-/// A region should still be in the cache when it is moved.
+/// Small enough that a region is still in the cache when it is moved.
 const REGION_BYTES: usize = 256 << 10;
-/// Another thread is worth starting for each time this many regions.
+/// A compaction uses at most one thread for every this many regions.
 const REGIONS_PER_THREAD: usize = 4;
-/// Each object's size leads to the next, so the walk would otherwise wait for memory at every step.
+/// How far ahead a walk prefetches. Each object's size leads to the next, so it would otherwise wait at every step.
 const LOOKAHEAD_BYTES: usize = 1 << 10;
 
 /// Moves all marked objects, updates every reference to them, and returns the address after the last.
@@ -54,14 +54,18 @@ struct Region {
 fn regions(spaces: &Spaces, live: &Bitmap) -> Vec<Region> {
     let mut regions = Vec::new();
     for space in spaces.occupied() {
-        let cut_near = |address: usize| match address < spaces.young_start() {
-            true => Some(spaces.object_starts.object_at_card(address).address()),
-            false => live.next_unmarked(address..space.end.min(address + REGION_BYTES)),
+        let cut_near = |address: usize| {
+            if address < spaces.young_start() {
+                Some(spaces.object_starts.object_at_card(address).address())
+            } else {
+                live.next_unmarked(address..space.end.min(address + REGION_BYTES))
+            }
         };
         let mut start = space.start;
         for end in space.clone().step_by(REGION_BYTES).skip(1).filter_map(cut_near).chain([space.end]) {
-            let first = live.next_marked(start..end);
-            regions.extend(first.map(|first| Region { addresses: first..end, is_moved: AtomicBool::new(false) }));
+            if let Some(first) = live.next_marked(start..end) {
+                regions.push(Region { addresses: first..end, is_moved: AtomicBool::new(false) });
+            }
             start = end;
         }
     }
@@ -108,7 +112,9 @@ impl Compaction<'_> {
                 let klass = object::klass(object);
                 model.all_fields(object, klass, |fields| {
                     for field in fields {
-                        if let Some(target) = field.get().filter(|target| target.address() >= forwarding.unmoved_end) {
+                        if let Some(target) = field.get()
+                            && target.address() >= forwarding.dense_prefix_end
+                        {
                             field.set(Some(forwarding.new_address(target)));
                         }
                     }
@@ -138,7 +144,7 @@ struct Forwarding<'a> {
     /// Where the first live word of each block goes, compressed.
     destinations: &'a BlockTable<AtomicU32>,
     /// There is no garbage below this address, so nothing there moves.
-    unmoved_end: usize,
+    dense_prefix_end: usize,
     /// Where the last object will end.
     top: usize,
 }
@@ -146,10 +152,10 @@ struct Forwarding<'a> {
 impl<'a> Forwarding<'a> {
     fn new(live: &'a Bitmap, destinations: &'a BlockTable<AtomicU32>, spaces: &Spaces) -> Self {
         destinations.expect_dense(spaces.old.used().len());
-        let (mut top, mut unmoved_end) = (spaces.old.start, spaces.old.start);
+        let (mut top, mut dense_prefix_end) = (spaces.old.start, spaces.old.start);
         for block in spaces.occupied().into_iter().flat_map(|range| range.step_by(BLOCK_BYTES)) {
             if top == block {
-                unmoved_end = block;
+                dense_prefix_end = block;
             }
             let bytes = live.live_in_block(block);
             if bytes != 0 {
@@ -157,7 +163,7 @@ impl<'a> Forwarding<'a> {
                 top += bytes;
             }
         }
-        Self { live, destinations, unmoved_end, top }
+        Self { live, destinations, dense_prefix_end, top }
     }
 
     #[inline]

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicU32;
 use std::time::Instant;
 
 use davit_layout::ObjRef;
+use davit_layout::object::ALIGNMENT;
 use davit_layout::thread::{TLAB_STEP, Tlab};
 use davit_platform::memory::{COMPRESSIBLE_BYTES, Reservation};
 use parking_lot::Mutex;
@@ -43,7 +44,7 @@ pub(crate) struct State {
     pub policy: Policy,
     pub model: ObjectModel,
     pub tlab_size: usize,
-    /// By [`CollectionKind`].
+    /// Indexed by [`CollectionKind`].
     pub totals: [Totals; 2],
     /// How many bytes collections have freed.
     pub freed: u64,
@@ -169,7 +170,9 @@ impl Heap {
 
     /// Takes the list of references to be enqueued, which are linked through their `discovered` fields.
     pub fn take_pending_references(&self) -> Option<ObjRef> {
-        self.pending_references.get().filter(|&head| self.pending_references.compare_and_set(Some(head), None).is_ok())
+        let head = self.pending_references.get()?;
+        self.pending_references.compare_and_set(Some(head), None).ok()?;
+        Some(head)
     }
 
     /// Takes `size` zeroed bytes, a multiple of the alignment, or returns `None` if a collection is needed first.
@@ -190,7 +193,9 @@ impl Heap {
         let count = |bytes: usize| tlab.taken.set(tlab.taken.get() + bytes as u64);
         let mut state = self.state.lock();
         if is_large(&state.spaces, size) {
-            return self.allocate_old(&mut state.spaces, size).inspect(|_| count(size));
+            let object = self.allocate_old(&mut state.spaces, size)?;
+            count(size);
+            return Some(object);
         }
         // An object that would leave much of a buffer unused gets memory of its own.
         let keeps_buffer = size > state.tlab_size / 4 || tlab.room() > state.tlab_size / 16;
@@ -215,14 +220,15 @@ impl Heap {
         tlab.allocate(size)
     }
 
-    /// Like [`Self::allocate`], for a thread that must not collect: it may fill the old generation to its very end.
+    /// Takes `size` zeroed bytes for a thread that must not collect. It may fill the old generation to its very end.
     pub fn allocate_without_collecting(&self, size: usize) -> Option<ObjRef> {
         let spaces = &mut self.state.lock().spaces;
-        spaces.old.resize(spaces.old.capacity().max(spaces.old.used().len() + size));
+        spaces.old.resize(spaces.old.capacity().max(spaces.old.used().len().saturating_add(size)));
         self.allocate_old(spaces, size)
     }
 
     fn allocate_old(&self, spaces: &mut Spaces, size: usize) -> Option<ObjRef> {
+        assert!(size.is_multiple_of(ALIGNMENT), "an object's size must be a multiple of the alignment");
         let object = spaces.old.allocate(size)?;
         let addresses = object.address()..object.address() + size;
         let touched = spaces.old_untouched.clamp(addresses.start, addresses.end) - addresses.start;

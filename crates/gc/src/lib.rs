@@ -12,7 +12,14 @@
 //! live object to the start of the heap, and then lays out the empty young generation anew in what is left. Both kinds
 //! use more threads once they have run long enough for that to pay.
 //!
-//! The collector sees the VM only through [`Vm`], the [root sets](Roots) and the `layout` crate.
+//! # Invariants
+//! - A collection runs only while all other threads that use the heap are stopped.
+//! - A field of an old object that refers to a young one lies in a dirty card.
+//! - The old generation can be walked from its start: it holds only objects and marked gaps.
+//! - A collection maps no table and needs no thread, so it does not fail for lack of either.
+//!
+//! # What it may use
+//! Of Davit's crates only `layout` and `platform`. It sees the VM only through [`Vm`] and the [root sets](Roots).
 
 mod bitmap;
 mod cards;

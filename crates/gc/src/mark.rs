@@ -11,7 +11,7 @@ use crate::spaces::Spaces;
 use crate::work::{self, Parallelism, Work, Worker};
 use crate::{CollectionKind, Heap, RootSet, RootVisitor, Vm};
 
-/// Marks what is reachable and settles references. Soft references last used before `soft_cutoff` count as weak.
+/// Marks what is reachable and processes references. Soft references last used before `soft_cutoff` count as weak.
 pub fn mark(heap: &Heap, spaces: &Spaces, model: ObjectModel, soft_cutoff: i64, live: &Bitmap, vm: &mut dyn Vm) {
     live.expect_dense(spaces.old.used().len());
     let mut marker = Marker::new(model, soft_cutoff, live);
@@ -22,7 +22,7 @@ pub fn mark(heap: &Heap, spaces: &Spaces, model: ObjectModel, soft_cutoff: i64, 
     heap.roots().weak().update_all(|object| marker.survivor(object));
 }
 
-/// It has cache lines to itself, since what lies beside it on the stack is read by the other workers.
+/// A worker that marks. The alignment keeps it from sharing a cache line with what other workers read.
 #[repr(align(128))]
 struct Marker<'a> {
     model: ObjectModel,
@@ -83,9 +83,10 @@ impl Worker for Marker<'_> {
         let (model, klass) = (self.model, object::klass(object));
         let size = model.size(object, klass);
         // It does no harm if two workers scan an object, unless both could discover it as a reference.
-        let is_claimed = match IS_SHARED && !object::is_reference(klass) {
-            true => self.live.claim_loosely(object, size, &mut self.pending),
-            false => self.live.claim::<IS_SHARED>(object, size),
+        let is_claimed = if IS_SHARED && !object::is_reference(klass) {
+            self.live.claim_buffered(object, size, &mut self.pending)
+        } else {
+            self.live.claim::<IS_SHARED>(object, size)
         };
         if !is_claimed {
             return;
@@ -102,7 +103,9 @@ impl Worker for Marker<'_> {
 
     #[inline(always)]
     fn scan(&mut self, fields: Fields) {
-        self.work.first_part(fields).rev().for_each(|field| self.reach(field.get()));
+        for field in self.work.first_part(fields).rev() {
+            self.reach(field.get());
+        }
     }
 
     fn find_more(&mut self) -> bool {
@@ -136,7 +139,7 @@ impl Tracer for Marker<'_> {
     }
 
     fn survivor(&self, object: ObjRef) -> Option<ObjRef> {
-        self.live.is_marked(object).then_some(object)
+        if self.live.is_marked(object) { Some(object) } else { None }
     }
 
     fn trace(&mut self, field: Field) {

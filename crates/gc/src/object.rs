@@ -41,7 +41,7 @@ impl Field {
 
     #[inline]
     pub fn set(self, object: Option<ObjRef>) {
-        // SAFETY: as in `get`.
+        // SAFETY: the field is part of an object, and no Java thread runs.
         unsafe { (self.0 as *mut NarrowRef).write(NarrowRef::encode(object)) }
     }
 }
@@ -78,7 +78,12 @@ impl Fields {
 
     #[inline]
     fn split_off(&mut self, middle: usize) -> Option<Self> {
-        (middle < self.end).then(|| Self { start: middle, end: std::mem::replace(&mut self.end, middle) })
+        if middle >= self.end {
+            return None;
+        }
+        let rest = Self { start: middle, end: self.end };
+        self.end = middle;
+        Some(rest)
     }
 }
 
@@ -89,17 +94,18 @@ impl Iterator for Fields {
     fn next(&mut self) -> Option<Field> {
         let field = self.start;
         self.start += FIELD_BYTES;
-        (field < self.end).then_some(Field(field))
+        if field < self.end { Some(Field(field)) } else { None }
     }
 }
 
 impl DoubleEndedIterator for Fields {
     #[inline]
     fn next_back(&mut self) -> Option<Field> {
-        (self.start < self.end).then(|| {
-            self.end -= FIELD_BYTES;
-            Field(self.end)
-        })
+        if self.start >= self.end {
+            return None;
+        }
+        self.end -= FIELD_BYTES;
+        Some(Field(self.end))
     }
 }
 
@@ -138,8 +144,10 @@ pub fn forward<const IS_SHARED: bool>(object: ObjRef, mark: MarkWord, copy: ObjR
         set_mark_word(object, forwarding);
         return Ok(());
     }
-    let result = mark_cell(object).compare_exchange(mark.0, forwarding.0, Relaxed, Relaxed);
-    result.map(drop).map_err(|rival| forwardee(MarkWord(rival)).expect("only forwarding changes a Mark Word now"))
+    match mark_cell(object).compare_exchange(mark.0, forwarding.0, Relaxed, Relaxed) {
+        Ok(_) => Ok(()),
+        Err(found) => Err(forwardee(MarkWord(found)).expect("only forwarding changes a Mark Word now")),
+    }
 }
 
 /// Marks unused addresses among the old objects, by a Mark Word that forwards to whatever follows them.
@@ -186,7 +194,7 @@ impl ObjectModel {
         }
     }
 
-    /// The old objects that start in `addresses`, whose first is that of an object or a [gap](make_gap).
+    /// The old objects that start in `addresses`. The range must begin at an object or a [gap](make_gap).
     #[inline]
     pub fn old_objects<'k>(&self, mut addresses: Range<usize>) -> impl Iterator<Item = (ObjRef, &'k KlassHeader)> {
         std::iter::from_fn(move || {

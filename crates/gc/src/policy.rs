@@ -15,9 +15,9 @@ const STRESS_EDEN: usize = 256 << 10;
 const STRESS_FULL_PERIOD: u64 = 64;
 
 /// This many full collections in a row that leave under a fiftieth of the heap free count as running out of memory.
-const FUTILE_COLLECTIONS: u32 = 4;
+const OVERHEAD_LIMIT_COLLECTIONS: u32 = 4;
 
-/// About half a millisecond of tracing, after which starting threads costs little in comparison.
+/// About half a millisecond of tracing, after which calling on other threads costs little in comparison.
 const SOLO_STEPS: usize = 128;
 
 #[derive(Clone, Debug)]
@@ -27,7 +27,7 @@ pub struct Config {
     pub max_size: usize,
     /// A fixed size for the young generation, which otherwise adapts.
     pub young_size: Option<usize>,
-    /// The young generation takes at most one part of the heap to this many of the old.
+    /// The old generation is at least this many times the size of the young.
     pub new_ratio: usize,
     /// Eden's room is this many times a survivor space's.
     pub survivor_ratio: usize,
@@ -67,7 +67,7 @@ pub struct Policy {
     config: Config,
     pub young: YoungPolicy,
     last_collection_end: Instant,
-    futile_collections: u32,
+    unproductive_collections: u32,
     /// About how much has been allocated since the last full collection.
     young_bytes: usize,
 }
@@ -75,20 +75,20 @@ pub struct Policy {
 impl Policy {
     pub fn new(config: Config) -> Self {
         let young = YoungPolicy::new(config.max_tenuring_threshold);
-        Self { config, young, last_collection_end: Instant::now(), futile_collections: 0, young_bytes: 0 }
+        Self { config, young, last_collection_end: Instant::now(), unproductive_collections: 0, young_bytes: 0 }
     }
 
     /// Whether the next collection, the `number`th, can and should be a young one.
     pub fn prefers_young(&self, spaces: &Spaces, number: u64) -> bool {
-        let is_stress_turn = self.config.stress && (number + 1).is_multiple_of(STRESS_FULL_PERIOD);
-        let eden_is_squeezed = spaces.eden.capacity() < self.wanted_eden(spaces).len() / 4;
-        // What crowds the young generation out may have died since, and only a full collection can tell.
+        let stress_wants_full = self.config.stress && (number + 1).is_multiple_of(STRESS_FULL_PERIOD);
+        let eden_is_too_small = spaces.eden.capacity() < self.wanted_eden(spaces).len() / 4;
+        // The old objects that left the young generation so little room may have died, which only a full collection finds.
         let wanted = self.young.eden.max(MIN_EDEN).min(self.young_layout(self.config.max_size).0);
-        let is_due_for_room =
+        let full_may_make_room =
             spaces.eden.end - spaces.eden.start < wanted / 4 && self.young_bytes > self.config.max_size;
-        !is_stress_turn
-            && !is_due_for_room
-            && !eden_is_squeezed
+        !stress_wants_full
+            && !full_may_make_room
+            && !eden_is_too_small
             && spaces.old.top <= spaces.old.limit
             && spaces.eden.used().len() <= spaces.promotion_room()
     }
@@ -129,7 +129,7 @@ impl Policy {
     /// The sizes of the young generation's range and of a survivor space in it, when `free` bytes are left.
     pub fn young_layout(&self, free: usize) -> (usize, usize) {
         let largest = self.config.young_size.unwrap_or(self.config.max_size / (self.config.new_ratio + 1));
-        // In coarse steps, since a young generation that moves has to be faulted in again.
+        // The size changes in coarse steps, since a young generation that moves has to be faulted in again.
         let step = (free / 2 / 16).max(1).next_power_of_two();
         let size = align_down(largest.min(free / 2 / step * step));
         (size, align_down(size / (self.config.survivor_ratio + 2)))
@@ -150,8 +150,9 @@ impl Policy {
 
     /// Notes a full collection that allocation forced, and says whether to stop trying.
     pub fn is_thrashing(&mut self, spaces: &Spaces) -> bool {
-        let is_futile = self.config.max_size - spaces.used() < self.config.max_size / 50 && !self.config.stress;
-        self.futile_collections = if is_futile { self.futile_collections % FUTILE_COLLECTIONS + 1 } else { 0 };
-        self.futile_collections == FUTILE_COLLECTIONS
+        let is_unproductive = self.config.max_size - spaces.used() < self.config.max_size / 50 && !self.config.stress;
+        self.unproductive_collections =
+            if is_unproductive { self.unproductive_collections % OVERHEAD_LIMIT_COLLECTIONS + 1 } else { 0 };
+        self.unproductive_collections == OVERHEAD_LIMIT_COLLECTIONS
     }
 }

@@ -1,6 +1,6 @@
 //! Soft, weak, final and phantom references, as the `java.lang.ref` package describes them.
 //!
-//! Tracing sets aside the references whose referents may be dead. Afterwards they are settled from strongest to
+//! Tracing sets aside the references whose referents may be dead. Afterwards they are processed from strongest to
 //! weakest, and those to be enqueued are linked through `discovered` for the JDK's reference handler thread.
 
 use davit_layout::klass::Shape;
@@ -54,12 +54,12 @@ impl Discovered {
     }
 }
 
-/// Settles all discovered references, and adds those whose referents died to the `pending` list.
+/// Processes all discovered references, and adds those whose referents died to the `pending` list.
 pub fn process(tracer: &mut impl Tracer, model: &ObjectModel, pending: Root) {
     let weak = std::mem::take(&mut tracer.discovered().weak);
     clear_dead(tracer, model, pending, weak);
 
-    // All are found before any is traced, since one finalizable object may reach another.
+    // All dead referents are found before any is traced, since one finalizable object may reach another.
     tracer.discovered().phantom_only = true;
     let mut finalizers = std::mem::take(&mut tracer.discovered().finalizers);
     finalizers.retain(|&reference| !update_if_alive(tracer, model.referent(reference)));
@@ -83,11 +83,10 @@ fn clear_dead(tracer: &mut impl Tracer, model: &ObjectModel, pending: Root, refe
 }
 
 fn update_if_alive(tracer: &mut impl Tracer, referent: Field) -> bool {
-    let survivor = referent.get().and_then(|object| tracer.survivor(object));
-    if survivor.is_some() {
-        tracer.store(referent, survivor);
-    }
-    survivor.is_some()
+    let Some(object) = referent.get() else { return false };
+    let Some(survivor) = tracer.survivor(object) else { return false };
+    tracer.store(referent, Some(survivor));
+    true
 }
 
 fn make_pending(tracer: &mut impl Tracer, model: &ObjectModel, pending: Root, reference: ObjRef) {

@@ -50,7 +50,10 @@ impl Space {
 
     #[inline]
     pub fn allocate(&mut self, size: usize) -> Option<ObjRef> {
-        (self.top + size <= self.limit).then(|| self.bump(size))
+        if self.top.saturating_add(size) > self.limit {
+            return None;
+        }
+        Some(self.bump(size))
     }
 
     /// Allocates without regard to the limit.

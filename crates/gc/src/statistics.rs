@@ -1,4 +1,4 @@
-//! What the heap tells of itself: how full its spaces are, and what collections have done.
+//! The heap's statistics: how full its spaces are, and what collections have done.
 
 use std::fmt;
 use std::time::Duration;

@@ -12,16 +12,20 @@ use crate::{Heap, Vm};
 pub const POISON: u8 = 0xba;
 
 pub fn verify(heap: &Heap, spaces: &Spaces, model: ObjectModel, vm: &mut dyn Vm) {
+    let lacks_card_mark = |field: Field, target: ObjRef| {
+        let is_old_to_young = field.address() < spaces.young_start() && target.address() >= spaces.young_start();
+        is_old_to_young && !heap.cards().is_dirty(field.address())
+    };
     let check = |object: ObjRef, source: Option<(ObjRef, Field)>| {
-        let is_unrecorded = source.is_some_and(|(_, field)| {
-            let is_old_to_young = (field.address() + 1..=object.address()).contains(&spaces.young_start());
-            is_old_to_young && !heap.cards().is_dirty(field.address())
-        });
-        let unrecorded = is_unrecorded.then_some("is young, and is reached from a clean card");
-        if let Some(fault) = check_object(spaces, model, object).err().or(unrecorded) {
-            let holder = source.map_or("a root".into(), |(holder, _)| format!("{holder:x?}"));
-            panic!("heap verification: {object:x?}, held by {holder}, {fault}");
-        }
+        let fault = match check_object(spaces, model, object) {
+            Err(fault) => fault,
+            Ok(()) if source.is_some_and(|(_, field)| lacks_card_mark(field, object)) => {
+                "is young, and is reached from a clean card"
+            }
+            Ok(()) => return,
+        };
+        let holder = source.map_or("a root".into(), |(holder, _)| format!("{holder:x?}"));
+        panic!("heap verification: {object:x?}, held by {holder}, {fault}");
     };
     walk(heap, model, vm, check, |_| {});
     verify_object_starts(spaces, model);

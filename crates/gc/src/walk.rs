@@ -10,8 +10,8 @@ use crate::{CollectionKind, Heap, RootVisitor, Vm};
 
 /// Calls `visit` once with each object that a root or a reference of any strength leads to.
 ///
-/// Before an object is read, `check` sees each reference to it, with the object and field that hold that unless a root
-/// does.
+/// `check` sees each reference before its object is read. It also gets the object and field that hold the reference,
+/// or `None` for a root.
 pub fn walk(
     heap: &Heap,
     model: ObjectModel,
@@ -27,8 +27,10 @@ pub fn walk(
     while let Some(holder) = walker.pending.pop() {
         visit(holder);
         model.all_fields(holder, object::klass(holder), |fields| {
-            for (target, field) in fields.filter_map(|field| Some((field.get()?, field))) {
-                walker.reach(target, Some((holder, field)));
+            for field in fields {
+                if let Some(target) = field.get() {
+                    walker.reach(target, Some((holder, field)));
+                }
             }
         });
     }

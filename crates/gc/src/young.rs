@@ -1,7 +1,7 @@
 //! The young collection: copies live young objects, depth first, so that they end up near what refers to them.
 //!
 //! A worker claims an object by writing the address of its copy into the Mark Word, and only then copies it. No other
-//! worker reads the copy, so the claim needs no ordering: joining the workers publishes everything.
+//! worker reads the copy, so the claim needs no ordering: waiting for the workers to finish publishes everything.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
@@ -25,10 +25,10 @@ use crate::{CardTable, CollectionKind, Heap, RootVisitor, Vm};
 
 /// A worker takes room for its copies this much at a time.
 const BUFFER_BYTES: usize = 32 << 10;
-/// A buffer is never given up for an object that is more than one part in this many of it, which bounds the waste.
+/// A buffer is given up only for an object of at most `BUFFER_BYTES / BUFFER_PARTS`, which bounds the waste.
 const BUFFER_PARTS: usize = 32;
 /// An object of this size is promoted when it first survives, so that it is copied only once.
-const BULKY_BYTES: usize = 256 << 10;
+const EARLY_PROMOTION_BYTES: usize = 256 << 10;
 /// Workers take the old generation's cards this many bytes of heap at a time.
 const STRIPE_BYTES: usize = 512 << 10;
 /// A run of dirty cards is fetched from memory this many runs before it is read.
@@ -100,12 +100,12 @@ struct Shared<'a> {
     old_objects_end: usize,
 }
 
-/// It has cache lines to itself, since what lies beside it on the stack is read by the other workers.
+/// A worker that copies. The alignment keeps it from sharing a cache line with what other workers read.
 #[repr(align(128))]
 struct Scavenger<'a> {
     shared: &'a Shared<'a>,
     young_start: usize,
-    /// Falls to zero once the survivor space is full.
+    /// The tenuring threshold, which falls to zero once the survivor space is full.
     threshold: u32,
     /// The unused room in each destination that is this worker's own.
     buffers: [Range<usize>; 2],
@@ -143,11 +143,18 @@ impl<'a> Scavenger<'a> {
             prefetch(first_object(run));
             prefetch_all(run.start..run.start + card::BYTES);
         };
-        let runs: SmallVec<[_; 64]> =
-            cards.take_dirty_runs(stripe).inspect(|run| object_starts.prefetch(run.start)).collect();
-        runs.iter().take(RUNS_AHEAD).for_each(fetch);
+        let mut runs = SmallVec::<[_; 64]>::new();
+        for run in cards.take_dirty_runs(stripe) {
+            object_starts.prefetch(run.start);
+            runs.push(run);
+        }
+        for run in runs.iter().take(RUNS_AHEAD) {
+            fetch(run);
+        }
         for (index, run) in runs.iter().enumerate() {
-            runs.get(index + RUNS_AHEAD).into_iter().for_each(fetch);
+            if let Some(later_run) = runs.get(index + RUNS_AHEAD) {
+                fetch(later_run);
+            }
             for (object, klass) in model.old_objects(first_object(run)..run.end) {
                 // An old reference object keeps its young referent until a full collection.
                 model.all_fields(object, klass, |fields| self.scan(fields.within(run)));
@@ -175,8 +182,8 @@ impl<'a> Scavenger<'a> {
             return self.evacuate_beyond_buffer(object, mark, size);
         }
         let copy = object::at(buffer.start);
-        if let Err(rival) = object::forward::<IS_SHARED>(object, mark, copy) {
-            return rival;
+        if let Err(other_copy) = object::forward::<IS_SHARED>(object, mark, copy) {
+            return other_copy;
         }
         buffer.start += size;
         self.fill_copy(object, mark, size, copy, destination);
@@ -192,14 +199,15 @@ impl<'a> Scavenger<'a> {
         if is_small && size > survivor_room {
             self.threshold = 0;
         }
-        let destination = if size > survivor_room.min(BULKY_BYTES) { Destination::Old } else { self.destination(mark) };
+        let destination =
+            if size > survivor_room.min(EARLY_PROMOTION_BYTES) { Destination::Old } else { self.destination(mark) };
         let space = &mut spaces[destination as usize];
         if is_small || self.buffers[destination as usize].end == space.top {
             self.give_up_buffer(destination, space);
         }
         let copy = object::at(space.top);
-        if let Err(rival) = object::forward::<true>(object, mark, copy) {
-            return rival;
+        if let Err(other_copy) = object::forward::<true>(object, mark, copy) {
+            return other_copy;
         }
         space.bump(size);
         if is_small {
@@ -251,7 +259,7 @@ impl<'a> Scavenger<'a> {
     fn scan_referent(&mut self, reference: ObjRef, klass: &KlassHeader) {
         let model = &self.shared.model;
         let referent = model.referent(reference);
-        // Soft references give way only to a full collection.
+        // Only a full collection clears soft references.
         if self.is_young(referent.get())
             && (klass.shape == Shape::SoftReference || !self.discovered.defer(model, reference, klass))
         {
@@ -328,7 +336,9 @@ impl Worker for Scavenger<'_> {
 
     fn absorb(&mut self, mut helper: Self) {
         helper.give_up_buffers();
-        self.survivors.iter_mut().zip(helper.survivors).for_each(|(bytes, more)| *bytes += more);
+        for (bytes, more) in self.survivors.iter_mut().zip(helper.survivors) {
+            *bytes += more;
+        }
         self.discovered.append(helper.discovered);
     }
 }

@@ -18,14 +18,14 @@ const TOLERATED_COST: f64 = 0.02;
 const SECONDS_PER_FRESH_MEGABYTE: f64 = 0.001;
 
 /// After a doubling that saved next to nothing, collections must take this many times as long to pay for the next.
-const DOUBT_AFTER_NO_SAVING: f64 = 8.0;
+const BACKOFF_AFTER_NO_SAVING: f64 = 8.0;
 
 /// Pauses of this length are not made longer unless the last doubling of eden saved a good part of their time.
 const LONG_PAUSE: Duration = Duration::from_millis(100);
 
 /// For how many collections a lowered tenuring threshold holds before older objects are sampled again. A sample
-/// copies its objects twice, so each one that only confirms the threshold makes the next hold longer.
-const TENURING_HOLDS: [u32; 3] = [8, 24, 64];
+/// copies its objects twice, so each one that only confirms the threshold makes the next delay longer.
+const RESAMPLING_DELAYS: [u32; 3] = [8, 24, 64];
 
 /// The bytes that survived a young collection, by the age that they had before it.
 pub type Survivors = [usize; AGE.max() as usize + 1];
@@ -53,9 +53,10 @@ pub struct YoungPolicy {
     pause_at_half_size: Option<Duration>,
     /// What the last collection left in the survivor space, by the age that it had before.
     kept: Survivors,
-    hold: u32,
-    /// How many samples in a row have found lasting objects.
-    lasting_samples: usize,
+    /// How many more collections pass before the tenuring threshold may rise.
+    resampling_delay: u32,
+    /// How many samples in a row have found long-lived objects.
+    long_lived_samples: usize,
 }
 
 impl YoungPolicy {
@@ -70,8 +71,8 @@ impl YoungPolicy {
             collections_at_this_size: 0,
             pause_at_half_size: None,
             kept: Survivors::default(),
-            hold: 0,
-            lasting_samples: 0,
+            resampling_delay: 0,
+            long_lived_samples: 0,
         }
     }
 
@@ -86,7 +87,7 @@ impl YoungPolicy {
     }
 
     fn adapt_eden(&mut self, Sample { pause, period, survivors, old_bytes, .. }: &Sample) {
-        // What mostly survives has to be copied, however long it is left.
+        // If most of eden survives, a larger one would only have more to copy.
         if survivors[0] > self.eden / 4 * 3 {
             return;
         }
@@ -95,19 +96,23 @@ impl YoungPolicy {
         self.collections_at_this_size += 1;
         let mean_pause = self.paused_at_this_size / self.collections_at_this_size;
         let pause_growth = self.pause_at_half_size.map_or(1.0, |half| mean_pause.div_duration_f64(half));
-        let is_futile = mean_pause > LONG_PAUSE && pause_growth > 1.5;
+        let would_lengthen_pauses = mean_pause > LONG_PAUSE && pause_growth > 1.5;
         // Beside a large old generation, a larger eden makes little difference to the footprint.
         let tolerated = TOLERATED_COST * (self.eden as f64 / MIN_EDEN.max(old_bytes / 64) as f64).sqrt();
-        let doubt = if pause_growth > 1.75 { DOUBT_AFTER_NO_SAVING } else { 1.0 };
-        let price = self.eden as f64 / MEGABYTE * SECONDS_PER_FRESH_MEGABYTE * doubt;
-        let is_paid_for = self.paused_at_this_size.as_secs_f64() > price;
-        (self.eden, self.cost, self.pause_at_half_size) = match () {
-            () if self.cost > tolerated && is_paid_for && !is_futile => {
-                (self.eden * 2, self.cost / 2.0, Some(mean_pause))
-            }
-            () if self.cost < tolerated / 8.0 && self.eden > MIN_EDEN => (self.eden / 2, self.cost * 2.0, None),
-            () => return,
-        };
+        let backoff = if pause_growth > 1.75 { BACKOFF_AFTER_NO_SAVING } else { 1.0 };
+        let growth_cost = self.eden as f64 / MEGABYTE * SECONDS_PER_FRESH_MEGABYTE * backoff;
+        let is_amortized = self.paused_at_this_size.as_secs_f64() > growth_cost;
+        if self.cost > tolerated && is_amortized && !would_lengthen_pauses {
+            self.eden *= 2;
+            self.cost /= 2.0;
+            self.pause_at_half_size = Some(mean_pause);
+        } else if self.cost < tolerated / 8.0 && self.eden > MIN_EDEN {
+            self.eden /= 2;
+            self.cost *= 2.0;
+            self.pause_at_half_size = None;
+        } else {
+            return;
+        }
         (self.paused_at_this_size, self.collections_at_this_size) = (Duration::ZERO, 0);
     }
 
@@ -117,26 +122,29 @@ impl YoungPolicy {
             std::mem::replace(&mut self.kept, std::array::from_fn(|age| if age < copied { survivors[age] } else { 0 }));
 
         // Many objects of one age that nearly all survive again would better have been promoted the last time.
-        let is_lasting = |&age: &usize| before[age] > self.eden / 32 && survivors[age + 1] > before[age] / 4 * 3;
-        self.hold = self.hold.saturating_sub(1);
-        if let Some(age) = (0..AGE.max() as usize).find(is_lasting) {
-            self.lasting_samples += usize::from(age < copied);
+        let is_long_lived = |&age: &usize| before[age] > self.eden / 32 && survivors[age + 1] > before[age] / 4 * 3;
+        self.resampling_delay = self.resampling_delay.saturating_sub(1);
+        if let Some(age) = (0..AGE.max() as usize).find(is_long_lived) {
+            self.long_lived_samples += usize::from(age < copied);
             self.tenuring_threshold = age as u32;
-            self.hold = TENURING_HOLDS[self.lasting_samples.clamp(1, TENURING_HOLDS.len()) - 1];
-        } else if self.hold == 0 {
+            self.resampling_delay = RESAMPLING_DELAYS[self.long_lived_samples.clamp(1, RESAMPLING_DELAYS.len()) - 1];
+        } else if self.resampling_delay == 0 {
             if before.iter().any(|&bytes| bytes != 0) {
-                self.lasting_samples = 0;
+                self.long_lived_samples = 0;
             }
             self.tenuring_threshold += 1;
         }
 
-        // The oldest also go once the younger ones alone would make the next collection slow.
+        // The oldest are also promoted once the younger ones alone would make the next collection slow.
+        let mut limit = self.max_tenuring_threshold;
         let mut total = 0;
-        let overflow = survivors.iter().position(|bytes| {
+        for (age, bytes) in survivors.iter().enumerate() {
             total += bytes;
-            total > survivor_capacity / 4
-        });
-        let limit = overflow.map_or(u32::MAX, |age| age as u32 + 1).min(self.max_tenuring_threshold);
+            if total > survivor_capacity / 4 {
+                limit = limit.min(age as u32 + 1);
+                break;
+            }
+        }
         self.tenuring_threshold = self.tenuring_threshold.min(limit);
     }
 }
@@ -154,7 +162,9 @@ mod tests {
             old_bytes: 0,
             survivor_capacity: 1 << 30,
         };
-        (0..count).for_each(|_| policy.adapt(&sample));
+        for _ in 0..count {
+            policy.adapt(&sample);
+        }
     }
 
     fn collect_in_proportion(policy: &mut YoungPolicy, count: usize, micros_per_megabyte: u64) {
@@ -197,18 +207,21 @@ mod tests {
     }
 
     #[test]
-    fn objects_that_keep_lasting_are_sampled_ever_more_rarely() {
+    fn long_lived_objects_are_sampled_ever_more_rarely() {
         let mut policy = YoungPolicy::new(1);
-        let is_sample = |_: &usize| {
-            let is_copying = policy.tenuring_threshold > 0;
+        let mut samples = Vec::new();
+        for number in 0..150 {
+            let was_copying = policy.tenuring_threshold > 0;
             collect(&mut policy, 1, 1000, &[1000, 950]);
-            is_copying && policy.tenuring_threshold == 0
-        };
-        assert_eq!((0..150).filter(is_sample).collect::<Vec<_>>(), [1, 12, 39, 106]);
+            if was_copying && policy.tenuring_threshold == 0 {
+                samples.push(number);
+            }
+        }
+        assert_eq!(samples, [1, 12, 39, 106]);
     }
 
     #[test]
-    fn lasting_objects_are_promoted_at_once_and_dying_ones_are_not() {
+    fn long_lived_objects_are_promoted_at_once_and_dying_ones_are_not() {
         let mut policy = YoungPolicy::new(4);
         collect(&mut policy, 2, 1000, &[1000, 950]);
         assert_eq!(policy.tenuring_threshold, 0);

@@ -75,7 +75,9 @@ fn threads_that_race_for_an_object_copy_it_once() {
             // Some are too large for a worker's buffer.
             let object = vm.new_array(ints, if index % 50 == 0 { 3000 } else { 1 + index % 90 });
             write(object.unwrap(), element(0), round * SHARED + index);
-            (index..SLOTS).step_by(SHARED as usize).for_each(|slot| vm.store(vm.root(0), element(slot), object));
+            for slot in (index..SLOTS).step_by(SHARED as usize) {
+                vm.store(vm.root(0), element(slot), object);
+            }
         }
         if round % 10 == 9 {
             vm.collect(Cause::Explicit)
@@ -89,7 +91,7 @@ fn threads_that_race_for_an_object_copy_it_once() {
 }
 
 #[test]
-fn a_bulky_array_is_copied_once() {
+fn a_large_array_is_copied_once() {
     let mut vm = Mock::new(Config::with_max_size(64 * MEGABYTE));
     let [node, ints] = [Shape::Instance, Shape::PrimitiveArray].map(|shape| vm.define(shape, None));
     let array = vm.new_array(ints, 100_000);
@@ -133,7 +135,9 @@ fn refer_to_garbage<const N: usize>(vm: &mut Mock, shapes: [Shape; N]) -> [usize
     let node = vm.define(Shape::Instance, None);
     let referent = vm.new_instance(node);
     write(referent, ID, 77);
-    references.iter().for_each(|&index| vm.store(vm.root(index), REFERENCE.referent, Some(referent)));
+    for index in references {
+        vm.store(vm.root(index), REFERENCE.referent, Some(referent));
+    }
     references
 }
 
@@ -142,7 +146,7 @@ fn take_pending(vm: &Mock) -> HashSet<ObjRef> {
 }
 
 #[test]
-fn references_are_settled_from_strongest_to_weakest() {
+fn references_are_processed_from_strongest_to_weakest() {
     for young in [false, true] {
         let mut vm = small_heap();
         let node = vm.define(Shape::Instance, None);

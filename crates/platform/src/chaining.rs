@@ -19,11 +19,11 @@ const SIGNAL_COUNT: usize = 32;
 static IS_ENABLED: AtomicBool = AtomicBool::new(true);
 static EARLIER_ACTIONS: [OnceLock<libc::sigaction>; SIGNAL_COUNT] = [const { OnceLock::new() }; SIGNAL_COUNT];
 /// Whether a chained handler that is meant to run only once has done so.
-static IS_SPENT: [AtomicBool; SIGNAL_COUNT] = [const { AtomicBool::new(false) }; SIGNAL_COUNT];
+static HAS_RUN_ONCE: [AtomicBool; SIGNAL_COUNT] = [const { AtomicBool::new(false) }; SIGNAL_COUNT];
 static LIBJSIG: LazyLock<Option<Libjsig>> = LazyLock::new(Libjsig::find);
 
 struct Libjsig {
-    /// Between these two calls, `sigaction` installs the VM's handlers.
+    /// Between the calls of `begin` and `end`, `sigaction` installs the VM's handlers.
     begin: extern "C" fn(),
     end: extern "C" fn(),
     recorded_action: extern "C" fn(i32) -> *const libc::sigaction,
@@ -50,26 +50,33 @@ pub fn set_enabled(is_enabled: bool) {
 /// Makes `handler` the first to see these signals. There can be only one call, since `libjsig` forgets an earlier one.
 ///
 /// # Safety
-/// It is a sound signal handler.
+/// `handler` is a sound signal handler.
 pub(crate) unsafe fn install(signals: impl Iterator<Item = i32>, handler: Handler) {
     // SAFETY: all zeroes is an action with an empty mask.
     let (mut action, mut earlier): (libc::sigaction, libc::sigaction) = unsafe { mem::zeroed() };
     action.sa_sigaction = handler as usize;
     action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESTART;
-    LIBJSIG.as_ref().inspect(|libjsig| (libjsig.begin)());
+    if let Some(libjsig) = &*LIBJSIG {
+        (libjsig.begin)();
+    }
     for signal in signals {
         // SAFETY: both actions are live, and the caller vouches for the handler.
         unsafe { libc::sigaction(signal, &action, &mut earlier) };
         EARLIER_ACTIONS[signal as usize].get_or_init(|| earlier);
     }
-    LIBJSIG.as_ref().inspect(|libjsig| (libjsig.end)());
+    if let Some(libjsig) = &*LIBJSIG {
+        (libjsig.end)();
+    }
 }
 
 fn chained_action(signal: i32) -> Option<libc::sigaction> {
     // SAFETY: libjsig gives null, or an entry of a table that lasts as long as the process.
     let recorded = LIBJSIG.as_ref().and_then(|libjsig| unsafe { (libjsig.recorded_action)(signal).as_ref() });
     let action = recorded.or_else(|| EARLIER_ACTIONS[signal as usize].get())?;
-    (![libc::SIG_DFL, libc::SIG_IGN].contains(&action.sa_sigaction)).then_some(*action)
+    match action.sa_sigaction {
+        libc::SIG_DFL | libc::SIG_IGN => None,
+        _ => Some(*action),
+    }
 }
 
 /// Calls the chained handler, and says whether there was one and it dealt with the signal.
@@ -77,13 +84,16 @@ fn chained_action(signal: i32) -> Option<libc::sigaction> {
 /// # Safety
 /// The arguments are those of a handler that [`install`] has installed.
 pub(crate) unsafe fn pass_on(signal: i32, info: *mut libc::siginfo_t, context: *mut c_void) -> bool {
-    let Some(action) = chained_action(signal).filter(|_| IS_ENABLED.load(Relaxed)) else { return false };
-    if action.sa_flags & libc::SA_RESETHAND != 0 && IS_SPENT[signal as usize].swap(true, Relaxed) {
+    if !IS_ENABLED.load(Relaxed) {
+        return false;
+    }
+    let Some(action) = chained_action(signal) else { return false };
+    if action.sa_flags & libc::SA_RESETHAND != 0 && HAS_RUN_ONCE[signal as usize].swap(true, Relaxed) {
         return false;
     }
     // SAFETY: the action's flags tell its handler's type. The kernel restores the mask when the VM's handler returns.
     unsafe {
-        // Such a handler may leave by `longjmp`, and the signal would then stay blocked.
+        // A handler with `SA_NODEFER` may leave by `longjmp`, and the signal would then stay blocked.
         if action.sa_flags & libc::SA_NODEFER != 0 {
             let mut own = mem::zeroed();
             libc::sigemptyset(&mut own);

@@ -37,7 +37,7 @@ impl CodeMemory {
     }
 }
 
-/// On Apple's arm64 a thread may either write such memory or run it, and chooses for itself alone.
+/// On Apple's arm64 a thread may either write `MAP_JIT` memory or run it, and chooses for itself alone.
 fn with_write_access(write: impl FnOnce()) {
     let protect = |_is_protected: bool| {
         #[cfg(all(target_os = "macos", target_arch = "aarch64"))]

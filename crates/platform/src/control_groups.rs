@@ -34,7 +34,7 @@ impl ControlGroups {
     pub fn memory_limit(&self) -> Option<u64> {
         let unified = self.unified.iter().filter_map(|group| number(group, "memory.max", 0));
         let legacy = self.memory.iter().filter_map(|group| number(group, "memory.limit_in_bytes", 0));
-        // This takes in the ancestors that a container cannot see.
+        // The hierarchical limit covers the ancestors that a container cannot see.
         let inherited = self.memory.iter().find_map(|group| {
             let statistics = fs::read_to_string(group.join("memory.stat")).ok()?;
             statistics.lines().find_map(|line| line.strip_prefix("hierarchical_memory_limit ")?.parse().ok())

@@ -15,8 +15,8 @@ use crate::{chaining, context, mapping_faults, stubs};
 pub(crate) const SIGNALS: [(i32, &str); 4] =
     [(libc::SIGSEGV, "SIGSEGV"), (libc::SIGBUS, "SIGBUS"), (libc::SIGILL, "SIGILL"), (libc::SIGFPE, "SIGFPE")];
 
-/// What a write to a closed pipe raises, and one beyond the limit on a file's size. Handled, they only make the write
-/// fail. Unlike ignoring them, that is not passed on to child processes.
+/// The signals of a write to a closed pipe, and of a write beyond the limit on a file's size. With a handler they only
+/// make the write fail. Ignoring them would do that too, but child processes would inherit it.
 const FAILED_WRITES: [i32; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
 
 /// No null check touches an address beyond this, and nothing is mapped beneath it.
@@ -53,13 +53,19 @@ unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, context: 
     unsafe {
         let (registers, address) = (Interrupted::new(context), (*info).si_addr() as usize);
         let is_in_code = COMPILED_CODE.get().is_some_and(|code| code.contains(&*registers.program_counter()));
-        match signal {
-            // macOS reports some faults near null as bus errors.
-            libc::SIGBUS if is_in_code && address >= NEAR_NULL => mapping_faults::skip_access(registers),
-            libc::SIGSEGV | libc::SIGBUS | libc::SIGILL if is_in_code => stubs::divert_to_trap_stub(registers),
-            libc::SIGBUS if mapping_faults::abandon_access(registers) => {}
-            _ if chaining::pass_on(signal, info, context) || FAILED_WRITES.contains(&signal) => {}
-            _ => report_on_own_stack(signal, address),
+        // macOS reports some faults near null as bus errors.
+        if is_in_code && signal == libc::SIGBUS && address >= NEAR_NULL {
+            return mapping_faults::skip_access(registers);
+        }
+        if is_in_code && matches!(signal, libc::SIGSEGV | libc::SIGBUS | libc::SIGILL) {
+            return stubs::divert_to_trap_stub(registers);
+        }
+        if signal == libc::SIGBUS && mapping_faults::abandon_access(registers) {
+            return;
+        }
+        let is_handled = chaining::pass_on(signal, info, context);
+        if !is_handled && !FAILED_WRITES.contains(&signal) {
+            report_on_own_stack(signal, address);
         }
     }
 }

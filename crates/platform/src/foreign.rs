@@ -13,7 +13,7 @@ use memmap2::MmapMut;
 #[repr(C)]
 pub struct Registers {
     pub integers: [u64; 10],
-    /// The low half of each.
+    /// The low 64 bits of each vector register.
     pub vectors: [u64; 8],
 }
 
@@ -62,7 +62,7 @@ fn thunk(context: usize, target: usize) -> [u8; THUNK_BYTES] {
 /// `registers`.
 ///
 /// # Safety
-/// The function must be sound to call so, and `stack_bytes` is a multiple of [`STACK_ALIGNMENT`].
+/// The function must be sound to call with these arguments, and `stack_bytes` is a multiple of [`STACK_ALIGNMENT`].
 #[unsafe(naked)]
 pub unsafe extern "C" fn call(function: usize, registers: &mut Registers, stack: *const u8, stack_bytes: usize) {
     #[cfg(target_arch = "x86_64")]
@@ -127,8 +127,11 @@ pub unsafe extern "C" fn call(function: usize, registers: &mut Registers, stack:
 }
 
 /// Where every thunk leads.
+///
+/// # Safety
+/// Only a thunk jumps here, with its context in the scratch register.
 #[unsafe(naked)]
-extern "C" fn enter<R: Receiver>() {
+unsafe extern "C" fn enter<R: Receiver>() {
     #[cfg(target_arch = "x86_64")]
     naked_asm!(
         "push rbp",
@@ -206,7 +209,9 @@ mod tests {
     #[test]
     fn a_call_passes_registers_and_stack_slots() {
         let (mut registers, mut values) = (Registers::default(), 1..);
-        ARGUMENTS.iter().zip(&mut values).for_each(|(&number, value)| registers.integers[number] = value);
+        for (&number, value) in ARGUMENTS.iter().zip(&mut values) {
+            registers.integers[number] = value;
+        }
         registers.vectors[0] = 7.0f64.to_bits();
         let stack: Vec<u64> = values.take(4).collect();
         // SAFETY: the arguments are placed as the C convention places those of `digits`.
@@ -224,7 +229,7 @@ mod tests {
     }
 
     #[test]
-    fn a_thunk_receives_them() {
+    fn a_thunk_receives_registers_and_stack_slots() {
         let thunks = new_thunks::<Forwarder>(&[0, digits as Digits as usize]).unwrap();
         // SAFETY: the thunk passes the call on to a function of this type.
         let function = unsafe { std::mem::transmute::<usize, Digits>(thunks[1]) };

@@ -14,7 +14,7 @@ static ABORT: OnceLock<extern "C" fn()> = OnceLock::new();
 /// Takes the function that comes with an option, and says whether the option is one of the three.
 ///
 /// # Safety
-/// For those, `function` is null or has the type that JNI's specification gives.
+/// If the option is one of the three, `function` is null or has the type that JNI's specification gives.
 pub unsafe fn register(option: &[u8], function: *mut c_void) -> bool {
     /// # Safety
     /// `function` is null or an `F`.
@@ -37,11 +37,15 @@ pub unsafe fn register(option: &[u8], function: *mut c_void) -> bool {
 }
 
 pub fn before_exit(status: i32) {
-    EXIT.get().inspect(|hook| hook(status));
+    if let Some(hook) = EXIT.get() {
+        hook(status);
+    }
 }
 
 pub fn before_abort() {
-    ABORT.get().inspect(|hook| hook());
+    if let Some(hook) = ABORT.get() {
+        hook();
+    }
 }
 
 unsafe extern "C" {
@@ -51,7 +55,7 @@ unsafe extern "C" {
     static stderr: *mut libc::FILE;
 }
 
-/// Hands a message of the VM to the host, and says whether the host wants those.
+/// Hands a message of the VM to the host, and says whether the host has a `vfprintf` hook to take it.
 pub fn print(is_error: bool, text: &str) -> bool {
     if PRINT.get().is_none() {
         return false;
@@ -60,7 +64,7 @@ pub fn print(is_error: bool, text: &str) -> bool {
     // SAFETY: the trampoline is a variadic function of this type, and the format takes one string.
     unsafe {
         let print: unsafe extern "C" fn(*mut libc::FILE, *const c_char, ...) -> c_int =
-            std::mem::transmute(trampoline::<PrintThroughHook> as extern "C" fn());
+            std::mem::transmute(trampoline::<PrintThroughHook> as unsafe extern "C" fn());
         print(if is_error { stderr } else { stdout }, c"%s".as_ptr(), text.as_ptr());
     }
     true
@@ -74,7 +78,8 @@ impl Variadic for PrintThroughHook {
     type Result = c_int;
 
     unsafe extern "C" fn call(&[file, format, ..]: &[usize; 4], rest: VaList) -> c_int {
+        let Some(hook) = PRINT.get() else { return 0 };
         // SAFETY: the caller's arguments are those of `fprintf`.
-        PRINT.get().map_or(0, |hook| unsafe { hook(file as _, format as _, rest) })
+        unsafe { hook(file as _, format as _, rest) }
     }
 }

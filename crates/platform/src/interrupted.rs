@@ -15,9 +15,10 @@ impl Interrupted {
 
 #[cfg(target_arch = "x86_64")]
 impl Interrupted {
-    /// The numbers of `rdi` and `rsi`, of `rsp`, and of `r15`, which holds the thread in compiled code.
+    /// `rdi` and `rsi`, which hold the first two arguments.
     pub const ARGUMENTS: [usize; 2] = [7, 6];
     pub const STACK_POINTER: usize = 4;
+    /// `r15`, which holds the thread in compiled code.
     pub const PINNED: usize = 15;
 
     pub fn program_counter(self) -> *mut usize {
@@ -57,10 +58,10 @@ impl Interrupted {
 
 #[cfg(target_arch = "aarch64")]
 impl Interrupted {
-    /// The numbers of the first two arguments' registers, of the link register, and of the one that holds the thread in
-    /// compiled code.
+    /// The registers that hold the first two arguments.
     pub const ARGUMENTS: [usize; 2] = [0, 1];
     pub const LINK: usize = 30;
+    /// The register that holds the thread in compiled code.
     pub const PINNED: usize = 21;
 
     pub fn program_counter(self) -> *mut usize {

@@ -1,4 +1,13 @@
-//! All that differs by operating system or CPU.
+//! All that differs by operating system or CPU: memory, threads, signals, limits, native libraries and assembly stubs.
+//! It supports Linux and macOS, each on x86-64 and aarch64.
+//!
+//! # Invariants
+//! - An address that a safe function returns is only a number. Reading, writing or calling it takes `unsafe`.
+//! - Signal handlers neither allocate nor lock, until they have decided to end the process.
+//!
+//! # What it may use
+//! Of Davit's crates only `layout`. System calls go through `rustix`. `libc` serves what `rustix` lacks or what the C
+//! library must see: pthreads, signal actions, `malloc`, the dynamic loader and the clocks.
 
 pub mod c_heap;
 pub mod chaining;

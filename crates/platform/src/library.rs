@@ -14,7 +14,7 @@ pub struct Library(NonNull<c_void>);
 
 // SAFETY: the dynamic loader's handles may be used from any thread.
 unsafe impl Send for Library {}
-// SAFETY: as for `Send`.
+// SAFETY: the dynamic loader locks its own state, so threads may share a handle.
 unsafe impl Sync for Library {}
 
 impl Library {
@@ -35,7 +35,7 @@ impl Library {
     /// Like [`Self::load`], but also finds the libraries that it needs in `folder`, as an executable's run path would.
     ///
     /// # Safety
-    /// As for [`Self::load`], also for the libraries in the folder.
+    /// The initializers of the library, and of those that it needs from the folder, run and must be sound.
     pub unsafe fn load_searching(path: &OsStr, folder: &Path) -> Result<Self, libloading::Error> {
         let mut supplied = Vec::new();
         loop {
@@ -46,14 +46,16 @@ impl Library {
             };
             // glibc's message starts with the name that it could not find. A loaded library answers to its name.
             let message = error.to_string();
-            let missing = message.split_once(':').map(|(name, _)| name).filter(|name| !name.contains('/'));
-            match missing.map(|name| folder.join(name)) {
-                // SAFETY: by the caller's promise.
-                Some(file) if !supplied.contains(&file) && unsafe { Self::load(file.as_os_str()) }.is_ok() => {
-                    supplied.push(file)
-                }
-                _ => return Err(error),
+            let Some((missing, _)) = message.split_once(':') else { return Err(error) };
+            let file = folder.join(missing);
+            if missing.contains('/') || supplied.contains(&file) {
+                return Err(error);
             }
+            // SAFETY: the caller vouches for the libraries in the folder.
+            if unsafe { Self::load(file.as_os_str()) }.is_err() {
+                return Err(error);
+            }
+            supplied.push(file);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::context;
 use crate::interrupted::Interrupted;
 
 thread_local! {
-    /// While the thread is in `catch`, the stack pointer at which that goes on. Otherwise zero.
+    /// The stack pointer at which `catch` resumes after a fault, or zero if the thread is not in `catch`.
     static RECOVERY: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -25,7 +25,9 @@ pub unsafe fn catch<R, F: FnOnce() -> R>(access: F) -> Option<R> {
     extern "C" fn run<R, F: FnOnce() -> R>(call: usize) {
         // SAFETY: `catch` passes its own variable, and does not use it meanwhile.
         let (access, result) = unsafe { &mut *(call as *mut (Option<F>, Option<R>)) };
-        *result = access.take().map(|access| access());
+        if let Some(access) = access.take() {
+            *result = Some(access());
+        }
     }
     let mut call = (Some(access), None);
     RECOVERY.with(|recovery| {
@@ -41,16 +43,17 @@ pub unsafe fn catch<R, F: FnOnce() -> R>(access: F) -> Option<R> {
 /// # Safety
 /// The registers are those of the calling thread, which has faulted.
 pub(crate) unsafe fn abandon_access(registers: Interrupted) -> bool {
-    let way_back = RECOVERY.get();
-    if way_back != 0 {
-        let [from, to] = Interrupted::ARGUMENTS.map(|number| registers.register(number));
-        // SAFETY: `catch` is still under way, so its stack pointer is good, and it clears the cell that the switch fills.
-        unsafe {
-            (*from, *to) = (RECOVERY.with(Cell::as_ptr) as usize, way_back);
-            *registers.program_counter() = context::switch as *const () as usize;
-        }
+    let recovery_point = RECOVERY.get();
+    if recovery_point == 0 {
+        return false;
     }
-    way_back != 0
+    let [from, to] = Interrupted::ARGUMENTS.map(|number| registers.register(number));
+    // SAFETY: `catch` is still under way, so its stack pointer is good, and it clears the cell that the switch fills.
+    unsafe {
+        (*from, *to) = (RECOVERY.with(Cell::as_ptr) as usize, recovery_point);
+        *registers.program_counter() = context::switch as *const () as usize;
+    }
+    true
 }
 
 /// Has compiled code go on after the instruction that has faulted. A load gives zero, which lies within any range that
@@ -114,7 +117,7 @@ unsafe fn decode(code: *const u8) -> (usize, Option<usize>) {
         0 if is_exclusive => field(16, 5),
         _ => ZERO_REGISTER,
     };
-    (4, (result != ZERO_REGISTER).then_some(result as usize))
+    (4, if result == ZERO_REGISTER { None } else { Some(result as usize) })
 }
 
 #[cfg(all(test, target_arch = "x86_64"))]

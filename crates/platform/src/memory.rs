@@ -30,10 +30,11 @@ pub fn tune_malloc() {
     // SAFETY: any thread may set these at any time.
     unsafe {
         libc::mallopt(libc::M_TOP_PAD, 16 << 20);
-        // Setting the one stops this from adapting.
+        // Setting `M_TOP_PAD` stops glibc from raising this threshold by itself.
         libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
         // Each arena reserves 64 MB, and by default there are eight for each processor.
-        if let reservable @ ..0x10_0000_0000 = crate::resources::reservable_bytes() {
+        let reservable = crate::resources::reservable_bytes();
+        if reservable < 64 << 30 {
             libc::mallopt(libc::M_ARENA_MAX, 1 + (reservable >> 30) as i32);
         }
     }
@@ -55,7 +56,9 @@ pub fn prefetch(address: usize) {
 #[inline(always)]
 pub fn prefetch_all(addresses: Range<usize>) {
     const CACHE_LINE: usize = 64;
-    addresses.step_by(CACHE_LINE).for_each(prefetch);
+    for line in addresses.step_by(CACHE_LINE) {
+        prefetch(line);
+    }
 }
 
 /// A range of addresses, unmapped on drop. Pages read as zero until written, and take memory only from then on.

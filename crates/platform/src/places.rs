@@ -13,20 +13,30 @@ const LIBRARY_PATH: (&str, &str) =
 /// Where `System.loadLibrary` looks by default.
 pub fn library_path() -> OsString {
     let (variable, standard) = LIBRARY_PATH;
+    let mut parts = Vec::from_iter(std::env::var_os(variable));
+    parts.push(standard.into());
     // Debian keeps JNI libraries, and those that they need, in folders named after the architecture.
     let debian = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
-    let debian = Path::new(&debian).exists().then(|| format!("{debian}/jni:{debian}:/usr/lib/jni").into());
-    let parts: Vec<OsString> = std::env::var_os(variable).into_iter().chain([standard.into()]).chain(debian).collect();
+    if Path::new(&debian).exists() {
+        parts.push(format!("{debian}/jni:{debian}:/usr/lib/jni").into());
+    }
     parts.join(":".as_ref())
 }
 
 /// The JDK that macOS prefers. Its `java` on `PATH` is only a stub that asks the same question.
 pub fn system_java_home() -> Option<PathBuf> {
-    let answer = cfg!(target_os = "macos").then(|| Command::new("/usr/libexec/java_home").output().ok())??;
-    answer.status.success().then(|| String::from_utf8_lossy(&answer.stdout).trim_end().into())
+    if !cfg!(target_os = "macos") {
+        return None;
+    }
+    let answer = Command::new("/usr/libexec/java_home").output().ok()?;
+    if !answer.status.success() {
+        return None;
+    }
+    Some(String::from_utf8_lossy(&answer.stdout).trim_end().into())
 }
 
 /// The home within `folder` if that is a macOS bundle, and otherwise `folder`.
 pub fn home_in(folder: PathBuf) -> PathBuf {
-    Some(folder.join("Contents/Home")).filter(|home| home.is_dir()).unwrap_or(folder)
+    let home = folder.join("Contents/Home");
+    if home.is_dir() { home } else { folder }
 }

@@ -58,7 +58,7 @@ impl Arguments {
             }};
             ($index:literal as $type:ty) => { $type };
         }
-        // SAFETY: as for `call`, and by the reasoning at the top of this module.
+        // SAFETY: the caller vouches for the function, which finds its arguments in their places and ignores the rest.
         unsafe { call!(0 1 2 3 4 5 6 7 8 9 10 11; 0 1 2 3 4 5 6 7) }
     }
 }

@@ -100,8 +100,10 @@ pub unsafe fn set_disposition(signal: i32, disposition: Disposition) -> io::Resu
     // SAFETY: all zeroes is an action with an empty mask.
     let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
     // A native handler may be one that takes all three arguments. One that does not ignores them.
-    action.sa_flags =
-        libc::SA_RESTART | if matches!(disposition, Disposition::Native(_)) { libc::SA_SIGINFO } else { 0 };
+    action.sa_flags = match disposition {
+        Disposition::Native(_) => libc::SA_RESTART | libc::SA_SIGINFO,
+        _ => libc::SA_RESTART,
+    };
     action.sa_sigaction = match disposition {
         Disposition::Default => libc::SIG_DFL,
         Disposition::Ignore => libc::SIG_IGN,
@@ -115,6 +117,8 @@ pub unsafe fn set_disposition(signal: i32, disposition: Disposition) -> io::Resu
     unsafe { exchange_action(signal, &action) }
 }
 
+/// # Safety
+/// `action` is null, which changes nothing, or points to an action whose handler is sound.
 unsafe fn exchange_action(signal: i32, action: *const libc::sigaction) -> io::Result<Disposition> {
     // SAFETY: all zeroes is a valid action to be overwritten, and the caller vouches for the new one.
     unsafe {

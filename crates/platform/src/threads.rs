@@ -1,4 +1,4 @@
-//! Starting threads that take as few mappings as can be, and such that every shortage is an error for the starter.
+//! Starting threads. Each takes as few mappings as it can, and any lack of resources is an error for its starter.
 //!
 //! Linux allows a process about 65,000 mappings. A thread here takes two, its stack and the guard beneath it, since its
 //! signal stack and its side memory are cut from the top of that stack. A thread of `std` maps a signal stack once it

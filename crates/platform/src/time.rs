@@ -66,12 +66,16 @@ pub unsafe fn of_thread(thread: u64) -> Option<ProcessorTime> {
     let read = |clock| {
         let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: the pointer is to a `timespec`.
-        (unsafe { libc::clock_gettime(clock, &mut time) } == 0)
-            .then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+        if unsafe { libc::clock_gettime(clock, &mut time) } != 0 {
+            return None;
+        }
+        Some(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
     };
     let mut clock = 0;
     // SAFETY: the caller vouches for the thread.
-    (unsafe { libc::pthread_getcpuclockid(thread, &mut clock) } == 0).then_some(())?;
+    if unsafe { libc::pthread_getcpuclockid(thread, &mut clock) } != 0 {
+        return None;
+    }
     let total = read(clock)?;
     Some(ProcessorTime { user: read(clock & !KIND_MASK | USER_KIND)?.min(total), total })
 }
@@ -85,8 +89,10 @@ pub unsafe fn of_thread(thread: u64) -> Option<ProcessorTime> {
     let info = unsafe {
         let mut info: libc::thread_basic_info = std::mem::zeroed();
         let port = libc::pthread_mach_thread_np(thread as _);
-        (libc::thread_info(port, libc::THREAD_BASIC_INFO as _, (&raw mut info).cast(), &mut count) == 0)
-            .then_some(info)?
+        if libc::thread_info(port, libc::THREAD_BASIC_INFO as _, (&raw mut info).cast(), &mut count) != 0 {
+            return None;
+        }
+        info
     };
     let [user, system] = [info.user_time, info.system_time]
         .map(|time| Duration::new(time.seconds as u64, time.microseconds as u32 * 1000));

@@ -22,9 +22,12 @@ pub trait Variadic {
 }
 
 /// The address to give C code for the variadic function `F`.
+///
+/// # Safety
+/// It is called as that function, with the arguments that its C declaration demands.
 #[cfg(target_arch = "x86_64")]
 #[unsafe(naked)]
-pub extern "C" fn trampoline<F: Variadic>() {
+pub unsafe extern "C" fn trampoline<F: Variadic>() {
     naked_asm!(
         "push rbp",
         "mov rbp, rsp",
@@ -54,9 +57,12 @@ pub extern "C" fn trampoline<F: Variadic>() {
 }
 
 /// The address to give C code for the variadic function `F`.
+///
+/// # Safety
+/// It is called as that function, with the arguments that its C declaration demands.
 #[cfg(target_arch = "aarch64")]
 #[unsafe(naked)]
-pub extern "C" fn trampoline<F: Variadic>() {
+pub unsafe extern "C" fn trampoline<F: Variadic>() {
     naked_asm!(
         "stp x29, x30, [sp, #-240]!",
         "mov x29, sp",
@@ -94,7 +100,7 @@ macro_rules! export_variadic {
     ($name:ident, $body:ty) => {
         #[unsafe(naked)]
         #[unsafe(no_mangle)]
-        extern "C" fn $name() {
+        unsafe extern "C" fn $name() {
             #[cfg(target_arch = "x86_64")]
             ::std::arch::naked_asm!("jmp {}", sym $crate::variadic::trampoline::<$body>);
             #[cfg(target_arch = "aarch64")]
@@ -148,7 +154,12 @@ impl Arguments {
     fn next_register(&mut self, is_float: bool) -> Option<*const u8> {
         let (offset, end, size) =
             if is_float { (&mut self.float_offset, 176, 16) } else { (&mut self.integer_offset, 48, 8) };
-        (*offset < end).then(|| self.registers.wrapping_add(std::mem::replace(offset, *offset + size) as usize))
+        if *offset >= end {
+            return None;
+        }
+        let register = self.registers.wrapping_add(*offset as usize);
+        *offset += size;
+        Some(register)
     }
 
     /// The saved register that holds the next argument of this class, unless they are used up.
@@ -159,7 +170,12 @@ impl Arguments {
         } else {
             (&mut self.integer_offset, self.integers_end, 8)
         };
-        (*offset < 0).then(|| end.wrapping_offset(std::mem::replace(offset, *offset + size) as isize))
+        if *offset >= 0 {
+            return None;
+        }
+        let register = end.wrapping_offset(*offset as isize);
+        *offset += size;
+        Some(register)
     }
 
     /// The bits of the next argument: a `double`, or else an integer or pointer. The high half of an `int` is undefined.
@@ -167,13 +183,14 @@ impl Arguments {
     /// # Safety
     /// The caller of the variadic function must have passed one more argument, of that class.
     pub unsafe fn next(&mut self, is_float: bool) -> u64 {
-        let address = self.next_register(is_float).map_or_else(
-            || {
-                let next = self.stack.wrapping_add(1);
-                std::mem::replace(&mut self.stack, next)
-            },
-            <*const u8>::cast,
-        );
+        let address = match self.next_register(is_float) {
+            Some(register) => register.cast(),
+            None => {
+                let slot = self.stack;
+                self.stack = slot.wrapping_add(1);
+                slot
+            }
+        };
         // SAFETY: every argument takes eight bytes, where the calling convention says.
         unsafe { address.read() }
     }
@@ -208,7 +225,7 @@ mod tests {
         type Sum = unsafe extern "C" fn(usize, ...) -> f64;
         // SAFETY: the trampoline has this C type, and gets the pairs that it expects.
         let sum = unsafe {
-            let sum = std::mem::transmute::<extern "C" fn(), Sum>(trampoline::<WeightedSum>);
+            let sum = std::mem::transmute::<unsafe extern "C" fn(), Sum>(trampoline::<WeightedSum>);
             sum(10, 1, 1e0, 2, 1e1, 3, 1e2, 4, 1e3, 5, 1e4, 6, 1e5, 7, 1e6, 8, 1e7, 9, 1e8, -1, 0.5)
         };
         assert_eq!(sum, 987_654_320.5);

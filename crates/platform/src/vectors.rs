@@ -1,6 +1,6 @@
 //! Running code with instructions that not every processor has.
 
-/// Runs `action`, compiled for the widest vectors that this processor has as far as it is inlined.
+/// Runs `action`. Whatever is inlined into it is compiled for the widest vectors that this processor has.
 #[inline(always)]
 pub fn widest<R>(action: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
@@ -15,7 +15,7 @@ pub fn widest<R>(action: impl FnOnce() -> R) -> R {
     action()
 }
 
-/// Runs `action` if the processor has fused multiply-add, which `mul_add` then is as far as `action` is inlined.
+/// Runs `action` if the processor has fused multiply-add. A `mul_add` that is inlined into it is one instruction.
 #[inline(always)]
 pub fn with_fma<R>(action: impl FnOnce() -> R) -> Option<R> {
     #[cfg(target_arch = "x86_64")]
@@ -24,8 +24,11 @@ pub fn with_fma<R>(action: impl FnOnce() -> R) -> Option<R> {
         fn run<R>(action: impl FnOnce() -> R) -> R {
             action()
         }
+        if !is_x86_feature_detected!("fma") {
+            return None;
+        }
         // SAFETY: the processor has the extension.
-        is_x86_feature_detected!("fma").then(|| unsafe { run(action) })
+        Some(unsafe { run(action) })
     }
     #[cfg(target_arch = "aarch64")]
     Some(action())

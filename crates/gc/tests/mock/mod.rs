@@ -48,7 +48,9 @@ pub struct Threads {
 impl Vm for Threads {
     fn visit_roots(&mut self, _: CollectionKind, visitor: &mut dyn RootVisitor) {
         visitor.tlab(&self.tlab);
-        self.roots.iter_mut().flatten().for_each(|root| *root = visitor.object(*root));
+        for root in self.roots.iter_mut().flatten() {
+            *root = visitor.object(*root);
+        }
     }
 
     fn collected(&mut self, collection: &Collection) {
@@ -91,7 +93,7 @@ impl Mock {
             has_finalizer: false,
             vtable: Default::default(),
             mirror: Default::default(),
-            references: (!is_array).then_some(ReferenceRun { offset: LEFT, count: 2 }).into_iter().collect(),
+            references: if is_array { [].into() } else { [ReferenceRun { offset: LEFT, count: 2 }].into() },
             static_references: ReferenceRun { offset: STATIC, count: 1 },
             root_set: root_set.map_or(ptr::null(), |set| Arc::as_ptr(set).cast()),
         };
@@ -138,7 +140,7 @@ impl Mock {
     }
 
     pub fn collect(&mut self, cause: davit_gc::Cause) {
-        // SAFETY: as in `allocate`.
+        // SAFETY: there is one thread, and the tests keep what they need in `roots`.
         unsafe { self.heap.collect(&mut self.threads, cause) };
     }
 

@@ -2,6 +2,9 @@
 //!
 //! On Linux the `davit` executable bears that name itself, as does Davit's real `libjvm` anywhere. Any other program
 //! loads a small library of that name, whose functions jump to the VM's.
+//!
+//! `symbols.rs` is the one list of those functions, and gives the jump table its order. The build script compiles it
+//! with `jump_table.rs` outside this crate, so those two files may use only `core`.
 
 mod symbols;
 
@@ -27,7 +30,7 @@ pub fn stand_in(functions: impl FnOnce() -> Functions) -> io::Result<()> {
     if unsafe { Library::open(Some(NAME), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_ok() {
         return Ok(());
     }
-    let (mut file, path, _keeper) = scratch_file()?;
+    let (mut file, path, _path_guard) = scratch_file()?;
     file.write_all(JUMP_TABLE)?;
     // SAFETY: the library has no initializers, and its function returns a table of this size that nothing uses yet.
     unsafe {
