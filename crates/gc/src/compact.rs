@@ -15,7 +15,6 @@ use crate::bitmap::{BLOCK_BYTES, Bitmap, BlockTable};
 use crate::cards::ObjectStarts;
 use crate::object::{self, ObjectModel};
 use crate::spaces::Spaces;
-use crate::work::with_helpers;
 use crate::{CollectionKind, Heap, RootVisitor, Vm};
 
 /// Small enough that a region is still in the cache when it is moved.
@@ -38,7 +37,7 @@ pub fn compact(heap: &Heap, spaces: &Spaces, model: ObjectModel, live: &Bitmap, 
     let threads = heap.config.parallelism().threads.min(regions.len() / REGIONS_PER_THREAD);
     let object_starts = &spaces.object_starts;
     let compaction = Compaction { model, forwarding, object_starts, regions, next_region: AtomicUsize::new(0) };
-    with_helpers((1..threads).map(|_| || compaction.work()), || compaction.work());
+    heap.workers.run(threads.saturating_sub(1), &|| compaction.work(), || compaction.work());
     let top = compaction.forwarding.top;
     destinations.clear();
     top

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use crate::bitmap::{Bitmap, BlockTable};
 use crate::object::ObjectModel;
 use crate::policy::Policy;
+use crate::pool::WorkerPool;
 use crate::spaces::{SPACE_ALIGNMENT, Spaces};
 use crate::{CardTable, ClassOffsets, CollectionKind, Config, ReferenceOffsets, Root, Roots, Totals, Usage};
 
@@ -67,6 +68,7 @@ pub struct Heap {
     pub(crate) created: Instant,
     /// The head of the list of references that await the JDK's reference handler.
     pub(crate) pending_references: Root,
+    pub(crate) workers: WorkerPool,
     cards: CardTable,
     roots: Arc<Roots>,
 }
@@ -110,6 +112,7 @@ impl Heap {
             destinations,
             created: Instant::now(),
             pending_references,
+            workers: WorkerPool::default(),
             cards,
             roots,
         })

@@ -29,6 +29,7 @@ mod heap;
 mod mark;
 mod object;
 mod policy;
+mod pool;
 mod references;
 mod roots;
 mod spaces;

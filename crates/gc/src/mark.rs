@@ -8,7 +8,7 @@ use crate::bitmap::{Bitmap, PendingMarks};
 use crate::object::{self, Field, Fields, ObjectModel};
 use crate::references::{self, Discovered, Tracer};
 use crate::spaces::Spaces;
-use crate::work::{self, Parallelism, Work, Worker};
+use crate::work::{self, Work, Worker};
 use crate::{CollectionKind, Heap, RootSet, RootVisitor, Vm};
 
 /// Marks what is reachable and processes references. Soft references last used before `soft_cutoff` count as weak.
@@ -17,7 +17,7 @@ pub fn mark(heap: &Heap, spaces: &Spaces, model: ObjectModel, soft_cutoff: i64, 
     let mut marker = Marker::new(model, soft_cutoff, live);
     vm.visit_roots(CollectionKind::Full, &mut marker);
     heap.roots().strong().update_all(|root| Some(marker.object(root)));
-    work::finish(&mut marker, heap.config.parallelism());
+    work::finish(&mut marker, &heap.workers, heap.config.parallelism());
     references::process(&mut marker, &model, heap.pending_references);
     heap.roots().weak().update_all(|object| marker.survivor(object));
 }
@@ -144,7 +144,7 @@ impl Tracer for Marker<'_> {
 
     fn trace(&mut self, field: Field) {
         self.reach(field.get());
-        work::finish(self, Parallelism::NONE);
+        work::finish_alone(self);
     }
 
     fn store(&mut self, field: Field, value: Option<ObjRef>) {

@@ -1,7 +1,7 @@
 //! Tracing on several threads, for both kinds of collection.
 //!
-//! Each worker has a private stack, and gives half of it away when another has run dry. The collecting thread starts
-//! alone, with no atomic operations, and calls for helpers only once the collection has proved long enough to pay.
+//! Each worker has a private stack, and moves half of it to a shared queue when another is idle. The collecting thread
+//! starts alone, with no atomic operations, and asks for helpers only once the collection has run long enough to pay.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use parking_lot::{Condvar, Mutex};
 
 use crate::object::Fields;
+use crate::pool::WorkerPool;
 
-/// How many items a worker takes between looks at the others.
+/// How many items a worker takes before it checks whether to share its work.
 const ITEMS_PER_STEP: usize = 256;
 /// How long an idle worker watches for work before it sleeps.
 const IDLE_SPINS: usize = 2000;
@@ -19,12 +20,8 @@ const IDLE_SPINS: usize = 2000;
 #[derive(Clone, Copy)]
 pub struct Parallelism {
     pub threads: usize,
-    /// The steps that are taken before helpers are started.
+    /// The steps that are taken before other threads are asked to help.
     pub solo_steps: usize,
-}
-
-impl Parallelism {
-    pub const NONE: Self = Self { threads: 1, solo_steps: 0 };
 }
 
 /// What a worker has yet to do.
@@ -57,7 +54,10 @@ impl<T> Work<T> {
             return Some(Self { items: Vec::new(), runs: vec![run] });
         }
         let half = self.items.len() / 2;
-        (half > 0).then(|| Self { items: self.items.drain(..half).collect(), runs: Vec::new() })
+        if half == 0 {
+            return None;
+        }
+        Some(Self { items: self.items.drain(..half).collect(), runs: Vec::new() })
     }
 }
 
@@ -97,51 +97,56 @@ fn step<W: Worker, const IS_SHARED: bool>(worker: &mut W) -> bool {
     true
 }
 
-/// Does all the worker's work, and all that comes of it.
-pub fn finish<W: Worker>(worker: &mut W, parallelism: Parallelism) {
-    let solo_steps = if parallelism.threads > 1 { parallelism.solo_steps } else { usize::MAX };
-    if !(0..solo_steps).all(|_| step::<W, false>(worker)) {
-        return;
-    }
-    let exchange = &Exchange::new();
-    let mut helpers: Vec<_> = (1..parallelism.threads).map(|_| Some(worker.helper())).collect();
-    let parts = helpers.iter_mut().map(|place| {
-        move || {
-            // On its thread's own stack, a worker shares no cache line with another.
-            let Some(mut helper) = place.take() else { return };
-            exchange.state.lock().busy += 1;
-            exchange.work_until_done(&mut helper);
-            *place = Some(helper);
-        }
-    });
-    with_helpers(parts, || exchange.work_until_done(worker));
-    helpers.into_iter().flatten().for_each(|helper| worker.absorb(helper));
+/// Does all the worker's work, and all that comes of it, on this thread.
+pub fn finish_alone<W: Worker>(worker: &mut W) {
+    while step::<W, false>(worker) {}
 }
 
-/// Runs `own_part` here and each of `helpers` on a new thread, as far as the system grants threads.
-pub fn with_helpers(helpers: impl Iterator<Item = impl FnOnce() + Send>, own_part: impl FnOnce()) {
-    davit_platform::threads::run_with_helpers("GC Thread", helpers, own_part);
+/// Does all the worker's work, and all that comes of it, with the pool's help if it takes long.
+pub fn finish<W: Worker>(worker: &mut W, pool: &WorkerPool, parallelism: Parallelism) {
+    if parallelism.threads <= 1 {
+        return finish_alone(worker);
+    }
+    for _ in 0..parallelism.solo_steps {
+        if !step::<W, false>(worker) {
+            return;
+        }
+    }
+    let queue = SharedQueue::new();
+    let unstarted = Mutex::new(Vec::from_iter((1..parallelism.threads).map(|_| worker.helper())));
+    let finished = Mutex::new(Vec::new());
+    let help = || {
+        // On its thread's own stack, a worker shares no cache line with another.
+        let Some(mut helper) = unstarted.lock().pop() else { return };
+        queue.state.lock().busy += 1;
+        queue.work_until_done(&mut helper);
+        finished.lock().push(helper);
+    };
+    pool.run(parallelism.threads - 1, &help, || queue.work_until_done(worker));
+    for helper in finished.into_inner() {
+        worker.absorb(helper);
+    }
 }
 
 /// Where workers leave work for each other, and learn that there is no more.
-struct Exchange<T> {
-    state: Mutex<Offers<T>>,
+struct SharedQueue<T> {
+    state: Mutex<QueueState<T>>,
     changed: Condvar,
     /// Counts the changes of state, for idle workers to watch without the lock.
     version: AtomicUsize,
     is_work_wanted: AtomicBool,
 }
 
-struct Offers<T> {
-    offers: Vec<Work<T>>,
+struct QueueState<T> {
+    batches: Vec<Work<T>>,
     busy: usize,
     idle: usize,
 }
 
-impl<T> Exchange<T> {
-    /// An exchange at which the calling thread is busy.
+impl<T> SharedQueue<T> {
+    /// The calling thread counts as busy.
     fn new() -> Self {
-        let state = Mutex::new(Offers { offers: Vec::new(), busy: 1, idle: 0 });
+        let state = Mutex::new(QueueState { batches: Vec::new(), busy: 1, idle: 0 });
         Self { state, changed: Condvar::new(), version: AtomicUsize::new(0), is_work_wanted: AtomicBool::new(false) }
     }
 
@@ -151,29 +156,29 @@ impl<T> Exchange<T> {
                 if self.is_work_wanted.load(Relaxed)
                     && let Some(work) = worker.work().split()
                 {
-                    self.offer(work);
+                    self.push(work);
                 }
             }
-            let Some(mut work) = self.take() else { return };
+            let Some(mut work) = self.pop() else { return };
             worker.work().items.append(&mut work.items);
             worker.work().runs.append(&mut work.runs);
         }
     }
 
-    fn offer(&self, work: Work<T>) {
+    fn push(&self, work: Work<T>) {
         let mut state = self.state.lock();
-        state.offers.push(work);
-        self.is_work_wanted.store(state.idle > state.offers.len(), Relaxed);
+        state.batches.push(work);
+        self.is_work_wanted.store(state.idle > state.batches.len(), Relaxed);
         self.version.fetch_add(1, Relaxed);
         self.changed.notify_one();
     }
 
-    /// Waits for an offer, or until no worker is left that could make one.
-    fn take(&self) -> Option<Work<T>> {
+    /// Waits for a batch of work, or until no worker is left that could share one.
+    fn pop(&self) -> Option<Work<T>> {
         let mut state = self.state.lock();
         state.busy -= 1;
         state.idle += 1;
-        while state.offers.is_empty() {
+        while state.batches.is_empty() {
             if state.busy == 0 {
                 self.version.fetch_add(1, Relaxed);
                 self.changed.notify_all();
@@ -183,7 +188,12 @@ impl<T> Exchange<T> {
             let version = self.version.load(Relaxed);
             let is_unchanged = || self.version.load(Relaxed) == version;
             parking_lot::MutexGuard::unlocked(&mut state, || {
-                (0..IDLE_SPINS).take_while(|_| is_unchanged()).for_each(|_| std::hint::spin_loop());
+                for _ in 0..IDLE_SPINS {
+                    if !is_unchanged() {
+                        break;
+                    }
+                    std::hint::spin_loop();
+                }
             });
             if is_unchanged() {
                 self.changed.wait(&mut state);
@@ -191,6 +201,6 @@ impl<T> Exchange<T> {
         }
         state.busy += 1;
         state.idle -= 1;
-        state.offers.pop()
+        state.batches.pop()
     }
 }

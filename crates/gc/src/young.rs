@@ -19,7 +19,7 @@ use crate::cards::ObjectStarts;
 use crate::object::{self, Field, Fields, ObjectModel};
 use crate::references::{self, Discovered, Tracer};
 use crate::spaces::{Space, Spaces};
-use crate::work::{self, Parallelism, Work, Worker};
+use crate::work::{self, Work, Worker};
 use crate::young_policy::Survivors;
 use crate::{CardTable, CollectionKind, Heap, RootVisitor, Vm};
 
@@ -50,7 +50,7 @@ pub fn collect(heap: &Heap, spaces: &mut Spaces, model: ObjectModel, threshold: 
     let mut parallelism = heap.config.parallelism();
     let young_bytes = spaces.eden.used().len() + spaces.from.used().len();
     if spaces.eden.used().len() + worst_waste(young_bytes, parallelism.threads) > spaces.promotion_room() {
-        parallelism = Parallelism::NONE;
+        parallelism.threads = 1;
     }
     let young_start = spaces.young_start();
     let shared = Shared {
@@ -66,7 +66,7 @@ pub fn collect(heap: &Heap, spaces: &mut Spaces, model: ObjectModel, threshold: 
     let mut scavenger = Scavenger::new(&shared);
     vm.visit_roots(CollectionKind::Young, &mut scavenger);
     heap.roots().for_each_owning_set(|set| set.update_young(young_start, |root| Some(scavenger.object(root))));
-    work::finish(&mut scavenger, parallelism);
+    work::finish(&mut scavenger, &heap.workers, parallelism);
     references::process(&mut scavenger, &model, heap.pending_references);
     heap.roots().weak().update_young(young_start, |object| scavenger.survivor(object));
     scavenger.give_up_buffers();
@@ -365,7 +365,7 @@ impl Tracer for Scavenger<'_> {
 
     fn trace(&mut self, field: Field) {
         self.work.items.push(field);
-        work::finish(self, Parallelism::NONE);
+        work::finish_alone(self);
     }
 
     #[inline(always)]

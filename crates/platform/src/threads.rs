@@ -29,8 +29,9 @@ struct Start<F> {
 /// Runs `body` on a new thread with a stack of `stack_size`. It is given `side_size` bytes of uninitialized memory,
 /// which last until it returns. A panic there ends the process.
 pub fn spawn(stack_size: usize, side_size: usize, body: impl FnOnce(Range<usize>) + Send + 'static) -> io::Result<()> {
-    // SAFETY: the body borrows nothing, and the thread is detached once.
-    unsafe { libc::pthread_detach(create(stack_size, side_size, body)?) };
+    let thread = create(stack_size, side_size, body)?;
+    // SAFETY: the thread is joinable, and nothing else has its handle.
+    unsafe { libc::pthread_detach(thread) };
     Ok(())
 }
 
@@ -42,40 +43,13 @@ pub fn current_pthread() -> u64 {
 
 /// Runs `body`, which runs no Java code, on a new thread.
 pub fn spawn_service(name: &'static str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    spawn(SERVICE_STACK_BYTES, 0, named(name, body))
-}
-
-/// Runs `own_part` here and each of `helpers` on a new thread, as far as the system grants threads, and waits for them.
-pub fn run_with_helpers(
-    name: &'static str,
-    helpers: impl Iterator<Item = impl FnOnce() + Send>,
-    own_part: impl FnOnce(),
-) {
-    struct JoinOnDrop(libc::pthread_t);
-
-    impl Drop for JoinOnDrop {
-        fn drop(&mut self) {
-            // SAFETY: the thread is joinable, and is joined only here.
-            unsafe { libc::pthread_join(self.0, ptr::null_mut()) };
-        }
-    }
-
-    // SAFETY: each thread is joined before this function returns or unwinds.
-    let start = |helper| unsafe { create(SERVICE_STACK_BYTES, 0, named(name, helper)) }.ok().map(JoinOnDrop);
-    let _threads: Vec<_> = helpers.map_while(start).collect();
-    own_part();
-}
-
-fn named(name: &'static str, body: impl FnOnce() + Send) -> impl FnOnce(Range<usize>) + Send {
-    move |_| {
+    spawn(SERVICE_STACK_BYTES, 0, move |_| {
         stack::name_current_thread(name);
         body();
-    }
+    })
 }
 
-/// # Safety
-/// Whatever `body` borrows must outlive the thread.
-unsafe fn create<F: FnOnce(Range<usize>) + Send>(
+fn create<F: FnOnce(Range<usize>) + Send + 'static>(
     stack_size: usize,
     side_size: usize,
     body: F,
