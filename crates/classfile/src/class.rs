@@ -90,14 +90,16 @@ impl<'a> ClassFile<'a> {
             |index, what: &str| pool.class_name(index).ok_or_else(|| malformed!("Invalid {what} index {index}"));
         let (this_index, super_index) = (reader.u16()?, reader.u16()?);
         let name = class_name(this_index, "this class")?;
-        let super_name = (super_index != 0).then(|| class_name(super_index, "superclass")).transpose()?;
+        let super_name = if super_index == 0 { None } else { Some(class_name(super_index, "superclass")?) };
         let interfaces = reader.indices()?;
-        interfaces.iter().try_for_each(|index| class_name(index, "interface").map(drop))?;
+        for index in interfaces.iter() {
+            class_name(index, "interface")?;
+        }
 
         let fields = Member::parse_list(reader, &pool, AccessFlags::OF_FIELD)?;
         let mut methods = Member::parse_list(reader, &pool, AccessFlags::OF_METHOD)?;
         for initializer in methods.iter_mut().filter(|method| method.name == "<clinit>") {
-            // JVMS 2.9.2 and 4.6: its other flags are ignored, and in old classes so is this one.
+            // JVMS 2.9.2 and 4.6: only ACC_STATIC counts on an initializer, and before version 51 not even that.
             require!(initializer.access.is_static() || version.major < 51, "Method <clinit> is not static");
             initializer.access = AccessFlags::STATIC;
         }

@@ -1,8 +1,11 @@
 //! Class file parsing and bytecode decoding (JVMS chapter 4).
 //!
 //! Parsing borrows from the file's bytes and only finds where things are; they are decoded when asked for. The format
-//! checks are a separate step, [`ClassFile::check`], so that the JDK's own classes can skip them. No accessor panics,
-//! whether or not the file was checked.
+//! checks are a separate step, [`ClassFile::check`], so that the JDK's own classes can skip them.
+//!
+//! Invariant: no accessor panics, whether or not the file was checked.
+//!
+//! It may use no other crate of Davit.
 
 #![forbid(unsafe_code)]
 

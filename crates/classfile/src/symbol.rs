@@ -44,6 +44,7 @@ impl<'a> Symbol<'a> {
 
     /// Whether this is modified UTF-8. Old compilers wrote some characters with more bytes than they need.
     pub(crate) fn is_well_formed(self, allow_overlong: bool) -> bool {
+        // With no early exit, this test for ASCII is vectorized.
         if self.0.iter().fold(true, |plain, &byte| plain & matches!(byte, 1..0x80)) {
             return true;
         }

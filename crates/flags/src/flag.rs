@@ -66,7 +66,7 @@ pub(crate) struct OtherFlag {
     /// The releases of the JDK that have it, separated by commas, unless all do.
     pub releases: Option<&'static str>,
     /// Why it is not provided, as the end of a sentence about Davit. `None` if it has no meaning here.
-    pub excuse: Option<&'static str>,
+    pub reason: Option<&'static str>,
 }
 
 impl OtherFlag {
@@ -100,8 +100,8 @@ impl OtherFlag {
 pub(crate) struct Unprovided(pub OtherFlag);
 
 impl Unprovided {
-    pub const fn new(name: &'static str, type_name: &'static str, value: &'static str, excuse: &'static str) -> Self {
-        Self(OtherFlag { name, product: Some((type_name, value)), releases: None, excuse: Some(excuse) })
+    pub const fn new(name: &'static str, type_name: &'static str, value: &'static str, reason: &'static str) -> Self {
+        Self(OtherFlag { name, product: Some((type_name, value)), releases: None, reason: Some(reason) })
     }
 }
 
@@ -153,13 +153,15 @@ macro_rules! flags {
                 setter: Setter::Manageable(|flags, text| {
                     let mut manageable = flags.manageable.write().unwrap_or_else(PoisonError::into_inner);
                     let mut changed = manageable.clone();
-                    flags!(@assign changed.$live_field, $live_type, text $(, $live_range)?).map(|()| *manageable = changed)
+                    flags!(@assign changed.$live_field, $live_type, text $(, $live_range)?)?;
+                    *manageable = changed;
+                    Ok(())
                 }),
             },)*
         ];
     };
     (@assign $place:expr, $type:ty, $text:ident $(, $range:expr)?) => {
-        if $place.assign($text).is_some() $(&& $range.contains(&$place))? {
+        if $place.assign($text) $(&& $range.contains(&$place))? {
             Ok(())
         } else {
             Err([<$type>::EXPECTED.to_owned(), $(format!("from {} to {}", $range.start(), $range.end()))?].join(" "))

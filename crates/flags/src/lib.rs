@@ -2,6 +2,11 @@
 //!
 //! [`Flags`] holds those that have a name and a typed value. [`Options`] adds the rest, such as system properties, and
 //! parses all of them from the strings that `java` and `JNI_CreateJavaVM` take.
+//!
+//! Invariant: a flag is declared once, as a row in `table.rs`, and its field, parsing, help and listing follow from
+//! that.
+//!
+//! It may use no other crate of Davit, and asks the system nothing: limits on memory are passed in.
 
 mod error;
 mod flag;

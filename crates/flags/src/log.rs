@@ -1,4 +1,5 @@
-//! `-Xlog:selectors:output:decorators:rotation`. Selectors and decorators that Davit has no use for select and add nothing.
+//! `-Xlog:selectors:output:decorators:rotation`. Selectors and decorators that Davit has no use for select and add
+//! nothing.
 
 use std::path::PathBuf;
 
@@ -68,7 +69,7 @@ pub struct LogRequest {
     pub rotation: Rotation,
 }
 
-/// When a log file is put aside for a new one.
+/// When a log file is rotated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rotation {
     /// How many older files are kept. With none, the file is overwritten at the start and then only grows.
@@ -138,10 +139,10 @@ pub(crate) fn select(requests: &mut Vec<LogRequest>, output: LogOutput, selector
 }
 
 fn request_for(requests: &mut Vec<LogRequest>, output: LogOutput) -> &mut LogRequest {
-    let index = requests.iter().position(|request| request.output == output).unwrap_or_else(|| {
+    let index = requests.iter().position(|request| request.output == output).unwrap_or(requests.len());
+    if index == requests.len() {
         requests.push(LogRequest::new(output));
-        requests.len() - 1
-    });
+    }
     &mut requests[index]
 }
 
@@ -151,7 +152,9 @@ mod tests {
 
     fn configured(settings: &[&str]) -> Vec<LogRequest> {
         let mut requests = Vec::new();
-        settings.iter().for_each(|setting| configure(&mut requests, setting).unwrap());
+        for setting in settings {
+            configure(&mut requests, setting).unwrap();
+        }
         requests
     }
 

@@ -20,7 +20,7 @@ const OPTIONS: &[&str] = &[
 
 const OPTION_PREFIXES: &[&str] = &["-Xdock:", "-Xmaxf", "-Xminf", "-Xoss", "--illegal-access="];
 
-/// The flags among them that can be set while the VM runs.
+/// The flags without meaning here that can still be set while the VM runs.
 pub const MANAGEABLE: &[&str] = &[
     "G1PeriodicGCInterval",
     "G1PeriodicGCSystemLoadThreshold",
@@ -35,8 +35,8 @@ pub fn flags() -> impl Iterator<Item = OtherFlag> {
         let (type_name, releases) =
             head.split_once('@').map_or((head, None), |(name, releases)| (name, Some(releases)));
         words.split_whitespace().map(move |word| match word.split_once('=') {
-            Some((name, default)) => OtherFlag { name, product: Some((type_name, default)), releases, excuse: None },
-            None => OtherFlag { name: word, product: None, releases, excuse: None },
+            Some((name, default)) => OtherFlag { name, product: Some((type_name, default)), releases, reason: None },
+            None => OtherFlag { name: word, product: None, releases, reason: None },
         })
     })
 }

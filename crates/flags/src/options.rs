@@ -88,7 +88,7 @@ pub struct Options {
     pub arguments: Vec<OsString>,
     pub(crate) given: Given,
     /// Warnings about options that are not flags.
-    pub(crate) remarks: Vec<String>,
+    pub(crate) other_warnings: Vec<String>,
 }
 
 impl Options {
@@ -123,7 +123,7 @@ impl Options {
         if self.flags.management_server {
             self.add_modules("jdk.management.agent");
         }
-        // With `-Xloggc`, these flags speak of its file.
+        // With `-Xloggc`, PrintGC and PrintGCDetails apply to that file, and add nothing to standard output.
         let has_file = self.logs.iter().any(|log| log.output != LogOutput::Stdout && log.topics.contains(&Topic::Gc));
         if (self.flags.print_gc || self.flags.print_gc_details) && !has_file {
             log::select(&mut self.logs, LogOutput::Stdout, "gc");
@@ -156,12 +156,13 @@ impl Options {
             let matching = self.assertion_rules.iter().rfind(|rule| rule.is_package == is_package && rule.name == name);
             matching.map(|rule| rule.enabled)
         };
+        if let Some(enabled) = rule(class_name, false) {
+            return enabled;
+        }
         let mut packages = class_name.rmatch_indices('.').map(|(end, _)| &class_name[..end]);
-        rule(class_name, false)
-            .or_else(
-                || if class_name.contains('.') { packages.find_map(|name| rule(name, true)) } else { rule("", true) },
-            )
-            .unwrap_or(if is_system_class { self.system_assertions } else { self.user_assertions })
+        let by_package =
+            if class_name.contains('.') { packages.find_map(|name| rule(name, true)) } else { rule("", true) };
+        by_package.unwrap_or(if is_system_class { self.system_assertions } else { self.user_assertions })
     }
 
     fn apply(&mut self, argument: &OsStr) -> Result<(), OptionError> {
@@ -170,7 +171,7 @@ impl Options {
         if let Some(property) = after("-D") {
             let (name, value) = split_at_equals(property);
             match MODULE_OPTIONS.iter().find(|(_, own)| name.as_bytes().starts_with(own.as_bytes())) {
-                Some((option, _)) => self.remarks.push(format!("-D{} is ignored; use {option}", name.display())),
+                Some((option, _)) => self.other_warnings.push(format!("-D{} is ignored; use {option}", name.display())),
                 None => self.set_property(name, value.unwrap_or_default()),
             }
         } else if let Some(paths) = after("-Xbootclasspath/a:") {
@@ -203,7 +204,10 @@ impl Options {
             return self.apply_hotspot_flag(option, setting);
         }
         if let Some((_, settings)) = SHORTHANDS.iter().find(|(name, _)| *name == option) {
-            return settings.iter().try_for_each(|(name, value)| self.set_hotspot_flag(option, name, value));
+            for (name, value) in *settings {
+                self.set_hotspot_flag(option, name, value)?;
+            }
+            return Ok(());
         }
         if let Some((prefix, name)) = SIZE_SHORTHANDS.iter().find(|(prefix, _)| option.starts_with(prefix)) {
             return self.set_hotspot_flag(option, name, &option[prefix.len()..]);
@@ -279,7 +283,7 @@ impl Options {
 
     fn set_stack_size(&mut self, option: &str, size: &str) -> Result<(), OptionError> {
         let mut bytes = 0_usize;
-        if bytes.assign(size).is_none() || bytes != 0 && !(MIN_STACK_SIZE..=1 << 30).contains(&bytes) {
+        if !bytes.assign(size) || bytes != 0 && !(MIN_STACK_SIZE..=1 << 30).contains(&bytes) {
             let expected = format!("a size from {}k to 1g", MIN_STACK_SIZE >> 10);
             return Err(OptionError::BadValue { option: option.to_owned(), name: "-Xss", expected });
         }

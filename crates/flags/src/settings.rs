@@ -76,9 +76,9 @@ impl Options {
         settings
     }
 
-    fn setting_of(&self, OtherFlag { name, product, excuse, .. }: OtherFlag) -> Option<Setting> {
+    fn setting_of(&self, OtherFlag { name, product, reason, .. }: OtherFlag) -> Option<Setting> {
         let default = product.map(|(_, default)| default);
-        let given = self.given.get(name).filter(|(value, _)| excuse.is_none() || default == Some(value));
+        let given = self.given.get(name).filter(|(value, _)| reason.is_none() || default == Some(value));
         let (value, origin) = given.or_else(|| Some((default?.to_owned(), Origin::Default)))?;
         let type_name = product.map_or(if value.parse::<bool>().is_ok() { "bool" } else { "ccstr" }, |it| it.0);
         Some(Setting { name, type_name, value, origin, is_manageable: meaningless::MANAGEABLE.contains(&name) })
@@ -90,7 +90,9 @@ impl Options {
         if let Some(Flag { name, setter: Setter::Manageable(set), .. }) = Flag::find(Spelling::HotSpot, name) {
             set(&self.flags, text).map_err(bad_value)?;
             self.given.record(name, text.to_owned(), Origin::Management);
-        } else if let Some(flag) = OtherFlag::find(name).filter(|_| meaningless::MANAGEABLE.contains(&name)) {
+        } else if let Some(flag) = OtherFlag::find(name)
+            && meaningless::MANAGEABLE.contains(&name)
+        {
             self.given.record(flag.name, flag.parse(text).map_err(bad_value)?, Origin::Management);
         } else {
             return Err(format!("{name} cannot be changed while the VM runs"));
@@ -101,10 +103,10 @@ impl Options {
     /// A sentence on each option that asks for something and does not get it.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let unprovided = UNPROVIDED.iter().filter_map(|row| {
-            let (name, (_, default), excuse) = (row.0.name, row.0.product?, row.0.excuse?);
+            let (name, (_, default), reason) = (row.0.name, row.0.product?, row.0.reason?);
             let (value, _) = self.given.get(name)?;
-            (value != default).then(|| format!("{name} has no effect, since Davit {excuse}"))
+            (value != default).then(|| format!("{name} has no effect, since Davit {reason}"))
         });
-        unprovided.chain(self.remarks.iter().cloned())
+        unprovided.chain(self.other_warnings.iter().cloned())
     }
 }

@@ -53,18 +53,18 @@ impl Options {
         }
         // The rest is for code, metadata, stacks and the collector's tables.
         let room = limits.reservable / 8 * 5;
-        (flags.max_heap_size > room).then(|| {
-            flags.max_heap_size = room;
-            flags.initial_heap_size = flags.initial_heap_size.min(room);
-            format!("the largest heap is lowered to {} MB, to fit within ulimit -v and -d", room / MEGABYTE)
-        })
+        if flags.max_heap_size <= room {
+            return None;
+        }
+        flags.max_heap_size = room;
+        flags.initial_heap_size = flags.initial_heap_size.min(room);
+        Some(format!("the largest heap is lowered to {} MB, to fit within ulimit -v and -d", room / MEGABYTE))
     }
 
     /// Turns the older flags for the heap's share of memory into percentages, unless those are given too.
     fn follow_fractions(&mut self) {
-        let percentage = |fraction_name, fraction: u32, name, own| match self.is_given(fraction_name) {
-            true if !self.is_given(name) => 100.0 / f64::from(fraction),
-            _ => own,
+        let percentage = |fraction_name, fraction: u32, name, own| {
+            if self.is_given(fraction_name) && !self.is_given(name) { 100.0 / f64::from(fraction) } else { own }
         };
         let flags = &self.flags;
         let largest = if flags.aggressive_heap { flags.max_ram_percentage.max(50.0) } else { flags.max_ram_percentage };

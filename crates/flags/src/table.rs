@@ -23,7 +23,7 @@ fixed {
     HotSpot "MaxRAM" max_ram: usize = 0;
     /// The default largest heap, as a percentage of memory.
     HotSpot "MaxRAMPercentage" max_ram_percentage: f64 = 25.0, 0.0..=100.0;
-    /// The same, on a machine with very little memory.
+    /// The default largest heap on a machine with very little memory, as a percentage of it.
     HotSpot "MinRAMPercentage" min_ram_percentage: f64 = 50.0, 0.0..=100.0;
     /// The default initial heap, as a percentage of memory.
     HotSpot "InitialRAMPercentage" initial_ram_percentage: f64 = 0.0, 0.0..=100.0;

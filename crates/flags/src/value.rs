@@ -8,8 +8,9 @@ pub trait Value {
     /// What a valid value looks like, for error messages.
     const EXPECTED: &str;
 
-    /// Takes a value from the command line; `None` if it is not one.
-    fn assign(&mut self, text: &str) -> Option<()>;
+    /// Takes a value from the command line, and returns whether the text is a valid one.
+    #[must_use]
+    fn assign(&mut self, text: &str) -> bool;
 
     fn text(&self) -> String;
 }
@@ -31,9 +32,11 @@ macro_rules! scalar_values {
             const TYPE_NAME: &str = $name;
             const EXPECTED: &str = $expected;
 
-            fn assign(&mut self, text: &str) -> Option<()> {
+            fn assign(&mut self, text: &str) -> bool {
                 let parse: fn(&str) -> Option<Self> = $parse;
-                parse(text).map(|value| *self = value)
+                let Some(value) = parse(text) else { return false };
+                *self = value;
+                true
             }
 
             fn text(&self) -> String {
@@ -56,9 +59,11 @@ impl Value for Vec<String> {
     const TYPE_NAME: &str = "ccstrlist";
     const EXPECTED: &str = "some text";
 
-    fn assign(&mut self, text: &str) -> Option<()> {
-        self.extend((!text.is_empty()).then(|| text.to_owned()));
-        Some(())
+    fn assign(&mut self, text: &str) -> bool {
+        if !text.is_empty() {
+            self.push(text.to_owned());
+        }
+        true
     }
 
     fn text(&self) -> String {
@@ -70,9 +75,9 @@ impl Value for Option<PathBuf> {
     const TYPE_NAME: &str = "ccstr";
     const EXPECTED: &str = "a path";
 
-    fn assign(&mut self, text: &str) -> Option<()> {
-        *self = (!text.is_empty()).then(|| text.into());
-        Some(())
+    fn assign(&mut self, text: &str) -> bool {
+        *self = if text.is_empty() { None } else { Some(text.into()) };
+        true
     }
 
     fn text(&self) -> String {
@@ -97,18 +102,24 @@ impl Value for Stress {
     const TYPE_NAME: &str = "ccstrlist";
     const EXPECTED: &str = "gc, deopt or gc,deopt";
 
-    fn assign(&mut self, text: &str) -> Option<()> {
+    fn assign(&mut self, text: &str) -> bool {
         for mode in text.split(',') {
             match mode {
                 "gc" => self.gc = true,
                 "deopt" => self.deopt = true,
-                _ => return None,
+                _ => return false,
             }
         }
-        Some(())
+        true
     }
 
     fn text(&self) -> String {
-        [self.gc.then_some("gc"), self.deopt.then_some("deopt")].into_iter().flatten().collect::<Vec<_>>().join(",")
+        let modes = match (self.gc, self.deopt) {
+            (true, true) => "gc,deopt",
+            (true, false) => "gc",
+            (false, true) => "deopt",
+            (false, false) => "",
+        };
+        modes.to_owned()
     }
 }

@@ -56,7 +56,7 @@ pub enum Stub {
     Reenter,
     /// Takes a [`Helper`] and its arguments.
     Runtime,
-    /// The same, but it keeps every register and leaves the result in the thread block.
+    /// Takes a [`Helper`] and its arguments, keeps every register, and leaves the result in the thread block.
     PreservingRuntime,
 }
 
@@ -66,11 +66,11 @@ pub enum Routine {
     FloatRemainder,
     DoubleRemainder,
     MemberTarget,
-    /// target, source, bytes
+    /// Takes a target, a source and a count of bytes, and copies them. The ranges may overlap.
     MoveBytes,
-    /// As `MoveBytes`, and it tears no element.
+    /// Takes a target, a source and a count of bytes, and copies them without tearing an element.
     MoveElements,
-    /// As `MoveElements`, and it marks the target's cards.
+    /// Takes a target, a source and a count of bytes, copies the references there, and marks the target's cards.
     MoveReferences,
 }
 
@@ -79,7 +79,7 @@ pub enum Routine {
 #[repr(u64)]
 pub enum Helper {
     Poll,
-    /// The loop has reached its limit of turns, or the thread has been asked to stop.
+    /// The loop has reached its limit of iterations, or the thread has been asked to stop.
     CountedPoll,
     /// class
     New,
@@ -93,13 +93,13 @@ pub enum Helper {
     Unlock,
     /// class, supposed supertype
     IsSubtype,
-    /// The two operands of the site's fault.
+    /// The two operands of the fault that the call's descriptor names.
     Raise,
     Unwind,
     Deoptimize,
 }
 
-/// What a frame is doing when it is found at a site.
+/// What a frame is doing when it is found at a [`PcDescriptor`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PcKind {
     /// The method has not begun, and is being called anew through the runtime.
@@ -110,7 +110,7 @@ pub enum PcKind {
     },
     /// The runtime is making an object.
     Allocation,
-    /// A check has failed. The site of a null check may be a trapping instruction.
+    /// A check has failed. A null check may be a trapping instruction rather than a call.
     Fault {
         fault: Fault,
         checked: bool,
@@ -154,7 +154,7 @@ pub enum Source {
 #[derive(Default)]
 pub struct FrameTables {
     /// Sorted by offset.
-    pub sites: Vec<PcDescriptor>,
+    pub descriptors: Vec<PcDescriptor>,
     /// Where slot zero is, from the frame pointer. Slots are words.
     pub slots_offset: i32,
     pub reference_slots: Vec<u16>,
@@ -166,11 +166,14 @@ pub struct FrameTables {
 
 impl FrameTables {
     pub fn descriptor_at(&self, offset: u32) -> Option<&PcDescriptor> {
-        self.sites.binary_search_by_key(&offset, |site| site.offset).ok().map(|index| &self.sites[index])
+        self.descriptors
+            .binary_search_by_key(&offset, |descriptor| descriptor.offset)
+            .ok()
+            .map(|index| &self.descriptors[index])
     }
 
-    pub fn references_at(&self, site: &PcDescriptor) -> &[u16] {
-        &self.reference_slots[site.references.start as usize..site.references.end as usize]
+    pub fn references_at(&self, descriptor: &PcDescriptor) -> &[u16] {
+        &self.reference_slots[descriptor.references.start as usize..descriptor.references.end as usize]
     }
 
     pub fn entries_of(&self, state: &StateRecord) -> &[(Place, Source)] {

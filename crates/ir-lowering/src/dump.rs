@@ -9,8 +9,8 @@ use cranelift_codegen::write::{FuncWriter, PlainWriter, decorate_function};
 use cranelift_entity::SecondaryMap;
 use davit_ir::{Environment, Graph, Listing, Position};
 
-use crate::code::Listings;
-use crate::lower::Lowered;
+use crate::code::{Listings, Symbol};
+use crate::lower::{Lowered, SourceLocation};
 
 struct Annotator<'a> {
     lowered: &'a Lowered,
@@ -20,33 +20,77 @@ struct Annotator<'a> {
 }
 
 pub fn annotated(function: &Function, lowered: &Lowered, graph: &Graph, env: &dyn Environment) -> String {
-    let mut text = String::new();
-    for (index, symbol) in lowered.symbols.iter().enumerate() {
-        text += &match *symbol {
-            crate::code::Symbol::Method(method) => format!("; u0:{index} is {}\n", comment(&env.method_name(method))),
-            symbol => format!("; u0:{index} is {symbol:?}\n"),
-        };
-    }
+    let mut text = legend(lowered, env);
     decorate_function(&mut Annotator { lowered, graph, env, last: None }, &mut text, function).expect("strings grow");
     text
 }
 
-/// The function's lines, without the source location that starts each instruction's.
-pub fn listing(function: &Function, lowered: &Lowered) -> Listing {
-    let line = |line: &str| match line.strip_prefix('@').and_then(|line| line.split_once(' ')) {
-        Some((mark, instruction)) => {
-            let mark = usize::from_str_radix(mark, 16).ok().and_then(|mark| lowered.marks.get(mark));
-            (format!("    {}", instruction.trim_start()), mark.map(|mark| mark.position))
+/// A comment line for each external name, which says what it stands for.
+fn legend(lowered: &Lowered, env: &dyn Environment) -> String {
+    let mut text = String::new();
+    for (index, symbol) in lowered.symbols.iter().enumerate() {
+        text += &match *symbol {
+            Symbol::Method(method) => format!("; u0:{index} is {}\n", comment(&env.method_name(method))),
+            symbol => format!("; u0:{index} is {symbol:?}\n"),
+        };
+    }
+    text
+}
+
+/// Each line of the function, without the source location that starts an instruction's, and what that stands for.
+fn lines<'a>(function: &Function, lowered: &'a Lowered) -> Vec<(String, Option<&'a SourceLocation>)> {
+    let mut lines = Vec::new();
+    for line in function.display().to_string().lines() {
+        match line.strip_prefix('@').and_then(|line| line.split_once(' ')) {
+            Some((index, instruction)) => {
+                let location =
+                    usize::from_str_radix(index, 16).ok().and_then(|index| lowered.source_locations.get(index));
+                lines.push((format!("    {}", instruction.trim_start()), location));
+            }
+            None => lines.push((line.trim_start().to_owned(), None)),
         }
-        None => (line.trim_start().to_owned(), None),
-    };
-    function.display().to_string().lines().map(line).collect()
+    }
+    lines
+}
+
+/// The function, with comments on what Cranelift IR cannot say: PC descriptors, and the fences that will be weakened.
+pub fn with_descriptors(function: &Function, lowered: &Lowered, env: &dyn Environment) -> String {
+    let mut text = legend(lowered, env);
+    let mut last_descriptor = None;
+    for (line, location) in lines(function, lowered) {
+        text += line.trim_end();
+        if let Some(SourceLocation { replacement: Some(fence), .. }) = location {
+            text += &format!("  ; {}", fence.mnemonic());
+        }
+        if let Some(&SourceLocation { descriptor: Some(index), .. }) = location
+            && last_descriptor != Some(index)
+        {
+            last_descriptor = Some(index);
+            let descriptor = &lowered.descriptors[index as usize];
+            text += &format!(
+                "  ; {:?}, references in slots {:?}",
+                descriptor.kind,
+                lowered.frames.references_at(descriptor)
+            );
+            if let Some(state) = &descriptor.state {
+                text += &format!(", state of {} values", state.entries.len());
+            }
+        }
+        text.push('\n');
+    }
+    text
+}
+
+/// The function's lines, each with the bytecode that it stems from.
+pub fn listing(function: &Function, lowered: &Lowered) -> Listing {
+    lines(function, lowered).into_iter().map(|(line, location)| (line, location.map(|it| it.position))).collect()
 }
 
 pub fn listings(before: Listing, function: &Function, compiled: &CompiledCode, lowered: &Lowered) -> Listings {
     let ranges = compiled.buffer.get_srclocs_sorted().iter();
-    let origins = ranges
-        .filter_map(|range| Some((range.start..range.end, lowered.marks.get(range.loc.bits() as usize)?.position)));
+    let origins = ranges.filter_map(|range| {
+        Some((range.start..range.end, lowered.source_locations.get(range.loc.bits() as usize)?.position))
+    });
     Listings { lowered: before, cleaned: listing(function, lowered), origins: origins.collect() }
 }
 
@@ -69,12 +113,16 @@ impl FuncWriter for Annotator<'_> {
         inst: Inst,
         indent: usize,
     ) -> Result {
-        let position = self.lowered.marks[function.srcloc(inst).bits() as usize].position;
+        let position = self.lowered.source_locations[function.srcloc(inst).bits() as usize].position;
         if self.last.replace(position) != Some(position) {
             let at = self.graph[position];
             write!(out, "{:indent$}; bci {}", "", at.bci)?;
-            self.env.source_line(at.method, at.bci).map_or(Ok(()), |line| write!(out, ", line {line}"))?;
-            at.caller.map_or(Ok(()), |_| write!(out, " in {}", comment(&self.env.method_name(at.method))))?;
+            if let Some(line) = self.env.source_line(at.method, at.bci) {
+                write!(out, ", line {line}")?;
+            }
+            if at.caller.is_some() {
+                write!(out, " in {}", comment(&self.env.method_name(at.method)))?;
+            }
             writeln!(out)?;
         }
         PlainWriter.write_instruction(out, function, aliases, inst, indent)

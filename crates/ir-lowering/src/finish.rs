@@ -9,19 +9,19 @@ use davit_ir::{Graph, Position};
 use rustc_hash::FxHashSet;
 
 use crate::code::{MachineCode, Symbol};
-use crate::lower::{Lowered, Mark, NULL_TRAP, PREFETCH_TRAP};
-use crate::placement::{CACHE_LINE, Stretch, best_offset};
-use crate::target::FULL_FENCE;
-use crate::{Error, MAX_FRAME_BYTES, Target};
+use crate::lower::{Lowered, NULL_TRAP, PREFETCH_TRAP, SourceLocation};
+use crate::placement::{CACHE_LINE, CodeRange, best_offset};
+use crate::target_info::FULL_FENCE;
+use crate::{Error, MAX_FRAME_BYTES, TargetInfo};
 
 pub fn finish(
     compiled: &CompiledCode,
     lowered: Lowered,
     graph: &Graph,
-    target: &Target,
+    target: TargetInfo,
     clif: Option<String>,
 ) -> Result<MachineCode, Error> {
-    let Lowered { marks, sites, symbols, slots, mut frames } = lowered;
+    let Lowered { source_locations, descriptors, symbols, slots, mut frames } = lowered;
     let buffer = &compiled.buffer;
     let layout = buffer.frame_layout().expect("a compiled function has a frame");
     // Frame states name removed objects and constants by 16-bit indices.
@@ -32,22 +32,26 @@ pub fn finish(
     frames.slots_offset = layout.stackslots[slots].offset as i32 - layout.frame_to_fp_offset as i32;
 
     let locations = buffer.get_srclocs_sorted();
-    let mark_at = |offset: u32| locations[locations.partition_point(|range| range.end <= offset)].loc.bits() as usize;
-    let calls = buffer.call_sites().filter_map(|call| Some((call.ret_addr, marks[mark_at(call.ret_addr - 1)].site?)));
-    // A trapping load may have been folded into a later instruction, whose mark it then has.
+    let location_at =
+        |offset: u32| locations[locations.partition_point(|range| range.end <= offset)].loc.bits() as usize;
+    let calls = buffer
+        .call_sites()
+        .filter_map(|call| Some((call.ret_addr, source_locations[location_at(call.ret_addr - 1)].descriptor?)));
+    // A trapping load may have been folded into a later instruction, whose source location it then has.
     let traps = buffer.traps().iter().filter(|trap| trap.code == NULL_TRAP).map(|trap| {
-        let site = marks[..=mark_at(trap.offset)].iter().rev().find_map(|mark| mark.site);
-        (trap.offset + 1, site.expect("a null trap has a site"))
+        let descriptor =
+            source_locations[..=location_at(trap.offset)].iter().rev().find_map(|location| location.descriptor);
+        (trap.offset + 1, descriptor.expect("a null trap has a descriptor"))
     });
     let mut kept = SecondaryMap::new();
-    for (offset, site) in calls.chain(traps) {
-        let site = &sites[site as usize];
-        let position = keep_position(site.position, graph, &mut kept, &mut frames.positions);
-        frames.sites.push(crate::code::PcDescriptor { offset, position, ..site.clone() });
+    for (offset, descriptor) in calls.chain(traps) {
+        let descriptor = &descriptors[descriptor as usize];
+        let position = keep_position(descriptor.position, graph, &mut kept, &mut frames.positions);
+        frames.descriptors.push(crate::code::PcDescriptor { offset, position, ..descriptor.clone() });
     }
-    frames.sites.sort_unstable_by_key(|site| site.offset);
+    frames.descriptors.sort_unstable_by_key(|descriptor| descriptor.offset);
     frames.virtuals.clone_from(&graph.virtuals);
-    frames.sites.shrink_to_fit();
+    frames.descriptors.shrink_to_fit();
     frames.entries.shrink_to_fit();
     frames.reference_slots.shrink_to_fit();
 
@@ -66,37 +70,49 @@ pub fn finish(
         target.turn_into_prefetch(&mut bytes[load.offset as usize..]);
     }
     for range in locations {
-        if let Some(instruction) = marks.get(range.loc.bits() as usize).and_then(|mark| mark.replacement) {
-            // Moves and jumps next to the fence may share its mark.
+        if let Some(fence) = source_locations.get(range.loc.bits() as usize).and_then(|location| location.replacement) {
+            // Moves and jumps next to the fence may share its source location.
             let words = bytes[range.start as usize..range.end as usize].as_chunks_mut().0;
-            words.iter_mut().filter(|word| **word == FULL_FENCE).for_each(|word| *word = instruction);
+            for word in words {
+                if *word == FULL_FENCE {
+                    *word = fence.encoding();
+                }
+            }
         }
     }
-    let line_offset = best_offset(&busy_stretches(locations, &marks, graph), buffer.alignment.max(4));
+    let line_offset = best_offset(&hot_ranges(locations, &source_locations, graph), buffer.alignment.max(4));
     let relocations = relocations.collect::<Result<_, _>>()?;
     Ok(MachineCode { bytes, line_offset, relocations, frames, clif, listings: None })
 }
 
-/// The start of the method, and the first stretch of each inner loop. Any later ones are its cold paths.
-fn busy_stretches(locations: &[MachSrcLoc<Final>], marks: &[Mark], graph: &Graph) -> Vec<Stretch> {
-    let header_of = |range: &MachSrcLoc<Final>| marks.get(range.loc.bits() as usize)?.inner_loop;
+/// The start of the method, and the first range of each inner loop. A loop's later ranges are its cold paths.
+fn hot_ranges(locations: &[MachSrcLoc<Final>], source_locations: &[SourceLocation], graph: &Graph) -> Vec<CodeRange> {
+    let header_of = |range: &MachSrcLoc<Final>| source_locations.get(range.loc.bits() as usize)?.inner_loop;
     let mut seen = FxHashSet::default();
-    let loops = locations.chunk_by(|a, b| header_of(a) == header_of(b)).filter_map(|run| {
-        let header = header_of(&run[0]).filter(|&header| seen.insert(header))?;
-        Some(Stretch { bytes: run[0].start..run[run.len() - 1].end, frequency: graph[header].frequency })
-    });
-    loops.chain([Stretch { bytes: 0..CACHE_LINE / 2, frequency: 1.0 }]).collect()
+    let mut ranges = Vec::new();
+    for run in locations.chunk_by(|a, b| header_of(a) == header_of(b)) {
+        if let Some(header) = header_of(&run[0])
+            && seen.insert(header)
+        {
+            ranges.push(CodeRange { bytes: run[0].start..run[run.len() - 1].end, frequency: graph[header].frequency });
+        }
+    }
+    ranges.push(CodeRange { bytes: 0..CACHE_LINE / 2, frequency: 1.0 });
+    ranges
 }
 
-/// Copies a position and its callers, so that the code keeps only those that its sites need.
+/// Copies a position and its callers, so that the code keeps only those that its PC descriptors need.
 fn keep_position(
     position: Position,
     graph: &Graph,
     kept: &mut SecondaryMap<Position, Option<Position>>,
     positions: &mut PrimaryMap<Position, PositionData>,
 ) -> Position {
-    kept[position].unwrap_or_else(|| {
-        let caller = graph[position].caller.map(|caller| keep_position(caller, graph, kept, positions));
-        *kept[position].insert(positions.push(PositionData { caller, ..graph[position] }))
-    })
+    if let Some(copy) = kept[position] {
+        return copy;
+    }
+    let caller = graph[position].caller.map(|caller| keep_position(caller, graph, kept, positions));
+    let copy = positions.push(PositionData { caller, ..graph[position] });
+    kept[position] = Some(copy);
+    copy
 }

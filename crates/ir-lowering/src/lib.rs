@@ -1,8 +1,12 @@
 //! Lowers SSA to Cranelift IR, and has Cranelift turn that into machine code for a target.
 //!
-//! Cranelift selects instructions and allocates registers; its own optimizer is off. Nothing stays in a register across
-//! a call, and no reference across a safepoint: such values wait in frame slots that this crate assigns and describes.
-//! So the collector, the unwinder and deoptimization need no register maps.
+//! Cranelift selects instructions and allocates registers; its own optimizer is off.
+//!
+//! Invariants: the result holds no address. Nothing stays in a register across a call, and no reference across a
+//! safepoint: such values wait in frame slots that this crate assigns and describes. So the collector, the unwinder
+//! and deoptimization need no register maps.
+//!
+//! It may use `ir`, `layout` and Cranelift. Only [`Backend`] needs Cranelift's code generator for the target.
 
 #![forbid(unsafe_code)]
 
@@ -12,13 +16,16 @@ mod finish;
 mod lower;
 mod placement;
 mod target;
+mod target_info;
 
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::Function;
 use davit_ir::{Environment, Graph};
 
 pub use code::MachineCode;
 pub use target::Target;
+pub use target_info::TargetInfo;
 
 /// The most that a frame may take. The stack check runs after the frame is made, so the runtime leaves this much slack.
 pub const MAX_FRAME_BYTES: u32 = 16 * 1024;
@@ -41,6 +48,13 @@ pub enum Error {
     Cranelift(String),
 }
 
+/// The Cranelift IR of a graph for any target, as text, with what the frame tables say of each call and trap.
+pub fn lower_to_text(graph: &Graph, env: &dyn Environment, target: TargetInfo, options: Options) -> String {
+    let mut function = Function::new();
+    let lowered = lower::lower(graph, env, target, options, &mut function);
+    dump::with_descriptors(&function, &lowered, env)
+}
+
 /// One thread's compiler, which reuses its memory from method to method.
 pub struct Backend {
     target: Target,
@@ -54,13 +68,14 @@ impl Backend {
 
     pub fn compile(&mut self, graph: &Graph, env: &dyn Environment, options: Options) -> Result<MachineCode, Error> {
         self.context.clear();
-        let lowered = lower::lower(graph, env, &self.target, options, &mut self.context.func);
+        let lowered = lower::lower(graph, env, self.target.info(), options, &mut self.context.func);
         let clif = options.keeps_clif.then(|| dump::annotated(&self.context.func, &lowered, graph, env));
         let before = options.keeps_listings.then(|| dump::listing(&self.context.func, &lowered));
         let compiled = self.context.compile(self.target.isa(), &mut ControlPlane::default());
         compiled.map_err(|error| Error::Cranelift(format!("{:?}", error.inner)))?;
         let compiled = self.context.compiled_code().expect("it has just been compiled");
         let listings = before.map(|before| dump::listings(before, &self.context.func, compiled, &lowered));
-        finish::finish(compiled, lowered, graph, &self.target, clif).map(|code| MachineCode { listings, ..code })
+        let code = finish::finish(compiled, lowered, graph, self.target.info(), clif)?;
+        Ok(MachineCode { listings, ..code })
     }
 }

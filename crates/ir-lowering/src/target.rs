@@ -1,13 +1,10 @@
-//! What lowering needs to know about the machine.
+//! Cranelift's code generator for a machine, and its settings.
 
-use cranelift_codegen::ir::{Type, types};
-use cranelift_codegen::isa::{self, CallConv, OwnedTargetIsa, TargetIsa};
+use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
-use davit_ir::op::Fence;
 use target_lexicon::Architecture;
 
-/// `dmb ish`, as Cranelift emits for every fence on aarch64.
-pub(crate) const FULL_FENCE: [u8; 4] = 0xd503_3bbf_u32.to_le_bytes();
+use crate::TargetInfo;
 
 #[derive(Clone)]
 pub struct Target(OwnedTargetIsa);
@@ -38,7 +35,9 @@ impl Target {
             ("unwind_info", "false"),
             ("enable_verifier", verifies),
         ];
-        choices.into_iter().try_for_each(|(name, value)| flags.set(name, value)).map_err(|error| error.to_string())?;
+        for (name, value) in choices {
+            flags.set(name, value).map_err(|error| error.to_string())?;
+        }
         builder.finish(settings::Flags::new(flags)).map(Self).map_err(|error| error.to_string())
     }
 
@@ -46,46 +45,8 @@ impl Target {
         &*self.0
     }
 
-    /// The convention of calls between methods. Every argument is a word, so platforms do not differ in it.
-    pub(crate) fn java_convention(&self) -> CallConv {
-        CallConv::SystemV
-    }
-
-    /// The instruction for a fence that needs less than the full one, which is all that Cranelift can emit.
-    pub(crate) fn weaker_fence(&self, fence: Fence) -> Option<[u8; 4]> {
-        const DMB_ISHLD: u32 = 0xd503_39bf;
-        const DMB_ISHST: u32 = 0xd503_3abf;
-        match fence {
-            _ if !self.is_weakly_ordered() => None,
-            Fence::Acquire => Some(DMB_ISHLD.to_le_bytes()),
-            Fence::StoreStore => Some(DMB_ISHST.to_le_bytes()),
-            Fence::Release | Fence::Full => None,
-        }
-    }
-
-    /// The type whose load is encoded most like a prefetch.
-    pub(crate) fn prefetched_type(&self) -> Type {
-        if self.0.triple().architecture == Architecture::X86_64 { types::I8 } else { types::I64 }
-    }
-
-    /// Makes the load at the start of `code` a prefetch, into the second-level cache, of the same address.
-    pub(crate) fn turn_into_prefetch(&self, code: &mut [u8]) {
-        match (self.0.triple().architecture == Architecture::X86_64, code) {
-            // `movzx` becomes `prefetcht1`, which has its hint where the register was.
-            (true, [prefix @ 0x48..=0x4f, 0x0f, opcode @ 0xb6, operands, ..]) => {
-                (*prefix, *opcode, *operands) = (*prefix & !0b1100, 0x18, *operands & 0b1100_0111 | 2 << 3);
-            }
-            // `ldr` becomes `prfm pldl2keep`, likewise, whether it adds a register or a constant.
-            (false, [register, _, opcode @ 0x40..=0x7f, 0xf8 | 0xf9, ..]) => {
-                (*register, *opcode) = (*register & !0x1f | 2, *opcode ^ 0xc0);
-            }
-            (_, code) => panic!("{:02x?} is not the expected load", &code[..4]),
-        }
-    }
-
-    /// Whether plain loads and stores may be seen out of order, other than a load passing an earlier store.
-    pub(crate) fn is_weakly_ordered(&self) -> bool {
-        self.0.triple().architecture != Architecture::X86_64
+    pub(crate) fn info(&self) -> TargetInfo {
+        TargetInfo::of(self.isa())
     }
 }
 
@@ -101,7 +62,8 @@ mod tests {
     fn crowded_code(system: &str) -> (Vec<u8>, String) {
         let target = Target::generic(format!("{}-{system}", std::env::consts::ARCH).parse().unwrap()).unwrap();
         let word = AbiParam::new(types::I64);
-        let signature = Signature { params: vec![word; 40], returns: vec![word], call_conv: target.java_convention() };
+        let signature =
+            Signature { params: vec![word; 40], returns: vec![word], call_conv: target.info().java_convention() };
         let mut context = Context::new();
         context.set_disasm(true);
         context.func.signature = Signature { params: vec![], ..signature.clone() };
@@ -118,16 +80,12 @@ mod tests {
         (code.code_buffer().to_vec(), code.vcode.clone().unwrap())
     }
 
+    /// The golden files are made for the named targets, so those have to be what Cranelift says that the machines are.
     #[test]
-    #[cfg(target_arch = "aarch64")]
-    fn a_load_becomes_a_prefetch_in_each_addressing_mode() {
-        let prefetch = |load: u32| {
-            let mut code = load.to_le_bytes();
-            Target::host().unwrap().turn_into_prefetch(&mut code);
-            u32::from_le_bytes(code)
-        };
-        // `[x1, #32760]`, `[x1, x0]` and `[x1, #1]`.
-        assert_eq!([0xf97f_fc20, 0xf860_6820, 0xf840_1020].map(prefetch), [0xf9bf_fc22, 0xf8a0_6822, 0xf880_1022]);
+    fn the_named_target_agrees_with_cranelift() {
+        let target = Target::generic(format!("{}-unknown-linux-gnu", std::env::consts::ARCH).parse().unwrap()).unwrap();
+        let named = if cfg!(target_arch = "x86_64") { TargetInfo::X86_64_LINUX } else { TargetInfo::AARCH64_LINUX };
+        assert_eq!(target.info(), named);
     }
 
     /// So what the tests show of calls between methods on Linux holds on macOS too.

@@ -76,7 +76,7 @@ pub struct Cfg {
     /// The reachable blocks in reverse postorder.
     pub order: Vec<Block>,
     rank: SecondaryMap<Block, u32>,
-    /// In order, so a header's preheader comes first.
+    /// Each block's predecessors in reverse postorder, so a loop header's preheader comes first.
     pub predecessors: SecondaryMap<Block, SmallVec<[Block; 2]>>,
 }
 
@@ -104,7 +104,9 @@ impl Cfg {
         let mut predecessors = SecondaryMap::<_, SmallVec<_>>::with_capacity(graph.blocks.len());
         for (index, &block) in order.iter().enumerate() {
             rank[block] = index as u32;
-            graph[block].terminator.successors().iter().for_each(|&successor| predecessors[successor].push(block));
+            for &successor in graph[block].terminator.successors() {
+                predecessors[successor].push(block);
+            }
         }
         Self { order, rank, predecessors }
     }
@@ -127,7 +129,9 @@ impl Cfg {
 
     pub fn dominators(&self) -> Dominators {
         let mut dominators = Dominators::default();
-        self.order.iter().for_each(|&block| dominators.add(block, self.forward_predecessors(block)));
+        for &block in &self.order {
+            dominators.add(block, self.forward_predecessors(block));
+        }
         dominators
     }
 
@@ -145,7 +149,9 @@ impl Cfg {
                 }
             }
             blocks.sort_unstable_by_key(|&block| self.rank[block]);
-            parent.inspect(|&parent| loops.all[parent].is_innermost = false);
+            if let Some(parent) = parent {
+                loops.all[parent].is_innermost = false;
+            }
             let preheader = self.predecessors[header][0];
             loops.all.push(Loop { header, preheader, latches, blocks, parent, is_innermost: true });
         }

@@ -27,7 +27,8 @@ ids! {
     FieldId "field",
     /// An object on the heap. Different ids are different objects.
     ObjectId "object",
-    /// An instruction that the runtime dispatches or performs. Compiled code calls it as it would a method.
+    /// A call site: an instruction that the runtime dispatches or performs. Compiled code calls it as it would a
+    /// method.
     SiteId "site",
     /// A native routine that neither collects nor throws.
     LeafId "leaf",
@@ -64,9 +65,9 @@ pub struct MethodInfo {
     pub is_synchronized: bool,
     pub is_constructor: bool,
     pub is_caller_sensitive: bool,
-    /// Whether it only passes on a reflective call, so that it counts as nobody's caller.
+    /// Whether it only passes on a reflective call, so that `Reflection.getCallerClass` skips its frame.
     pub is_transparent: bool,
-    /// Whether stack walks read its locals, so that its frame has to be described as that of one with a handler is.
+    /// Whether stack walks read its locals, so that its calls always need a frame state.
     pub shows_locals: bool,
     pub inline_hint: InlineHint,
     /// The receiver, if any, comes first.
@@ -198,13 +199,13 @@ pub trait Environment {
     fn source_line(&self, method: MethodId, bci: u32) -> Option<u32>;
     /// The number of SSA nodes in the method's own optimized code, if it has any.
     fn optimized_size(&self, method: MethodId) -> Option<u32>;
-    /// Whether a guess of this kind at this instruction has failed too often to be made again.
+    /// Whether a speculation of this kind at this instruction has failed too often to be made again.
     fn keeps_failing(&self, method: MethodId, bci: u32, reason: Reason) -> bool;
     /// The class that a type profile's cell names, if it is still loaded.
     fn profiled_class(&self, cell: u32) -> Option<ClassId>;
     fn report_inlining(&self, depth: usize, bci: u32, callee: MethodId, verdict: Result<&'static str, &'static str>);
 
-    // Each of these gives `None` while the instruction's constant-pool entry is unresolved.
+    // The next four give `None` while the instruction's constant-pool entry is unresolved.
     fn class_at(&self, method: MethodId, index: u16) -> Option<ClassId>;
     fn constant_at(&self, method: MethodId, index: u16) -> Option<Constant>;
     fn field_at(&self, method: MethodId, bci: u32) -> Option<FieldInfo>;
@@ -212,7 +213,7 @@ pub trait Environment {
 
     /// The effect of an instruction that names a constant-pool entry, whether resolved or not.
     fn stack_effect(&self, method: MethodId, bci: u32) -> StackEffect;
-    /// A site that performs the instruction, and records receivers in the profile if asked to.
+    /// A call site that performs the instruction, and records receivers in the profile if asked to.
     fn site(&self, method: MethodId, bci: u32, profiles: bool) -> SiteId;
 
     fn class(&self, class: ClassId) -> ClassInfo;

@@ -37,7 +37,7 @@ pub struct Known {
     pub class: Option<ClassId>,
     pub exact: bool,
     pub non_null: bool,
-    /// For a loop's counter.
+    /// Set on the counter of a loop that never takes it below zero.
     pub non_negative: bool,
 }
 
@@ -53,7 +53,7 @@ impl Known {
     }
 
     pub fn exact_class(self) -> Option<ClassId> {
-        self.class.filter(|_| self.exact)
+        if self.exact { self.class } else { None }
     }
 }
 
@@ -150,7 +150,7 @@ impl Terminator {
         }
     }
 
-    /// The arguments of what has to be a jump, since it leads to a block with parameters.
+    /// The arguments of a jump. Panics for any other terminator, since only jumps lead to blocks with parameters.
     pub fn jump_args(&mut self) -> &mut Args {
         let Self::Jump(_, args) = self else { panic!("only jumps lead to merges") };
         args
@@ -221,7 +221,9 @@ impl Graph {
     /// Takes a parameter from its block, and its argument from each of these predecessors.
     pub fn remove_param(&mut self, block: Block, index: usize, predecessors: &[Block]) {
         self[block].params.remove(index);
-        predecessors.iter().for_each(|&from| _ = self[from].terminator.jump_args().remove(index));
+        for &from in predecessors {
+            self[from].terminator.jump_args().remove(index);
+        }
     }
 
     pub fn constant(&mut self, constant: Constant) -> Value {
@@ -285,14 +287,18 @@ impl Graph {
             self[value].args[index] = map(self, self[value].args[index]);
         }
         if let Some(mut state) = self[value].state.take() {
-            state.entries.iter_mut().for_each(|entry| entry.1 = map(self, entry.1));
+            for entry in &mut state.entries {
+                entry.1 = map(self, entry.1);
+            }
             self[value].state = Some(state);
         }
     }
 
     pub fn resolve_terminator(&mut self, block: Block) {
         let mut terminator = std::mem::take(&mut self[block].terminator);
-        terminator.uses_mut().iter_mut().for_each(|value| *value = self.resolve(*value));
+        for value in terminator.uses_mut() {
+            *value = self.resolve(*value);
+        }
         self[block].terminator = terminator;
     }
 
@@ -301,13 +307,15 @@ impl Graph {
         for block in self.blocks.keys() {
             let mut nodes = std::mem::take(&mut self[block].nodes);
             nodes.retain(|&value| self[value].op != Op::Alias);
-            nodes.iter().for_each(|&value| self.map_uses(value, Self::resolve));
+            for &value in &nodes {
+                self.map_uses(value, Self::resolve);
+            }
             self[block].nodes = nodes;
             self.resolve_terminator(block);
         }
     }
 
-    /// The number of nodes that stand in blocks.
+    /// The number of nodes that belong to blocks.
     pub fn size(&self) -> usize {
         self.blocks.values().map(|block| block.nodes.len() + 1).sum()
     }

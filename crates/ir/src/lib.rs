@@ -1,7 +1,12 @@
 //! Java-level SSA: built from verified bytecode, and optimized by passes.
 //!
 //! Both compiled tiers start with [`build`], which inlines and folds as it goes. The optimizing tier then runs
-//! [`passes`]. All that this crate knows of classes and profiles comes through an [`Environment`].
+//! [`passes`].
+//!
+//! Invariants: a graph holds no address, and passes [`validate`](validate::validate) after the builder and after each
+//! pass. Compiling loads no class and runs no Java code.
+//!
+//! It may use `classfile` and `layout`. All that it knows of the running program comes through an [`Environment`].
 
 #![forbid(unsafe_code)]
 

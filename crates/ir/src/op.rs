@@ -77,7 +77,7 @@ pub enum Constant {
     Class(ClassId),
     /// The address of a Method, as a `Long`.
     Method(MethodId),
-    /// The address of a site, as a `Long`.
+    /// The address of a call site, as a `Long`.
     Site(SiteId),
 }
 
@@ -257,7 +257,7 @@ pub enum Reason {
     Unresolved,
     /// A branch had never gone this way.
     Unreached,
-    /// A receiver had never been of this class.
+    /// The receiver is of a class that the profile had not seen.
     ReceiverClass,
     /// An exception had never been thrown here.
     Exception,
@@ -265,7 +265,7 @@ pub enum Reason {
     HoistedCheck,
     /// A check of the first or last value that a loop would check.
     HoistedRange,
-    /// An array had been taken to be of its declared class.
+    /// An array is not of exactly its declared class.
     ArrayClass,
     /// An intrinsic met a case that it leaves to the method itself.
     Intrinsic,
@@ -332,9 +332,9 @@ pub enum Atomic {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
-    /// Stands in no block; it is made anew wherever it is used.
+    /// Belongs to no block, and is rematerialized wherever it is used.
     Constant(Constant),
-    /// An object that escape analysis has removed. It stands in no block, and only frame states name it.
+    /// An object that escape analysis has removed. It belongs to no block, and only frame states name it.
     Virtual(u32),
     /// A parameter of a block.
     Parameter,
@@ -361,7 +361,7 @@ pub enum Op {
     Mirror,
     /// [class]: the Method at an index of its vtable.
     VirtualTarget(u32),
-    /// [class]: the Method that the selector cache has for it, or else the site.
+    /// [class]: the Method that the selector cache has for it, or else the call site.
     InterfaceTarget(SiteId),
     /// [member name, receiver, fallback]: the Method that the member selects, or the fallback on an error.
     MemberTarget,
@@ -397,14 +397,14 @@ pub enum Op {
 
     /// [test's two]: goes on only if the test holds.
     Guard(Test, Failure),
-    /// Stops here if another thread asks. With `counts`, also counts a turn of the loop.
+    /// Stops here if another thread asks. With `counts`, also counts an iteration of the loop.
     Poll {
         counts: bool,
     },
     /// Adds one to a cell of a method's profile.
     Count(MethodId, u32),
 
-    /// [Method or site, arguments...]. If `checked`, an exception returns here too, and is left pending.
+    /// [Method or call site, arguments...]. If `checked`, an exception returns here too, and is left pending.
     Call {
         result: Option<Element>,
         checked: bool,
@@ -452,11 +452,12 @@ impl Op {
             )
     }
 
+    /// Whether the node belongs to no block, and so is available everywhere.
     pub fn is_floating(self) -> bool {
         matches!(self, Self::Constant(_) | Self::Virtual(_))
     }
 
-    /// Whether it calls out on its usual path, so that no value stays in a register.
+    /// Whether it makes a call on its fast path, so that no value stays in a register.
     pub fn is_call(self) -> bool {
         matches!(self, Self::Call { .. } | Self::Raise(_))
     }

@@ -14,7 +14,7 @@ fn name_of(protection: Protection) -> Option<String> {
     match protection {
         Protection::Operands => None,
         Protection::Guard(guard) => Some(guard.to_string()),
-        Protection::Branch(way) => Some(way.to_string()),
+        Protection::Branch(arm) => Some(arm.to_string()),
         Protection::Place => Some("all".into()),
     }
 }
@@ -97,6 +97,9 @@ impl Graph {
 
 impl Display for Graph {
     fn fmt(&self, out: &mut Formatter) -> Result {
-        self.listing().iter().try_for_each(|(line, _)| writeln!(out, "{line}"))
+        for (line, _) in self.listing() {
+            writeln!(out, "{line}")?;
+        }
+        Ok(())
     }
 }

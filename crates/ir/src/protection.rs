@@ -38,7 +38,7 @@ pub enum Protection {
     /// It follows from how the operands are made, and so holds wherever they exist.
     Operands,
     Guard(Value),
-    /// The branch that leads to this block has gone this way.
+    /// The branch that leads to this block has been taken.
     Branch(Block),
     /// No single test says so. It is known to hold only where the node stands, as when the verifier vouches for a type.
     Place,
@@ -204,7 +204,8 @@ impl PassedTests {
     }
 }
 
-/// Gives every node the protections that the graph now offers. A pass that removes or rewrites tests needs this after it.
+/// Gives every node the protections that the graph now offers. A pass that removes or rewrites tests needs this after
+/// it.
 pub fn assign(graph: &mut Graph, env: &dyn Environment) {
     let cfg = Cfg::new(graph);
     let mut tests = PassedTests { dominators: cfg.dominators(), by_value: SecondaryMap::new() };

@@ -43,7 +43,9 @@ impl Validator<'_> {
 
     fn check_node(&mut self, block: Block, value: Value) -> Result<(), String> {
         let node = &self.graph[value];
-        node.uses().try_for_each(|used| self.check_use(used, block))?;
+        for used in node.uses() {
+            self.check_use(used, block)?;
+        }
         self.check_protections(block, value)?;
         if let Op::Load(access) | Op::Store { access, .. } = node.op
             && access == (Access { location: Location::Element, element: Element::Boolean })
@@ -80,10 +82,16 @@ impl Validator<'_> {
             Protection::Operands => return precondition.follows_from_operands(graph, env),
             Protection::Guard(guard) => {
                 let is_passed = matches!(graph[guard].op, Op::Guard(..)) && self.is_available(guard, block);
-                graph[guard].condition().filter(|_| is_passed)
+                if !is_passed {
+                    return false;
+                }
+                graph[guard].condition()
             }
-            Protection::Branch(way) => {
-                branch_fact(graph, &self.cfg, way).filter(|_| self.dominators.dominates(way, block))
+            Protection::Branch(arm) => {
+                if !self.dominators.dominates(arm, block) {
+                    return false;
+                }
+                branch_fact(graph, &self.cfg, arm)
             }
         };
         fact.is_some_and(|fact| precondition.follows_from(fact, graph, env))
@@ -92,7 +100,9 @@ impl Validator<'_> {
     fn check_terminator(&self, block: Block) -> Result<(), String> {
         let (graph, cfg) = (self.graph, &self.cfg);
         let terminator = &graph[block].terminator;
-        terminator.uses().iter().try_for_each(|&used| self.check_use(used, block))?;
+        for &used in terminator.uses() {
+            self.check_use(used, block)?;
+        }
         if cfg.is_header(block) && cfg.forward_predecessors(block).count() != 1 {
             return Err(format!("the loop at {block} has several entries"));
         }

@@ -6,15 +6,15 @@ use davit_classfile::bytecode::{Arithmetic, Element, Instruction, Kind};
 use crate::Verifier;
 use crate::error::{Result, fault, require};
 use crate::frame::{Frame, push_slots};
-use crate::subroutines::Remnant;
+use crate::subroutines::Marker;
 use crate::types::Type;
 
 impl Verifier<'_, '_, '_> {
-    /// Takes `frame` from before the instruction at hand to after it. Its operands have passed the static checks.
+    /// Takes `frame` from before the current instruction to after it. Its operands have passed the static checks.
     pub(crate) fn execute(&mut self, frame: &mut Frame, instruction: Instruction) -> Result<()> {
-        let result = match self.inlined.and_then(|inlined| inlined.remnant_at(self.bci)) {
-            Some(Remnant::Jsr { call }) => Some(Type::ReturnAddress(call)),
-            Some(Remnant::Ret { call, local }) if frame.local(local) != Type::ReturnAddress(call) => {
+        let result = match self.inlined.and_then(|inlined| inlined.marker_at(self.bci)) {
+            Some(Marker::Jsr { call }) => Some(Type::ReturnAddress(call)),
+            Some(Marker::Ret { call, local }) if frame.local(local) != Type::ReturnAddress(call) => {
                 return Err(self.mismatch(
                     "Bad local variable type",
                     "this subroutine's return address",
@@ -48,21 +48,28 @@ impl Verifier<'_, '_, '_> {
             }
             I::Negate(kind) => self.pop_kind(frame, kind)?,
             I::Narrow(_) => self.pop_kind(frame, Kind::Int)?,
-            I::Convert { from, to } => self.pop_kind(frame, from).map(|_| Type::of(to))?,
-            I::Compare { kind, .. } => self.pop_many(frame, kind, 2).map(|()| Type::Int)?,
+            I::Convert { from, to } => {
+                self.pop_kind(frame, from)?;
+                Type::of(to)
+            }
+            I::Compare { kind, .. } => {
+                self.pop_many(frame, kind, 2)?;
+                Type::Int
+            }
             I::GetStatic(_) | I::PutStatic(_) | I::GetField(_) | I::PutField(_) => {
                 return self.access_field(frame, instruction);
             }
             I::Invoke(kind, index) => return self.invoke(frame, kind, index),
             I::New(_) => {
                 let object = Type::Uninitialized(self.bci as u16);
-                self.spend(frame.size())?;
+                self.charge(frame.size())?;
                 require!(!frame.stack.contains(&object), "Uninitialized object exists on backward branch");
                 frame.substitute(object, Type::Top);
                 object
             }
             I::NewPrimitiveArray(element) => {
-                self.pop_kind(frame, Kind::Int).map(|_| Type::PrimitiveArray { dimensions: 1, element })?
+                self.pop_kind(frame, Kind::Int)?;
+                Type::PrimitiveArray { dimensions: 1, element }
             }
             I::NewReferenceArray(index) => {
                 self.pop_kind(frame, Kind::Int)?;
@@ -72,12 +79,22 @@ impl Verifier<'_, '_, '_> {
                 self.pop_many(frame, Kind::Int, dimensions)?;
                 self.types.of_constant(class)?
             }
-            I::ArrayLength => self
-                .pop_if(frame, "an array", |found| found == Type::Null || found.dimensions() > 0)
-                .map(|_| Type::Int)?,
-            I::CheckCast(index) => self.pop(frame, Type::OBJECT).and_then(|_| self.types.of_constant(index))?,
-            I::InstanceOf(_) => self.pop(frame, Type::OBJECT).map(|_| Type::Int)?,
-            _ => return self.execute_without_result(frame, instruction).map(|()| None),
+            I::ArrayLength => {
+                self.pop_if(frame, "an array", |found| found == Type::Null || found.dimensions() > 0)?;
+                Type::Int
+            }
+            I::CheckCast(index) => {
+                self.pop(frame, Type::OBJECT)?;
+                self.types.of_constant(index)?
+            }
+            I::InstanceOf(_) => {
+                self.pop(frame, Type::OBJECT)?;
+                Type::Int
+            }
+            _ => {
+                self.execute_without_result(frame, instruction)?;
+                return Ok(None);
+            }
         }))
     }
 
@@ -90,7 +107,7 @@ impl Verifier<'_, '_, '_> {
                         Some(address) => address,
                         None => self.pop_kind(frame, kind)?,
                     };
-                self.spend(usize::from(local).saturating_sub(frame.locals.len()))?;
+                self.charge(usize::from(local).saturating_sub(frame.locals.len()))?;
                 frame.set_local(local, value);
             }
             I::Increment { local, .. } => _ = self.load(frame, Kind::Int, local)?,
@@ -129,13 +146,19 @@ impl Verifier<'_, '_, '_> {
     }
 
     fn pop_many(&mut self, frame: &mut Frame, kind: Kind, count: u8) -> Result<()> {
-        (0..count).try_for_each(|_| self.pop_kind(frame, kind).map(drop))
+        for _ in 0..count {
+            self.pop_kind(frame, kind)?;
+        }
+        Ok(())
     }
 
     fn load(&mut self, frame: &Frame, kind: Kind, local: u16) -> Result<Type> {
         const SUMMARY: &str = "Bad local variable type";
         match frame.local(local) {
-            found if kind != Kind::Reference => self.check_assignable(SUMMARY, found, Type::of(kind)).map(|()| found),
+            found if kind != Kind::Reference => {
+                self.check_assignable(SUMMARY, found, Type::of(kind))?;
+                Ok(found)
+            }
             found if found.is_reference() => Ok(found),
             found => Err(self.mismatch(SUMMARY, "a reference", found)),
         }

@@ -30,7 +30,7 @@ impl Frame {
         self.locals.get(usize::from(index)).copied().unwrap_or(Type::Top)
     }
 
-    /// Stores a value, and spoils any `long` or `double` that it partly overwrites.
+    /// Stores a value, and invalidates any `long` or `double` that it partly overwrites.
     pub fn set_local(&mut self, index: u16, value: Type) {
         let (first, end) = (usize::from(index), usize::from(index) + 1 + usize::from(value.is_wide()));
         if self.local(index) == value {
@@ -41,11 +41,9 @@ impl Frame {
         if first > 0 && self.locals[first - 1].is_wide() {
             self.locals[first - 1] = Type::Top;
         }
-        self.locals
-            .get_mut(end)
-            .filter(|next| **next == Type::SecondHalf)
-            .into_iter()
-            .for_each(|next| *next = Type::Top);
+        if self.locals.get(end) == Some(&Type::SecondHalf) {
+            self.locals[end] = Type::Top;
+        }
         self.locals[end - 1] = Type::SecondHalf;
         self.locals[first] = value;
         self.locals_changed = true;
@@ -54,7 +52,11 @@ impl Frame {
     /// Replaces every occurrence of one type by another.
     pub fn substitute(&mut self, old: Type, new: Type) {
         self.locals_changed |= old == Type::UninitializedThis || self.locals.contains(&old);
-        self.locals.iter_mut().chain(&mut self.stack).filter(|slot| **slot == old).for_each(|slot| *slot = new);
+        for slot in self.locals.iter_mut().chain(&mut self.stack) {
+            if *slot == old {
+                *slot = new;
+            }
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -81,10 +83,10 @@ impl Verifier<'_, '_, '_> {
     }
 
     pub(crate) fn check_assignable(&mut self, summary: &str, found: Type, expected: Type) -> Result<()> {
-        match self.types.is_assignable(found, expected)? {
-            true => Ok(()),
-            false => Err(self.mismatch(summary, &self.types.describe(expected), found)),
+        if !self.types.is_assignable(found, expected)? {
+            return Err(self.mismatch(summary, &self.types.describe(expected), found));
         }
+        Ok(())
     }
 
     pub(crate) fn check_stack_size(&self, frame: &Frame) -> Result<()> {
@@ -95,14 +97,18 @@ impl Verifier<'_, '_, '_> {
 
     /// Pops a whole value.
     pub(crate) fn pop_any(&self, frame: &mut Frame) -> Result<Type> {
-        let top = frame.stack.pop().and_then(|top| if top == Type::SecondHalf { frame.stack.pop() } else { Some(top) });
+        let mut top = frame.stack.pop();
+        if top == Some(Type::SecondHalf) {
+            top = frame.stack.pop();
+        }
         top.ok_or_else(|| fault!("Operand stack underflow: the stack is empty"))
     }
 
     /// Pops a value that can be assigned to `expected`, and returns its own type.
     pub(crate) fn pop(&mut self, frame: &mut Frame, expected: Type) -> Result<Type> {
         let found = self.pop_any(frame)?;
-        self.check_assignable("Bad type on operand stack", found, expected).map(|()| found)
+        self.check_assignable("Bad type on operand stack", found, expected)?;
+        Ok(found)
     }
 
     pub(crate) fn pop_if(&self, frame: &mut Frame, expected: &str, fits: impl Fn(Type) -> bool) -> Result<Type> {

@@ -1,4 +1,4 @@
-//! Which exception handlers cover the instruction at hand.
+//! Which exception handlers cover the current instruction.
 
 use davit_classfile::Handler;
 
@@ -13,8 +13,8 @@ pub(crate) struct Coverage {
     /// The offsets at which a handler's range starts or ends, sorted.
     boundaries: Vec<u32>,
     /// The offsets over which `active` holds.
-    stretch: std::ops::Range<u32>,
-    /// The target and the exception type of each handler that covers `stretch`.
+    range: std::ops::Range<u32>,
+    /// The target and the exception type of each handler that covers `range`.
     active: Vec<(u32, Type)>,
 }
 
@@ -34,23 +34,23 @@ impl Coverage {
         verifier.bci = 0;
         let mut boundaries: Vec<_> = handlers.iter().flat_map(|(handler, _)| [handler.start, handler.end]).collect();
         boundaries.sort_unstable();
-        Ok(Self { handlers, boundaries, stretch: 0..0, active: Vec::new() })
+        Ok(Self { handlers, boundaries, range: 0..0, active: Vec::new() })
     }
 
-    /// The handlers that have yet to see `frame`, which is the one before the instruction at hand.
-    pub fn due(&mut self, verifier: &mut Verifier, frame: &mut Frame) -> Result<&[(u32, Type)]> {
+    /// The handlers that have yet to see `frame`, which is the one before the current instruction.
+    pub fn pending(&mut self, verifier: &mut Verifier, frame: &mut Frame) -> Result<&[(u32, Type)]> {
         let bci = verifier.bci;
-        let mut is_due = std::mem::take(&mut frame.locals_changed);
-        if !self.stretch.contains(&bci) {
-            verifier.spend(self.handlers.len())?;
+        let mut needs_check = std::mem::take(&mut frame.locals_changed);
+        if !self.range.contains(&bci) {
+            verifier.charge(self.handlers.len())?;
             let next = self.boundaries.partition_point(|&boundary| boundary <= bci);
-            self.stretch = self.boundaries[..next].last().copied().unwrap_or(0)
+            self.range = self.boundaries[..next].last().copied().unwrap_or(0)
                 ..self.boundaries.get(next).copied().unwrap_or(u32::MAX);
             let covering = self.handlers.iter().filter(|(handler, _)| handler.covers(bci));
             self.active.clear();
             self.active.extend(covering.map(|&(handler, caught)| (handler.target, caught)));
-            is_due = true;
+            needs_check = true;
         }
-        Ok(if is_due { &self.active } else { &[] })
+        Ok(if needs_check { &self.active } else { &[] })
     }
 }

@@ -23,9 +23,12 @@ impl Verifier<'_, '_, '_> {
     pub(crate) fn infer_types(&mut self) -> Result<()> {
         let code = self.code;
         let mut is_join = vec![false; code.bytecode.len()];
-        code.handlers().for_each(|handler| is_join[handler.target as usize] = true);
-        instructions(code.bytecode)
-            .for_each(|(_, instruction)| instruction.for_each_target(|target| is_join[target as usize] = true));
+        for handler in code.handlers() {
+            is_join[handler.target as usize] = true;
+        }
+        for (_, instruction) in instructions(code.bytecode) {
+            instruction.for_each_target(|target| is_join[target as usize] = true);
+        }
 
         let (mut flow, mut coverage) = (Flow::default(), Coverage::new(self)?);
         let entry = self.entry_frame();
@@ -33,7 +36,7 @@ impl Verifier<'_, '_, '_> {
         while let Some(start) = flow.changed.pop_first() {
             let mut frame = Frame { locals_changed: true, ..flow.frames[&start].clone() };
             self.bci = start;
-            self.spend(frame.size())?;
+            self.charge(frame.size())?;
             while let Some(next) = self.step(&mut flow, &mut coverage, &mut frame)? {
                 if *is_join.get(next as usize).ok_or_else(|| fault!("Falling off the end of the code"))? {
                     self.merge_into(&mut flow, next, &frame, &frame.stack)?;
@@ -45,31 +48,33 @@ impl Verifier<'_, '_, '_> {
         Ok(())
     }
 
-    /// Executes the instruction at hand, and returns the offset that it falls through to.
+    /// Executes the current instruction, and returns the offset that it falls through to.
     fn step(&mut self, flow: &mut Flow, coverage: &mut Coverage, frame: &mut Frame) -> Result<Option<u32>> {
-        self.spend(4)?;
+        self.charge(4)?;
         let (instruction, next) =
             decode(self.code.bytecode, self.bci).map_err(|error| fault!("Bad instruction: {error}"))?;
-        for &(target, caught) in coverage.due(self, frame)? {
+        for &(target, caught) in coverage.pending(self, frame)? {
             require!(self.code.max_stack > 0, "Operand stack overflow: a handler needs room for its exception");
             self.merge_into(flow, target, frame, &[caught])?;
         }
         self.execute(frame, instruction)?;
         let mut targets = SmallVec::<[u32; 4]>::new();
         instruction.for_each_target(|target| targets.push(target));
-        targets.into_iter().try_for_each(|target| self.merge_into(flow, target, frame, &frame.stack))?;
+        for target in targets {
+            self.merge_into(flow, target, frame, &frame.stack)?;
+        }
         Ok(instruction.falls_through().then_some(next))
     }
 
     /// Merges the locals of `frame`, with `stack`, into what is known at `target`.
     fn merge_into(&mut self, flow: &mut Flow, target: u32, frame: &Frame, stack: &[Type]) -> Result<()> {
         let Some(known) = flow.frames.get_mut(&target) else {
-            self.spend_on_memory(frame.locals.len() + stack.len())?;
+            self.charge_memory(frame.locals.len() + stack.len())?;
             flow.frames.insert(target, Frame { locals: frame.locals.clone(), stack: stack.into(), ..*frame });
             flow.changed.insert(target);
             return Ok(());
         };
-        self.spend(known.size() + 1)?;
+        self.charge(known.size() + 1)?;
         let (expected, found) = (known.stack.len(), stack.len());
         require!(expected == found, "Inconsistent stack height: expected {expected} at offset {target}, found {found}");
         let mut has_changed = frame.is_this_uninitialized && !known.is_this_uninitialized;

@@ -1,7 +1,11 @@
 //! Bytecode verification (JVMS 4.9, 4.10): by stack maps, and by type inference for classes too old to have them.
 //!
-//! Both share one pass of static checks and one description of what each instruction does to a frame. Subroutines are
-//! [inlined](inline_subroutines) first, so nothing after this crate meets `jsr` or `ret`.
+//! Both share one pass of static checks and one description of what each instruction does to a frame.
+//!
+//! Invariants: subroutines are [inlined](inline_subroutines) first, so nothing after this crate meets `jsr` or `ret`.
+//! Work and memory are bounded by a budget that grows with the size of the code.
+//!
+//! It may use `classfile`. All that it knows of other classes comes through a [`Hierarchy`].
 
 #![forbid(unsafe_code)]
 
@@ -87,10 +91,7 @@ fn verify_methods<'a>(class: &Class<'a>, types: &mut Types<'a, '_>, infer: bool)
         let code = inlined.as_ref().and_then(|inlined| Code::parse(&mut Reader::new(&inlined.attribute)).ok());
         let code = code.unwrap_or(original);
         let mut verifier = Verifier { class, method, code, inlined: inlined.as_ref(), types, bci: 0, budget };
-        let outcome = verifier.check_structure().and_then(|starts| match infer {
-            true => verifier.infer_types(),
-            false => verifier.check_types(&starts),
-        });
+        let outcome = verifier.verify(infer);
         let bci = inlined.as_ref().map_or(verifier.bci, |inlined| inlined.original_offset(verifier.bci));
         outcome.map_err(|fault| locate(fault, bci))?;
         budget = verifier.budget;
@@ -105,20 +106,25 @@ struct Verifier<'v, 'a, 'h> {
     code: Code<'v>,
     inlined: Option<&'v Inlined>,
     types: &'v mut Types<'a, 'h>,
-    /// The instruction at hand, which is blamed for any fault.
+    /// The current instruction, at which any fault is reported.
     bci: u32,
     budget: usize,
 }
 
 impl Verifier<'_, '_, '_> {
+    fn verify(&mut self, infer: bool) -> Result<()> {
+        let starts = self.check_structure()?;
+        if infer { self.infer_types() } else { self.check_types(&starts) }
+    }
+
     /// Accounts for work that is not linear in the size of the code.
-    fn spend(&mut self, steps: usize) -> Result<()> {
+    fn charge(&mut self, steps: usize) -> Result<()> {
         self.budget = self.budget.checked_sub(steps).ok_or_else(|| fault!("Method is too complex to verify"))?;
         Ok(())
     }
 
     /// Accounts for types that are kept until the method is done, which bounds the memory that they take.
-    fn spend_on_memory(&mut self, slots: usize) -> Result<()> {
-        self.spend(8 * slots)
+    fn charge_memory(&mut self, slots: usize) -> Result<()> {
+        self.charge(8 * slots)
     }
 }

@@ -30,7 +30,7 @@ impl<'a> Verifier<'_, 'a, '_> {
             let is_declared =
                 |declared: &Member| declared.name == field.name && declared.descriptor == field.descriptor;
             if is_write && frame.stack.last() == Some(&Type::UninitializedThis) && field.class == self.class.name {
-                self.spend(self.class.fields.len())?;
+                self.charge(self.class.fields.len())?;
                 if self.class.fields.iter().any(is_declared) {
                     frame.stack.pop();
                     return Ok(None);
@@ -62,11 +62,13 @@ impl<'a> Verifier<'_, 'a, '_> {
 
     pub(crate) fn invoke(&mut self, frame: &mut Frame, kind: InvokeKind, index: u16) -> Result<Option<Type>> {
         let signature = MethodDescriptor(self.class.pool.descriptor(index).unwrap_or_default());
-        self.spend(signature.0.len() / 8)?;
+        self.charge(signature.0.len() / 8)?;
         let mut parameters = signature.parameters();
         let expected: SmallVec<[Type; 8]> =
             parameters.by_ref().map(|parameter| self.types.of_field(parameter)).collect();
-        expected.into_iter().rev().try_for_each(|parameter| self.pop(frame, parameter).map(drop))?;
+        for parameter in expected.into_iter().rev() {
+            self.pop(frame, parameter)?;
+        }
         match kind {
             InvokeKind::Static | InvokeKind::Dynamic => {}
             InvokeKind::Virtual => self.pop_receiver(frame, &self.member(index)?)?,
@@ -84,10 +86,10 @@ impl<'a> Verifier<'_, 'a, '_> {
 
     fn invoke_inherited(&mut self, frame: &mut Frame, method: &MemberRef<'a>) -> Result<()> {
         let (class, this) = (self.class, self.types.this);
-        let is_near = method.class == class.name
+        let is_direct = method.class == class.name
             || Some(method.class) == class.super_name
             || class.interface_names.contains(&method.class);
-        if !is_near {
+        if !is_direct {
             let holder = self.types.of_constant(method.class_index)?;
             self.check_assignable("Bad invokespecial instruction", this, holder)?;
             require!(
@@ -96,7 +98,8 @@ impl<'a> Verifier<'_, 'a, '_> {
                 method.class
             );
         }
-        self.pop(frame, this).map(drop)
+        self.pop(frame, this)?;
+        Ok(())
     }
 
     fn construct(&mut self, frame: &mut Frame, constructor: &MemberRef<'a>) -> Result<()> {
@@ -104,9 +107,10 @@ impl<'a> Verifier<'_, 'a, '_> {
         let receiver = self.pop_any(frame)?;
         let initialized = match receiver {
             Type::UninitializedThis => {
-                let is_near = constructor.class == self.class.name || Some(constructor.class) == self.class.super_name;
+                let is_direct =
+                    constructor.class == self.class.name || Some(constructor.class) == self.class.super_name;
                 require!(
-                    is_near,
+                    is_direct,
                     "Bad <init> method call: {} is neither this class nor its superclass",
                     constructor.class
                 );
@@ -132,7 +136,7 @@ impl<'a> Verifier<'_, 'a, '_> {
                 ));
             }
         };
-        self.spend(frame.size())?;
+        self.charge(frame.size())?;
         frame.substitute(receiver, initialized);
         Ok(())
     }

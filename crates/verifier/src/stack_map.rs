@@ -7,12 +7,12 @@ use davit_classfile::{Attribute, FormatError, Reader};
 
 use crate::error::{Fault, Result, require};
 use crate::frame::push_slots;
-use crate::structure::Starts;
+use crate::structure::InstructionStarts;
 use crate::types::Type;
 use crate::{Error, Verifier};
 
 /// What the class file declares about the frame at one offset.
-pub(crate) struct Declared {
+pub(crate) struct StackMapFrame {
     pub bci: u32,
     /// Shared with the frame before, if that has the same.
     pub locals: Rc<[Type]>,
@@ -32,12 +32,16 @@ impl From<FormatError> for Fault {
 
 impl Verifier<'_, '_, '_> {
     /// The declared frames, in order of offset.
-    pub(crate) fn read_stack_map(&mut self, starts: &Starts, entry_locals: &[Type]) -> Result<Vec<Declared>> {
+    pub(crate) fn read_stack_map(
+        &mut self,
+        starts: &InstructionStarts,
+        entry_locals: &[Type],
+    ) -> Result<Vec<StackMapFrame>> {
         let Some(body) = self.code.attributes.find(self.class.pool, Attribute::StackMapTable) else {
             return Ok(Vec::new());
         };
         let reader = &mut Reader::new(body);
-        let mut frames: Vec<Declared> = Vec::new();
+        let mut frames: Vec<StackMapFrame> = Vec::new();
         let mut locals: Rc<[Type]> = entry_locals.into();
         let mut is_this_uninitialized = locals.contains(&Type::UninitializedThis);
         for _ in 0..reader.u16()? {
@@ -48,7 +52,7 @@ impl Verifier<'_, '_, '_> {
                 _ => reader.u16()?,
             };
             if let Some(changed) = self.read_locals(reader, starts, tag, &locals)? {
-                self.spend_on_memory(changed.len())?;
+                self.charge_memory(changed.len())?;
                 is_this_uninitialized = changed.contains(&Type::UninitializedThis);
                 locals = changed.into();
             }
@@ -61,7 +65,7 @@ impl Verifier<'_, '_, '_> {
             let bci = frames.last().map_or(0, |previous| previous.bci + 1) + u32::from(delta);
             require!(starts.contains(bci), "StackMapTable error: no instruction starts at offset {bci}");
             let is_this_uninitialized = is_this_uninitialized || stack.contains(&Type::UninitializedThis);
-            frames.push(Declared { bci, locals: locals.clone(), stack, is_this_uninitialized });
+            frames.push(StackMapFrame { bci, locals: locals.clone(), stack, is_this_uninitialized });
         }
         if reader.rest().is_empty() { Ok(frames) } else { Err(malformed("wrong attribute size")) }
     }
@@ -70,7 +74,7 @@ impl Verifier<'_, '_, '_> {
     fn read_locals(
         &mut self,
         reader: &mut Reader,
-        starts: &Starts,
+        starts: &InstructionStarts,
         tag: u8,
         previous: &[Type],
     ) -> Result<Option<Vec<Type>>> {
@@ -85,10 +89,17 @@ impl Verifier<'_, '_, '_> {
                 locals.pop();
             }
         }
-        self.read_types(reader, starts, count, &mut locals).map(|()| Some(locals))
+        self.read_types(reader, starts, count, &mut locals)?;
+        Ok(Some(locals))
     }
 
-    fn read_types(&mut self, reader: &mut Reader, starts: &Starts, count: u16, slots: &mut Vec<Type>) -> Result<()> {
+    fn read_types(
+        &mut self,
+        reader: &mut Reader,
+        starts: &InstructionStarts,
+        count: u16,
+        slots: &mut Vec<Type>,
+    ) -> Result<()> {
         use Type::{Double, Float, Int, Long, Null, Top, UninitializedThis};
         for _ in 0..count {
             let value = match reader.u8()? {

@@ -9,14 +9,15 @@ use crate::types::Type;
 use crate::{Error, Verifier};
 
 /// Which offsets start an instruction.
-pub(crate) struct Starts(Vec<bool>);
+pub(crate) struct InstructionStarts(Vec<bool>);
 
-impl Starts {
+impl InstructionStarts {
     pub fn contains(&self, bci: u32) -> bool {
         self.0.get(bci as usize) == Some(&true)
     }
 
-    /// Finds the instructions, and checks that every branch and handler points to one. A fault comes with its offset.
+    /// Finds the instructions, and checks that every branch and handler points to one. After a fault, `bci` is its
+    /// offset.
     pub fn find<'c>(
         code: &davit_classfile::Code<'c>,
         bci: &mut u32,
@@ -58,16 +59,16 @@ fn points_into_instruction(table: &str) -> Fault {
 }
 
 impl Verifier<'_, '_, '_> {
-    /// Only classes with stack maps are held to this.
-    pub(crate) fn check_variable_ranges(&self, starts: &Starts) -> Result<()> {
+    /// Checks that local variables start and end between instructions. Only classes with stack maps have to meet this.
+    pub(crate) fn check_variable_ranges(&self, starts: &InstructionStarts) -> Result<()> {
         let is_boundary = |bci| bci as usize == self.code.bytecode.len() || starts.contains(bci);
         let fit = self.code.local_variables(self.class.pool).all(|it| is_boundary(it.start) && is_boundary(it.end));
         if fit { Ok(()) } else { Err(points_into_instruction("local variable table")) }
     }
 
-    pub(crate) fn check_structure(&mut self) -> Result<Starts> {
+    pub(crate) fn check_structure(&mut self) -> Result<InstructionStarts> {
         let (code, mut bci) = (self.code, 0);
-        let starts = Starts::find(&code, &mut bci, |bci, instruction| self.check_operands(bci, instruction));
+        let starts = InstructionStarts::find(&code, &mut bci, |bci, instruction| self.check_operands(bci, instruction));
         self.bci = bci;
         starts
     }

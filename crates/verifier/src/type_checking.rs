@@ -7,12 +7,12 @@ use crate::Verifier;
 use crate::error::{Result, fault, require};
 use crate::frame::Frame;
 use crate::handlers::Coverage;
-use crate::stack_map::Declared;
-use crate::structure::Starts;
+use crate::stack_map::StackMapFrame;
+use crate::structure::InstructionStarts;
 use crate::types::Type;
 
 impl Verifier<'_, '_, '_> {
-    pub(crate) fn check_types(&mut self, starts: &Starts) -> Result<()> {
+    pub(crate) fn check_types(&mut self, starts: &InstructionStarts) -> Result<()> {
         self.check_variable_ranges(starts)?;
         let mut frame = self.entry_frame();
         let map = self.read_stack_map(starts, &frame.locals)?;
@@ -25,22 +25,22 @@ impl Verifier<'_, '_, '_> {
                 if is_reached {
                     self.check_flow(&frame, &frame.stack, declared)?;
                 }
-                self.spend(declared.locals.len())?;
+                self.charge(declared.locals.len())?;
                 declared.locals[..].clone_into(&mut frame.locals);
                 frame.stack.clone_from(&declared.stack);
                 (frame.is_this_uninitialized, frame.locals_changed) = (declared.is_this_uninitialized, true);
             } else {
                 require!(is_reached, "Expecting a stack map frame: the instruction before does not lead here");
             }
-            for &(target, caught) in coverage.due(self, &mut frame)? {
+            for &(target, caught) in coverage.pending(self, &mut frame)? {
                 self.check_flow(&frame, &[caught], declared_at(&map, target)?)?;
             }
             self.execute(&mut frame, instruction)?;
             let mut targets = SmallVec::<[u32; 4]>::new();
             instruction.for_each_target(|target| targets.push(target));
-            targets
-                .into_iter()
-                .try_for_each(|target| self.check_flow(&frame, &frame.stack, declared_at(&map, target)?))?;
+            for target in targets {
+                self.check_flow(&frame, &frame.stack, declared_at(&map, target)?)?;
+            }
             is_reached = instruction.falls_through();
         }
         require!(!is_reached, "Control flow falls through code end");
@@ -48,9 +48,9 @@ impl Verifier<'_, '_, '_> {
     }
 
     /// Checks that the locals of `frame`, with `stack`, fit a declared frame.
-    fn check_flow(&mut self, frame: &Frame, stack: &[Type], declared: &Declared) -> Result<()> {
+    fn check_flow(&mut self, frame: &Frame, stack: &[Type], declared: &StackMapFrame) -> Result<()> {
         let summary = || format!("Inconsistent stackmap frames at branch target {}", declared.bci);
-        self.spend(declared.locals.len() + stack.len() + 1)?;
+        self.charge(declared.locals.len() + stack.len() + 1)?;
         let (expected, found) = (declared.stack.len(), stack.len());
         require!(expected == found, "{}: expected {expected} operand slots, found {found}", summary());
         require!(
@@ -73,7 +73,7 @@ impl Verifier<'_, '_, '_> {
     }
 }
 
-fn declared_at(map: &[Declared], bci: u32) -> Result<&Declared> {
+fn declared_at(map: &[StackMapFrame], bci: u32) -> Result<&StackMapFrame> {
     let index = map.binary_search_by_key(&bci, |declared| declared.bci);
     index.map(|index| &map[index]).map_err(|_| fault!("Expecting a stackmap frame at branch target {bci}"))
 }

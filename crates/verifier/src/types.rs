@@ -141,7 +141,9 @@ impl<'a, 'h> Types<'a, 'h> {
             constants: vec![Type::Top; class.pool.count().into()],
             assignable: FxHashMap::default(),
         };
-        WELL_KNOWN.into_iter().for_each(|name| _ = types.intern(name.into()));
+        for name in WELL_KNOWN {
+            types.intern(name.into());
+        }
         types.this = types.named(class.name);
         types
     }
@@ -199,9 +201,11 @@ impl<'a, 'h> Types<'a, 'h> {
                 self.is_class_assignable(from, to)
             }
             (_, Type::CLONEABLE | Type::SERIALIZABLE) => Ok(true),
-            // A class that cannot be loaded is the error to report.
+            // An array fits no other class. It is loaded all the same, since a failure to load it is the error to
+            // report.
             (_, Type::Object { dimensions: 0, class }) => {
-                Ok(self.hierarchy.is_interface(self.name(class)).map(|_| false)?)
+                self.hierarchy.is_interface(self.name(class))?;
+                Ok(false)
             }
             _ => from.component().zip(to.component()).map_or(Ok(false), |(from, to)| self.is_assignable(from, to)),
         }
@@ -227,7 +231,7 @@ impl<'a, 'h> Types<'a, 'h> {
             (Type::OBJECT, _) | (_, Type::OBJECT) => Type::OBJECT,
             (Type::Object { dimensions: 0, class: first }, Type::Object { dimensions: 0, class: second }) => {
                 let (first, second) = (self.name(first), self.name(second));
-                // Old programs may count on the second not being loaded then.
+                // If the first is an interface, the second is not loaded, and old programs may count on that.
                 if self.hierarchy.is_interface(first)? {
                     return Ok(Type::OBJECT);
                 }

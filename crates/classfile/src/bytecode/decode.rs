@@ -183,14 +183,19 @@ impl<'a> Cursor<'a> {
         self.position = self.position.next_multiple_of(4);
         let default = self.far_target()?;
         let first = self.i32()?;
-        let (low, words) = match opcode {
-            TABLESWITCH => {
-                let high = self.i32()?;
-                (Some(first), (high >= first).then(|| i64::from(high) - i64::from(first) + 1))
+        let (low, words) = if opcode == TABLESWITCH {
+            let high = self.i32()?;
+            if high < first {
+                return Err(DecodeError::BadSwitch);
             }
-            _ => (None, (first >= 0).then(|| i64::from(first) * 2)),
+            (Some(first), i64::from(high) - i64::from(first) + 1)
+        } else {
+            if first < 0 {
+                return Err(DecodeError::BadSwitch);
+            }
+            (None, i64::from(first) * 2)
         };
-        let end = self.position + words.ok_or(DecodeError::BadSwitch)? as usize * 4;
+        let end = self.position + words as usize * 4;
         let (words, _) = self.code.get(self.position..end).ok_or(DecodeError::Truncated)?.as_chunks();
         self.position = end;
         Ok(Switch { default, low, bci: self.bci, words })

@@ -1,4 +1,8 @@
 //! Bytecode as typed instructions. Short, wide and per-type forms of one operation decode to the same variant.
+//!
+//! Invariant: decoding any bytes gives an instruction or an error, and never panics. Operands are not checked.
+//!
+//! It uses nothing else in this crate, so it needs no constant pool.
 
 mod decode;
 pub mod opcode;
@@ -194,7 +198,9 @@ impl Instruction<'_> {
             }
             Self::Switch(switch) => {
                 visit(switch.default);
-                switch.cases().for_each(|(_, target)| visit(target));
+                for (_, target) in switch.cases() {
+                    visit(target);
+                }
             }
             _ => {}
         }

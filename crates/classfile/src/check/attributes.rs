@@ -28,7 +28,9 @@ fn check_list<'a>(
     attributes: Attributes<'a>,
     mut check: impl FnMut(Attribute, &mut Reader<'a>) -> Result<Outcome>,
 ) -> Result<()> {
-    attributes.raw().try_for_each(|(name, _)| check_utf8(pool, name, "attribute name"))?;
+    for (name, _) in attributes.raw() {
+        check_utf8(pool, name, "attribute name")?;
+    }
     let mut seen = 0u32;
     for (attribute, body) in attributes.iter(pool) {
         let reader = &mut Reader::new(body);
@@ -59,19 +61,26 @@ fn check_class_index(pool: &ConstantPool, index: u16, attribute: Attribute) -> R
 }
 
 fn check_classes(pool: &ConstantPool, reader: &mut Reader, attribute: Attribute) -> Result<()> {
-    reader.indices()?.iter().try_for_each(|index| check_class_index(pool, index, attribute))
+    for index in reader.indices()?.iter() {
+        check_class_index(pool, index, attribute)?;
+    }
+    Ok(())
 }
 
 /// Passes over a body that only the class library or the verifier looks into.
 fn opaque(reader: &mut Reader) -> Result<Outcome> {
-    reader.bytes(reader.rest().len()).map(|_| Outcome::Unique)
+    reader.bytes(reader.rest().len())?;
+    Ok(Outcome::Unique)
 }
 
 /// The attributes that any declaration may have.
 fn check_common(pool: &ConstantPool, attribute: Attribute, reader: &mut Reader) -> Result<Outcome> {
     match attribute {
         Attribute::Synthetic | Attribute::Deprecated => Ok(Outcome::Repeatable),
-        Attribute::Signature => check_utf8(pool, reader.u16()?, "Signature attribute").map(|()| Outcome::Unique),
+        Attribute::Signature => {
+            check_utf8(pool, reader.u16()?, "Signature attribute")?;
+            Ok(Outcome::Unique)
+        }
         Attribute::RuntimeVisibleAnnotations
         | Attribute::RuntimeVisibleTypeAnnotations
         | Attribute::RuntimeInvisibleAnnotations
@@ -161,10 +170,11 @@ fn check_code(pool: &ConstantPool, code: &Code, argument_slots: usize) -> Result
         }
         Ok(Outcome::Repeatable)
     })?;
-    require!(
-        variables.is_empty() || generic_variables.iter().all(|key| variables.remove(key)),
-        "LocalVariableTypeTable entry does not match any LocalVariableTable entry"
-    );
+    if !variables.is_empty() {
+        for key in &generic_variables {
+            require!(variables.remove(key), "LocalVariableTypeTable entry does not match any LocalVariableTable entry");
+        }
+    }
     Ok(())
 }
 
@@ -222,10 +232,14 @@ pub(super) fn check_class(class: &ClassFile) -> Result<()> {
                 }
             }
             Attribute::BootstrapMethods => {
-                (0..reader.u16()?).try_for_each(|_| check_bootstrap_method(pool, BootstrapMethod::parse(reader)?))?
+                for _ in 0..reader.u16()? {
+                    check_bootstrap_method(pool, BootstrapMethod::parse(reader)?)?;
+                }
             }
             Attribute::Record => {
-                (0..reader.u16()?).try_for_each(|_| check_record_component(pool, RecordComponent::parse(reader)?))?
+                for _ in 0..reader.u16()? {
+                    check_record_component(pool, RecordComponent::parse(reader)?)?;
+                }
             }
             _ => return check_common(pool, attribute, reader),
         }

@@ -14,11 +14,10 @@ fn has_one_visibility(access: Flags) -> bool {
 
 pub(super) fn check_class(access: Flags, version: Version) -> Result<()> {
     let modern = version.major >= JAVA_5;
-    let legal = match access.is_interface() {
-        true => {
-            (access.is_abstract() || version.major < 50) && !(modern && access.intersects(Flags::SUPER | Flags::ENUM))
-        }
-        false => !(modern && access.contains(Flags::ANNOTATION)),
+    let legal = if access.is_interface() {
+        (access.is_abstract() || version.major < 50) && !(modern && access.intersects(Flags::SUPER | Flags::ENUM))
+    } else {
+        !(modern && access.contains(Flags::ANNOTATION))
     };
     let contradictory = access.is_final() && (access.is_abstract() || access.is_interface());
     require!(legal && !contradictory, "Illegal class modifiers {:#X}", access.bits());

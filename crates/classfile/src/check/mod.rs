@@ -1,4 +1,8 @@
 //! Format checking (JVMS 4.8): all that can be said of a class file without reading its bytecode or other classes.
+//!
+//! Invariant: in a file that passes, every constant is well formed and points to constants of the right kinds.
+//!
+//! It may use the parser's accessors, and the parser does not use it.
 
 mod attributes;
 mod constants;
@@ -15,8 +19,12 @@ impl ClassFile<'_> {
         constants::check(self)?;
         flags::check_class(self.access, self.version)?;
         self.check_supertypes()?;
-        self.fields.iter().try_for_each(|field| self.check_field(field))?;
-        self.methods.iter().try_for_each(|method| self.check_method(method))?;
+        for field in &self.fields {
+            self.check_field(field)?;
+        }
+        for method in &self.methods {
+            self.check_method(method)?;
+        }
         check_distinct(&self.fields, "field")?;
         check_distinct(&self.methods, "method")?;
         attributes::check_class(self)

@@ -1,7 +1,7 @@
 //! Allocation: a bump of the thread's buffer, whose memory is already zero, or else a call to the runtime.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self as clif, InstBuilder, types};
+use cranelift_codegen::ir::{self as clif, InstBuilder};
 use davit_ir::op::{Access, Constant, Fence, Location, Type, basic_type};
 use davit_ir::{ClassId, Node};
 use davit_layout::{object, thread};
@@ -10,13 +10,13 @@ use smallvec::smallvec;
 use super::{Lowering, PREFETCH_TRAP, WORD};
 use crate::code::{Helper, PcKind, Symbol};
 
-/// The most that an aarch64 instruction can add to an address, which is all but a whole step of the buffer.
+/// Nearly one step of the allocation buffer: the largest displacement that an aarch64 load can encode.
 const PREFETCH_DISTANCE: i32 = thread::TLAB_STEP as i32 - 8;
 const CACHE_LINE: i64 = 64;
 
 impl Lowering<'_> {
     /// Fetches memory that the runtime will soon zero, while the program has other things to do. Cranelift has no
-    /// such instruction, so this is a load that is [replaced](crate::Target::turn_into_prefetch) afterwards.
+    /// such instruction, so this is a load that is [replaced](crate::TargetInfo::turn_into_prefetch) afterwards.
     fn prefetch(&mut self, address: clif::Value) {
         if !self.options.counts_invocations {
             let flags = clif::MemFlagsData::new().with_trap_code(Some(PREFETCH_TRAP));
@@ -93,8 +93,7 @@ impl Lowering<'_> {
         let index = self.graph.as_integer(node.args[0]).map(|value| value.wrapping_sub(object::LEAST_CACHED_BOX));
         if let Some(index) = index.filter(|index| (0..count.into()).contains(index)) {
             let cache = self.constant(Constant::Object(cache));
-            let narrow = self.load(types::I32, cache, object::ELEMENTS_OFFSET + 4 * index as u32);
-            return self.expand(narrow);
+            return self.load_constant_reference(cache, object::ELEMENTS_OFFSET + 4 * index as u32);
         }
         let value = self.get(node.args[0]);
         let (cached, slow, found) = (self.new_block(false), self.new_block(true), self.new_block(false));
@@ -110,8 +109,7 @@ impl Lowering<'_> {
         let index = if self.graph[node.args[0]].ty == Type::Int { self.ins().uextend(WORD, index) } else { index };
         let (bytes, cache) = (self.ins().ishl_imm_u(index, 2), self.constant(Constant::Object(cache)));
         let slot = self.ins().iadd(cache, bytes);
-        let narrow = self.load(types::I32, slot, object::ELEMENTS_OFFSET);
-        let shared = self.expand(narrow);
+        let shared = self.load_constant_reference(slot, object::ELEMENTS_OFFSET);
         self.jump(found, &[shared]);
 
         self.switch_to(found);

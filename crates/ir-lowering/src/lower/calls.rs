@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::{Lowering, UNREACHABLE, WORD, clif_type};
 use crate::code::{Helper, PcDescriptor, PcKind, Source, StateRecord, Stub, Symbol};
 
-/// Words beyond these go on the stack on some CPU, where they have to be whole.
+/// Arguments beyond these go on the stack on some CPU, and so have to be widened to whole words.
 const REGISTER_WORDS: usize = 6;
 /// A method that makes no call needs no stack check, unless it has so many nodes that its frame may be large.
 const SMALL_LEAF: usize = 400;
@@ -20,7 +20,7 @@ const SMALL_LEAF: usize = 400;
 type Words = SmallVec<[clif::Value; 8]>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Shape {
+pub struct SignatureKey {
     convention: CallConv,
     params: SmallVec<[clif::Type; 8]>,
     returns: bool,
@@ -40,19 +40,19 @@ impl<'a> Lowering<'a> {
         convention: CallConv,
         callee: clif::Value,
         args: &[clif::Value],
-        site: Option<u32>,
+        descriptor: Option<u32>,
     ) -> Option<clif::Value> {
         let function = &mut *self.cursor.func;
         let params = args.iter().map(|&arg| function.dfg.value_type(arg)).collect();
-        let shape = Shape { convention, params, returns: convention != CallConv::PreserveAll };
-        let signature = *self.signatures.entry(shape).or_insert_with_key(|shape| {
-            let params = shape.params.iter().copied().map(AbiParam::new).collect();
-            let returns = shape.returns.then(|| AbiParam::new(WORD)).into_iter().collect();
+        let key = SignatureKey { convention, params, returns: convention != CallConv::PreserveAll };
+        let signature = *self.signatures.entry(key).or_insert_with_key(|key| {
+            let params = key.params.iter().copied().map(AbiParam::new).collect();
+            let returns = if key.returns { vec![AbiParam::new(WORD)] } else { Vec::new() };
             function.import_signature(clif::Signature { params, returns, call_conv: convention })
         });
-        self.mark(site);
+        self.set_source_location(descriptor);
         let call = self.ins().call_indirect(signature, callee, args);
-        self.mark(None);
+        self.set_source_location(None);
         self.cursor.func.dfg.inst_results(call).first().copied()
     }
 
@@ -61,17 +61,17 @@ impl<'a> Lowering<'a> {
         stub: Stub,
         helper: Helper,
         args: &[clif::Value],
-        site: Option<u32>,
+        descriptor: Option<u32>,
     ) -> Option<clif::Value> {
         let words: Words = std::iter::once(self.integer(WORD, helper as i64)).chain(args.iter().copied()).collect();
         let convention =
             if stub == Stub::PreservingRuntime { CallConv::PreserveAll } else { self.target.java_convention() };
         let stub = self.symbol(Symbol::Stub(stub));
-        self.call_with(convention, stub, &words, site)
+        self.call_with(convention, stub, &words, descriptor)
     }
 
     /// Calls a helper that is no safepoint, from a cold block.
-    pub(super) fn call_quietly(&mut self, helper: Helper, args: &[clif::Value]) {
+    pub(super) fn call_without_safepoint(&mut self, helper: Helper, args: &[clif::Value]) {
         self.call_helper(Stub::PreservingRuntime, helper, args, None);
     }
 
@@ -82,11 +82,11 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn call_on_words(&mut self, routine: Symbol, words: &[clif::Value]) -> clif::Value {
         let routine = self.symbol(routine);
-        self.call_with(self.target.isa().default_call_conv(), routine, words, None).expect("routines return a word")
+        self.call_with(self.target.native_convention(), routine, words, None).expect("routines return a word")
     }
 
-    /// Records a site at which `live` and the state's values are in their slots.
-    pub(super) fn site(&mut self, kind: PcKind, live: &[Value], state: Option<&State>) -> u32 {
+    /// Records a PC descriptor at which `live` and the state's values are in their slots, and gives its index.
+    pub(super) fn add_descriptor(&mut self, kind: PcKind, live: &[Value], state: Option<&State>) -> u32 {
         let graph = self.graph;
         let in_state = state.iter().flat_map(|state| &state.entries).map(|entry| &entry.1);
         let is_reference = |value: &&Value| graph[**value].ty == Type::Reference && !graph[**value].op.is_floating();
@@ -100,8 +100,8 @@ impl<'a> Lowering<'a> {
         }
         let references = (pool.len() - slots.len()) as u32..pool.len() as u32;
         let state = state.map(|state| self.record(state));
-        self.out.sites.push(PcDescriptor { offset: 0, position: self.position, kind, references, state });
-        self.out.sites.len() as u32 - 1
+        self.out.descriptors.push(PcDescriptor { offset: 0, position: self.position, kind, references, state });
+        self.out.descriptors.len() as u32 - 1
     }
 
     fn record(&mut self, state: &State) -> StateRecord {
@@ -133,21 +133,26 @@ impl<'a> Lowering<'a> {
         values
     }
 
-    /// Empties the registers for a call on the main path, and records its site.
+    /// Empties the registers for a call on the main path, and records its PC descriptor.
     fn prepare_call(&mut self, node: &Node, kind: PcKind) -> u32 {
         let live = self.live_after();
-        live.iter().copied().chain(self.stateful_values(node)).for_each(|value| self.evict(value));
+        for value in live.iter().copied().chain(self.stateful_values(node)) {
+            self.spill(value);
+        }
         self.last_exit = None;
-        self.site(kind, &live, node.state.as_deref())
+        self.add_descriptor(kind, &live, node.state.as_deref())
     }
 
     pub(super) fn call(&mut self, node: &Node, checked: bool) -> Option<clif::Value> {
         let words: Words =
             node.args.iter().enumerate().map(|(index, &arg)| self.word(arg, index >= REGISTER_WORDS)).collect();
-        let site = self.prepare_call(node, PcKind::Call { checked });
+        let descriptor = self.prepare_call(node, PcKind::Call { checked });
         let entry = self.load(WORD, words[0], method::ENTRY_OFFSET);
-        let word = self.call_with(self.target.java_convention(), entry, &words, Some(site))?;
-        (node.ty != Type::Void).then(|| self.value_in_word(node.ty, word))
+        let word = self.call_with(self.target.java_convention(), entry, &words, Some(descriptor))?;
+        if node.ty == Type::Void {
+            return None;
+        }
+        Some(self.value_in_word(node.ty, word))
     }
 
     /// Calls a helper on the main path.
@@ -158,8 +163,8 @@ impl<'a> Lowering<'a> {
         helper: Helper,
         args: &[clif::Value],
     ) -> clif::Value {
-        let site = self.prepare_call(node, kind);
-        self.call_helper(Stub::Runtime, helper, args, Some(site)).expect("the stub returns a word")
+        let descriptor = self.prepare_call(node, kind);
+        self.call_helper(Stub::Runtime, helper, args, Some(descriptor)).expect("the stub returns a word")
     }
 
     pub(super) fn raise(&mut self, node: &Node, fault: Fault) {
@@ -172,30 +177,33 @@ impl<'a> Lowering<'a> {
         let (main, cold) = (self.current_block(), self.new_block(true));
         self.switch_to(cold);
         let operands = [0, 1].map(|index| self.get_on_side_path(node.args[index]));
-        let site = self.site(PcKind::Fault { fault, checked: false }, &[], None);
-        self.call_helper(Stub::Runtime, Helper::Raise, &operands, Some(site));
+        let descriptor = self.add_descriptor(PcKind::Fault { fault, checked: false }, &[], None);
+        self.call_helper(Stub::Runtime, Helper::Raise, &operands, Some(descriptor));
         self.ins().trap(UNREACHABLE);
         self.switch_to(main);
         cold
     }
 
     pub(super) fn unwind(&mut self) {
-        let site = self.site(PcKind::Call { checked: false }, &[], None);
-        self.call_helper(Stub::Runtime, Helper::Unwind, &[], Some(site));
+        let descriptor = self.add_descriptor(PcKind::Call { checked: false }, &[], None);
+        self.call_helper(Stub::Runtime, Helper::Unwind, &[], Some(descriptor));
     }
 
     pub(super) fn deoptimize(&mut self, node: &Node, reason: Reason) {
-        self.stateful_values(node).into_iter().for_each(|value| self.store_on_side_path(value));
-        let site = self.site(PcKind::Exit(reason), &[], node.state.as_deref());
-        self.call_helper(Stub::Runtime, Helper::Deoptimize, &[], Some(site));
+        for value in self.stateful_values(node) {
+            self.store_on_side_path(value);
+        }
+        let descriptor = self.add_descriptor(PcKind::Exit(reason), &[], node.state.as_deref());
+        self.call_helper(Stub::Runtime, Helper::Deoptimize, &[], Some(descriptor));
     }
 
     /// A cold block that deoptimizes.
     pub(super) fn exit_block(&mut self, node: &'a Node, reason: Reason) -> clif::Block {
         let (state, position) = (node.state.as_deref().expect("a guard that deoptimizes has a state"), node.position);
-        match &self.last_exit {
-            Some(exit) if (exit.position, exit.reason, exit.state) == (position, reason, state) => return exit.block,
-            _ => {}
+        if let Some(exit) = &self.last_exit
+            && (exit.position, exit.reason, exit.state) == (position, reason, state)
+        {
+            return exit.block;
         }
         let (main, block) = (self.current_block(), self.new_block(true));
         self.switch_to(block);
@@ -225,24 +233,30 @@ impl<'a> Lowering<'a> {
         self.switch_to(slow);
         let args = args(self);
         let others = self.stateful_values(node).into_iter().filter(|value| !references.contains(value));
-        references.iter().copied().chain(others).for_each(|value| self.store_on_side_path(value));
+        for value in references.iter().copied().chain(others) {
+            self.store_on_side_path(value);
+        }
         let kind = if node.op.allocates() { PcKind::Allocation } else { PcKind::Call { checked: false } };
-        let site = self.site(kind, &references, node.state.as_deref());
-        self.call_helper(Stub::PreservingRuntime, helper, &args, Some(site));
+        let descriptor = self.add_descriptor(kind, &references, node.state.as_deref());
+        self.call_helper(Stub::PreservingRuntime, helper, &args, Some(descriptor));
 
-        let result = fast.map(|_| self.add_param(join, WORD));
-        let mut fast_args: Words = fast.into_iter().collect();
-        let mut slow_args: Words =
-            fast.map(|_| self.load_thread(WORD, thread::CALL_RESULT_OFFSET)).into_iter().collect();
+        let (mut result, mut fast_args, mut slow_args) = (None, Words::new(), Words::new());
+        if let Some(fast) = fast {
+            result = Some(self.add_param(join, WORD));
+            fast_args.push(fast);
+            slow_args.push(self.load_thread(WORD, thread::CALL_RESULT_OFFSET));
+        }
         let is_in_loop = self.loops.innermost[self.block].is_some();
         for value in references {
-            let holding = self.values.holdings[value];
-            self.values.holdings[value].register =
-                holding.register.filter(|_| is_in_loop || !holding.stored).map(|register| {
+            let location = self.values.locations[value];
+            self.values.locations[value].register = match location.register {
+                Some(register) if is_in_loop || !location.stored => {
                     fast_args.push(register);
                     slow_args.push(self.read_slot(value));
-                    self.add_param(join, WORD)
-                });
+                    Some(self.add_param(join, WORD))
+                }
+                _ => None,
+            };
         }
         self.jump(join, &slow_args);
         self.switch_to(main);
@@ -257,10 +271,10 @@ impl<'a> Lowering<'a> {
         let mut is_due = self.load_thread(types::I32, thread::REQUESTS_OFFSET);
         if counts {
             let method = self.symbol(Symbol::Method(self.graph[Graph::START].method));
-            let turns = self.increment(method, method::BACK_EDGES_OFFSET);
+            let iterations = self.increment(method, method::BACK_EDGES_OFFSET);
             let limit = self.load(types::I32, method, method::BACK_EDGE_LIMIT_OFFSET);
             self.leave_if(is_due, slow);
-            is_due = self.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, turns, limit);
+            is_due = self.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, iterations, limit);
         }
         self.leave_if(is_due, slow);
         self.join_slow_path(
@@ -272,8 +286,9 @@ impl<'a> Lowering<'a> {
         );
     }
 
-    /// When the stack is short, the thread is asked to stop or the method is hot, the whole call is made again through
-    /// the runtime. The arguments are still where that call wants them, so the slow path costs the fast one nothing.
+    /// Emits the prologue. When the stack is short, the thread is asked to stop or the method is hot, the whole call is
+    /// made again through the runtime. The arguments are still where that call wants them, so the slow path costs the
+    /// fast one nothing.
     pub(super) fn enter_method(&mut self) {
         let graph = self.graph;
         let params = &graph[Graph::ENTRY].params;
@@ -310,9 +325,11 @@ impl<'a> Lowering<'a> {
             }
             let main = self.current_block();
             self.switch_to(slow);
-            let (site, stub) = (self.site(PcKind::Entry, &[], None), self.symbol(Symbol::Stub(Stub::Reenter)));
-            let word =
-                self.call_with(self.target.java_convention(), stub, &words, Some(site)).expect("calls return a word");
+            let (descriptor, stub) =
+                (self.add_descriptor(PcKind::Entry, &[], None), self.symbol(Symbol::Stub(Stub::Reenter)));
+            let word = self
+                .call_with(self.target.java_convention(), stub, &words, Some(descriptor))
+                .expect("calls return a word");
             let result = returned.map(|ty| if ty == WORD { word } else { self.ins().ireduce(ty, word) });
             self.ins().return_(result.as_slice());
             self.switch_to(main);
@@ -323,15 +340,15 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The address that a compressed Klass, Method or reference stands for.
-    pub(super) fn expand(&mut self, narrow: clif::Value) -> clif::Value {
+    /// The address that a compressed Klass stands for.
+    pub(super) fn decompress_klass(&mut self, narrow: clif::Value) -> clif::Value {
         let wide = self.ins().uextend(WORD, narrow);
         self.ins().ishl_imm_u(wide, i64::from(COMPRESSION_SHIFT))
     }
 
     pub(super) fn virtual_target(&mut self, class: Value, index: u32) -> clif::Value {
         let class = self.get(class);
-        let klass = self.expand(class);
+        let klass = self.decompress_klass(class);
         let vtable = self.load(WORD, klass, klass::VTABLE_OFFSET);
         self.load(WORD, vtable, index * 8)
     }
@@ -345,19 +362,21 @@ impl<'a> Lowering<'a> {
     pub(super) fn cached_entry(&mut self, class: clif::Value, selector: clif::Value) -> clif::Value {
         let sum = self.ins().iadd(class, selector);
         let index = self.ins().band_imm_u(sum, i64::from(selector::ENTRIES - 1));
-        let (offset, cache) = (self.expand(index), self.symbol(Symbol::SelectorCache));
+        let index = self.ins().uextend(WORD, index);
+        let offset = self.ins().ishl_imm_u(index, i64::from(WORD.bytes().ilog2()));
+        let cache = self.symbol(Symbol::SelectorCache);
         let address = self.ins().iadd(cache, offset);
         self.load(WORD, address, 0)
     }
 
-    pub(super) fn interface_target(&mut self, class: Value, site: SiteId) -> clif::Value {
+    pub(super) fn interface_target(&mut self, class: Value, call_site: SiteId) -> clif::Value {
         let class = self.get(class);
-        let selector = self.selector(Symbol::CallSelector(site));
+        let selector = self.selector(Symbol::CallSelector(call_site));
         let entry = self.cached_entry(class, selector);
         let (key, answer) = (self.ins().ireduce(types::I32, entry), self.ins().ushr_imm_u(entry, 32));
-        let (method, site) =
-            (self.ins().ishl_imm_u(answer, i64::from(COMPRESSION_SHIFT)), self.symbol(Symbol::Site(site)));
+        let method = self.ins().ishl_imm_u(answer, i64::from(COMPRESSION_SHIFT));
+        let fallback = self.symbol(Symbol::Site(call_site));
         let is_hit = self.ins().icmp(IntCC::Equal, key, class);
-        self.ins().select(is_hit, method, site)
+        self.ins().select(is_hit, method, fallback)
     }
 }

@@ -48,7 +48,7 @@ impl<'a> Lowering<'a> {
             ClassProperty::Finalizer => (klass::HAS_FINALIZER_OFFSET, IntCC::NotEqual, 0),
         };
         let class = self.load(types::I32, object, object::KLASS_OFFSET);
-        let klass = self.expand(class);
+        let klass = self.decompress_klass(class);
         let byte = self.load(types::I8, klass, offset);
         self.ins().icmp_imm_u(code, byte, i64::from(constant))
     }
@@ -97,7 +97,7 @@ impl<'a> Lowering<'a> {
             let listed = if info.is_final {
                 actual
             } else {
-                let klass = self.expand(actual);
+                let klass = self.decompress_klass(actual);
                 self.load(types::I32, klass, klass::DISPLAY_OFFSET + 4 * u32::from(info.display_index))
             };
             let differs = self.ins().icmp(IntCC::NotEqual, listed, wanted);
@@ -105,10 +105,10 @@ impl<'a> Lowering<'a> {
             return;
         }
         let selector = self.selector(Symbol::SubtypeSelector(class));
-        self.ask_cache([actual, wanted], selector, yes, no);
+        self.branch_on_selector_cache([actual, wanted], selector, yes, no);
     }
 
-    fn ask_cache(
+    fn branch_on_selector_cache(
         &mut self,
         [actual, wanted]: [clif::Value; 2],
         selector: clif::Value,
@@ -121,15 +121,15 @@ impl<'a> Lowering<'a> {
         self.leave_if(is_miss, slow);
         let answer = self.ins().ushr_imm_u(entry, 32);
         self.ins().brif(answer, yes, &[], no, &[]);
-        self.ask_if_subtype(slow, [actual, wanted], yes, no);
+        self.branch_on_subtype_helper(slow, [actual, wanted], yes, no);
     }
 
     fn branch_on_store(&mut self, [array, value]: [clif::Value; 2], yes: clif::Block, no: clif::Block) {
         self.leave_if_null(value, yes);
         let [array_class, actual] = [array, value].map(|object| self.load(types::I32, object, object::KLASS_OFFSET));
-        let array_klass = self.expand(array_class);
+        let array_klass = self.decompress_klass(array_class);
         let wanted = self.load(types::I32, array_klass, klass::ELEMENT_KLASS_OFFSET);
-        let (wanted_klass, actual_klass) = (self.expand(wanted), self.expand(actual));
+        let (wanted_klass, actual_klass) = (self.decompress_klass(wanted), self.decompress_klass(actual));
         let index =
             self.ins().uload8(WORD, clif::MemFlagsData::trusted(), wanted_klass, klass::DISPLAY_INDEX_OFFSET as i32);
         let offset = self.ins().ishl_imm_u(index, 2);
@@ -138,16 +138,22 @@ impl<'a> Lowering<'a> {
         let (differs, slow) = (self.ins().icmp(IntCC::NotEqual, listed, wanted), self.new_block(true));
         self.ins().brif(differs, slow, &[], yes, &[]);
         if self.options.counts_invocations {
-            return self.ask_if_subtype(slow, [actual, wanted], yes, no);
+            return self.branch_on_subtype_helper(slow, [actual, wanted], yes, no);
         }
         self.switch_to(slow);
         let selector = self.load(types::I32, wanted_klass, klass::SUBTYPE_SELECTOR_OFFSET);
-        self.ask_cache([actual, wanted], selector, yes, no);
+        self.branch_on_selector_cache([actual, wanted], selector, yes, no);
     }
 
-    fn ask_if_subtype(&mut self, slow: clif::Block, classes: [clif::Value; 2], yes: clif::Block, no: clif::Block) {
+    fn branch_on_subtype_helper(
+        &mut self,
+        slow: clif::Block,
+        classes: [clif::Value; 2],
+        yes: clif::Block,
+        no: clif::Block,
+    ) {
         self.switch_to(slow);
-        self.call_quietly(Helper::IsSubtype, &classes);
+        self.call_without_safepoint(Helper::IsSubtype, &classes);
         let answer = self.load_thread(WORD, thread::CALL_RESULT_OFFSET);
         self.ins().brif(answer, yes, &[], no, &[]);
     }
@@ -177,22 +183,22 @@ impl<'a> Lowering<'a> {
             }
             _ => false,
         });
-        self.unchecked = Some(self.position);
+        self.pending_null_check = Some(self.position);
         if !is_accessed {
             let register = self.get(object);
             self.access_flags();
             self.ins().trapz(register, NULL_TRAP);
-            self.mark(None);
+            self.set_source_location(None);
         }
     }
 
     /// The flags of the next access to the heap, which carry a null check if one is waiting.
     pub(super) fn access_flags(&mut self) -> clif::MemFlagsData {
-        let Some(position) = self.unchecked.take() else { return clif::MemFlagsData::trusted() };
+        let Some(position) = self.pending_null_check.take() else { return clif::MemFlagsData::trusted() };
         let own = std::mem::replace(&mut self.position, position);
-        let site = self.site(PcKind::Fault { fault: Fault::NullPointer, checked: false }, &[], None);
+        let descriptor = self.add_descriptor(PcKind::Fault { fault: Fault::NullPointer, checked: false }, &[], None);
         self.position = own;
-        self.mark(Some(site));
+        self.set_source_location(Some(descriptor));
         clif::MemFlagsData::new().with_aligned().with_trap_code(Some(NULL_TRAP))
     }
 
@@ -207,10 +213,10 @@ impl<'a> Lowering<'a> {
             Some((flag, false)) => self.ins().select(flag, yes, no),
             Some((flag, true)) => self.ins().select(flag, no, yes),
             None => {
-                let (ways, join) = ([self.new_block(false), self.new_block(false)], self.new_block(false));
-                self.branch(condition, operands, ways, true);
-                for (way, value) in ways.into_iter().zip([yes, no]) {
-                    self.switch_to(way);
+                let (arms, join) = ([self.new_block(false), self.new_block(false)], self.new_block(false));
+                self.branch(condition, operands, arms, true);
+                for (arm, value) in arms.into_iter().zip([yes, no]) {
+                    self.switch_to(arm);
                     self.jump(join, &[value]);
                 }
                 self.switch_to(join);

@@ -1,16 +1,18 @@
-//! Loads, stores, atomics, fences and the card-marking barrier.
+//! Addresses, fences, and the loads, stores and atomic updates of primitives. Those of references are in
+//! [`super::access`].
 
 use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData, types};
 use davit_ir::op::{Access, Atomic, Fence, Location, Type, basic_type};
 use davit_ir::{Element, Node, Value};
-use davit_layout::{COMPRESSION_SHIFT, card, klass, object, thread};
+use davit_layout::{klass, object};
+use smallvec::SmallVec;
 
 use super::{Lowering, WORD, clif_type, storage_type};
 use crate::code::{Routine, Symbol};
 
 impl Lowering<'_> {
     /// An access's address, as a value and a displacement.
-    fn address(&mut self, access: Access, args: &[Value]) -> (clif::Value, i32) {
+    pub(super) fn address(&mut self, access: Access, args: &[Value]) -> (clif::Value, i32) {
         let (base, shift) = (self.get(args[0]), basic_type(access.element).size_shift());
         let (shift, displacement) = match access.location {
             Location::Field { offset, .. } => return (base, offset as i32),
@@ -30,11 +32,11 @@ impl Lowering<'_> {
         (self.ins().iadd(offset, base), displacement)
     }
 
-    fn whole_address(&mut self, (address, displacement): (clif::Value, i32)) -> clif::Value {
+    pub(super) fn whole_address(&mut self, (address, displacement): (clif::Value, i32)) -> clif::Value {
         if displacement == 0 { address } else { self.ins().iadd_imm_s(address, i64::from(displacement)) }
     }
 
-    fn flags_for(&mut self, access: Access, ty: Type) -> MemFlagsData {
+    pub(super) fn flags_for(&mut self, access: Access, ty: Type) -> MemFlagsData {
         let may_be_unaligned =
             matches!(access.location, Location::Raw | Location::RawData) || matches!(ty, Type::Vector(_));
         if may_be_unaligned { MemFlagsData::new().with_notrap() } else { self.access_flags() }
@@ -49,9 +51,9 @@ impl Lowering<'_> {
 
     pub(super) fn mirror(&mut self, object: Value) -> clif::Value {
         let class = self.header_word(object, object::KLASS_OFFSET);
-        let klass = self.expand(class);
+        let klass = self.decompress_klass(class);
         let cell = self.load(WORD, klass, klass::MIRROR_OFFSET);
-        self.load(WORD, cell, 0)
+        self.load_root(cell, 0)
     }
 
     pub(super) fn heap_load(&mut self, access: Access, node: &Node) -> clif::Value {
@@ -63,48 +65,29 @@ impl Lowering<'_> {
             Element::Byte => self.ins().sload8(types::I32, flags, address, offset),
             Element::Char => self.ins().uload16(types::I32, flags, address, offset),
             Element::Short => self.ins().sload16(types::I32, flags, address, offset),
-            Element::Reference => {
-                let narrow = self.ins().uload32(flags, address, offset);
-                self.ins().ishl_imm_u(narrow, i64::from(COMPRESSION_SHIFT))
-            }
+            Element::Reference => self.load_reference(flags, address, offset),
             _ => self.ins().load(clif_type(node.ty), flags, address, offset),
         }
     }
 
-    /// A reference that has just been expanded by a shift need not be shifted back.
-    fn compress(&mut self, reference: clif::Value) -> clif::Value {
-        let (dfg, layout) = (&self.cursor.func.dfg, &self.cursor.func.layout);
-        let definition = dfg.value_def(reference).inst();
-        // From further away, both forms would take a register.
-        let is_recent = definition.is_some_and(|inst| layout.inst_block(inst) == Some(self.current_block()));
-        match definition.map(|inst| dfg.insts[inst]) {
-            Some(clif::InstructionData::Binary { opcode: clif::Opcode::Ishl, args: [narrow, _] }) if is_recent => {
-                narrow
-            }
-            _ => self.ins().ushr_imm_u(reference, i64::from(COMPRESSION_SHIFT)),
-        }
-    }
-
-    /// The bits that the heap holds for a value.
+    /// The bits that the heap holds for a primitive value.
     fn stored_form(&mut self, element: Element, value: Value) -> clif::Value {
         let (ty, storage) = (self.graph[value].ty, storage_type(element));
-        if let Some(constant) = self.graph.as_integer(value).or(self.graph.is_null(value).then_some(0)) {
+        if let Some(constant) = self.graph.as_integer(value) {
             return self.integer(storage, constant);
         }
-        let register = self.get(value);
-        let bits = if ty == Type::Reference { self.compress(register) } else { register };
+        let bits = self.get(value);
         if clif_type(ty) == storage || matches!(ty, Type::Vector(_)) { bits } else { self.ins().ireduce(storage, bits) }
     }
 
     pub(super) fn heap_store(&mut self, access: Access, marks_card: bool, node: &Node) {
+        if access.element == Element::Reference {
+            return self.store_reference(access, marks_card, node);
+        }
         let value = node.args[access.address_args()];
         let (bits, (address, offset)) = (self.stored_form(access.element, value), self.address(access, &node.args));
         let flags = self.flags_for(access, self.graph[value].ty);
         self.ins().store(flags, bits, address, offset);
-        if marks_card {
-            let slot = self.whole_address((address, offset));
-            self.mark_card(slot);
-        }
     }
 
     pub(super) fn copy_elements(&mut self, element: Element, args: &[Value]) {
@@ -115,51 +98,61 @@ impl Lowering<'_> {
         let count = self.word(args[4], true);
         let bytes = self.ins().ishl_imm_u(count, i64::from(basic_type(element).size_shift()));
         let routine = match element {
+            Element::Reference => return self.copy_references(target, source, bytes),
             Element::Boolean | Element::Byte => Routine::MoveBytes,
-            Element::Reference => Routine::MoveReferences,
             _ => Routine::MoveElements,
         };
         self.call_on_words(Symbol::Routine(routine), &[target, source, bytes]);
     }
 
-    fn mark_card(&mut self, slot: clif::Value) {
-        let (index, table) =
-            (self.ins().ushr_imm_u(slot, i64::from(card::SHIFT)), self.load_thread(WORD, thread::CARD_TABLE_OFFSET));
-        let (card, dirty) = (self.ins().iadd(table, index), self.integer(types::I8, card::DIRTY.into()));
-        self.store(dirty, card, 0);
-    }
-
     pub(super) fn atomic(&mut self, op: Atomic, access: Access, node: &Node) -> Option<clif::Value> {
-        let (flags, ty) = (MemFlagsData::trusted(), storage_type(access.element));
         let address = self.address(access, &node.args);
         let address = self.whole_address(address);
-        let operand = self.stored_form(access.element, node.args[access.address_args()]);
-        let operand =
-            if ty.is_float() { self.ins().bitcast(ty.as_int(), MemFlagsData::new(), operand) } else { operand };
+        let values = &node.args[access.address_args()..];
+        if access.element == Element::Reference {
+            return self.update_reference(op, address, values, node.ty);
+        }
+        let ty = storage_type(access.element);
+        let mut operands = SmallVec::<[_; 2]>::new();
+        for &value in values {
+            let bits = self.stored_form(access.element, value);
+            operands.push(if ty.is_float() {
+                self.ins().bitcast(ty.as_int(), MemFlagsData::new(), bits)
+            } else {
+                bits
+            });
+        }
+        let old = self.update_bits(op, ty.as_int(), address, &operands);
+        if node.ty == Type::Void { None } else { Some(old) }
+    }
+
+    /// A sequentially consistent update of an integer of type `ty`. Gives the old bits.
+    pub(super) fn update_bits(
+        &mut self,
+        op: Atomic,
+        ty: clif::Type,
+        address: clif::Value,
+        operands: &[clif::Value],
+    ) -> clif::Value {
+        let flags = MemFlagsData::trusted();
         let old = match op {
-            Atomic::Exchange => self.ins().atomic_rmw(ty.as_int(), flags, AtomicRmwOp::Xchg, address, operand),
-            Atomic::Add => self.ins().atomic_rmw(ty, flags, AtomicRmwOp::Add, address, operand),
-            Atomic::CompareExchange => {
-                let replacement = self.stored_form(access.element, node.args[access.address_args() + 1]);
-                self.ins().atomic_cas(flags, address, operand, replacement)
-            }
+            Atomic::Exchange => self.ins().atomic_rmw(ty, flags, AtomicRmwOp::Xchg, address, operands[0]),
+            Atomic::Add => self.ins().atomic_rmw(ty, flags, AtomicRmwOp::Add, address, operands[0]),
+            Atomic::CompareExchange => self.ins().atomic_cas(flags, address, operands[0], operands[1]),
         };
         // Volatile loads are plain loads with a fence after them, so they would otherwise pass the update.
         if self.target.is_weakly_ordered() {
             self.fence(Fence::Full);
         }
-        if access.element == Element::Reference {
-            self.mark_card(address);
-        }
-        (node.ty != Type::Void).then(|| if node.ty == Type::Reference { self.expand(old) } else { old })
+        old
     }
 
     pub(super) fn fence(&mut self, fence: Fence) {
-        if let Some(instruction) = self.target.weaker_fence(fence) {
-            self.mark(None);
-            self.out.marks.last_mut().expect("a mark was just made").replacement = Some(instruction);
+        if let Some(weaker) = self.target.weaker_fence(fence) {
+            self.set_source_location(None);
+            self.out.source_locations.last_mut().expect("a location was just added").replacement = Some(weaker);
             self.ins().fence();
-            self.mark(None);
+            self.set_source_location(None);
         } else if fence == Fence::Full || self.target.is_weakly_ordered() {
             self.ins().fence();
         }

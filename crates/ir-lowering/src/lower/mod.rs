@@ -1,7 +1,14 @@
 //! Walks the graph in order and writes Cranelift IR.
 //!
 //! The SSA is already in block-parameter form, so instructions go straight into the function through a cursor.
+//!
+//! Invariants: at a safepoint, every live reference is in a frame slot that the PC descriptor lists. Only [`access`]
+//! compresses a reference or marks a card.
+//!
+//! It may use `ir`, `layout`, Cranelift's IR and a [`TargetInfo`], but no `TargetIsa`, so any host can lower for any
+//! CPU.
 
+mod access;
 mod allocation;
 mod arithmetic;
 mod calls;
@@ -17,14 +24,15 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self as clif, InstBuilder, InstBuilderBase, SourceLoc, TrapCode, types};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use davit_ir::cfg::{Cfg, Loops};
+use davit_ir::liveness::Liveness;
 use davit_ir::op::{Constant, Op, Type};
 use davit_ir::{Block, Element, Environment, Graph, Position, Terminator, Value};
 use davit_layout::thread;
 use rustc_hash::FxHashMap;
 
 use crate::code::{FrameTables, PcDescriptor, Symbol};
-use crate::{Options, Target};
-use davit_ir::liveness::Liveness;
+use crate::target_info::WeakFence;
+use crate::{Options, TargetInfo};
 
 pub const NULL_TRAP: TrapCode = TrapCode::unwrap_user(1);
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(2);
@@ -32,20 +40,20 @@ pub const PREFETCH_TRAP: TrapCode = TrapCode::unwrap_user(3);
 const WORD: clif::Type = types::I64;
 
 /// What a Cranelift source location stands for.
-pub struct Mark {
+pub struct SourceLocation {
     pub position: Position,
-    /// An index into [`Lowered::sites`].
-    pub site: Option<u32>,
-    /// What is to overwrite the fence that has this mark.
-    pub replacement: Option<[u8; 4]>,
+    /// An index into [`Lowered::descriptors`].
+    pub descriptor: Option<u32>,
+    /// What is to overwrite the full fence that Cranelift emits here.
+    pub replacement: Option<WeakFence>,
     /// The header of the loop that it is in, if that has no other within it.
     pub inner_loop: Option<Block>,
 }
 
 pub struct Lowered {
-    pub marks: Vec<Mark>,
-    /// Their offsets are not known yet.
-    pub sites: Vec<PcDescriptor>,
+    pub source_locations: Vec<SourceLocation>,
+    /// The PC descriptors, whose offsets are filled in once there is machine code.
+    pub descriptors: Vec<PcDescriptor>,
     /// Indexed by Cranelift's external names.
     pub symbols: Vec<Symbol>,
     pub slots: clif::StackSlot,
@@ -55,32 +63,32 @@ pub struct Lowered {
 struct Lowering<'a> {
     graph: &'a Graph,
     env: &'a dyn Environment,
-    target: &'a Target,
+    target: TargetInfo,
     options: Options,
     cfg: &'a Cfg,
     loops: &'a Loops,
     liveness: &'a Liveness,
     cursor: FuncCursor<'a>,
     out: Lowered,
-    /// The node being lowered: its block, its position and its moment.
+    /// The node being lowered: its block, its position and its program point.
     block: Block,
     position: Position,
-    moment: u32,
+    point: u32,
     is_cold: SecondaryMap<Block, bool>,
     values: values::Values,
     edges: SecondaryMap<Block, edges::Edges>,
     /// A null check that is left to the next access.
-    unchecked: Option<Position>,
+    pending_null_check: Option<Position>,
     last_exit: Option<calls::Exit<'a>>,
     symbols: FxHashMap<Symbol, clif::GlobalValue>,
-    signatures: FxHashMap<calls::Shape, clif::SigRef>,
+    signatures: FxHashMap<calls::SignatureKey, clif::SigRef>,
     constants: FxHashMap<Constant, u16>,
 }
 
 pub fn lower(
     graph: &Graph,
     env: &dyn Environment,
-    target: &Target,
+    target: TargetInfo,
     options: Options,
     function: &mut clif::Function,
 ) -> Lowered {
@@ -97,26 +105,28 @@ pub fn lower(
         liveness: &liveness,
         cursor: FuncCursor::new(function),
         out: Lowered {
-            marks: Vec::new(),
-            sites: Vec::new(),
+            source_locations: Vec::new(),
+            descriptors: Vec::new(),
             symbols: Vec::new(),
             slots,
             frames: FrameTables::default(),
         },
         block: Graph::ENTRY,
         position: Graph::START,
-        moment: 0,
+        point: 0,
         is_cold: edges::cold_blocks(graph, &cfg, &loops),
         values: Default::default(),
         edges: SecondaryMap::new(),
-        unchecked: None,
+        pending_null_check: None,
         last_exit: None,
         symbols: FxHashMap::default(),
         signatures: FxHashMap::default(),
         constants: FxHashMap::default(),
     };
-    lowering.mark(None);
-    cfg.order.iter().for_each(|&block| lowering.lower_block(block));
+    lowering.set_source_location(None);
+    for &block in &cfg.order {
+        lowering.lower_block(block);
+    }
     lowering.cursor.func.sized_stack_slots[slots].size = 8 * lowering.values.slot_count().max(1);
     lowering.out
 }
@@ -145,10 +155,15 @@ impl<'a> Lowering<'a> {
         self.cursor.ins()
     }
 
-    /// Attributes the next instructions to the current position, and perhaps to a site.
-    fn mark(&mut self, site: Option<u32>) {
-        self.cursor.set_srcloc(SourceLoc::new(self.out.marks.len() as u32));
-        self.out.marks.push(Mark { position: self.position, site, replacement: None, inner_loop: self.inner_loop() });
+    /// Attributes the next instructions to the current position, and perhaps to a PC descriptor.
+    fn set_source_location(&mut self, descriptor: Option<u32>) {
+        self.cursor.set_srcloc(SourceLoc::new(self.out.source_locations.len() as u32));
+        self.out.source_locations.push(SourceLocation {
+            position: self.position,
+            descriptor,
+            replacement: None,
+            inner_loop: self.inner_loop(),
+        });
     }
 
     fn inner_loop(&self) -> Option<Block> {
@@ -228,30 +243,32 @@ impl<'a> Lowering<'a> {
 
     fn lower_block(&mut self, block: Block) {
         let data = &self.graph[block];
-        (self.block, self.moment, self.last_exit) = (block, self.liveness.starts[block], None);
+        (self.block, self.point, self.last_exit) = (block, self.liveness.starts[block], None);
         self.begin_tracking(block);
         if block == Graph::ENTRY {
             self.enter_method()
         } else {
             self.enter_block(block)
         }
-        if self.out.marks.last().is_some_and(|mark| mark.inner_loop != self.inner_loop()) {
-            self.mark(None);
+        if self.out.source_locations.last().is_some_and(|location| location.inner_loop != self.inner_loop()) {
+            self.set_source_location(None);
         }
         for (index, &value) in data.nodes.iter().enumerate() {
-            self.moment += 1;
+            self.point += 1;
             if self.position != self.graph[value].position {
                 self.position = self.graph[value].position;
-                self.mark(None);
+                self.set_source_location(None);
             }
             if let Some(result) = self.lower_node(value, data.nodes.get(index + 1).copied()) {
                 self.define(value, result);
             }
         }
-        self.moment += 1;
-        if let Some(end) = data.end.filter(|_| self.options.keeps_listings || self.options.keeps_clif) {
+        self.point += 1;
+        if let Some(end) = data.end
+            && (self.options.keeps_listings || self.options.keeps_clif)
+        {
             self.position = end;
-            self.mark(None);
+            self.set_source_location(None);
         }
         match &data.terminator {
             Terminator::Unreachable => _ = self.ins().trap(UNREACHABLE),
@@ -274,7 +291,7 @@ impl<'a> Lowering<'a> {
         let node = &self.graph[value];
         let args = &node.args[..];
         match node.op {
-            Op::Constant(_) | Op::Virtual(_) | Op::Parameter | Op::Alias => unreachable!("{value} stands in no block"),
+            Op::Constant(_) | Op::Virtual(_) | Op::Parameter | Op::Alias => unreachable!("{value} belongs to no block"),
             Op::Binary(op) => return Some(self.binary(op, node.ty, args[0], args[1])),
             Op::Unary(op) => return Some(self.unary(op, node.ty, args[0])),
             Op::FusedMultiplyAdd => {
@@ -287,15 +304,18 @@ impl<'a> Lowering<'a> {
             Op::ClassOf => return Some(self.header_word(args[0], davit_layout::object::KLASS_OFFSET)),
             Op::Mirror => return Some(self.mirror(args[0])),
             Op::VirtualTarget(index) => return Some(self.virtual_target(args[0], index)),
-            Op::InterfaceTarget(site) => return Some(self.interface_target(args[0], site)),
+            Op::InterfaceTarget(call_site) => return Some(self.interface_target(args[0], call_site)),
             Op::MemberTarget => {
                 return Some(self.call_native(Symbol::Routine(crate::code::Routine::MemberTarget), args));
             }
             Op::Leaf(leaf) => return Some(self.call_native(Symbol::Leaf(leaf.id), args)),
-            Op::CurrentThread => return Some(self.load_thread(WORD, thread::THREAD_OBJECT_OFFSET)),
-            Op::PendingException => return Some(self.load_thread(WORD, thread::PENDING_EXCEPTION_OFFSET)),
+            Op::CurrentThread => return Some(self.load_thread_root(thread::THREAD_OBJECT_OFFSET)),
+            Op::PendingException => return Some(self.load_thread_root(thread::PENDING_EXCEPTION_OFFSET)),
             Op::FrameSlot(index) => {
                 let slots = self.get(args[0]);
+                if node.ty == Type::Reference {
+                    return Some(self.load_root(slots, index * 8));
+                }
                 return Some(self.load(clif_type(node.ty), slots, index * 8));
             }
             Op::Load(access) => return Some(self.heap_load(access, node)),
@@ -323,7 +343,7 @@ impl<'a> Lowering<'a> {
             Op::Raise(fault) => self.raise(node, fault),
             Op::SetPendingException => {
                 let exception = self.get(args[0]);
-                self.store_thread(exception, thread::PENDING_EXCEPTION_OFFSET);
+                self.store_thread_root(exception, thread::PENDING_EXCEPTION_OFFSET);
             }
             Op::Unwind => self.unwind(),
             Op::Deoptimize(reason) => self.deoptimize(node, reason),

@@ -44,7 +44,7 @@ impl Lowering<'_> {
         self.switch_to(done);
     }
 
-    /// Whether code for an inflated lock is likely to repay what it costs the other kinds.
+    /// Whether the object's lock is likely to be inflated, so that an inline path for that is worth its test.
     fn expects_inflation(&self, object: Value) -> bool {
         let is_hot = !self.options.counts_invocations && !self.cursor.func.layout.is_cold(self.current_block());
         let class = match self.graph[object].op {
@@ -65,13 +65,13 @@ impl Lowering<'_> {
         if !self.expects_inflation(object) {
             return thin(self);
         }
-        let (aside, done) = (self.new_block(true), self.new_block(false));
+        let (inflated_path, done) = (self.new_block(true), self.new_block(false));
         let state = self.ins().band_imm_s(word, STATE.mask() as i64);
         let is_inflated = self.ins().icmp_imm_u(IntCC::Equal, state, LockState::Inflated as i64);
-        self.leave_if(is_inflated, aside);
+        self.leave_if(is_inflated, inflated_path);
         thin(self);
         self.jump(done, &[]);
-        self.switch_to(aside);
+        self.switch_to(inflated_path);
         let offset = self.ins().band_imm_s(word, OWNER.mask() as i64);
         let (table, offset) = (self.symbol(Symbol::MonitorTable), self.ins().uextend(super::WORD, offset));
         // The address depends on the word, so even a weakly ordered CPU sees the monitor as its inflater left it.
@@ -95,7 +95,7 @@ impl Lowering<'_> {
     /// The lock bits of an object that the thread has just found unlocked and taken.
     fn first_lock_bits(&mut self, object: clif::Value) -> clif::Value {
         let class = self.load(I32, object, object::KLASS_OFFSET);
-        let class = self.expand(class);
+        let class = self.decompress_klass(class);
         let revocations = self.load(I8, class, klass::REVOCATIONS_OFFSET);
         let may_bias = self.ins().icmp_imm_u(IntCC::UnsignedLessThan, revocations, i64::from(klass::MAX_REVOCATIONS));
         let [preferred, thin] =
@@ -126,7 +126,7 @@ impl Lowering<'_> {
     pub(super) fn unlock(&mut self, locked: Value) {
         let object = self.get(locked);
         if self.cursor.func.layout.is_cold(self.current_block()) {
-            self.call_quietly(Helper::Unlock, &[object]);
+            self.call_without_safepoint(Helper::Unlock, &[object]);
             return;
         }
         let (slow, word) = (self.new_block(true), self.load(I32, object, object::MARK_OFFSET));
@@ -149,7 +149,7 @@ impl Lowering<'_> {
         self.unless_biased(object, [shallower, shallower], |this| this.by_inflation(locked, word, inflated, thin));
         let done = self.current_block();
         self.switch_to(slow);
-        self.call_quietly(Helper::Unlock, &[object]);
+        self.call_without_safepoint(Helper::Unlock, &[object]);
         self.jump(done, &[]);
         self.switch_to(done);
     }

@@ -27,13 +27,17 @@ fn frequency_of(cases: &[Case]) -> f32 {
 /// Where to split two or more cases so that both parts run about as often.
 fn middle(cases: &[Case]) -> usize {
     let (half, mut below) = (frequency_of(cases) / 2.0, 0.0);
-    let is_beyond = |case: &Case| {
+    let mut split = cases.len();
+    for (index, case) in cases.iter().enumerate() {
         below += case.frequency;
-        below - case.frequency / 2.0 >= half
-    };
+        if below - case.frequency / 2.0 >= half {
+            split = index;
+            break;
+        }
+    }
     // Neither part is tiny, which bounds the depth of the search.
     let least = cases.len().div_ceil(8);
-    cases.iter().position(is_beyond).unwrap_or(cases.len()).clamp(least, cases.len() - least)
+    split.clamp(least, cases.len() - least)
 }
 
 /// The comparisons that a search makes, each weighted by its frequency.
@@ -50,10 +54,12 @@ impl Lowering<'_> {
         let key = self.get(value);
         let blocks: Vec<_> = targets.iter().map(|&target| self.leave_by_branch(target)).collect();
         let mut sharers = vec![0.0; targets.len()];
-        cases.iter().for_each(|case| sharers[case.1 as usize] += 1.0);
-        let case = |&(key, way): &(i32, u32)| {
-            let way = way as usize;
-            Case { key, target: blocks[way], frequency: self.graph[targets[way]].frequency / sharers[way] }
+        for case in cases {
+            sharers[case.1 as usize] += 1.0;
+        }
+        let case = |&(key, arm): &(i32, u32)| {
+            let arm = arm as usize;
+            Case { key, target: blocks[arm], frequency: self.graph[targets[arm]].frequency / sharers[arm] }
         };
         let cases: Vec<_> = cases.iter().map(case).collect();
         self.search(key, [i32::MIN, i32::MAX], &cases, blocks[0]);
@@ -65,7 +71,8 @@ impl Lowering<'_> {
         if cases.len() <= FEW {
             let mut cases = cases.to_vec();
             cases.sort_by(|a, b| b.frequency.total_cmp(&a.frequency));
-            let last = cases.pop_if(|_| is_full).map_or(default, |case| case.target);
+            // If the cases cover the whole range, the last needs no test.
+            let last = if is_full && let Some(case) = cases.pop() { case.target } else { default };
             for case in cases {
                 let matches = self.ins().icmp_imm_s(IntCC::Equal, key, i64::from(case.key));
                 self.leave_if(matches, case.target);
@@ -73,7 +80,7 @@ impl Lowering<'_> {
             return self.jump(last, &[]);
         }
         let (low, high) = (i64::from(cases[0].key), i64::from(cases[cases.len() - 1].key));
-        // A table is quicker to compile.
+        // The baseline tier always prefers a table, which is quicker to compile.
         let is_quicker = || self.options.counts_invocations || search_cost(cases) >= TABLE_COST * frequency_of(cases);
         if high - low < SPARSENESS * cases.len() as i64 && is_quicker() {
             // A few more entries save the subtraction.

@@ -11,24 +11,24 @@ use super::{Lowering, WORD, clif_type};
 use crate::code::Symbol;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Holding {
+pub struct ValueLocation {
     pub register: Option<clif::Value>,
     pub stored: bool,
 }
 
-impl Holding {
+impl ValueLocation {
     pub const IN_SLOT: Self = Self { register: None, stored: true };
 }
 
 #[derive(Default)]
 pub struct Values {
-    pub holdings: SecondaryMap<Value, Holding>,
+    pub locations: SecondaryMap<Value, ValueLocation>,
     /// The values that have been live in the current block; those that have died are dropped lazily.
     live: Vec<Value>,
-    /// The moment of each such value's last use in the block.
+    /// The program point of each such value's last use in the block.
     last_uses: SecondaryMap<Value, u32>,
     slots: SecondaryMap<Value, Option<u16>>,
-    /// For each slot, the last moment at which it is taken.
+    /// For each slot, the last program point at which it is taken.
     taken_until: Vec<u32>,
 }
 
@@ -42,34 +42,40 @@ impl Lowering<'_> {
     pub(super) fn begin_tracking(&mut self, block: Block) {
         let (data, values) = (&self.graph[block], &mut self.values);
         values.live.clone_from(&self.liveness.live_in[block]);
-        values.live.iter().for_each(|&value| values.last_uses[value] = 0);
-        let mut moment = self.moment;
+        for &value in &values.live {
+            values.last_uses[value] = 0;
+        }
+        let mut point = self.point;
         for &value in &data.nodes {
-            moment += 1;
-            self.graph[value].uses().for_each(|used| values.last_uses[used] = moment);
+            point += 1;
+            for used in self.graph[value].uses() {
+                values.last_uses[used] = point;
+            }
         }
         let live_out = data.terminator.successors().iter().flat_map(|&successor| &self.liveness.live_in[successor]);
-        data.terminator.uses().iter().chain(live_out).for_each(|&used| values.last_uses[used] = moment + 1);
+        for &used in data.terminator.uses().iter().chain(live_out) {
+            values.last_uses[used] = point + 1;
+        }
     }
 
     pub(super) fn define(&mut self, value: Value, register: clif::Value) {
-        self.values.holdings[value] = Holding { register: Some(register), stored: false };
+        self.values.locations[value] = ValueLocation { register: Some(register), stored: false };
         self.values.live.push(value);
     }
 
     /// The values that are needed after the current node.
     pub(super) fn live_after(&mut self) -> Vec<Value> {
         let Values { live, last_uses, .. } = &mut self.values;
-        live.retain(|&value| last_uses[value] > self.moment);
+        live.retain(|&value| last_uses[value] > self.point);
         live.clone()
     }
 
     pub(super) fn slot_of(&mut self, value: Value) -> u16 {
-        let (Values { slots, taken_until, .. }, span) = (&mut self.values, self.liveness.spans[value]);
+        let (Values { slots, taken_until, .. }, range) = (&mut self.values, self.liveness.ranges[value]);
         *slots[value].get_or_insert_with(|| {
-            let slot = taken_until.iter().position(|&until| until < span.start).unwrap_or(taken_until.len());
+            let slot = taken_until.iter().position(|&until| until < range.start).unwrap_or(taken_until.len());
             taken_until.resize(taken_until.len().max(slot + 1), 0);
-            taken_until[slot] = span.end;
+            taken_until[slot] = range.end;
             slot as u16
         })
     }
@@ -86,32 +92,34 @@ impl Lowering<'_> {
 
     /// Makes sure that the value's slot holds it, on this path only: what is recorded of it does not change.
     pub(super) fn store_on_side_path(&mut self, value: Value) {
-        if let Holding { register: Some(register), stored: false } = self.values.holdings[value] {
+        if let ValueLocation { register: Some(register), stored: false } = self.values.locations[value] {
             self.write_slot(value, register);
         }
     }
 
-    /// Leaves the value in its slot alone.
-    pub(super) fn evict(&mut self, value: Value) {
+    /// Stores the value in its slot, and forgets its register.
+    pub(super) fn spill(&mut self, value: Value) {
         self.store_on_side_path(value);
-        self.values.holdings[value] = Holding::IN_SLOT;
+        self.values.locations[value] = ValueLocation::IN_SLOT;
     }
 
     pub(super) fn get(&mut self, value: Value) -> clif::Value {
         if let Op::Constant(constant) = self.graph[value].op {
             return self.constant(constant);
         }
-        self.values.holdings[value].register.unwrap_or_else(|| {
-            let register = self.read_slot(value);
-            *self.values.holdings[value].register.insert(register)
-        })
+        if let Some(register) = self.values.locations[value].register {
+            return register;
+        }
+        let register = self.read_slot(value);
+        self.values.locations[value].register = Some(register);
+        register
     }
 
-    /// Like [`Self::get`], for code that the main path does not run.
+    /// The value in a register, for code that the main path does not run. A load from its slot is not remembered.
     pub(super) fn get_on_side_path(&mut self, value: Value) -> clif::Value {
-        let holding = self.values.holdings[value];
+        let location = self.values.locations[value];
         let register = self.get(value);
-        self.values.holdings[value] = holding;
+        self.values.locations[value] = location;
         register
     }
 
@@ -128,14 +136,14 @@ impl Lowering<'_> {
             Constant::Null => self.integer(WORD, 0),
             Constant::Object(object) => {
                 let cell = self.symbol(Symbol::Object(object));
-                self.load(WORD, cell, 0)
+                self.load_root(cell, 0)
             }
             Constant::Class(class) => {
                 let class = self.symbol(Symbol::Class(class));
                 self.ins().ireduce(types::I32, class)
             }
             Constant::Method(method) => self.symbol(Symbol::Method(method)),
-            Constant::Site(site) => self.symbol(Symbol::Site(site)),
+            Constant::Site(call_site) => self.symbol(Symbol::Site(call_site)),
         }
     }
 

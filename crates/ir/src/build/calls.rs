@@ -3,7 +3,7 @@
 use davit_layout::profile::TypeProfile;
 use smallvec::SmallVec;
 
-use super::control::RARELY;
+use super::control::MIN_PROBABILITY;
 use super::frame::Path;
 use super::{Builder, Ended, Step};
 use crate::environment::{CallTarget, Declared, Dispatch};
@@ -12,7 +12,7 @@ use crate::op::{Constant, OnNull, Op, Reason, Type};
 use crate::state::Resume;
 use crate::{Block, ClassId, Element, Kind, MethodId, Value};
 
-/// The share of a site's calls that one receiver class needs in order to be tested for beside other classes.
+/// The share of a call site's runs that one receiver class needs in order to be tested for beside other classes.
 const DOMINANT_SHARE: f32 = 0.7;
 
 /// A call being built. Its operands are still on the stack.
@@ -31,11 +31,11 @@ impl Builder<'_> {
     /// The operands of these kinds on top of the stack.
     fn operands(&self, kinds: impl DoubleEndedIterator<Item = Kind>, result: Option<Declared>) -> Call {
         let mut slots = 0;
-        let from_top = kinds.rev().map(|kind| {
+        let mut arguments = Args::new();
+        for kind in kinds.rev() {
             slots += kind.slots();
-            self.peek(slots)
-        });
-        let mut arguments: Args = from_top.collect();
+            arguments.push(self.peek(slots));
+        }
         arguments.reverse();
         Call { arguments, slots, result }
     }
@@ -54,10 +54,12 @@ impl Builder<'_> {
         let effect = self.env.stack_effect(method, bci);
         let call =
             self.operands(effect.operands.into_iter(), effect.result.map(|element| Declared { element, class: None }));
-        let site = self.edit.graph.constant(Constant::Site(self.env.site(method, bci, self.options.profiles)));
-        let result = self.call_out(site, &call)?;
+        let call_site = self.edit.graph.constant(Constant::Site(self.env.site(method, bci, self.options.profiles)));
+        let result = self.emit_call(call_site, &call)?;
         self.drop_slots(call.slots);
-        result.into_iter().for_each(|result| self.push(result));
+        if let Some(result) = result {
+            self.push(result);
+        }
         Ok(())
     }
 
@@ -70,7 +72,9 @@ impl Builder<'_> {
         }
         let explicit = &info.parameters[..info.parameters.len() - usize::from(target.appendix.is_some())];
         let mut call = self.operands(explicit.iter().map(|declared| declared.element.kind()), info.result);
-        call.arguments.extend(target.appendix.map(|appendix| self.edit.graph.constant(appendix)));
+        if let Some(appendix) = target.appendix {
+            call.arguments.push(self.edit.graph.constant(appendix));
+        }
         if !info.is_static || target.checks_receiver {
             self.check_not_null(call.arguments[0])?;
         }
@@ -88,7 +92,11 @@ impl Builder<'_> {
         let mut paths = Vec::with_capacity(returns.len());
         for (block, result) in returns {
             self.resume(Path { block, frame: base.clone() });
-            result.filter(|_| call.result.is_some()).into_iter().for_each(|result| self.push(result));
+            if let Some(result) = result
+                && call.result.is_some()
+            {
+                self.push(result);
+            }
             if self.scope().flow.starts_block(next) {
                 self.jump(next);
             } else {
@@ -96,13 +104,13 @@ impl Builder<'_> {
             }
         }
         let bci = self.scope().bci;
-        let goes_on = self.arrive(paths, next);
+        let continues = self.arrive(paths, next);
         self.scope_mut().bci = bci;
-        if goes_on { Ok(()) } else { Err(Ended) }
+        if continues { Ok(()) } else { Err(Ended) }
     }
 
-    /// Calls a Method or a site, and gives the result.
-    pub(super) fn call_out(&mut self, callee: Value, call: &Call) -> Step<Option<Value>> {
+    /// Appends a call of `callee`, which is the address of a Method or of a call site, and gives the result.
+    pub(super) fn emit_call(&mut self, callee: Value, call: &Call) -> Step<Option<Value>> {
         let stack = &mut self.frame().stack;
         let operands = stack.split_off(stack.len() - call.slots);
         let (result, checked) = (call.result.map(|declared| declared.element), self.expects_exception());
@@ -121,11 +129,15 @@ impl Builder<'_> {
         Ok(result.map(|_: Element| value))
     }
 
+    /// The current path as the only return of a call, or no return if the path has ended.
     pub(super) fn returns_of(&self, step: Step<Option<Value>>) -> Returns {
-        step.map(|result| (self.edit.block, result)).into_iter().collect()
+        match step {
+            Ok(result) => vec![(self.edit.block, result)],
+            Err(Ended) => Returns::new(),
+        }
     }
 
-    /// Calls a known method: by an intrinsic, by inlining, or plainly.
+    /// Calls a known method: by an intrinsic, by inlining, or by a direct call.
     pub(super) fn call_method(&mut self, method: MethodId, call: &Call) -> Returns {
         if let Some(returns) = self.call_intrinsic(method, call) {
             return returns;
@@ -133,12 +145,12 @@ impl Builder<'_> {
         if self.should_inline(method, call) {
             return self.inline(method, call);
         }
-        self.call_plainly(method, call)
+        self.call_without_inlining(method, call)
     }
 
-    pub(super) fn call_plainly(&mut self, method: MethodId, call: &Call) -> Returns {
+    pub(super) fn call_without_inlining(&mut self, method: MethodId, call: &Call) -> Returns {
         let callee = self.edit.graph.constant(Constant::Method(method));
-        let step = self.call_out(callee, call);
+        let step = self.emit_call(callee, call);
         self.returns_of(step)
     }
 
@@ -151,8 +163,10 @@ impl Builder<'_> {
         let narrower = known.class.filter(|&class| self.env.is_subtype(class, target.class));
         let bound = narrower.unwrap_or(target.class);
         let is_checked = narrower.is_some() || target.dispatch != Dispatch::Interface;
-        (self.options.optimizes && is_checked && !self.env.class(bound).is_interface)
-            .then(|| self.env.assume_unique_target(bound, target))?
+        if !self.options.optimizes || !is_checked || self.env.class(bound).is_interface {
+            return None;
+        }
+        self.env.assume_unique_target(bound, target)
     }
 
     /// The receiver classes worth testing for, each with its share of the calls, and whether no other has been seen.
@@ -193,12 +207,13 @@ impl Builder<'_> {
                 self.edit.pure(Op::InterfaceTarget(self.env.site(method, bci, false)), Type::Long, &[class])
             }
         };
-        let step = self.call_out(callee, call);
+        let step = self.emit_call(callee, call);
         returns.extend(self.returns_of(step));
         returns
     }
 
-    /// Goes on with the receivers that are of none of the likely classes.
+    /// Builds a type test and a direct call for each likely receiver class. The current path is left with the other
+    /// receivers.
     fn call_likely_receivers(&mut self, target: &CallTarget, call: &Call, returns: &mut Returns) -> Step {
         let (receivers, are_all) = self.likely_receivers();
         let mut remaining = 1.0;
@@ -206,14 +221,14 @@ impl Builder<'_> {
             let Some(method) = self.env.select(class, target) else { continue };
             let is_class = self.edit.has_class(call.arguments[0], class);
             let is_impossible = matches!(self.edit.decide(is_class), crate::edit::Decision::Always(false));
-            if are_all && index + 1 == receivers.len() && !is_impossible && self.may_guess(Reason::ReceiverClass) {
+            if are_all && index + 1 == receivers.len() && !is_impossible && self.may_speculate(Reason::ReceiverClass) {
                 self.guard(is_class, Reason::ReceiverClass)?;
                 returns.extend(self.call_method(method, call));
                 return Err(Ended);
             }
-            let [matched, other] = self.fork(is_class, (share / remaining).min(1.0 - 10.0 * RARELY));
-            self.aside(matched, |builder| returns.extend(builder.call_method(method, call)));
-            self.go_on_in(other)?;
+            let [matched, other] = self.fork(is_class, (share / remaining).min(1.0 - 10.0 * MIN_PROBABILITY));
+            self.build_side_path(matched, |builder| returns.extend(builder.call_method(method, call)));
+            self.continue_in(other)?;
             remaining -= share;
         }
         Ok(())

@@ -1,6 +1,6 @@
-//! Guards, the checks that Java requires, and the way from an exception to its handler.
+//! Guards, the checks that Java requires, and the path from an exception to its handler.
 
-use super::control::RARELY;
+use super::control::MIN_PROBABILITY;
 use super::{Builder, Ended, Step};
 use crate::Value;
 use crate::edit::Decision;
@@ -10,7 +10,7 @@ use crate::state::Resume;
 
 impl Builder<'_> {
     /// Whether the current instruction may leave out a case on the strength of the profile.
-    pub(super) fn may_guess(&self, reason: Reason) -> bool {
+    pub(super) fn may_speculate(&self, reason: Reason) -> bool {
         self.options.speculates && !self.keeps_failing(reason)
     }
 
@@ -51,21 +51,23 @@ impl Builder<'_> {
             Decision::Depends(simplest) => Some(simplest),
         };
         if self.scope().has_thrown() == Some(true) || simplest.is_none() {
-            let [passed, failed] = self.fork(condition, 1.0 - RARELY);
-            self.aside(failed, |builder| {
+            let [passed, failed] = self.fork(condition, 1.0 - MIN_PROBABILITY);
+            self.build_side_path(failed, |builder| {
                 builder.safepoint(Op::Raise(fault), Type::Void, &condition.args, Resume::At);
                 builder.catch_pending();
             });
-            return self.go_on_in(passed);
+            return self.continue_in(passed);
         }
         if self.catches() {
             return self.guard(condition, Reason::Exception);
         }
         self.edit.append(Op::Guard(condition.test, Failure::Throw(fault)), Type::Void, &condition.args);
-        [Some(condition), simplest.filter(|&simplest| simplest != condition)]
-            .into_iter()
-            .flatten()
-            .for_each(|fact| self.edit.learn(fact));
+        self.edit.learn(condition);
+        if let Some(simplest) = simplest
+            && simplest != condition
+        {
+            self.edit.learn(simplest);
+        }
         Ok(())
     }
 
@@ -79,7 +81,7 @@ impl Builder<'_> {
 
     /// Whether an exception from a call made here should come back to compiled handlers.
     pub(super) fn expects_exception(&self) -> bool {
-        // The frames inside the one that catches share their profiles with other callers, so they have no say.
+        // Only the catching frame's profile counts, since its callees share theirs with other callers.
         self.scopes.iter().rev().find(|scope| scope.catches()).is_some_and(|scope| scope.has_thrown() != Some(false))
     }
 
@@ -87,9 +89,9 @@ impl Builder<'_> {
     pub(super) fn check_for_exception(&mut self) -> Step {
         let pending = self.edit.append(Op::PendingException, Type::Reference, &[]);
         let is_null = self.edit.is_null(pending);
-        let [returned, threw] = self.fork(is_null, 1.0 - 10.0 * RARELY);
-        self.aside(threw, Self::catch_pending);
-        self.go_on_in(returned)
+        let [returned, threw] = self.fork(is_null, 1.0 - 10.0 * MIN_PROBABILITY);
+        self.build_side_path(threw, Self::catch_pending);
+        self.continue_in(returned)
     }
 
     fn catch_pending(&mut self) {
@@ -129,13 +131,14 @@ impl Builder<'_> {
         };
         let callee = self.scopes.pop().expect("an inlined method has a scope");
         self.edit.position = caller;
-        self.aside(Some(self.edit.block), |builder| builder.throw(exception));
+        self.build_side_path(Some(self.edit.block), |builder| builder.throw(exception));
         self.scopes.push(callee);
     }
 
-    /// Goes on with the exceptions that no handler of this frame catches.
+    /// Branches to each of this frame's handlers. The current path is left with the exceptions that none of them
+    /// catches.
     fn try_handlers(&mut self, exception: Value) -> Step {
-        if self.scope().catches() && self.scope().has_thrown() == Some(false) && self.may_guess(Reason::Exception) {
+        if self.scope().catches() && self.scope().has_thrown() == Some(false) && self.may_speculate(Reason::Exception) {
             return Err(self.throw_in_interpreter(exception, Reason::Exception));
         }
         for handler in self.scope().handlers().collect::<Vec<_>>() {
@@ -148,8 +151,8 @@ impl Builder<'_> {
             };
             let matches = self.edit.instance_of(exception, class, OnNull::Impossible);
             let [caught, missed] = self.fork(matches, 0.5);
-            self.aside(caught, |builder| builder.jump(handler.target));
-            self.go_on_in(missed)?;
+            self.build_side_path(caught, |builder| builder.jump(handler.target));
+            self.continue_in(missed)?;
         }
         Ok(())
     }

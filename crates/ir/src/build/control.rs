@@ -8,8 +8,8 @@ use crate::edit::Decision;
 use crate::op::{Condition, Constant, Fence, Op, Reason, Relation, Type};
 use crate::{Block, Kind, Terminator, Value};
 
-/// The least share of a branch that a way is given, however seldom it has been seen.
-pub(super) const RARELY: f32 = 1e-4;
+/// The lowest probability that an edge of a branch is given, however seldom it has been taken.
+pub(super) const MIN_PROBABILITY: f32 = 1e-4;
 
 impl Builder<'_> {
     /// Starts a block that only the current one leads to.
@@ -28,7 +28,8 @@ impl Builder<'_> {
     fn fork_with(&mut self, condition: Condition, frequencies: [f32; 2]) -> [Option<Block>; 2] {
         let from = self.edit.block;
         let condition = match self.edit.decide(condition) {
-            Decision::Always(holds) => return [holds.then_some(from), (!holds).then_some(from)],
+            Decision::Always(true) => return [Some(from), None],
+            Decision::Always(false) => return [None, Some(from)],
             Decision::Depends(condition) => condition,
         };
         let targets = frequencies.map(|frequency| self.successor(frequency));
@@ -42,7 +43,7 @@ impl Builder<'_> {
     }
 
     /// Builds a path that ends, from `block` and a copy of the current frames, and comes back to the current path.
-    pub(super) fn aside(&mut self, block: Option<Block>, build: impl FnOnce(&mut Self)) {
+    pub(super) fn build_side_path(&mut self, block: Option<Block>, build: impl FnOnce(&mut Self)) {
         let Some(block) = block else { return };
         let (current, position, bci) = (self.edit.block, self.edit.position, self.scope().bci);
         let frame = self.frame().clone();
@@ -52,7 +53,7 @@ impl Builder<'_> {
         *self.frame() = frame;
     }
 
-    pub(super) fn go_on_in(&mut self, block: Option<Block>) -> Step {
+    pub(super) fn continue_in(&mut self, block: Option<Block>) -> Step {
         self.edit.block = block.ok_or(Ended)?;
         Ok(())
     }
@@ -89,13 +90,17 @@ impl Builder<'_> {
             matches!(self.edit.decide(trial), Decision::Always(holds) if holds == is_taken)
         };
         let left = [0, -1, 1].into_iter().find(goes_there).expect("a comparison can go either way");
-        let stand_ins = match self.edit.graph[condition.args[0]].ty {
+        let substitutes = match self.edit.graph[condition.args[0]].ty {
             Type::Int => Some([left, 0].map(Constant::Int)),
             _ => (left == 0).then_some([Constant::Null; 2]),
         };
-        if let Some(stand_ins) = stand_ins.filter(|_| !self.options.fails_guards) {
+        if let Some(substitutes) = substitutes
+            && !self.options.fails_guards
+        {
             self.drop_slots(operands);
-            stand_ins[..operands].iter().for_each(|&constant| self.push_constant(constant));
+            for &constant in &substitutes[..operands] {
+                self.push_constant(constant);
+            }
         }
         self.guard(condition.negated_if(is_taken), Reason::Unreached)
     }
@@ -106,23 +111,23 @@ impl Builder<'_> {
         let condition = Self::comparison(test, self.peek(operands), zero.unwrap_or(self.peek(1)));
         let profiled = self.profiled_frequencies([TAKEN, NOT_TAKEN]);
         let is_open = matches!(self.edit.decide(condition), Decision::Depends(_));
-        let ways = match profiled {
-            Some([yes, no]) if is_open && (yes == 0.0 || no == 0.0) && self.may_guess(Reason::Unreached) => {
+        let arms = match profiled {
+            Some([yes, no]) if is_open && (yes == 0.0 || no == 0.0) && self.may_speculate(Reason::Unreached) => {
                 self.prune(test, condition, operands, yes == 0.0)?;
                 let here = Some(self.edit.block);
-                [here.filter(|_| no == 0.0), here.filter(|_| yes == 0.0)]
+                if yes == 0.0 { [None, here] } else { [here, None] }
             }
             Some([yes, no]) => {
                 // Outside loops the path's own frequency is a better guide than counts shared by all callers.
-                let is_plain = self.scope().headers.is_empty() || self.scope().has_peeled;
-                let total = if is_plain { self.frequency() } else { yes + no };
-                self.fork_with(condition, [yes, no].map(|way| total * (way / (yes + no)).max(RARELY)))
+                let trusts_path = self.scope().headers.is_empty() || self.scope().has_peeled;
+                let total = if trusts_path { self.frequency() } else { yes + no };
+                self.fork_with(condition, [yes, no].map(|arm| total * (arm / (yes + no)).max(MIN_PROBABILITY)))
             }
             None => self.fork(condition, 0.5),
         };
         self.drop_slots(operands);
-        for (way, (cell, target)) in ways.into_iter().zip([(TAKEN, taken), (NOT_TAKEN, next)]) {
-            self.aside(way, |builder| {
+        for (arm, (cell, target)) in arms.into_iter().zip([(TAKEN, taken), (NOT_TAKEN, next)]) {
+            self.build_side_path(arm, |builder| {
                 builder.count(cell);
                 builder.jump(target);
             });
@@ -137,37 +142,42 @@ impl Builder<'_> {
             self.jump(switch.cases().find(|case| i64::from(case.0) == key).map_or(switch.default, |case| case.1));
             return Err(Ended);
         }
-        // Each distinct target gets a way, and all its cases count in the cell of the first.
+        // Each distinct target gets one edge, and all its cases count in the cell of the first.
         let count = |cell| self.scope().profile(cell).unwrap_or(0) as f32;
-        let mut ways = vec![(switch.default, SWITCH_DEFAULT, count(SWITCH_DEFAULT))];
+        let mut arms = vec![(switch.default, SWITCH_DEFAULT, count(SWITCH_DEFAULT))];
         let mut cases = Vec::new();
         for (cell, (key, target)) in (SWITCH_CASES..).zip(switch.cases()) {
-            let way = ways.iter().position(|way| way.0 == target).unwrap_or_else(|| {
-                ways.push((target, cell, 0.0));
-                ways.len() - 1
-            });
-            ways[way].2 += count(cell);
-            cases.extend((way != 0).then_some((key, way as u32)));
+            let arm = arms.iter().position(|arm| arm.0 == target).unwrap_or(arms.len());
+            if arm == arms.len() {
+                arms.push((target, cell, 0.0));
+            }
+            arms[arm].2 += count(cell);
+            if arm != 0 {
+                cases.push((key, arm as u32));
+            }
         }
         cases.sort_by_key(|case| case.0);
-        let total: f32 = ways.iter().map(|way| way.2).sum();
-        let prunes = total > 0.0 && self.may_guess(Reason::Unreached);
-        let share = |count: f32| if total > 0.0 { (count / total).max(RARELY) } else { 1.0 / ways.len() as f32 };
+        let total: f32 = arms.iter().map(|arm| arm.2).sum();
+        let prunes = total > 0.0 && self.may_speculate(Reason::Unreached);
+        let share =
+            |count: f32| if total > 0.0 { (count / total).max(MIN_PROBABILITY) } else { 1.0 / arms.len() as f32 };
 
         let (from, frequency) = (self.edit.block, self.frequency());
         let mut exit = None;
         let mut targets = Vec::new();
-        let mut index_of_way = Vec::new();
-        for &(target, cell, count) in &ways {
+        let mut index_of_arm = Vec::new();
+        for &(target, cell, count) in &arms {
             let is_pruned = prunes && count == 0.0;
-            if let Some(exit) = exit.filter(|_| is_pruned) {
-                index_of_way.push(exit);
+            if is_pruned && let Some(exit) = exit {
+                index_of_arm.push(exit);
                 continue;
             }
-            index_of_way.push(targets.len() as u32);
-            exit = exit.or(is_pruned.then_some(targets.len() as u32));
+            index_of_arm.push(targets.len() as u32);
+            if is_pruned {
+                exit = Some(targets.len() as u32);
+            }
             targets.push(self.successor(frequency * share(count)));
-            self.aside(targets.last().copied(), |builder| {
+            self.build_side_path(targets.last().copied(), |builder| {
                 if is_pruned {
                     builder.deoptimize(Reason::Unreached);
                 } else {
@@ -177,22 +187,25 @@ impl Builder<'_> {
                 }
             });
         }
-        cases.iter_mut().for_each(|case| case.1 = index_of_way[case.1 as usize]);
+        for case in &mut cases {
+            case.1 = index_of_arm[case.1 as usize];
+        }
         cases.retain(|case| case.1 != 0);
         self.edit.graph[from].terminator = Terminator::Switch { value, cases, targets };
         self.edit.graph[from].end = Some(self.edit.position);
         Err(Ended)
     }
 
-    pub(super) fn leave_method(&mut self, kind: Option<Kind>) -> Step {
+    pub(super) fn return_from_method(&mut self, kind: Option<Kind>) -> Step {
         let info = self.scope().info.clone();
         if self.frame().monitors.len() != usize::from(info.is_synchronized) {
             return Err(self.deoptimize(Reason::UnstructuredLocking));
         }
-        let result = kind.zip(info.result).map(|(kind, declared)| {
+        let mut result = None;
+        if let (Some(kind), Some(declared)) = (kind, info.result) {
             let value = self.pop(kind);
-            self.edit.as_stored(declared.element, value)
-        });
+            result = Some(self.edit.as_stored(declared.element, value));
+        }
         if info.is_synchronized {
             self.exit_monitor();
         }
@@ -200,12 +213,11 @@ impl Builder<'_> {
             self.fence(Fence::StoreStore);
         }
         let block = self.edit.block;
-        match self.scopes.len() {
-            1 => {
-                let data = &mut self.edit.graph[block];
-                (data.terminator, data.end) = (Terminator::Return(result), Some(self.edit.position));
-            }
-            _ => self.scope_mut().returned.push((block, result)),
+        if self.scopes.len() == 1 {
+            let data = &mut self.edit.graph[block];
+            (data.terminator, data.end) = (Terminator::Return(result), Some(self.edit.position));
+        } else {
+            self.scope_mut().returned.push((block, result));
         }
         Err(Ended)
     }

@@ -25,7 +25,9 @@ impl Locals {
     }
 
     fn add_all(&mut self, other: &Self) {
-        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word |= other);
+        for (word, other) in self.0.iter_mut().zip(&other.0) {
+            *word |= other;
+        }
     }
 }
 
@@ -46,13 +48,13 @@ pub struct BasicBlock {
     pub rank: u32,
     pub live: Locals,
     /// If some edge leads back to it, the loop that it heads.
-    pub cycle: Option<Cycle>,
+    pub headed_loop: Option<BytecodeLoop>,
     successors: SmallVec<[usize; 2]>,
     handlers: SmallVec<[usize; 2]>,
     uses: SmallVec<[LocalUse; 4]>,
 }
 
-pub struct Cycle {
+pub struct BytecodeLoop {
     pub written: Locals,
     /// The highest rank among its blocks.
     pub last_rank: u32,
@@ -79,7 +81,7 @@ impl Flow {
         flow.find_blocks(body);
         let postorder = flow.rank_blocks();
         while flow.propagate_liveness(&postorder, body.max_locals) {}
-        flow.find_cycles(&postorder, body.max_locals);
+        flow.find_loops(&postorder, body.max_locals);
         flow
     }
 
@@ -124,7 +126,7 @@ impl Flow {
                     last: bci,
                     rank: UNVISITED,
                     live,
-                    cycle: None,
+                    headed_loop: None,
                     successors,
                     handlers,
                     uses,
@@ -145,7 +147,9 @@ impl Flow {
             let last = self.blocks[index].last;
             let (instruction, _) = decode(&body.code, last).expect("decoded above");
             let mut successors = SmallVec::<[usize; 2]>::new();
-            successors.extend((instruction.falls_through() && index + 1 < self.blocks.len()).then_some(index + 1));
+            if instruction.falls_through() && index + 1 < self.blocks.len() {
+                successors.push(index + 1);
+            }
             instruction.for_each_target(|target| successors.push(self.block_at(target)));
             successors.sort_unstable();
             successors.dedup();
@@ -173,7 +177,9 @@ impl Flow {
                 stack.push((next, 0));
             }
         }
-        postorder.iter().rev().zip(0..).for_each(|(&block, rank)| self.blocks[block].rank = rank);
+        for (&block, rank) in postorder.iter().rev().zip(0..) {
+            self.blocks[block].rank = rank;
+        }
         postorder
     }
 
@@ -183,9 +189,13 @@ impl Flow {
         for &index in postorder {
             let block = &self.blocks[index];
             let mut in_handlers = Locals::none(max_locals);
-            block.handlers.iter().for_each(|&handler| in_handlers.add_all(&self.blocks[handler].live));
+            for &handler in &block.handlers {
+                in_handlers.add_all(&self.blocks[handler].live);
+            }
             let mut live = in_handlers.clone();
-            block.successors.iter().for_each(|&successor| live.add_all(&self.blocks[successor].live));
+            for &successor in &block.successors {
+                live.add_all(&self.blocks[successor].live);
+            }
             for used in block.uses.iter().rev() {
                 self.ends_local[used.bci as usize] = !live.contains(used.local.into());
                 live.set(used.local, used.reads.is_some() || in_handlers.contains(used.local.into()));
@@ -196,9 +206,13 @@ impl Flow {
         changed
     }
 
-    fn find_cycles(&mut self, postorder: &[usize], max_locals: u16) {
+    fn find_loops(&mut self, postorder: &[usize], max_locals: u16) {
         let mut predecessors = vec![SmallVec::<[usize; 2]>::new(); self.blocks.len()];
-        postorder.iter().for_each(|&block| self.edges(block).for_each(|successor| predecessors[successor].push(block)));
+        for &block in postorder {
+            for successor in self.edges(block) {
+                predecessors[successor].push(block);
+            }
+        }
         for &header in postorder {
             let rank = |block: usize| self.blocks[block].rank;
             let mut work: Vec<_> =
@@ -210,20 +224,22 @@ impl Flow {
             work.push(header);
             while let Some(block) = work.pop() {
                 if !std::mem::replace(&mut seen[block], true) {
-                    self.blocks[block]
-                        .uses
-                        .iter()
-                        .filter(|used| used.writes)
-                        .for_each(|used| written.set(used.local, true));
-                    work.extend(predecessors[block].iter().filter(|_| block != header));
+                    for used in &self.blocks[block].uses {
+                        if used.writes {
+                            written.set(used.local, true);
+                        }
+                    }
+                    if block != header {
+                        work.extend(&predecessors[block]);
+                    }
                 }
             }
             let last_rank = (0..seen.len()).filter(|&block| seen[block]).map(rank).max().unwrap_or_default();
             let members = || self.blocks.iter().zip(&seen).filter(|member| *member.1).map(|member| member.0);
             let bytes = members().map(|block| block.last + 1 - block.start).sum();
             // In postorder the inner loops have been found already.
-            let is_innermost = members().all(|block| block.cycle.is_none());
-            self.blocks[header].cycle = Some(Cycle { written, last_rank, bytes, is_innermost });
+            let is_innermost = members().all(|block| block.headed_loop.is_none());
+            self.blocks[header].headed_loop = Some(BytecodeLoop { written, last_rank, bytes, is_innermost });
         }
     }
 }
@@ -237,7 +253,9 @@ fn block_starts(body: &Body) -> Vec<bool> {
         instruction.for_each_target(|target| (starts[target as usize], ended) = (true, true));
     }
     for handler in &body.handlers {
-        [handler.start, handler.end, handler.target].into_iter().for_each(|bci| starts[bci as usize] = true);
+        for bci in [handler.start, handler.end, handler.target] {
+            starts[bci as usize] = true;
+        }
     }
     starts
 }

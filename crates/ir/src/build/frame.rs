@@ -40,7 +40,11 @@ impl Frame {
     pub fn map_values(&mut self, mut map: impl FnMut(usize, Value) -> Value) {
         let monitors = self.monitors.iter_mut().map(|monitor| Some(&mut monitor.object));
         let slots = self.locals.iter_mut().chain(&mut self.stack).map(Option::as_mut).chain(monitors);
-        slots.enumerate().for_each(|(index, slot)| slot.into_iter().for_each(|value| *value = map(index, *value)));
+        for (index, slot) in slots.enumerate() {
+            if let Some(value) = slot {
+                *value = map(index, *value);
+            }
+        }
     }
 }
 
@@ -76,7 +80,7 @@ pub struct Scope {
     /// Paths that have returned from an inlined method, with their results.
     pub returned: Vec<(Block, Option<Value>)>,
     pub wrote_final_field: bool,
-    /// Whether some block has been built once for each turn of a loop, so that its counts stand for all the copies.
+    /// Whether a loop has been peeled, so that the profile's counts are sums over several copies of a block.
     pub has_peeled: bool,
 }
 
@@ -98,12 +102,13 @@ impl Scope {
     pub fn enclosing_headers(&self) -> impl Iterator<Item = Block> {
         let encloses = |header: &&Header| {
             let (start, rank) = (&self.flow.blocks[header.source], self.flow.blocks[self.flow.block_at(self.bci)].rank);
-            start.cycle.as_ref().is_some_and(|cycle| (start.rank..=cycle.last_rank).contains(&rank))
+            start.headed_loop.as_ref().is_some_and(|headed_loop| (start.rank..=headed_loop.last_rank).contains(&rank))
         };
         self.headers.iter().filter(encloses).map(|header| header.block)
     }
 
-    /// Whether an exception at the current instruction leaves this frame something to do.
+    /// Whether an exception at the current instruction needs this frame: for a handler, a monitor, or its visible
+    /// locals.
     pub fn catches(&self) -> bool {
         !self.frame.monitors.is_empty() || self.handlers().next().is_some() || self.info.shows_locals
     }

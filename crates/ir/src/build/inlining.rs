@@ -23,37 +23,44 @@ const LARGE_CODE: u32 = 350;
 /// Runs per entry to the compiled method, above which a call is hot, and below which it is cold.
 const HOT: f32 = 0.2;
 const COLD: f32 = 0.01;
-/// In a loop that turns more often than this, a call is judged by its runs in this many turns. Otherwise a path that
-/// is all but never taken would count as hot in a long loop, and use up the budget.
-const TURNS: f32 = 50.0;
+/// In a loop with more iterations than this, a call's frequency is taken over this many. Otherwise a path that
+/// is almost never taken would count as hot in a long loop, and use up the budget.
+const MAX_WEIGHED_ITERATIONS: f32 = 50.0;
 
 impl Builder<'_> {
     pub(super) fn should_inline(&mut self, method: MethodId, call: &Call) -> bool {
-        let verdict = self.judge(method, call);
+        let verdict = self.inlining_verdict(method, call);
         self.env.report_inlining(self.scopes.len(), self.scope().bci, method, verdict);
         verdict.is_ok()
     }
 
     /// The reason for inlining, or the reason against.
-    fn judge(&mut self, method: MethodId, call: &Call) -> Result<&'static str, &'static str> {
+    fn inlining_verdict(&mut self, method: MethodId, call: &Call) -> Result<&'static str, &'static str> {
         let info = self.env.method(method);
         let copies = self.scopes.iter().filter(|scope| scope.method == method).count();
-        let unless = |refused: bool, reason| if refused { Err(reason) } else { Ok(()) };
-        unless(info.code_size == 0, "no bytecode")?;
-        unless(info.inline_hint == InlineHint::Never, "not to be inlined")?;
-        unless(self.scopes.len() >= MAX_FORCED_DEPTH || self.edit.graph.nodes.len() > MAX_NODES / 2, "too deep")?;
+        if info.code_size == 0 {
+            return Err("no bytecode");
+        }
+        if info.inline_hint == InlineHint::Never {
+            return Err("not to be inlined");
+        }
+        if self.scopes.len() >= MAX_FORCED_DEPTH || self.edit.graph.nodes.len() > MAX_NODES / 2 {
+            return Err("too deep");
+        }
         if !self.options.optimizes {
-            unless(
-                info.code_size > TRIVIAL_SIZE || info.is_synchronized || copies > 0 || self.scopes.len() > 3,
-                "not trivial",
-            )?;
-            return unless(!self.is_straight_and_resolved(method), "not trivial").map(|()| "trivial");
+            let is_small =
+                info.code_size <= TRIVIAL_SIZE && !info.is_synchronized && copies == 0 && self.scopes.len() <= 3;
+            return if is_small && self.is_straight_and_resolved(method) { Ok("trivial") } else { Err("not trivial") };
         }
         if info.inline_hint == InlineHint::Always && copies < 8 {
             return Ok("forced");
         }
-        unless(copies >= MAX_RECURSION, "recursive")?;
-        unless(self.env.body(method).profile.is_empty(), "never run")?;
+        if copies >= MAX_RECURSION {
+            return Err("recursive");
+        }
+        if self.env.body(method).profile.is_empty() {
+            return Err("never run");
+        }
         if info.code_size <= TRIVIAL_SIZE.min(self.options.max_inline_size) && self.scopes.len() < 2 * MAX_DEPTH {
             return Ok("trivial");
         }
@@ -61,21 +68,35 @@ impl Builder<'_> {
         // However rare, a call that is handed a new object can keep it on the heap on every path.
         let takes_new_object =
             call.arguments.iter().any(|&argument| matches!(self.edit.graph[argument].op, Op::New(_)));
-        let turns = if takes_new_object { TURNS } else { self.busiest_enclosing_loop().max(TURNS) };
-        let frequency = self.frequency() * TURNS / turns;
+        let iterations = if takes_new_object {
+            MAX_WEIGHED_ITERATIONS
+        } else {
+            self.hottest_enclosing_loop().max(MAX_WEIGHED_ITERATIONS)
+        };
+        let frequency = self.frequency() * MAX_WEIGHED_ITERATIONS / iterations;
         let is_hot = frequency >= HOT;
         let size_limit = if is_hot { self.options.hot_inline_size } else { self.options.max_inline_size };
-        unless(depth >= MAX_DEPTH, "too deep")?;
-        unless(frequency < COLD && !(info.is_constructor && frequency > COLD / 10.0), "cold call")?;
-        unless(info.code_size > size_limit, "too much bytecode")?;
-        unless(self.env.optimized_size(method).is_some_and(|size| size > LARGE_CODE), "already compiled to much code")?;
-        unless(self.inlined_bytes + info.code_size > BUDGET, "over budget")?;
+        if depth >= MAX_DEPTH {
+            return Err("too deep");
+        }
+        if frequency < COLD && !(info.is_constructor && frequency > COLD / 10.0) {
+            return Err("cold call");
+        }
+        if info.code_size > size_limit {
+            return Err("too much bytecode");
+        }
+        if self.env.optimized_size(method).is_some_and(|size| size > LARGE_CODE) {
+            return Err("already compiled to much code");
+        }
+        if self.inlined_bytes + info.code_size > BUDGET {
+            return Err("over budget");
+        }
         self.inlined_bytes += info.code_size;
         Ok(if is_hot { "hot" } else { "small" })
     }
 
     /// The highest frequency among the headers of the loops around the current instruction, in all frames.
-    fn busiest_enclosing_loop(&self) -> f32 {
+    fn hottest_enclosing_loop(&self) -> f32 {
         let headers = self.scopes.iter().flat_map(Scope::enclosing_headers);
         headers.map(|header| self.edit.graph[header].frequency).fold(0.0, f32::max)
     }

@@ -82,7 +82,7 @@ impl Builder<'_> {
             }
             I::Jsr(_) | I::Ret { .. } => unreachable!("subroutines are inlined when a class is linked"),
             I::Switch(switch) => self.switch(switch)?,
-            I::Return(kind) => self.leave_method(kind)?,
+            I::Return(kind) => self.return_from_method(kind)?,
             I::Throw => {
                 self.check_not_null(self.peek(1))?;
                 self.throw(self.peek(1));

@@ -10,8 +10,8 @@ use crate::op::{Op, Reason, Type};
 use crate::state::Resume;
 use crate::{Block, Terminator};
 
-/// The turns that a loop is taken to make when the profile does not say.
-const ASSUMED_TURNS: f32 = 10.0;
+/// The trip count that is assumed for a loop when the profile does not say.
+const ASSUMED_TRIP_COUNT: f32 = 10.0;
 
 impl Builder<'_> {
     pub(super) fn move_to(&mut self, bci: u32) {
@@ -27,21 +27,20 @@ impl Builder<'_> {
         let source = flow.block_at(target);
         let block = &flow.blocks[source];
         let mut frame = std::mem::take(self.frame());
-        frame
-            .locals
-            .iter_mut()
-            .enumerate()
-            .filter(|(local, _)| !block.live.contains(*local))
-            .for_each(|(_, dead)| *dead = None);
+        for (index, local) in frame.locals.iter_mut().enumerate() {
+            if !block.live.contains(index) {
+                *local = None;
+            }
+        }
         let leads_back = block.rank <= flow.blocks[flow.block_at(self.scope().bci)].rank;
-        let turn = match &block.cycle {
+        let priority = match &block.headed_loop {
             Some(_) if leads_back && self.close_loop(source, &frame) => return,
             // The rest of the loop goes first, so that all its paths meet in the new header.
-            Some(cycle) if leads_back && self.scope().bci != 0 => cycle.last_rank * 2 + 1,
+            Some(headed_loop) if leads_back && self.scope().bci != 0 => headed_loop.last_rank * 2 + 1,
             _ => block.rank * 2,
         };
         let path = Path { block: self.edit.block, frame };
-        self.scope_mut().waiting.entry((turn, std::cmp::Reverse(block.rank), source)).or_default().push(path);
+        self.scope_mut().waiting.entry((priority, std::cmp::Reverse(block.rank), source)).or_default().push(path);
     }
 
     /// Jumps back to a header that dominates this path, if there is one whose frame fits.
@@ -50,19 +49,19 @@ impl Builder<'_> {
             |header: &&Header| header.source == source && self.edit.dominators.dominates(header.block, self.edit.block);
         let Some(header) = self.scope().headers.iter().rev().find(dominates) else { return false };
         let (target, params) = (header.block, &self.edit.graph[header.block].params);
-        let mut args = Args::new();
-        let fits = have_same_monitors(&header.frame, frame)
-            && header.frame.slots().zip(frame.slots()).all(|(expected, found)| match (expected, found) {
-                (Some(param), Some(found)) if params.get(args.len()) == Some(&param) => {
-                    args.push(found);
-                    true
-                }
-                _ => expected.is_none() || expected == found,
-            });
-        if fits {
-            self.edit.graph[self.edit.block].terminator = Terminator::Jump(target, args);
+        if !have_same_monitors(&header.frame, frame) {
+            return false;
         }
-        fits
+        let mut args = Args::new();
+        for (expected, found) in header.frame.slots().zip(frame.slots()) {
+            match (expected, found) {
+                (Some(param), Some(found)) if params.get(args.len()) == Some(&param) => args.push(found),
+                (Some(_), _) if expected != found => return false,
+                _ => {}
+            }
+        }
+        self.edit.graph[self.edit.block].terminator = Terminator::Jump(target, args);
+        true
     }
 
     /// Builds the current scope until every path has ended.
@@ -73,9 +72,9 @@ impl Builder<'_> {
             }
             let flow = self.scope().flow.clone();
             let block = &flow.blocks[source];
-            if block.cycle.is_some() {
+            if block.headed_loop.is_some() {
                 self.merge(paths, block.start);
-                if !self.peels_turn(source) {
+                if !self.peels_iteration(source) {
                     self.open_loop(source);
                 }
                 self.run_from(block.start);
@@ -87,7 +86,8 @@ impl Builder<'_> {
 
     /// Brings paths together before the instruction at `bci`, and says whether any go on from there.
     ///
-    /// A path runs that instruction alone if it then knows its way: that undoes the boolean that a condition became.
+    /// The instruction is duplicated into each path that decides its outcome (jump threading). So a condition that was
+    /// turned into a boolean, and is then tested, becomes a single branch again.
     pub(super) fn arrive(&mut self, mut paths: Vec<Path>, bci: u32) -> bool {
         let body = self.scope().body.clone();
         let is_inlined = self.scopes.len() > 1 && !self.scope().info.is_synchronized;
@@ -95,12 +95,12 @@ impl Builder<'_> {
             let instruction = decode(&body.code, bci).expect("verified code decodes").0;
             for path in std::mem::take(&mut paths) {
                 let top = path.frame.stack.last().copied().flatten();
-                let goes_alone = match instruction {
+                let is_duplicated = match instruction {
                     Instruction::Return(_) => is_inlined,
                     Instruction::IfZero(..) => top.is_some_and(|top| self.edit.graph[top].op.is_floating()),
                     _ => false,
                 };
-                if goes_alone {
+                if is_duplicated {
                     self.resume(path);
                     self.run_from(bci);
                 } else {
@@ -108,11 +108,11 @@ impl Builder<'_> {
                 }
             }
         }
-        let goes_on = !paths.is_empty();
-        if goes_on {
+        let continues = !paths.is_empty();
+        if continues {
             self.merge(paths, bci);
         }
-        goes_on
+        continues
     }
 
     pub(super) fn resume(&mut self, path: Path) {
@@ -125,7 +125,9 @@ impl Builder<'_> {
         let frequency = blocks.clone().map(|block| self.edit.graph[block].frequency).sum();
         let merged = self.edit.graph.add_block(frequency);
         self.edit.dominators.add(merged, blocks.clone());
-        blocks.for_each(|block| self.edit.graph[block].terminator = Terminator::Jump(merged, Args::new()));
+        for block in blocks {
+            self.edit.graph[block].terminator = Terminator::Jump(merged, Args::new());
+        }
         merged
     }
 
@@ -142,7 +144,9 @@ impl Builder<'_> {
         let slots: Vec<Vec<_>> = paths.iter().map(|path| path.frame.slots().collect()).collect();
         let mut frame = paths[0].frame.clone();
         for (index, local) in frame.locals.iter_mut().enumerate() {
-            local.take_if(|_| slots.iter().any(|slots| slots[index].is_none()));
+            if slots.iter().any(|slots| slots[index].is_none()) {
+                *local = None;
+            }
         }
         frame.map_values(|index, first| {
             let incoming = paths.iter().zip(&slots).filter_map(|(path, slots)| Some((path.block, slots[index]?)));
@@ -167,7 +171,9 @@ impl Builder<'_> {
             }
             return first;
         }
-        incoming.for_each(|(from, value)| self.edit.graph[from].terminator.jump_args().push(value));
+        for (from, value) in incoming {
+            self.edit.graph[from].terminator.jump_args().push(value);
+        }
         let param = self.edit.graph.add_param(block, ty);
         self.edit.graph[param].known = known.unwrap_or_default();
         param
@@ -186,13 +192,14 @@ impl Builder<'_> {
             _ => None,
         };
         self.edit.graph[block].frequency =
-            counted.map_or(entries * ASSUMED_TURNS, |[taken, not]| (taken + not).max(entries));
+            counted.map_or(entries * ASSUMED_TRIP_COUNT, |[taken, not]| (taken + not).max(entries));
 
         let mut frame = std::mem::take(self.frame());
         let (locals, operands) = (frame.locals.len(), frame.stack.len());
-        let written = &start.cycle.as_ref().expect("a header has a cycle").written;
+        let written = &start.headed_loop.as_ref().expect("a header has a cycle").written;
         frame.map_values(|index, value| {
-            if if index < locals { !written.contains(index) } else { index >= locals + operands } {
+            let is_monitor = index >= locals + operands;
+            if is_monitor || index < locals && !written.contains(index) {
                 return value;
             }
             self.edit.graph[preheader].terminator.jump_args().push(value);

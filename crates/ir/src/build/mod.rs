@@ -4,7 +4,10 @@
 //! that block dominates the edge; otherwise the block is built again. That peels the loops around an on-stack
 //! replacement's entry, and makes irreducible code reducible.
 //!
-//! An instruction leaves its operands on the stack until its checks are done, so that the interpreter can run it anew.
+//! Invariant: an instruction leaves its operands on the stack until its checks are done, so that the interpreter can
+//! execute it again after a deoptimization.
+//!
+//! It may use the graph and the editor, and nothing in `passes`.
 
 mod calls;
 mod checks;
@@ -44,12 +47,13 @@ pub struct Options {
     pub optimizes: bool,
     /// Whether the code keeps the method's counters and profile up to date.
     pub profiles: bool,
-    /// Whether to leave out what has not happened so far.
+    /// Whether to replace the paths that the profile has never seen by guards.
     pub speculates: bool,
     /// Whether guards will be made to fail although they hold, as under `--stress=deopt`.
     pub fails_guards: bool,
-    /// The most bytecode that is inlined at a site that is not hot, and at one that is.
+    /// The most bytecode that is inlined at a call that is not hot.
     pub max_inline_size: u32,
+    /// The most bytecode that is inlined at a hot call.
     pub hot_inline_size: u32,
     pub loop_entry: Option<LoopEntry>,
 }
@@ -63,6 +67,7 @@ pub const MAX_NODES: usize = 40_000;
 /// The path being built has ended, by a jump, a return, a throw or a deoptimization.
 struct Ended;
 
+/// The result of building something after which the current path may have ended.
 type Step<T = ()> = Result<T, Ended>;
 
 struct Builder<'a> {
@@ -74,7 +79,7 @@ struct Builder<'a> {
     flows: FxHashMap<MethodId, Rc<Flow>>,
     /// How much bytecode has been inlined, trivial methods aside.
     inlined_bytes: u32,
-    /// How much bytecode has been built again for single turns of loops.
+    /// How much bytecode has been duplicated by loop peeling.
     peeled_bytes: u32,
 }
 
@@ -131,13 +136,13 @@ impl Builder<'_> {
 
     fn enter_at_start(&mut self) {
         let info = self.scope().info.clone();
-        let parameters = info.parameters.iter().enumerate().map(|(index, declared)| {
+        let mut arguments = Vec::with_capacity(info.parameters.len());
+        for (index, declared) in info.parameters.iter().enumerate() {
             let value = self.edit.graph.add_param(Graph::ENTRY, declared.element.into());
             let non_null = index == 0 && !info.is_static;
             self.edit.graph[value].known = Known { non_null, ..Known::instance_of(declared.class) };
-            value
-        });
-        let arguments: Vec<_> = parameters.collect();
+            arguments.push(value);
+        }
         self.start_method(&arguments);
     }
 
@@ -160,9 +165,10 @@ impl Builder<'_> {
         let slots = self.edit.graph.add_param(Graph::ENTRY, Type::Long);
         let (flow, max_locals) = (self.scope().flow.clone(), self.scope().body.max_locals);
         for local in 0..max_locals {
-            let kind = flow.kind_of_local(flow.block_at(entry.bci), local);
-            let value = kind.map(|kind| self.edit.append(Op::FrameSlot(local.into()), kind.into(), &[slots]));
-            self.frame().locals[usize::from(local)] = value;
+            if let Some(kind) = flow.kind_of_local(flow.block_at(entry.bci), local) {
+                let value = self.edit.append(Op::FrameSlot(local.into()), kind.into(), &[slots]);
+                self.frame().locals[usize::from(local)] = Some(value);
+            }
         }
         for index in 0..u32::from(entry.monitors) {
             let object = self.edit.append(Op::FrameSlot(u32::from(max_locals) + index), Type::Reference, &[slots]);

@@ -40,11 +40,12 @@ impl Builder<'_> {
     }
 
     pub(super) fn load(&mut self, access: Access, address: &[Value], class: Option<ClassId>) -> Value {
-        self.edit.constant_load(access, address).unwrap_or_else(|| {
-            let value = self.edit.append(Op::Load(access), access.element.into(), address);
-            self.edit.graph[value].known = Known::instance_of(class);
-            value
-        })
+        if let Some(constant) = self.edit.constant_load(access, address) {
+            return constant;
+        }
+        let value = self.edit.append(Op::Load(access), access.element.into(), address);
+        self.edit.graph[value].known = Known::instance_of(class);
+        value
     }
 
     pub(super) fn load_field(&mut self, object: Value, field: FieldInfo) -> Value {
@@ -63,7 +64,7 @@ impl Builder<'_> {
         value
     }
 
-    /// The last of `args` is the value.
+    /// Stores the last of `args` at the address that the others make up.
     pub(super) fn store(&mut self, access: Access, args: &[Value], is_volatile: bool) {
         let marks_card = access.element == Element::Reference && !self.edit.graph.is_null(args[args.len() - 1]);
         if is_volatile {
@@ -81,14 +82,20 @@ impl Builder<'_> {
         depth: impl Fn(&FieldInfo) -> usize,
     ) -> Step<Option<(FieldInfo, Value)>> {
         match self.env.field_at(self.scope().method, self.scope().bci) {
-            None => self.unresolved().map(|()| None),
+            None => {
+                self.unresolved()?;
+                Ok(None)
+            }
             Some(field) if !is_static => {
                 let object = self.peek(depth(&field));
                 self.check_not_null(object)?;
                 Ok(Some((field, object)))
             }
             Some(field) if self.is_initialized(field.holder) => Ok(Some((field, self.mirror_of(field.holder)))),
-            Some(_) => self.perform_in_runtime().map(|()| None),
+            Some(_) => {
+                self.perform_in_runtime()?;
+                Ok(None)
+            }
         }
     }
 
@@ -145,7 +152,7 @@ impl Builder<'_> {
         let accepts = Condition::new(Relation::Accepts, array, value);
         if let Some(declared) = self.edit.known(array).class.filter(|&class| self.env.component(class).is_some())
             && !matches!(self.edit.decide(accepts), Decision::Always(_))
-            && self.may_guess(Reason::ArrayClass)
+            && self.may_speculate(Reason::ArrayClass)
         {
             let is_declared = self.edit.has_class(array, declared);
             self.guard(is_declared, Reason::ArrayClass)?;
@@ -230,16 +237,20 @@ impl Builder<'_> {
             self.guard(is_null, Reason::Unresolved)?;
             return Ok(Some(is_null.negated_if(on_null == OnNull::Fails)));
         }
-        self.unresolved().map(|()| None)
+        self.unresolved()?;
+        Ok(None)
     }
 
     pub(super) fn check_cast(&mut self, index: u16) -> Step {
-        self.type_test(index, OnNull::Passes)?.map_or(Ok(()), |fits| self.check(fits, Fault::ClassCast))
+        if let Some(fits) = self.type_test(index, OnNull::Passes)? {
+            self.check(fits, Fault::ClassCast)?;
+        }
+        Ok(())
     }
 
     pub(super) fn instance_of(&mut self, index: u16) -> Step {
         if let Some(is_instance) = self.type_test(index, OnNull::Fails)? {
-            let result = self.edit.truth(is_instance);
+            let result = self.edit.as_boolean(is_instance);
             self.replace_operands(1, result);
         }
         Ok(())

@@ -1,41 +1,46 @@
-//! Which turns of a loop are built by themselves, before the loop or in its place.
+//! Loop peeling: which iterations are built before their loop, or in its place.
 
 use davit_classfile::bytecode::{Instruction, decode};
 
 use super::Builder;
-use super::flow::Cycle;
-use crate::Kind;
-use crate::op::Op;
+use super::flow::BytecodeLoop;
+use crate::op::{Op, Type};
+use crate::{Kind, Value};
 
-/// A loop is built turn by turn if it makes no more turns than this, and they have no more bytecode.
-const MOST_TURNS: i64 = 4;
-const MOST_BYTES: u32 = 400;
-/// The bytecode that one compilation builds again.
+/// The highest trip count of a loop that is fully unrolled.
+const MAX_TRIP_COUNT: i64 = 4;
+/// The most bytecode that the peeled iterations of one loop have together.
+const MAX_BYTES: u32 = 400;
+/// The most bytecode that one compilation duplicates by peeling.
 const BUDGET: u32 = 1000;
 
 impl Builder<'_> {
-    /// Whether the current path, which stands at the header `source`, is to make its next turn outside the loop.
-    pub(super) fn peels_turn(&mut self, source: usize) -> bool {
+    /// Whether the current path, which stands at the header `source`, is to make its next iteration outside the loop.
+    pub(super) fn peels_iteration(&mut self, source: usize) -> bool {
         let flow = self.scope().flow.clone();
-        let (start, cycle) = (flow.blocks[source].start, flow.blocks[source].cycle.as_ref().expect("it is a header"));
+        let (start, headed_loop) =
+            (flow.blocks[source].start, flow.blocks[source].headed_loop.as_ref().expect("it is a header"));
         if !self.options.optimizes {
             return false;
         }
-        let turns = self.turns_left(start, cycle).or_else(|| self.replaces_entering_object(cycle).then_some(1));
-        let bytes = turns.map(|turns| turns * cycle.bytes);
-        let is_worthwhile = bytes.is_some_and(|bytes| bytes <= MOST_BYTES && self.peeled_bytes + bytes <= BUDGET);
-        // Even the last test counts, so that a counter that does not move cannot keep this up.
-        let peels = is_worthwhile && self.peeled_bytes < BUDGET;
-        if peels {
-            self.peeled_bytes += if turns == Some(0) { 8 } else { cycle.bytes };
-            self.scope_mut().has_peeled = true;
+        let iterations = match self.iterations_left(start, headed_loop) {
+            Some(iterations) => iterations,
+            None if self.replaces_entering_object(headed_loop) => 1,
+            None => return false,
+        };
+        let bytes = iterations * headed_loop.bytes;
+        if bytes > MAX_BYTES || self.peeled_bytes + bytes > BUDGET || self.peeled_bytes >= BUDGET {
+            return false;
         }
-        peels
+        // The final test is charged too, so that peeling ends even if the counter never moves.
+        self.peeled_bytes += if iterations == 0 { 8 } else { headed_loop.bytes };
+        self.scope_mut().has_peeled = true;
+        true
     }
 
     /// If the header compares a counter with a limit and both are constants here, about how far they are apart.
     /// Without the loop, indices become constants too, and small arrays can be replaced by their elements.
-    fn turns_left(&self, start: u32, cycle: &Cycle) -> Option<u32> {
+    fn iterations_left(&self, start: u32, headed_loop: &BytecodeLoop) -> Option<u32> {
         let (scope, graph) = (self.scope(), &*self.edit.graph);
         let instruction = |bci| decode(&scope.body.code, bci).ok();
         let local = |index: u16| scope.frame.locals[usize::from(index)];
@@ -47,25 +52,30 @@ impl Builder<'_> {
                 let (array, (Instruction::ArrayLength, next)) = (&graph[local(array)?], instruction(next)?) else {
                     return None;
                 };
-                (matches!(array.op, Op::NewArray(_)).then(|| graph.as_integer(array.args[0]))??, next)
+                if !matches!(array.op, Op::NewArray(_)) {
+                    return None;
+                }
+                (graph.as_integer(array.args[0])?, next)
             }
             _ => return None,
         };
-        let turns = (limit - graph.as_integer(local(counter)?)?).abs();
+        let iterations = (limit - graph.as_integer(local(counter)?)?).abs();
         let is_counted =
-            matches!(instruction(next)?.0, Instruction::IfCompare(..)) && cycle.written.contains(counter.into());
-        (is_counted && turns <= MOST_TURNS).then_some(turns as u32)
+            matches!(instruction(next)?.0, Instruction::IfCompare(..)) && headed_loop.written.contains(counter.into());
+        (is_counted && iterations <= MAX_TRIP_COUNT).then_some(iterations as u32)
     }
 
     /// Whether the loop replaces an object that has come from the interpreter's frame. Escape analysis can remove the
     /// later ones only if the first is new too.
-    fn replaces_entering_object(&self, cycle: &Cycle) -> bool {
+    fn replaces_entering_object(&self, headed_loop: &BytecodeLoop) -> bool {
+        if !headed_loop.is_innermost || self.scope().has_peeled {
+            return false;
+        }
+        let is_entering_object = |value: Value| {
+            let node = &self.edit.graph[value];
+            matches!(node.op, Op::FrameSlot(_)) && node.ty == Type::Reference
+        };
         let mut locals = self.scope().frame.locals.iter().enumerate();
-        cycle.is_innermost
-            && !self.scope().has_peeled
-            && locals.any(|(index, value)| {
-                let node = value.filter(|_| cycle.written.contains(index)).map(|value| &self.edit.graph[value]);
-                node.is_some_and(|node| matches!(node.op, Op::FrameSlot(_)) && node.ty == Kind::Reference.into())
-            })
+        locals.any(|(index, local)| headed_loop.written.contains(index) && local.is_some_and(is_entering_object))
     }
 }

@@ -77,7 +77,10 @@ impl Editor<'_> {
 
     /// The other term of a sum, if one has been shifted beyond `mask`. That makes checks of alignment invariant.
     fn without_high_term(&self, sum: Value, mask: i64) -> Option<Value> {
-        let node = Some(&self.graph[sum]).filter(|node| node.op == Op::Binary(Binary::Add))?;
+        let node = &self.graph[sum];
+        if node.op != Op::Binary(Binary::Add) {
+            return None;
+        }
         let is_high =
             |term| self.as_binary_with_constant(Binary::Shl, term).is_some_and(|(_, count)| mask >> count == 0);
         (0..2).find(|&index| is_high(node.args[index])).map(|index| node.args[1 - index])
@@ -86,8 +89,10 @@ impl Editor<'_> {
     fn fold_rotation(&mut self, high: Value, low: Value) -> Option<Value> {
         let (value, up) = self.as_binary_with_constant(Binary::Shl, high)?;
         let (same, down) = self.as_binary_with_constant(Binary::Ushr, low)?;
-        (value == same && up + down == bits_of(self.graph[value].ty).into())
-            .then(|| self.binary_with(Binary::RotateLeft, value, up))
+        if value != same || up + down != bits_of(self.graph[value].ty).into() {
+            return None;
+        }
+        Some(self.binary_with(Binary::RotateLeft, value, up))
     }
 
     fn fold_with_constant(&mut self, op: Binary, ty: Type, value: Value, constant: i64) -> Option<Value> {
@@ -101,8 +106,13 @@ impl Editor<'_> {
             (Mul | Div, -1) => self.unary(Unary::Negate, ty, value),
             (Sub, _) => self.binary_with(Add, value, constant.wrapping_neg()),
             _ if op.is_shift() && count != constant => self.binary_with(op, value, count),
-            (Mul, _) if power.is_some() => self.binary_with(Shl, value, power?),
-            (Div, _) if power.is_some() && *range(self).start() >= 0 => self.binary_with(Shr, value, power?),
+            (Mul, _) if let Some(power) = power => self.binary_with(Shl, value, power),
+            (Div, _)
+                if let Some(power) = power
+                    && *range(self).start() >= 0 =>
+            {
+                self.binary_with(Shr, value, power)
+            }
             (Rem, _) if power.is_some() && *range(self).start() >= 0 => self.binary_with(And, value, constant - 1),
             (And, 1..) if constant & constant.wrapping_add(1) == 0 && within(&range(self), &(0..=constant)) => value,
             (And, 1..) if let Some(rest) = self.without_high_term(value, constant) => {

@@ -47,8 +47,11 @@ impl Editor<'_> {
 
     pub fn decide(&mut self, condition: Condition) -> Decision {
         let (relation, [left, right]) = (condition.test.relation, condition.args);
-        let decision = self.outcome(relation, left, right).map(Decision::Always).or_else(|| match relation {
-            Relation::InstanceOf(on_null) => self.decide_instance(left, self.graph.as_class(right)?, on_null),
+        let decision = match relation {
+            _ if let Some(holds) = self.outcome(relation, left, right) => Some(Decision::Always(holds)),
+            Relation::InstanceOf(on_null) => {
+                self.graph.as_class(right).and_then(|class| self.decide_instance(left, class, on_null))
+            }
             Relation::Accepts => self.decide_store(left, right),
             Relation::SameClass => self.decide_same_class(left, right),
             Relation::Has(property) => self.decide_property(left, property),
@@ -59,12 +62,12 @@ impl Editor<'_> {
             _ if left == right => Some(Decision::Always(relation == Relation::Equal)),
             _ if self.graph[left].ty == Type::Reference => self.decide_identity(left, right),
             _ => self.decide_integers(relation, left, right),
-        });
+        };
         decision.map_or(Decision::Depends(condition), |decision| decision.negated_if(condition.test.negated))
     }
 
     fn outcome(&self, relation: Relation, left: Value, right: Value) -> Option<bool> {
-        self.holding(self.outcomes.get(&(relation, [left, right]))?, self.block)
+        self.newest_fact(self.outcomes.get(&(relation, [left, right]))?, self.block)
     }
 
     fn decide_identity(&mut self, left: Value, right: Value) -> Option<Decision> {
@@ -129,7 +132,10 @@ impl Editor<'_> {
             }
             _ => None,
         };
-        holds.map(Decision::Always).or_else(|| self.decide_derived(relation, left, right))
+        match holds {
+            Some(holds) => Some(Decision::Always(holds)),
+            None => self.decide_derived(relation, left, right),
+        }
     }
 
     /// Looks through an integer that only encodes another comparison.
@@ -234,10 +240,8 @@ impl Editor<'_> {
             // Recorded as what is true of the object if it is not null.
             Relation::InstanceOf(on_null) => {
                 let non_null = holds != (on_null == OnNull::Passes);
-                self.refine(
-                    left,
-                    Known { class: self.graph.as_class(right).filter(|_| holds), non_null, ..Known::default() },
-                );
+                let class = if holds { self.graph.as_class(right) } else { None };
+                self.refine(left, Known { class, non_null, ..Known::default() });
                 Relation::InstanceOf(OnNull::Impossible)
             }
             Relation::Equal if !holds && self.graph.is_null(right) => return self.refine(left, Known::NON_NULL),

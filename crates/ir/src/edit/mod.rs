@@ -1,7 +1,9 @@
 //! Appends nodes to a graph, folding them on the way.
 //!
-//! An [`Editor`] visits each block once, after its forward predecessors. It remembers the values computed and the
-//! tests passed in each block, and uses them wherever that block dominates.
+//! An [`Editor`] remembers the values computed and the tests passed in each block, and uses them wherever that block
+//! dominates. Invariant: its user visits each block once, after the block's forward predecessors.
+//!
+//! It may use the graph and the environment. The builder and the passes both use it, so it uses neither.
 
 mod arithmetic;
 mod conditions;
@@ -67,7 +69,7 @@ impl<'a> Editor<'a> {
     }
 
     /// The newest of `facts` that holds in `block`.
-    fn holding<T: Copy>(&self, facts: &Facts<T>, block: Block) -> Option<T> {
+    fn newest_fact<T: Copy>(&self, facts: &Facts<T>, block: Block) -> Option<T> {
         facts
             .iter()
             .rev()
@@ -83,11 +85,12 @@ impl<'a> Editor<'a> {
 
     /// The value of a pure operation: a simpler one, an earlier one, or else a new node.
     pub fn pure(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        self.simpler(op, ty, args).unwrap_or_else(|| {
-            let value = self.append(op, ty, args);
-            self.remember(value);
-            value
-        })
+        if let Some(simpler) = self.simpler(op, ty, args) {
+            return simpler;
+        }
+        let value = self.append(op, ty, args);
+        self.remember(value);
+        value
     }
 
     pub fn binary(&mut self, op: Binary, left: Value, right: Value) -> Value {
@@ -118,7 +121,7 @@ impl<'a> Editor<'a> {
     }
 
     /// One if the condition holds, else zero.
-    pub fn truth(&mut self, condition: Condition) -> Value {
+    pub fn as_boolean(&mut self, condition: Condition) -> Value {
         let (one, zero) = (self.graph.int(1), self.graph.int(0));
         self.select(condition, one, zero)
     }
@@ -127,7 +130,7 @@ impl<'a> Editor<'a> {
         self.pure(Op::ClassOf, Type::Int, &[object])
     }
 
-    /// Offers a pure node to later operations.
+    /// Enters a pure node in the table for value numbering.
     pub fn remember(&mut self, value: Value) {
         let node = &self.graph[value];
         self.computed.insert((node.op, node.ty, node.args.clone()), value);
@@ -135,10 +138,11 @@ impl<'a> Editor<'a> {
 
     /// Another value that equals this pure operation's.
     pub fn simpler(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
-        self.fold(op, ty, args).or_else(|| {
-            let earlier = *self.computed.get(&(op, ty, args.into()))?;
-            self.dominators.dominates(self.graph[earlier].block, self.block).then_some(earlier)
-        })
+        if let Some(folded) = self.fold(op, ty, args) {
+            return Some(folded);
+        }
+        let earlier = *self.computed.get(&(op, ty, args.into()))?;
+        self.dominators.dominates(self.graph[earlier].block, self.block).then_some(earlier)
     }
 
     fn fold(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
@@ -179,7 +183,10 @@ impl<'a> Editor<'a> {
             Location::Element => self.env.constant_element(object, self.graph.as_integer(address[1])? as i32),
             _ => None,
         }?;
-        (constant.ty() == access.element.into()).then(|| self.graph.constant(constant))
+        if constant.ty() != access.element.into() {
+            return None;
+        }
+        Some(self.graph.constant(constant))
     }
 
     pub fn known(&self, value: Value) -> Known {
@@ -187,7 +194,7 @@ impl<'a> Editor<'a> {
     }
 
     pub fn known_in(&self, block: Block, value: Value) -> Known {
-        match self.holding(&self.refinements[value], block) {
+        match self.newest_fact(&self.refinements[value], block) {
             Some(refined) => exact_if_final(refined, self.env),
             None => known_by_definition(self.graph, self.env, value),
         }
@@ -196,17 +203,25 @@ impl<'a> Editor<'a> {
     /// What holds of a value that comes from one of several blocks.
     pub fn known_of_merge(&self, incoming: impl Iterator<Item = (Block, Value)>) -> Known {
         let mut may_be_null = false;
-        let objects = incoming.filter(|&(_, value)| {
-            may_be_null |= self.graph.is_null(value);
-            !self.graph.is_null(value)
-        });
-        let merged = objects.map(|(block, value)| self.known_in(block, value)).reduce(|a, b| {
-            let class = a.class.zip(b.class).and_then(|(a, b)| {
-                [(a, b), (b, a)].into_iter().find(|&(sub, of)| self.env.is_subtype(sub, of)).map(|pair| pair.1)
-            });
-            Known { class, exact: a.exact && b.exact && a.class == b.class, non_null: a.non_null && b.non_null, ..a }
-        });
+        let mut merged = None;
+        for (block, value) in incoming {
+            if self.graph.is_null(value) {
+                may_be_null = true;
+                continue;
+            }
+            let known = self.known_in(block, value);
+            merged = Some(merged.map_or(known, |earlier| self.known_of_either(earlier, known)));
+        }
         merged.map_or(Known::default(), |known| Known { non_null: known.non_null && !may_be_null, ..known })
+    }
+
+    fn known_of_either(&self, a: Known, b: Known) -> Known {
+        let class = match (a.class, b.class) {
+            (Some(a), Some(b)) if self.env.is_subtype(a, b) => Some(b),
+            (Some(a), Some(b)) if self.env.is_subtype(b, a) => Some(a),
+            _ => None,
+        };
+        Known { class, exact: a.exact && b.exact && a.class == b.class, non_null: a.non_null && b.non_null, ..a }
     }
 
     /// Adds to what is known about a reference from here on.

@@ -29,7 +29,10 @@ pub(super) fn run(graph: &mut Graph, _: Context) -> bool {
     }
     for &block in &cfg.order {
         graph[block].nodes.retain(|&value| live.contains(value));
-        for index in (0..graph[block].params.len()).rev().filter(|_| block != Graph::ENTRY) {
+        if block == Graph::ENTRY {
+            continue;
+        }
+        for index in (0..graph[block].params.len()).rev() {
             if !live.contains(graph[block].params[index]) {
                 graph.remove_param(block, index, &cfg.predecessors[block]);
             }

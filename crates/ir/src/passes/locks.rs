@@ -1,4 +1,5 @@
-//! Keeps a lock that would be released and taken again with nothing in between that could tell.
+//! Lock coarsening: removes an unlock and the next lock of the same object, if only plain accesses and pure nodes lie
+//! between.
 
 use super::Context;
 use crate::Graph;
@@ -17,7 +18,8 @@ pub(super) fn run(graph: &mut Graph, _: Context) -> bool {
                 }
                 (Op::Unlock, _) => release = Some((kept.len(), node.args[0])),
                 (Op::Load(_) | Op::Store { .. }, _) => {}
-                (op, _) => release = release.filter(|_| op.is_pure()),
+                (op, _) if op.is_pure() => {}
+                _ => release = None,
             }
             kept.push(value);
         }

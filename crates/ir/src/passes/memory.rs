@@ -4,6 +4,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::Context;
+use super::effects::{Effects, is_tracked};
 use super::rewrite::{Outcome, Visitor, rewrite};
 use crate::cfg::{Cfg, Loops};
 use crate::edit::Editor;
@@ -13,40 +14,6 @@ use crate::{Block, Graph, Value};
 
 /// How many cells are remembered at once.
 const CAPACITY: usize = 48;
-
-/// All that some blocks may write.
-#[derive(Default)]
-pub(super) struct Effects {
-    pub anything: bool,
-    arrays: bool,
-    stores: SmallVec<[Access; 8]>,
-}
-
-impl Effects {
-    pub fn of(graph: &Graph, blocks: &[Block]) -> Self {
-        let mut effects = Self::default();
-        for op in blocks.iter().flat_map(|&block| &graph[block].nodes).map(|&value| graph[value].op) {
-            effects.anything |= op.clobbers() == Writes::Anything;
-            effects.arrays |= op.clobbers() == Writes::Arrays;
-            if let Op::Store { access, .. } = op
-                && !effects.stores.contains(&access)
-            {
-                effects.stores.push(access);
-            }
-        }
-        effects
-    }
-
-    /// Whether a load is certain to read the same before and after.
-    pub fn spare(&self, access: Access) -> bool {
-        let is_overrun = self.anything || self.arrays && access.location == Location::Element;
-        is_tracked(access) && !is_overrun && !self.stores.contains(&access)
-    }
-}
-
-fn is_tracked(access: Access) -> bool {
-    matches!(access.location, Location::Field { .. } | Location::Element)
-}
 
 #[derive(Clone, Copy, PartialEq)]
 struct Cell {
@@ -85,14 +52,14 @@ struct Memory<'a> {
     loops: &'a Loops,
     contents: Contents,
     at_ends: SecondaryMap<Block, Contents>,
-    /// The stores of this block whose values nothing can have seen yet.
-    unseen: SmallVec<[(Cell, Value); 8]>,
+    /// The stores of this block that nothing can have read yet, and so are dead if they are overwritten.
+    unread_stores: SmallVec<[(Cell, Value); 8]>,
 }
 
 pub(super) fn run(graph: &mut Graph, context: Context) -> bool {
     let cfg = Cfg::new(graph);
-    let (contents, at_ends, unseen) = Default::default();
-    rewrite(graph, context.env, &cfg, &mut Memory { loops: &cfg.loops(), contents, at_ends, unseen });
+    let (contents, at_ends, unread_stores) = Default::default();
+    rewrite(graph, context.env, &cfg, &mut Memory { loops: &cfg.loops(), contents, at_ends, unread_stores });
     true
 }
 
@@ -113,11 +80,11 @@ impl Memory<'_> {
         if self.content(cell) == Some(stored) {
             return Outcome::Remove;
         }
-        if let Some(index) = self.unseen.iter().position(|earlier| earlier.0 == cell) {
-            let overwritten = self.unseen.remove(index).1;
+        if let Some(index) = self.unread_stores.iter().position(|earlier| earlier.0 == cell) {
+            let overwritten = self.unread_stores.remove(index).1;
             edit.graph[edit.block].nodes.retain(|&value| value != overwritten);
         }
-        self.unseen.push((cell, store));
+        self.unread_stores.push((cell, store));
         self.contents.retain(|known| !known.0.may_be(cell, edit));
         self.note(cell, stored);
         Outcome::Keep
@@ -129,9 +96,11 @@ impl Visitor for Memory<'_> {
         let Some((&first, others)) = predecessors.split_first() else { return };
         self.contents.clone_from(&self.at_ends[first]);
         self.contents.retain(|known| others.iter().all(|&other| self.at_ends[other].contains(known)));
-        if let Some(heads) = self.loops.headed_by(edit.block).filter(|_| !self.contents.is_empty()) {
-            let effects = Effects::of(edit.graph, &heads.blocks);
-            self.contents.retain(|known| effects.spare(known.0.access));
+        if !self.contents.is_empty()
+            && let Some(headed_loop) = self.loops.headed_by(edit.block)
+        {
+            let effects = Effects::of(edit.graph, &headed_loop.blocks);
+            self.contents.retain(|known| effects.preserves(known.0.access));
         }
     }
 
@@ -143,7 +112,7 @@ impl Visitor for Memory<'_> {
                 if let Some(content) = self.content(cell) {
                     return Outcome::Replace(edit.as_stored(access.element, content));
                 }
-                self.unseen.retain(|store| store.0.access != access);
+                self.unread_stores.retain(|store| store.0.access != access);
                 self.note(cell, value);
             }
             Op::Store { access, marks_card } if is_tracked(access) => {
@@ -154,7 +123,7 @@ impl Visitor for Memory<'_> {
             }
             op if op.is_pure() => {}
             op => {
-                self.unseen.clear();
+                self.unread_stores.clear();
                 match op.clobbers() {
                     Writes::Nothing => {}
                     Writes::Arrays => self.contents.retain(|known| known.0.index.is_none()),
@@ -166,7 +135,7 @@ impl Visitor for Memory<'_> {
     }
 
     fn leave(&mut self, edit: &mut Editor) {
-        self.unseen.clear();
+        self.unread_stores.clear();
         self.at_ends[edit.block] = std::mem::take(&mut self.contents);
     }
 }

@@ -1,16 +1,28 @@
-//! The passes, and the one table that puts them in order.
+//! The passes, and the one table that puts them in order. A new pass is a file here and a row of [`PASSES`].
+//!
+//! Invariants: each pass takes a valid graph and leaves one, and the code is correct without any optional pass.
+//!
+//! A pass may use the graph, the editor, and the shared analyses in [`effects`], [`loops`] and [`rewrite`]. It uses
+//! nothing in `build`.
 
 mod barriers;
+mod counters;
 mod dead_code;
+mod effects;
 mod escape;
+mod hoist;
 mod locks;
 mod loops;
 mod memory;
+mod polls;
+mod range_checks;
 mod rewrite;
 mod selects;
 mod states;
 mod stress;
 mod tidy;
+mod unroll;
+mod vectorize;
 
 pub use barriers::LONGEST_UNMARKED_ARRAY;
 
@@ -34,41 +46,41 @@ struct Context<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Need {
+enum Schedule {
     Always,
     /// The optimizing tier runs it unless it is disabled.
     Optional,
-    /// Like `Optional`, but only if the pass before it changed something.
+    /// The optimizing tier runs it if it is not disabled and the pass before it changed something.
     CleanUp,
 }
 
-/// Says whether it changed something that needs cleaning up. One that says no must leave every node's
+/// Returns whether it changed something that needs cleaning up. A pass that returns false must leave every node's
 /// [protections](crate::protection) true.
 type Pass = fn(&mut Graph, Context) -> bool;
 
-const PASSES: &[(&str, Need, Pass)] = &[
-    ("tidy", Need::Always, tidy::run),
-    ("dead-code", Need::Always, dead_code::run),
-    ("counters", Need::Optional, loops::bound_counters),
-    ("memory", Need::Optional, memory::run),
-    ("escape", Need::Optional, escape::run),
-    ("memory", Need::CleanUp, memory::run),
-    ("selects", Need::Optional, selects::run),
-    ("hoist", Need::Optional, loops::hoist),
-    ("memory", Need::CleanUp, memory::run),
-    ("range-checks", Need::Optional, loops::predicate_range_checks),
-    ("polls", Need::Optional, loops::thin_out_polls),
-    ("vectorize", Need::Optional, loops::vectorize),
-    ("unroll", Need::Optional, loops::unroll),
-    ("locks", Need::Optional, locks::run),
-    ("barriers", Need::Optional, barriers::run),
-    ("stress", Need::Optional, stress::run),
-    ("states", Need::Optional, states::run),
+const PASSES: &[(&str, Schedule, Pass)] = &[
+    ("tidy", Schedule::Always, tidy::run),
+    ("dead-code", Schedule::Always, dead_code::run),
+    ("counters", Schedule::Optional, counters::run),
+    ("memory", Schedule::Optional, memory::run),
+    ("escape", Schedule::Optional, escape::run),
+    ("memory", Schedule::CleanUp, memory::run),
+    ("selects", Schedule::Optional, selects::run),
+    ("hoist", Schedule::Optional, hoist::run),
+    ("memory", Schedule::CleanUp, memory::run),
+    ("range-checks", Schedule::Optional, range_checks::run),
+    ("polls", Schedule::Optional, polls::run),
+    ("vectorize", Schedule::Optional, vectorize::run),
+    ("unroll", Schedule::Optional, unroll::run),
+    ("locks", Schedule::Optional, locks::run),
+    ("barriers", Schedule::Optional, barriers::run),
+    ("stress", Schedule::Optional, stress::run),
+    ("states", Schedule::Optional, states::run),
 ];
 
 /// The names that `--disable-pass` takes.
 pub fn optional() -> impl Iterator<Item = &'static str> {
-    PASSES.iter().filter(|pass| pass.1 == Need::Optional).map(|pass| pass.0)
+    PASSES.iter().filter(|pass| pass.1 == Schedule::Optional).map(|pass| pass.0)
 }
 
 /// Runs the passes, and shows the graph to `observe` after each.
@@ -79,11 +91,11 @@ pub fn run(graph: &mut Graph, env: &dyn Environment, choices: Choices, observe: 
     };
     after("build", graph);
     let mut has_changed = false;
-    for &(name, need, pass) in PASSES {
+    for &(name, schedule, pass) in PASSES {
         let is_wanted = choices.optimizes && !choices.disabled.iter().any(|disabled| disabled == name);
-        let runs = need == Need::Always || is_wanted && (need == Need::Optional || has_changed);
+        let runs = schedule == Schedule::Always || is_wanted && (schedule == Schedule::Optional || has_changed);
         has_changed = runs && pass(graph, Context { env, choices });
-        if has_changed && need != Need::Always {
+        if has_changed && schedule != Schedule::Always {
             tidy::run(graph, Context { env, choices });
             dead_code::run(graph, Context { env, choices });
             protection::assign(graph, env);

@@ -20,7 +20,8 @@ pub(super) enum Outcome {
 
 /// The editor stands at the end of the block so far, so whatever a method appends comes before the node in question.
 pub(super) trait Visitor {
-    /// `predecessors` are those that are still reached, back edges aside. The block still has its nodes.
+    /// Called at the start of a block. `predecessors` are those that are still reached, back edges aside. The block
+    /// still has its nodes.
     fn enter(&mut self, edit: &mut Editor, predecessors: &[Block]);
 
     /// What stands for a value at this point.
@@ -35,7 +36,7 @@ pub(super) trait Visitor {
     /// Sees each node that folding has left.
     fn node(&mut self, edit: &mut Editor, value: Value) -> Outcome;
 
-    /// The block's terminator has its final form.
+    /// Called at the end of a block, once its terminator has been folded.
     fn leave(&mut self, edit: &mut Editor);
 }
 
@@ -54,12 +55,15 @@ pub(super) fn rewrite(graph: &mut Graph, env: &dyn Environment, cfg: &Cfg, visit
         }
         visitor.enter(&mut edit, &predecessors);
         let nodes = std::mem::take(&mut edit.graph[block].nodes);
-        match nodes.into_iter().all(|value| visit_node(&mut edit, visitor, value)) {
-            true => fold_terminator(&mut edit, visitor),
-            false => edit.graph[block].terminator = Terminator::Unreachable,
+        if visit_nodes(&mut edit, visitor, nodes) {
+            fold_terminator(&mut edit, visitor);
+        } else {
+            edit.graph[block].terminator = Terminator::Unreachable;
         }
         visitor.leave(&mut edit);
-        edit.graph[block].terminator.successors().iter().for_each(|&successor| arrivals[successor].push(block));
+        for &successor in edit.graph[block].terminator.successors() {
+            arrivals[successor].push(block);
+        }
     }
 }
 
@@ -77,18 +81,28 @@ fn learn_from_entry(edit: &mut Editor, predecessors: &[Block]) {
     }
 }
 
-/// Says whether the path goes on.
+/// Returns whether control reaches the end of the nodes. Those after a guard that always fails are dropped.
+fn visit_nodes(edit: &mut Editor, visitor: &mut impl Visitor, nodes: Vec<Value>) -> bool {
+    for value in nodes {
+        if !visit_node(edit, visitor, value) {
+            return false;
+        }
+    }
+    true
+}
+
+/// Returns whether control can pass the node.
 fn visit_node(edit: &mut Editor, visitor: &mut impl Visitor, value: Value) -> bool {
     edit.graph.map_uses(value, |graph, used| visitor.current(graph.resolve(used)));
     let node = &edit.graph[value];
     let (op, ty, args, known, condition) = (node.op, node.ty, node.args.clone(), node.known, node.condition());
     edit.position = node.position;
     let decision = condition.map(|condition| visitor.decide(edit, condition));
-    let mut goes_on = true;
+    let mut continues = true;
     let simpler = match (op, decision) {
         (Op::Guard(..), Some(Decision::Always(true))) => return true,
         (Op::Guard(_, Failure::Throw(_)), Some(Decision::Always(false))) => {
-            goes_on = false;
+            continues = false;
             None
         }
         (Op::Guard(_, Failure::Deoptimize(reason)), Some(decision)) => {
@@ -99,7 +113,7 @@ fn visit_node(edit: &mut Editor, visitor: &mut impl Visitor, value: Value) -> bo
                 }
                 Decision::Always(_) => (Op::Deoptimize(reason), Args::new()),
             };
-            goes_on = matches!(decision, Decision::Depends(_));
+            continues = matches!(decision, Decision::Depends(_));
             None
         }
         (Op::Select(_), Some(Decision::Always(holds))) => Some(args[if holds { 2 } else { 3 }]),
@@ -107,7 +121,11 @@ fn visit_node(edit: &mut Editor, visitor: &mut impl Visitor, value: Value) -> bo
         _ if op.is_pure() => edit.simpler(op, ty, &args),
         _ => None,
     };
-    match simpler.map_or_else(|| visitor.node(edit, value), Outcome::Replace) {
+    let outcome = match simpler {
+        Some(simpler) => Outcome::Replace(simpler),
+        None => visitor.node(edit, value),
+    };
+    match outcome {
         Outcome::Remove => {}
         Outcome::Replace(other) => {
             edit.graph.replace(value, other);
@@ -119,7 +137,11 @@ fn visit_node(edit: &mut Editor, visitor: &mut impl Visitor, value: Value) -> bo
             edit.graph[edit.block].nodes.push(value);
             match (edit.graph[value].op, decision) {
                 (Op::Guard(..), Some(Decision::Depends(simplest))) => {
-                    edit.graph[value].condition().filter(|&own| own != simplest).inspect(|&own| edit.learn(own));
+                    if let Some(own) = edit.graph[value].condition()
+                        && own != simplest
+                    {
+                        edit.learn(own);
+                    }
                     edit.learn(simplest);
                 }
                 _ if op.is_pure() => edit.remember(value),
@@ -127,20 +149,22 @@ fn visit_node(edit: &mut Editor, visitor: &mut impl Visitor, value: Value) -> bo
             }
         }
     }
-    goes_on
+    continues
 }
 
 fn fold_terminator(edit: &mut Editor, visitor: &mut impl Visitor) {
     let mut terminator = std::mem::take(&mut edit.graph[edit.block].terminator);
-    terminator.uses_mut().iter_mut().for_each(|used| *used = visitor.current(edit.graph.resolve(*used)));
+    for used in terminator.uses_mut() {
+        *used = visitor.current(edit.graph.resolve(*used));
+    }
     edit.graph[edit.block].terminator = match terminator {
         Terminator::Branch(condition, targets) => match visitor.decide(edit, condition) {
             Decision::Always(holds) => Terminator::Jump(targets[usize::from(!holds)], Args::new()),
             Decision::Depends(simplest) => Terminator::Branch(simplest, targets),
         },
         Terminator::Switch { value, ref cases, ref targets } if let Some(key) = edit.graph.as_integer(value) => {
-            let way = cases.iter().find(|case| i64::from(case.0) == key).map_or(0, |case| case.1);
-            Terminator::Jump(targets[way as usize], Args::new())
+            let arm = cases.iter().find(|case| i64::from(case.0) == key).map_or(0, |case| case.1);
+            Terminator::Jump(targets[arm as usize], Args::new())
         }
         other => other,
     };

@@ -7,8 +7,10 @@ pub(super) fn run(graph: &mut Graph, context: Context) -> bool {
     if context.env.has_assumptions() || context.choices.stress_seed.is_some() {
         return false;
     }
-    for node in graph.nodes.values_mut().filter(|node| node.op.is_safepoint()) {
-        node.state.take_if(|state| !state.catches);
+    for node in graph.nodes.values_mut() {
+        if node.op.is_safepoint() && node.state.as_ref().is_some_and(|state| !state.catches) {
+            node.state = None;
+        }
     }
     true
 }

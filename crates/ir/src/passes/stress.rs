@@ -19,21 +19,21 @@ pub(super) fn run(graph: &mut Graph, context: Context) -> bool {
             let draw = FxBuildHasher.hash_one((seed, value)) >> 8;
             if matches!(graph[value].op, Op::Guard(_, Failure::Deoptimize(_))) && draw.is_multiple_of(ONE_IN) {
                 let position = graph[value].position;
-                let site = graph.constant(Constant::Site(context.env.site(
+                let call_site = graph.constant(Constant::Site(context.env.site(
                     graph[position].method,
                     graph[position].bci,
                     false,
                 )));
                 let offset = graph.integer(Type::Long, SITE_RUNS_OFFSET.into());
-                let (one, fatal_run) = (graph.int(1), graph.int((draw / ONE_IN % RUNS) as i32));
+                let (one, failing_run) = (graph.int(1), graph.int((draw / ONE_IN % RUNS) as i32));
                 let access = Access { location: Location::Raw, element: Element::Int };
                 let mut append = |op, ty, args: &[_]| graph.append(block, position, op, ty, args);
-                let runs = append(Op::Load(access), Type::Int, &[site, offset]);
+                let runs = append(Op::Load(access), Type::Int, &[call_site, offset]);
                 let more = append(Op::Binary(Binary::Add), Type::Int, &[runs, one]);
-                append(Op::Store { access, marks_card: false }, Type::Void, &[site, offset, more]);
+                append(Op::Store { access, marks_card: false }, Type::Void, &[call_site, offset, more]);
                 let differs = Test { relation: Relation::Equal, negated: true };
                 let guard =
-                    append(Op::Guard(differs, Failure::Deoptimize(Reason::Stress)), Type::Void, &[runs, fatal_run]);
+                    append(Op::Guard(differs, Failure::Deoptimize(Reason::Stress)), Type::Void, &[runs, failing_run]);
                 graph[guard].state = graph[value].state.clone();
             }
             graph[block].nodes.push(value);

@@ -7,14 +7,26 @@ use crate::{Block, Graph, Terminator};
 
 pub(super) fn run(graph: &mut Graph, _: Context) -> bool {
     let cfg = Cfg::new(graph);
-    graph.blocks.iter_mut().filter(|entry| !cfg.is_reachable(entry.0)).for_each(|entry| *entry.1 = Default::default());
-    while cfg.order[1..].iter().fold(false, |any, &block| any | prune_params(graph, block, &cfg.predecessors[block])) {}
+    for (block, data) in graph.blocks.iter_mut() {
+        if !cfg.is_reachable(block) {
+            *data = Default::default();
+        }
+    }
+    let mut has_pruned = true;
+    while has_pruned {
+        has_pruned = false;
+        for &block in &cfg.order[1..] {
+            has_pruned |= prune_params(graph, block, &cfg.predecessors[block]);
+        }
+    }
     for &block in &cfg.order {
         while let Terminator::Jump(next, _) = graph[block].terminator
             && cfg.predecessors[next].len() == 1
         {
             let absorbed = std::mem::take(&mut graph[next]);
-            absorbed.nodes.iter().for_each(|&value| graph[value].block = block);
+            for &value in &absorbed.nodes {
+                graph[value].block = block;
+            }
             graph[block].nodes.extend(absorbed.nodes);
             (graph[block].terminator, graph[block].end) = (absorbed.terminator, absorbed.end);
         }
@@ -30,7 +42,9 @@ pub(super) fn prune_params(graph: &mut Graph, block: Block, predecessors: &[Bloc
         let param = graph[block].params[index];
         let incoming = predecessors.iter().map(|&from| graph.resolve(graph[from].terminator.uses()[index]));
         let mut others = incoming.filter(|&value| value != param);
-        if let Some(only) = others.next().filter(|&first| others.all(|other| other == first)) {
+        if let Some(only) = others.next()
+            && others.all(|other| other == only)
+        {
             graph.replace(param, only);
             graph.remove_param(block, index, predecessors);
         }

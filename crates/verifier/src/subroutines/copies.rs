@@ -81,10 +81,14 @@ pub(super) fn plan<'c>(code: &Code<'c>, bci: &mut u32) -> Result<Copies<'c>> {
                 let callee = copies.0.len();
                 copies.0[copy].callees.insert(start, callee);
                 copies.0.push(new_copy(entry, Some((copy, next))));
-                pending.extend(Some(next).filter(|&next| (next as usize) < code.bytecode.len()));
+                if (next as usize) < code.bytecode.len() {
+                    pending.push(next);
+                }
             } else {
                 instruction.for_each_target(|target| pending.push(target));
-                pending.extend(Some(next).filter(|_| instruction.falls_through()));
+                if instruction.falls_through() {
+                    pending.push(next);
+                }
             }
         }
         copy += 1;

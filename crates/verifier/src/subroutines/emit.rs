@@ -7,7 +7,7 @@ use davit_classfile::bytecode::{Instruction, Switch};
 use davit_classfile::{Code, ConstantPool};
 
 use super::copies::Copies;
-use super::{Inlined, Remnant};
+use super::{Inlined, Marker};
 use crate::error::{Result, fault, require};
 
 /// An instruction of the original, in one copy.
@@ -34,13 +34,15 @@ struct Emitter<'e> {
 }
 
 pub(super) fn emit(pool: &ConstantPool, original: &Code, copies: &Copies, bci: &mut u32) -> Result<Inlined> {
-    let mut attempt = |is_far| {
+    let mut attempt = |is_far| -> Result<Emitter> {
         let (bytecode, placed, patches, inlined) = Default::default();
         let mut emitter = Emitter { original, copies, is_far, bytecode, placed, patches, inlined };
-        emitter.emit_copies(bci).map(|()| emitter)
+        emitter.emit_copies(bci)?;
+        Ok(emitter)
     };
     let near = attempt(false)?;
-    if near.bytecode.len() <= i16::MAX as usize { near } else { attempt(true)? }.finish(pool)
+    let emitter = if near.bytecode.len() <= i16::MAX as usize { near } else { attempt(true)? };
+    emitter.finish(pool)
 }
 
 fn push_u16s(bytes: &mut Vec<u8>, values: impl IntoIterator<Item = u32>) {
@@ -74,13 +76,13 @@ impl Emitter<'_> {
         match instruction {
             Instruction::Jsr(entry) => {
                 let callee = self.copies.0[copy].callees[&old];
-                self.inlined.remnants.insert(self.here(), Remnant::Jsr { call: callee as u16 });
+                self.inlined.markers.insert(self.here(), Marker::Jsr { call: callee as u16 });
                 self.bytecode.push(ACONST_NULL);
                 self.goto((callee, entry))
             }
             Instruction::Ret { local } => {
                 let call = self.copies.returning_call(copy, local);
-                self.inlined.remnants.insert(self.here(), Remnant::Ret { call: call as u16, local });
+                self.inlined.markers.insert(self.here(), Marker::Ret { call: call as u16, local });
                 self.goto(self.copies.0[call].caller.ok_or_else(|| fault!("Illegal return from subroutine"))?)
             }
             Instruction::Goto(target) => self.goto((copy, target)),
@@ -125,13 +127,13 @@ impl Emitter<'_> {
         self.bytecode.push(opcode);
         self.bytecode.resize(self.bytecode.len().next_multiple_of(4), 0);
         self.offset(branch, 4, (copy, switch.default))?;
-        self.bytecode.extend(
-            switch
-                .low
-                .into_iter()
-                .chain([switch.low.map_or(count, |low| low + (count - 1))])
-                .flat_map(i32::to_be_bytes),
-        );
+        match switch.low {
+            Some(low) => {
+                self.bytecode.extend(low.to_be_bytes());
+                self.bytecode.extend((low + (count - 1)).to_be_bytes());
+            }
+            None => self.bytecode.extend(count.to_be_bytes()),
+        }
         for (key, target) in switch.cases() {
             if switch.low.is_none() {
                 self.bytecode.extend(key.to_be_bytes());

@@ -1,7 +1,11 @@
 //! Inlines subroutines: each `jsr` gets its own copy of the code that it calls, in which `ret` is a plain jump.
 //!
-//! A `jsr` leaves a null where its return address was. The verifier is told of these [remnants](Remnant), so it checks
-//! the use of return addresses as strictly as in the original.
+//! A `jsr` leaves a null where its return address was. A [marker](Marker) tells the verifier of each former `jsr` and
+//! `ret`, so it checks the use of return addresses as strictly as in the original.
+//!
+//! Invariant: the new code has no subroutine, and keeps the handlers and the line numbers of the old.
+//!
+//! It may use `classfile` and the static checks, and knows nothing of types.
 
 mod copies;
 mod emit;
@@ -13,11 +17,11 @@ use rustc_hash::FxHashMap;
 
 use crate::TRANSITIONAL_VERSION;
 use crate::error::Fault;
-use crate::structure::Starts;
+use crate::structure::InstructionStarts;
 
 /// What an instruction of the inlined code stands for. Calls are numbered.
 #[derive(Clone, Copy)]
-pub(crate) enum Remnant {
+pub(crate) enum Marker {
     Jsr { call: u16 },
     Ret { call: u16, local: u16 },
 }
@@ -26,14 +30,14 @@ pub(crate) enum Remnant {
 pub(crate) struct Inlined {
     /// The body of the new `Code` attribute.
     pub attribute: Vec<u8>,
-    remnants: FxHashMap<u32, Remnant>,
+    markers: FxHashMap<u32, Marker>,
     /// The new and the old offset of each instruction that was copied, in order of the first.
     origins: Vec<(u32, u32)>,
 }
 
 impl Inlined {
-    pub fn remnant_at(&self, bci: u32) -> Option<Remnant> {
-        self.remnants.get(&bci).copied()
+    pub fn marker_at(&self, bci: u32) -> Option<Marker> {
+        self.markers.get(&bci).copied()
     }
 
     pub fn original_offset(&self, bci: u32) -> u32 {
@@ -50,7 +54,7 @@ pub fn inline_subroutines(pool: &ConstantPool, method: &Member) -> Option<Vec<u8
     inline(pool, &method.code(pool)?).ok().flatten().map(|inlined| inlined.attribute)
 }
 
-/// A fault comes with its offset.
+/// The code with its subroutines inlined, or `None` if it has none. An error holds the offset of the fault.
 pub(crate) fn inline(pool: &ConstantPool, code: &Code) -> Result<Option<Inlined>, (Fault, u32)> {
     let has_subroutines = (code.bytecode.contains(&JSR) || code.bytecode.contains(&JSR_W))
         && instructions(code.bytecode).any(|(_, instruction)| matches!(instruction, Instruction::Jsr(_)));
@@ -58,6 +62,14 @@ pub(crate) fn inline(pool: &ConstantPool, code: &Code) -> Result<Option<Inlined>
         return Ok(None);
     }
     let mut bci = 0;
-    let copies = Starts::find(code, &mut bci, |_, _| Ok(())).and_then(|_| copies::plan(code, &mut bci));
-    copies.and_then(|copies| emit::emit(pool, code, &copies, &mut bci)).map(Some).map_err(|fault| (fault, bci))
+    match copy_subroutines(pool, code, &mut bci) {
+        Ok(inlined) => Ok(Some(inlined)),
+        Err(fault) => Err((fault, bci)),
+    }
+}
+
+fn copy_subroutines(pool: &ConstantPool, code: &Code, bci: &mut u32) -> Result<Inlined, Fault> {
+    InstructionStarts::find(code, bci, |_, _| Ok(()))?;
+    let copies = copies::plan(code, bci)?;
+    emit::emit(pool, code, &copies, bci)
 }

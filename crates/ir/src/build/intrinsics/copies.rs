@@ -1,22 +1,43 @@
 //! `System.arraycopy` and `Object.clone`, where the types are known.
 
+use super::Expansion;
 use crate::build::objects::FEW_ELEMENTS;
 use crate::build::{Builder, Step};
+use crate::environment::MethodInfo;
 use crate::op::{Access, Binary, Condition, Fence, Location, Op, Reason, Relation, Type};
 use crate::state::Resume;
 use crate::{ClassId, Element, Value};
 
 /// An instance with more fields is cloned by the runtime.
-const MOST_FIELDS: usize = 16;
+const MAX_FIELDS: usize = 16;
+
+pub(super) fn array_copy(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    if !builder.may_speculate(Reason::Intrinsic) {
+        return None;
+    }
+    let element = builder.common_primitive(args[0], args[2])?;
+    Some(builder.copy_array(element, args).map(|()| None))
+}
+
+pub(super) fn clone(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    if !builder.options.optimizes {
+        return None;
+    }
+    let copy = builder.clone_object(args[0])?;
+    if copy.is_ok() {
+        builder.fence(Fence::StoreStore);
+    }
+    Some(copy.map(Some))
+}
 
 impl Builder<'_> {
     /// The type of the elements, if both arrays are known to be of one primitive type.
-    pub(super) fn common_primitive(&self, source: Value, target: Value) -> Option<Element> {
+    fn common_primitive(&self, source: Value, target: Value) -> Option<Element> {
         let class = self.edit.known(source).class.filter(|&class| self.edit.known(target).class == Some(class))?;
         self.env.class(class).element.filter(|&element| element != Element::Reference)
     }
 
-    pub(super) fn copy_array(&mut self, element: Element, args: &[Value]) -> Step {
+    fn copy_array(&mut self, element: Element, args: &[Value]) -> Step {
         let count = args[4];
         for (array, start) in [(args[0], args[1]), (args[2], args[3])] {
             let is_null = self.edit.is_null(array);
@@ -33,17 +54,19 @@ impl Builder<'_> {
         Ok(())
     }
 
-    pub(super) fn clone_object(&mut self, original: Value) -> Option<Step<Value>> {
+    fn clone_object(&mut self, original: Value) -> Option<Step<Value>> {
         let known = self.edit.known(original);
         let class = known.class?;
-        let copy = match self.env.class(class).element {
-            Some(element) if known.exact || self.may_guess(Reason::ArrayClass) => {
+        Some(match self.env.class(class).element {
+            Some(element) if known.exact || self.may_speculate(Reason::ArrayClass) => {
                 self.clone_array(class, element, original)
             }
             Some(_) => return None,
             None => {
-                let fields = self.env.cloned_fields(class).filter(|fields| fields.len() <= MOST_FIELDS)?;
-                (known.exact || self.env.assume_no_subclass(class)).then_some(())?;
+                let fields = self.env.cloned_fields(class).filter(|fields| fields.len() <= MAX_FIELDS)?;
+                if !known.exact && !self.env.assume_no_subclass(class) {
+                    return None;
+                }
                 let copy = self.safepoint(Op::New(class), Type::Reference, &[], Resume::At);
                 for field in fields {
                     let content = self.load(field.access(), &[original], field.declared.class);
@@ -51,8 +74,7 @@ impl Builder<'_> {
                 }
                 Ok(copy)
             }
-        };
-        Some(copy.inspect(|_| self.fence(Fence::StoreStore)))
+        })
     }
 
     fn clone_array(&mut self, class: ClassId, element: Element, original: Value) -> Step<Value> {

@@ -1,34 +1,65 @@
 //! The calls through which the JDK's lambda forms reach their targets. With a constant handle they are direct calls.
 
-use super::table::Linker;
+use super::{Expansion, gives};
 use crate::build::Builder;
 use crate::build::calls::{Call, Returns};
-use crate::environment::{CallTarget, Dispatch, KnownField};
+use crate::environment::{CallTarget, Dispatch, KnownField, MethodInfo};
 use crate::op::{Constant, Op, Type};
 use crate::{MethodId, Value};
 
-impl Builder<'_> {
-    fn follow(&mut self, object: Value, fields: &[KnownField]) -> Value {
-        fields.iter().fold(object, |object, &field| {
-            let access = self.env.known_field(field).access();
-            self.edit.append(Op::Load(access), access.element.into(), &[object])
-        })
-    }
+/// How one of `MethodHandle`'s `linkTo` methods finds its callee.
+#[derive(Clone, Copy, PartialEq)]
+enum Linker {
+    Static,
+    Special,
+    /// `linkToVirtual` or `linkToInterface`.
+    ByReceiver,
+}
 
-    pub(super) fn invoke_basic(&mut self, call: &Call) -> Returns {
-        use KnownField::*;
-        let handle = call.arguments[0];
-        let constant = self.edit.graph.as_object(handle).filter(|_| self.options.optimizes);
-        if let Some(method) = constant.and_then(|handle| self.env.handle_target(handle)) {
-            return self.call_method(method, call);
+pub(super) fn is_compile_constant(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    let is_constant = builder.edit.graph[args[0]].op.is_floating();
+    gives(builder.edit.graph.int(is_constant.into()))
+}
+
+pub(super) fn invoke_basic(builder: &mut Builder, _: MethodId, call: &Call) -> Returns {
+    use KnownField::*;
+    let handle = call.arguments[0];
+    if builder.options.optimizes
+        && let Some(constant) = builder.edit.graph.as_object(handle)
+        && let Some(method) = builder.env.handle_target(constant)
+    {
+        return builder.call_method(method, call);
+    }
+    let method = builder.load_field_chain(handle, &[HandleForm, FormEntry, MemberMethod, MethodTarget]);
+    let step = builder.emit_call(method, call);
+    builder.returns_of(step)
+}
+
+pub(super) fn link_to_static(builder: &mut Builder, linker: MethodId, call: &Call) -> Returns {
+    builder.link_to(linker, Linker::Static, call)
+}
+
+pub(super) fn link_to_special(builder: &mut Builder, linker: MethodId, call: &Call) -> Returns {
+    builder.link_to(linker, Linker::Special, call)
+}
+
+pub(super) fn link_by_receiver(builder: &mut Builder, linker: MethodId, call: &Call) -> Returns {
+    builder.link_to(linker, Linker::ByReceiver, call)
+}
+
+impl Builder<'_> {
+    /// Loads the first field from `object`, the second from that, and so on.
+    fn load_field_chain(&mut self, object: Value, fields: &[KnownField]) -> Value {
+        let mut value = object;
+        for &field in fields {
+            let access = self.env.known_field(field).access();
+            value = self.edit.append(Op::Load(access), access.element.into(), &[value]);
         }
-        let method = self.follow(handle, &[HandleForm, FormEntry, MemberMethod, MethodTarget]);
-        let step = self.call_out(method, call);
-        self.returns_of(step)
+        value
     }
 
     /// The last argument is the `MemberName` to call with the others.
-    pub(super) fn link_to(&mut self, linker: MethodId, kind: Linker, call: &Call) -> Returns {
+    fn link_to(&mut self, linker: MethodId, kind: Linker, call: &Call) -> Returns {
         let by_receiver = kind == Linker::ByReceiver;
         let mut inner = call.clone();
         let member = inner.arguments.pop().expect("a linker takes a member");
@@ -49,17 +80,17 @@ impl Builder<'_> {
             Some(Dispatch::Virtual { index }) => {
                 let class = self.edit.class_of(inner.arguments[0]);
                 let method = self.edit.pure(Op::VirtualTarget(index), Type::Long, &[class]);
-                self.call_out(method, &inner)
+                self.emit_call(method, &inner)
             }
             _ if by_receiver => {
                 // A selected method ignores the extra argument, which the linker needs in order to report an error.
                 let linker = self.edit.graph.constant(Constant::Method(linker));
                 let method = self.edit.append(Op::MemberTarget, Type::Long, &[member, inner.arguments[0], linker]);
-                self.call_out(method, call)
+                self.emit_call(method, call)
             }
             _ => {
-                let method = self.follow(member, &[KnownField::MemberMethod, KnownField::MethodTarget]);
-                self.call_out(method, &inner)
+                let method = self.load_field_chain(member, &[KnownField::MemberMethod, KnownField::MethodTarget]);
+                self.emit_call(method, &inner)
             }
         };
         self.returns_of(step)

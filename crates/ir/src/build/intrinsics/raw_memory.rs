@@ -1,75 +1,134 @@
-//! `Unsafe`'s accessors, and the like.
+//! `Unsafe`'s accessors, and the unchecked accesses of `StringUTF16`.
 
-use super::table::{Intrinsic, Order};
+use davit_layout::object::ELEMENTS_OFFSET;
+
+use super::{Expansion, gives};
 use crate::build::Builder;
+use crate::environment::MethodInfo;
 use crate::op::{Access, Atomic, Binary, Condition, Fence, Location, Op, Relation, Type, Unary};
 use crate::state::Resume;
 use crate::{Element, Value};
 
-impl Builder<'_> {
-    /// Gives the result, or for a store any value.
-    pub(super) fn access_raw_memory(&mut self, intrinsic: Intrinsic, args: &[Value]) -> Option<Value> {
-        Some(match intrinsic {
-            Intrinsic::GetChar | Intrinsic::PutChar => {
-                let index = self.edit.unary(Unary::ZeroExtend, Type::Long, args[1]);
-                let bytes = self.edit.binary_with(Binary::Shl, index, 1);
-                let offset = self.edit.binary_with(Binary::Add, bytes, davit_layout::object::ELEMENTS_OFFSET.into());
-                let access = Access { location: Location::RawData, element: Element::Char };
-                if intrinsic == Intrinsic::GetChar {
-                    return Some(self.load(access, &[args[0], offset], None));
-                }
-                self.store(access, &[args[0], offset, args[2]], false);
-                args[2]
-            }
-            Intrinsic::UnsafeGet(element, order) => {
-                let value = self.load(self.raw_access(args[1], element), &args[1..], None);
-                if order != Order::Plain {
-                    self.fence(Fence::Acquire);
-                }
-                if element == Element::Boolean {
-                    let is_zero = self.edit.compared_with(Relation::Equal, value, 0);
-                    return Some(self.edit.truth(!is_zero));
-                }
-                value
-            }
-            Intrinsic::UnsafePut(element, order) => {
-                if order == Order::OneWay {
-                    self.fence(Fence::Release);
-                }
-                self.store(self.raw_access(args[1], element), &args[1..], order == Order::Volatile);
-                args[3]
-            }
-            Intrinsic::UnsafeUpdate(element, op) => self.update(op, element, &args[1..]),
-            Intrinsic::UnsafeCompareAndSet(element) => {
-                let old = self.update(Atomic::CompareExchange, element, &args[1..]);
-                self.edit.truth(Condition::new(Relation::Equal, old, args[3]))
-            }
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    Plain,
+    /// Acquire for a load, release for a store. Opaque accesses get this too.
+    AcquireRelease,
+    Volatile,
+}
+
+#[derive(Clone, Copy)]
+enum Operation {
+    Get(Order),
+    Put(Order),
+    Update(Atomic),
+    CompareAndSet,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct UnsafeAccess {
+    element: Element,
+    operation: Operation,
+}
+
+impl UnsafeAccess {
+    /// `Unsafe`'s accessors are named by a verb, a type and an ordering, and take a base and an offset first.
+    pub fn named(name: &str, descriptor: &str) -> Option<Self> {
+        use Element::*;
+        let rest = descriptor.strip_prefix("(Ljava/lang/Object;J")?;
+        let types = [Boolean, Byte, Char, Short, Int, Long, Float, Double, Reference];
+        let (element, (verb, suffix)) =
+            types.into_iter().find_map(|element| Some((element, name.split_once(&format!("{element:?}"))?)))?;
+        let order = match suffix {
+            "" | "Plain" => Order::Plain,
+            // The forms that also take a byte order are Java code that calls the forms without one.
+            "Unaligned" if !rest.contains("Z)") => Order::Plain,
+            "Acquire" | "Release" | "Opaque" => Order::AcquireRelease,
+            "Volatile" => Order::Volatile,
             _ => return None,
-        })
-    }
-
-    /// An access to a mapped file that has been cut short is skipped, and the next poll throws. Baseline code can afford
-    /// to poll at once, so that the error comes where a handler expects it.
-    pub(super) fn poll_for_mapping_fault(&mut self, intrinsic: Intrinsic, args: &[Value]) {
-        let (Intrinsic::UnsafeGet(element, _)
-        | Intrinsic::UnsafePut(element, _)
-        | Intrinsic::UnsafeUpdate(element, _)
-        | Intrinsic::UnsafeCompareAndSet(element)) = intrinsic
-        else {
-            return;
         };
-        if !self.options.optimizes && element != Element::Reference && !self.edit.known(args[1]).non_null {
-            self.safepoint(Op::Poll { counts: false }, Type::Void, &[], Resume::At);
+        let is_word = matches!(element, Int | Long | Reference);
+        let operation = match verb {
+            "get" => Operation::Get(order),
+            "put" => Operation::Put(order),
+            "getAndAdd" if is_word => Operation::Update(Atomic::Add),
+            "getAndSet" if is_word => Operation::Update(Atomic::Exchange),
+            "compareAndExchange" if is_word => Operation::Update(Atomic::CompareExchange),
+            "compareAndSet" | "weakCompareAndSet" if is_word => Operation::CompareAndSet,
+            _ => return None,
+        };
+        Some(Self { element, operation })
+    }
+}
+
+/// Builds the access, and gives its result. `args` are the `Unsafe`, the base, the offset and then any values.
+pub(super) fn access(
+    builder: &mut Builder,
+    UnsafeAccess { element, operation }: UnsafeAccess,
+    args: &[Value],
+) -> Option<Value> {
+    let (base, operands) = (args[1], &args[1..]);
+    let result = match operation {
+        Operation::Get(order) => Some(get(builder, element, order, operands)),
+        Operation::Put(order) => {
+            if order == Order::AcquireRelease {
+                builder.fence(Fence::Release);
+            }
+            builder.store(raw_access(builder, base, element), operands, order == Order::Volatile);
+            None
         }
+        Operation::Update(op) => Some(update(builder, op, element, operands)),
+        Operation::CompareAndSet => {
+            let old = update(builder, Atomic::CompareExchange, element, operands);
+            Some(builder.edit.as_boolean(Condition::new(Relation::Equal, old, args[3])))
+        }
+    };
+    // An access to a mapped file that has been cut short is skipped, and the next poll throws. Baseline code can afford
+    // to poll at once, so that the error comes where a handler expects it.
+    if !builder.options.optimizes && element != Element::Reference && !builder.edit.known(base).non_null {
+        builder.safepoint(Op::Poll { counts: false }, Type::Void, &[], Resume::At);
     }
+    result
+}
 
-    fn update(&mut self, op: Atomic, element: Element, args: &[Value]) -> Value {
-        self.edit.append(Op::Atomic(op, Access { location: Location::Raw, element }), element.into(), args)
+fn get(builder: &mut Builder, element: Element, order: Order, address: &[Value]) -> Value {
+    let value = builder.load(raw_access(builder, address[0], element), address, None);
+    if order != Order::Plain {
+        builder.fence(Fence::Acquire);
     }
+    if element != Element::Boolean {
+        return value;
+    }
+    let is_zero = builder.edit.compared_with(Relation::Equal, value, 0);
+    builder.edit.as_boolean(!is_zero)
+}
 
-    fn raw_access(&self, base: Value, element: Element) -> Access {
-        let elements = self.edit.known(base).class.and_then(|class| self.env.class(class).element);
-        let is_data = self.edit.graph.is_null(base) || elements.is_some_and(|elements| elements != Element::Reference);
-        Access { location: if is_data { Location::RawData } else { Location::Raw }, element }
-    }
+fn update(builder: &mut Builder, op: Atomic, element: Element, operands: &[Value]) -> Value {
+    builder.edit.append(Op::Atomic(op, Access { location: Location::Raw, element }), element.into(), operands)
+}
+
+fn raw_access(builder: &Builder, base: Value, element: Element) -> Access {
+    let elements = builder.edit.known(base).class.and_then(|class| builder.env.class(class).element);
+    let is_data = builder.edit.graph.is_null(base) || elements.is_some_and(|elements| elements != Element::Reference);
+    Access { location: if is_data { Location::RawData } else { Location::Raw }, element }
+}
+
+/// A `char` in an array of bytes.
+const UTF16_UNIT: Access = Access { location: Location::RawData, element: Element::Char };
+
+fn offset_of_char(builder: &mut Builder, index: Value) -> Value {
+    let index = builder.edit.unary(Unary::ZeroExtend, Type::Long, index);
+    let bytes = builder.edit.binary_with(Binary::Shl, index, 1);
+    builder.edit.binary_with(Binary::Add, bytes, ELEMENTS_OFFSET.into())
+}
+
+pub(super) fn get_char(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    let offset = offset_of_char(builder, args[1]);
+    gives(builder.load(UTF16_UNIT, &[args[0], offset], None))
+}
+
+pub(super) fn put_char(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    let offset = offset_of_char(builder, args[1]);
+    builder.store(UTF16_UNIT, &[args[0], offset, args[2]], false);
+    Some(Ok(None))
 }

@@ -1,7 +1,7 @@
-//! Removed objects in loops: the fields that change from turn to turn become parameters of the header.
+//! Virtual objects in loops: the fields that change from one iteration to the next become parameters of the header.
 
 use super::Escape;
-use super::objects::{Form, Object, Objects, Slot};
+use super::objects::{Object, ObjectState, Objects, Slot};
 use crate::edit::Editor;
 use crate::graph::Known;
 use crate::op::Op;
@@ -11,14 +11,15 @@ use crate::{Block, Value};
 /// What a loop's back edges have to agree with.
 #[derive(Clone)]
 pub(super) struct Header {
-    /// The objects that are the same in every turn.
+    /// The objects that are the same in every iteration.
     pub objects: Objects,
     /// The fields that its added parameters stand for, in order. Those of `carried` follow.
     varying: Vec<(Value, Slot)>,
     carried: Vec<Carried>,
 }
 
-/// A parameter that has given way to its fields, since each turn passes on an object that nothing else refers to.
+/// A parameter that has been replaced by its fields, since each iteration passes on an object that nothing else refers
+/// to.
 #[derive(Clone)]
 struct Carried {
     header: Block,
@@ -40,20 +41,23 @@ impl Escape<'_> {
         let (mut varying, carried) = (Vec::new(), self.carried_into(edit, preheader, &roots));
         self.at_end(edit, preheader, |escape, edit| {
             let entering = take_args(edit, &carried);
-            escape.realize_terminator(edit);
+            escape.materialize_terminator(edit);
             let live = escape.objects.reachable(roots.iter().copied());
             for &value in &live {
-                if escape.plan.needed_before.contains(&(header, value)) {
-                    escape.realize(edit, value);
+                if escape.plan.escapes_in_loop.contains(&(header, value)) {
+                    escape.materialize(edit, value);
                 }
             }
             let planned = escape.plan.varying.iter().filter(|field| field.0 == header && live.contains(&field.1));
             varying = planned.map(|field| (field.1, field.2)).collect();
             for &(value, slot) in &varying {
-                let content = escape.objects.removed(value).and_then(|object| object.content(slot));
-                content.map(|content| escape.realize(edit, content));
+                if let Some(object) = escape.objects.as_virtual(value)
+                    && let Some(content) = object.content(slot)
+                {
+                    escape.materialize(edit, content);
+                }
             }
-            varying.retain(|field| escape.objects.removed(field.0).is_some());
+            varying.retain(|field| escape.objects.as_virtual(field.0).is_some());
             escape.pass_fields(edit, &varying);
             escape.pass_carried(edit, &carried, &entering);
             escape.objects.0.retain(|known| live.contains(&known.0));
@@ -61,7 +65,10 @@ impl Escape<'_> {
         self.objects = self.at_ends[preheader].clone();
         for &(value, slot) in &varying {
             let param = edit.graph.add_param(header, slot.access.element.into());
-            self.objects.removed_mut(value).expect("only removed objects have varying fields").set(slot, param);
+            self.objects
+                .as_virtual_mut(value)
+                .expect("only virtual_object objects have varying fields")
+                .set(slot, param);
         }
         let objects = self.objects.clone();
         for Carried { param, origin, slots, .. } in &carried {
@@ -70,38 +77,42 @@ impl Escape<'_> {
             edit.graph[*param].known = Known::exactly(class);
             let fields = slots.iter().map(|&slot| (slot, edit.graph.add_param(header, slot.access.element.into())));
             let fields = fields.collect();
-            self.objects.insert(*param, Form::Removed(Object::new(edit.graph, *origin, class, None, fields)));
+            self.objects.insert(*param, ObjectState::Virtual(Object::new(edit.graph, *origin, class, None, fields)));
         }
         self.headers[header] = Some(Header { objects, varying, carried });
     }
 
-    /// The parameters of the current header whose objects may stay removed from turn to turn.
+    /// The parameters of the current header whose objects may stay virtual from one iteration to the next.
     fn carried_into(&self, edit: &Editor, preheader: Block, roots: &[Value]) -> Vec<Carried> {
         let (header, graph) = (edit.block, &*edit.graph);
-        let carried = graph[header].params.iter().enumerate().filter_map(|(index, &param)| {
+        let mut carried = Vec::new();
+        for (index, &param) in graph[header].params.iter().enumerate() {
             let may_be_new = |&from: &Block| {
                 let op = self.original[self.original[from].terminator.uses()[index]].op;
                 op.allocates() || op == Op::Parameter
             };
-            self.cfg.predecessors[header][1..].iter().all(may_be_new).then_some(())?;
-            let first = self.at_ends[preheader].removed(self.alike(edit, &[preheader], index, roots)?[0])?;
+            if !self.cfg.predecessors[header][1..].iter().all(may_be_new) {
+                continue;
+            }
+            let Some(entering) = self.mergeable_objects(edit, &[preheader], index, roots) else { continue };
+            let Some(first) = self.at_ends[preheader].as_virtual(entering[0]) else { continue };
             let planned = self.plan.varying.iter().filter(|field| (field.0, field.1) == (header, param));
             let later = planned.map(|field| field.2).filter(|&slot| first.content(slot).is_none());
             let slots = first.fields.iter().map(|field| field.0).chain(later).collect();
-            Some(Carried { header, index, param, origin: first.origin, slots })
-        });
-        carried.collect()
+            carried.push(Carried { header, index, param, origin: first.origin, slots });
+        }
+        carried
     }
 
-    /// Adds the fields of `objects` to the current block's jump. One that cannot stand for its parameter spoils the
-    /// attempt.
+    /// Adds the fields of `objects` to the current block's jump. If one cannot stand for its parameter, the plan
+    /// records that, and the walk is repeated.
     fn pass_carried(&mut self, edit: &mut Editor, carried: &[Carried], objects: &[Value]) {
         for (carried, &value) in carried.iter().zip(objects) {
             self.pass_fields(edit, &carried.slots.iter().map(|&slot| (value, slot)).collect::<Vec<_>>());
         }
         for (Carried { header, param, origin, slots, .. }, &value) in carried.iter().zip(objects) {
             let is_alone = objects.iter().filter(|&&other| other == value).count() == 1;
-            match self.objects.removed(value) {
+            match self.objects.as_virtual(value) {
                 Some(object) if is_alone && edit.graph[object.origin].op == edit.graph[*origin].op => {
                     for field in object.fields.iter().map(|field| (*header, *param, field.0)) {
                         if !slots.contains(&field.2) && !self.plan.varying.contains(&field) {
@@ -109,7 +120,9 @@ impl Escape<'_> {
                         }
                     }
                 }
-                _ => _ = self.plan.kept.insert(*param),
+                _ => {
+                    self.plan.kept.insert(*param);
+                }
             }
         }
     }
@@ -117,10 +130,10 @@ impl Escape<'_> {
     /// Adds these fields to the current block's jump.
     fn pass_fields(&mut self, edit: &mut Editor, fields: &[(Value, Slot)]) {
         for &(value, slot) in fields {
-            // An object that has escaped meanwhile spoils the attempt, so anything will do for it.
-            let Some(object) = self.objects.removed(value) else { continue };
+            // If the object has escaped meanwhile, the walk is repeated, so this copy of the graph need not be valid.
+            let Some(object) = self.objects.as_virtual(value) else { continue };
             let content = object.content_or_zero(edit.graph, slot);
-            let content = self.realize(edit, content);
+            let content = self.materialize(edit, content);
             edit.graph[edit.block].terminator.jump_args().push(content);
         }
     }
@@ -129,14 +142,14 @@ impl Escape<'_> {
         let Header { objects, varying, carried } =
             self.headers[header].clone().expect("a header precedes its back edges");
         let next = take_args(edit, &carried);
-        self.realize_terminator(edit);
+        self.materialize_terminator(edit);
         self.pass_fields(edit, &varying);
         self.pass_carried(edit, &carried, &next);
         let shared = next.iter().zip(&carried).filter(|(value, _)| objects.get(**value).is_some());
         self.plan.kept.extend(shared.map(|(_, carried)| carried.param));
-        for (value, form) in &objects.0 {
-            match (form, self.objects.get(*value)) {
-                (Form::Removed(before), Some(Form::Removed(after))) => {
+        for (value, state) in &objects.0 {
+            match (state, self.objects.get(*value)) {
+                (ObjectState::Virtual(before), Some(ObjectState::Virtual(after))) => {
                     for &(slot, content) in &after.fields {
                         let is_changed =
                             before.content(slot).map(|old| self.current(old)) != Some(self.current(content));
@@ -145,7 +158,9 @@ impl Escape<'_> {
                         }
                     }
                 }
-                (Form::Removed(_), Some(Form::Real(_))) => _ = self.plan.needed_before.insert((header, *value)),
+                (ObjectState::Virtual(_), Some(ObjectState::Materialized(_))) => {
+                    self.plan.escapes_in_loop.insert((header, *value));
+                }
                 _ => {}
             }
         }

@@ -1,9 +1,9 @@
-//! Removed objects where paths meet: fields that differ become parameters.
+//! Virtual objects where paths meet: fields that differ become parameters.
 
 use smallvec::SmallVec;
 
 use super::Escape;
-use super::objects::{Form, Object, Slot};
+use super::objects::{Object, ObjectState, Slot};
 use crate::edit::Editor;
 use crate::graph::Known;
 use crate::op::Op;
@@ -13,7 +13,7 @@ use crate::{Block, Value};
 type Identities = SmallVec<[Value; 4]>;
 
 impl Escape<'_> {
-    /// Acts as if at the end of a block that the walk has left.
+    /// Runs `act` with the editor and the tracked objects as they are at the end of `block`, which the walk has left.
     pub(super) fn at_end<R>(
         &mut self,
         edit: &mut Editor,
@@ -40,9 +40,9 @@ impl Escape<'_> {
         live
     }
 
-    /// The objects that come in for a parameter, if they can become one removed object: they are alike, and the
+    /// The objects that come in for a parameter, if they can become one virtual object: they are alike, and the
     /// parameter is the only way to them.
-    pub(super) fn alike(
+    pub(super) fn mergeable_objects(
         &self,
         edit: &Editor,
         predecessors: &[Block],
@@ -50,12 +50,12 @@ impl Escape<'_> {
         roots: &[Value],
     ) -> Option<Identities> {
         let args = |from: Block| edit.graph[from].terminator.uses();
-        let origin = |from: Block| Some(edit.graph[self.at_ends[from].removed(args(from)[index])?.origin].op);
+        let origin = |from: Block| Some(edit.graph[self.at_ends[from].as_virtual(args(from)[index])?.origin].op);
         let first = origin(predecessors[0]).filter(|op| !matches!(op, Op::NewArray(_)))?;
         let is_alone = |from: Block| {
             let (objects, own) = (&self.at_ends[from], args(from)[index]);
             let other_args = args(from).iter().enumerate().filter(|arg| arg.0 != index).map(|arg| *arg.1);
-            let contents = objects.removed(own).into_iter().flat_map(|object| &object.fields).map(|field| field.1);
+            let contents = objects.as_virtual(own).into_iter().flat_map(|object| &object.fields).map(|field| field.1);
             !objects.reachable(roots.iter().copied().chain(other_args).chain(contents)).contains(&own)
         };
         let fits = !self.plan.kept.contains(&edit.graph[edit.block].params[index])
@@ -63,14 +63,14 @@ impl Escape<'_> {
         fits.then(|| predecessors.iter().map(|&from| args(from)[index]).collect())
     }
 
-    /// An object's slots, each with what it holds on each path; `None` unless the object is removed on all.
+    /// An object's slots, each with what it holds on each path; `None` unless the object is virtual on all.
     fn contents(
         &self,
         edit: &mut Editor,
         predecessors: &[Block],
         identities: &[Value],
     ) -> Option<Vec<(Slot, Identities)>> {
-        let objects = predecessors.iter().zip(identities).map(|(&from, &value)| self.at_ends[from].removed(value));
+        let objects = predecessors.iter().zip(identities).map(|(&from, &value)| self.at_ends[from].as_virtual(value));
         let objects: SmallVec<[_; 4]> = objects.collect::<Option<_>>()?;
         let mut contents: Vec<(Slot, Identities)> = Vec::new();
         for &(slot, _) in objects.iter().flat_map(|object| &object.fields) {
@@ -81,26 +81,34 @@ impl Escape<'_> {
         Some(contents)
     }
 
-    /// Allocates on each path whatever is removed among `values`, and says whether there was any.
-    fn realize_on_paths(&mut self, edit: &mut Editor, predecessors: &[Block], values: &[Value]) -> bool {
-        predecessors.iter().zip(values).fold(false, |any, (&from, &value)| {
-            let is_removed = self.at_ends[from].removed(value).is_some();
-            self.at_end(edit, from, |escape, edit| escape.realize(edit, value));
-            any | is_removed
-        })
+    /// Materializes on each path whatever is virtual among `values`, and says whether there was any.
+    fn materialize_on_paths(&mut self, edit: &mut Editor, predecessors: &[Block], values: &[Value]) -> bool {
+        let mut has_allocated = false;
+        for (&from, &value) in predecessors.iter().zip(values) {
+            has_allocated |= self.at_ends[from].as_virtual(value).is_some();
+            self.at_end(edit, from, |escape, edit| escape.materialize(edit, value));
+        }
+        has_allocated
     }
 
     /// The one value that comes in, or else a new parameter.
     fn join(&mut self, edit: &mut Editor, predecessors: &[Block], values: &[Value]) -> Value {
-        let on_path =
-            |(&from, &value)| if let Some(&Form::Real(real)) = self.at_ends[from].get(value) { real } else { value };
+        let on_path = |(&from, &value)| {
+            if let Some(&ObjectState::Materialized(materialized)) = self.at_ends[from].get(value) {
+                materialized
+            } else {
+                value
+            }
+        };
         let values: Identities = predecessors.iter().zip(values).map(on_path).collect();
         if values.iter().all(|&value| value == values[0]) {
             return values[0];
         }
         let param = edit.graph.add_param(edit.block, edit.graph[values[0]].ty);
         edit.graph[param].known = edit.known_of_merge(predecessors.iter().copied().zip(values.iter().copied()));
-        predecessors.iter().zip(values).for_each(|(&from, value)| edit.graph[from].terminator.jump_args().push(value));
+        for (&from, value) in predecessors.iter().zip(values) {
+            edit.graph[from].terminator.jump_args().push(value);
+        }
         param
     }
 
@@ -111,7 +119,7 @@ impl Escape<'_> {
         let (block, roots) = (edit.block, self.live_in(edit));
         let mut tracked: Vec<(Value, Identities)> = Vec::new();
         for index in (0..edit.graph[block].params.len()).rev() {
-            if let Some(identities) = self.alike(edit, predecessors, index, &roots) {
+            if let Some(identities) = self.mergeable_objects(edit, predecessors, index, &roots) {
                 tracked.push((edit.graph[block].params[index], identities));
             }
         }
@@ -120,44 +128,63 @@ impl Escape<'_> {
             edit.graph.remove_param(block, index, predecessors);
         }
         let first = &self.at_ends[predecessors[0]];
-        let inner = tracked.iter().filter_map(|object| first.removed(object.1[0])).flat_map(|object| &object.fields);
+        let inner = tracked.iter().filter_map(|object| first.as_virtual(object.1[0])).flat_map(|object| &object.fields);
         let common = first.reachable(roots.iter().copied().chain(inner.map(|field| field.1)));
         let is_everywhere = |&value: &Value| predecessors.iter().all(|&from| self.at_ends[from].get(value).is_some());
         tracked.extend(
             common.into_iter().filter(is_everywhere).map(|value| (value, predecessors.iter().map(|_| value).collect())),
         );
-        predecessors.iter().for_each(|&from| self.at_end(edit, from, Self::realize_terminator));
-        while tracked.iter().fold(false, |any, object| any | self.reconcile(edit, predecessors, &object.1)) {}
+        for &from in predecessors {
+            self.at_end(edit, from, Self::materialize_terminator);
+        }
+        let mut has_allocated = true;
+        while has_allocated {
+            has_allocated = false;
+            for (_, identities) in &tracked {
+                has_allocated |= self.reconcile(edit, predecessors, identities);
+            }
+        }
         for (value, identities) in tracked {
-            let form = self.merged_form(edit, predecessors, value, &identities);
-            self.objects.insert(value, form);
+            let state = self.merged_state(edit, predecessors, value, &identities);
+            self.objects.insert(value, state);
         }
     }
 
-    /// Allocates what cannot stay removed because of this object, and says whether there was any.
+    /// Materializes what cannot stay virtual because of this object, and says whether there was any.
     fn reconcile(&mut self, edit: &mut Editor, predecessors: &[Block], identities: &[Value]) -> bool {
         let Some(contents) = self.contents(edit, predecessors, identities) else {
-            return self.realize_on_paths(edit, predecessors, identities);
+            return self.materialize_on_paths(edit, predecessors, identities);
         };
-        let differing = contents.iter().filter(|(_, values)| values.iter().any(|&value| value != values[0]));
-        differing.fold(false, |any, (_, values)| any | self.realize_on_paths(edit, predecessors, values))
+        let mut has_allocated = false;
+        for (_, values) in &contents {
+            if values.iter().any(|&value| value != values[0]) {
+                has_allocated |= self.materialize_on_paths(edit, predecessors, values);
+            }
+        }
+        has_allocated
     }
 
-    fn merged_form(&mut self, edit: &mut Editor, predecessors: &[Block], value: Value, identities: &[Value]) -> Form {
+    fn merged_state(
+        &mut self,
+        edit: &mut Editor,
+        predecessors: &[Block],
+        value: Value,
+        identities: &[Value],
+    ) -> ObjectState {
         let Some(contents) = self.contents(edit, predecessors, identities) else {
-            return Form::Real(self.join(edit, predecessors, identities));
+            return ObjectState::Materialized(self.join(edit, predecessors, identities));
         };
-        let first = self.at_ends[predecessors[0]].removed(identities[0]).expect("it has contents").clone();
+        let first = self.at_ends[predecessors[0]].as_virtual(identities[0]).expect("it has contents").clone();
         let is_common = |values: &[Value]| values.iter().all(|&value| value == values[0]);
         let fields = contents.into_iter().map(|(slot, values)| {
             (slot, if is_common(&values) { values[0] } else { self.join(edit, predecessors, &values) })
         });
         let fields = fields.collect();
         if value == identities[0] {
-            return Form::Removed(Object { fields, ..first });
+            return ObjectState::Virtual(Object { fields, ..first });
         }
         let class = edit.known(first.origin).class.expect("an allocation has a class");
         edit.graph[value].known = Known::exactly(class);
-        Form::Removed(Object::new(edit.graph, first.origin, class, None, fields))
+        ObjectState::Virtual(Object::new(edit.graph, first.origin, class, None, fields))
     }
 }

@@ -1,7 +1,13 @@
-//! Partial escape analysis: an object is only its fields until a path lets it escape, and is allocated there.
+//! Partial escape analysis: an object stays virtual, as the values of its fields, until a path lets it escape. It is
+//! materialized there.
 //!
 //! The walk is optimistic about loops. When it finds that it was wrong it adds to the [`Plan`], and starts again from
 //! a copy of the graph.
+//!
+//! Invariants: every frame state that names a virtual object describes its fields, and no allocation moves to where a
+//! handler or a lock would have to see its `OutOfMemoryError`.
+//!
+//! It may use the graph, the editor and [`rewrite`].
 
 mod loops;
 mod merges;
@@ -17,7 +23,7 @@ use crate::edit::{Decision, Editor};
 use crate::liveness::Liveness;
 use crate::op::{Condition, Op, Relation};
 use crate::{Block, Graph, Node, Terminator, Value};
-use objects::{Form, Object, Objects, Slot};
+use objects::{Object, ObjectState, Objects, Slot};
 
 const MAX_ATTEMPTS: usize = 8;
 /// Longer arrays stay on the heap.
@@ -26,17 +32,17 @@ const MAX_LENGTH: i64 = 16;
 /// What earlier attempts have learnt.
 #[derive(Default)]
 struct Plan {
-    /// Allocations and parameters that stay as they are.
+    /// Allocations and parameters that must not become virtual.
     kept: FxHashSet<Value>,
     /// Objects that escape within the loop at a header.
-    needed_before: FxHashSet<(Block, Value)>,
+    escapes_in_loop: FxHashSet<(Block, Value)>,
     /// Fields that change within the loop at a header.
     varying: Vec<(Block, Value, Slot)>,
 }
 
 impl Plan {
     fn size(&self) -> usize {
-        self.kept.len() + self.needed_before.len() + self.varying.len()
+        self.kept.len() + self.escapes_in_loop.len() + self.varying.len()
     }
 }
 
@@ -90,8 +96,8 @@ fn catches(node: &Node) -> bool {
 }
 
 impl Escape<'_> {
-    /// What an allocation starts out as, if it can be removed.
-    fn removed(&self, edit: &mut Editor, value: Value) -> Option<Object> {
+    /// The virtual object that an allocation starts out as, if the allocation can be removed.
+    fn virtualize(&self, edit: &mut Editor, value: Value) -> Option<Object> {
         let node = &edit.graph[value];
         let (class, length) = match node.op {
             _ if self.plan.kept.contains(&value) => return None,
@@ -104,13 +110,16 @@ impl Escape<'_> {
         };
         let fields =
             if let Op::Box(_, access) = node.op { vec![(Slot { access, index: 0 }, node.args[0])] } else { Vec::new() };
-        edit.env.class(class).is_replaceable.then(|| Object::new(edit.graph, value, class, length, fields))
+        if !edit.env.class(class).is_replaceable {
+            return None;
+        }
+        Some(Object::new(edit.graph, value, class, length, fields))
     }
 
-    /// Performs a node on a removed object, if that needs no real one.
-    fn perform(&mut self, edit: &mut Editor, value: Value) -> Option<Outcome> {
+    /// Applies a node to a virtual object, if that can be done without materializing it.
+    fn apply_to_virtual(&mut self, edit: &mut Editor, value: Value) -> Option<Outcome> {
         let (op, args) = (edit.graph[value].op, edit.graph[value].args.clone());
-        let object = self.objects.removed_mut(*args.first()?)?;
+        let object = self.objects.as_virtual_mut(*args.first()?)?;
         let is_box = matches!(edit.graph[object.origin].op, Op::Box(..));
         match op {
             Op::Load(access) => {
@@ -138,13 +147,13 @@ impl Visitor for Escape<'_> {
     }
 
     fn current(&self, value: Value) -> Value {
-        if let Some(&Form::Real(real)) = self.objects.get(value) { real } else { value }
+        if let Some(&ObjectState::Materialized(materialized)) = self.objects.get(value) { materialized } else { value }
     }
 
     fn decide(&mut self, edit: &mut Editor, condition: Condition) -> Decision {
         // A box may turn out to be a preallocated one.
         let is_unique =
-            |value| self.objects.removed(value).is_some_and(|it| !matches!(edit.graph[it.origin].op, Op::Box(..)));
+            |value| self.objects.as_virtual(value).is_some_and(|it| !matches!(edit.graph[it.origin].op, Op::Box(..)));
         let [left, right] = condition.args;
         if condition.test.relation == Relation::Equal && left != right && (is_unique(left) || is_unique(right)) {
             return Decision::Always(condition.test.negated);
@@ -153,29 +162,30 @@ impl Visitor for Escape<'_> {
     }
 
     fn node(&mut self, edit: &mut Editor, value: Value) -> Outcome {
-        if let Some(object) = self.removed(edit, value) {
-            self.objects.insert(value, Form::Removed(object));
+        if let Some(object) = self.virtualize(edit, value) {
+            self.objects.insert(value, ObjectState::Virtual(object));
             return Outcome::Remove;
         }
-        self.perform(edit, value).unwrap_or_else(|| {
-            let anywhere = self.may_catch;
-            self.may_catch = edit.graph[value].state.as_ref().map_or(anywhere, |state| state.catches);
-            for index in 0..edit.graph[value].args.len() {
-                edit.graph[value].args[index] = self.realize(edit, edit.graph[value].args[index]);
-            }
-            self.may_catch = anywhere;
-            self.describe_in_state(edit, value);
-            Outcome::Keep
-        })
+        if let Some(outcome) = self.apply_to_virtual(edit, value) {
+            return outcome;
+        }
+        let anywhere = self.may_catch;
+        self.may_catch = edit.graph[value].state.as_ref().map_or(anywhere, |state| state.catches);
+        for index in 0..edit.graph[value].args.len() {
+            edit.graph[value].args[index] = self.materialize(edit, edit.graph[value].args[index]);
+        }
+        self.may_catch = anywhere;
+        self.describe_in_state(edit, value);
+        Outcome::Keep
     }
 
     fn leave(&mut self, edit: &mut Editor) {
         let block = edit.block;
         match edit.graph[block].terminator {
             Terminator::Jump(header, _) if self.cfg.is_back_edge(block, header) => self.close_loop(edit, header),
-            // The merge decides.
+            // The arguments stay virtual until the merge has seen all its predecessors.
             Terminator::Jump(..) => {}
-            _ => self.realize_terminator(edit),
+            _ => self.materialize_terminator(edit),
         }
         self.at_ends[block] = std::mem::take(&mut self.objects);
     }

@@ -1,4 +1,4 @@
-//! The objects that a path tracks, and their two ways back: allocation, and description in a frame state.
+//! The objects that a path tracks, how a virtual one is materialized, and how a frame state describes it.
 
 use davit_layout::object::ELEMENTS_OFFSET;
 use smallvec::SmallVec;
@@ -33,7 +33,7 @@ pub(super) struct Object {
     /// The [`Op::Virtual`] that frame states call it.
     pub name: Value,
     pub length: Option<u32>,
-    /// The rest are zero.
+    /// The fields that have been written. All others are zero.
     pub fields: Vec<(Slot, Value)>,
 }
 
@@ -53,13 +53,13 @@ impl Object {
 
     pub fn slot(&self, graph: &Graph, access: Access, args: &[Value]) -> Option<Slot> {
         let index = match access.location {
-            Location::Field { .. } => Some(0).filter(|_| self.length.is_none()),
+            Location::Field { .. } if self.length.is_none() => 0,
             Location::Element => {
-                u32::try_from(graph.as_integer(args[1])?).ok().filter(|&index| Some(index) < self.length)
+                u32::try_from(graph.as_integer(args[1])?).ok().filter(|&index| Some(index) < self.length)?
             }
-            _ => None,
+            _ => return None,
         };
-        Some(Slot { access, index: index? })
+        Some(Slot { access, index })
     }
 
     pub fn content(&self, slot: Slot) -> Option<Value> {
@@ -77,35 +77,35 @@ impl Object {
 }
 
 #[derive(Clone, PartialEq)]
-pub(super) enum Form {
-    Removed(Object),
-    Real(Value),
+pub(super) enum ObjectState {
+    Virtual(Object),
+    Materialized(Value),
 }
 
-/// Each under the value that the graph knew it by.
+/// The tracked objects, each keyed by its value in the original graph.
 #[derive(Clone, Default)]
-pub(super) struct Objects(pub Vec<(Value, Form)>);
+pub(super) struct Objects(pub Vec<(Value, ObjectState)>);
 
 impl Objects {
-    pub fn get(&self, value: Value) -> Option<&Form> {
+    pub fn get(&self, value: Value) -> Option<&ObjectState> {
         self.0.iter().find(|known| known.0 == value).map(|known| &known.1)
     }
 
-    pub fn removed(&self, value: Value) -> Option<&Object> {
-        if let Form::Removed(object) = self.get(value)? { Some(object) } else { None }
+    pub fn as_virtual(&self, value: Value) -> Option<&Object> {
+        if let ObjectState::Virtual(object) = self.get(value)? { Some(object) } else { None }
     }
 
-    pub fn removed_mut(&mut self, value: Value) -> Option<&mut Object> {
-        if let Form::Removed(object) = &mut self.0.iter_mut().find(|known| known.0 == value)?.1 {
+    pub fn as_virtual_mut(&mut self, value: Value) -> Option<&mut Object> {
+        if let ObjectState::Virtual(object) = &mut self.0.iter_mut().find(|known| known.0 == value)?.1 {
             Some(object)
         } else {
             None
         }
     }
 
-    pub fn insert(&mut self, value: Value, form: Form) {
+    pub fn insert(&mut self, value: Value, state: ObjectState) {
         self.0.retain(|known| known.0 != value);
-        self.0.push((value, form));
+        self.0.push((value, state));
     }
 
     /// The tracked objects that `roots` lead to.
@@ -114,7 +114,7 @@ impl Objects {
         while let Some(value) = work.pop() {
             if self.get(value).is_some() && !found.contains(&value) {
                 found.push(value);
-                work.extend(self.removed(value).iter().flat_map(|object| &object.fields).map(|field| field.1));
+                work.extend(self.as_virtual(value).iter().flat_map(|object| &object.fields).map(|field| field.1));
             }
         }
         found
@@ -122,17 +122,19 @@ impl Objects {
 }
 
 impl Escape<'_> {
-    /// Allocates the object here, if it has been removed so far, with all that it refers to.
-    pub(super) fn realize(&mut self, edit: &mut Editor, value: Value) -> Value {
-        if self.objects.removed(value).is_none() {
+    /// Materializes the object here, if it has been virtual so far, with all that it refers to.
+    pub(super) fn materialize(&mut self, edit: &mut Editor, value: Value) -> Value {
+        if self.objects.as_virtual(value).is_none() {
             return self.current(value);
         }
         let mut unfilled = Vec::new();
-        let real = self.allocate(edit, value, &mut Vec::new(), &mut unfilled);
-        unfilled.into_iter().for_each(|(object, slot, content)| store(edit, object, slot, self.current(content)));
-        // The constructor's own fence has passed.
+        let materialized = self.allocate(edit, value, &mut Vec::new(), &mut unfilled);
+        for (object, slot, content) in unfilled {
+            store(edit, object, slot, self.current(content));
+        }
+        // The constructor's fence came before these stores, so they need one of their own.
         edit.append(Op::Fence(Fence::StoreStore), Type::Void, &[]);
-        real
+        materialized
     }
 
     /// Contents come first, so that each object is filled while it is the newest. A cycle leaves some `unfilled`.
@@ -143,7 +145,7 @@ impl Escape<'_> {
         under_way: &mut Vec<Value>,
         unfilled: &mut Vec<(Value, Slot, Value)>,
     ) -> Value {
-        let Some(object) = self.objects.removed(value).cloned() else { return self.current(value) };
+        let Some(object) = self.objects.as_virtual(value).cloned() else { return self.current(value) };
         if self.may_catch || super::catches(&self.original[object.origin]) {
             self.plan.kept.insert(value);
         }
@@ -154,41 +156,43 @@ impl Escape<'_> {
             }
         }
         let origin = edit.graph[object.origin].clone();
-        let real = edit.graph.append(edit.block, origin.position, origin.op, Type::Reference, &origin.args);
-        self.objects.insert(value, Form::Real(real));
+        let materialized = edit.graph.append(edit.block, origin.position, origin.op, Type::Reference, &origin.args);
+        self.objects.insert(value, ObjectState::Materialized(materialized));
         for (slot, content) in object.fields {
             match origin.op {
-                Op::Box(..) => edit.graph[real].args[0] = content,
-                _ if self.objects.removed(content).is_some() => unfilled.push((real, slot, content)),
-                _ => store(edit, real, slot, self.current(content)),
+                Op::Box(..) => edit.graph[materialized].args[0] = content,
+                _ if self.objects.as_virtual(content).is_some() => unfilled.push((materialized, slot, content)),
+                _ => store(edit, materialized, slot, self.current(content)),
             }
         }
-        real
+        materialized
     }
 
-    pub(super) fn realize_terminator(&mut self, edit: &mut Editor) {
+    pub(super) fn materialize_terminator(&mut self, edit: &mut Editor) {
         let mut terminator = std::mem::take(&mut edit.graph[edit.block].terminator);
-        terminator.uses_mut().iter_mut().for_each(|used| *used = self.realize(edit, *used));
+        for used in terminator.uses_mut() {
+            *used = self.materialize(edit, *used);
+        }
         edit.graph[edit.block].terminator = terminator;
     }
 
-    /// Puts the removed objects that a node's frame state names, and their fields, into that state.
+    /// Puts the virtual objects that a node's frame state names, and their fields, into that state.
     pub(super) fn describe_in_state(&mut self, edit: &mut Editor, node: Value) {
         let Some(mut state) = edit.graph[node].state.take() else { return };
         for value in self.objects.reachable(state.entries.iter().map(|entry| entry.1)) {
-            let Some(removed) = self.objects.removed(value) else { continue };
-            let Op::Virtual(object) = edit.graph[removed.name].op else { unreachable!("a name is virtual") };
+            let Some(virtual_object) = self.objects.as_virtual(value) else { continue };
+            let Op::Virtual(object) = edit.graph[virtual_object.name].op else { unreachable!("a name is virtual") };
             let place = |slot: Slot| Place::Field { object, offset: slot.offset(), element: slot.access.element };
-            state.entries.extend(removed.fields.iter().map(|&(slot, content)| (place(slot), content)));
-            if let Op::Box(..) = edit.graph[removed.origin].op {
-                state.entries.push((Place::BoxCache { object }, edit.graph[removed.origin].args[1]));
+            state.entries.extend(virtual_object.fields.iter().map(|&(slot, content)| (place(slot), content)));
+            if let Op::Box(..) = edit.graph[virtual_object.origin].op {
+                state.entries.push((Place::BoxCache { object }, edit.graph[virtual_object.origin].args[1]));
             }
         }
         for (place, value) in &mut state.entries {
-            if let (Place::Lock { elided, .. }, Some(_)) = (place, self.objects.removed(*value)) {
+            if let (Place::Lock { elided, .. }, Some(_)) = (place, self.objects.as_virtual(*value)) {
                 *elided = true;
             }
-            *value = self.objects.removed(*value).map_or(self.current(*value), |removed| removed.name);
+            *value = self.objects.as_virtual(*value).map_or(self.current(*value), |virtual_object| virtual_object.name);
         }
         edit.graph[node].state = Some(state);
     }

@@ -1,21 +1,16 @@
-//! The passes over loops, and what they share.
+//! What the passes over loops share: the walk over loops, counted loops, guards at a loop's entry, and main loops.
+//!
+//! Invariants: a loop has one preheader, and its poll, if it has one, is the first node of its header. Only an
+//! innermost loop gets new blocks.
+//!
+//! It may use the graph and the editor, and no pass.
 
 mod counted;
-mod counters;
-mod hoist;
-mod polls;
-mod range_checks;
-mod unroll;
-mod vectorize;
-
-pub(super) use counters::run as bound_counters;
-pub(super) use hoist::run as hoist;
-pub(super) use polls::run as thin_out_polls;
-pub(super) use range_checks::run as predicate_range_checks;
-pub(super) use unroll::run as unroll;
-pub(super) use vectorize::run as vectorize;
+mod main_loop;
 
 use cranelift_entity::EntitySet;
+
+pub use counted::{Bound, Counted};
 
 use super::Context;
 use crate::cfg::{Cfg, Dominators, Loop};
@@ -24,24 +19,27 @@ use crate::op::{Condition, Failure, Op, Reason, Type};
 use crate::state::State;
 use crate::{Block, Graph, Position, Value};
 
-/// A loop that is being changed. Whatever is appended through its editor comes before it.
-struct Site<'a> {
-    edit: Editor<'a>,
-    context: Context<'a>,
-    shape: &'a Loop,
-    dominators: &'a Dominators,
-    members: EntitySet<Block>,
+/// In a loop with more nodes than this, the cost of a poll is negligible.
+const SMALL_LOOP: usize = 120;
+
+/// A loop that is being changed. Its editor appends to the preheader.
+pub struct LoopContext<'a> {
+    pub edit: Editor<'a>,
+    speculates: bool,
+    pub shape: &'a Loop,
+    pub dominators: &'a Dominators,
+    pub members: EntitySet<Block>,
 }
 
-/// How the interpreter would begin a loop.
-struct Entry {
-    position: Position,
-    state: Box<State>,
-    reason: Reason,
+/// The frame state with which a guard before a loop has the interpreter begin that loop.
+pub struct EntryState {
+    pub position: Position,
+    pub state: Box<State>,
+    pub reason: Reason,
 }
 
-/// Offers each loop to `change`, inner ones first. That may add blocks around an innermost loop, but only there.
-fn for_each_loop(graph: &mut Graph, context: Context, change: impl Fn(&mut Site) -> Option<()>) -> bool {
+/// Calls `change` on each loop, inner ones first, and returns whether any call returned true.
+pub(super) fn for_each_loop(graph: &mut Graph, context: Context, change: impl Fn(&mut LoopContext) -> bool) -> bool {
     let cfg = Cfg::new(graph);
     let mut loops = cfg.loops();
     if loops.all.is_empty() {
@@ -54,8 +52,9 @@ fn for_each_loop(graph: &mut Graph, context: Context, change: impl Fn(&mut Site)
         edit.block = shape.preheader;
         let mut members = EntitySet::new();
         members.extend(shape.blocks.iter().copied());
-        has_changed |= change(&mut Site { edit, context, shape, dominators: &dominators, members }).is_some();
-        // The loops around it have grown.
+        let speculates = context.choices.speculates;
+        has_changed |= change(&mut LoopContext { edit, speculates, shape, dominators: &dominators, members });
+        // The new blocks belong to every enclosing loop.
         let mut around = loops.all[index].parent;
         while let Some(outer) = around {
             loops.all[outer].blocks.extend(graph.blocks.keys().skip(known_blocks));
@@ -65,47 +64,65 @@ fn for_each_loop(graph: &mut Graph, context: Context, change: impl Fn(&mut Site)
     has_changed
 }
 
-impl Site<'_> {
-    fn is_invariant(&self, value: Value) -> bool {
+impl LoopContext<'_> {
+    pub fn is_invariant(&self, value: Value) -> bool {
         let node = &self.edit.graph[value];
         node.op.is_floating() || !self.members.contains(node.block)
     }
 
-    fn nodes(&self) -> impl Iterator<Item = Value> {
+    pub fn nodes(&self) -> impl Iterator<Item = Value> {
         self.shape.blocks.iter().flat_map(|&block| &self.edit.graph[block].nodes).copied()
     }
 
-    fn runs_every_turn(&self, block: Block) -> bool {
+    pub fn runs_every_iteration(&self, block: Block) -> bool {
         self.shape.latches.iter().all(|&latch| self.dominators.dominates(block, latch))
     }
 
-    /// The turns that it makes each time that it is entered.
-    fn usual_turns(&self) -> f32 {
+    /// Whether each iteration takes a short, bounded time, so that many of them may run between two polls.
+    pub fn has_bounded_iteration_cost(&self) -> bool {
+        let is_unbounded =
+            |op| matches!(op, Op::Call { .. } | Op::Leaf(_) | Op::CopyElements(_) | Op::NewArray(_) | Op::Lock);
+        self.shape.is_innermost
+            && self.nodes().count() <= SMALL_LOOP
+            && !self.nodes().any(|value| is_unbounded(self.edit.graph[value].op))
+    }
+
+    /// The average number of iterations for each entry to the loop, by the profile.
+    pub fn average_trip_count(&self) -> f32 {
         self.edit.graph[self.shape.header].frequency
             / self.edit.graph[self.shape.preheader].frequency.max(f32::MIN_POSITIVE)
     }
 
     /// The value that a parameter of the header starts with. Any other value is itself.
-    fn initial(&self, value: Value) -> Value {
+    pub fn initial(&self, value: Value) -> Value {
         let index = self.edit.graph[self.shape.header].params.iter().position(|&param| param == value);
         index.map_or(value, |index| self.edit.graph[self.shape.preheader].terminator.uses()[index])
     }
 
-    fn poll(&self) -> Option<Value> {
+    pub fn poll(&self) -> Option<Value> {
         let first = *self.edit.graph[self.shape.header].nodes.first()?;
         matches!(self.edit.graph[first].op, Op::Poll { .. }).then_some(first)
     }
 
-    /// What guards before the loop fall back on, unless such guards have failed.
-    fn entry(&self, reason: Reason) -> Option<Entry> {
-        let poll = &self.edit.graph[self.poll().filter(|_| self.context.choices.speculates)?];
+    /// The state for guards before the loop. `None` if the code may not speculate, or such guards keep failing.
+    pub fn entry_state(&self, reason: Reason) -> Option<EntryState> {
+        if !self.speculates {
+            return None;
+        }
+        let poll = &self.edit.graph[self.poll()?];
         let (position, mut state) = (poll.position, poll.state.clone()?);
-        state.entries.iter_mut().for_each(|entry| entry.1 = self.initial(entry.1));
+        for entry in &mut state.entries {
+            entry.1 = self.initial(entry.1);
+        }
         let at = self.edit.graph[position];
-        (!self.context.env.keeps_failing(at.method, at.bci, reason)).then_some(Entry { position, state, reason })
+        if self.edit.env.keeps_failing(at.method, at.bci, reason) {
+            return None;
+        }
+        Some(EntryState { position, state, reason })
     }
 
-    fn require(&mut self, entry: &Entry, condition: Condition) {
+    /// Appends a guard that deoptimizes to the loop's entry unless the condition holds.
+    pub fn guard_entry(&mut self, entry: &EntryState, condition: Condition) {
         let condition = match self.edit.decide(condition) {
             Decision::Always(true) => return,
             Decision::Always(false) => condition,
@@ -119,7 +136,7 @@ impl Site<'_> {
     }
 
     /// A new block that `parent` dominates, as far as the editor is concerned.
-    fn add_block(&mut self, parent: Block, frequency: f32) -> Block {
+    pub fn add_block(&mut self, parent: Block, frequency: f32) -> Block {
         let block = self.edit.graph.add_block(frequency);
         self.edit.dominators.add(block, [parent]);
         block

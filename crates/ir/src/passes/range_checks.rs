@@ -1,27 +1,28 @@
-//! Replaces a check on a value that moves in step with a counted loop by checks of its first and last values.
+//! Loop predication: replaces a check on a value that moves in step with a counted loop by checks of its first and last
+//! values.
 //!
 //! Those are made in 64 bits, and only for values that cannot wrap there. A loop whose checks have all gone is bounded
 //! by an array's length, as an array copy is, so if it is small and calls nothing it loses its poll too.
 
-use super::counted::{Bound, Counted};
-use super::{Entry, Site, for_each_loop};
+use super::Context;
+use super::loops::{Bound, Counted, EntryState, LoopContext, for_each_loop};
 use crate::edit::range_of;
 use crate::op::{Binary, Condition, Op, Reason, Relation, Type, Unary};
-use crate::passes::Context;
 use crate::{Graph, Terminator, Value};
 
-/// The checks before a loop cost about as much as those of this many turns.
-const LEAST_TURNS: f32 = 3.5;
+/// The checks before a loop cost about as much as those of this many iterations.
+const MIN_TRIP_COUNT: f32 = 3.5;
 const MAX_DEPTH: u32 = 5;
 
-pub(in crate::passes) fn run(graph: &mut Graph, context: Context) -> bool {
-    for_each_loop(graph, context, |site| site.shape.is_innermost.then(|| site.expose_exit())?)
-        | for_each_loop(graph, context, predicate)
+pub(super) fn run(graph: &mut Graph, context: Context) -> bool {
+    let has_exposed_exits = for_each_loop(graph, context, |cx| cx.shape.is_innermost && cx.expose_exit());
+    let has_predicated = for_each_loop(graph, context, predicate);
+    has_exposed_exits || has_predicated
 }
 
-impl Site<'_> {
-    /// A bound on the magnitude of the exact result of `value` in any turn, if that is a linear function of the number
-    /// of turns and no step of it can leave 64 bits.
+impl LoopContext<'_> {
+    /// A bound on the magnitude of the exact result of `value` in any iteration, if that is a linear function of the
+    /// number of iterations and no step of it can leave 64 bits.
     fn linear_bound(&self, value: Value, counted: &Counted, depth: u32) -> Option<i64> {
         let node = &self.edit.graph[value];
         if node.ty != Type::Int || depth > MAX_DEPTH {
@@ -35,10 +36,10 @@ impl Site<'_> {
         match node.op {
             _ if self.is_invariant(value) => Some(magnitude(value)),
             // The loop's test keeps it from wrapping.
-            Op::Parameter if value == counted.counter && counted.lead == 0 => Some(1 << 31),
+            Op::Parameter if value == counted.counter && counted.test_offset == 0 => Some(1 << 31),
             Op::Parameter => {
-                let most_turns = (1 << 32) / counted.step.abs();
-                Some(self.step_of(value)?.abs() * most_turns + magnitude(self.initial(value)))
+                let max_trip_count = (1 << 32) / counted.step.abs();
+                Some(self.step_of(value)?.abs() * max_trip_count + magnitude(self.initial(value)))
             }
             Op::Binary(Binary::Add | Binary::Sub) => arg(0)?.checked_add(arg(1)?),
             Op::Binary(Binary::Mul) if node.args.iter().any(|&factor| self.is_invariant(factor)) => {
@@ -52,25 +53,25 @@ impl Site<'_> {
         }
     }
 
-    /// The exact result of a linear value after this many turns.
-    fn after(&mut self, value: Value, turns: Value) -> Value {
+    /// The exact result of a linear value after this many iterations.
+    fn value_after(&mut self, value: Value, iterations: Value) -> Value {
         let (op, args) = (self.edit.graph[value].op, self.edit.graph[value].args.clone());
         match op {
             _ if self.is_invariant(value) && self.edit.graph[value].ty == Type::Long => value,
             _ if self.is_invariant(value) => self.widen(value),
-            Op::Unary(Unary::Convert) => self.after(args[0], turns),
+            Op::Unary(Unary::Convert) => self.value_after(args[0], iterations),
             _ if let Some((shifted, count)) = self.edit.as_binary_with_constant(Binary::Shl, value) => {
-                let shifted = self.after(shifted, turns);
+                let shifted = self.value_after(shifted, iterations);
                 self.edit.binary_with(Binary::Shl, shifted, count)
             }
             Op::Binary(op) => {
-                let [left, right] = [0, 1].map(|index| self.after(args[index], turns));
+                let [left, right] = [0, 1].map(|index| self.value_after(args[index], iterations));
                 self.edit.binary(op, left, right)
             }
             _ => {
                 let (step, first) =
                     (self.step_of(value).expect("the value is linear"), self.widen(self.initial(value)));
-                let travelled = self.edit.binary_with(Binary::Mul, turns, step);
+                let travelled = self.edit.binary_with(Binary::Mul, iterations, step);
                 self.edit.binary(Binary::Add, first, travelled)
             }
         }
@@ -82,21 +83,21 @@ impl Site<'_> {
         let node = &self.edit.graph[scaled.map_or(value, |scaled| scaled.0)];
         (node.op, node.ty) == (Op::Unary(Unary::Convert), Type::Long)
             && node.args[0] == counted.counter
-            && counted.lead == 0
+            && counted.test_offset == 0
     }
 
-    fn is_predictable(&self, guard: Value, counted: &Counted) -> bool {
+    fn can_predicate(&self, guard: Value, counted: &Counted) -> bool {
         let node = &self.edit.graph[guard];
-        let Some(Condition { test, args }) = node.condition().filter(|_| matches!(node.op, Op::Guard(..))) else {
+        let (Op::Guard(..), Some(Condition { test, args })) = (node.op, node.condition()) else {
             return false;
         };
         let is_monotonic = match test.relation {
             Relation::Below => !test.negated && self.is_invariant(args[1]),
             relation => relation == Relation::Less,
         };
-        // A check that only some turns make may well be what keeps the others in bounds.
+        // A check that only some iterations make may well be what keeps the others in bounds.
         let is_usual =
-            self.runs_every_turn(node.block) || test.relation == Relation::Below && args[0] == counted.counter;
+            self.runs_every_iteration(node.block) || test.relation == Relation::Below && args[0] == counted.counter;
         is_monotonic
             && is_usual
             && node.block != self.shape.header
@@ -104,33 +105,39 @@ impl Site<'_> {
                 || test.relation == Relation::Below && self.is_wide_offset(args[0], counted))
     }
 
-    fn require_int(&mut self, entry: &Entry, exact: Value) {
+    fn guard_fits_int(&mut self, entry: &EntryState, exact: Value) {
         let low_half = self.edit.unary(Unary::Convert, Type::Int, exact);
         let wrapped = self.widen(low_half);
-        self.require(entry, Condition::new(Relation::Equal, wrapped, exact));
+        self.guard_entry(entry, Condition::new(Relation::Equal, wrapped, exact));
     }
 
-    fn require_after(&mut self, entry: &Entry, Condition { test, args }: Condition, turns: Value, counted: &Counted) {
-        let exact = args.map(|arg| self.after(arg, turns));
+    fn guard_after(
+        &mut self,
+        entry: &EntryState,
+        Condition { test, args }: Condition,
+        iterations: Value,
+        counted: &Counted,
+    ) {
+        let exact = args.map(|arg| self.value_after(arg, iterations));
         if test.relation == Relation::Below && *range_of(self.edit.graph, args[1]).start() < 0 {
             let is_negative = self.edit.compared_with(Relation::Less, args[1], 0);
-            self.require(entry, !is_negative);
+            self.guard_entry(entry, !is_negative);
         }
         for (arg, exact) in args.into_iter().zip(exact) {
-            let is_tested = self.split(arg) == (counted.counter, counted.lead) && counted.lead == 0;
+            let is_tested = self.split(arg) == (counted.counter, counted.test_offset) && counted.test_offset == 0;
             if test.relation == Relation::Less && !is_tested {
-                self.require_int(entry, exact);
+                self.guard_fits_int(entry, exact);
             }
         }
-        self.require(entry, Condition { test, args: exact });
+        self.guard_entry(entry, Condition { test, args: exact });
     }
 
     /// Makes sure that the counter reaches its limit without wrapping around.
-    fn require_end(&mut self, entry: &Entry, counted: &Counted) {
+    fn guard_termination(&mut self, entry: &EntryState, counted: &Counted) {
         if counted.bound == Bound::Exact {
             let distance = self.distance(counted);
             let is_past = self.edit.compared_with(Relation::Less, distance, 0);
-            self.require(entry, !is_past);
+            self.guard_entry(entry, !is_past);
             let Terminator::Branch(differs, [yes, _]) = &mut self.edit.graph[self.shape.header].terminator else {
                 return;
             };
@@ -141,39 +148,46 @@ impl Site<'_> {
             let (limit, overshoot) =
                 (self.widen(counted.limit), counted.step.abs() - i64::from(counted.bound == Bound::Exclusive));
             let furthest = self.edit.binary_with(Binary::Add, limit, overshoot * counted.step.signum());
-            self.require_int(entry, furthest);
+            self.guard_fits_int(entry, furthest);
         }
     }
 }
 
-fn predicate(site: &mut Site) -> Option<()> {
-    let (counted, entry) = (site.counted()?, site.entry(Reason::HoistedRange)?);
-    let guards: Vec<_> = site.nodes().filter(|&value| site.is_predictable(value, &counted)).collect();
-    (!guards.is_empty() && site.shape.is_innermost && site.usual_turns() >= LEAST_TURNS).then_some(())?;
-    site.edit.position = entry.position;
-    site.require_end(&entry, &counted);
+fn predicate(cx: &mut LoopContext) -> bool {
+    let Some(counted) = cx.counted() else { return false };
+    let Some(entry) = cx.entry_state(Reason::HoistedRange) else { return false };
+    let guards: Vec<_> = cx.nodes().filter(|&value| cx.can_predicate(value, &counted)).collect();
+    if guards.is_empty() || !cx.shape.is_innermost || cx.average_trip_count() < MIN_TRIP_COUNT {
+        return false;
+    }
+    cx.edit.position = entry.position;
+    cx.guard_termination(&entry, &counted);
 
-    let (preheader, distance) = (site.shape.preheader, site.distance(&counted));
-    let frequency = site.edit.graph[preheader].frequency;
-    let [checks, skip, joined] = [0.9, 0.1, 1.0].map(|share| site.add_block(preheader, frequency * share));
-    site.edit.block = checks;
-    let (first, rest) = (site.edit.graph.integer(Type::Long, 0), site.edit.binary_with(Binary::Add, distance, -1));
-    let last = site.edit.binary_with(Binary::Div, rest, counted.step.abs());
+    let (preheader, distance) = (cx.shape.preheader, cx.distance(&counted));
+    let frequency = cx.edit.graph[preheader].frequency;
+    let [checks, skip, joined] = [0.9, 0.1, 1.0].map(|share| cx.add_block(preheader, frequency * share));
+    cx.edit.block = checks;
+    let (first, rest) = (cx.edit.graph.integer(Type::Long, 0), cx.edit.binary_with(Binary::Add, distance, -1));
+    let last = cx.edit.binary_with(Binary::Div, rest, counted.step.abs());
     let mut is_bounded = false;
     for &guard in &guards {
-        let condition = site.edit.graph[guard].condition()?;
-        [first, last].into_iter().for_each(|turns| site.require_after(&entry, condition, turns, &counted));
-        let is_index = condition.test.relation == Relation::Below && site.edit.graph[condition.args[1]].ty == Type::Int;
-        is_bounded |= is_index || site.edit.graph[condition.args[1]].op == Op::Length;
-        let block = site.edit.graph[guard].block;
-        site.edit.graph[block].nodes.retain(|&value| value != guard);
+        let condition = cx.edit.graph[guard].condition().expect("a guard has a condition");
+        for iterations in [first, last] {
+            cx.guard_after(&entry, condition, iterations, &counted);
+        }
+        let is_index = condition.test.relation == Relation::Below && cx.edit.graph[condition.args[1]].ty == Type::Int;
+        is_bounded |= is_index || cx.edit.graph[condition.args[1]].op == Op::Length;
+        let block = cx.edit.graph[guard].block;
+        cx.edit.graph[block].nodes.retain(|&value| value != guard);
     }
-    if is_bounded && site.is_brisk() {
-        site.edit.graph[site.shape.header].nodes.remove(0);
+    if is_bounded && cx.has_bounded_iteration_cost() {
+        cx.edit.graph[cx.shape.header].nodes.remove(0);
     }
-    let graph = &mut *site.edit.graph;
+    let graph = &mut *cx.edit.graph;
     let is_entered = Terminator::Branch(Condition::new(Relation::Less, first, distance), [checks, skip]);
     graph[joined].terminator = std::mem::replace(&mut graph[preheader].terminator, is_entered);
-    [checks, skip].into_iter().for_each(|block| graph[block].terminator = Terminator::Jump(joined, Default::default()));
-    Some(())
+    for block in [checks, skip] {
+        graph[block].terminator = Terminator::Jump(joined, Default::default());
+    }
+    true
 }

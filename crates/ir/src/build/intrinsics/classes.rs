@@ -1,0 +1,74 @@
+//! Reflection: an object's class, the caller's class, and type tests and allocation by a constant `Class`.
+
+use super::{Expansion, gives};
+use crate::build::Builder;
+use crate::environment::MethodInfo;
+use crate::graph::Known;
+use crate::op::{OnNull, Op, Reason, Relation, Type};
+use crate::state::Resume;
+use crate::{ClassId, Value};
+
+fn constant_class(builder: &Builder, mirror: Value) -> Option<ClassId> {
+    builder.env.mirrored_class(builder.edit.graph.as_object(mirror)?)
+}
+
+/// An array class may have no mirror yet, and then the interpreter makes one.
+pub(super) fn get_class(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    let bound = builder.edit.known(args[0]).class.map(|class| builder.env.class(class));
+    let may_be_array = bound.is_none_or(|bound| bound.is_root || bound.is_interface || bound.element.is_some());
+    if may_be_array && builder.keeps_failing(Reason::Intrinsic) {
+        return None;
+    }
+    let mirror = builder.edit.pure(Op::Mirror, Type::Reference, &[args[0]]);
+    if !may_be_array {
+        builder.edit.refine(mirror, Known::NON_NULL);
+    }
+    let is_missing = builder.edit.is_null(mirror);
+    builder.gives_if(!is_missing, mirror)
+}
+
+/// The class that called the current method, if that method is caller-sensitive and has been inlined.
+pub(super) fn caller_class(builder: &mut Builder, _: &MethodInfo, _: &[Value]) -> Expansion {
+    let (current, callers) = builder.scopes.split_last()?;
+    if !current.info.is_caller_sensitive {
+        return None;
+    }
+    let class = callers.iter().rfind(|caller| !caller.info.is_transparent)?.info.holder;
+    gives(builder.mirror_of(class))
+}
+
+pub(super) fn is_instance(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    let class = constant_class(builder, args[0])?;
+    let is_instance = builder.edit.instance_of(args[1], class, OnNull::Fails);
+    gives(builder.edit.as_boolean(is_instance))
+}
+
+pub(super) fn cast(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    if !builder.may_speculate(Reason::Intrinsic) {
+        return None;
+    }
+    let class = constant_class(builder, args[0])?;
+    let fits = builder.edit.instance_of(args[1], class, OnNull::Passes);
+    builder.gives_if(fits, args[1])
+}
+
+pub(super) fn new_array(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    if !builder.may_speculate(Reason::Intrinsic) {
+        return None;
+    }
+    let class = builder.env.array_of(constant_class(builder, args[0])?)?;
+    let is_negative = builder.edit.compared_with(Relation::Less, args[1], 0);
+    if let Err(ended) = builder.guard(!is_negative, Reason::Intrinsic) {
+        return Some(Err(ended));
+    }
+    Some(builder.allocate_array(class, args[1]).map(Some))
+}
+
+pub(super) fn allocate_instance(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    let class = constant_class(builder, args[1])?;
+    let info = builder.env.class(class);
+    if !info.is_plain || !info.is_initialized {
+        return None;
+    }
+    gives(builder.safepoint(Op::New(class), Type::Reference, &[], Resume::At))
+}
