@@ -11,7 +11,6 @@ use std::sync::LazyLock;
 use davit_classfile::ClassFile;
 use davit_ir::build::Intrinsic;
 use davit_loader::Image;
-use davit_runtime::leaves;
 
 use crate::support::{JAVA_HOME, compile, davit, jdk_tool, run};
 
@@ -36,7 +35,7 @@ const COMPILING: &str = "-Xbatch -XX:+PrintCompilation -XX:Tier3InvocationThresh
 /// The methods of this JDK that are in either table, as `java/lang/Math.abs(I)I`.
 fn replaced_methods() -> Vec<String> {
     let image = Image::open(&JAVA_HOME.join("lib/modules")).unwrap();
-    let leaves: BTreeSet<_> = leaves::methods().collect();
+    let leaves: BTreeSet<_> = davit_intrinsics::methods().collect();
     let mut methods = Vec::new();
     for (module, name) in image.classes().filter(|(module, _)| module == "java.base") {
         let bytes = image.class_file(&module, &name).unwrap().unwrap();

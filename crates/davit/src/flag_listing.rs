@@ -7,7 +7,9 @@ pub fn print_if_asked(options: &Options, release: u16) {
     let (flags, out) = (&options.flags, console::output());
     if flags.print_vm_options {
         let given = options.arguments.iter().filter_map(|option| option.to_str()?.strip_prefix("-XX:"));
-        given.for_each(|option| out.write_line(format_args!("VM option '{option}'")));
+        for option in given {
+            out.write_line(format_args!("VM option '{option}'"));
+        }
     }
     if flags.print_command_line_flags {
         let chosen = options.settings(release).into_iter().filter(|setting| setting.origin != Origin::Default);

@@ -21,10 +21,10 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: &mut *mut JavaVM, env: &mut *mut c_voi
         return if davit_jdk::vm_exists() { JNI_EEXIST } else { JNI_ERR };
     }
     // SAFETY: there are that many options, as the specification describes them.
-    let options =
-        (0..arguments.nOptions.max(0) as usize).filter_map(|index| unsafe { take(&*arguments.options.add(index)) });
-    let leniency = arguments.ignoreUnrecognized.then(|| "-XX:+IgnoreUnrecognizedVMOptions".into());
-    match Jvm::start(leniency.into_iter().chain(options).collect::<Vec<_>>()) {
+    let options = (0..arguments.nOptions.max(0) as usize)
+        .filter_map(|index| unsafe { convert_option(&*arguments.options.add(index)) });
+    let ignore_unrecognized = arguments.ignoreUnrecognized.then(|| "-XX:+IgnoreUnrecognizedVMOptions".into());
+    match Jvm::start(ignore_unrecognized.into_iter().chain(options).collect::<Vec<_>>()) {
         Ok(jvm) => {
             *vm = jvm.java_vm().cast();
             // SAFETY: the VM is running, and this thread is attached to it.
@@ -41,10 +41,10 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: &mut *mut JavaVM, env: &mut *mut c_voi
 ///
 /// # Safety
 /// The option's text is terminated, and a hook's function has its type.
-unsafe fn take(option: &JavaVMOption) -> Option<OsString> {
-    // SAFETY: by the caller's promise.
+unsafe fn convert_option(option: &JavaVMOption) -> Option<OsString> {
+    // SAFETY: the text is terminated.
     let text = unsafe { CStr::from_ptr(option.optionString) }.to_bytes();
-    // SAFETY: by the caller's promise.
+    // SAFETY: a hook's function has the type that goes with its name.
     if unsafe { host_hooks::register(text, option.extraInfo) } {
         return None;
     }

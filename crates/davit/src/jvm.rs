@@ -4,6 +4,7 @@ use std::ffi::{OsString, c_void};
 use std::ops::Deref;
 
 use davit_flags::Options;
+use davit_interpreter::BytecodeInterpreter;
 use davit_jdk::launch;
 use davit_runtime::{Machine, console, report_crashes};
 
@@ -33,13 +34,16 @@ impl Jvm {
     pub(crate) fn start_with(mut options: Options) -> Result<Self, Error> {
         let Jdk { home: java_home, release } = java_home::find(options.flags.java_home.as_deref())?;
         console::configure(&options.flags);
-        options.warnings().for_each(console::warn);
+        for warning in options.warnings() {
+            console::warn(warning);
+        }
         let machine = Machine::fit(&mut options);
         flag_listing::print_if_asked(&options, release);
         report_crashes(&options.flags);
         let tiers = davit_jit::tiers(&options).map_err(Error::new)?;
-        let thread = davit_jdk::boot(options, machine, java_home, &davit_interpreter::BytecodeInterpreter, tiers);
-        thread.map(|_| Self(Java::of_this_thread())).map_err(Error::new)
+        let interpreter = Box::leak(Box::<BytecodeInterpreter>::default());
+        launch::boot(options, machine, java_home, interpreter, tiers).map_err(Error::new)?;
+        Ok(Self(Java::of_this_thread()))
     }
 
     /// Calls the `main` method of a class on the class path. What it throws becomes the error.
@@ -50,7 +54,7 @@ impl Jvm {
     ) -> Result<(), Error> {
         let arguments: Vec<_> = arguments.into_iter().map(Into::into).collect();
         self.enter(|thread| {
-            let class = launch::load_system_class(thread, class_name)?;
+            let class = davit_jdk::load_system_class(thread, class_name)?;
             launch::call_main(thread, launch::Main::classic(class), &arguments)
         })
     }

@@ -45,7 +45,7 @@ impl CardTable {
     /// # Safety
     /// The address must be in the heap.
     #[inline]
-    pub unsafe fn mark(&self, address: usize) {
+    pub(crate) unsafe fn mark(&self, address: usize) {
         self.dirty(address);
     }
 
@@ -54,7 +54,7 @@ impl CardTable {
     /// # Safety
     /// The addresses must be in the heap.
     #[inline]
-    pub unsafe fn mark_range(&self, addresses: Range<usize>) {
+    pub(crate) unsafe fn mark_range(&self, addresses: Range<usize>) {
         for card in (addresses.start & !(BYTES - 1)..addresses.end).step_by(BYTES) {
             self.dirty(card);
         }
@@ -156,6 +156,6 @@ impl ObjectStarts {
 
     pub fn object_at_card(&self, address: usize) -> ObjRef {
         // SAFETY: the table has an entry for every card of the heap.
-        unsafe { self.entry(address).read() }.decode().expect("every card in use starts in an object")
+        unsafe { self.entry(address).read().decode() }.expect("every card in use starts in an object")
     }
 }

@@ -35,30 +35,32 @@ impl Heap {
     /// Collects ever more thoroughly until [`Self::allocate`] succeeds. `None` means out of memory.
     ///
     /// # Safety
-    /// The caller meets the conditions of [`Self::collect`], and `tlab` is empty or was filled by this heap.
+    /// The caller meets the conditions of [`Self::collect`] and of [`Self::allocate`].
     pub unsafe fn collect_and_allocate(&self, vm: &mut dyn Vm, tlab: &Tlab, size: usize) -> Option<ObjRef> {
         if size > self.max_size() {
             return None;
         }
+        // SAFETY: the caller vouches for the size and the buffer, which each collection empties.
+        let allocate = || unsafe { self.allocate(tlab, size) };
         let prefers_young = {
             let state = self.state.lock();
             !is_large(&state.spaces, size) && state.policy.prefers_young(&state.spaces, state.collections())
         };
         if prefers_young {
             self.run(vm, CollectionKind::Young, Cause::AllocationFailure, size);
-            if let Some(object) = self.allocate(tlab, size) {
+            if let Some(object) = allocate() {
                 return Some(object);
             }
         }
         self.run(vm, CollectionKind::Full, Cause::AllocationFailure, size);
         let is_thrashing = self.state.lock().is_thrashing();
-        if !is_thrashing && let Some(object) = self.allocate(tlab, size) {
+        if !is_thrashing && let Some(object) = allocate() {
             return Some(object);
         }
         let used = self.usage().used();
         self.run(vm, CollectionKind::Full, Cause::LastDitch, size);
         let freed_little = used - self.usage().used() < self.max_size() / 50;
-        if is_thrashing && freed_little { None } else { self.allocate(tlab, size) }
+        if is_thrashing && freed_little { None } else { allocate() }
     }
 
     /// Calls `visit` with each object that is reachable, however weakly.

@@ -158,7 +158,7 @@ impl<'a> Forwarding<'a> {
             }
             let bytes = live.live_in_block(block);
             if bytes != 0 {
-                destinations.get(block).store(NarrowRef::encode(ObjRef::from_address(top)).0, Relaxed);
+                destinations.get(block).store(NarrowRef::encode(Some(object::at(top))).0, Relaxed);
                 top += bytes;
             }
         }
@@ -169,7 +169,7 @@ impl<'a> Forwarding<'a> {
     fn new_address(&self, object: ObjRef) -> ObjRef {
         debug_assert!(self.live.is_marked(object), "a root was not shown to the marker");
         let block = NarrowRef(self.destinations.get(object.address()).load(Relaxed));
-        object::at(block.decode().map_or(0, ObjRef::address) + self.live.live_in_block_before(object.address()))
+        object::at(block.address() + self.live.live_in_block_before(object.address()))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::object::ObjectModel;
 use crate::policy::Policy;
 use crate::pool::WorkerPool;
 use crate::spaces::{SPACE_ALIGNMENT, Spaces};
-use crate::{CardTable, ClassOffsets, CollectionKind, Config, ReferenceOffsets, Root, Roots, Totals, Usage};
+use crate::{CardTable, ClassOffsets, CollectionKind, Config, Global, ReferenceOffsets, Roots, Totals, Usage};
 
 pub const MIN_HEAP_SIZE: usize = 2 << 20;
 
@@ -67,7 +67,7 @@ pub struct Heap {
     pub(crate) destinations: Mutex<BlockTable<AtomicU32>>,
     pub(crate) created: Instant,
     /// The head of the list of references that await the JDK's reference handler.
-    pub(crate) pending_references: Root,
+    pub(crate) pending_references: Global,
     pub(crate) workers: WorkerPool,
     cards: CardTable,
     roots: Arc<Roots>,
@@ -103,7 +103,7 @@ impl Heap {
         });
         let marks = Mutex::new(Bitmap::new(addresses.clone())?);
         let destinations = Mutex::new(BlockTable::new(addresses.clone())?);
-        let (cards, pending_references) = (CardTable::new(addresses)?, roots.strong().add(None));
+        let (cards, pending_references) = (CardTable::new(addresses)?, Global::new(roots.strong(), None));
         Ok(Self {
             config,
             memory,
@@ -173,25 +173,28 @@ impl Heap {
 
     /// Takes the list of references to be enqueued, which are linked through their `discovered` fields.
     pub fn take_pending_references(&self) -> Option<ObjRef> {
-        let head = self.pending_references.get()?;
-        self.pending_references.compare_and_set(Some(head), None).ok()?;
-        Some(head)
+        self.pending_references.take()
     }
 
-    /// Takes `size` zeroed bytes, a multiple of the alignment, or returns `None` if a collection is needed first.
+    /// Takes `size` zeroed bytes, or returns `None` if a collection is needed first.
     ///
     /// The caller must write the object's header before the next collection. Until then, stores into the object need
     /// no card marks.
+    ///
+    /// # Safety
+    /// `size` is a multiple of the alignment, and `tlab` is empty or was filled by this heap since its last collection.
     #[inline]
-    pub fn allocate(&self, tlab: &Tlab, size: usize) -> Option<ObjRef> {
-        tlab.allocate(size).or_else(|| self.allocate_outside(tlab, size))
+    pub unsafe fn allocate(&self, tlab: &Tlab, size: usize) -> Option<ObjRef> {
+        // SAFETY: the caller vouches for the buffer.
+        unsafe { tlab.allocate(size) }.or_else(|| self.allocate_outside(tlab, size))
     }
 
     #[inline(never)]
     fn allocate_outside(&self, tlab: &Tlab, size: usize) -> Option<ObjRef> {
         if size <= tlab.room() {
             zero_up_to(tlab, tlab.top.get() + size);
-            return tlab.allocate(size);
+            // SAFETY: the caller of `allocate` vouches for the buffer.
+            return unsafe { tlab.allocate(size) };
         }
         let count = |bytes: usize| tlab.taken.set(tlab.taken.get() + bytes as u64);
         let mut state = self.state.lock();
@@ -220,7 +223,8 @@ impl Heap {
         tlab.end.set(object.address());
         tlab.limit.set(object.address() + taken);
         zero_up_to(tlab, object.address() + size);
-        tlab.allocate(size)
+        // SAFETY: the buffer has just been filled.
+        unsafe { tlab.allocate(size) }
     }
 
     /// Takes `size` zeroed bytes for a thread that must not collect. It may fill the old generation to its very end.

@@ -21,6 +21,7 @@
 //! # What it may use
 //! Of Davit's crates only `layout` and `platform`. It sees the VM only through [`Vm`] and the [root sets](Roots).
 
+pub mod access;
 mod bitmap;
 mod cards;
 mod collect;
@@ -41,9 +42,10 @@ mod work;
 mod young;
 mod young_policy;
 
+pub use access::LiveRef;
 pub use cards::CardTable;
 pub use heap::{Heap, HeapError, MAX_HEAP_SIZE, MIN_HEAP_SIZE};
 pub use policy::Config;
-pub use roots::{Root, RootSet, Roots};
+pub use roots::{Global, Root, RootSet, Roots};
 pub use statistics::{Collection, SpaceUsage, Totals, Usage};
 pub use vm::{Cause, ClassOffsets, CollectionKind, ReferenceOffsets, RootVisitor, Vm};

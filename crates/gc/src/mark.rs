@@ -18,7 +18,7 @@ pub fn mark(heap: &Heap, spaces: &Spaces, model: ObjectModel, soft_cutoff: i64, 
     vm.visit_roots(CollectionKind::Full, &mut marker);
     heap.roots().strong().update_all(|root| Some(marker.object(root)));
     work::finish(&mut marker, &heap.workers, heap.config.parallelism());
-    references::process(&mut marker, &model, heap.pending_references);
+    references::process(&mut marker, &model, &heap.pending_references);
     heap.roots().weak().update_all(|object| marker.survivor(object));
 }
 

@@ -36,7 +36,7 @@ impl Field {
     #[inline]
     pub fn get(self) -> Option<ObjRef> {
         // SAFETY: the field is part of an object, and no thread runs.
-        unsafe { (self.0 as *const NarrowRef).read() }.decode()
+        unsafe { (self.0 as *const NarrowRef).read().decode() }
     }
 
     #[inline]
@@ -133,7 +133,7 @@ pub fn set_mark_word(object: ObjRef, mark: MarkWord) {
 
 #[inline]
 pub fn forwardee(mark: MarkWord) -> Option<ObjRef> {
-    mark.forwardee().and_then(NarrowRef::decode)
+    mark.forwardee().map(|copy| at(copy.address()))
 }
 
 /// Replaces `mark` by the address of the object's copy. If `IS_SHARED`, another thread's copy may have come first.

@@ -55,7 +55,7 @@ impl Discovered {
 }
 
 /// Processes all discovered references, and adds those whose referents died to the `pending` list.
-pub fn process(tracer: &mut impl Tracer, model: &ObjectModel, pending: Root) {
+pub fn process(tracer: &mut impl Tracer, model: &ObjectModel, pending: &Root) {
     let weak = std::mem::take(&mut tracer.discovered().weak);
     clear_dead(tracer, model, pending, weak);
 
@@ -73,7 +73,7 @@ pub fn process(tracer: &mut impl Tracer, model: &ObjectModel, pending: Root) {
     clear_dead(tracer, model, pending, phantom);
 }
 
-fn clear_dead(tracer: &mut impl Tracer, model: &ObjectModel, pending: Root, references: Vec<ObjRef>) {
+fn clear_dead(tracer: &mut impl Tracer, model: &ObjectModel, pending: &Root, references: Vec<ObjRef>) {
     for reference in references {
         if !update_if_alive(tracer, model.referent(reference)) {
             tracer.store(model.referent(reference), None);
@@ -89,7 +89,7 @@ fn update_if_alive(tracer: &mut impl Tracer, referent: Field) -> bool {
     true
 }
 
-fn make_pending(tracer: &mut impl Tracer, model: &ObjectModel, pending: Root, reference: ObjRef) {
+fn make_pending(tracer: &mut impl Tracer, model: &ObjectModel, pending: &Root, reference: ObjRef) {
     tracer.store(Field::of(reference, model.reference.discovered), pending.get());
-    pending.set(Some(reference));
+    pending.store(Some(reference));
 }

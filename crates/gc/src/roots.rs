@@ -2,13 +2,15 @@
 //!
 //! Cells come in aligned chunks. Storing into a cell flags its chunk, and a young collection skips unflagged chunks.
 
-use std::ptr::NonNull;
+use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use davit_layout::{ObjRef, RootCell};
 use parking_lot::Mutex;
+
+use crate::access::LiveRef;
 
 const CHUNK_CELLS: usize = 31;
 
@@ -19,58 +21,94 @@ struct Chunk {
     may_point_to_young: AtomicBool,
 }
 
-/// A cell of a [`RootSet`]. It must not be used once it is removed or its set is dropped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// A cell of a [`RootSet`]. It is borrowed from its set, or from the [`Global`] that owns it.
+#[derive(Debug)]
 #[repr(transparent)]
-pub struct Root(NonNull<RootCell>);
-
-// SAFETY: a root is a shared reference to atomics.
-unsafe impl Send for Root {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Root {}
+pub struct Root(RootCell);
 
 impl Root {
-    /// # Safety
-    /// `cell` is what [`Self::cell`] returned for a root that is still in its set.
-    #[inline]
-    pub unsafe fn from_cell(cell: *const RootCell) -> Self {
-        // SAFETY: a root's cell is never null.
-        Self(unsafe { NonNull::new_unchecked(cell.cast_mut()) })
-    }
-
     /// The cell's fixed address, for reading only: a store through it would be missed by young collections.
     #[inline]
-    pub fn cell(self) -> *const RootCell {
-        self.0.as_ptr()
+    pub fn cell(&self) -> *const RootCell {
+        &self.0
     }
 
     #[inline]
-    pub fn get(self) -> Option<ObjRef> {
-        // SAFETY: the cell lives as long as its set.
-        unsafe { self.0.as_ref() }.get()
+    pub fn get(&self) -> Option<ObjRef> {
+        self.0.get()
     }
 
     #[inline]
-    pub fn set(self, object: Option<ObjRef>) {
+    pub fn set(&self, object: Option<LiveRef<'_>>) {
+        self.store(object.map(LiveRef::raw));
+    }
+
+    #[inline]
+    pub(crate) fn store(&self, object: Option<ObjRef>) {
         self.flag_chunk();
-        // SAFETY: the cell lives as long as its set.
-        unsafe { self.0.as_ref() }.set(object);
+        self.0.set(object);
     }
 
-    /// Stores `new` if the cell holds `expected`, and otherwise returns what it holds.
-    pub fn compare_and_set(self, expected: Option<ObjRef>, new: Option<ObjRef>) -> Result<(), Option<ObjRef>> {
+    /// Stores `object` if the cell is empty, and says whether it was.
+    pub fn set_if_empty(&self, object: LiveRef<'_>) -> bool {
         self.flag_chunk();
-        let [expected, new] = [expected, new].map(|object| object.map_or(0, ObjRef::address));
-        // SAFETY: the cell lives as long as its set, and `RootCell` is a transparent `AtomicUsize`.
-        let word = unsafe { self.0.cast::<AtomicUsize>().as_ref() };
-        word.compare_exchange(expected, new, AcqRel, Acquire).map(drop).map_err(ObjRef::from_address)
+        self.0.set_if_empty(object.raw())
+    }
+
+    /// Empties the cell, and returns what it held.
+    pub fn take(&self) -> Option<ObjRef> {
+        self.0.take()
     }
 
     #[inline]
-    fn flag_chunk(self) {
+    fn flag_chunk(&self) {
         let chunk = (self.cell() as usize & !(align_of::<Chunk>() - 1)) as *const Chunk;
-        // SAFETY: a chunk's size is its alignment, so this is the chunk that holds the cell.
+        // SAFETY: every root lies in a chunk, and a chunk's size is its alignment.
         unsafe { &*chunk }.may_point_to_young.store(true, Relaxed);
+    }
+}
+
+/// A root that owns its cell, and gives it back when it is dropped. Any thread may drop one, even during a collection.
+pub struct Global {
+    address: usize,
+    set: Arc<RootSet>,
+}
+
+impl Global {
+    pub fn new(set: &Arc<RootSet>, object: Option<LiveRef<'_>>) -> Self {
+        Self { address: set.add(object).cell() as usize, set: set.clone() }
+    }
+
+    /// Gives up the ownership of the cell, which then lasts until [`Self::from_address`] or the end of its set.
+    pub fn into_address(mut self) -> usize {
+        std::mem::take(&mut self.address)
+    }
+
+    /// # Safety
+    /// `address` came from [`Self::into_address`] on a root of this set, and has not been taken back before.
+    pub unsafe fn from_address(set: &Arc<RootSet>, address: usize) -> Self {
+        Self { address, set: set.clone() }
+    }
+}
+
+impl Deref for Global {
+    type Target = Root;
+
+    #[inline]
+    fn deref(&self) -> &Root {
+        // SAFETY: the cell is this value's own, and its set is kept alive.
+        unsafe { &*(self.address as *const Root) }
+    }
+}
+
+impl Drop for Global {
+    fn drop(&mut self) {
+        if self.address != 0 {
+            // The lock keeps a collection from putting the object back.
+            let mut cells = self.set.cells.lock();
+            self.0.set(None);
+            cells.free.push(self.address);
+        }
     }
 }
 
@@ -82,7 +120,8 @@ struct Cells {
     chunks: Vec<std::pin::Pin<Box<Chunk>>>,
     /// Cells of the last chunk that were never handed out.
     unused: usize,
-    free: Vec<Root>,
+    /// The addresses of the cells that have been given back.
+    free: Vec<usize>,
 }
 
 /// A growing set of cells that never move.
@@ -95,29 +134,21 @@ pub struct RootSet {
 }
 
 impl RootSet {
-    pub fn add(&self, object: Option<ObjRef>) -> Root {
+    /// A cell that lasts as long as the set.
+    pub fn add(&self, object: Option<LiveRef<'_>>) -> &Root {
         let cells = &mut *self.cells.lock();
-        let root = cells.free.pop().unwrap_or_else(|| {
+        let address = cells.free.pop().unwrap_or_else(|| {
             if cells.unused == 0 {
                 cells.chunks.push(Box::pin(Chunk::default()));
                 cells.unused = CHUNK_CELLS;
             }
             cells.unused -= 1;
-            Root(NonNull::from(&cells.chunks[cells.chunks.len() - 1].cells[cells.unused]))
+            &raw const cells.chunks[cells.chunks.len() - 1].cells[cells.unused] as usize
         });
+        // SAFETY: the cell lies in a chunk, which stays where it is until the set is dropped.
+        let root = unsafe { &*(address as *const Root) };
         root.set(object);
         root
-    }
-
-    /// Any thread may do this, even during a collection.
-    ///
-    /// # Safety
-    /// `root` is in this set, and no copy of it is used afterwards.
-    pub unsafe fn remove(&self, root: Root) {
-        let mut cells = self.cells.lock();
-        // SAFETY: the cell is in this set.
-        unsafe { root.0.as_ref() }.set(None);
-        cells.free.push(root);
     }
 
     /// Whether a full collection found this unloadable set unreachable. Its cells are then all empty.
@@ -156,19 +187,19 @@ impl RootSet {
 /// All the root sets of one heap.
 #[derive(Default)]
 pub struct Roots {
-    strong: RootSet,
-    weak: RootSet,
+    strong: Arc<RootSet>,
+    weak: Arc<RootSet>,
     unloadable: Mutex<Vec<Arc<RootSet>>>,
 }
 
 impl Roots {
     /// Cells that keep their objects alive.
-    pub fn strong(&self) -> &RootSet {
+    pub fn strong(&self) -> &Arc<RootSet> {
         &self.strong
     }
 
     /// Cells that are emptied when their objects die, as phantom references are.
-    pub fn weak(&self) -> &RootSet {
+    pub fn weak(&self) -> &Arc<RootSet> {
         &self.weak
     }
 

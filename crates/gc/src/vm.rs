@@ -30,8 +30,12 @@ pub trait RootVisitor {
     }
 
     /// Visits a slot that holds a reference or null.
-    fn slot(&mut self, slot: &mut Slot) {
-        if let Some(object) = ObjRef::from_address(*slot as usize) {
+    ///
+    /// # Safety
+    /// The slot holds null or the address of an object.
+    unsafe fn slot(&mut self, slot: &mut Slot) {
+        // SAFETY: the caller vouches for the slot.
+        if let Some(object) = unsafe { ObjRef::from_address(*slot as usize) } {
             *slot = self.object(object).address() as Slot;
         }
     }

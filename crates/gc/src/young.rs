@@ -67,7 +67,7 @@ pub fn collect(heap: &Heap, spaces: &mut Spaces, model: ObjectModel, threshold: 
     vm.visit_roots(CollectionKind::Young, &mut scavenger);
     heap.roots().for_each_owning_set(|set| set.update_young(young_start, |root| Some(scavenger.object(root))));
     work::finish(&mut scavenger, &heap.workers, parallelism);
-    references::process(&mut scavenger, &model, heap.pending_references);
+    references::process(&mut scavenger, &model, &heap.pending_references);
     heap.roots().weak().update_young(young_start, |object| scavenger.survivor(object));
     scavenger.give_up_buffers();
 

@@ -153,7 +153,8 @@ fn references_are_processed_from_strongest_to_weakest() {
         let collect = |vm: &mut Mock| if young { vm.collect_young(node) } else { vm.collect(Cause::Explicit) };
         let shapes = [Shape::WeakReference, Shape::FinalReference, Shape::PhantomReference];
         let references @ [weak, finalizer, phantom] = refer_to_garbage(&mut vm, shapes);
-        let weak_root = vm.heap.roots().weak().add(load(vm.root(weak), REFERENCE.referent));
+        let weak_root =
+            davit_gc::Global::new(vm.heap.roots().weak(), load(vm.root(weak), REFERENCE.referent).map(mock::live));
         let referents = |vm: &Mock| references.map(|index| id_of(load(vm.root(index), REFERENCE.referent)));
 
         collect(&mut vm);
@@ -193,7 +194,7 @@ fn classes_live_while_an_instance_a_mirror_or_their_loader_does() {
         write(loader, CLASS.loader_root_set, std::sync::Arc::as_ptr(&set));
         write(value, ID, 5);
         vm.store(mirror, STATIC, Some(value));
-        let [mirror_root, _] = [mirror, loader].map(|object| set.add(Some(object)));
+        let [mirror_root, _] = [mirror, loader].map(|object| set.add(Some(mock::live(object))));
 
         vm.threads.roots.push(Some([instance, mirror, loader][keeper]));
         vm.collect_young(permanent);

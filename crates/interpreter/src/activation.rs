@@ -7,8 +7,8 @@ use davit_classfile::bytecode::{Instruction, decode};
 use davit_layout::Slot;
 use davit_loader::MethodRef;
 use davit_runtime::{
-    Frame, FrameKind, LoopOutcome, Obj, Result, ResumedFrame, Resumption, SLOTS_RESERVE, Thread, Thrown, implicit,
-    monitor, profile, vm,
+    Frame, FrameKind, LoopOutcome, Mutator, Obj, Result, ResumedFrame, Resumption, SLOTS_RESERVE, Thrown,
+    call_in_reserve, implicit, monitor, profile, seams, slow_paths,
 };
 
 use crate::handlers::frame_end;
@@ -20,15 +20,15 @@ use crate::{call, dispatch, op, slow, unwind};
 /// # Safety
 /// `words` must be current values of the method's argument types, and its class must be linked.
 #[inline]
-pub unsafe fn invoke(thread: &mut Thread, method: MethodRef, words: &[Slot]) -> Result<Slot> {
-    if thread.is_native_stack_full() || thread.free_slots.get() > thread.slots_limit.get() {
+pub unsafe fn invoke(thread: &mut Mutator, method: MethodRef, words: &[Slot]) -> Result<Slot> {
+    if thread.is_native_stack_full() || thread.free_slots() > thread.slots_limit() {
         // SAFETY: by the caller's promise, and nothing collects before the call.
-        return thread.call_in_reserve(method, |thread| unsafe { invoke(thread, method, words) });
+        return call_in_reserve(thread, method, |thread| unsafe { invoke(thread, method, words) });
     }
     activate(thread, |thread| {
         // SAFETY: the stack's reserve has room for any method's arguments, whose types the caller vouches for.
         unsafe {
-            call::spread(method, words, thread.free_slots.get());
+            call::spread(method, words, thread.free_slots());
             call::call(thread, method, 0)
         }
     })
@@ -38,29 +38,34 @@ pub unsafe fn invoke(thread: &mut Thread, method: MethodRef, words: &[Slot]) -> 
 ///
 /// # Safety
 /// `frames`, outermost first, must be states that their methods can be in, with no safepoint since they were read.
-pub unsafe fn resume(thread: &mut Thread, frames: Vec<ResumedFrame>, resumption: Resumption) -> Result<Slot> {
+pub unsafe fn resume(thread: &mut Mutator, frames: Vec<ResumedFrame>, resumption: Resumption) -> Result<Slot> {
     // SAFETY: by the caller's promise, and the top frame is the entry frame.
     activate(thread, |thread| unsafe { push_frames(thread, frames, resumption, 0) })
 }
 
 /// Pushes an entry frame, lets `start` call from it, and interprets until control is back there.
 #[inline]
-fn activate(thread: &mut Thread, start: impl FnOnce(&mut Thread) -> Result<()>) -> Result<Slot> {
-    let base = thread.free_slots.get();
-    let mut entry = Frame { pc: &op::EXIT, ..Frame::record(thread, FrameKind::Entry, None, base) };
-    let previous = entry.previous;
-    thread.top_frame.set(&raw mut entry);
-    let mut status = start(thread);
-    if thread.top_frame.get() != &raw mut entry {
-        status = interpret(thread, status);
-    }
-    thread.top_frame.set(previous);
-    thread.free_slots.set(base);
+fn activate(thread: &mut Mutator, start: impl FnOnce(&mut Mutator) -> Result<()>) -> Result<Slot> {
+    let base = thread.free_slots();
+    // SAFETY: the entry frame stands at the one instruction that it has, and is taken off the list before it goes.
+    let status = unsafe {
+        let mut entry = Frame::record(thread, FrameKind::Entry, None, base);
+        entry.pc = &op::EXIT;
+        let previous = entry.previous;
+        thread.set_top_frame(&raw mut entry);
+        let mut status = start(thread);
+        if thread.top_frame() != &raw mut entry {
+            status = interpret(thread, status);
+        }
+        thread.set_top_frame(previous);
+        thread.set_free_slots(base);
+        status
+    };
     // SAFETY: a result is returned to where the arguments began.
     status.map(|()| unsafe { base.read() })
 }
 
-fn interpret(thread: &mut Thread, mut status: Result<()>) -> Result<()> {
+fn interpret(thread: &mut Mutator, mut status: Result<()>) -> Result<()> {
     loop {
         if status.is_err() {
             // SAFETY: between traps the top frame is interpreted, or is the entry frame.
@@ -86,18 +91,18 @@ fn interpret(thread: &mut Thread, mut status: Result<()>) -> Result<()> {
 }
 
 /// Polls at a loop header, and offers a hot loop to the compiler.
-unsafe fn back_edge(thread: &mut Thread) -> Result<()> {
+unsafe fn back_edge(thread: &mut Mutator) -> Result<()> {
     if thread.must_poll() {
-        thread.poll()?;
+        slow_paths::poll(thread)?;
     }
-    let frame = thread.top_frame.get();
+    let frame = thread.top_frame();
     // SAFETY: the top frame is interpreted. Whatever takes its place returns to the same instruction of its caller.
     unsafe {
         let method = (*frame).method();
         if method.header.back_edges.load(Relaxed) < method.header.back_edge_limit.load(Relaxed) {
             return Ok(());
         }
-        match thread.scope(|thread| vm().tiering.loop_is_hot(thread, &mut *frame)) {
+        match thread.scope(|thread| seams().tiering.loop_is_hot(thread, &mut *frame)) {
             LoopOutcome::Continue => Ok(()),
             LoopOutcome::Finished(result) => {
                 let length = call::pop_frame(thread);
@@ -113,32 +118,37 @@ unsafe fn back_edge(thread: &mut Thread) -> Result<()> {
 
 /// Builds `frames` as the callees of the top frame, whose call instruction has this `length`.
 unsafe fn push_frames(
-    thread: &mut Thread,
+    thread: &mut Mutator,
     frames: Vec<ResumedFrame>,
     resumption: Resumption,
     mut length: usize,
 ) -> Result<()> {
     // These frames have begun, so they may use the reserve that a new call may not.
-    let end = frames.iter().fold(thread.free_slots.get(), |start, frame| frame_end(frame.method, start));
-    if end > thread.slots_limit.get().wrapping_add(SLOTS_RESERVE) {
+    let end = frames.iter().fold(thread.free_slots(), |start, frame| frame_end(frame.method, start));
+    if end > thread.slots_limit().wrapping_add(SLOTS_RESERVE) {
         // SAFETY: the locks are current references.
         let locks = frames.iter().flat_map(|frame| &frame.locks).filter_map(|&lock| unsafe { Obj::from_slot(lock) });
-        locks.for_each(|object| _ = monitor::try_exit(thread, object));
+        for object in locks {
+            monitor::try_exit(thread, object);
+        }
         return Err(implicit::stack_overflow(thread));
     }
     let mut result_slots = 0;
     for frame in frames {
-        let code = profile::prepare(frame.method);
+        let code = profile::prepare(&frame.method);
         // SAFETY: the frames fit, and each holds a state of its method.
         unsafe {
             let mut registers = Registers::load(thread);
             registers.enter(frame.method, code.add(frame.bci as usize), length);
             let count = frame.locals.len().min(frame.method.max_locals.into());
             (*registers.frame).locals.copy_from(frame.locals.as_ptr(), count);
-            frame.stack.iter().for_each(|&operand| registers.push(operand));
+            for &operand in &frame.stack {
+                registers.push(operand);
+            }
             registers.save();
-            let locks = frame.locks.iter().filter_map(|&lock| Obj::from_slot(lock));
-            locks.for_each(|object| thread.push_lock(registers.frame, object));
+            for object in frame.locks.iter().filter_map(|&lock| Obj::from_slot(lock)) {
+                thread.push_lock(registers.frame, object);
+            }
         }
         (length, result_slots) = call_at(frame.method, frame.bci).unwrap_or_default();
     }
@@ -154,6 +164,6 @@ unsafe fn push_frames(
 /// The length of the call instruction at `bci`, if it is one, and the slots that its result takes.
 fn call_at(method: MethodRef, bci: u32) -> Option<(usize, usize)> {
     let (Instruction::Invoke(_, index), next) = decode(method.bytecode(), bci).ok()? else { return None };
-    let result = MethodDescriptor(method.holder.pool.descriptor(index)?).result();
+    let result = MethodDescriptor(method.holder.pool().descriptor(index)?).result();
     Some(((next - bci) as usize, result.map_or(0, |result| result.kind().slots())))
 }

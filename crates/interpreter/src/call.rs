@@ -5,11 +5,13 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
+use davit_intrinsics as intrinsics;
+use davit_intrinsics::Leaf;
 use davit_layout::{BasicType, Slot};
-use davit_loader::{Annotations, MethodRef};
-use davit_runtime::leaves::{self, Leaf};
+use davit_loader::{Annotations, Method, MethodRef};
 use davit_runtime::{
-    Obj, Result, Thread, Thrown, allocation, implicit, method_handles, mirror, monitor, narrow, native, profile, vm,
+    Mutator, Obj, Result, Thrown, call_in_reserve, construction, implicit, mirror, monitor, narrow, native, profile,
+    seams, slow_paths,
 };
 
 use crate::handlers::frame_end;
@@ -21,7 +23,7 @@ pub fn result_slots(method: MethodRef) -> usize {
 }
 
 /// The slot at which each argument begins.
-fn argument_positions(method: MethodRef) -> impl Iterator<Item = usize> {
+fn argument_positions(method: &Method) -> impl Iterator<Item = usize> {
     let sizes = method.argument_types().map(BasicType::slots);
     sizes.scan(0, |position, size| Some(std::mem::replace(position, *position + size)))
 }
@@ -34,7 +36,7 @@ pub unsafe fn spread(method: MethodRef, words: &[Slot], slots: *mut Slot) {
         if usize::from(method.argument_slots) == words.len() {
             slots.copy_from_nonoverlapping(words.as_ptr(), words.len());
         } else {
-            argument_positions(method).zip(words).for_each(|(position, &word)| slots.add(position).write(word));
+            argument_positions(&method).zip(words).for_each(|(position, &word)| slots.add(position).write(word));
         }
     }
 }
@@ -45,7 +47,9 @@ unsafe fn squeeze<'a>(method: MethodRef, slots: *mut Slot) -> &'a mut [Slot] {
     // SAFETY: the method's arguments are at `slots`, and each moves down or stays.
     unsafe {
         if method.argument_slots != method.argument_words {
-            argument_positions(method).enumerate().for_each(|(word, position)| *slots.add(word) = *slots.add(position));
+            argument_positions(&method)
+                .enumerate()
+                .for_each(|(word, position)| *slots.add(word) = *slots.add(position));
         }
         std::slice::from_raw_parts_mut(slots, method.argument_words.into())
     }
@@ -53,24 +57,24 @@ unsafe fn squeeze<'a>(method: MethodRef, slots: *mut Slot) -> &'a mut [Slot] {
 
 /// Runs a compiled or native callee to its end, or gives an interpreted one its frame.
 #[inline]
-pub unsafe fn call(thread: &mut Thread, mut callee: MethodRef, length: usize) -> Result<()> {
-    let arguments = thread.free_slots.get();
+pub unsafe fn call(thread: &mut Mutator, mut callee: MethodRef, length: usize) -> Result<()> {
+    let arguments = thread.free_slots();
     // SAFETY: the arguments are there, and nothing collects until a callee has taken them over.
     unsafe {
         loop {
             let result = if callee.header.is_compiled.load(Acquire) {
-                vm().tiering.call_compiled(thread, callee, squeeze(callee, arguments))?
+                seams().tiering.call_compiled(thread, callee, squeeze(callee, arguments))?
             } else if let Some(leaf) = total_leaf(callee) {
                 (leaf.from_slots)(arguments)
             } else if is_object_constructor(callee) {
                 thread.scope(|thread| {
                     let object = thread.handle(Obj::from_slot(*arguments).unwrap_unchecked());
-                    allocation::register_finalizer(thread, object).map(|()| 0)
+                    construction::register_finalizer(thread, object).map(|()| 0)
                 })?
-            } else if !callee.bytecode().is_empty() && frame_end(callee, arguments) > thread.slots_limit.get() {
+            } else if !callee.bytecode().is_empty() && frame_end(callee, arguments) > thread.slots_limit() {
                 let words = squeeze(callee, arguments);
-                thread.free_slots.set(words.as_mut_ptr_range().end);
-                thread.call_in_reserve(callee, |thread| crate::invoke(thread, callee, words))?
+                thread.set_free_slots(words.as_mut_ptr_range().end);
+                call_in_reserve(thread, callee, |thread| crate::invoke(thread, callee, words))?
             } else if !callee.bytecode().is_empty() {
                 if begin_interpreted(thread, callee, length)? {
                     return Ok(());
@@ -78,11 +82,11 @@ pub unsafe fn call(thread: &mut Thread, mut callee: MethodRef, length: usize) ->
                 continue;
             } else if let Some(intrinsic) = callee.intrinsic {
                 let slots = std::slice::from_raw_parts(arguments, callee.argument_slots.into());
-                callee = method_handles::select_target(thread, intrinsic, slots[0], slots[slots.len() - 1])?;
+                callee = slow_paths::select_handle_target(thread, intrinsic, slots[0], slots[slots.len() - 1])?;
                 continue;
             } else if callee.access.is_native() {
                 let words = squeeze(callee, arguments);
-                thread.free_slots.set(words.as_mut_ptr_range().end);
+                thread.set_free_slots(words.as_mut_ptr_range().end);
                 native::call(thread, callee, words)?
             } else {
                 let receiver = Obj::from_slot(*arguments).map(Obj::klass);
@@ -104,17 +108,20 @@ pub fn is_object_constructor(method: MethodRef) -> bool {
 #[inline]
 fn total_leaf(method: MethodRef) -> Option<&'static Leaf> {
     let may_have_one = method.annotations.contains(Annotations::INTRINSIC_CANDIDATE)
-        && profile::instruction_cells(method).is_null()
+        && profile::instruction_cells(&method).is_null()
         && !method.access.is_native();
-    may_have_one.then(|| leaves::find(method))?.map(leaves::get).filter(|leaf| !leaf.may_decline)
+    if !may_have_one {
+        return None;
+    }
+    intrinsics::find(method).map(intrinsics::get).filter(|leaf| !leaf.may_decline)
 }
 
 /// Pushes the callee's frame. Returns false, with the frame gone again, if the callee has been compiled meanwhile.
-unsafe fn begin_interpreted(thread: &mut Thread, callee: MethodRef, length: usize) -> Result<bool> {
+unsafe fn begin_interpreted(thread: &mut Mutator, callee: MethodRef, length: usize) -> Result<bool> {
     // SAFETY: the caller has checked that the frame fits. It roots the arguments from here on.
     unsafe {
         let mut registers = Registers::load(thread);
-        registers.enter(callee, profile::prepare(callee), length);
+        registers.enter(callee, profile::prepare(&callee), length);
         registers.save();
         let has_begun = thread.scope(|thread| prologue(thread, callee));
         if has_begun != Ok(true) {
@@ -124,34 +131,33 @@ unsafe fn begin_interpreted(thread: &mut Thread, callee: MethodRef, length: usiz
     }
 }
 
-unsafe fn prologue(thread: &mut Thread, method: MethodRef) -> Result<bool> {
+unsafe fn prologue(thread: &mut Mutator, method: MethodRef) -> Result<bool> {
     let count = method.header.invocations.load(Relaxed).wrapping_add(1);
     method.header.invocations.store(count, Relaxed);
     if count >= method.header.invocation_limit.load(Relaxed) {
-        vm().tiering.method_is_hot(thread, method)?;
+        seams().tiering.method_is_hot(thread, method)?;
         if method.header.is_compiled.load(Acquire) {
             return Ok(false);
         }
     }
     if thread.must_poll() {
-        thread.poll()?;
+        slow_paths::poll(thread)?;
     }
     if method.access.is_synchronized() {
-        let frame = thread.top_frame.get();
+        let frame = thread.top_frame();
         let object = match method.access.is_static() {
             true => mirror::of(thread, method.holder)?,
             // SAFETY: the new frame's first local is the receiver, which is not null.
             false => thread.handle(unsafe { Obj::from_slot(*(*frame).locals).unwrap_unchecked() }),
         };
-        monitor::enter(thread, object);
-        thread.push_lock(frame, thread.get(object));
+        monitor::enter_for_frame(thread, object);
     }
     Ok(true)
 }
 
 /// Ends the top frame's call with a result of this many slots.
 #[inline]
-pub unsafe fn deliver(thread: &Thread, result: Slot, slots: usize, length: usize) {
+pub unsafe fn deliver(thread: &Mutator, result: Slot, slots: usize, length: usize) {
     // SAFETY: by the module's rule.
     let mut registers = unsafe { Registers::load(thread) };
     registers.push_slots(result, slots);
@@ -160,32 +166,32 @@ pub unsafe fn deliver(thread: &Thread, result: Slot, slots: usize, length: usize
 }
 
 /// Removes the top frame, which holds no locks, and returns the length of the instruction that called it.
-pub unsafe fn pop_frame(thread: &Thread) -> usize {
+pub unsafe fn pop_frame(thread: &Mutator) -> usize {
     // SAFETY: the top frame lies on the interpreter's stack, so it has a caller.
     unsafe {
-        let frame = &*thread.top_frame.get();
-        thread.top_frame.set(frame.previous);
-        thread.free_slots.set(frame.locals);
+        let frame = &*thread.top_frame();
+        thread.set_top_frame(frame.previous);
+        thread.set_free_slots(frame.locals);
         frame.return_pc.offset_from_unsigned((*frame.previous).pc)
     }
 }
 
 /// Releases the top frame's locks. Throws if they are not just the one that a synchronized method takes.
-pub fn release_locks(thread: &mut Thread, method: MethodRef) -> Result<(), Thrown> {
+pub fn release_locks(thread: &mut Mutator, method: MethodRef) -> Result<(), Thrown> {
     let (mut count, mut were_held) = (0, true);
-    while let Some(object) = thread.pop_lock(thread.top_frame.get()) {
+    while let Some(object) = thread.pop_lock(thread.top_frame()) {
         were_held &= monitor::try_exit(thread, object);
         count += 1;
     }
     if were_held && count == usize::from(method.access.is_synchronized()) {
         Ok(())
     } else {
-        Err(monitor::unbalanced(thread))
+        Err(implicit::unbalanced_locking(thread))
     }
 }
 
 /// Returns from the top frame, which stands at a return instruction.
-pub unsafe fn return_slowly(thread: &mut Thread, method: MethodRef) -> Result<()> {
+pub unsafe fn return_slowly(thread: &mut Mutator, method: MethodRef) -> Result<()> {
     let released = release_locks(thread, method);
     let slots = result_slots(method);
     // SAFETY: the result is on the stack, and the stack has a spare slot to read if there is none.

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Acquire;
 
 use davit_layout::Slot;
-use davit_runtime::{Frame, Thread};
+use davit_runtime::{Frame, Mutator};
 
 use crate::fusion::{OPCODES, RUNS, Run};
 use crate::op::Op;
@@ -16,14 +16,14 @@ use crate::registers::{Registers, Step, Trap};
 use crate::steps::step_of;
 
 /// Returns `Ok` only in a build that has no tail calls. Either way it has saved the registers.
-type Handler = unsafe fn(&Thread, *mut Frame, *const AtomicU32, *mut Slot) -> Step;
+type Handler = unsafe fn(&Mutator, *mut Frame, *const AtomicU32, *mut Slot) -> Step;
 
 /// Runs the thread's top frame, with its callees and callers, up to the next trap.
 ///
 /// # Safety
 /// As for [`Registers::load`].
 #[inline(always)]
-pub unsafe fn run(thread: &Thread) -> Trap {
+pub unsafe fn run(thread: &Mutator) -> Trap {
     loop {
         // SAFETY: by the caller's promise, and each handler leaves the registers at another instruction.
         if let Err(trap) = unsafe { next(Registers::load(thread)) } {
@@ -45,7 +45,7 @@ const ROW_LENGTH: usize = 32;
 
 /// The handler of the opcode that has this place in [`HANDLERS`].
 unsafe fn handler<const ROW: usize, const COLUMN: usize>(
-    thread: &Thread,
+    thread: &Mutator,
     frame: *mut Frame,
     pc: *const AtomicU32,
     sp: *mut Slot,

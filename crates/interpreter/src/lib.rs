@@ -3,6 +3,9 @@
 //! [Dispatch](dispatch) runs instructions, calls and returns without leaving machine registers. For anything
 //! that needs the runtime it saves its state and returns a trap, which [`activation`] serves before it dispatches
 //! again. Calls between interpreted methods use no native stack.
+//!
+//! It runs only verified code, which is what makes its accesses to frames and objects sound. It uses `runtime` and
+//! `intrinsics`, and reaches compiled code through [`davit_runtime::Tiering`].
 
 mod activation;
 mod call;
@@ -23,9 +26,9 @@ use davit_classfile::FieldType;
 use davit_classfile::bytecode::Kind;
 use davit_layout::Slot;
 use davit_loader::MethodRef;
-use davit_runtime::{Frame, Interpreter, Result, Thread};
+use davit_runtime::{Frame, InterpretedFrames, Interpreter, Mutator, Observer, Result, World};
 use parking_lot::Mutex;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 pub use activation::{invoke, resume};
 pub use reference_map::stack_effect;
@@ -33,29 +36,33 @@ pub use reference_map::stack_effect;
 use crate::reference_map::ReferenceMap;
 
 /// The interpreter, as the runtime sees it.
-pub struct BytecodeInterpreter;
+#[derive(Default)]
+pub struct BytecodeInterpreter {
+    /// The reference maps that collections have needed so far, by method and offset.
+    reference_maps: Mutex<FxHashMap<(MethodRef, u32), Arc<ReferenceMap>>>,
+}
 
-/// The reference maps that collections have needed so far, by method and offset.
-static REFERENCE_MAPS: Mutex<FxHashMap<(MethodRef, u32), Arc<ReferenceMap>>> =
-    Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
-
-fn reference_map_at(method: MethodRef, bci: u32) -> Arc<ReferenceMap> {
-    let compute = || {
-        let receiver = (!method.access.is_static()).then_some(Kind::Reference);
-        let arguments = receiver.into_iter().chain(method.signature().parameters().map(FieldType::kind));
-        Arc::new(reference_map::compute(&method.code(), &method.holder.pool, arguments, bci))
-    };
-    REFERENCE_MAPS.lock().entry((method, bci)).or_insert_with(compute).clone()
+impl BytecodeInterpreter {
+    fn reference_map_at(&self, method: MethodRef, bci: u32) -> Arc<ReferenceMap> {
+        let compute = || {
+            let receiver = (!method.access.is_static()).then_some(Kind::Reference);
+            let arguments = receiver.into_iter().chain(method.signature().parameters().map(FieldType::kind));
+            Arc::new(reference_map::compute(&method.code(), method.holder.pool(), arguments, bci))
+        };
+        self.reference_maps.lock().entry((method, bci)).or_insert_with(compute).clone()
+    }
 }
 
 impl Interpreter for BytecodeInterpreter {
-    unsafe fn invoke(&self, thread: &mut Thread, method: MethodRef, words: &[Slot]) -> Result<Slot> {
+    unsafe fn invoke(&self, thread: &mut Mutator, method: MethodRef, words: &[Slot]) -> Result<Slot> {
         // SAFETY: by the caller's promise.
         unsafe { invoke(thread, method, words) }
     }
+}
 
-    fn visit_frame_roots(&self, frame: &Frame, visit: &mut dyn FnMut(&mut Slot)) {
-        let map = reference_map_at(frame.method(), frame.bci());
+impl InterpretedFrames for BytecodeInterpreter {
+    unsafe fn visit_roots(&self, frame: &Frame, visit: &mut dyn FnMut(&mut Slot)) {
+        let map = self.reference_map_at(frame.method(), frame.bci());
         let locals = (0..frame.locals().len()).map(|index| frame.locals.wrapping_add(index));
         let operands = (0..frame.operands().len()).map(|index| frame.operand_base().wrapping_add(index));
         for (slot, _) in locals.chain(operands).zip(map.iter()).filter(|&(_, &is_reference)| is_reference) {
@@ -63,8 +70,10 @@ impl Interpreter for BytecodeInterpreter {
             visit(unsafe { &mut *slot });
         }
     }
+}
 
-    fn classes_unloaded(&self) {
-        REFERENCE_MAPS.lock().clear();
+impl Observer for BytecodeInterpreter {
+    fn forget_dead_classes(&self, _: &World) {
+        self.reference_maps.lock().clear();
     }
 }

@@ -2,9 +2,9 @@
 
 use std::sync::atomic::AtomicU32;
 
-use davit_layout::{ObjRef, Slot};
+use davit_layout::Slot;
 use davit_loader::MethodRef;
-use davit_runtime::{Frame, Obj, Thread};
+use davit_runtime::{Frame, Mutator, Obj, Result};
 
 /// Why dispatch cannot go on by itself. The instruction has not yet changed the frame, unless noted.
 pub enum Trap {
@@ -33,7 +33,7 @@ pub type Step = Result<(), Trap>;
 /// translated instructions. So the operands that an instruction takes are on the stack and have the types that it
 /// expects, there is room for those that it pushes, its locals exist, and its cells are as its op describes.
 pub struct Registers<'t> {
-    pub thread: &'t Thread,
+    pub thread: &'t Mutator<'t>,
     pub frame: *mut Frame,
     pub pc: *const AtomicU32,
     pub sp: *mut Slot,
@@ -77,8 +77,8 @@ impl<'t> Registers<'t> {
     /// The thread's top frame must be an interpreted or entry frame, stopped at an instruction with the operands that
     /// verification found there. The caller may then run only the handler for that instruction.
     #[inline(always)]
-    pub unsafe fn load(thread: &'t Thread) -> Self {
-        let frame = thread.top_frame.get();
+    pub unsafe fn load(thread: &'t Mutator<'t>) -> Self {
+        let frame = thread.top_frame();
         // SAFETY: by the caller's promise.
         unsafe { Self { thread, frame, pc: (*frame).pc, sp: (*frame).sp } }
     }
@@ -87,9 +87,11 @@ impl<'t> Registers<'t> {
     #[inline(always)]
     pub fn save(&self) {
         // SAFETY: `frame` is this thread's running frame.
-        unsafe { ((*self.frame).pc, (*self.frame).sp) = (self.pc, self.sp) };
-        self.thread.top_frame.set(self.frame);
-        self.thread.free_slots.set(self.sp);
+        unsafe {
+            ((*self.frame).pc, (*self.frame).sp) = (self.pc, self.sp);
+            self.thread.set_top_frame(self.frame);
+            self.thread.set_free_slots(self.sp);
+        }
     }
 
     #[inline(always)]
@@ -181,7 +183,7 @@ impl<'t> Registers<'t> {
     #[inline(always)]
     pub fn nullable(&self, depth: usize) -> Option<Obj<'t>> {
         // SAFETY: the instruction expects a reference there, and the thread is borrowed.
-        ObjRef::from_address(self.peek::<Slot>(depth) as usize).map(|object| unsafe { Obj::from_raw(object) })
+        unsafe { Obj::from_slot(self.peek(depth)) }
     }
 
     #[inline(always)]

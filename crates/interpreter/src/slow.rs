@@ -3,8 +3,8 @@
 use davit_classfile::bytecode::{Instruction, Kind, decode};
 use davit_layout::Slot;
 use davit_layout::profile::TypeProfile;
-use davit_loader::{Call, KlassRef, MethodRef};
-use davit_runtime::{Handle, Result, Thread, allocation, implicit, initialize, monitor, profile, resolve, throwables};
+use davit_loader::{KlassRef, MethodRef};
+use davit_runtime::{Handle, Mutator, Result, allocation, implicit, initialize, monitor, profile, resolve, slow_paths};
 
 use crate::call;
 use crate::op::{Op, op_in};
@@ -12,8 +12,8 @@ use crate::registers::{Registers, Step};
 use crate::translate::translate;
 
 /// The top frame, stopped at an instruction that has trapped. Its view is taken anew after anything that may collect.
-struct Stopped<'t> {
-    thread: &'t mut Thread,
+struct Trapped<'t, 's> {
+    thread: &'t mut Mutator<'s>,
     method: MethodRef,
     bci: u32,
 }
@@ -22,13 +22,13 @@ struct Stopped<'t> {
 ///
 /// # Safety
 /// As for [`Registers::load`].
-pub unsafe fn execute(thread: &mut Thread) -> Result<()> {
+pub unsafe fn execute(thread: &mut Mutator) -> Result<()> {
     // SAFETY: by the caller's promise.
     let (method, bci, op) = unsafe {
-        let frame = &*thread.top_frame.get();
+        let frame = &*thread.top_frame();
         (frame.method(), frame.bci(), op_in(&*frame.pc))
     };
-    let mut frame = Stopped { thread, method, bci };
+    let mut frame = Trapped { thread, method, bci };
     match op {
         Op::Untranslated => frame.translate(),
         Op::Rare => frame.rare(),
@@ -43,13 +43,14 @@ pub unsafe fn execute(thread: &mut Thread) -> Result<()> {
         Op::New | Op::NewEarly => frame.new_instance(op),
         Op::NewArray2 => frame.new_array(2),
         Op::NewArray3 => frame.new_array(3),
-        Op::StoreReference | Op::CheckCast => frame.type_test_failed(op),
+        Op::CheckCast => frame.check_cast(),
+        Op::StoreReference => frame.check_array_store(),
         // Another thread has translated the instruction since it trapped.
         _ => Ok(()),
     }
 }
 
-impl Stopped<'_> {
+impl<'s> Trapped<'_, 's> {
     fn registers(&self) -> Registers<'_> {
         // SAFETY: this type exists only for such a frame, and each use runs that frame's instruction.
         unsafe { Registers::load(self.thread) }
@@ -72,12 +73,12 @@ impl Stopped<'_> {
     }
 
     /// The object that lies `depth` slots down, or `NullPointerException`.
-    fn operand(&mut self, depth: usize) -> Result<Handle> {
+    fn operand(&mut self, depth: usize) -> Result<Handle<'s>> {
         let object = self.registers().nullable(depth).map(|object| self.thread.handle(object));
         object.ok_or_else(|| implicit::null_pointer(self.thread))
     }
 
-    fn instruction(&self) -> (Instruction<'static>, usize) {
+    fn instruction(&self) -> (Instruction<'_>, usize) {
         let (instruction, next) = decode(self.method.bytecode(), self.bci).expect("the code is verified");
         (instruction, (next - self.bci) as usize)
     }
@@ -86,8 +87,9 @@ impl Stopped<'_> {
         match self.instruction().0 {
             // Null passes these without resolving their class (JVMS 6.5).
             Instruction::CheckCast(_) | Instruction::InstanceOf(_) if self.registers().nullable(1).is_none() => {
-                let cells = profile::of(self.method)[self.bci as usize..].first_chunk();
-                cells.into_iter().for_each(|cells| TypeProfile::from_cells(cells).record_null());
+                if let Some(cells) = profile::of(&self.method)[self.bci as usize..].first_chunk() {
+                    TypeProfile::from_cells(cells).record_null();
+                }
                 self.finish(|registers| registers.advance(3))
             }
             _ => translate(self.thread, self.method, self.bci),
@@ -99,7 +101,7 @@ impl Stopped<'_> {
         if let Instruction::NewMultiArray { class, dimensions } = instruction {
             let class = resolve::class(self.thread, self.method.holder, class)?;
             let lengths: Vec<i32> = (1..=dimensions.into()).rev().map(|depth| self.registers().peek(depth)).collect();
-            let array = allocation::new_multi_array(self.thread, class, &lengths)?;
+            let array = slow_paths::new_multi_array(self.thread, class, &lengths)?;
             return self.finish_with(array, lengths.len(), length);
         }
         self.finish(|registers| match instruction {
@@ -123,15 +125,14 @@ impl Stopped<'_> {
 
     fn monitor_enter(&mut self) -> Result<()> {
         let object = self.operand(1)?;
-        monitor::enter(self.thread, object);
-        self.thread.push_lock(self.thread.top_frame.get(), self.thread.get(object));
+        monitor::enter_for_frame(self.thread, object);
         self.finish(|registers| registers.discard(1))
     }
 
     fn monitor_exit(&mut self) -> Result<()> {
         let object = self.operand(1)?;
-        if !self.thread.exit_lock(self.thread.top_frame.get(), self.thread.get(object)) {
-            return Err(monitor::unbalanced(self.thread));
+        if !monitor::exit_for_frame(self.thread, self.thread.top_frame(), self.thread.get(object)) {
+            return Err(implicit::unbalanced_locking(self.thread));
         }
         self.finish(|registers| registers.discard(1))
     }
@@ -146,18 +147,8 @@ impl Stopped<'_> {
         let (Instruction::Invoke(kind, index), length) = self.instruction() else { unreachable!("the op is a call") };
         let call = resolve::call(self.thread, self.method.holder, index, kind)?;
         let slots = call.method().argument_slots.into();
-        let receiver = self.operand(slots).map(|receiver| self.thread.get(receiver).klass())?;
-        let callee = match call {
-            Call::Interface(call) => self.thread.loading(|_| call.select(receiver))?,
-            _ if receiver.is_subtype_of(self.method.holder) => call.method(),
-            _ => {
-                let interface = self.method.holder;
-                let message = format_args!(
-                    "Receiver class {receiver} must be the current class or a subtype of interface {interface}"
-                );
-                return Err(self.thread.throw(throwables::ILLEGAL_ACCESS_ERROR, message));
-            }
-        };
+        let receiver = self.operand(slots)?;
+        let callee = slow_paths::select_callee(self.thread, self.method.holder, kind, call, Some(receiver))?;
         self.finish(|registers| {
             registers.drop_slots(slots);
             Ok(())
@@ -177,25 +168,24 @@ impl Stopped<'_> {
 
     fn new_array(&mut self, length: usize) -> Result<()> {
         let (class, elements) = (self.registers().named_class(1), self.registers().peek(1));
-        let array = allocation::new_array(self.thread, class, elements)?;
+        let array = slow_paths::new_array(self.thread, class, elements)?;
         self.finish_with(array, 1, length)
     }
 
-    /// Throws for a `checkcast` or `aastore`, unless it only trapped because another thread was translating it.
-    fn type_test_failed(&mut self, op: Op) -> Result<()> {
+    /// Throws, unless the instruction only trapped because another thread was translating it.
+    fn check_cast(&mut self) -> Result<()> {
+        let (Instruction::CheckCast(index), _) = self.instruction() else { unreachable!("the op is a cast") };
+        let object = self.registers().nullable(1).map(|object| self.thread.handle(object));
+        slow_paths::check_cast(self.thread, self.method.holder, index, object)
+    }
+
+    /// Throws, unless the instruction only trapped because another thread was translating it.
+    fn check_array_store(&mut self) -> Result<()> {
         let registers = self.registers();
-        let wanted = match op {
-            Op::CheckCast => Some(registers.named_class(1)),
-            _ => registers
-                .nullable(3)
-                .filter(|array| (registers.peek::<i32>(2) as usize) < array.length())
-                .and_then(|array| array.klass().component),
-        };
+        let array = registers.nullable(3).filter(|array| (registers.peek::<i32>(2) as usize) < array.length());
+        let wanted = array.and_then(|array| array.klass().component);
         match registers.nullable(1).map(|object| object.klass()).zip(wanted) {
-            Some((actual, wanted)) if !actual.is_subtype_of(wanted) => Err(match op {
-                Op::CheckCast => implicit::class_cast(self.thread, actual, wanted),
-                _ => implicit::array_store(self.thread, actual),
-            }),
+            Some((actual, wanted)) if !actual.is_subtype_of(wanted) => Err(implicit::array_store(self.thread, actual)),
             _ => Ok(()),
         }
     }

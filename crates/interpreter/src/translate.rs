@@ -8,36 +8,36 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use davit_classfile::bytecode::{
     Arithmetic, Condition, Element, Instruction, InvokeKind, Kind, Switch, decode, instructions, opcode,
 };
-use davit_gc::Root;
+use davit_intrinsics as intrinsics;
 use davit_layout::{BasicType, RootCell};
 use davit_loader::{Adapter, Call, FieldAccess, KlassRef, MethodRef};
 use davit_runtime::resolve::{self, Loaded};
-use davit_runtime::{Result, Thread, allocation, array_of, leaves, profile, throwables, vm};
+use davit_runtime::{Mutator, Result, array_of, construction, profile, slow_paths, throwables, vm};
 
 use crate::call::is_object_constructor;
 use crate::fusion;
 use crate::op::{Op, local_index, op_in, split_address};
 
 /// One instruction that is being translated.
-struct Site {
+struct Translation<'m> {
     method: MethodRef,
     bci: u32,
     /// The instruction's own cells.
-    cells: &'static [AtomicU32],
+    cells: &'m [AtomicU32],
 }
 
 /// Translates the instruction at `bci`, and those after it that need no resolution.
-pub fn translate(thread: &mut Thread, method: MethodRef, mut bci: u32) -> Result<()> {
+pub fn translate(thread: &mut Mutator, method: MethodRef, mut bci: u32) -> Result<()> {
     let bytecode = method.bytecode();
     // SAFETY: a method has a cell for each byte of its code, and is alive while it has a frame.
-    let cells = unsafe { std::slice::from_raw_parts(profile::prepare(method), bytecode.len()) };
+    let cells = unsafe { std::slice::from_raw_parts(profile::prepare(&method), bytecode.len()) };
     let mut is_first = true;
     loop {
         let (instruction, next) = decode(bytecode, bci).expect("the code is verified");
-        let site = Site { method, bci, cells: &cells[bci as usize..next as usize] };
-        let first_cell = match site.simple(instruction) {
+        let translation = Translation { method, bci, cells: &cells[bci as usize..next as usize] };
+        let first_cell = match translation.simple(instruction) {
             Some(first_cell) => first_cell,
-            None if is_first => site.resolved(thread, instruction)?,
+            None if is_first => translation.resolved(thread, instruction)?,
             None => return Ok(()),
         };
         publish(cells, bci as usize, next as usize, first_cell);
@@ -87,10 +87,12 @@ fn basic_type(element: Element) -> BasicType {
     [Boolean, Byte, Char, Short, Int, Long, Float, Double, Reference][element as usize]
 }
 
-impl Site {
+impl Translation<'_> {
     /// Writes operands to the cells after the first, and passes the first on.
     fn with_operands(&self, first_cell: u32, operands: impl IntoIterator<Item = u32>) -> u32 {
-        self.cells[1..].iter().zip(operands).for_each(|(cell, operand)| cell.store(operand, Relaxed));
+        for (cell, operand) in self.cells[1..].iter().zip(operands) {
+            cell.store(operand, Relaxed);
+        }
         first_cell
     }
 
@@ -200,7 +202,7 @@ impl Site {
     }
 
     /// The translation of an instruction that refers to the constant pool.
-    fn resolved(&self, thread: &mut Thread, instruction: Instruction) -> Result<u32> {
+    fn resolved(&self, thread: &mut Mutator, instruction: Instruction) -> Result<u32> {
         use Instruction as I;
         let holder = self.method.holder;
         let access = |is_static, is_write| FieldAccess { is_static, is_write };
@@ -223,7 +225,7 @@ impl Site {
             I::Invoke(kind, index) => self.call(thread, kind, index)?,
             I::New(index) => {
                 let class = resolve::class(thread, holder, index)?;
-                allocation::prepare_instantiation(thread, class, throwables::INSTANTIATION_ERROR)?;
+                construction::prepare_instantiation(thread, class, throwables::INSTANTIATION_ERROR)?;
                 self.naming(plain(if class.is_initialized() { Op::New } else { Op::NewEarly }), class)
             }
             I::NewReferenceArray(index) => {
@@ -236,7 +238,7 @@ impl Site {
         })
     }
 
-    fn field(&self, thread: &mut Thread, index: u16, access: FieldAccess) -> Result<u32> {
+    fn field(&self, thread: &mut Mutator, index: u16, access: FieldAccess) -> Result<u32> {
         use Op::*;
         let field = resolve::field(thread, self.method, index, access)?;
         // In the order of `BasicType`, and then for any type.
@@ -262,7 +264,7 @@ impl Site {
         Ok(self.with_operands(first_cell, [field.offset, field.holder.compressed()]))
     }
 
-    fn call(&self, thread: &mut Thread, kind: InvokeKind, index: u16) -> Result<u32> {
+    fn call(&self, thread: &mut Mutator, kind: InvokeKind, index: u16) -> Result<u32> {
         let call = resolve::call(thread, self.method.holder, index, kind)?;
         let slots = call.method().argument_slots.into();
         let (op, operand) = match call {
@@ -273,7 +275,7 @@ impl Site {
             Call::Virtual { index, .. } => (Op::InvokeVirtual, index),
             Call::Interface(call) if kind == InvokeKind::Interface => (Op::InvokeInterface5, call.selector),
             Call::Interface(call) => (Op::InvokeInterface3, call.selector),
-            Call::Direct(callee) => match (direct_op(callee, kind, self.method.holder), leaves::find(callee)) {
+            Call::Direct(callee) => match (direct_op(callee, kind, self.method.holder), intrinsics::find(callee)) {
                 (Op::InvokeStatic | Op::InvokeDirect, Some(leaf)) => {
                     return Ok(self.with_operands(Op::InvokeLeaf.with(leaf), [callee.compressed(), slots]));
                 }
@@ -285,7 +287,7 @@ impl Site {
 
     fn adapted(&self, op: Op, adapter: Adapter) -> u32 {
         static NO_APPENDIX: RootCell = RootCell::empty();
-        let (high, low) = split_address(adapter.appendix.map_or(&raw const NO_APPENDIX, Root::cell) as usize);
+        let (high, low) = split_address(adapter.appendix.map_or(&raw const NO_APPENDIX, |root| root.cell()) as usize);
         self.with_operands(op.with(high), [adapter.method.compressed(), low])
     }
 }
@@ -295,8 +297,7 @@ fn direct_op(callee: MethodRef, kind: InvokeKind, caller: KlassRef) -> Op {
         InvokeKind::Static if callee.holder.is_initialized() => Op::InvokeStatic,
         InvokeKind::Static => Op::InvokeStaticEarly,
         _ if is_object_constructor(callee) => Op::InvokeObjectInit,
-        // The verifier does not check that a receiver implements an interface.
-        InvokeKind::Special if caller.is_interface() && !callee.is_constructor() => Op::InvokeSlowly,
+        _ if slow_paths::must_check_receiver(caller, kind, callee) => Op::InvokeSlowly,
         _ => Op::InvokeDirect,
     }
 }

@@ -1,6 +1,6 @@
 //! Dispatching an exception (JVMS 2.10).
 
-use davit_runtime::{FrameKind, Result, Thread, Thrown, exception, profile};
+use davit_runtime::{FrameKind, Mutator, Result, Thrown, exception, profile};
 
 use crate::call;
 use crate::registers::Registers;
@@ -9,21 +9,21 @@ use crate::registers::Registers;
 ///
 /// # Safety
 /// The top frame must be an interpreted or entry frame.
-pub unsafe fn to_handler(thread: &mut Thread) -> Result<()> {
+pub unsafe fn to_handler(thread: &mut Mutator) -> Result<()> {
     loop {
-        let frame = thread.top_frame.get();
+        let frame = thread.top_frame();
         // SAFETY: beneath each interpreted frame is another, or an entry frame. A handler expects just the exception.
         unsafe {
             if (*frame).kind == FrameKind::Entry {
                 return Err(Thrown);
             }
             let (method, bci) = ((*frame).method(), (*frame).bci());
-            profile::note_exception(method, bci);
+            profile::note_exception(&method, bci);
             (*frame).sp = (*frame).operand_base();
-            thread.free_slots.set((*frame).sp);
+            thread.set_free_slots((*frame).sp);
             if let Some(target) = exception::find_handler(thread, method, bci) {
                 let mut registers = Registers::load(thread);
-                registers.pc = profile::instruction_cells(method).add(target as usize);
+                registers.pc = profile::instruction_cells(&method).add(target as usize);
                 registers.push(thread.take_exception().map_or(0, |exception| exception.slot()));
                 registers.save();
                 return Ok(());

@@ -1,25 +1,24 @@
 //! What the JDK expects of a VM: booting, threads, native methods, JNI and the linking of method handles.
+//!
+//! Each module uses only those before it: `types`, `properties`, `threads`, `shutdown`, `classes`, `invoke`, `jni`,
+//! `exports`, `agents`, `natives`, `launch`. The runtime calls back into this crate only through its
+//! [`Linkage`](davit_runtime::Linkage).
 
 #![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
 
 mod agents;
-mod boot;
-mod boxing;
-mod deadlock;
-mod dynamic;
+mod classes;
 mod exports;
+mod invoke;
 mod jni;
 pub mod launch;
-mod linkage;
 mod natives;
-mod null_message;
 mod properties;
-pub mod splash;
-mod statistics;
-mod thread_dump;
+mod shutdown;
 mod threads;
 mod types;
 
-pub use boot::{BootError, boot, destroy, vm_exists};
-pub use boxing::Typed;
+pub use classes::loaders::load_system_class;
 pub use jni::{attach_native_thread, detach_native_thread, java_vm};
+pub use shutdown::{destroy, vm_exists};
+pub use types::Typed;

@@ -2,9 +2,8 @@
 
 use std::ffi::{OsStr, OsString};
 
+use davit_runtime::release::SOURCE_LAUNCHER;
 use davit_runtime::vm;
-
-use crate::{boot, launch};
 
 const COMMAND: &str = "sun.java.command";
 
@@ -46,15 +45,15 @@ pub(crate) fn all() -> Vec<(OsString, OsString)> {
         ("java.vm.version", vm_version().into()),
         ("java.vm.specification.name", "Java Virtual Machine Specification".into()),
         ("java.vm.specification.vendor", "Oracle Corporation".into()),
-        ("java.vm.specification.version", boot::release().to_string().into()),
+        ("java.vm.specification.version", vm().release().to_string().into()),
         ("jdk.debug", "release".into()),
     ];
     let fixed = fixed.into_iter().chain(compiler).chain(appended.map(|paths| ("jdk.boot.class.path.append", paths)));
     let owned = |(name, value): (&str, OsString)| (name.into(), value);
     let options = &vm().options;
-    // Only now is it known which program runs a source file.
+    // The program that runs a source file depends on the JDK's release, which the launcher did not know.
     let command = options.property("sun.java.launcher.mode").and(options.property(COMMAND));
-    let command = command.map(|rest| (COMMAND, [launch::source_launcher().as_ref(), rest].join(OsStr::new(" "))));
+    let command = command.map(|rest| (COMMAND, [source_launcher().as_ref(), rest].join(OsStr::new(" "))));
     // The JDK keeps the last value of each name.
     defaults
         .into_iter()
@@ -62,4 +61,13 @@ pub(crate) fn all() -> Vec<(OsString, OsString)> {
         .chain(options.properties.iter().cloned())
         .chain(fixed.chain(command).map(owned))
         .collect()
+}
+
+/// The JDK's own program that compiles and runs a source file.
+pub(crate) fn source_launcher() -> &'static str {
+    if SOURCE_LAUNCHER.holds() {
+        "jdk.compiler/com.sun.tools.javac.launcher.SourceLauncher"
+    } else {
+        "jdk.compiler/com.sun.tools.javac.launcher.Main"
+    }
 }

@@ -86,13 +86,17 @@ impl BasicType {
 }
 
 /// The address of an object, good only until the next collection. `Option<ObjRef>` is one word, with null as zero.
+///
+/// Safe code can compare one, but can neither make one up, read through it, nor store it where the collector looks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub struct ObjRef(NonZeroUsize);
 
 impl ObjRef {
+    /// # Safety
+    /// `address` is zero, or a place in the heap at which an object starts or is about to.
     #[inline]
-    pub const fn from_address(address: usize) -> Option<Self> {
+    pub const unsafe fn from_address(address: usize) -> Option<Self> {
         match NonZeroUsize::new(address) {
             Some(address) => Some(Self(address)),
             None => None,
@@ -123,8 +127,16 @@ impl NarrowRef {
     }
 
     #[inline]
-    pub const fn decode(self) -> Option<ObjRef> {
-        ObjRef::from_address((self.0 as usize) << COMPRESSION_SHIFT)
+    pub const fn address(self) -> usize {
+        (self.0 as usize) << COMPRESSION_SHIFT
+    }
+
+    /// # Safety
+    /// This is null, or an encoded [`ObjRef`].
+    #[inline]
+    pub const unsafe fn decode(self) -> Option<ObjRef> {
+        // SAFETY: decoding gives back the address that was encoded.
+        unsafe { ObjRef::from_address(self.address()) }
     }
 }
 
@@ -140,7 +152,17 @@ impl RootCell {
 
     #[inline]
     pub fn get(&self) -> Option<ObjRef> {
-        ObjRef::from_address(self.0.load(Ordering::Acquire))
+        NonZeroUsize::new(self.0.load(Ordering::Acquire)).map(ObjRef)
+    }
+
+    /// Empties the cell, and returns what it held.
+    pub fn take(&self) -> Option<ObjRef> {
+        NonZeroUsize::new(self.0.swap(0, Ordering::AcqRel)).map(ObjRef)
+    }
+
+    /// Stores `object` if the cell is empty, and says whether it was.
+    pub fn set_if_empty(&self, object: ObjRef) -> bool {
+        self.0.compare_exchange(0, object.address(), Ordering::AcqRel, Ordering::Acquire).is_ok()
     }
 
     #[inline]

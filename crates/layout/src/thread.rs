@@ -1,11 +1,11 @@
 //! The per-thread block, which compiled code reaches through the pinned register.
 //!
-//! It belongs to the Java thread, not to the OS thread that runs it.
+//! It belongs to a Java stack, not to the OS thread that runs it.
 
 use std::cell::Cell;
 use std::mem::offset_of;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use crate::{ObjRef, RootCell};
 
@@ -27,14 +27,18 @@ pub struct Tlab {
 
 impl Tlab {
     /// Takes `size` zeroed bytes, a multiple of the object alignment, if they are there.
+    ///
+    /// # Safety
+    /// The buffer is empty, or was filled by the heap since the last collection.
     #[inline]
-    pub fn allocate(&self, size: usize) -> Option<ObjRef> {
+    pub unsafe fn allocate(&self, size: usize) -> Option<ObjRef> {
         let top = self.top.get();
         if size > self.end.get() - top {
             return None;
         }
         self.top.set(top + size);
-        ObjRef::from_address(top)
+        // SAFETY: the buffer lies in the heap, and the caller makes an object of these bytes.
+        unsafe { ObjRef::from_address(top) }
     }
 
     /// The bytes that are left in the buffer.
@@ -65,14 +69,23 @@ impl Tlab {
     }
 }
 
+/// The words through which a stack's runner and other threads agree on safepoints. Any thread may touch them.
 #[derive(Default)]
 #[repr(C)]
-pub struct ThreadBlock {
-    /// Method entry calls the runtime when the stack pointer is below this word. It equals `stack_limit`, or is
+pub struct RunState {
+    /// Method entry calls the runtime when the stack pointer is below this word. It equals the stack's limit, or is
     /// `usize::MAX` while `requests` is not zero.
     pub poll_word: AtomicUsize,
     /// What other threads want of this one, as bits that the runtime defines. Loops test it on their back edges.
     pub requests: AtomicU32,
+    /// Whether the thread may be touching the heap.
+    pub is_running: AtomicBool,
+}
+
+#[derive(Default)]
+#[repr(C)]
+pub struct ThreadBlock {
+    pub run_state: RunState,
     /// Java frames below this native stack address overflow. The slack beneath it is for the runtime's own frames.
     pub stack_limit: Cell<usize>,
     pub tlab: Tlab,
@@ -86,9 +99,7 @@ pub struct ThreadBlock {
     pub first_lock_bits: Cell<u64>,
     /// The exception being thrown, if any.
     pub pending_exception: RootCell,
-    /// The `java.lang.Thread` of the OS thread.
-    pub thread_object: RootCell,
-    /// What `Thread.currentThread` returns: that same object, or a virtual thread.
+    /// What `Thread.currentThread` returns: a platform thread or a virtual one.
     pub current_thread: RootCell,
     /// Where a runtime call that preserves every register leaves its result.
     pub call_result: Cell<crate::Slot>,
@@ -99,17 +110,17 @@ pub struct ThreadBlock {
 /// The request that a signal handler makes: an access to mapped memory has faulted, so throw `InternalError`.
 pub const MAPPING_FAULT: u32 = 1 << 31;
 
-impl ThreadBlock {
-    /// Has the thread serve these requests at its next poll. A signal handler may call this.
-    pub fn request(&self, requests: u32) {
-        self.requests.fetch_or(requests, SeqCst);
+impl RunState {
+    /// Has the calling thread throw at its next poll. A signal handler may call this.
+    pub fn note_mapping_fault(&self) {
+        self.requests.fetch_or(MAPPING_FAULT, SeqCst);
         self.poll_word.store(usize::MAX, SeqCst);
     }
 }
 
-pub const POLL_WORD_OFFSET: u32 = offset_of!(ThreadBlock, poll_word) as u32;
+pub const POLL_WORD_OFFSET: u32 = offset_of!(ThreadBlock, run_state.poll_word) as u32;
 pub const BLACKHOLE_OFFSET: u32 = offset_of!(ThreadBlock, blackhole) as u32;
-pub const REQUESTS_OFFSET: u32 = offset_of!(ThreadBlock, requests) as u32;
+pub const REQUESTS_OFFSET: u32 = offset_of!(ThreadBlock, run_state.requests) as u32;
 pub const TLAB_TOP_OFFSET: u32 = offset_of!(ThreadBlock, tlab.top) as u32;
 pub const TLAB_END_OFFSET: u32 = offset_of!(ThreadBlock, tlab.end) as u32;
 pub const CARD_TABLE_OFFSET: u32 = offset_of!(ThreadBlock, biased_card_table) as u32;

@@ -7,6 +7,7 @@ use davit_layout::klass::Shape;
 
 use crate::derivation::{Draft, block_size, metadata_exhausted};
 use crate::error::require;
+use crate::pointer::Pointer;
 use crate::{Host, KlassRef, Registry, Result, State, Symbol, load_class};
 
 /// In the order of [`BasicType`].
@@ -83,7 +84,7 @@ impl Registry {
     /// An array type that takes its loader, package and visibility from `model`.
     fn draft_array(&self, types: &ArrayTypes, model: KlassRef, name: Vec<u8>) -> Result<Draft> {
         let block = self.space.allocate(block_size(0)).ok_or_else(metadata_exhausted)?;
-        let mut draft = Draft::new(self, block, model.group, model.package, model.roots().add(None));
+        let mut draft = Draft::new(self, block, model.group, model.package, Pointer::to(model.roots().add(None)));
         let klass = &mut draft.klass;
         klass.name = Symbol(klass.storage.keep(name));
         klass.access = model.access & AccessFlags::VISIBILITY | AccessFlags::ABSTRACT | AccessFlags::FINAL;

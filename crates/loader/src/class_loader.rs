@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use davit_gc::{Root, RootSet, Roots};
-use davit_layout::ObjRef;
+use davit_gc::LiveRef;
+use davit_gc::{RootSet, Roots};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,7 +12,7 @@ use crate::circularity::AwaitedSupertypes;
 use crate::group::Group;
 use crate::module::Modules;
 use crate::pointer::Pointer;
-use crate::{KlassRef, Module, ModuleRef, Symbol};
+use crate::{KlassRef, Module, ModuleRef, RootRef, Symbol};
 
 pub type LoaderRef = Pointer<Loader>;
 
@@ -69,7 +69,7 @@ impl Loader {
     pub(crate) fn new(
         roots: &Arc<Roots>,
         kind: LoaderKind,
-        object: Option<ObjRef>,
+        object: Option<LiveRef<'_>>,
         [description, parent_description]: [String; 2],
     ) -> Box<Self> {
         let loader = Box::new(Self {
@@ -88,7 +88,7 @@ impl Loader {
     }
 
     /// Holds the `java.lang.ClassLoader`; empty for the bootstrap loader.
-    pub fn object(&self) -> Root {
+    pub fn object(&self) -> RootRef {
         self.group.anchor
     }
 

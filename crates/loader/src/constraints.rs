@@ -64,7 +64,7 @@ fn disputable_name(field_type: FieldType<'_>) -> Option<Symbol<'_>> {
 }
 
 fn types_of(method: MethodRef) -> impl Iterator<Item = FieldType<'static>> {
-    method.signature().parameters().chain(method.signature().result())
+    method.unbounded().signature().parameters().chain(method.unbounded().signature().result())
 }
 
 /// Whether a method's descriptor has a type on which loaders could disagree.
@@ -74,7 +74,7 @@ pub(crate) fn constrains_types(method: MethodRef) -> bool {
 
 impl Constraints {
     /// Makes two loaders agree on the types in a method's descriptor, or returns the first on which they differ.
-    pub fn impose_on_method(&self, method: MethodRef, pair: [LoaderRef; 2]) -> Option<Symbol<'static>> {
+    pub(crate) fn impose_on_method(&self, method: MethodRef, pair: [LoaderRef; 2]) -> Option<Symbol<'static>> {
         if pair[0] == pair[1] { None } else { types_of(method).find_map(|field_type| self.impose(field_type, pair)) }
     }
 

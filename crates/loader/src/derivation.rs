@@ -54,7 +54,7 @@ impl Draft {
         block: usize,
         group: Pointer<Group>,
         package: Pointer<Package>,
-        mirror: davit_gc::Root,
+        mirror: crate::RootRef,
     ) -> Self {
         let klass = Klass {
             header: KlassHeader {
@@ -179,7 +179,7 @@ impl Blueprint {
             }
             _ => {
                 let group = Pointer::to(&self.loader.group);
-                Draft::new(registry, block, group, self.package, group.roots().add(None))
+                Draft::new(registry, block, group, self.package, Pointer::to(group.roots().add(None)))
             }
         };
         draft.extend_display(self.superclass, !self.file.access.is_interface());

@@ -12,9 +12,9 @@ pub type FieldRef = Pointer<Field>;
 
 pub struct Field {
     pub holder: KlassRef,
-    pub name: Symbol<'static>,
-    pub descriptor: Symbol<'static>,
-    pub attributes: Attributes<'static>,
+    pub(crate) name: Symbol<'static>,
+    pub(crate) descriptor: Symbol<'static>,
+    pub(crate) attributes: Attributes<'static>,
     /// Where the value is: in an instance, or for a static field in the holder's mirror.
     pub offset: u32,
     pub access: AccessFlags,
@@ -25,8 +25,22 @@ pub struct Field {
 }
 
 impl Field {
+    #[inline]
+    pub fn name(&self) -> Symbol<'_> {
+        self.name
+    }
+
+    #[inline]
+    pub fn descriptor(&self) -> Symbol<'_> {
+        self.descriptor
+    }
+
+    pub fn attributes(&self) -> Attributes<'_> {
+        self.attributes
+    }
+
     /// The number or string that a static field starts with.
-    pub fn constant_value(&self) -> Option<Constant<'static>> {
+    pub fn constant_value(&self) -> Option<Constant<'_>> {
         let pool = &self.holder.pool;
         pool.get(self.attributes.index(pool, Attribute::ConstantValue).filter(|_| self.access.is_static())?)
     }

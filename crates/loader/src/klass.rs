@@ -1,9 +1,9 @@
 //! A Klass: the VM's record of a class, an interface or an array type.
 
 use std::fmt;
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, OnceLock};
 
 use davit_classfile::attribute::InnerClass;
 use davit_classfile::{AccessFlags, Attribute, Attributes, ConstantPool, Version};
@@ -18,7 +18,7 @@ use crate::lookup::MemberTable;
 use crate::module::describe_origins;
 use crate::pointer::{Pointer, Storage};
 use crate::runtime_pool::RuntimePool;
-use crate::{Field, FieldRef, LoaderRef, Method, MethodRef, ModuleRef, Origin, Package, Symbol};
+use crate::{Field, FieldRef, LoaderRef, Method, MethodRef, ModuleRef, Origin, Package, RootRef, Symbol};
 
 pub type KlassRef = Pointer<Klass>;
 
@@ -36,8 +36,8 @@ pub enum State {
 #[repr(C)]
 pub struct Klass {
     pub header: KlassHeader,
-    /// The name in internal form. A hidden class's ends with `+` and a number.
-    pub name: Symbol<'static>,
+    /// It, the pool and the attributes borrow from `storage` or the JDK's image, and so are lent only with the class.
+    pub(crate) name: Symbol<'static>,
     pub access: AccessFlags,
     pub is_hidden: bool,
     /// Whether this is an interface that is initialized with the classes that implement it (JVMS 5.5).
@@ -53,7 +53,7 @@ pub struct Klass {
     /// The bytes that the mirror takes, with the static fields.
     pub mirror_size: u32,
     /// Holds the `java.lang.Class` once the runtime has made it.
-    pub mirror: Root,
+    pub mirror: RootRef,
     pub loader: LoaderRef,
     pub package: Pointer<Package>,
     /// `Object` for interfaces and arrays, and `None` for `Object`.
@@ -66,8 +66,8 @@ pub struct Klass {
     pub component: Option<KlassRef>,
     /// The thread that is initializing the class, in a form of the runtime's choosing.
     pub initializing_thread: AtomicUsize,
-    pub pool: ConstantPool<'static>,
-    pub attributes: Attributes<'static>,
+    pub(crate) pool: ConstantPool<'static>,
+    pub(crate) attributes: Attributes<'static>,
     /// In the order of the class file, and then the injected ones.
     pub(crate) fields: Box<[Field]>,
     /// In the order of the class file.
@@ -136,6 +136,21 @@ impl KlassRef {
 }
 
 impl Klass {
+    /// The name in internal form. A hidden class's ends with `+` and a number.
+    #[inline]
+    pub fn name(&self) -> Symbol<'_> {
+        self.name
+    }
+
+    #[inline]
+    pub fn pool(&self) -> &ConstantPool<'_> {
+        &self.pool
+    }
+
+    pub fn attributes(&self) -> Attributes<'_> {
+        self.attributes
+    }
+
     #[inline]
     pub fn is_interface(&self) -> bool {
         self.access.is_interface()
@@ -184,7 +199,7 @@ impl Klass {
 
     /// The declared fields, and then the injected ones.
     pub fn fields(&self) -> impl ExactSizeIterator<Item = FieldRef> + use<> {
-        Pointer::to(self).get().fields.iter().map(Pointer::to)
+        Pointer::to(self).unbounded().fields.iter().map(Pointer::to)
     }
 
     pub fn methods(&self) -> impl ExactSizeIterator<Item = MethodRef> + use<> {
@@ -223,7 +238,7 @@ impl Klass {
         })
     }
 
-    pub fn source_file(&self) -> Option<Symbol<'static>> {
+    pub fn source_file(&self) -> Option<Symbol<'_>> {
         self.attributes.text(&self.pool, Attribute::SourceFile)
     }
 
@@ -265,8 +280,13 @@ impl Klass {
     }
 
     /// Roots that last as long as the class does.
-    pub fn roots(&self) -> &RootSet {
+    pub fn roots(&self) -> &Arc<RootSet> {
         self.group.roots()
+    }
+
+    /// Holds an object that keeps the class loaded: its loader, or if it is hidden perhaps its own mirror.
+    pub fn anchor(&self) -> &Root {
+        &self.group.anchor
     }
 
     pub fn can_be_unloaded(&self) -> bool {

@@ -45,9 +45,9 @@ pub struct Method {
     pub native_function: AtomicUsize,
     /// The C function behind a JNI method; zero until it is bound.
     pub jni_address: AtomicUsize,
-    pub name: Symbol<'static>,
-    pub descriptor: Symbol<'static>,
-    pub attributes: Attributes<'static>,
+    pub(crate) name: Symbol<'static>,
+    pub(crate) descriptor: Symbol<'static>,
+    pub(crate) attributes: Attributes<'static>,
     /// The body of the `Code` attribute, with subroutines inlined; empty if there is none.
     code: &'static [u8],
 }
@@ -99,15 +99,29 @@ impl Method {
         }
     }
 
+    #[inline]
+    pub fn name(&self) -> Symbol<'_> {
+        self.name
+    }
+
+    #[inline]
+    pub fn descriptor(&self) -> Symbol<'_> {
+        self.descriptor
+    }
+
+    pub fn attributes(&self) -> Attributes<'_> {
+        self.attributes
+    }
+
     /// The bytecode, which is empty for an abstract or native method. Linked code has no `jsr` or `ret`.
     #[inline]
-    pub fn bytecode(&self) -> &'static [u8] {
+    pub fn bytecode(&self) -> &[u8] {
         self.code.get(BYTECODE_OFFSET..BYTECODE_OFFSET + usize::from(self.code_length)).unwrap_or_default()
     }
 
     /// The bytecode with its handlers and debugging tables; all empty for an abstract or native method.
     #[inline]
-    pub fn code(&self) -> Code<'static> {
+    pub fn code(&self) -> Code<'_> {
         Code::parse(&mut Reader::new(self.code)).unwrap_or_default()
     }
 
@@ -116,13 +130,13 @@ impl Method {
     }
 
     #[inline]
-    pub fn signature(&self) -> MethodDescriptor<'static> {
+    pub fn signature(&self) -> MethodDescriptor<'_> {
         MethodDescriptor(self.descriptor)
     }
 
     /// The type of each argument, receiver first.
     #[inline]
-    pub fn argument_types(&self) -> impl ExactSizeIterator<Item = BasicType> + use<> {
+    pub fn argument_types(&self) -> impl ExactSizeIterator<Item = BasicType> {
         use BasicType::*;
         const TYPES: [BasicType; 9] = [Boolean, Byte, Char, Short, Int, Long, Float, Double, Reference];
         let (packed, count) = (self.packed_argument_types, usize::from(self.argument_words));
@@ -137,9 +151,19 @@ impl Method {
         )
     }
 
+    /// Whether there is an argument with this index, and it is a reference.
+    #[inline]
+    pub fn takes_reference_at(&self, index: usize) -> bool {
+        if index < PACKED_ARGUMENTS {
+            self.packed_argument_types >> (4 * index) & 15 == BasicType::Reference as u64
+        } else {
+            self.argument_types().nth(index) == Some(BasicType::Reference)
+        }
+    }
+
     /// The type of each parameter, without the receiver.
     #[inline]
-    pub fn parameter_types(&self) -> impl ExactSizeIterator<Item = BasicType> + use<> {
+    pub fn parameter_types(&self) -> impl ExactSizeIterator<Item = BasicType> {
         self.argument_types().skip(usize::from(!self.access.is_static()))
     }
 

@@ -3,13 +3,12 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use davit_gc::Root;
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::error::{failure, require};
 use crate::pointer::Pointer;
-use crate::{Loader, LoaderRef, Result, Symbol};
+use crate::{Loader, LoaderRef, Result, RootRef, Symbol};
 
 pub type ModuleRef = Pointer<Module>;
 
@@ -28,7 +27,7 @@ pub struct Module {
     pub name: Option<String>,
     pub loader: LoaderRef,
     /// Holds the `java.lang.Module`, once there is one.
-    pub object: Root,
+    pub object: RootRef,
     descriptor: OnceLock<ModuleDescriptor>,
     reads: Mutex<ModuleSet>,
 }
@@ -68,7 +67,7 @@ impl ModuleSet {
 
 impl Module {
     pub(crate) fn new(loader: LoaderRef, name: Option<String>) -> Self {
-        let object = loader.group.roots().add(None);
+        let object = Pointer::to(loader.group.roots().add(None));
         Self { name, loader, object, descriptor: OnceLock::new(), reads: Mutex::default() }
     }
 

@@ -14,6 +14,9 @@ use davit_layout::COMPRESSION_SHIFT;
 #[repr(transparent)]
 pub struct Pointer<T>(NonNull<T>);
 
+/// A root that belongs to metadata, and lasts as long as that does.
+pub type RootRef = Pointer<davit_gc::Root>;
+
 // SAFETY: a pointer gives only shared access.
 unsafe impl<T: Sync> Send for Pointer<T> {}
 // SAFETY: as for `Send`.
@@ -55,9 +58,9 @@ impl<T> Pointer<T> {
         (self.address() >> COMPRESSION_SHIFT) as u32
     }
 
-    /// The target, borrowed for longer than this copy of the pointer lives.
+    /// The target, borrowed for longer than this copy of the pointer lives. The borrow must not leave this crate.
     #[inline]
-    pub fn get(self) -> &'static T {
+    pub(crate) fn unbounded(self) -> &'static T {
         // SAFETY: the pointer is valid, as the type's comment says.
         unsafe { self.0.as_ref() }
     }
@@ -68,7 +71,7 @@ impl<T> Deref for Pointer<T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        // SAFETY: as in `get`.
+        // SAFETY: the pointer is valid, as the type's comment says.
         unsafe { self.0.as_ref() }
     }
 }

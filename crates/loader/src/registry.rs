@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use davit_classfile::{ClassFile, FieldType};
+use davit_gc::LiveRef;
 use davit_gc::Roots;
-use davit_layout::ObjRef;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -165,7 +165,7 @@ impl Registry {
 
     /// Makes the record of a `java.lang.ClassLoader`. Before the next collection, the object must point to the
     /// record's [roots](Loader::unloadable_roots). `descriptions` are how messages name the loader and its parent.
-    pub fn add_loader(&self, kind: LoaderKind, object: ObjRef, descriptions: [String; 2]) -> LoaderRef {
+    pub fn add_loader(&self, kind: LoaderKind, object: LiveRef<'_>, descriptions: [String; 2]) -> LoaderRef {
         let loader = Loader::new(&self.roots, kind, Some(object), descriptions);
         let pointer = Pointer::to(&*loader);
         self.loaders.lock().push(loader);

@@ -8,7 +8,9 @@ use crate::access::{check_class_access, check_field_access, check_method_access}
 use crate::dispatch::default_method;
 use crate::error::{failure, require};
 use crate::lookup::MemberKey;
-use crate::{Call, Error, FieldRef, Host, InterfaceCall, Klass, KlassRef, MethodRef, Result, Site, Symbol, load_class};
+use crate::{
+    Call, Error, FieldRef, Host, InterfaceCall, Klass, KlassRef, LinkPoint, MethodRef, Result, Symbol, load_class,
+};
 
 /// What an instruction does with a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +39,7 @@ pub fn resolve_class(host: &mut dyn Host, referrer: KlassRef, index: u16) -> Res
 }
 
 fn resolve_class_anew(host: &mut dyn Host, referrer: KlassRef, index: u16) -> Result<KlassRef> {
-    let site = Site::Constant(index);
+    let site = LinkPoint::Constant(index);
     referrer.repeat_failure(site)?;
     let name = referrer.pool.class_name(index).ok_or_else(|| bad_index(referrer, index))?;
     let loaded = if index == referrer.this_index { Ok(referrer) } else { load_class(host, referrer.loader, name) };

@@ -7,17 +7,16 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use davit_classfile::{Constant, MemberKind};
-use davit_gc::Root;
-use davit_layout::{ObjRef, RootCell};
+use davit_gc::{Global, LiveRef};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::pointer::Pointer;
-use crate::{Error, Failure, FieldRef, Host, Klass, KlassRef, MethodRef, Result};
+use crate::{Error, Failure, FieldRef, Host, Klass, KlassRef, MethodRef, Result, RootRef};
 
 /// Something that is resolved once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Site {
+pub enum LinkPoint {
     /// An entry of the constant pool. A signature polymorphic call is linked once for its entry.
     Constant(u16),
     /// An `invokedynamic` instruction.
@@ -25,12 +24,12 @@ pub enum Site {
 }
 
 /// What an `invokedynamic` or a signature polymorphic call is linked to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Adapter {
     /// A static method, whose class is initialized.
     pub method: MethodRef,
     /// Holds an argument to pass after the call's own.
-    pub appendix: Option<Root>,
+    pub appendix: Option<RootRef>,
 }
 
 /// The kinds of pointer that an entry holds, told apart by its low bits.
@@ -48,7 +47,7 @@ const TAG_MASK: usize = 3;
 pub(crate) struct RuntimePool {
     /// One word for each constant; zero while it is unresolved.
     entries: OnceLock<Box<[AtomicUsize]>>,
-    sites: Mutex<FxHashMap<Site, std::result::Result<Adapter, Box<Failure>>>>,
+    sites: Mutex<FxHashMap<LinkPoint, std::result::Result<Adapter, Box<Failure>>>>,
 }
 
 impl Klass {
@@ -88,7 +87,7 @@ impl Klass {
 
     /// Like [`Self::settle`] for an entry whose failure is remembered, in which case that stands.
     fn settle_unless_failed(&self, index: u16, tag: Tag, address: usize) -> Result<usize> {
-        match self.runtime_pool.sites.lock().get(&Site::Constant(index)) {
+        match self.runtime_pool.sites.lock().get(&LinkPoint::Constant(index)) {
             Some(Err(failure)) => Err(Error::Failure(failure.clone())),
             _ => Ok(self.settle(index, tag, address)),
         }
@@ -110,40 +109,38 @@ impl Klass {
     /// Holds the value of a resolved string, method handle, method type or dynamic constant. A dynamic constant may be
     /// null, and is boxed if it is primitive.
     #[inline]
-    pub fn resolved_constant(&self, index: u16) -> Option<Root> {
-        let cell = self.entry(index, Tag::Object) as *const RootCell;
+    pub fn resolved_constant(&self, index: u16) -> Option<RootRef> {
         // SAFETY: the tag says that the entry is a root of this class's set.
-        (!cell.is_null()).then(|| unsafe { Root::from_cell(cell) })
+        unsafe { Pointer::from_address(self.entry(index, Tag::Object)) }
     }
 
     /// Records a constant's value, unless another attempt has ended first, and returns the outcome that stands.
-    pub fn set_constant(&self, index: u16, value: Option<ObjRef>) -> Result<Root> {
+    pub fn set_constant(&self, index: u16, value: Option<LiveRef<'_>>) -> Result<RootRef> {
         use Constant::*;
         assert!(matches!(self.pool.get(index), Some(String(_) | MethodHandle { .. } | MethodType(_) | Dynamic { .. })));
-        let root = self.roots().add(value);
-        let outcome = self.settle_unless_failed(index, Tag::Object, root.cell() as usize);
-        if !outcome.as_ref().is_ok_and(|&cell| cell == root.cell() as usize) {
-            // SAFETY: the root lost the race, so nothing else has seen it.
-            unsafe { self.roots().remove(root) };
+        let root = Global::new(self.roots(), value);
+        let own = root.cell() as usize;
+        if self.settle_unless_failed(index, Tag::Object, own)? == own {
+            root.into_address();
         }
-        // SAFETY: only roots are stored in the entry of such a constant.
-        outcome.map(|cell| unsafe { Root::from_cell(cell as *const RootCell) })
+        Ok(self.resolved_constant(index).expect("the entry has just been settled"))
     }
 
     /// The adapter of a call site that has been linked.
-    pub fn adapter(&self, site: Site) -> Option<Adapter> {
+    pub fn adapter(&self, site: LinkPoint) -> Option<Adapter> {
         self.runtime_pool.sites.lock().get(&site)?.as_ref().ok().copied()
     }
 
     /// Links a call site, unless another thread was first, and returns the outcome that stands.
-    pub fn set_adapter(&self, site: Site, method: MethodRef, appendix: Option<ObjRef>) -> Result<Adapter> {
+    pub fn set_adapter(&self, site: LinkPoint, method: MethodRef, appendix: Option<LiveRef<'_>>) -> Result<Adapter> {
         self.keep_alive(&method.holder);
-        let adapter = || Ok(Adapter { method, appendix: appendix.map(|object| self.roots().add(Some(object))) });
+        let adapter =
+            || Ok(Adapter { method, appendix: appendix.map(|object| Pointer::to(self.roots().add(Some(object)))) });
         self.runtime_pool.sites.lock().entry(site).or_insert_with(adapter).clone().map_err(Error::Failure)
     }
 
     /// Fails again as an earlier attempt to resolve `site` did (JVMS 5.4.3).
-    pub fn repeat_failure(&self, site: Site) -> Result<()> {
+    pub fn repeat_failure(&self, site: LinkPoint) -> Result<()> {
         match self.runtime_pool.sites.lock().get(&site) {
             Some(Err(failure)) => Err(Error::Failure(failure.clone())),
             _ => Ok(()),
@@ -155,7 +152,7 @@ impl Klass {
     pub fn settle_failure<T>(
         &self,
         host: &mut dyn Host,
-        site: Site,
+        site: LinkPoint,
         error: Error,
         resolved: impl Fn() -> Option<T>,
     ) -> Result<T> {
@@ -166,7 +163,7 @@ impl Klass {
         let Some(failure) = failure else { return Err(error) };
         let is_first = {
             let sites = &mut *self.runtime_pool.sites.lock();
-            let has_value = matches!(site, Site::Constant(index) if self.has_value(index));
+            let has_value = matches!(site, LinkPoint::Constant(index) if self.has_value(index));
             !has_value && !sites.contains_key(&site) && sites.insert(site, Err(failure)).is_none()
         };
         if is_first {

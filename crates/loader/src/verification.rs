@@ -11,7 +11,7 @@ use crate::error::failure;
 use crate::{Error, Host, KlassRef, Result, Symbol, load_class};
 
 pub(crate) fn verify(host: &mut dyn Host, klass: KlassRef) -> Result<()> {
-    let pool = &klass.get().pool;
+    let pool = &klass.unbounded().pool;
     let member = |access, name, descriptor, attributes| Member { access, name, descriptor, attributes };
     let class = Class {
         pool,

@@ -44,7 +44,10 @@ pub fn handle(reporter: fn(&Fault) -> !) {
 }
 
 /// Says where compiled Java code lies.
-pub fn expect_in(code: Range<usize>) {
+///
+/// # Safety
+/// Only compiled Java code ever runs in `code`, since the handler rewrites the registers of a thread that faults there.
+pub unsafe fn expect_in(code: Range<usize>) {
     COMPILED_CODE.get_or_init(|| code);
 }
 

@@ -6,7 +6,6 @@
 use std::cell::Cell;
 
 use davit_layout::ThreadBlock;
-use davit_layout::thread::MAPPING_FAULT;
 
 use crate::context;
 use crate::interrupted::Interrupted;
@@ -69,7 +68,7 @@ pub(crate) unsafe fn skip_access(registers: Interrupted) {
         if let Some(number) = result {
             *registers.register(number) = 0;
         }
-        (*(*registers.register(Interrupted::PINNED) as *const ThreadBlock)).request(MAPPING_FAULT);
+        (*(*registers.register(Interrupted::PINNED) as *const ThreadBlock)).run_state.note_mapping_fault();
     }
 }
 

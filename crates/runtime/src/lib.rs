@@ -1,74 +1,45 @@
 //! Threads, safepoints, monitors, exceptions, class initialization and calls into Java.
 //!
-//! Code holds an object either as an [`Obj`], borrowed from the [`Thread`], or as a [`Handle`]. Whatever can collect
-//! garbage takes `&mut Thread`, so only handles get across it. A Java exception is `Err(Thrown)`, with the object
-//! pending on the thread.
+//! Code holds an object either as an [`Obj`], borrowed from the [`Mutator`], or as a [`Handle`], which lasts for a scope.
+//! Whatever can collect garbage takes `&mut Mutator`, so only handles get across it. Another thread's frames are read
+//! only through a [`Stopped`] or a [`World`]. `tests/misuse` holds what must not compile.
+//!
+//! Each folder uses only those before it: `protocol`, `vm`, `object`, `thread`, `sync`, `heap`, `java_lang`, `execution`,
+//! `lifecycle`. The crate uses `loader`, `gc` and the crates beneath them, and reaches those above through [`Seams`].
 
 #![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
 
-pub mod allocation;
-pub mod backtrace;
-mod blocking;
-mod call;
-pub mod collection;
-pub mod console;
-mod contention;
-pub mod continuation;
-mod crash;
-mod critical;
-mod error_actions;
-mod event;
-pub mod exception;
-mod frame;
-mod handle;
-pub mod heap_dump;
-mod host;
-pub mod implicit;
-mod initialization;
-pub mod known;
-pub mod leaves;
-pub mod log;
-mod machine;
-pub mod mapped_memory;
-pub mod method_handles;
-pub mod mirror;
-pub mod monitor;
-pub mod native;
+mod execution;
+mod heap;
+mod java_lang;
+pub mod lifecycle;
 mod object;
-mod package_access;
-pub mod profile;
-pub mod registry;
-pub mod release;
-mod reserved_stack;
-pub mod resolve;
-mod safepoint;
-mod seams;
-mod stack;
-pub mod strings;
+mod protocol;
+mod sync;
 mod thread;
-pub mod thread_fields;
-pub mod throwables;
-mod value;
 mod vm;
 
-pub use blocking::Status;
-pub use call::{call, call_virtual, construct, invoke};
-pub use contention::ContentionCounts;
-pub use crash::{crash, fatal, report_crashes};
-pub use exception::{Result, Thrown};
-pub use frame::{Frame, FrameKind};
-pub use handle::{Handle, HandleMark};
-pub use host::array_of;
-pub use initialization::{initialization_time, initialize};
-pub use machine::Machine;
-pub use object::{Obj, Primitive, Reference, dirty_card, dirty_cards};
-pub use registry::SLOTS_RESERVE;
-pub use safepoint::has_ended;
-pub use seams::{
-    CompilerStatistics, Interpreter, InterpreterOnly, Invoker, Linkage, LoopOutcome, MethodDefaults, ResumedFrame,
-    Resumption, TierStatistics, Tiering,
+pub use execution::call::{call, call_virtual, construct, invoke};
+pub use execution::exception::{throw, throw_error, throw_new, throw_without_message};
+pub use execution::initialization::{initialization_time, initialize};
+pub use execution::loading::{Loadable, array_of, load_boot_class, loading};
+pub use execution::reserved_stack::call_in_reserve;
+pub use execution::seams::{
+    CompilerStatistics, Interpreter, InterpreterOnly, Invoker, Linkage, LoopOutcome, ResumedFrame, Resumption, Seams,
+    TierStatistics, Tiering,
 };
-pub use stack::{JavaFrame, is_transparent, shows_locals};
-pub use thread::Thread;
-pub use value::{Value, narrow};
-pub use vm::{Seams, StartError, Vm, vm};
+pub use execution::{
+    construction, continuation, exception, implicit, mapped_memory, native, profile, resolve, seams, slow_paths,
+};
+pub use heap::{Observer, allocation, backtrace, collection, critical, observe, out_of_memory};
+pub use java_lang::{method_handles, mirror, strings, threads};
+pub use lifecycle::crash::{crash, crash_at_safepoint, report_crashes};
+pub use object::{Obj, Primitive, Reference, known, thread_fields, throwables};
+pub use sync::{Error as SyncError, blocking, monitor, virtual_thread};
+pub use thread::fiber::Pinned;
+pub use thread::{
+    CompiledFrames, CompiledRun, ContentionCounts, Frame, FrameKind, Handle, HandleMark, InNative, InterpretedFrames,
+    JavaFrame, JavaStack, LockOwner, Mutator, OsThread, Permanent, Result, SLOTS_RESERVE, StackId, Status, Stopped,
+    ThreadShared, Thrown, Value, World, has_ended, is_transparent, narrow, registry, shows_locals,
+};
+pub use vm::{Machine, MethodDefaults, StartError, Vm, console, exit, fatal, log, release, vm};

@@ -2,7 +2,7 @@
 
 use davit_jdk::Typed;
 use davit_layout::BasicType;
-use davit_runtime::{Handle, Primitive, Thread, Thrown, allocation, known, strings};
+use davit_runtime::{Handle, Mutator, Primitive, Thrown, allocation, construction, known, strings};
 
 use super::{Java, Object, Value, wrong_class};
 use crate::Error;
@@ -43,29 +43,35 @@ macro_rules! tuples {
 
 tuples!(() (A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F) (A B C D E F G) (A B C D E F G H));
 
-fn make(java: &Java, action: impl FnOnce(&mut Thread) -> Result<Handle, Thrown>) -> Result<Value, Error> {
-    java.enter(|thread| action(thread).map(|object| Value::Object(Object::new(object))))
+fn new_object(
+    java: &Java,
+    action: impl for<'s> FnOnce(&mut Mutator<'s>) -> Result<Handle<'s>, Thrown>,
+) -> Result<Value, Error> {
+    java.enter(|thread| action(thread).map(|object| Value::Object(Object::new(thread.get(object)))))
 }
 
 /// What `action` makes of an object, unless it finds it not to be `wanted`.
-fn read<R>(
+fn read_object<R>(
     java: &Java,
     value: Value,
     wanted: &str,
-    action: impl FnOnce(&Thread, Handle) -> Option<R>,
+    action: impl FnOnce(&Mutator, Handle) -> Option<R>,
 ) -> Result<R, Error> {
     let object = Object::from_java(java, value)?;
-    java.enter(|thread| action(thread, object.handle()).ok_or_else(|| wrong_class(thread, object.handle(), wanted)))
+    java.enter(|thread| {
+        let object = object.handle(thread);
+        action(thread, object).ok_or_else(|| wrong_class(thread, object, wanted))
+    })
 }
 
 /// A number, which may be boxed, widened to this type.
 fn number(java: &Java, value: &Value, wanted: BasicType) -> Result<Value, Error> {
     java.enter(|thread| {
-        let number = match value.to_vm() {
+        let number = match value.to_vm(thread) {
             Typed(BasicType::Reference, wrapper) => Typed::unboxed(thread, wrapper.reference())?,
             number => number,
         };
-        number.widened(thread, wanted).map(|number| Value::from_vm(Some(wanted), number))
+        number.widened(thread, wanted).map(|number| Value::from_vm(thread, Some(wanted), number))
     })
 }
 
@@ -94,13 +100,13 @@ macro_rules! primitive_arrays {
     ($($type:ty: $stored:ty, $convert:expr;)*) => {$(
         impl ToJava for [$type] {
             fn to_java(&self, java: &Java) -> Result<Value, Error> {
-                make(java, |thread| allocation::new_array_of(thread, self))
+                new_object(java, |thread| allocation::new_array_of(thread, self))
             }
         }
 
         impl FromJava for Vec<$type> {
             fn from_java(java: &Java, value: Value) -> Result<Self, Error> {
-                read(java, value, concat!("Vec<", stringify!($type), ">"), |thread, array| {
+                read_object(java, value, concat!("Vec<", stringify!($type), ">"), |thread, array| {
                     let array = Some(thread.get(array)).filter(|it| it.element_type() == Some(<$type>::TYPE))?;
                     let elements = array.elements_pointer::<$type>().cast::<$stored>();
                     // SAFETY: the index is within the array. The read is volatile since Java threads may race with it.
@@ -118,13 +124,13 @@ primitive_arrays!(u8, i8, u16, i16, i32, i64, f32, f64);
 
 impl ToJava for str {
     fn to_java(&self, java: &Java) -> Result<Value, Error> {
-        make(java, |thread| strings::new(thread, self))
+        new_object(java, |thread| strings::new(thread, self))
     }
 }
 
 impl FromJava for String {
     fn from_java(java: &Java, value: Value) -> Result<Self, Error> {
-        read(java, value, "String", |thread, string| {
+        read_object(java, value, "String", |thread, string| {
             known::string::CLASS.is_instance(thread.get(string)).then(|| strings::to_text(thread.get(string)))
         })
     }
@@ -132,16 +138,18 @@ impl FromJava for String {
 
 impl ToJava for [&str] {
     fn to_java(&self, java: &Java) -> Result<Value, Error> {
-        make(java, |thread| {
-            allocation::new_array_from(thread, known::string::CLASS.get(), self.iter().copied(), strings::new)
+        new_object(java, |thread| {
+            construction::new_array_from(thread, known::string::CLASS.get(), self.iter().copied(), strings::new)
         })
     }
 }
 
 impl ToJava for [Object] {
     fn to_java(&self, java: &Java) -> Result<Value, Error> {
-        make(java, |thread| {
-            allocation::new_array_from(thread, known::object::CLASS.get(), self, |_, it| Ok(it.handle()))
+        new_object(java, |thread| {
+            construction::new_array_from(thread, known::object::CLASS.get(), self, |thread, object| {
+                Ok(object.handle(thread))
+            })
         })
     }
 }
@@ -159,9 +167,9 @@ macro_rules! reference_arrays {
 reference_arrays!(String, Object, Value);
 
 fn elements(java: &Java, array: Value) -> Result<Vec<Value>, Error> {
-    read(java, array, "a Vec of references", |thread, array| {
+    read_object(java, array, "a Vec of references", |thread, array| {
         let array = Some(thread.get(array)).filter(|array| array.element_type() == Some(BasicType::Reference))?;
-        let element = |index| Value::from_vm(None, array.element(index).map(|it| thread.handle(it)).into());
+        let element = |index| Value::from_vm(thread, None, array.element(index).map(|it| thread.handle(it)).into());
         Some((0..array.length()).map(element).collect())
     })
 }

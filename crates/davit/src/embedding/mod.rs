@@ -10,8 +10,11 @@ mod value;
 
 use std::marker::PhantomData;
 
-use davit_jdk::launch::load_system_class;
-use davit_runtime::{Handle, Thread, Thrown, allocation, call, call_virtual, exception, has_ended, throwables};
+use davit_jdk::load_system_class;
+use davit_runtime::{
+    Handle, InNative, Mutator, OsThread, Thrown, call, call_virtual, construction, exception, has_ended, throw,
+    throwables,
+};
 
 pub use self::conversion::{FromArguments, FromJava, ToJava};
 use self::overloads::Kind;
@@ -41,7 +44,7 @@ impl Java {
             }
         }
 
-        let is_new = Thread::current().is_none();
+        let is_new = !OsThread::is_attached();
         if has_ended() || is_new && !davit_jdk::attach_native_thread() {
             return Err(Error::new("the VM has not started, has ended, or has no room for another thread"));
         }
@@ -55,7 +58,7 @@ impl Java {
         let result = self.enter(|thread| {
             let class = load_system_class(thread, class)?;
             let (method, arguments) = overloads::choose(thread, class, method, Kind::Static, &arguments)?;
-            call(thread, method, &arguments).map(|result| Value::from_vm(method.result_type, result))
+            call(thread, method, &arguments).map(|result| Value::from_vm(thread, method.result_type, result))
         })?;
         R::from_java(self, result)
     }
@@ -64,10 +67,11 @@ impl Java {
     pub fn call<R: FromJava>(&self, object: &Object, method: &str, arguments: &[&dyn ToJava]) -> Result<R, Error> {
         let arguments = self.convert(arguments)?;
         let result = self.enter(|thread| {
-            let class = thread.get(object.handle()).klass();
+            let object = object.handle(thread);
+            let class = thread.get(object).klass();
             let (method, mut arguments) = overloads::choose(thread, class, method, Kind::Instance, &arguments)?;
-            arguments.insert(0, object.handle().into());
-            call_virtual(thread, method, &arguments).map(|result| Value::from_vm(method.result_type, result))
+            arguments.insert(0, object.into());
+            call_virtual(thread, method, &arguments).map(|result| Value::from_vm(thread, method.result_type, result))
         })?;
         R::from_java(self, result)
     }
@@ -78,9 +82,9 @@ impl Java {
         self.enter(|thread| {
             let class = load_system_class(thread, class)?;
             let (method, mut arguments) = overloads::choose(thread, class, "<init>", Kind::Constructor, &arguments)?;
-            let object = allocation::instantiate(thread, class)?;
+            let object = construction::instantiate(thread, class)?;
             arguments.insert(0, object.into());
-            call(thread, method, &arguments).map(|_| Object::new(object))
+            call(thread, method, &arguments).map(|_| Object::new(thread.get(object)))
         })
     }
 
@@ -89,25 +93,25 @@ impl Java {
     }
 
     /// Runs `action`, which must call none of the embedder's code, in the VM.
-    pub(crate) fn in_vm<R>(&self, action: impl FnOnce(&mut Thread) -> R) -> R {
-        let mut thread = Thread::current().expect("a `Java` stays on its thread");
-        // SAFETY: this is the thread's own `Thread`, whose other users are all waiting for the embedder's code.
-        unsafe { thread.as_mut() }.in_vm(|thread| thread.scope(action))
+    pub(crate) fn in_vm<R>(&self, action: impl FnOnce(&mut Mutator) -> R) -> R {
+        // SAFETY: the embedder's code runs while its thread is safe, and no handle can leave `action`.
+        let thread = unsafe { InNative::current() }.expect("a `Java` stays on its thread");
+        thread.in_vm(|thread| thread.scope(action))
     }
 
     /// Like [`Self::in_vm`], and turns an exception into an error.
-    pub(crate) fn enter<R>(&self, action: impl FnOnce(&mut Thread) -> Result<R, Thrown>) -> Result<R, Error> {
+    pub(crate) fn enter<R>(&self, action: impl FnOnce(&mut Mutator) -> Result<R, Thrown>) -> Result<R, Error> {
         self.in_vm(|thread| {
             action(thread).map_err(|thrown| {
                 let exception = thread.catch(thrown);
-                Error::thrown(exception::summary(thread.get(exception)), Object::new(exception))
+                Error::thrown(exception::summary(thread.get(exception)), Object::new(thread.get(exception)))
             })
         })
     }
 }
 
 /// Throws for an object that is not what the Rust side wants.
-fn wrong_class(thread: &mut Thread, object: Handle, wanted: &str) -> Thrown {
+fn wrong_class(thread: &mut Mutator, object: Handle, wanted: &str) -> Thrown {
     let class = thread.get(object).klass();
-    thread.throw(throwables::CLASS_CAST, format_args!("{class} cannot be converted to {wanted}"))
+    throw(thread, throwables::CLASS_CAST, format_args!("{class} cannot be converted to {wanted}"))
 }

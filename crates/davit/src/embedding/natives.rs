@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
-use davit_jdk::launch::load_system_class;
+use davit_jdk::load_system_class;
 use davit_layout::Slot;
 use davit_loader::Symbol;
 use davit_runtime::native::{self, NativeCall};
-use davit_runtime::{Thread, Thrown, Value as VmValue, throwables};
+use davit_runtime::{Mutator, Thrown, Value as VmValue, throw, throwables};
 use parking_lot::RwLock;
 
 use super::overloads::Type;
@@ -37,29 +37,32 @@ impl Java {
         let replaced = self.enter(|thread| {
             let class = load_system_class(thread, class)?;
             let named: Vec<_> =
-                class.methods().filter(|it| it.access.is_native() && it.name == Symbol(&name)).collect();
+                class.methods().filter(|it| it.access.is_native() && it.name() == Symbol(&name)).collect();
             let problem = match named[..] {
                 _ if class.loader.kind.is_privileged() => "belongs to the JDK",
                 [only] if usize::from(only.argument_words) == A::COUNT => {
                     let replaced = BODIES.write().insert(only.address(), body.clone());
-                    native::bind(only, Some(run));
+                    // SAFETY: `run` checks the closure's result against the method's result type.
+                    unsafe { native::bind(only, Some(run)) };
                     return Ok(replaced);
                 }
                 [_] => "has another number of arguments than the closure",
                 [] => "is not a native method",
                 _ => "is overloaded",
             };
-            Err(thread.throw(throwables::NO_SUCH_METHOD, format_args!("{class}.{method} {problem}")))
+            Err(throw(thread, throwables::NO_SUCH_METHOD, format_args!("{class}.{method} {problem}")))
         });
         replaced.map(drop)
     }
 }
 
-fn run(thread: &mut Thread, call: NativeCall) -> Result<Slot, Thrown> {
-    let method = call.method;
+fn run(thread: &mut Mutator, call: NativeCall) -> Result<Slot, Thrown> {
+    let method = call.method();
     let arguments = method.argument_types().enumerate().map(|(index, value_type)| {
         // SAFETY: the word is a current argument of this type.
-        Value::from_vm(Some(value_type), unsafe { VmValue::from_slot(thread, Some(value_type), call.word(index)) })
+        Value::from_vm(thread, Some(value_type), unsafe {
+            VmValue::from_slot(thread, Some(value_type), call.word(index))
+        })
     });
     let arguments = arguments.collect();
     let outcome = thread.in_native(|| {
@@ -68,11 +71,11 @@ fn run(thread: &mut Thread, call: NativeCall) -> Result<Slot, Thrown> {
         outcome.unwrap_or_else(|_| Err(Error::new(format!("the Rust code of {method} panicked"))))
     });
     let result = outcome.map_err(|error| match error.exception() {
-        Some(exception) => thread.throw_object(thread.get(exception.handle())),
-        None => thread.throw(RUNTIME_EXCEPTION, error),
+        Some(exception) => thread.throw_object(thread.get(exception.handle(thread))),
+        None => throw(thread, RUNTIME_EXCEPTION, error),
     })?;
     let Some(declared) = method.signature().result() else { return Ok(0) };
     let admitted = Type::declared(thread, method, declared)?.admit(thread, &result, true)?;
     let mismatch = format_args!("the Rust code of {method} returned a value of another type");
-    admitted.map(VmValue::to_slot).ok_or_else(|| thread.throw(throwables::CLASS_CAST, mismatch))
+    admitted.map(VmValue::to_slot).ok_or_else(|| throw(thread, throwables::CLASS_CAST, mismatch))
 }

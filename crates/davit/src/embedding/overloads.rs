@@ -4,7 +4,7 @@ use davit_classfile::FieldType;
 use davit_jdk::Typed;
 use davit_layout::BasicType;
 use davit_loader::{KlassRef, MethodRef, Symbol, load_class};
-use davit_runtime::{Result, Thread, Value as VmValue, throwables};
+use davit_runtime::{Mutator, Result, Value as VmValue, loading, throw, throwables};
 
 use super::Value;
 
@@ -24,14 +24,14 @@ pub enum Type {
 
 impl Type {
     /// A type in the descriptor of `method`.
-    pub fn declared(thread: &mut Thread, method: MethodRef, declared: FieldType) -> Result<Self> {
+    pub fn declared(thread: &mut Mutator, method: MethodRef, declared: FieldType) -> Result<Self> {
         match declared.class_name() {
-            Some(name) => thread.loading(|host| load_class(host, method.holder.loader, name)).map(Self::Class),
+            Some(name) => loading(thread, |host| load_class(host, method.holder.loader, name)).map(Self::Class),
             None => Ok(BasicType::from_descriptor(declared.0[0]).map_or(Self::Null, Self::Primitive)),
         }
     }
 
-    fn of(thread: &Thread, Typed(value_type, value): Typed) -> Self {
+    fn of(thread: &Mutator, Typed(value_type, value): Typed) -> Self {
         match value {
             VmValue::Reference(object) => thread.get_nullable(object).map_or(Self::Null, |it| Self::Class(it.klass())),
             _ => Self::Primitive(value_type),
@@ -52,8 +52,8 @@ impl Type {
     }
 
     /// `value` as this type, if widening, or boxing where that is allowed, makes it one.
-    pub fn admit(self, thread: &mut Thread, value: &Value, may_box: bool) -> Result<Option<VmValue>> {
-        let mut value = value.to_vm();
+    pub fn admit<'s>(self, thread: &mut Mutator<'s>, value: &Value, may_box: bool) -> Result<Option<VmValue<'s>>> {
+        let mut value = value.to_vm(thread);
         if may_box && matches!(self, Self::Class(_)) {
             value = Typed(BasicType::Reference, value.boxed(thread)?.into());
         }
@@ -65,14 +65,14 @@ impl Type {
     }
 }
 
-struct Candidate {
+struct Candidate<'s> {
     method: MethodRef,
     parameters: Vec<Type>,
-    arguments: Vec<VmValue>,
+    arguments: Vec<VmValue<'s>>,
 }
 
-impl Candidate {
-    fn new(thread: &mut Thread, method: MethodRef, values: &[Value], may_box: bool) -> Result<Option<Self>> {
+impl<'s> Candidate<'s> {
+    fn new(thread: &mut Mutator<'s>, method: MethodRef, values: &[Value], may_box: bool) -> Result<Option<Self>> {
         let mut candidate = Self { method, parameters: Vec::new(), arguments: Vec::new() };
         for (declared, value) in method.signature().parameters().zip(values) {
             let parameter = Type::declared(thread, method, declared)?;
@@ -89,19 +89,19 @@ impl Candidate {
 }
 
 /// The method to call, and `values` as its arguments.
-pub fn choose(
-    thread: &mut Thread,
+pub fn choose<'s>(
+    thread: &mut Mutator<'s>,
     class: KlassRef,
     name: &str,
     kind: Kind,
     values: &[Value],
-) -> Result<(MethodRef, Vec<VmValue>)> {
+) -> Result<(MethodRef, Vec<VmValue<'s>>)> {
     let encoded = Symbol::encode(name.encode_utf16());
     let interfaces = class.all_interfaces.iter().copied().filter(|_| kind == Kind::Instance);
     let holders = class.ancestry().filter(|&holder| kind != Kind::Constructor || holder == class).chain(interfaces);
     let is_wanted = |method: &MethodRef| {
-        method.name == Symbol(&encoded)
-            && method.name.starts_with(b"<") == (kind == Kind::Constructor)
+        method.name() == Symbol(&encoded)
+            && method.name().starts_with(b"<") == (kind == Kind::Constructor)
             && method.access.is_public()
             && method.access.is_static() == (kind == Kind::Static)
             && method.parameter_types().len() == values.len()
@@ -121,5 +121,5 @@ pub fn choose(
             break;
         }
     }
-    Err(thread.throw(throwables::NO_SUCH_METHOD, format_args!("{class}.{name}: {problem}")))
+    Err(throw(thread, throwables::NO_SUCH_METHOD, format_args!("{class}.{name}: {problem}")))
 }

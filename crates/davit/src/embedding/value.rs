@@ -3,32 +3,22 @@
 use std::fmt;
 use std::sync::Arc;
 
-use davit_gc::Root;
+use davit_gc::Global;
 use davit_jdk::Typed;
 use davit_layout::BasicType;
-use davit_runtime::{Handle, Value as VmValue, vm};
+use davit_runtime::{Handle, Mutator, Obj, Value as VmValue, vm};
 
 /// A Java object, which stays alive as long as any clone of this does. Any thread may hold it.
 #[derive(Clone)]
-pub struct Object(Arc<GlobalRoot>);
-
-struct GlobalRoot(Root);
-
-impl Drop for GlobalRoot {
-    fn drop(&mut self) {
-        // SAFETY: this was the root's only owner.
-        unsafe { vm().heap.roots().strong().remove(self.0) }
-    }
-}
+pub struct Object(Arc<Global>);
 
 impl Object {
-    /// The calling thread must be in the VM, here and for [`Self::handle`].
-    pub(crate) fn new(object: Handle) -> Self {
-        Self(Arc::new(GlobalRoot(vm().heap.roots().strong().add(Some(object.raw())))))
+    pub(crate) fn new(object: Obj<'_>) -> Self {
+        Self(Arc::new(Global::new(vm().heap.roots().strong(), Some(object.live()))))
     }
 
-    pub(super) fn handle(&self) -> Handle {
-        Handle::from_root(self.0.0).expect("the root is never emptied")
+    pub(super) fn handle<'s>(&self, thread: &Mutator<'s>) -> Handle<'s> {
+        thread.root_handle(&self.0).expect("the root is never emptied")
     }
 }
 
@@ -55,7 +45,7 @@ pub enum Value {
 }
 
 impl Value {
-    pub(super) fn from_vm(value_type: Option<BasicType>, value: VmValue) -> Self {
+    pub(super) fn from_vm(thread: &Mutator, value_type: Option<BasicType>, value: VmValue) -> Self {
         match (value_type, value) {
             (Some(BasicType::Boolean), VmValue::Int(value)) => Self::Boolean(value != 0),
             (Some(BasicType::Byte), VmValue::Int(value)) => Self::Byte(value as i8),
@@ -65,13 +55,12 @@ impl Value {
             (_, VmValue::Long(value)) => Self::Long(value),
             (_, VmValue::Float(value)) => Self::Float(value),
             (_, VmValue::Double(value)) => Self::Double(value),
-            (_, VmValue::Reference(Some(object))) => Self::Object(Object::new(object)),
+            (_, VmValue::Reference(Some(object))) => Self::Object(Object::new(thread.get(object))),
             (_, VmValue::Reference(None) | VmValue::Void) => Self::Null,
         }
     }
 
-    /// The result is good for as long as `self` lives.
-    pub(super) fn to_vm(&self) -> Typed {
+    pub(super) fn to_vm<'s>(&self, thread: &Mutator<'s>) -> Typed<'s> {
         match *self {
             Self::Null => Typed(BasicType::Reference, VmValue::NULL),
             Self::Boolean(value) => Typed(BasicType::Boolean, value.into()),
@@ -82,7 +71,7 @@ impl Value {
             Self::Long(value) => Typed(BasicType::Long, value.into()),
             Self::Float(value) => Typed(BasicType::Float, value.into()),
             Self::Double(value) => Typed(BasicType::Double, value.into()),
-            Self::Object(ref object) => Typed(BasicType::Reference, object.handle().into()),
+            Self::Object(ref object) => Typed(BasicType::Reference, object.handle(thread).into()),
         }
     }
 }

@@ -127,7 +127,9 @@ impl CommandLine {
                 // The system passes all that follows the command in a script's first line as one argument (JEP 330).
                 let words =
                     split_variable(argument.as_bytes()).ok_or_else(|| Error::new("Unmatched quote after --source"))?;
-                words.into_iter().rev().for_each(|word| arguments.from_file.push_front(word));
+                for word in words.into_iter().rev() {
+                    arguments.from_file.push_front(word);
+                }
             } else if argument.as_bytes().starts_with(b"-") {
                 line.apply(argument, &mut arguments, &mut mode)?;
             } else {

@@ -15,10 +15,10 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use davit_flags::Options;
-use davit_jdk::launch::{self, Mode};
-use davit_jdk::splash;
+use davit_jdk::launch::{self, Mode, splash};
+
 use davit_runtime::console::Stream;
-use davit_runtime::{Thread, registry, vm};
+use davit_runtime::{Mutator, registry, vm};
 
 use self::command_line::{CommandLine, Query};
 use crate::{Error, Jvm, flag_listing, java_home};
@@ -70,7 +70,7 @@ fn try_launch(arguments: impl IntoIterator<Item = OsString>) -> Result<u8, Error
     })
 }
 
-fn run(thread: &mut Thread, line: &CommandLine) -> davit_runtime::Result<u8> {
+fn run(thread: &mut Mutator, line: &CommandLine) -> davit_runtime::Result<u8> {
     if let Some(option) = &line.show_settings {
         launch::show_settings(thread, option)?;
     }

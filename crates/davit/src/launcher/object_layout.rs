@@ -4,10 +4,10 @@ use davit_classfile::FieldType;
 use davit_layout::object::{ALIGNMENT, ELEMENTS_OFFSET, FIELDS_OFFSET, KLASS_OFFSET, LENGTH_OFFSET, MARK_OFFSET};
 use davit_loader::KlassRef;
 use davit_runtime::mirror::PRIMITIVES;
-use davit_runtime::{Thread, array_of, exception, vm};
+use davit_runtime::{Mutator, array_of, exception, vm};
 
 /// The layout of the class with this name, as in `java.util.HashMap$Node` or `int[]`. It is not initialized.
-pub fn describe(thread: &mut Thread, name: &str) -> Result<String, String> {
+pub fn describe(thread: &mut Mutator, name: &str) -> Result<String, String> {
     match load(thread, name) {
         Ok(class) if class.is_interface() => Err(format!("{name} is an interface, and so has no layout")),
         Ok(class) => Ok(table(name, class)),
@@ -17,8 +17,8 @@ pub fn describe(thread: &mut Thread, name: &str) -> Result<String, String> {
     }
 }
 
-fn load(thread: &mut Thread, name: &str) -> davit_runtime::Result<KlassRef> {
-    let Some(component) = name.strip_suffix("[]") else { return davit_jdk::launch::load_system_class(thread, name) };
+fn load(thread: &mut Mutator, name: &str) -> davit_runtime::Result<KlassRef> {
+    let Some(component) = name.strip_suffix("[]") else { return davit_jdk::load_system_class(thread, name) };
     match PRIMITIVES.into_iter().find(|&(_, primitive)| primitive == component) {
         Some((Some(primitive), _)) => Ok(vm().classes.primitive_array(primitive)),
         _ => load(thread, component).and_then(|component| array_of(thread, component)),
@@ -33,7 +33,7 @@ fn table(name: &str, class: KlassRef) -> String {
     let fields = class.ancestry().flat_map(|class| class.fields()).filter(|field| !field.access.is_static());
     parts.extend(fields.map(|field| {
         let origin = if field.is_injected { " (added by the VM)" } else { "" };
-        (field.offset, field.basic_type.size(), format!("{} {field}{origin}", FieldType(field.descriptor)))
+        (field.offset, field.basic_type.size(), format!("{} {field}{origin}", FieldType(field.descriptor())))
     }));
     parts.sort();
     let summary = if class.is_array() {

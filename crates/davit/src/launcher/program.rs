@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use davit_flags::Options;
 use davit_jdk::launch::{self, Mode};
-use davit_runtime::Thread;
+use davit_runtime::Mutator;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Program {
@@ -22,7 +22,7 @@ impl Program {
     }
 
     /// Why the program's jar cannot be used, in the words of `java`.
-    pub fn jar_problem(&self, thread: &mut Thread) -> davit_runtime::Result<Option<&'static str>> {
+    pub fn jar_problem(&self, thread: &mut Mutator) -> davit_runtime::Result<Option<&'static str>> {
         Ok(match self.mode {
             Mode::Jar if File::open(&self.name).is_err() => Some("Unable to access jarfile"),
             Mode::Jar if !launch::is_jar(thread, &self.name)? => Some("Invalid or corrupt jarfile"),

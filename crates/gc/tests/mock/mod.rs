@@ -3,7 +3,9 @@
 use std::ptr;
 use std::sync::Arc;
 
-use davit_gc::{ClassOffsets, Collection, CollectionKind, Config, Heap, ReferenceOffsets, RootSet, RootVisitor, Vm};
+use davit_gc::{
+    ClassOffsets, Collection, CollectionKind, Config, Heap, LiveRef, ReferenceOffsets, RootSet, RootVisitor, Vm, access,
+};
 use davit_layout::klass::{ReferenceRun, Shape};
 use davit_layout::object::{ELEMENTS_OFFSET, KLASS_OFFSET, LENGTH_OFFSET};
 use davit_layout::thread::Tlab;
@@ -31,7 +33,13 @@ pub fn write<T>(object: ObjRef, offset: u32, value: T) {
 }
 
 pub fn load(object: ObjRef, offset: u32) -> Option<ObjRef> {
-    read::<NarrowRef>(object, offset).decode()
+    // SAFETY: the tests load fields that hold references.
+    unsafe { read::<NarrowRef>(object, offset).decode() }
+}
+
+pub fn live(object: ObjRef) -> LiveRef<'static> {
+    // SAFETY: the tests pass present addresses, and use the result at once.
+    unsafe { LiveRef::new(object) }
 }
 
 pub fn element(index: u32) -> u32 {
@@ -104,7 +112,8 @@ impl Mock {
 
     pub fn allocate(&mut self, klass: NarrowKlass, size: usize) -> Option<ObjRef> {
         let tlab = self.threads.tlab.clone();
-        let object = self.heap.allocate(&tlab, size);
+        // SAFETY: the tests ask for aligned sizes, and only this heap fills the buffer.
+        let object = unsafe { self.heap.allocate(&tlab, size) };
         // SAFETY: there is one thread, and the tests keep what they need in `roots`.
         let object = object.or_else(|| unsafe { self.heap.collect_and_allocate(&mut self.threads, &tlab, size) })?;
         assert!((0..size as u32).step_by(8).all(|offset| read::<u64>(object, offset) == 0));
@@ -134,9 +143,8 @@ impl Mock {
     }
 
     pub fn store(&self, object: ObjRef, offset: u32, value: Option<ObjRef>) {
-        write(object, offset, NarrowRef::encode(value));
-        // SAFETY: the object is in the heap.
-        unsafe { self.heap.cards().mark(object.address() + offset as usize) };
+        // SAFETY: the object is in the heap, and the tests store to fields that hold references.
+        unsafe { access::store(&self.heap, live(object), offset as usize, value.map(live)) };
     }
 
     pub fn collect(&mut self, cause: davit_gc::Cause) {

@@ -3,10 +3,11 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
+use davit_intrinsics as intrinsics;
 use davit_layout::profile::{self, NOT_TAKEN, SWITCH_CASES, SWITCH_DEFAULT, TAKEN, TypeProfile};
 use davit_layout::{NarrowKlass, Slot, selector};
 use davit_loader::MethodRef;
-use davit_runtime::{Frame, FrameKind, leaves};
+use davit_runtime::{Frame, FrameKind, Result};
 
 use crate::call::result_slots;
 use crate::registers::{Operand, Registers, Step, Trap, unlikely};
@@ -121,13 +122,13 @@ impl Registers<'_> {
     fn call(&mut self, callee: MethodRef, slots: usize, length: u8) -> Step {
         self.drop_slots(slots);
         let header = &callee.header;
-        let code = davit_runtime::profile::instruction_cells(callee);
+        let code = davit_runtime::profile::instruction_cells(&callee);
         let count = header.invocations.load(Relaxed).wrapping_add(1);
         if header.is_compiled.load(Relaxed)
             || code.is_null()
             || count >= header.invocation_limit.load(Relaxed)
             || callee.access.is_synchronized()
-            || frame_end(callee, self.sp) > self.thread.slots_limit.get()
+            || frame_end(callee, self.sp) > self.thread.slots_limit()
             || self.thread.must_poll()
         {
             return Err(unlikely(Trap::Call { callee: callee.compressed(), length }));
@@ -161,10 +162,10 @@ impl Registers<'_> {
 
     #[inline(always)]
     pub fn invoke_leaf(&mut self) -> Step {
-        let (leaf, method, slots) = (leaves::get(self.index() as u16), self.named_method(), self.argument_slots());
+        let (leaf, method, slots) = (intrinsics::get(self.index() as u16), self.named_method(), self.argument_slots());
         // SAFETY: the method's arguments are the top operands.
         let result = unsafe { (leaf.from_slots)(self.sp.sub(slots)) };
-        if result == leaves::DECLINED && leaf.may_decline {
+        if result == intrinsics::DECLINED && leaf.may_decline {
             return if method.access.is_static() { self.invoke_static() } else { self.invoke_direct() };
         }
         self.drop_slots(slots);

@@ -6,7 +6,7 @@ use std::sync::atomic::fence;
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_layout::{BasicType, NarrowKlass, Slot};
 use davit_loader::KlassRef;
-use davit_runtime::{Obj, allocation};
+use davit_runtime::{Obj, Result, allocation, monitor};
 
 use crate::registers::{Registers, Step, Trap, unlikely};
 
@@ -20,13 +20,13 @@ impl<'t> Registers<'t> {
     /// Lets only the thread that is initializing a class use it early.
     #[inline(always)]
     pub fn check_initializing(&self, class: KlassRef) -> Step {
-        let is_initializing = class.initializing_thread.load(Relaxed) == self.thread.index() as usize;
+        let is_initializing = class.initializing_thread.load(Relaxed) == self.thread.lock_owner().index() as usize;
         if is_initializing { Ok(()) } else { Err(unlikely(Trap::Slow)) }
     }
 
     #[inline(always)]
     pub fn monitor_enter(&mut self) -> Step {
-        if self.thread.try_enter_lock(self.frame, self.object(1)?) {
+        if monitor::try_enter_for_frame(self.thread, self.frame, self.object(1)?) {
             self.discard(1)
         } else {
             Err(unlikely(Trap::Slow))
@@ -35,7 +35,11 @@ impl<'t> Registers<'t> {
 
     #[inline(always)]
     pub fn monitor_exit(&mut self) -> Step {
-        if self.thread.exit_lock(self.frame, self.object(1)?) { self.discard(1) } else { Err(unlikely(Trap::Slow)) }
+        if monitor::exit_for_frame(self.thread, self.frame, self.object(1)?) {
+            self.discard(1)
+        } else {
+            Err(unlikely(Trap::Slow))
+        }
     }
 
     /// The array that lies `depth` slots down, and the offset in it of the index that lies above it.
@@ -117,7 +121,7 @@ impl<'t> Registers<'t> {
     #[inline(always)]
     fn statics(&self) -> Obj<'t> {
         // SAFETY: a class gets its mirror before its initialization begins.
-        unsafe { self.thread.load(&*self.named_class(2).header.mirror.load(Relaxed)).unwrap_unchecked() }
+        unsafe { self.thread.load_root(&self.named_class(2).mirror).unwrap_unchecked() }
     }
 
     #[inline(always)]
@@ -158,13 +162,16 @@ impl<'t> Registers<'t> {
 
     #[inline(always)]
     pub fn new_instance(&mut self) -> Step {
-        let object = allocation::try_instance(self.thread, self.named_class(1)).ok_or_else(|| unlikely(Trap::Slow))?;
+        // SAFETY: the op names a class that can be instantiated.
+        let object = unsafe { allocation::try_instance(self.thread, self.named_class(1)) }
+            .ok_or_else(|| unlikely(Trap::Slow))?;
         self.constant(object.slot(), 3)
     }
 
     #[inline(always)]
     pub fn new_array(&mut self, length: usize) -> Step {
-        let array = allocation::try_array(self.thread, self.named_class(1), self.peek(1));
+        // SAFETY: the op names the class of an array.
+        let array = unsafe { allocation::try_array(self.thread, self.named_class(1), self.peek(1)) };
         let array = array.ok_or_else(|| unlikely(Trap::Slow))?;
         self.drop_slots(1);
         self.constant(array.slot(), length)

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int};
 
 use davit_platform::export_variadic;
-use davit_platform::variadic::{VaList, Variadic, vfprintf, vsnprintf};
+use davit_platform::variadic::{FILE, VaList, Variadic, vfprintf, vsnprintf};
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn jio_vsnprintf(buffer: *mut c_char, size: usize, format: *const c_char, rest: VaList) -> c_int {
@@ -16,7 +16,7 @@ unsafe extern "C" fn jio_vsnprintf(buffer: *mut c_char, size: usize, format: *co
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn jio_vfprintf(file: *mut libc::FILE, format: *const c_char, rest: VaList) -> c_int {
+unsafe extern "C" fn jio_vfprintf(file: *mut FILE, format: *const c_char, rest: VaList) -> c_int {
     // SAFETY: the caller's arguments are those of `vfprintf`.
     unsafe { vfprintf(file, format, rest) }
 }

@@ -27,7 +27,11 @@ unsafe extern "C" fn JVM_LoadLibrary(path: *const c_char, should_throw: u8) -> *
 #[unsafe(no_mangle)]
 unsafe extern "C" fn JVM_UnloadLibrary(handle: *mut c_void) {
     // SAFETY: the caller passes a loaded library, whose class loader has died.
-    unsafe { Library::from_handle(handle).into_iter().for_each(|library| library.unload()) }
+    unsafe {
+        if let Some(library) = Library::from_handle(handle) {
+            library.unload();
+        }
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -1,6 +1,6 @@
 //! What `libmanagement` asks for as it loads. Its natives that would use the rest of the table are the VM's own.
 
-use davit_runtime::throwables;
+use davit_runtime::{throw, throwables};
 
 use crate::jni::Env;
 
@@ -14,10 +14,10 @@ extern "C" fn version(_: Env) -> usize {
     VERSION
 }
 
-/// Zero does as a number and as a null reference.
+/// Throws, and returns zero, which suits both a numeric result and a reference.
 extern "C" fn missing(env: Env) -> usize {
     let message = "Davit does not provide this part of HotSpot's management interface";
-    env.enter::<usize>(|thread| Err(thread.throw(throwables::UNSUPPORTED_OPERATION, message)))
+    env.enter::<usize>(|thread| Err(throw(thread, throwables::UNSUPPORTED_OPERATION, message)))
 }
 
 static FUNCTIONS: [Function; SLOTS] = {

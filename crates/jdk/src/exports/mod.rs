@@ -1,7 +1,9 @@
 //! The symbols that the JDK's native libraries import from `libjvm`.
 //!
 //! Most of those imports serve C functions that only forward a native method to the VM. Davit binds such methods
-//! [directly](crate::natives), so only the functions that C code needs for its own work have bodies here.
+//! directly, so only the functions that C code needs for its own work have bodies here.
+//!
+//! It uses `shutdown` and `jni`.
 
 mod formatting;
 mod libraries;

@@ -26,7 +26,7 @@ extern "C" fn JVM_IsUseContainerSupport() -> bool {
     vm().options.flags.use_container_support
 }
 
-/// Only Windows has paths to respell.
+/// Converts separators on Windows only, so the path stays as it is.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_NativePath(path: *mut c_char) -> *mut c_char {
     path

@@ -4,7 +4,7 @@ use davit_platform::libjvm::Functions;
 use davit_runtime::throwables;
 use jni_sys::{JNI_EEXIST, JNI_ERR};
 
-use crate::jni;
+use crate::{jni, shutdown};
 
 macro_rules! exports {
     ([$create:ident] [$($used:ident)*] [$($unreached:ident)*]) => {
@@ -27,7 +27,7 @@ davit_platform::with_libjvm_symbols!(exports);
 
 /// The table serves libraries that the process's one VM has loaded.
 extern "C" fn refuse_second_vm() -> i32 {
-    if crate::vm_exists() { JNI_EEXIST } else { JNI_ERR }
+    if shutdown::vm_exists() { JNI_EEXIST } else { JNI_ERR }
 }
 
 /// Leaves an `UnsatisfiedLinkError` pending, and gives the null or zero with which a function of `libjvm` fails.

@@ -6,12 +6,15 @@
 use std::ffi::c_void;
 use std::ptr;
 
+use davit_layout::NarrowRef;
 use davit_layout::object::ELEMENTS_OFFSET;
+use davit_platform::c_heap;
 use davit_platform::copy::copy_atomically;
 use davit_runtime::known::{KnownClass, KnownField};
 use davit_runtime::release::LONG_BUFFER_CAPACITY;
 use davit_runtime::{
-    Handle, Obj, Primitive, Result, Thread, allocation, array_of, construct, implicit, initialize, throwables, vm,
+    Handle, Mutator, Obj, Primitive, Result, array_of, construct, critical, implicit, initialize, slow_paths, throw,
+    throwables, vm,
 };
 use jni_sys::{JNI_ABORT, JNI_COMMIT};
 
@@ -27,7 +30,9 @@ static DIRECT_BYTE_BUFFER: KnownClass = KnownClass::new("java/nio/DirectByteBuff
 pub type IsCopy<'a> = Option<&'a mut u8>;
 
 pub fn report_copy(is_copy: IsCopy, answer: bool) {
-    is_copy.into_iter().for_each(|flag| *flag = answer.into());
+    if let Some(flag) = is_copy {
+        *flag = answer.into();
+    }
 }
 
 /// Copies `bytes` into memory that lasts until [`free_copy`], followed by a terminating zero.
@@ -36,7 +41,7 @@ pub fn copy_for_c(bytes: &[u8], is_copy: IsCopy) -> *mut u8 {
     report_copy(is_copy, true);
     // SAFETY: the new block, if there is one, has room for the bytes and the terminator.
     unsafe {
-        let copy = libc::malloc(bytes.len() + TERMINATOR).cast::<u8>();
+        let copy = c_heap::allocate(bytes.len() + TERMINATOR);
         if !copy.is_null() {
             copy_atomically(copy, bytes.as_ptr(), bytes.len());
             copy.add(bytes.len()).write_bytes(0, TERMINATOR);
@@ -47,7 +52,7 @@ pub fn copy_for_c(bytes: &[u8], is_copy: IsCopy) -> *mut u8 {
 
 pub extern "C" fn free_copy(_: Env, _: Ref, copy: *mut c_void) {
     // SAFETY: C code gives back, once, what `copy_for_c` made.
-    unsafe { libc::free(copy) }
+    unsafe { c_heap::free(copy.cast()) }
 }
 
 fn element_bytes(array: Obj) -> *mut [u8] {
@@ -60,30 +65,34 @@ pub extern "C" fn length(env: Env, array: Ref) -> i32 {
 }
 
 pub extern "C" fn new_primitive<T: Primitive>(env: Env, length: i32) -> Ref {
-    env.enter(|thread| allocation::new_array(thread, vm().classes.primitive_array(T::TYPE), length))
+    env.enter_for_object(|thread| slow_paths::new_array(thread, vm().classes.primitive_array(T::TYPE), length))
 }
 
 pub extern "C" fn new_of_objects(env: Env, length: i32, component: Ref, initial: Ref) -> Ref {
-    env.enter(|thread| {
+    env.enter_for_object(|thread| {
         let component = component.klass(thread)?;
         // Unlike `anewarray`, this initializes the class of the elements on HotSpot.
         initialize(thread, component.innermost())?;
         let array_klass = array_of(thread, component)?;
-        let array = allocation::new_array(thread, array_klass, length)?;
+        let array = slow_paths::new_array(thread, array_klass, length)?;
         if let Some(initial) = initial.get(thread) {
-            (0..length as usize).for_each(|index| thread.get(array).set_element(index, Some(initial)));
+            for offset in (ELEMENTS_OFFSET as usize..).step_by(size_of::<NarrowRef>()).take(length as usize) {
+                // SAFETY: the offset is an element's. C code vouches for the value's type, which HotSpot does not
+                // check.
+                unsafe { thread.get(array).write_reference(offset, Some(initial)) };
+            }
         }
         Ok(array)
     })
 }
 
-fn checked_index(thread: &mut Thread, length: usize, index: i32) -> Result<usize> {
+fn checked_index(thread: &mut Mutator, length: usize, index: i32) -> Result<usize> {
     let within = usize::try_from(index).ok().filter(|&index| index < length);
     within.ok_or_else(|| implicit::out_of_bounds(thread, index, length as u32))
 }
 
 pub extern "C" fn get_element(env: Env, array: Ref, index: i32) -> Ref {
-    env.enter(|thread| {
+    env.enter_for_nullable(|thread| {
         let array = array.required(thread)?;
         let index = checked_index(thread, thread.get(array).length(), index)?;
         Ok(thread.get(array).element(index).map(|element| thread.handle(element)))
@@ -99,7 +108,7 @@ pub extern "C" fn set_element(env: Env, array: Ref, index: i32, value: Ref) {
             && !value.is_subtype_of(component)
         {
             let message = format!("type mismatch: can not store {value} to {component}[{index}]");
-            return Err(thread.throw(throwables::ARRAY_STORE, message));
+            return Err(throw(thread, throwables::ARRAY_STORE, message));
         }
         array.set_element(index, value);
         Ok(())
@@ -127,7 +136,7 @@ pub extern "C" fn release_elements(env: Env, array: Ref, copy: *mut u8, mode: i3
 }
 
 /// The address of element `start`, good until the next collection, if `count` elements follow it.
-fn region<T>(thread: &mut Thread, array: Ref, start: i32, count: i32) -> Result<*mut T> {
+fn region<T>(thread: &mut Mutator, array: Ref, start: i32, count: i32) -> Result<*mut T> {
     let array = array.required(thread)?;
     let (length, end) = (thread.get(array).length(), i64::from(start) + i64::from(count));
     let message = if count < 0 {
@@ -137,7 +146,7 @@ fn region<T>(thread: &mut Thread, array: Ref, start: i32, count: i32) -> Result<
     } else {
         return Ok(element_bytes(thread.get(array)).cast::<T>().wrapping_add(start as usize));
     };
-    Err(thread.throw(throwables::ARRAY_INDEX_OUT_OF_BOUNDS, message))
+    Err(throw(thread, throwables::ARRAY_INDEX_OUT_OF_BOUNDS, message))
 }
 
 /// Copies `count` values between places that need not be aligned, nor valid if there are none.
@@ -160,27 +169,27 @@ pub extern "C" fn set_region<T>(env: Env, array: Ref, start: i32, count: i32, bu
 
 pub extern "C" fn get_critical(env: Env, array: Ref, is_copy: IsCopy) -> *mut u8 {
     report_copy(is_copy, false);
-    env.with_thread(Thread::enter_critical_section);
+    env.in_native(critical::enter);
     env.peek(|thread| array.get(thread).map_or(ptr::null_mut(), |array| element_bytes(array).cast()))
 }
 
 pub extern "C" fn release_critical(env: Env) {
-    env.with_thread(Thread::leave_critical_section);
+    env.in_native(critical::leave);
 }
 
 pub extern "C" fn new_direct_buffer(env: Env, address: usize, capacity: i64) -> Ref {
-    env.enter(|thread| buffer_over(thread, address, capacity))
+    env.enter_for_object(|thread| buffer_over(thread, address, capacity))
 }
 
 /// A `ByteBuffer` over memory that it does not own.
-pub fn buffer_over(thread: &mut Thread, address: usize, capacity: i64) -> davit_runtime::Result<Handle> {
+pub fn buffer_over<'s>(thread: &mut Mutator<'s>, address: usize, capacity: i64) -> Result<Handle<'s>> {
     let (descriptor, capacity) =
         if LONG_BUFFER_CAPACITY.holds() { ("(JJ)V", capacity.into()) } else { ("(JI)V", (capacity as i32).into()) };
     construct(thread, &DIRECT_BYTE_BUFFER, descriptor, &[(address as i64).into(), capacity])
 }
 
-fn direct_buffer(thread: &Thread, buffer: Ref) -> Option<Obj<'_>> {
-    buffer.get(thread).filter(|&buffer| DIRECT_BUFFER.is_instance(buffer))
+fn direct_buffer<'t>(thread: &'t Mutator, buffer: Ref) -> Option<Obj<'t>> {
+    buffer.get(thread).filter(|&buffer| DIRECT_BUFFER.is_instance(buffer) && BUFFER.is_instance(buffer))
 }
 
 pub extern "C" fn direct_buffer_address(env: Env, buffer: Ref) -> usize {

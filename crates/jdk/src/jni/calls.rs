@@ -7,19 +7,19 @@ use std::marker::PhantomData;
 use davit_layout::{BasicType, Slot};
 use davit_loader::MethodRef;
 use davit_platform::variadic::{Arguments, VaList, Variadic};
-use davit_runtime::{Handle, Result, Thread, allocation, invoke, throwables};
+use davit_runtime::{Handle, Mutator, Result, allocation, construction, invoke, throw_error, throwables};
 use smallvec::SmallVec;
 
-use super::types::{JniType, Typed};
+use super::types::{JniType, ResultSlot};
 use super::{Env, Ref};
 
 /// The arguments of a call, in either of the forms that C code has for them.
-pub trait Source: 'static {
+pub trait ArgumentList: 'static {
     /// The bits of each parameter's value.
     fn read(self, types: impl Iterator<Item = BasicType>) -> impl Iterator<Item = (BasicType, u64)>;
 }
 
-impl Source for VaList {
+impl ArgumentList for VaList {
     fn read(self, types: impl Iterator<Item = BasicType>) -> impl Iterator<Item = (BasicType, u64)> {
         // SAFETY: C code passes a live list.
         let mut arguments = unsafe { Arguments::new(self) };
@@ -39,7 +39,7 @@ impl Source for VaList {
 #[repr(transparent)]
 pub struct ValueArray(*const jni_sys::jvalue);
 
-impl Source for ValueArray {
+impl ArgumentList for ValueArray {
     fn read(self, types: impl Iterator<Item = BasicType>) -> impl Iterator<Item = (BasicType, u64)> {
         // SAFETY: the array has a value for each parameter, and only the bytes of that value's type are read.
         types.enumerate().map(move |(index, value_type)| unsafe {
@@ -57,7 +57,7 @@ impl Source for ValueArray {
 
 /// The slot for a value that C code has supplied, whose unused high bits may hold anything.
 #[inline]
-pub fn slot_from_c(thread: &Thread, value_type: BasicType, bits: u64) -> Slot {
+pub fn slot_from_c(thread: &Mutator, value_type: BasicType, bits: u64) -> Slot {
     match value_type {
         BasicType::Boolean => (bits as u8 != 0).into(),
         BasicType::Reference => Ref(bits as usize).to_slot(thread),
@@ -65,63 +65,63 @@ pub fn slot_from_c(thread: &Thread, value_type: BasicType, bits: u64) -> Slot {
     }
 }
 
-fn call(thread: &mut Thread, method: MethodRef, receiver: Option<Handle>, source: impl Source) -> Result<Slot> {
+fn call(thread: &mut Mutator, method: MethodRef, receiver: Option<Handle>, list: impl ArgumentList) -> Result<Slot> {
     let receiver = receiver.map(|receiver| thread.get(receiver).slot());
-    let parameters = source.read(method.parameter_types()).map(|(kind, bits)| slot_from_c(thread, kind, bits));
+    let parameters = list.read(method.parameter_types()).map(|(kind, bits)| slot_from_c(thread, kind, bits));
     let words: SmallVec<[Slot; 8]> = receiver.into_iter().chain(parameters).collect();
     // SAFETY: the words are current, and of the method's types as C code vouches.
     unsafe { invoke(thread, method, &words) }
 }
 
-/// Runs a call whose result C code takes as a `T`. Careless code calls `void` methods for an object.
-fn returning<T: JniType>(env: Env, action: impl FnOnce(&mut Thread) -> Result<Slot>, method: MethodRef) -> T {
+/// Runs a call whose result C code takes as a `T`. Some libraries call a `void` method for an object, and get null.
+fn returning<T: JniType>(env: Env, action: impl FnOnce(&mut Mutator) -> Result<Slot>, method: MethodRef) -> T {
     // SAFETY: the slot is the method's fresh result, or else null.
-    env.enter(|thread| action(thread).map(|slot| unsafe { Typed::new(method.result_type.map_or(0, |_| slot)) }))
+    env.enter(|thread| action(thread).map(|slot| unsafe { ResultSlot::new(method.result_type.map_or(0, |_| slot)) }))
 }
 
-pub extern "C" fn call_virtual<T: JniType, S: Source>(env: Env, receiver: Ref, method: MethodRef, source: S) -> T {
-    let action = |thread: &mut Thread| {
+pub extern "C" fn call_virtual<T: JniType, S: ArgumentList>(env: Env, receiver: Ref, method: MethodRef, list: S) -> T {
+    let action = |thread: &mut Mutator| {
         let receiver = receiver.required(thread)?;
         let selected = if method.is_constructor() { Ok(method) } else { method.select(thread.get(receiver).klass()) };
-        let selected = selected.map_err(|error| thread.throw_error(error))?;
-        call(thread, selected, Some(receiver), source)
+        let selected = selected.map_err(|error| throw_error(thread, error))?;
+        call(thread, selected, Some(receiver), list)
     };
     returning(env, action, method)
 }
 
-pub extern "C" fn call_nonvirtual<T: JniType, S: Source>(
+pub extern "C" fn call_nonvirtual<T: JniType, S: ArgumentList>(
     env: Env,
     receiver: Ref,
     _: Ref,
     method: MethodRef,
-    source: S,
+    list: S,
 ) -> T {
-    let action = |thread: &mut Thread| {
+    let action = |thread: &mut Mutator| {
         let receiver = receiver.required(thread)?;
-        call(thread, method, Some(receiver), source)
+        call(thread, method, Some(receiver), list)
     };
     returning(env, action, method)
 }
 
 /// The class was initialized when the method's ID was made.
-pub extern "C" fn call_static<T: JniType, S: Source>(env: Env, _: Ref, method: MethodRef, source: S) -> T {
-    returning(env, |thread| call(thread, method, None, source), method)
+pub extern "C" fn call_static<T: JniType, S: ArgumentList>(env: Env, _: Ref, method: MethodRef, list: S) -> T {
+    returning(env, |thread| call(thread, method, None, list), method)
 }
 
-fn allocate(thread: &mut Thread, class: Ref) -> Result<Handle> {
+fn allocate<'s>(thread: &mut Mutator<'s>, class: Ref) -> Result<Handle<'s>> {
     let klass = class.klass(thread)?;
-    allocation::prepare_instantiation(thread, klass, throwables::INSTANTIATION)?;
+    construction::prepare_instantiation(thread, klass, throwables::INSTANTIATION)?;
     allocation::new_instance(thread, klass)
 }
 
 pub extern "C" fn allocate_object(env: Env, class: Ref) -> Ref {
-    env.enter(|thread| allocate(thread, class))
+    env.enter_for_object(|thread| allocate(thread, class))
 }
 
-pub extern "C" fn new_object<S: Source>(env: Env, class: Ref, constructor: MethodRef, source: S) -> Ref {
-    env.enter(|thread| {
+pub extern "C" fn new_object<S: ArgumentList>(env: Env, class: Ref, constructor: MethodRef, list: S) -> Ref {
+    env.enter_for_object(|thread| {
         let object = allocate(thread, class)?;
-        call(thread, constructor, Some(object), source).map(|_| object)
+        call(thread, constructor, Some(object), list).map(|_| object)
     })
 }
 

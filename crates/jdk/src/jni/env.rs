@@ -4,22 +4,24 @@ use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
 use std::ptr::{self, NonNull};
 
-use davit_gc::Root;
-use davit_layout::RootCell;
+use davit_gc::Global;
+use davit_layout::{ObjRef, RootCell};
 use davit_loader::{KlassRef, Symbol};
-use davit_runtime::{Handle, HandleMark, Obj, Result, Thread, implicit, mirror, throwables};
+use davit_runtime::{
+    Handle, HandleMark, InNative, Mutator, Obj, OsThread, Result, Thrown, implicit, mirror, throw, throwables,
+};
 
 use super::table;
 
-/// A deleted local reference is not used again until this many more have been deleted. Careless code deletes one twice,
-/// and gets away with that on HotSpot.
+/// A deleted local reference is not used again until this many more have been deleted. Some libraries delete one twice,
+/// which does no harm on HotSpot.
 const REUSE_DELAY: usize = 32;
 
-/// What a `JNIEnv*` points to. Like its `Thread`, it is reused but never freed.
+/// What a `JNIEnv*` points to. Like its [`OsThread`], it is reused but never freed.
 #[repr(C)]
 struct Environment {
     functions: *const table::Functions,
-    thread: NonNull<Thread>,
+    thread: NonNull<OsThread>,
     locals: RefCell<Locals>,
 }
 
@@ -46,7 +48,7 @@ pub struct Env(&'static Environment);
 
 impl Env {
     #[inline]
-    pub fn of(thread: &mut Thread) -> Self {
+    pub fn of(thread: &OsThread) -> Self {
         if thread.jni_environment.get().is_null() {
             let environment =
                 Environment { functions: &*table::FUNCTIONS, thread: thread.into(), locals: RefCell::default() };
@@ -62,48 +64,72 @@ impl Env {
 
     /// Gives `action` the thread, which stays safe.
     #[inline]
-    pub fn with_thread<R>(self, action: impl FnOnce(&mut Thread) -> R) -> R {
-        // SAFETY: this is the environment's own thread, whose Rust frames are all waiting for C code to return.
-        action(unsafe { &mut *self.0.thread.as_ptr() })
+    pub fn in_native<R>(self, action: impl FnOnce(&mut InNative) -> R) -> R {
+        // SAFETY: this is the environment's own thread, whose Rust frames are all waiting for C code to return. No
+        // handle can leave `action`.
+        action(unsafe { InNative::of(self.0.thread.as_ref()) })
+    }
+
+    /// Runs `action` in the VM. The handles that it makes join the innermost frame of local references.
+    #[inline]
+    pub fn in_vm<R>(self, action: impl FnOnce(&mut Mutator) -> R) -> R {
+        self.in_native(|thread| thread.in_vm(action))
     }
 
     /// Runs an `action` that cannot collect or throw in the VM.
     #[inline]
-    pub fn peek<R>(self, action: impl FnOnce(&Thread) -> R) -> R {
-        self.with_thread(|thread| thread.in_vm(|thread| action(thread)))
+    pub fn peek<R>(self, action: impl FnOnce(&Mutator) -> R) -> R {
+        self.in_vm(|thread| action(thread))
     }
 
     /// Runs `action` in the VM, in a handle scope of its own. If it throws, C code gets the failure value.
     ///
     /// An exception that was already pending is set aside meanwhile, and stays pending unless `action` throws.
     #[inline]
-    pub fn enter<R: Outcome>(self, action: impl FnOnce(&mut Thread) -> Result<R>) -> R::Raw {
-        self.with_thread(|thread| {
-            thread.in_vm(|thread| {
-                let mark = thread.handle_mark();
+    pub fn enter<R: Outcome>(self, action: impl FnOnce(&mut Mutator) -> Result<R>) -> R::Raw {
+        self.in_vm(|thread| {
+            let result = thread.scope(|thread| {
                 let earlier = thread.take_exception().map(|exception| thread.handle(exception));
                 let result = action(thread);
                 if let (Ok(_), Some(earlier)) = (&result, earlier) {
-                    thread.pending_exception.set(Some(earlier.raw()));
+                    let Thrown = thread.throw_object(thread.get(earlier));
                 }
-                // Nothing collects or makes a handle before the result is read from its freed one.
-                thread.release_handles(mark);
-                result.map_or(R::FAILURE, |result| result.into_raw(self, thread))
-            })
+                result
+            });
+            result.map_or(R::FAILURE, |result| result.into_raw(self, thread))
         })
     }
 
+    /// [Enters](Self::enter) the VM for a function that returns an object.
+    #[inline]
+    pub fn enter_for_object(self, action: impl for<'s> FnOnce(&mut Mutator<'s>) -> Result<Handle<'s>>) -> Ref {
+        self.enter_for_nullable(|thread| action(thread).map(Some))
+    }
+
+    /// [Enters](Self::enter) the VM for a function that returns an object or null.
+    #[inline]
+    pub fn enter_for_nullable(
+        self,
+        action: impl for<'s> FnOnce(&mut Mutator<'s>) -> Result<Option<Handle<'s>>>,
+    ) -> Ref {
+        self.enter(|thread| action(thread).map(|object| Returned(object.map(Handle::raw))))
+    }
+
     /// Runs C code that uses this environment, in a frame of its own, and returns the reference that it does.
-    pub fn call_out(self, thread: &mut Thread, action: impl FnOnce() -> Ref) -> Result<Option<Handle>> {
+    pub fn call_out<'s>(self, thread: &mut Mutator<'s>, action: impl FnOnce() -> Ref) -> Result<Option<Handle<'s>>> {
         let outer_frames = self.push_frame(thread);
         let result = thread.in_native(action).get(thread).map_or(0, Obj::slot);
-        self.pop_frames(thread, outer_frames);
-        // SAFETY: nothing has collected since the slot was read.
-        thread.check_exception().map(|()| unsafe { Obj::from_slot(result) }.map(|object| thread.handle(object)))
+        // SAFETY: only the C code had the frames' handles, and nothing collects between the reading of the slot and its
+        // use.
+        let result = unsafe {
+            self.pop_frames(thread, outer_frames);
+            Obj::from_slot(result)
+        };
+        thread.check_exception().map(|()| result.map(|object| thread.handle(object)))
     }
 
     #[inline]
-    pub fn new_local(self, thread: &Thread, object: Option<Obj>) -> Ref {
+    pub fn new_local(self, thread: &Mutator, object: Option<Obj>) -> Ref {
         let Some(object) = object else { return Ref::NULL };
         let Locals { frames, deleted } = &mut *self.0.locals.borrow_mut();
         let floor = frames.last().map_or(0, |frame| frame.deleted_start);
@@ -114,9 +140,9 @@ impl Env {
         Ref(cell.as_ptr() as usize)
     }
 
-    pub fn delete_local(self, thread: &Thread, reference: Ref) {
+    pub fn delete_local(self, _thread: &Mutator, reference: Ref) {
         if reference.kind() == Kind::Local
-            && let Some(cell) = reference.cell().filter(|cell| thread.load(cell).is_some())
+            && let Some(cell) = reference.cell().filter(|cell| cell.get().is_some())
         {
             cell.set(None);
             self.0.locals.borrow_mut().deleted.push(cell.into());
@@ -125,36 +151,41 @@ impl Env {
 
     /// Opens a frame of local references, and returns how many were open before.
     #[inline]
-    pub fn push_frame(self, thread: &Thread) -> usize {
+    pub fn push_frame(self, thread: &Mutator) -> usize {
         self.open_frame(thread, false)
     }
 
     /// Opens a frame for `PushLocalFrame`.
-    pub fn push_explicit_frame(self, thread: &Thread) {
+    pub fn push_explicit_frame(self, thread: &Mutator) {
         self.open_frame(thread, true);
     }
 
     #[inline]
-    fn open_frame(self, thread: &Thread, is_explicit: bool) -> usize {
+    fn open_frame(self, thread: &Mutator, is_explicit: bool) -> usize {
         let Locals { frames, deleted } = &mut *self.0.locals.borrow_mut();
         frames.push(LocalFrame { mark: thread.handle_mark(), deleted_start: deleted.len(), is_explicit });
         frames.len() - 1
     }
 
     /// Closes the innermost frame if C code opened it. HotSpot too ignores a `PopLocalFrame` that has no push.
-    pub fn pop_explicit_frame(self, thread: &mut Thread) {
+    pub fn pop_explicit_frame(self, thread: &mut Mutator) {
         let innermost = self.0.locals.borrow().frames.iter().map(|frame| frame.is_explicit).enumerate().next_back();
         if let Some((outer_frames, true)) = innermost {
-            self.pop_frames(thread, outer_frames);
+            // SAFETY: C code opened the frame outside any JNI function, and gives up its references.
+            unsafe { self.pop_frames(thread, outer_frames) };
         }
     }
 
     /// Closes all frames but the outermost `count`.
+    ///
+    /// # Safety
+    /// Those frames are the current stack's, no open scope began within them, and none of their handles is used again.
     #[inline]
-    pub fn pop_frames(self, thread: &mut Thread, count: usize) {
+    pub unsafe fn pop_frames(self, thread: &mut Mutator, count: usize) {
         let Locals { frames, deleted } = &mut *self.0.locals.borrow_mut();
         if let Some(outermost) = frames.drain(count.min(frames.len())..).next() {
-            thread.release_handles(outermost.mark);
+            // SAFETY: the caller vouches for the frame in which the mark was taken.
+            unsafe { thread.release_handles(outermost.mark) };
             deleted.truncate(outermost.deleted_start);
         }
     }
@@ -178,8 +209,8 @@ pub struct Ref(pub usize);
 impl Ref {
     pub const NULL: Self = Self(0);
 
-    pub fn to_root(root: Root, kind: Kind) -> Self {
-        Self(root.cell() as usize | kind as usize)
+    pub fn global(root: Global, kind: Kind) -> Self {
+        Self(root.into_address() | kind as usize)
     }
 
     pub fn kind(self) -> Kind {
@@ -197,26 +228,27 @@ impl Ref {
     }
 
     #[inline]
-    pub fn get(self, thread: &Thread) -> Option<Obj<'_>> {
-        thread.load(self.cell()?)
+    pub fn get<'t>(self, _thread: &'t Mutator) -> Option<Obj<'t>> {
+        // SAFETY: the cell is a root, and the borrow of the thread keeps collections away.
+        self.cell()?.get().map(|object| unsafe { Obj::from_raw(object) })
     }
 
     /// A handle of its own, which keeps the object even if this reference is weak.
     #[inline]
-    pub fn handle(self, thread: &Thread) -> Option<Handle> {
+    pub fn handle<'s>(self, thread: &Mutator<'s>) -> Option<Handle<'s>> {
         self.get(thread).map(|object| thread.handle(object))
     }
 
     /// Like [`Self::handle`], and throws `NullPointerException` for null.
     #[inline]
-    pub fn required(self, thread: &mut Thread) -> Result<Handle> {
+    pub fn required<'s>(self, thread: &mut Mutator<'s>) -> Result<Handle<'s>> {
         self.handle(thread).ok_or_else(|| implicit::null_pointer(thread))
     }
 
     /// The class that this `jclass` names, which must not be primitive.
-    pub fn klass(self, thread: &mut Thread) -> Result<KlassRef> {
+    pub fn klass(self, thread: &mut Mutator) -> Result<KlassRef> {
         let class = self.required(thread)?;
-        mirror::klass(thread.get(class)).ok_or_else(|| thread.throw(throwables::ILLEGAL_ARGUMENT, "a primitive class"))
+        mirror::klass(thread.get(class)).ok_or_else(|| throw(thread, throwables::ILLEGAL_ARGUMENT, "a primitive class"))
     }
 }
 
@@ -241,7 +273,7 @@ pub trait Outcome {
     type Raw;
     const FAILURE: Self::Raw;
 
-    fn into_raw(self, env: Env, thread: &Thread) -> Self::Raw;
+    fn into_raw(self, env: Env, thread: &Mutator) -> Self::Raw;
 }
 
 macro_rules! plain_outcomes {
@@ -250,7 +282,7 @@ macro_rules! plain_outcomes {
             type Raw = Self;
             const FAILURE: Self = $failure;
 
-            fn into_raw(self, _: Env, _: &Thread) -> Self {
+            fn into_raw(self, _: Env, _: &Mutator) -> Self {
                 self
             }
         }
@@ -266,27 +298,21 @@ impl Outcome for Success {
     type Raw = i32;
     const FAILURE: i32 = jni_sys::JNI_ERR;
 
-    fn into_raw(self, _: Env, _: &Thread) -> i32 {
+    fn into_raw(self, _: Env, _: &Mutator) -> i32 {
         jni_sys::JNI_OK
     }
 }
 
-impl Outcome for Option<Handle> {
+/// The address of a function's result, on its way from the function's handle scope to the caller's frame.
+struct Returned(Option<ObjRef>);
+
+impl Outcome for Returned {
     type Raw = Ref;
     const FAILURE: Ref = Ref::NULL;
 
     #[inline]
-    fn into_raw(self, env: Env, thread: &Thread) -> Ref {
-        env.new_local(thread, thread.get_nullable(self))
-    }
-}
-
-impl Outcome for Handle {
-    type Raw = Ref;
-    const FAILURE: Ref = Ref::NULL;
-
-    #[inline]
-    fn into_raw(self, env: Env, thread: &Thread) -> Ref {
-        Some(self).into_raw(env, thread)
+    fn into_raw(self, env: Env, thread: &Mutator) -> Ref {
+        // SAFETY: `Env::enter` does not collect between its action and this call.
+        env.new_local(thread, self.0.map(|object| unsafe { Obj::from_raw(object) }))
     }
 }

@@ -1,13 +1,14 @@
 //! Throwing and catching.
 
 use davit_runtime::console::Stream;
-use davit_runtime::{Result, Thread, Thrown, construct, exception, strings};
+use davit_runtime::threads::name as thread_name;
+use davit_runtime::{Handle, Mutator, Result, construct, exception, strings};
 
 use super::env::Text;
 use super::{Env, Ref};
 
 /// Throws what `make` returns, and says whether it got that far.
-fn throw_made(env: Env, make: impl FnOnce(&mut Thread) -> Result<davit_runtime::Handle>) -> i32 {
+fn throw_made(env: Env, make: impl for<'s> FnOnce(&mut Mutator<'s>) -> Result<Handle<'s>>) -> i32 {
     let mut status = jni_sys::JNI_ERR;
     env.enter::<()>(|thread| {
         let exception = make(thread)?;
@@ -31,32 +32,25 @@ pub extern "C" fn throw_new(env: Env, class: Ref, message: Text) -> i32 {
 }
 
 pub extern "C" fn occurred(env: Env) -> Ref {
-    if check(env) {
-        env.peek(|thread| env.new_local(thread, thread.load(&thread.pending_exception)))
-    } else {
-        Ref::NULL
-    }
+    if check(env) { env.peek(|thread| env.new_local(thread, thread.pending_exception())) } else { Ref::NULL }
 }
 
-/// A collection may move the exception meanwhile, but cannot change whether there is one.
 pub extern "C" fn check(env: Env) -> bool {
-    env.with_thread(|thread| thread.check_exception().is_err())
+    env.in_native(|thread| thread.has_exception())
 }
 
 pub extern "C" fn clear(env: Env) {
-    env.peek(|thread| thread.pending_exception.set(None));
+    env.peek(|thread| _ = thread.take_exception());
 }
 
 pub extern "C" fn describe(env: Env) {
-    env.with_thread(|thread| {
-        thread.in_vm(|thread| {
-            if thread.check_exception() == Err(Thrown) {
-                thread.scope(|thread| {
-                    let exception = thread.catch(Thrown);
-                    let name = thread.load(&thread.thread_object).map(crate::threads::name);
-                    Stream::Error.write(format_args!("Exception in thread \"{}\" ", name.unwrap_or_default()));
-                    exception::print(thread, exception);
-                });
+    env.in_vm(|thread| {
+        thread.scope(|thread| {
+            if let Err(thrown) = thread.check_exception() {
+                let exception = thread.catch(thrown);
+                let name = thread.thread_object().map(thread_name).unwrap_or_default();
+                Stream::Error.write(format_args!("Exception in thread \"{name}\" "));
+                exception::print(thread, exception);
             }
         });
     });

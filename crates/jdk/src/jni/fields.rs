@@ -6,15 +6,15 @@ use std::sync::atomic::{Ordering, fence};
 
 use davit_layout::BasicType;
 use davit_loader::FieldRef;
-use davit_runtime::{Obj, Thread};
+use davit_runtime::{Mutator, Obj};
 
 use super::types::JniType;
 use super::{Env, Ref};
 
 /// The object that holds the field's value. A static field's class was initialized when its ID was made.
 #[inline]
-fn holder(thread: &Thread, object: Ref, field: FieldRef) -> Obj<'_> {
-    let holder = if field.access.is_static() { thread.load_root(field.holder.mirror) } else { object.get(thread) };
+fn holder<'t>(thread: &'t Mutator, object: Ref, field: FieldRef) -> Obj<'t> {
+    let holder = if field.access.is_static() { thread.load_root(&field.holder.mirror) } else { object.get(thread) };
     holder.unwrap_or_else(|| davit_runtime::fatal(format_args!("native code used the field {field} of null")))
 }
 

@@ -3,11 +3,13 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use davit_runtime::{Thread, has_ended, registry, strings, vm};
+use davit_runtime::{InNative, Mutator, OsThread, Result, has_ended, lifecycle, registry, strings, throw, vm};
 use jni_sys::{JNI_EDETACHED, JNI_ERR, JNI_EVERSION, JNI_OK, JNI_VERSION_1_2, JavaVMAttachArgs};
 
 use super::env::Text;
 use super::{Env, Ref};
+use crate::classes::loaders;
+use crate::{shutdown, threads};
 
 /// The versions of JNI. From 9 on, the high half is the release of the JDK that brought it.
 const VERSIONS: [i32; 11] =
@@ -55,9 +57,16 @@ pub extern "C" fn get_java_vm(_: Env, result: &mut JavaVm) -> i32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn JNI_GetCreatedJavaVMs(buffer: Option<&mut JavaVm>, capacity: i32, count: Option<&mut i32>) -> i32 {
-    let exists = crate::vm_exists();
-    count.into_iter().for_each(|count| *count = exists.into());
-    buffer.into_iter().filter(|_| exists && capacity > 0).for_each(|first| *first = &JAVA_VM);
+    let exists = shutdown::vm_exists();
+    if let Some(count) = count {
+        *count = exists.into();
+    }
+    if exists
+        && capacity > 0
+        && let Some(first) = buffer
+    {
+        *first = &JAVA_VM;
+    }
     JNI_OK
 }
 
@@ -66,26 +75,31 @@ extern "C" fn JNI_GetDefaultJavaVMInitArgs(version: &i32) -> i32 {
     if *version >= JNI_VERSION_1_2 { JNI_OK } else { JNI_EVERSION }
 }
 
-/// Once the VM has ended, every thread counts as detached, so that none waits for it in vain.
-fn current_thread() -> Option<&'static mut Thread> {
-    // SAFETY: C code is running, so no Rust frame of this thread is using it.
-    Thread::current().filter(|_| !has_ended()).map(|mut thread| unsafe { thread.as_mut() })
+/// Runs `action` on the calling thread, if it is attached. Once the VM has ended, every thread counts as detached, so
+/// that none waits for it in vain.
+fn with_current_thread<R>(action: impl FnOnce(&mut InNative) -> R) -> Option<R> {
+    // SAFETY: only C code and embedders get here, which run while their thread is safe. No handle can leave `action`.
+    unsafe { InNative::current() }.filter(|_| !has_ended()).map(action)
+}
+
+fn current_env() -> Option<Env> {
+    with_current_thread(|thread| Env::of(thread.os_thread()))
 }
 
 /// Leaves an exception pending for the C code that is running, if its thread is attached.
 pub fn throw_from_c(class: &'static str, message: String) {
-    if let Some(thread) = current_thread() {
-        Env::of(thread).enter::<()>(|thread| Err(thread.throw(class, message)));
+    if let Some(env) = current_env() {
+        env.enter::<()>(|thread| Err(throw(thread, class, message)));
     }
 }
 
 extern "C" fn get_env(_: JavaVm, result: &mut usize, version: i32) -> i32 {
     *result = 0;
-    let Some(thread) = current_thread() else { return JNI_EDETACHED };
+    let Some(env) = current_env() else { return JNI_EDETACHED };
     if !is_supported_version(version) {
         return JNI_EVERSION;
     }
-    *result = Env::of(thread).address();
+    *result = env.address();
     JNI_OK
 }
 
@@ -93,28 +107,36 @@ extern "C" fn attach<const IS_DAEMON: bool>(vm: JavaVm, result: &mut usize, opti
     if has_ended() {
         return JNI_ERR;
     }
-    if Thread::current().is_none() {
-        let Ok(thread) = registry::attach() else { return JNI_ERR };
-        let options = options.filter(|options| is_supported_version(options.version));
-        let joined = thread.in_vm(|thread| {
-            thread.scope(|thread| {
-                let name = options.and_then(|options| Text(options.name).get());
-                let name = name.map(|name| strings::from_symbol(thread, name)).transpose()?;
-                let group = options.and_then(|options| Ref(options.group as usize).handle(thread));
-                crate::threads::attach_current(thread, group, name, IS_DAEMON)
-            })
-        });
-        if joined.is_err() {
-            registry::detach(thread);
+    if !OsThread::is_attached() {
+        if registry::attach().is_err() {
             return JNI_ERR;
         }
-        Env::of(thread).push_frame(thread);
+        // SAFETY: the thread has just been attached, and is safe.
+        let thread = unsafe { InNative::current() }.expect("the thread is attached");
+        let options = options.filter(|options| is_supported_version(options.version));
+        if thread.in_vm(|thread| join(thread, options, IS_DAEMON)).is_err() {
+            // SAFETY: the thread has no frames, and no handle has left `join`.
+            unsafe { lifecycle::detach(thread) };
+            return JNI_ERR;
+        }
     }
     get_env(vm, result, version())
 }
 
-/// The calling thread. One that is new to the VM is attached as a daemon, and detached as it ends.
-pub fn attach_until_exit() -> Option<&'static mut Thread> {
+/// Gives a newly attached thread its `java.lang.Thread`, and the frame for its local references.
+fn join(thread: &mut Mutator, options: Option<&JavaVMAttachArgs>, is_daemon: bool) -> Result<()> {
+    thread.scope(|thread| {
+        let name = options.and_then(|options| Text(options.name).get());
+        let name = name.map(|name| strings::from_symbol(thread, name)).transpose()?;
+        let group = options.and_then(|options| Ref(options.group as usize).handle(thread));
+        threads::attach_current(thread, group, name, is_daemon)
+    })?;
+    Env::of(thread.os_thread()).push_frame(thread);
+    Ok(())
+}
+
+/// The calling thread's environment. A thread that is new to the VM is attached as a daemon, and detached as it ends.
+pub fn attach_until_exit() -> Option<Env> {
     struct Attachment;
 
     impl Drop for Attachment {
@@ -124,29 +146,34 @@ pub fn attach_until_exit() -> Option<&'static mut Thread> {
     }
 
     thread_local!(static ATTACHMENT: Attachment = const { Attachment });
-    if Thread::current().is_none() && attach::<true>(&JAVA_VM, &mut 0, None) == JNI_OK {
+    if !OsThread::is_attached() && attach::<true>(&JAVA_VM, &mut 0, None) == JNI_OK {
         // This fails in a thread that is already ending, which then stays attached.
         _ = ATTACHMENT.try_with(|_| ());
     }
-    current_thread()
+    current_env()
 }
 
 extern "C" fn detach(_: JavaVm) -> i32 {
-    let Some(thread) = current_thread() else { return if has_ended() { JNI_ERR } else { JNI_OK } };
-    if !thread.top_frame.get().is_null() {
-        return JNI_ERR;
-    }
-    thread.in_vm(|thread| {
-        Env::of(thread).pop_frames(thread, 0);
-        crate::threads::exit(thread);
+    let status = with_current_thread(|thread| {
+        if thread.in_vm(|thread| !thread.top_frame().is_null()) {
+            return JNI_ERR;
+        }
+        thread.in_vm(|thread| {
+            // SAFETY: a thread without Java frames is on its own stack, and C code gives up its references as it
+            // detaches.
+            unsafe { Env::of(thread.os_thread()).pop_frames(thread, 0) };
+            threads::exit(thread);
+        });
+        // SAFETY: the thread has no frames, and is not used again.
+        unsafe { lifecycle::detach(thread) };
+        JNI_OK
     });
-    registry::detach(thread);
-    JNI_OK
+    status.unwrap_or(if has_ended() { JNI_ERR } else { JNI_OK })
 }
 
 /// Makes the calling thread a Java thread, and says whether that worked. It does not before the JDK has booted.
 pub fn attach_native_thread() -> bool {
-    crate::boot::has_booted() && attach::<false>(&JAVA_VM, &mut 0, None) == JNI_OK
+    loaders::has_system_loader() && attach::<false>(&JAVA_VM, &mut 0, None) == JNI_OK
 }
 
 pub fn detach_native_thread() {
@@ -155,6 +182,6 @@ pub fn detach_native_thread() {
 
 extern "C" fn destroy(vm: JavaVm) -> i32 {
     let status = attach::<false>(vm, &mut 0, None);
-    current_thread().into_iter().for_each(|thread| thread.in_vm(crate::destroy));
+    with_current_thread(|thread| thread.in_vm(shutdown::destroy));
     status
 }

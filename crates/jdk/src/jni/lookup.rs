@@ -1,6 +1,6 @@
-//! Finds the C function of a native method by its mangled name.
+//! The JDK's `libjava`, and finding the C function of a native method by its mangled name.
 
-use std::ffi::{CString, OsStr, c_char, c_void};
+use std::ffi::{CString, OsStr, OsString, c_char, c_void};
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -10,12 +10,12 @@ use std::sync::atomic::Ordering::Release;
 
 use davit_classfile::MethodDescriptor;
 use davit_loader::{MethodRef, Symbol};
-use davit_platform::libjvm;
+
 use davit_platform::library::Library;
 use davit_runtime::known::{self, KnownMethod};
 use davit_runtime::native::NativeFn;
 use davit_runtime::release::RESTRICTED_JNI;
-use davit_runtime::{Handle, Result, Thread, call, implicit, mirror, strings, throwables, vm};
+use davit_runtime::{Handle, Mutator, Result, call, construction, implicit, mirror, strings, throw, throwables, vm};
 
 use super::{Env, Ref, native_call};
 
@@ -28,7 +28,6 @@ static FIND_RESTRICTED_NATIVE: KnownMethod = known::loader::CLASS
 static JAVA_LIBRARY: OnceLock<Library> = OnceLock::new();
 
 pub fn load_java_library(java_home: &Path) -> Result<(), String> {
-    libjvm::stand_in(crate::exports::addresses).map_err(|error| format!("cannot stand in for libjvm: {error}"))?;
     let path = java_home.join("lib").join(Library::file_name("java"));
     // SAFETY: the JDK's own library is trusted as its classes are.
     let library = unsafe { Library::load(path.as_os_str()) }.map_err(|error| error.to_string())?;
@@ -37,29 +36,36 @@ pub fn load_java_library(java_home: &Path) -> Result<(), String> {
 }
 
 /// The string that `text` spells in the platform's encoding, which the JDK must have settled by now.
-pub fn platform_string(thread: &mut Thread, text: &OsStr) -> Result<Handle> {
+pub fn platform_string<'s>(thread: &mut Mutator<'s>, text: &OsStr) -> Result<Handle<'s>> {
     let decode = JAVA_LIBRARY.get().and_then(|library| library.symbol(c"JNU_NewStringPlatform"));
     let (Some(decode), Ok(text)) = (decode.filter(|_| !text.is_ascii()), CString::new(text.as_bytes())) else {
         return strings::new(thread, &text.to_string_lossy());
     };
     // SAFETY: that is the function's type.
     let decode = unsafe { std::mem::transmute::<NonNull<c_void>, extern "C" fn(Env, *const c_char) -> Ref>(decode) };
-    let env = Env::of(thread);
+    let env = Env::of(thread.os_thread());
     env.call_out(thread, || decode(env, text.as_ptr()))?.ok_or_else(|| implicit::null_pointer(thread))
 }
 
+/// A `String[]` of texts in the platform's encoding.
+pub fn platform_strings<'s>(thread: &mut Mutator<'s>, texts: &[OsString]) -> Result<Handle<'s>> {
+    construction::new_array_from(thread, known::string::CLASS.get(), texts, |thread, text| {
+        platform_string(thread, text)
+    })
+}
+
 /// Binds `method` to a function in a library of its class loader.
-pub fn bind(thread: &mut Thread, method: MethodRef) -> Result<NativeFn> {
-    for name in symbol_names(method.holder.name, method.name, method.descriptor) {
+pub fn bind(thread: &mut Mutator, method: MethodRef) -> Result<NativeFn> {
+    for name in symbol_names(method.holder.name(), method.name(), method.descriptor()) {
         if let Some(address) = find(thread, method, name)? {
             method.jni_address.store(address, Release);
             return Ok(native_call::call);
         }
     }
-    Err(thread.throw(throwables::UNSATISFIED_LINK, format_args!("'{}'", method.describe())))
+    Err(throw(thread, throwables::UNSATISFIED_LINK, format_args!("'{}'", method.describe())))
 }
 
-fn find(thread: &mut Thread, method: MethodRef, name: String) -> Result<Option<usize>> {
+fn find(thread: &mut Mutator, method: MethodRef, name: String) -> Result<Option<usize>> {
     let loader = method.holder.loader;
     if loader == vm().classes.boot_loader()
         && let Some((library, name)) = JAVA_LIBRARY.get().zip(CString::new(name.as_str()).ok())
@@ -68,9 +74,9 @@ fn find(thread: &mut Thread, method: MethodRef, name: String) -> Result<Option<u
         return Ok(Some(function.as_ptr() as usize));
     }
     let name = strings::new(thread, &name)?;
-    let loader = Handle::from_root(loader.object()).into();
+    let loader = thread.root_handle(&loader.object()).into();
     let address = if RESTRICTED_JNI.holds() {
-        let (class, method) = (mirror::of(thread, method.holder)?, strings::from_symbol(thread, method.name)?);
+        let (class, method) = (mirror::of(thread, method.holder)?, strings::from_symbol(thread, method.name())?);
         call(thread, &FIND_RESTRICTED_NATIVE, &[loader, class.into(), name.into(), method.into()])?.long()
     } else {
         call(thread, &FIND_NATIVE, &[loader, name.into()])?.long()

@@ -1,7 +1,10 @@
 //! The Java Native Interface: calls out to C, and the functions by which C calls back.
 //!
 //! C code runs while its thread is safe, so collections go on around it. Each JNI function enters the VM for its own
-//! duration. A `jmethodID` or `jfieldID` is the address of the member's metadata.
+//! duration. A `jmethodID` or `jfieldID` is the address of the member's metadata. As on HotSpot, C code is trusted to
+//! pass values of the right types.
+//!
+//! It uses `threads`, `shutdown` and `classes`.
 
 mod arrays;
 mod calls;
@@ -21,8 +24,8 @@ mod types;
 
 pub(crate) use arrays::buffer_over;
 pub(crate) use calls::slot_from_c;
-pub(crate) use classes::system_loader;
+
 pub(crate) use env::{Env, Ref};
 pub use invocation::{attach_native_thread, detach_native_thread, java_vm, throw_from_c};
 pub(crate) use invocation::{attach_until_exit, is_supported_version};
-pub(crate) use lookup::{bind, load_java_library, platform_string};
+pub(crate) use lookup::{bind, load_java_library, platform_string, platform_strings};

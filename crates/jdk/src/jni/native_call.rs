@@ -7,7 +7,7 @@ use davit_layout::{BasicType, Slot};
 use davit_platform::float_mode::SavedFloatMode;
 use davit_platform::register_call::Arguments;
 use davit_runtime::native::NativeCall;
-use davit_runtime::{Result, Thread, mirror, throwables, vm};
+use davit_runtime::{Mutator, Result, mirror, throw, throwables, vm};
 use smallvec::SmallVec;
 
 use super::calls::slot_from_c;
@@ -18,8 +18,8 @@ pub fn is_float(value_type: BasicType) -> bool {
 }
 
 /// The [`NativeFn`](davit_runtime::native::NativeFn) of every method that is bound to a C function.
-pub fn call(thread: &mut Thread, call: NativeCall) -> Result<Slot> {
-    let (method, env) = (call.method, Env::of(thread));
+pub fn call(thread: &mut Mutator, call: NativeCall) -> Result<Slot> {
+    let (method, env) = (call.method(), Env::of(thread.os_thread()));
     let outer_frames = env.push_frame(thread);
     // The class of a static method exists by now. It gets a reference of its own, since C code may delete it.
     let class = method.access.is_static().then(|| env.new_local(thread, mirror::existing(thread, method.holder)));
@@ -31,23 +31,19 @@ pub fn call(thread: &mut Thread, call: NativeCall) -> Result<Slot> {
     let _mode = vm().flags().restore_mxcsr_on_jni_calls.then(SavedFloatMode::current);
     let bits = if arguments.fit() {
         // SAFETY: whoever bound the function vouched that it has this method's signature.
-        thread.in_native(|| unsafe { arguments.call(function, returns_float) })
+        Some(thread.in_native(|| unsafe { arguments.call(function, returns_float) }))
     } else {
         let mut arguments = SmallVec::<[_; 24]>::new();
         for_each_argument(env, class, call, |value_type, bits| arguments.push((value_type, bits)));
-        // SAFETY: as above.
-        let bits = thread.in_native(|| unsafe { stubs::call(function, &arguments, returns_float) });
-        let Some(bits) = bits else {
-            env.pop_frames(thread, outer_frames);
-            return Err(thread.throw(throwables::OUT_OF_MEMORY, "no memory for the stub of a native call"));
-        };
-        bits
+        // SAFETY: whoever bound the function vouched that it has this method's signature.
+        thread.in_native(|| unsafe { stubs::call(function, &arguments, returns_float) })
     };
-
-    let result =
-        thread.check_exception().map(|()| method.result_type.map_or(0, |kind| slot_from_c(thread, kind, bits)));
-    env.pop_frames(thread, outer_frames);
-    result
+    let result = bits.map(|bits| {
+        thread.check_exception().map(|()| method.result_type.map_or(0, |kind| slot_from_c(thread, kind, bits)))
+    });
+    // SAFETY: only the C function had the frames' handles, and it has returned.
+    unsafe { env.pop_frames(thread, outer_frames) };
+    result.unwrap_or_else(|| Err(throw(thread, throwables::OUT_OF_MEMORY, "no memory for the stub of a native call")))
 }
 
 #[inline(always)]
@@ -56,9 +52,13 @@ fn for_each_argument(env: Env, class: Option<Ref>, call: NativeCall, mut visit: 
     if let Some(class) = class {
         visit(BasicType::Reference, class.0 as u64);
     }
-    for (index, value_type) in call.method.argument_types().enumerate() {
+    for (index, value_type) in call.method().argument_types().enumerate() {
         match value_type {
-            BasicType::Reference => visit(value_type, call.reference(index).map_or(0, |it| it.cell().as_ptr() as u64)),
+            BasicType::Reference => {
+                // SAFETY: the method has a reference at this index.
+                let argument = unsafe { call.reference(index) };
+                visit(value_type, argument.map_or(0, |handle| handle.cell().as_ptr() as u64));
+            }
             _ => visit(value_type, call.word(index)),
         }
     }

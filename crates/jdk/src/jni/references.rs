@@ -1,8 +1,10 @@
 //! Local, global and weak references, and monitors.
 
-use davit_gc::{Root, RootSet};
+use std::sync::Arc;
+
+use davit_gc::{Global, RootSet};
 use davit_runtime::known::KnownClass;
-use davit_runtime::{Obj, monitor, vm};
+use davit_runtime::{Obj, SyncError, implicit, monitor, vm};
 use jni_sys::{JNI_ERR, JNI_OK, jobjectRefType};
 
 use super::env::{Kind, Success};
@@ -29,24 +31,22 @@ pub extern "C" fn push_frame(env: Env, capacity: i32) -> i32 {
 }
 
 pub extern "C" fn pop_frame(env: Env, result: Ref) -> Ref {
-    env.with_thread(|thread| {
-        thread.in_vm(|thread| {
-            let result = result.get(thread).map_or(0, Obj::slot);
-            env.pop_explicit_frame(thread);
-            // SAFETY: nothing has collected since the slot was read.
-            env.new_local(thread, unsafe { Obj::from_slot(result) })
-        })
+    env.in_vm(|thread| {
+        let result = result.get(thread).map_or(0, Obj::slot);
+        env.pop_explicit_frame(thread);
+        // SAFETY: nothing has collected since the slot was read.
+        env.new_local(thread, unsafe { Obj::from_slot(result) })
     })
 }
 
-fn roots(is_weak: bool) -> (&'static RootSet, Kind) {
+fn roots(is_weak: bool) -> (&'static Arc<RootSet>, Kind) {
     if is_weak { (vm().heap.roots().weak(), Kind::Weak) } else { (vm().heap.roots().strong(), Kind::Global) }
 }
 
 pub extern "C" fn new_global<const IS_WEAK: bool>(env: Env, reference: Ref) -> Ref {
     let (roots, kind) = roots(IS_WEAK);
     env.peek(|thread| {
-        reference.get(thread).map_or(Ref::NULL, |object| Ref::to_root(roots.add(Some(object.raw())), kind))
+        reference.get(thread).map_or(Ref::NULL, |object| Ref::global(Global::new(roots, Some(object.live())), kind))
     })
 }
 
@@ -55,7 +55,8 @@ pub extern "C" fn delete_global(env: Env, reference: Ref) {
     if let Some(cell) = reference.cell().filter(|_| reference.kind() != Kind::Local) {
         let (roots, _) = roots(reference.kind() == Kind::Weak);
         // SAFETY: the tag says that the cell is in this set, and C code deletes a reference once.
-        env.peek(|_| unsafe { roots.remove(Root::from_cell(cell)) });
+        let root = unsafe { Global::from_address(roots, std::ptr::from_ref(cell) as usize) };
+        env.peek(|_| drop(root));
     }
 }
 
@@ -74,12 +75,21 @@ pub extern "C" fn is_same_object(env: Env, first: Ref, second: Ref) -> bool {
 
 pub extern "C" fn monitor_enter(env: Env, object: Ref) -> i32 {
     env.enter(|thread| {
-        object.required(thread).and_then(|object| monitor::enter_unrecorded(thread, object)).map(|()| Success)
+        let object = object.required(thread)?;
+        monitor::enter_for_jni(thread, object).map_err(|error| implicit::synchronization(thread, error))?;
+        Ok(Success)
     })
 }
 
 pub extern "C" fn monitor_exit(env: Env, object: Ref) -> i32 {
-    env.enter(|thread| object.required(thread).and_then(|object| monitor::exit(thread, object)).map(|()| Success))
+    env.enter(|thread| {
+        let object = object.required(thread)?;
+        if monitor::try_exit(thread, thread.get(object)) {
+            Ok(Success)
+        } else {
+            Err(implicit::synchronization(thread, SyncError::NotOwner))
+        }
+    })
 }
 
 pub extern "C" fn is_virtual_thread(env: Env, object: Ref) -> bool {

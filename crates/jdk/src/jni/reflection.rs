@@ -4,7 +4,7 @@ use davit_loader::{FieldRef, MethodRef};
 use davit_runtime::initialize;
 
 use super::{Env, Ref};
-use crate::natives::reflection;
+use crate::classes::reflection;
 
 /// Like every other way to get an ID, this initializes the member's class.
 pub extern "C" fn method_id(env: Env, executable: Ref) -> usize {
@@ -22,9 +22,9 @@ pub extern "C" fn field_id(env: Env, field: Ref) -> usize {
 }
 
 pub extern "C" fn method_object(env: Env, _: Ref, method: MethodRef) -> Ref {
-    env.enter(|thread| reflection::new_executable(thread, method))
+    env.enter_for_object(|thread| reflection::new_executable(thread, method))
 }
 
 pub extern "C" fn field_object(env: Env, _: Ref, field: FieldRef) -> Ref {
-    env.enter(|thread| reflection::new_field(thread, field))
+    env.enter_for_object(|thread| reflection::new_field(thread, field))
 }

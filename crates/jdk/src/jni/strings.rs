@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::{ptr, slice};
 
 use davit_loader::Symbol;
-use davit_runtime::{Obj, Result, Thread, known, strings, throwables};
+use davit_runtime::{Mutator, Obj, Result, critical, known, strings, throw_without_message, throwables};
 
 use super::arrays::{IsCopy, copy_for_c, free_copy, report_copy};
 use super::env::Text;
@@ -13,11 +13,11 @@ use super::{Env, Ref};
 pub extern "C" fn new(env: Env, units: *const u16, length: i32) -> Ref {
     // SAFETY: C code passes that many characters.
     let units = if length > 0 { unsafe { slice::from_raw_parts(units, length as usize) } } else { &[] };
-    env.enter(|thread| strings::from_utf16(thread, units))
+    env.enter_for_object(|thread| strings::from_utf16(thread, units))
 }
 
 pub extern "C" fn new_from_utf8(env: Env, text: Text) -> Ref {
-    env.enter(|thread| text.get().map(|text| strings::from_symbol(thread, text)).transpose())
+    env.enter_for_nullable(|thread| text.get().map(|text| strings::from_symbol(thread, text)).transpose())
 }
 
 pub extern "C" fn length(env: Env, string: Ref) -> i32 {
@@ -33,7 +33,7 @@ pub extern "C" fn long_utf8_length(env: Env, string: Ref) -> i64 {
 }
 
 /// The string, unless it is null or no constructor has run for it.
-fn constructed(thread: &Thread, string: Ref) -> Option<Obj<'_>> {
+fn constructed<'t>(thread: &'t Mutator, string: Ref) -> Option<Obj<'t>> {
     string.get(thread).filter(|string| string.reference(&known::string::VALUE).is_some())
 }
 
@@ -52,12 +52,12 @@ pub extern "C" fn get_critical(env: Env, string: Ref, is_copy: IsCopy) -> *const
         return get_chars(env, string, is_copy);
     }
     report_copy(is_copy, false);
-    env.with_thread(Thread::enter_critical_section);
+    env.in_native(critical::enter);
     env.peek(|thread| string.get(thread).map_or(ptr::null(), |string| strings::contents(string).1.as_ptr()))
 }
 
 pub extern "C" fn release_critical(env: Env, string: Ref, units: *mut c_void) {
-    if is_utf16(env, string) { env.with_thread(Thread::leave_critical_section) } else { free_copy(env, string, units) }
+    if is_utf16(env, string) { env.in_native(critical::leave) } else { free_copy(env, string, units) }
 }
 
 pub extern "C" fn get_utf8(env: Env, string: Ref, is_copy: IsCopy) -> *mut u8 {
@@ -65,10 +65,10 @@ pub extern "C" fn get_utf8(env: Env, string: Ref, is_copy: IsCopy) -> *mut u8 {
     bytes.map_or(ptr::null_mut(), |bytes| copy_for_c(&bytes, is_copy))
 }
 
-fn region(thread: &mut Thread, string: Ref, start: i32, count: i32) -> Result<impl Iterator<Item = u16>> {
+fn region(thread: &mut Mutator, string: Ref, start: i32, count: i32) -> Result<impl Iterator<Item = u16>> {
     let string = string.required(thread)?;
     if start < 0 || count < 0 || start as usize + count as usize > strings::units(thread.get(string)).len() {
-        return Err(thread.throw_without_message(throwables::STRING_INDEX_OUT_OF_BOUNDS));
+        return Err(throw_without_message(thread, throwables::STRING_INDEX_OUT_OF_BOUNDS));
     }
     Ok(strings::units_from(thread.get(string), start as usize).take(count as usize))
 }
@@ -76,8 +76,10 @@ fn region(thread: &mut Thread, string: Ref, start: i32, count: i32) -> Result<im
 /// # Safety
 /// `buffer` must have room for all the values.
 unsafe fn fill<T>(buffer: *mut T, values: impl Iterator<Item = T>) {
-    // SAFETY: by the caller's promise.
-    values.enumerate().for_each(|(index, value)| unsafe { buffer.add(index).write_unaligned(value) });
+    for (index, value) in values.enumerate() {
+        // SAFETY: the buffer has room for every value.
+        unsafe { buffer.add(index).write_unaligned(value) };
+    }
 }
 
 pub extern "C" fn get_region(env: Env, string: Ref, start: i32, count: i32, buffer: *mut u16) {

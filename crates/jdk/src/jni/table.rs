@@ -11,7 +11,8 @@ use super::{Ref, arrays, classes, exceptions, fields, invocation, references, re
 
 pub type Functions = [usize; offset_of!(Interface, GetStringUTFLengthAsLong) / size_of::<usize>() + 1];
 
-/// Builds the table. A row fills the entries from the named one on; `for T in [..]` repeats its functions for each type.
+/// Builds the table. A row fills the entries from the named one on; `for T in [..]` repeats its functions for each
+/// type.
 macro_rules! functions {
     ($($first:ident: $(for $parameter:ident in $types:tt)? [$($function:expr),+];)*) => {{
         let mut table: Functions = [0; _];

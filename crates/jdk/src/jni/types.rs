@@ -1,7 +1,7 @@
 //! The C forms of Java values, which let one generic function stand for a whole family of JNI functions.
 
 use davit_layout::Slot;
-use davit_runtime::{Obj, Thread};
+use davit_runtime::{Mutator, Obj};
 
 use super::{Env, Ref};
 
@@ -11,10 +11,10 @@ pub trait JniType: Copy + 'static {
 
     /// # Safety
     /// If `Self` is [`Ref`], the slot must hold null or a current reference.
-    unsafe fn from_slot(slot: Slot, env: Env, thread: &Thread) -> Self;
+    unsafe fn from_slot(slot: Slot, env: Env, thread: &Mutator) -> Self;
 
     /// The value as a slot, which is good until the next collection.
-    fn to_slot(self, thread: &Thread) -> Slot;
+    fn to_slot(self, thread: &Mutator) -> Slot;
 }
 
 macro_rules! primitive_types {
@@ -23,12 +23,12 @@ macro_rules! primitive_types {
             const ZERO: Self = $zero;
 
             #[inline]
-            unsafe fn from_slot(slot: Slot, _: Env, _: &Thread) -> Self {
+            unsafe fn from_slot(slot: Slot, _: Env, _: &Mutator) -> Self {
                 $from_slot(slot)
             }
 
             #[inline]
-            fn to_slot(self, _: &Thread) -> Slot {
+            fn to_slot(self, _: &Mutator) -> Slot {
                 $to_slot(self)
             }
         }
@@ -52,21 +52,21 @@ impl JniType for Ref {
     const ZERO: Self = Self::NULL;
 
     #[inline]
-    unsafe fn from_slot(slot: Slot, env: Env, thread: &Thread) -> Self {
+    unsafe fn from_slot(slot: Slot, env: Env, thread: &Mutator) -> Self {
         // SAFETY: by the caller's promise.
         env.new_local(thread, unsafe { Obj::from_slot(slot) })
     }
 
     #[inline]
-    fn to_slot(self, thread: &Thread) -> Slot {
+    fn to_slot(self, thread: &Mutator) -> Slot {
         self.get(thread).map_or(0, Obj::slot)
     }
 }
 
 /// A slot that holds a current `T`, as the outcome of a JNI function.
-pub struct Typed<T>(Slot, std::marker::PhantomData<T>);
+pub struct ResultSlot<T>(Slot, std::marker::PhantomData<T>);
 
-impl<T> Typed<T> {
+impl<T> ResultSlot<T> {
     /// # Safety
     /// As for [`JniType::from_slot`], until the function returns.
     pub unsafe fn new(slot: Slot) -> Self {
@@ -74,12 +74,12 @@ impl<T> Typed<T> {
     }
 }
 
-impl<T: JniType> super::env::Outcome for Typed<T> {
+impl<T: JniType> super::env::Outcome for ResultSlot<T> {
     type Raw = T;
     const FAILURE: T = T::ZERO;
 
     #[inline]
-    fn into_raw(self, env: Env, thread: &Thread) -> T {
+    fn into_raw(self, env: Env, thread: &Mutator) -> T {
         // SAFETY: by the promise made to `new`.
         unsafe { T::from_slot(self.0, env, thread) }
     }

@@ -4,7 +4,9 @@ use std::ops::ControlFlow;
 
 use davit_runtime::known::class::PROTECTION_DOMAIN;
 use davit_runtime::known::{self, KnownClass, KnownField};
-use davit_runtime::{Handle, Obj, Reference, Result, Thread, allocation, is_transparent, mirror, shows_locals};
+use davit_runtime::{
+    Handle, Loadable, Mutator, Obj, Reference, Result, construction, is_transparent, mirror, shows_locals,
+};
 
 use super::nothing;
 
@@ -28,16 +30,16 @@ static IS_PRIVILEGED: KnownField<bool> = CONTEXT.field("isPrivileged");
 static IS_AUTHORIZED: KnownField<bool> = CONTEXT.field("isAuthorized");
 static INHERITED_CONTEXT: KnownField<Reference> = known::thread::CLASS.field("inheritedAccessControlContext");
 
-pub(super) fn protection_domain(thread: &mut Thread, class: Handle) -> Option<Handle> {
+pub(super) fn protection_domain<'s>(thread: &mut Mutator<'s>, class: Handle) -> Option<Handle<'s>> {
     thread.get(class).reference(&PROTECTION_DOMAIN).map(|domain| thread.handle(domain))
 }
 
-fn inherited_context(thread: &mut Thread) -> Option<Handle> {
-    thread.load(&thread.thread_object)?.reference(&INHERITED_CONTEXT).map(|context| thread.handle(context))
+fn inherited_context<'s>(thread: &mut Mutator<'s>) -> Option<Handle<'s>> {
+    thread.thread_object()?.reference(&INHERITED_CONTEXT).map(|context| thread.handle(context))
 }
 
 /// The domains on the stack, down to the nearest `doPrivileged`. Null stands for system code that is privileged.
-fn stack_context(thread: &mut Thread) -> Result<Option<Handle>> {
+fn stack_context<'s>(thread: &mut Mutator<'s>) -> Result<Option<Handle<'s>>> {
     let (mut domains, mut privilege) = (Vec::<Handle>::new(), None);
     thread.walk_frames(|frame| {
         let mut class = mirror::existing(thread, frame.method.holder);
@@ -54,10 +56,9 @@ fn stack_context(thread: &mut Thread) -> Result<Option<Handle>> {
     if domains.is_empty() && matches!(privilege, Some(None)) {
         return Ok(None);
     }
-    let domains =
-        (!domains.is_empty()).then(|| allocation::new_array_from(thread, DOMAIN.get(), domains, |_, it| Ok(it)));
+    let domains = (!domains.is_empty()).then(|| construction::new_array_holding(thread, DOMAIN.get(), &domains));
     let domains = domains.transpose()?;
-    let handle = CONTEXT.load(thread).and_then(|class| allocation::instantiate(thread, class))?;
+    let handle = CONTEXT.load(thread).and_then(|class| construction::instantiate(thread, class))?;
     let context = thread.get(handle);
     context.set_reference(&DOMAINS, thread.get_nullable(domains));
     context.set_reference(&PRIVILEGED_CONTEXT, thread.get_nullable(privilege.flatten()));
@@ -66,7 +67,7 @@ fn stack_context(thread: &mut Thread) -> Result<Option<Handle>> {
     Ok(Some(handle))
 }
 
-fn class_context(thread: &mut Thread) -> Result<Handle> {
+fn class_context<'s>(thread: &mut Mutator<'s>) -> Result<Handle<'s>> {
     let mut classes = Vec::new();
     thread.walk_frames(|frame| {
         if !frame.method.access.is_native() && !is_transparent(frame.method) {
@@ -74,5 +75,5 @@ fn class_context(thread: &mut Thread) -> Result<Handle> {
         }
         ControlFlow::Continue(())
     });
-    allocation::new_array_from(thread, known::class::CLASS.get(), classes, mirror::of)
+    construction::new_array_from(thread, known::class::CLASS.get(), classes, mirror::of)
 }

@@ -1,7 +1,7 @@
 //! `System.arraycopy`, with HotSpot's messages.
 
 use davit_layout::BasicType;
-use davit_runtime::{Handle, Obj, Result, Thread, leaves, throwables};
+use davit_runtime::{Handle, Mutator, Obj, Result, throw, throwables};
 
 natives! {
     "java/lang/System" {
@@ -12,9 +12,9 @@ natives! {
 /// An exception's class, and its message after `arraycopy: `.
 type Failure = (&'static str, String);
 
-fn array_copy(thread: &mut Thread, source: Handle, from: i32, target: Handle, to: i32, length: i32) -> Result<()> {
+fn array_copy(thread: &mut Mutator, source: Handle, from: i32, target: Handle, to: i32, length: i32) -> Result<()> {
     copy(thread.get(source), from, thread.get(target), to, length)
-        .map_err(|(class, message)| thread.throw(class, format_args!("arraycopy: {message}")))
+        .map_err(|(class, message)| throw(thread, class, format_args!("arraycopy: {message}")))
 }
 
 #[inline]
@@ -27,7 +27,7 @@ fn copy(source: Obj<'_>, from: i32, target: Obj<'_>, to: i32, length: i32) -> Re
         return Err(out_of_bounds(source, from, target, to, length));
     }
     let (from, to, length) = (from as usize, to as usize, length as usize);
-    leaves::array_copy(source, from, target, to, length).ok_or_else(|| element_mismatch(source, target))
+    if source.copy_elements(from, target, to, length) { Ok(()) } else { Err(element_mismatch(source, target)) }
 }
 
 fn type_name(element_type: BasicType) -> String {

@@ -1,7 +1,9 @@
 //! `Reflection.getCallerClass`: who called a caller-sensitive method.
 
+use std::ops::ControlFlow;
+
 use davit_loader::Annotations;
-use davit_runtime::{Handle, Result, Thread, is_transparent, mirror, throwables};
+use davit_runtime::{Handle, Mutator, Result, is_transparent, mirror, throw, throwables};
 
 natives! {
     "jdk/internal/reflect/Reflection" {
@@ -9,17 +11,21 @@ natives! {
     }
 }
 
-fn caller_class(thread: &mut Thread) -> Result<Option<Handle>> {
-    // The first frame is this native's, and the second is that of the method that asks.
-    let mut depths = 0..;
-    let found = thread.find_frame(|frame| match depths.next()? {
-        1 if !frame.method.annotations.contains(Annotations::CALLER_SENSITIVE) => Some(None),
-        0 | 1 => None,
-        _ => (!is_transparent(frame.method)).then_some(Some(frame.method.holder)),
+fn caller_class<'s>(thread: &mut Mutator<'s>) -> Result<Option<Handle<'s>>> {
+    // Frame 0 is this native's, and frame 1 is that of the method that asks.
+    let (mut depth, mut is_sensitive, mut caller) = (0, true, None);
+    thread.walk_frames(|frame| {
+        if depth == 1 {
+            is_sensitive = frame.method.annotations.contains(Annotations::CALLER_SENSITIVE);
+        } else if depth > 1 && !is_transparent(frame.method) {
+            caller = Some(frame.method.holder);
+            return ControlFlow::Break(());
+        }
+        depth += 1;
+        ControlFlow::Continue(())
     });
-    match found {
-        Some(Some(caller)) => mirror::of(thread, caller).map(Some),
-        Some(None) => Err(thread.throw(throwables::INTERNAL, "CallerSensitive annotation expected at frame 1")),
-        None => Ok(None),
+    if !is_sensitive {
+        return Err(throw(thread, throwables::INTERNAL, "CallerSensitive annotation expected at frame 1"));
     }
+    caller.map(|caller| mirror::of(thread, caller)).transpose()
 }

@@ -2,16 +2,18 @@
 
 use davit_classfile::descriptor::is_class_name;
 use davit_classfile::{Attribute, Symbol};
+use davit_intrinsics::classes;
 use davit_loader::{LoaderKind, find_class};
 use davit_runtime::known::KnownField;
 use davit_runtime::known::class::CLASS;
-use davit_runtime::leaves::classes;
 use davit_runtime::mirror::PRIMITIVE_ACCESS;
-use davit_runtime::{Handle, Obj, Reference, Result, Thread, allocation, initialize, mirror, strings, throwables, vm};
+use davit_runtime::{
+    Handle, Mutator, Obj, Reference, Result, construction, initialize, loading, mirror, strings, throw, throwables, vm,
+};
 
-use super::class_loader::loader_of;
 use super::nothing;
-use super::reflection::{attribute_bytes, generic_signature};
+use crate::classes::loaders::loader_of;
+use crate::classes::reflection::{attribute_bytes, generic_signature};
 use crate::types::{Class, class_array, internal_name};
 
 natives! {
@@ -20,18 +22,18 @@ natives! {
         "forName0(Ljava/lang/String;ZLjava/lang/ClassLoader;Ljava/lang/Class;)Ljava/lang/Class;" => for_name,
         "getPrimitiveClass(Ljava/lang/String;)Ljava/lang/Class;" => primitive_class,
         "initClassName()Ljava/lang/String;" => mirror::name,
-        "isInstance(Ljava/lang/Object;)Z" => |thread: &mut Thread, class, object|
-            ask(thread, class, |class| classes::is_instance(class, thread.get_nullable(object))),
-        "isAssignableFrom(Ljava/lang/Class;)Z" => |thread: &mut Thread, class, other|
-            ask(thread, class, |class| classes::is_assignable_from(class, thread.get(other))),
-        "isPrimitive()Z" => |thread: &mut Thread, class| ask(thread, class, classes::is_primitive),
-        "isArray()Z" => |thread: &mut Thread, class| ask(thread, class, classes::is_array),
-        "isInterface()Z" => |thread: &mut Thread, class| ask(thread, class, classes::is_interface),
-        "isHidden()Z" => |_: &mut Thread, Class(klass)| klass.is_some_and(|klass| klass.is_hidden),
-        "isRecord0()Z" => |_: &mut Thread, Class(klass)| klass.is_some_and(|klass| klass.is_record()),
+        "isInstance(Ljava/lang/Object;)Z" => |thread: &mut Mutator, class, object|
+            run_intrinsic(thread, class, |class| classes::is_instance(class, thread.get_nullable(object))),
+        "isAssignableFrom(Ljava/lang/Class;)Z" => |thread: &mut Mutator, class, other|
+            run_intrinsic(thread, class, |class| classes::is_assignable_from(class, thread.get(other))),
+        "isPrimitive()Z" => |thread: &mut Mutator, class| run_intrinsic(thread, class, classes::is_primitive),
+        "isArray()Z" => |thread: &mut Mutator, class| run_intrinsic(thread, class, classes::is_array),
+        "isInterface()Z" => |thread: &mut Mutator, class| run_intrinsic(thread, class, classes::is_interface),
+        "isHidden()Z" => |_: &mut Mutator, Class(klass)| klass.is_some_and(|klass| klass.is_hidden),
+        "isRecord0()Z" => |_: &mut Mutator, Class(klass)| klass.is_some_and(|klass| klass.is_record()),
         "getSuperclass()Ljava/lang/Class;" => superclass,
         "getInterfaces0()[Ljava/lang/Class;" => interfaces,
-        "getModifiers()I" => |thread: &mut Thread, class| ask(thread, class, classes::modifiers),
+        "getModifiers()I" => |thread: &mut Mutator, class| run_intrinsic(thread, class, classes::modifiers),
         "getClassAccessFlagsRaw0()I" => access_flags,
         "getClassFileVersion0()I" => class_file_version,
         "getSigners()[Ljava/lang/Object;" => signers,
@@ -39,9 +41,9 @@ natives! {
         "getProtectionDomain0()Ljava/security/ProtectionDomain;" => super::access_controller::protection_domain,
         "getGenericSignature0()Ljava/lang/String;" => signature,
         "getRawAnnotations()[B" =>
-            |thread: &mut Thread, class| annotations(thread, class, Attribute::RuntimeVisibleAnnotations),
+            |thread: &mut Mutator<'s>, class| annotations(thread, class, Attribute::RuntimeVisibleAnnotations),
         "getRawTypeAnnotations()[B" =>
-            |thread: &mut Thread, class| annotations(thread, class, Attribute::RuntimeVisibleTypeAnnotations),
+            |thread: &mut Mutator<'s>, class| annotations(thread, class, Attribute::RuntimeVisibleTypeAnnotations),
         "desiredAssertionStatus0(Ljava/lang/Class;)Z" => desired_assertion_status,
     }
     "jdk/internal/reflect/Reflection" {
@@ -51,22 +53,22 @@ natives! {
 
 static SIGNERS: KnownField<Reference> = CLASS.field("signers");
 
-fn for_name(
-    thread: &mut Thread,
+fn for_name<'s>(
+    thread: &mut Mutator<'s>,
     name: Handle,
     should_initialize: bool,
     loader: Option<Handle>,
     caller: Option<Handle>,
-) -> Result<Handle> {
+) -> Result<Handle<'s>> {
     if strings::units(thread.get(name)).any(|unit| unit == b'/'.into()) {
         let name = strings::to_text(thread.get(name));
-        return Err(thread.throw(throwables::CLASS_NOT_FOUND, name));
+        return Err(throw(thread, throwables::CLASS_NOT_FOUND, name));
     }
     let (name, loader) = (internal_name(thread.get(name)), loader_of(thread, loader));
-    let found = if is_class_name(&name) { thread.loading(|host| find_class(host, loader, &name))? } else { None };
-    let klass = found.ok_or_else(|| thread.throw(throwables::CLASS_NOT_FOUND, Symbol(&name)))?;
+    let found = if is_class_name(&name) { loading(thread, |host| find_class(host, loader, &name))? } else { None };
+    let klass = found.ok_or_else(|| throw(thread, throwables::CLASS_NOT_FOUND, Symbol(&name)))?;
     if let Some(caller) = thread.get_nullable(caller).and_then(mirror::klass) {
-        thread.loading(|host| host.check_package_access(caller, loader, klass))?;
+        loading(thread, |host| host.check_package_access(caller, loader, klass))?;
     }
     if should_initialize {
         initialize(thread, klass)?;
@@ -74,59 +76,59 @@ fn for_name(
     mirror::of(thread, klass)
 }
 
-fn primitive_class(thread: &mut Thread, name: Handle) -> Result<Handle> {
+fn primitive_class<'s>(thread: &mut Mutator<'s>, name: Handle) -> Result<Handle<'s>> {
     let name = strings::to_text(thread.get(name));
     let entry = mirror::PRIMITIVES.into_iter().find(|&(_, keyword)| keyword == name);
     entry
         .map(|(primitive, _)| mirror::primitive(primitive))
-        .ok_or_else(|| thread.throw(throwables::CLASS_NOT_FOUND, name))
+        .ok_or_else(|| throw(thread, throwables::CLASS_NOT_FOUND, name))
 }
 
-/// Asks the leaf that usually stands in for the native.
-fn ask<T>(thread: &Thread, class: Handle, leaf: impl FnOnce(Obj) -> Option<T>) -> T {
-    leaf(thread.get(class)).expect("the leaf declines only for null")
+/// Runs the intrinsic that usually replaces a call of the native.
+fn run_intrinsic<T>(thread: &Mutator, class: Handle, intrinsic: impl FnOnce(Obj) -> Option<T>) -> T {
+    intrinsic(thread.get(class)).expect("the intrinsic declines only for null")
 }
 
-fn superclass(thread: &mut Thread, Class(klass): Class) -> Result<Option<Handle>> {
+fn superclass<'s>(thread: &mut Mutator<'s>, Class(klass): Class) -> Result<Option<Handle<'s>>> {
     let superclass = klass.filter(|klass| !klass.is_interface()).and_then(|klass| klass.superclass);
     superclass.map(|superclass| mirror::of(thread, superclass)).transpose()
 }
 
-fn interfaces(thread: &mut Thread, Class(klass): Class) -> Result<Handle> {
-    class_array(thread, klass.map_or(&[], |klass| &klass.get().interfaces))
+fn interfaces<'s>(thread: &mut Mutator<'s>, Class(klass): Class) -> Result<Handle<'s>> {
+    class_array(thread, klass.as_ref().map_or(&[], |klass| &klass.interfaces))
 }
 
-fn access_flags(_: &mut Thread, Class(klass): Class) -> u16 {
+fn access_flags(_: &mut Mutator, Class(klass): Class) -> u16 {
     klass.map_or(PRIMITIVE_ACCESS, |klass| klass.access).bits()
 }
 
-fn class_file_version(_: &mut Thread, class: Class) -> i32 {
+fn class_file_version(_: &mut Mutator, class: Class) -> i32 {
     class.declared().map_or(vm().classes.newest_class_version.into(), |klass| {
         i32::from(klass.version.minor) << 16 | i32::from(klass.version.major)
     })
 }
 
-/// An array type has those of its element type.
-fn signers(thread: &mut Thread, Class(klass): Class) -> Result<Option<Handle>> {
+/// An array class has the signers of its element type.
+fn signers<'s>(thread: &mut Mutator<'s>, Class(klass): Class) -> Result<Option<Handle<'s>>> {
     let signers = klass.and_then(|klass| mirror::existing(thread, klass.innermost())?.reference(&SIGNERS));
-    signers.map(|signers| thread.handle(signers)).map(|signers| allocation::clone(thread, signers)).transpose()
+    signers.map(|signers| thread.handle(signers)).map(|signers| construction::clone(thread, signers)).transpose()
 }
 
-fn set_signers(thread: &mut Thread, class: Class, signers: Option<Handle>) {
+fn set_signers(thread: &mut Mutator, class: Class, signers: Option<Handle>) {
     if let Some(class) = class.declared().and_then(|klass| mirror::existing(thread, klass)) {
         class.set_reference(&SIGNERS, thread.get_nullable(signers));
     }
 }
 
-fn signature(thread: &mut Thread, Class(klass): Class) -> Result<Option<Handle>> {
-    klass.map_or(Ok(None), |klass| generic_signature(thread, klass, klass.attributes))
+fn signature<'s>(thread: &mut Mutator<'s>, Class(klass): Class) -> Result<Option<Handle<'s>>> {
+    klass.map_or(Ok(None), |klass| generic_signature(thread, klass, klass.attributes()))
 }
 
-fn annotations(thread: &mut Thread, Class(klass): Class, attribute: Attribute) -> Result<Option<Handle>> {
-    klass.map_or(Ok(None), |klass| attribute_bytes(thread, klass, klass.attributes, attribute))
+fn annotations<'s>(thread: &mut Mutator<'s>, Class(klass): Class, attribute: Attribute) -> Result<Option<Handle<'s>>> {
+    klass.map_or(Ok(None), |klass| attribute_bytes(thread, klass, klass.attributes(), attribute))
 }
 
-fn desired_assertion_status(_: &mut Thread, class: Class) -> bool {
+fn desired_assertion_status(_: &mut Mutator, class: Class) -> bool {
     class.declared().is_some_and(|klass| {
         vm().options.assertions_enabled(&klass.external_name(), klass.loader.kind == LoaderKind::Boot)
     })

@@ -2,8 +2,11 @@
 
 use davit_classfile::Attribute;
 use davit_classfile::attribute::InnerClass;
-use davit_loader::{KlassRef, are_nestmates, nest_host};
-use davit_runtime::{Handle, Result, Thread, Thrown, allocation, known, mirror, resolve, strings, throwables};
+use davit_loader::{Klass, KlassRef, are_nestmates, nest_host};
+use davit_runtime::{
+    Handle, Mutator, Result, Thrown, construction, exception, known, loading, mirror, resolve, strings, throw,
+    throwables,
+};
 
 use crate::types::{Class, class_array};
 
@@ -22,29 +25,30 @@ natives! {
     }
 }
 
-fn inner_classes(klass: KlassRef) -> impl Iterator<Item = InnerClass> {
-    klass.attributes.inner_classes(&klass.pool)
+fn inner_classes(klass: &Klass) -> impl Iterator<Item = InnerClass> {
+    klass.attributes().inner_classes(klass.pool())
 }
 
 /// Whether a constant of `klass` names `other`.
 fn names(klass: KlassRef, index: u16, other: KlassRef) -> bool {
-    klass.pool.class_name(index) == other.pool.class_name(other.this_index)
+    klass.pool().class_name(index) == other.pool().class_name(other.this_index)
 }
 
 /// Checks that `outer` counts `inner` among its members.
-fn check_membership(thread: &mut Thread, outer: KlassRef, inner: KlassRef) -> Result<()> {
+fn check_membership(thread: &mut Mutator, outer: KlassRef, inner: KlassRef) -> Result<()> {
     let is_listed =
         |entry: &InnerClass| names(outer, entry.inner_index, inner) && names(outer, entry.outer_index, outer);
-    match inner_classes(outer).find(is_listed) {
+    match inner_classes(&outer).find(is_listed) {
         Some(entry) if resolve::class(thread, outer, entry.inner_index)? == inner => Ok(()),
-        _ => Err(thread.throw(
+        _ => Err(throw(
+            thread,
             throwables::INCOMPATIBLE_CLASS_CHANGE,
             format_args!("{outer} and {inner} disagree on InnerClasses attribute"),
         )),
     }
 }
 
-fn declaring_class(thread: &mut Thread, class: Class) -> Result<Option<Handle>> {
+fn declaring_class<'s>(thread: &mut Mutator<'s>, class: Class) -> Result<Option<Handle<'s>>> {
     let Some(klass) = class.declared() else { return Ok(None) };
     let Some(entry) = klass.inner_class_entry().filter(|entry| entry.outer_index != 0) else { return Ok(None) };
     let outer = resolve::class(thread, klass, entry.outer_index)?;
@@ -52,70 +56,74 @@ fn declaring_class(thread: &mut Thread, class: Class) -> Result<Option<Handle>> 
     mirror::of(thread, outer).map(Some)
 }
 
-fn declared_classes(thread: &mut Thread, class: Class) -> Result<Handle> {
+fn declared_classes<'s>(thread: &mut Mutator<'s>, class: Class) -> Result<Handle<'s>> {
     let mut members = Vec::new();
     if let Some(klass) = class.declared() {
-        for entry in inner_classes(klass).filter(|entry| names(klass, entry.outer_index, klass)) {
+        for entry in inner_classes(&klass).filter(|entry| names(klass, entry.outer_index, klass)) {
             members.push(resolve::class(thread, klass, entry.inner_index)?);
         }
     }
     class_array(thread, &members)
 }
 
-fn simple_name(thread: &mut Thread, class: Class) -> Result<Option<Handle>> {
-    let name = class.declared().and_then(|klass| klass.pool.utf8(klass.inner_class_entry()?.name_index));
+fn simple_name<'s>(thread: &mut Mutator<'s>, class: Class) -> Result<Option<Handle<'s>>> {
+    let Some(klass) = class.declared() else { return Ok(None) };
+    let name = klass.inner_class_entry().and_then(|entry| klass.pool().utf8(entry.name_index));
     name.map(|name| strings::intern_symbol(thread, name)).transpose()
 }
 
 /// The enclosing class, and the name and descriptor of the enclosing method if there is one.
-fn enclosing_method(thread: &mut Thread, class: Class) -> Result<Option<Handle>> {
+fn enclosing_method<'s>(thread: &mut Mutator<'s>, class: Class) -> Result<Option<Handle<'s>>> {
     let Some(klass) = class.declared() else { return Ok(None) };
-    let Some([class_index, method_index]) = klass.attributes.enclosing_method(&klass.pool) else { return Ok(None) };
+    let Some([class_index, method_index]) = klass.attributes().enclosing_method(klass.pool()) else { return Ok(None) };
     let enclosing = resolve::class(thread, klass, class_index)?;
     let mut parts = [Some(mirror::of(thread, enclosing)?), None, None];
-    if let Some((name, descriptor)) = klass.pool.name_and_type(method_index) {
+    if let Some((name, descriptor)) = klass.pool().name_and_type(method_index) {
         parts[1] = Some(strings::from_symbol(thread, name)?);
         parts[2] = Some(strings::from_symbol(thread, descriptor)?);
     }
-    allocation::new_array_from(thread, known::object::CLASS.get(), parts, |_, part| Ok(part)).map(Some)
+    construction::new_sparse_array_from(thread, known::object::CLASS.get(), parts, |thread, part| {
+        Ok(thread.get_nullable(part).map(|part| thread.handle(part)))
+    })
+    .map(Some)
 }
 
-fn host_of_nest(thread: &mut Thread, Class(klass): Class) -> Result<Option<Handle>> {
-    let host = klass.map(|klass| thread.loading(|host| nest_host(host, klass))).transpose()?;
+fn host_of_nest<'s>(thread: &mut Mutator<'s>, Class(klass): Class) -> Result<Option<Handle<'s>>> {
+    let host = klass.map(|klass| loading(thread, |host| nest_host(host, klass))).transpose()?;
     host.map(|host| mirror::of(thread, host)).transpose()
 }
 
-fn share_a_nest(thread: &mut Thread, Class(first): Class, Class(second): Class) -> Result<bool> {
-    first.zip(second).map_or(Ok(false), |(first, second)| thread.loading(|host| are_nestmates(host, first, second)))
+fn share_a_nest(thread: &mut Mutator, Class(first): Class, Class(second): Class) -> Result<bool> {
+    first.zip(second).map_or(Ok(false), |(first, second)| loading(thread, |host| are_nestmates(host, first, second)))
 }
 
 /// The classes in an attribute of `klass`, less those that cannot be loaded.
-fn listed_classes(thread: &mut Thread, klass: KlassRef, attribute: Attribute) -> Result<Option<Vec<KlassRef>>> {
-    let Some(indices) = klass.attributes.classes(&klass.pool, attribute) else { return Ok(None) };
+fn listed_classes(thread: &mut Mutator, klass: KlassRef, attribute: Attribute) -> Result<Option<Vec<KlassRef>>> {
+    let Some(indices) = klass.attributes().classes(klass.pool(), attribute) else { return Ok(None) };
     let mut classes = Vec::new();
     for index in indices.iter() {
         match resolve::class(thread, klass, index) {
             Ok(listed) => classes.extend(Class(Some(listed)).declared()),
-            Err(Thrown) if thread.is_throwing(throwables::LINKAGE) => _ = thread.take_exception(),
+            Err(Thrown) if exception::is_pending(thread, throwables::LINKAGE) => _ = thread.take_exception(),
             Err(thrown) => return Err(thrown),
         }
     }
     Ok(Some(classes))
 }
 
-fn nest_members(thread: &mut Thread, Class(klass): Class) -> Result<Option<Handle>> {
+fn nest_members<'s>(thread: &mut Mutator<'s>, Class(klass): Class) -> Result<Option<Handle<'s>>> {
     let Some(klass) = klass else { return Ok(None) };
-    let own_host = thread.loading(|host| nest_host(host, klass))?;
+    let own_host = loading(thread, |host| nest_host(host, klass))?;
     let mut members = vec![own_host];
     for member in listed_classes(thread, own_host, Attribute::NestMembers)?.unwrap_or_default() {
-        if thread.loading(|host| nest_host(host, member))? == own_host {
+        if loading(thread, |host| nest_host(host, member))? == own_host {
             members.push(member);
         }
     }
     class_array(thread, &members).map(Some)
 }
 
-fn permitted_subclasses(thread: &mut Thread, Class(klass): Class) -> Result<Option<Handle>> {
+fn permitted_subclasses<'s>(thread: &mut Mutator<'s>, Class(klass): Class) -> Result<Option<Handle<'s>>> {
     let permitted = klass.map_or(Ok(None), |klass| listed_classes(thread, klass, Attribute::PermittedSubclasses))?;
     permitted.map(|permitted| class_array(thread, &permitted)).transpose()
 }

@@ -4,9 +4,11 @@ use davit_classfile::{Constant, MemberKind, MemberRef, Symbol};
 use davit_loader::KlassRef;
 use davit_runtime::known::{self, KnownClass, KnownField};
 use davit_runtime::native::{NativeCall, Parameter, Unused};
-use davit_runtime::{Handle, Reference, Result, Thread, Value, allocation, mirror, resolve, strings, throwables};
+use davit_runtime::{
+    Handle, Loadable, Mutator, Reference, Result, Value, construction, mirror, resolve, strings, throw, throwables,
+};
 
-use super::reflection::{new_executable, new_field};
+use crate::classes::reflection::{new_executable, new_field};
 use crate::types::Class;
 
 natives! {
@@ -15,14 +17,15 @@ natives! {
     }
     "jdk/internal/reflect/ConstantPool" {
         "getSize0(Ljava/lang/Object;)I" =>
-            |_: &mut Thread, _: Unused, Class(klass)| klass.map_or(0, |klass| klass.pool.count()),
-        "getTagAt0(Ljava/lang/Object;I)B" => |_: &mut Thread, it: Entry| it.klass.pool.tag(it.index).unwrap_or(0) as i8,
-        "getIntAt0(Ljava/lang/Object;I)I" => |thread: &mut Thread, it| number(thread, it, Value::Int(0)),
-        "getLongAt0(Ljava/lang/Object;I)J" => |thread: &mut Thread, it| number(thread, it, Value::Long(0)),
-        "getFloatAt0(Ljava/lang/Object;I)F" => |thread: &mut Thread, it| number(thread, it, Value::Float(0.0)),
-        "getDoubleAt0(Ljava/lang/Object;I)D" => |thread: &mut Thread, it| number(thread, it, Value::Double(0.0)),
+            |_: &mut Mutator, _: Unused, Class(klass)| klass.map_or(0, |klass| klass.pool().count()),
+        "getTagAt0(Ljava/lang/Object;I)B" =>
+            |_: &mut Mutator, it: Entry| it.klass.pool().tag(it.index).unwrap_or(0) as i8,
+        "getIntAt0(Ljava/lang/Object;I)I" => |thread: &mut Mutator, it| number(thread, it, Value::Int(0)),
+        "getLongAt0(Ljava/lang/Object;I)J" => |thread: &mut Mutator, it| number(thread, it, Value::Long(0)),
+        "getFloatAt0(Ljava/lang/Object;I)F" => |thread: &mut Mutator, it| number(thread, it, Value::Float(0.0)),
+        "getDoubleAt0(Ljava/lang/Object;I)D" => |thread: &mut Mutator, it| number(thread, it, Value::Double(0.0)),
         "getUTF8At0(Ljava/lang/Object;I)Ljava/lang/String;" =>
-            |thread: &mut Thread, it: Entry| utf8(thread, it.klass, it.index.into()),
+            |thread: &mut Mutator<'s>, it: Entry| utf8(thread, it.klass, it.index.into()),
         "getStringAt0(Ljava/lang/Object;I)Ljava/lang/String;" => string,
         "getClassAt0(Ljava/lang/Object;I)Ljava/lang/Class;" => class::<true>,
         "getClassAtIfLoaded0(Ljava/lang/Object;I)Ljava/lang/Class;" => class::<false>,
@@ -31,9 +34,9 @@ natives! {
         "getFieldAt0(Ljava/lang/Object;I)Ljava/lang/reflect/Field;" => field::<true>,
         "getFieldAtIfLoaded0(Ljava/lang/Object;I)Ljava/lang/reflect/Field;" => field::<false>,
         "getClassRefIndexAt0(Ljava/lang/Object;I)I" =>
-            |thread: &mut Thread, it: Entry| it.member(thread).map(|member| member.class_index),
+            |thread: &mut Mutator, it: Entry| it.member(thread).map(|member| member.class_index),
         "getNameAndTypeRefIndexAt0(Ljava/lang/Object;I)I" =>
-            |thread: &mut Thread, it: Entry| it.member(thread).map(|member| member.name_and_type_index),
+            |thread: &mut Mutator, it: Entry| it.member(thread).map(|member| member.name_and_type_index),
         "getMemberRefInfoAt0(Ljava/lang/Object;I)[Ljava/lang/String;" => member_names,
         "getNameAndTypeRefInfoAt0(Ljava/lang/Object;I)[Ljava/lang/String;" => name_and_type,
     }
@@ -50,56 +53,57 @@ struct Entry {
     index: u16,
 }
 
-impl Parameter for Entry {
-    fn take(thread: &mut Thread, call: NativeCall, receiver: usize) -> Result<Self> {
+impl<'s> Parameter<'s> for Entry {
+    fn take(thread: &mut Mutator<'s>, call: NativeCall<'s>, receiver: usize) -> Result<Self> {
         let (Class(klass), index) = (Class::take(thread, call, receiver + 1)?, i32::take(thread, call, receiver + 2)?);
         Self::new(thread, klass.expect("only classes have pools"), index)
     }
 }
 
 impl Entry {
-    fn new(thread: &mut Thread, klass: KlassRef, index: i32) -> Result<Self> {
+    fn new(thread: &mut Mutator, klass: KlassRef, index: i32) -> Result<Self> {
         match u16::try_from(index) {
-            Ok(index) if (1..klass.pool.count()).contains(&index) => Ok(Self { klass, index }),
-            _ => Err(thread.throw(throwables::ILLEGAL_ARGUMENT, "Constant pool index out of bounds")),
+            Ok(index) if (1..klass.pool().count()).contains(&index) => Ok(Self { klass, index }),
+            _ => Err(throw(thread, throwables::ILLEGAL_ARGUMENT, "Constant pool index out of bounds")),
         }
     }
 
-    /// What `select` makes of the constant, which it refuses if that is of another kind.
-    fn read<T>(self, thread: &mut Thread, select: impl FnOnce(Constant<'static>) -> Option<T>) -> Result<T> {
-        let selected = self.klass.pool.get(self.index).and_then(select);
-        selected.ok_or_else(|| thread.throw(throwables::ILLEGAL_ARGUMENT, "Wrong type at constant pool index"))
+    /// What `select` makes of the constant. It returns `None` for a constant of the wrong kind, and that throws.
+    fn read<'e, T>(&'e self, thread: &mut Mutator, select: impl FnOnce(Constant<'e>) -> Option<T>) -> Result<T> {
+        let selected = self.klass.pool().get(self.index).and_then(select);
+        selected.ok_or_else(|| throw(thread, throwables::ILLEGAL_ARGUMENT, "Wrong type at constant pool index"))
     }
 
-    fn member(self, thread: &mut Thread) -> Result<MemberRef<'static>> {
-        self.read(thread, |_| self.klass.pool.member(self.index))
+    fn member(&self, thread: &mut Mutator) -> Result<MemberRef<'_>> {
+        self.read(thread, |_| self.klass.pool().member(self.index))
     }
 
     /// The class at `index`, if it is loaded or may be.
-    fn class_at(self, thread: &mut Thread, index: u16, may_load: bool) -> Result<Option<KlassRef>> {
-        let name = self.read(thread, |_| self.klass.pool.class_name(index))?;
-        match may_load {
-            true => resolve::class(thread, self.klass, index).map(Some),
-            false => Ok(self.klass.resolved_class(index).or_else(|| self.klass.loader.loaded_class(name))),
+    fn class_at(self, thread: &mut Mutator, index: u16, may_load: bool) -> Result<Option<KlassRef>> {
+        let name = self.read(thread, |_| self.klass.pool().class_name(index))?;
+        if may_load {
+            resolve::class(thread, self.klass, index).map(Some)
+        } else {
+            Ok(self.klass.resolved_class(index).or_else(|| self.klass.loader.loaded_class(name)))
         }
     }
 
-    fn member_of_kind(self, thread: &mut Thread, is_field: bool) -> Result<MemberRef<'static>> {
-        let member = self.klass.pool.member(self.index);
+    fn member_of_kind(&self, thread: &mut Mutator, is_field: bool) -> Result<MemberRef<'_>> {
+        let member = self.klass.pool().member(self.index);
         self.read(thread, |_| member.filter(|member| (member.kind == MemberKind::Field) == is_field))
     }
 }
 
-fn pool_of(thread: &mut Thread, class: Class) -> Result<Option<Handle>> {
+fn pool_of<'s>(thread: &mut Mutator<'s>, class: Class) -> Result<Option<Handle<'s>>> {
     let Some(klass) = class.declared() else { return Ok(None) };
     let (owner, class) = (mirror::of(thread, klass)?, POOL.load(thread)?);
-    let pool = allocation::instantiate(thread, class)?;
+    let pool = construction::instantiate(thread, class)?;
     thread.get(pool).set_reference(&OWNER, Some(thread.get(owner)));
     Ok(Some(pool))
 }
 
 /// A number of the same type as `model`.
-fn number(thread: &mut Thread, entry: Entry, model: Value) -> Result<Value> {
+fn number(thread: &mut Mutator, entry: Entry, model: Value) -> Result<Value<'static>> {
     entry.read(thread, |constant| match (constant, model) {
         (Constant::Integer(value), Value::Int(_)) => Some(value.into()),
         (Constant::Long(value), Value::Long(_)) => Some(value.into()),
@@ -109,47 +113,47 @@ fn number(thread: &mut Thread, entry: Entry, model: Value) -> Result<Value> {
     })
 }
 
-pub(super) fn utf8(thread: &mut Thread, klass: KlassRef, index: i32) -> Result<Handle> {
+pub(super) fn utf8<'s>(thread: &mut Mutator<'s>, klass: KlassRef, index: i32) -> Result<Handle<'s>> {
     let entry = Entry::new(thread, klass, index)?;
-    let text = entry.read(thread, |_| klass.pool.utf8(entry.index))?;
+    let text = entry.read(thread, |_| klass.pool().utf8(entry.index))?;
     strings::from_symbol(thread, text)
 }
 
-fn string(thread: &mut Thread, entry: Entry) -> Result<Handle> {
+fn string<'s>(thread: &mut Mutator<'s>, entry: Entry) -> Result<Handle<'s>> {
     let text = entry.read(thread, |constant| if let Constant::String(text) = constant { Some(text) } else { None })?;
     strings::intern_symbol(thread, text)
 }
 
-fn class<const MAY_LOAD: bool>(thread: &mut Thread, entry: Entry) -> Result<Option<Handle>> {
+fn class<'s, const MAY_LOAD: bool>(thread: &mut Mutator<'s>, entry: Entry) -> Result<Option<Handle<'s>>> {
     entry.class_at(thread, entry.index, MAY_LOAD)?.map(|klass| mirror::of(thread, klass)).transpose()
 }
 
-fn method<const MAY_LOAD: bool>(thread: &mut Thread, entry: Entry) -> Result<Option<Handle>> {
+fn method<'s, const MAY_LOAD: bool>(thread: &mut Mutator<'s>, entry: Entry) -> Result<Option<Handle<'s>>> {
     let member = entry.member_of_kind(thread, false)?;
     let Some(holder) = entry.class_at(thread, member.class_index, MAY_LOAD)? else { return Ok(None) };
     let method = holder.find_method(member.name, member.descriptor);
-    let method = method.ok_or_else(|| thread.throw(throwables::NO_SUCH_METHOD, member.name))?;
+    let method = method.ok_or_else(|| throw(thread, throwables::NO_SUCH_METHOD, member.name))?;
     new_executable(thread, method).map(Some)
 }
 
-fn field<const MAY_LOAD: bool>(thread: &mut Thread, entry: Entry) -> Result<Option<Handle>> {
+fn field<'s, const MAY_LOAD: bool>(thread: &mut Mutator<'s>, entry: Entry) -> Result<Option<Handle<'s>>> {
     let member = entry.member_of_kind(thread, true)?;
     let Some(holder) = entry.class_at(thread, member.class_index, MAY_LOAD)? else { return Ok(None) };
     let field = holder.find_field(member.name, member.descriptor);
-    let field = field.ok_or_else(|| thread.throw(throwables::NO_SUCH_FIELD, member.name))?;
+    let field = field.ok_or_else(|| throw(thread, throwables::NO_SUCH_FIELD, member.name))?;
     new_field(thread, field).map(Some)
 }
 
-fn string_array(thread: &mut Thread, texts: &[Symbol]) -> Result<Handle> {
-    allocation::new_array_from(thread, known::string::CLASS.get(), texts.iter().copied(), strings::from_symbol)
+fn string_array<'s>(thread: &mut Mutator<'s>, texts: &[Symbol]) -> Result<Handle<'s>> {
+    construction::new_array_from(thread, known::string::CLASS.get(), texts.iter().copied(), strings::from_symbol)
 }
 
-fn member_names(thread: &mut Thread, entry: Entry) -> Result<Handle> {
+fn member_names<'s>(thread: &mut Mutator<'s>, entry: Entry) -> Result<Handle<'s>> {
     let member = entry.member(thread)?;
     string_array(thread, &[member.class, member.name, member.descriptor])
 }
 
-fn name_and_type(thread: &mut Thread, entry: Entry) -> Result<Handle> {
-    let (name, descriptor) = entry.read(thread, |_| entry.klass.pool.name_and_type(entry.index))?;
+fn name_and_type<'s>(thread: &mut Mutator<'s>, entry: Entry) -> Result<Handle<'s>> {
+    let (name, descriptor) = entry.read(thread, |_| entry.klass.pool().name_and_type(entry.index))?;
     string_array(thread, &[name, descriptor])
 }

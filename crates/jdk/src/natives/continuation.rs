@@ -1,22 +1,22 @@
 //! `Continuation` and `VirtualThread`, and what `Thread` has for them and for scoped values.
 
-use davit_runtime::continuation::{self, Pinned, virtual_thread};
 use davit_runtime::native::Unused;
-use davit_runtime::{Handle, Result, Thread};
+use davit_runtime::{Handle, Mutator, Pinned, Result, continuation, virtual_thread};
 
 use super::nothing;
 
 natives! {
     "jdk/internal/vm/ContinuationSupport" {
-        "isSupported0()Z" => |_: &mut Thread| true,
+        "isSupported0()Z" => |_: &mut Mutator| true,
     }
     "jdk/internal/vm/Continuation" {
         "registerNatives()V" => nothing,
         "enterSpecial(Ljdk/internal/vm/Continuation;ZZ)V" => enter,
-        "doYield()I" => |thread: &mut Thread| code(continuation::suspend(thread)),
-        "isPinned0(Ljdk/internal/vm/ContinuationScope;)I" => |thread: &mut Thread| code(thread.check_unpinned(1)),
-        "pin()V" => |thread: &mut Thread| thread.pin(),
-        "unpin()V" => |thread: &mut Thread| thread.unpin(),
+        "doYield()I" => |thread: &mut Mutator| pinned_reason(continuation::suspend(thread)),
+        "isPinned0(Ljdk/internal/vm/ContinuationScope;)I" =>
+            |thread: &mut Mutator| pinned_reason(thread.check_unpinned(1)),
+        "pin()V" => |thread: &mut Mutator| thread.pin(),
+        "unpin()V" => |thread: &mut Mutator| thread.unpin(),
     }
     "java/lang/VirtualThread" {
         "registerNatives()V" => nothing,
@@ -31,23 +31,26 @@ natives! {
         "postPinnedEvent(Ljava/lang/String;)V" => nothing,
     }
     "java/lang/Thread" {
-        "currentCarrierThread()Ljava/lang/Thread;" => |thread: &mut Thread| Handle::from_cell(&thread.thread_object),
+        "currentCarrierThread()Ljava/lang/Thread;" =>
+            |thread: &mut Mutator<'s>| thread.thread_object().map(|object| thread.handle(object)),
         "setCurrentThread(Ljava/lang/Thread;)V" =>
-            |thread: &mut Thread, _: Unused, current: Handle| thread.current_thread.set(Some(current.raw())),
+            |thread: &mut Mutator, _: Unused, current: Handle| thread.set_current_thread(thread.get(current)),
         "scopedValueCache()[Ljava/lang/Object;" =>
-            |thread: &mut Thread| Handle::from_cell(&thread.host().scoped_value_cache),
+            |thread: &mut Mutator<'s>| thread.scoped_value_cache().map(|cache| thread.handle(cache)),
         "setScopedValueCache([Ljava/lang/Object;)V" =>
-            |thread: &mut Thread, cache: Option<Handle>| thread.host().scoped_value_cache.set(cache.map(Handle::raw)),
+            |thread: &mut Mutator, cache: Option<Handle>| thread.set_scoped_value_cache(thread.get_nullable(cache)),
         // The JDK searches the stack only for bindings that the VM has dropped, which this one never does.
-        "findScopedValueBindings()Ljava/lang/Object;" => |_: &mut Thread| None::<Handle>,
+        "findScopedValueBindings()Ljava/lang/Object;" => |_: &mut Mutator| None::<Handle>,
         "ensureMaterializedForStackWalk(Ljava/lang/Object;)V" => nothing,
     }
 }
 
-fn enter(thread: &mut Thread, continuation: Handle, _has_begun: Unused, is_virtual_thread: bool) -> Result<()> {
-    continuation::run(thread, continuation, is_virtual_thread)
+fn enter(thread: &mut Mutator, continuation: Handle, _has_begun: Unused, is_virtual_thread: bool) -> Result<()> {
+    // SAFETY: `Continuation.run` gets here only once it has atomically marked the continuation as mounted.
+    unsafe { continuation::run(thread, continuation, is_virtual_thread) }
 }
 
-fn code(outcome: Result<(), Pinned>) -> i32 {
+/// Why a continuation is pinned, as the JDK numbers the reasons; zero if it is not.
+fn pinned_reason(outcome: Result<(), Pinned>) -> i32 {
     outcome.map_or_else(|pinned| pinned as i32, |()| 0)
 }

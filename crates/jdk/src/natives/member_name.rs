@@ -12,10 +12,14 @@ use davit_runtime::known::{self, KnownClass, KnownField};
 use davit_runtime::method_handles::{
     MEMBER_INDEX, MEMBER_METHOD, MEMBER_NAME, RESOLVED_METHOD_NAME, RESOLVED_TARGET, method_of,
 };
-use davit_runtime::{Handle, Obj, Reference, Result, Thread, Thrown, allocation, mirror, strings, throwables, vm};
+use davit_runtime::{
+    Handle, Loadable, Mutator, Obj, Reference, Result, Thrown, construction, loading, mirror, seams, strings, throw,
+    throw_error, throwables,
+};
 
-use super::{nothing, reflection};
-use crate::boxing::Typed;
+use super::nothing;
+use crate::classes::reflection;
+use crate::types::Typed;
 use crate::types::push_descriptor;
 
 natives! {
@@ -29,7 +33,7 @@ natives! {
         "staticFieldBase(Ljava/lang/invoke/MemberName;)Ljava/lang/Object;" => holder_mirror,
         "getMemberVMInfo(Ljava/lang/invoke/MemberName;)Ljava/lang/Object;" => vm_info,
         // The VM lists no constants for the JDK's assertions to compare.
-        "getNamedCon(I[Ljava/lang/Object;)I" => |_: &mut Thread| 0,
+        "getNamedCon(I[Ljava/lang/Object;)I" => |_: &mut Mutator| 0,
         "setCallSiteTargetNormal(Ljava/lang/invoke/CallSite;Ljava/lang/invoke/MethodHandle;)V" => set_target,
         "setCallSiteTargetVolatile(Ljava/lang/invoke/CallSite;Ljava/lang/invoke/MethodHandle;)V" => set_target,
         "clearCallSiteContext(Ljava/lang/invoke/MethodHandleNatives$CallSiteContext;)V" => nothing,
@@ -40,7 +44,7 @@ static HOLDER: KnownField<Reference> = MEMBER_NAME.field("clazz");
 static NAME: KnownField<Reference> = MEMBER_NAME.field("name");
 /// A `Class`, a `MethodType` or a descriptor.
 static TYPE: KnownField<Reference> = MEMBER_NAME.field("type");
-/// The access flags, the bits below, and the reference kind.
+/// The access flags, the `IS_` bits, and the reference kind.
 static FLAGS: KnownField<i32> = MEMBER_NAME.field("flags");
 static RESOLVED_HOLDER: KnownField<Reference> = RESOLVED_METHOD_NAME.field("vmholder");
 
@@ -65,7 +69,7 @@ fn reference_kind(member: Obj<'_>) -> Option<ReferenceKind> {
     ReferenceKind::from_number((member.get(&FLAGS) >> KIND_SHIFT) as u8 & 0xf)
 }
 
-fn settle(thread: &mut Thread, member: Handle, holder: KlassRef, flags: i32, index: i64) -> Result<()> {
+fn set_resolved(thread: &mut Mutator, member: Handle, holder: KlassRef, flags: i32, index: i64) -> Result<()> {
     let holder = mirror::of(thread, holder)?;
     let member = thread.get(member);
     member.set_reference(&HOLDER, Some(thread.get(holder)));
@@ -74,7 +78,7 @@ fn settle(thread: &mut Thread, member: Handle, holder: KlassRef, flags: i32, ind
     Ok(())
 }
 
-fn settle_field(thread: &mut Thread, member: Handle, field: FieldRef, is_setter: bool) -> Result<()> {
+fn set_resolved_field(thread: &mut Mutator, member: Handle, field: FieldRef, is_setter: bool) -> Result<()> {
     let kind = match (is_setter, field.access.is_static()) {
         (false, false) => ReferenceKind::GetField,
         (false, true) => ReferenceKind::GetStatic,
@@ -83,13 +87,13 @@ fn settle_field(thread: &mut Thread, member: Handle, field: FieldRef, is_setter:
     };
     let trust = if field.is_trusted_final() { IS_TRUSTED_FINAL } else { 0 };
     let flags = i32::from(field.access.bits()) | IS_FIELD | trust | (kind as i32) << KIND_SHIFT;
-    settle(thread, member, field.holder, flags, field.offset.into())
+    set_resolved(thread, member, field.holder, flags, field.offset.into())
 }
 
 /// A `ResolvedMethodName`, which keeps its method's class loaded.
-pub(super) fn resolved_name(thread: &mut Thread, method: MethodRef) -> Result<Handle> {
+pub(super) fn resolved_name<'s>(thread: &mut Mutator<'s>, method: MethodRef) -> Result<Handle<'s>> {
     let (holder, class) = (mirror::of(thread, method.holder)?, RESOLVED_METHOD_NAME.load(thread)?);
-    let resolved = allocation::instantiate(thread, class)?;
+    let resolved = construction::instantiate(thread, class)?;
     thread.get(resolved).set(&RESOLVED_TARGET, method.address() as i64);
     thread.get(resolved).set_reference(&RESOLVED_HOLDER, Some(thread.get(holder)));
     Ok(resolved)
@@ -102,7 +106,7 @@ pub(super) fn method_flags(method: MethodRef) -> i32 {
 }
 
 /// Makes `member` stand for a call of a method that was found through the class `through`.
-fn settle_call(thread: &mut Thread, member: Handle, call: Call, through: KlassRef) -> Result<()> {
+fn set_resolved_call(thread: &mut Mutator, member: Handle, call: Call, through: KlassRef) -> Result<()> {
     let method = call.method();
     // An interface call of a private method, or of one of `Object`'s, needs no search of the receiver's interfaces.
     let call = if matches!(call, Call::Interface(_)) { method.virtual_call() } else { call };
@@ -116,25 +120,25 @@ fn settle_call(thread: &mut Thread, member: Handle, call: Call, through: KlassRe
     let resolved = resolved_name(thread, method)?;
     thread.get(member).set_reference(&MEMBER_METHOD, Some(thread.get(resolved)));
 
-    let sort = if method.is_constructor() { IS_CONSTRUCTOR } else { IS_METHOD };
-    let flags = method_flags(method) | sort | (kind as i32) << KIND_SHIFT;
-    settle(thread, member, holder, flags, if let Call::Virtual { index, .. } = call { index.into() } else { -1 })
+    let category = if method.is_constructor() { IS_CONSTRUCTOR } else { IS_METHOD };
+    let flags = method_flags(method) | category | (kind as i32) << KIND_SHIFT;
+    set_resolved(thread, member, holder, flags, if let Call::Virtual { index, .. } = call { index.into() } else { -1 })
 }
 
-pub(super) fn settle_method(thread: &mut Thread, member: Handle, method: MethodRef) -> Result<()> {
-    settle_call(thread, member, method.virtual_call(), method.holder)
+pub(super) fn set_resolved_method(thread: &mut Mutator, member: Handle, method: MethodRef) -> Result<()> {
+    set_resolved_call(thread, member, method.virtual_call(), method.holder)
 }
 
 /// Makes `member` stand for a `Field`, `Method` or `Constructor`. It is left empty for a polymorphic method.
-fn init(thread: &mut Thread, member: Handle, reflected: Handle) -> Result<()> {
+fn init(thread: &mut Mutator, member: Handle, reflected: Handle) -> Result<()> {
     let reflected = thread.get(reflected);
     if reflection::FIELD.is_instance(reflected) {
         let field = reflection::field_of(reflected);
-        return settle_field(thread, member, field, false);
+        return set_resolved_field(thread, member, field, false);
     }
     match reflection::method_of(reflected) {
         method if method.is_signature_polymorphic() => Ok(()),
-        method => settle_method(thread, member, method),
+        method => set_resolved_method(thread, member, method),
     }
 }
 
@@ -156,27 +160,30 @@ fn descriptor_of(member_type: Obj<'_>) -> Option<Vec<u8>> {
     Some(descriptor)
 }
 
-fn resolve(
-    thread: &mut Thread,
-    member: Handle,
+fn resolve<'s>(
+    thread: &mut Mutator<'s>,
+    member: Handle<'s>,
     caller: Option<Handle>,
     mode: i32,
     is_speculative: bool,
-) -> Result<Option<Handle>> {
+) -> Result<Option<Handle<'s>>> {
     let caller = thread.get_nullable(caller).and_then(mirror::klass).filter(|_| mode & UNCONDITIONAL == 0);
     match link(thread, member, caller, is_speculative) {
         Ok(true) => Ok(Some(member)),
-        Ok(false) | Err(Thrown) if is_speculative => Ok(thread.take_exception().and(None)),
-        Ok(false) if thread.get(member).get(&FLAGS) & IS_FIELD != 0 => {
-            Err(thread.throw(throwables::NO_SUCH_FIELD, "field resolution failed"))
+        Ok(false) | Err(Thrown) if is_speculative => {
+            thread.take_exception();
+            Ok(None)
         }
-        Ok(false) => Err(thread.throw(throwables::NO_SUCH_METHOD, "method resolution failed")),
+        Ok(false) if thread.get(member).get(&FLAGS) & IS_FIELD != 0 => {
+            Err(throw(thread, throwables::NO_SUCH_FIELD, "field resolution failed"))
+        }
+        Ok(false) => Err(throw(thread, throwables::NO_SUCH_METHOD, "method resolution failed")),
         Err(thrown) => Err(thrown),
     }
 }
 
 /// Resolves `member`, and says whether it names anything that a handle can refer to.
-fn link(thread: &mut Thread, member: Handle, referrer: Option<KlassRef>, is_speculative: bool) -> Result<bool> {
+fn link(thread: &mut Mutator, member: Handle, referrer: Option<KlassRef>, is_speculative: bool) -> Result<bool> {
     let object = thread.get(member);
     if object.reference(&MEMBER_METHOD).is_some() {
         return Ok(true);
@@ -189,33 +196,37 @@ fn link(thread: &mut Thread, member: Handle, referrer: Option<KlassRef>, is_spec
         return Ok(false);
     };
     let klass = if klass.is_array() { known::object::CLASS.get() } else { klass };
-    thread.loading(|host| link_class(host, klass))?;
+    loading(thread, |host| link_class(host, klass))?;
     let symbolic = SymbolicMember { klass, name: Symbol(&name), descriptor: Symbol(&descriptor), referrer };
     let Some(invoke_kind) = kind.invoke_kind() else {
-        let field = thread.loading(|host| link_field(host, symbolic))?;
+        let field = loading(thread, |host| link_field(host, symbolic))?;
         let is_setter = matches!(kind, ReferenceKind::PutField | ReferenceKind::PutStatic);
-        return settle_field(thread, member, field, is_setter).map(|()| true);
+        return set_resolved_field(thread, member, field, is_setter).map(|()| true);
     };
-    match link_call(thread, symbolic, invoke_kind) {
+    match loading(thread, |host| Ok(link_call(host, symbolic, invoke_kind)))? {
         Ok(Call::Polymorphic(_)) => Ok(false),
-        Ok(call) => settle_call(thread, member, call, klass).map(|()| true),
+        Ok(call) => set_resolved_call(thread, member, call, klass).map(|()| true),
         // Most lambda forms are first sought among those that the JDK comes with, so a miss should be cheap.
         Err(_) if is_speculative => Ok(false),
-        Err(error) => Err(thread.throw_error(error)),
+        Err(error) => Err(throw_error(thread, error)),
     }
 }
 
 /// Fills in the class, name and type that a resolved member lacks.
-fn expand(thread: &mut Thread, member: Handle) -> Result<()> {
+fn expand(thread: &mut Mutator, member: Handle) -> Result<()> {
     let object = thread.get(member);
     let field = || {
         let (offset, flags) = (object.get(&MEMBER_INDEX), AccessFlags::from_bits_retain(object.get(&FLAGS) as u16));
         let mut fields = mirror::klass(object.reference(&HOLDER)?)?.fields();
         fields.find(|field| i64::from(field.offset) == offset && field.access.is_static() == flags.is_static())
     };
-    let parts = method_of(object).map(|method| (method.holder, method.name, method.descriptor));
-    let parts = parts.or_else(|| field().map(|field| (field.holder, field.name, field.descriptor)));
-    let (holder, name, descriptor) = parts.ok_or_else(|| thread.throw(throwables::INTERNAL, "nothing to expand"))?;
+    let method = method_of(object);
+    let field = if method.is_some() { None } else { field() };
+    let (holder, name, descriptor) = match (&method, &field) {
+        (Some(method), _) => (method.holder, method.name(), method.descriptor()),
+        (_, Some(field)) => (field.holder, field.name(), field.descriptor()),
+        _ => return Err(throw(thread, throwables::INTERNAL, "nothing to expand")),
+    };
     let values = [
         (&HOLDER, mirror::of(thread, holder)?),
         (&NAME, strings::intern_symbol(thread, name)?),
@@ -228,27 +239,28 @@ fn expand(thread: &mut Thread, member: Handle) -> Result<()> {
     Ok(())
 }
 
-fn field_offset(thread: &mut Thread, member: Handle) -> i64 {
+fn field_offset(thread: &mut Mutator, member: Handle) -> i64 {
     thread.get(member).get(&MEMBER_INDEX)
 }
 
-fn holder_mirror(thread: &mut Thread, member: Handle) -> Option<Handle> {
+fn holder_mirror<'s>(thread: &mut Mutator<'s>, member: Handle) -> Option<Handle<'s>> {
     thread.get(member).reference(&HOLDER).map(|holder| thread.handle(holder))
 }
 
 /// An index and a target for the JDK's assertions, which expect an index of any method that is selected by receiver.
-fn vm_info(thread: &mut Thread, member: Handle) -> Result<Handle> {
+fn vm_info<'s>(thread: &mut Mutator<'s>, member: Handle) -> Result<Handle<'s>> {
     let (index, target) = match (reference_kind(thread.get(member)), field_offset(thread, member)) {
         (Some(ReferenceKind::InvokeVirtual | ReferenceKind::InvokeInterface), index) => (index.max(0), Some(member)),
         (_, index) if thread.get(member).get(&FLAGS) & IS_FIELD != 0 => (index, holder_mirror(thread, member)),
         _ => (-1, Some(member)),
     };
     let index = Typed(BasicType::Long, index.into()).boxed(thread)?;
-    allocation::new_array_from(thread, known::object::CLASS.get(), [index, target], |_, part| Ok(part))
+    let parts: Vec<_> = index.into_iter().chain(target).collect();
+    construction::new_array_holding(thread, known::object::CLASS.get(), &parts)
 }
 
-fn set_target(thread: &mut Thread, site: Handle, target: Option<Handle>) {
+fn set_target(thread: &mut Mutator, site: Handle, target: Option<Handle>) {
     thread.get(site).set_reference(&TARGET, thread.get_nullable(target));
     fence(SeqCst);
-    vm().tiering.call_site_changed(thread, site);
+    seams().tiering.call_site_changed(thread, site);
 }

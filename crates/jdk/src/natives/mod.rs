@@ -2,8 +2,12 @@
 //!
 //! They win over those of the JDK's libraries, many of which would only call back into the VM. Each is a
 //! [typed Rust function](davit_runtime::native::TypedNative), and is called with no JNI transition.
+//!
+//! To add one, write its function and give it a row in the `natives!` table of the same file. A closure in a row that
+//! returns a handle names its scope: `|thread: &mut Mutator<'s>|`. The folder may use every module but `launch`.
 
 use davit_loader::MethodRef;
+use davit_runtime::Mutator;
 use davit_runtime::native::NativeFn;
 
 /// Defines a module's `find`, from the classes that it serves and each native's name and descriptor.
@@ -26,7 +30,7 @@ mod array_copy;
 mod caller;
 mod class;
 mod class_data_sharing;
-pub(crate) mod class_loader;
+mod class_loader;
 mod class_nesting;
 mod constant_pool;
 mod continuation;
@@ -35,10 +39,11 @@ mod instrumentation;
 mod management;
 mod member_name;
 mod module;
+mod null_message;
 mod object;
 mod reference;
 mod reflect_array;
-pub(crate) mod reflection;
+mod reflection;
 mod reflective_call;
 mod runtime;
 pub(crate) mod signal;
@@ -46,7 +51,7 @@ mod stack_walker;
 pub(crate) mod system;
 mod thread;
 mod thread_snapshot;
-pub(crate) mod throwable;
+mod throwable;
 mod unsafe_access;
 mod unsafe_support;
 mod vm_support;
@@ -95,13 +100,14 @@ const FINDERS: &[Finder] = &[
 pub(crate) fn find(method: MethodRef) -> Option<NativeFn> {
     if !method.holder.loader.kind.is_privileged() {
         return None;
-    } else if method.name == "linkToNative" && method.holder.name == "java/lang/invoke/MethodHandle" {
+    }
+    if method.name() == "linkToNative" && method.holder.name() == "java/lang/invoke/MethodHandle" {
         return Some(foreign::downcall::link_to_native);
     }
-    let signature = format!("{}{}", method.name, method.descriptor);
-    let class = method.holder.name.to_text();
+    let signature = format!("{}{}", method.name(), method.descriptor());
+    let class = method.holder.name().to_text();
     FINDERS.iter().find_map(|find| find(&class, &signature))
 }
 
 /// The body of a native that has no work in this VM, such as a `registerNatives`.
-fn nothing(_: &mut davit_runtime::Thread) {}
+fn nothing(_: &mut Mutator) {}

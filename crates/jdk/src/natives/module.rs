@@ -1,10 +1,10 @@
 //! `java.lang.Module`, through which the class library tells the VM who reads and exports what.
 
 use davit_loader::{ExportTarget, ModuleDescriptor, ModuleRef, Symbol};
-use davit_runtime::known::{self, KnownClass, KnownField};
-use davit_runtime::{Handle, Obj, Reference, Result, Thread, implicit, mirror, strings, vm};
+use davit_runtime::known::{self, KnownField};
+use davit_runtime::{Handle, Mutator, Reference, Result, implicit, loading, mirror, strings, vm};
 
-use super::class_loader::loader_of;
+use crate::classes::loaders::{MODULE, bind_module, loader_of, module_record};
 use crate::types::internal_name;
 
 natives! {
@@ -12,33 +12,25 @@ natives! {
         "defineModule0(Ljava/lang/Module;ZLjava/lang/String;Ljava/lang/String;[Ljava/lang/Object;)V" => define,
         "addReads0(Ljava/lang/Module;Ljava/lang/Module;)V" => add_reads,
         "addExports0(Ljava/lang/Module;Ljava/lang/String;Ljava/lang/Module;)V" =>
-            |thread: &mut Thread, from, package, to| export(thread, from, package, target(thread, to)),
+            |thread: &mut Mutator, from, package, to| export(thread, from, package, target(thread, to)),
         "addExportsToAll0(Ljava/lang/Module;Ljava/lang/String;)V" =>
-            |thread: &mut Thread, from, package| export(thread, from, package, ExportTarget::Everyone),
+            |thread: &mut Mutator, from, package| export(thread, from, package, ExportTarget::Everyone),
         "addExportsToAllUnnamed0(Ljava/lang/Module;Ljava/lang/String;)V" =>
-            |thread: &mut Thread, from, package| export(thread, from, package, ExportTarget::AllUnnamed),
+            |thread: &mut Mutator, from, package| export(thread, from, package, ExportTarget::AllUnnamed),
     }
     "jdk/internal/loader/BootLoader" {
         "setBootLoaderUnnamedModule0(Ljava/lang/Module;)V" =>
-            |thread: &mut Thread, module| bind_late(thread, vm().classes.boot_loader().unnamed_module(), module),
+            |thread: &mut Mutator, module| bind_with_mirrors(thread, vm().classes.boot_loader().unnamed_module(), module),
     }
 }
 
-static MODULE: KnownClass = KnownClass::new("java/lang/Module");
-static RECORD: KnownField<i64> = MODULE.field("vm_module");
 static NAME: KnownField<Reference> = MODULE.field("name");
 static LOADER: KnownField<Reference> = MODULE.field("loader");
 
-/// Makes a module's record and its object point to each other.
-pub(super) fn bind(module: ModuleRef, object: Obj<'_>) {
-    module.object.set(Some(object.raw()));
-    object.set(&RECORD, module.address() as i64);
-}
-
 /// Binds a module some of whose classes have their mirrors already.
-fn bind_late(thread: &Thread, module: ModuleRef, object: Handle) {
+fn bind_with_mirrors(thread: &Mutator, module: ModuleRef, object: Handle) {
     let object = thread.get(object);
-    bind(module, object);
+    bind_module(module, object);
     let classes = vm().classes.classes().into_iter().filter(|klass| klass.module() == module);
     let primitives = mirror::PRIMITIVES.iter().filter(|_| module == vm().classes.java_base());
     let mirrors = classes.filter_map(|klass| mirror::existing(thread, klass));
@@ -47,18 +39,17 @@ fn bind_late(thread: &Thread, module: ModuleRef, object: Handle) {
     }
 }
 
-fn loader_handle(thread: &Thread, module: Handle) -> Option<Handle> {
+fn loader_handle<'s>(thread: &Mutator<'s>, module: Handle) -> Option<Handle<'s>> {
     thread.get(module).reference(&LOADER).map(|loader| thread.handle(loader))
 }
 
-fn module_of(thread: &Thread, module: Handle) -> ModuleRef {
-    // SAFETY: the field is zero or the address of the record, which lives as long as the module's loader.
-    let record = unsafe { ModuleRef::from_address(thread.get(module).get(&RECORD) as usize) };
-    record.unwrap_or_else(|| loader_of(thread, loader_handle(thread, module)).unnamed_module())
+fn module_of(thread: &Mutator, module: Handle) -> ModuleRef {
+    module_record(thread.get(module))
+        .unwrap_or_else(|| loader_of(thread, loader_handle(thread, module)).unnamed_module())
 }
 
 fn define(
-    thread: &mut Thread,
+    thread: &mut Mutator,
     object: Handle,
     is_open: bool,
     version: Option<Handle>,
@@ -73,25 +64,25 @@ fn define(
     let packages: Vec<_> = packages.map(internal_name).collect();
     let loader = loader_of(thread, loader_handle(thread, object));
     let descriptor = ModuleDescriptor { is_open, version, location };
-    let module = thread.loading(|_| loader.define_module(&name, descriptor, &packages))?;
+    let module = loading(thread, |_| loader.define_module(&name, descriptor, &packages))?;
     if module == vm().classes.java_base() {
-        bind_late(thread, module, object)
+        bind_with_mirrors(thread, module, object)
     } else {
-        bind(module, thread.get(object))
+        bind_module(module, thread.get(object))
     }
     Ok(())
 }
 
 /// A module, or with null all unnamed ones.
-fn target(thread: &Thread, module: Option<Handle>) -> ExportTarget {
+fn target(thread: &Mutator, module: Option<Handle>) -> ExportTarget {
     module.map_or(ExportTarget::AllUnnamed, |module| ExportTarget::Module(module_of(thread, module)))
 }
 
-fn add_reads(thread: &mut Thread, from: Handle, to: Option<Handle>) {
+fn add_reads(thread: &mut Mutator, from: Handle, to: Option<Handle>) {
     module_of(thread, from).add_reads(target(thread, to));
 }
 
-fn export(thread: &mut Thread, from: Handle, package: Handle, target: ExportTarget) -> Result<()> {
+fn export(thread: &mut Mutator, from: Handle, package: Handle, target: ExportTarget) -> Result<()> {
     let (module, package) = (module_of(thread, from), internal_name(thread.get(package)));
-    thread.loading(|_| module.add_exports(Symbol(&package), target))
+    loading(thread, |_| module.add_exports(Symbol(&package), target))
 }

@@ -1,12 +1,12 @@
 //! `java.lang.ref`: the hand-over of cleared references from the collector to the reference handler.
 
 use davit_runtime::known::reference::REFERENT;
-use davit_runtime::{Handle, Thread, collection, vm};
+use davit_runtime::{Handle, Mutator, collection, vm};
 
 natives! {
     "java/lang/ref/Reference" {
         "getAndClearReferencePendingList()Ljava/lang/ref/Reference;" => collection::take_pending_references,
-        "hasReferencePendingList()Z" => |_: &mut Thread| vm().heap.has_pending_references(),
+        "hasReferencePendingList()Z" => |_: &mut Mutator| vm().heap.has_pending_references(),
         "waitForReferencePendingList()V" => collection::wait_for_pending_references,
         "refersTo0(Ljava/lang/Object;)Z" => refers_to,
         "clear0()V" => clear,
@@ -16,15 +16,15 @@ natives! {
         "clear0()V" => clear,
     }
     "java/lang/ref/Finalizer" {
-        "isFinalizationEnabled()Z" => |_: &mut Thread| !vm().options.finalization_disabled,
+        "isFinalizationEnabled()Z" => |_: &mut Mutator| !vm().options.finalization_disabled,
         "reportComplete(Ljava/lang/Object;)V" => super::nothing,
     }
 }
 
-fn clear(thread: &mut Thread, this: Handle) {
+fn clear(thread: &mut Mutator, this: Handle) {
     thread.get(this).set_reference(&REFERENT, None);
 }
 
-fn refers_to(thread: &mut Thread, this: Handle, object: Option<Handle>) -> bool {
+fn refers_to(thread: &mut Mutator, this: Handle, object: Option<Handle>) -> bool {
     thread.get(this).reference(&REFERENT) == thread.get_nullable(object)
 }

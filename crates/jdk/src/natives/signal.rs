@@ -2,9 +2,10 @@
 
 use davit_platform::signals::{self, Disposition, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use davit_runtime::known::{KnownClass, KnownMethod};
-use davit_runtime::{Handle, Result, Thread, call, console, exception, strings, vm};
+use davit_runtime::{Handle, Mutator, Result, call, console, exception, strings, vm};
+use davit_tooling::thread_dump;
 
-use crate::{thread_dump, threads};
+use crate::threads;
 
 natives! {
     "jdk/internal/misc/Signal" {
@@ -31,11 +32,11 @@ fn is_ignored(signal: i32) -> bool {
     matches!(signals::disposition(signal), Ok(Disposition::Ignore))
 }
 
-fn find_signal(thread: &mut Thread, name: Handle) -> i32 {
+fn find_signal(thread: &mut Mutator, name: Handle) -> i32 {
     signals::number(&strings::to_text(thread.get(name))).unwrap_or(-1)
 }
 
-fn handle(_: &mut Thread, signal: i32, handler: i64) -> i64 {
+fn handle(_: &mut Mutator, signal: i32, handler: i64) -> i64 {
     if signals::is_fault(signal)
         || signal == SIGQUIT
         || (is_shutdown_signal(signal) && vm().flags().reduce_signal_usage)
@@ -62,14 +63,14 @@ fn handle(_: &mut Thread, signal: i32, handler: i64) -> i64 {
     }
 }
 
-fn raise(thread: &mut Thread, signal: i32) {
+fn raise(thread: &mut Mutator, signal: i32) {
     if !(vm().flags().reduce_signal_usage && (is_shutdown_signal(signal) || signal == SIGQUIT)) {
         thread.in_native(|| signals::raise(signal));
     }
 }
 
 /// Starts the signal dispatcher. From now on, `SIGQUIT` prints all threads.
-pub(crate) fn start(thread: &mut Thread) -> Result<()> {
+pub(crate) fn start(thread: &mut Mutator) -> Result<()> {
     if vm().flags().reduce_signal_usage {
         return Ok(());
     }
@@ -78,7 +79,7 @@ pub(crate) fn start(thread: &mut Thread) -> Result<()> {
     threads::start_service(thread, "Signal Dispatcher", dispatch)
 }
 
-fn dispatch(thread: &mut Thread, _: Handle) -> Result<()> {
+fn dispatch(thread: &mut Mutator, _: Handle) -> Result<()> {
     loop {
         match thread.in_native(signals::wait) {
             SIGQUIT => {

@@ -8,35 +8,35 @@ use davit_runtime::known::{KnownClass, KnownField, KnownMethod};
 use davit_runtime::native::Unused;
 use davit_runtime::release::CLASS_FRAMES;
 use davit_runtime::{
-    Frame, Handle, Reference, Result, Thread, Value, call, continuation, implicit, is_transparent, method_handles,
-    mirror, strings, throwables, vm,
+    Frame, Handle, JavaStack, Mutator, Reference, Result, Value, call, continuation, implicit, is_transparent,
+    method_handles, mirror, strings, throw, throwables, vm,
 };
 
 use super::{member_name, throwable};
 
 natives! {
     "java/lang/StackStreamFactory" {
-        "checkStackWalkModes()Z" => |_: &mut Thread| true,
+        "checkStackWalkModes()Z" => |_: &mut Mutator| true,
     }
     "java/lang/StackStreamFactory$AbstractStackWalker" {
         "callStackWalk(JIII[Ljava/lang/Object;)Ljava/lang/Object;" =>
-            |thread: &mut Thread, this, mode: i64, skip, count, start, buffer| {
+            |thread: &mut Mutator<'s>, this, mode: i64, skip, count, start, buffer| {
                 begin(thread, this, mode as i32, skip, None, Batch { buffer, start, count })
             },
         "callStackWalk(JILjdk/internal/vm/ContinuationScope;Ljdk/internal/vm/Continuation;II[Ljava/lang/Object;)Ljava/lang/Object;" =>
-            |thread: &mut Thread, this, mode: i64, skip, _: Unused, continuation, count, start, buffer| {
+            |thread: &mut Mutator<'s>, this, mode: i64, skip, _: Unused, continuation, count, start, buffer| {
                 begin(thread, this, mode as i32, skip, continuation, Batch { buffer, start, count })
             },
         "callStackWalk(IILjdk/internal/vm/ContinuationScope;Ljdk/internal/vm/Continuation;II[Ljava/lang/Object;)Ljava/lang/Object;" =>
-            |thread: &mut Thread, this, mode, skip, _: Unused, continuation, end: i32, start: i32, buffer| {
+            |thread: &mut Mutator<'s>, this, mode, skip, _: Unused, continuation, end: i32, start: i32, buffer| {
                 begin(thread, this, mode, skip, continuation, Batch { buffer, start, count: end - start })
             },
         "fetchStackFrames(JJII[Ljava/lang/Object;)I" =>
-            |thread: &mut Thread, _: Unused, mode: i64, anchor, count, start: i32, buffer| {
+            |thread: &mut Mutator, _: Unused, mode: i64, anchor, count, start: i32, buffer| {
                 fetch(thread, mode as i32, anchor, Batch { buffer, start, count }).map(|count| start + count)
             },
         "fetchStackFrames(IJIII[Ljava/lang/Object;)I" =>
-            |thread: &mut Thread, _: Unused, mode, anchor, _: Unused, end: i32, start: i32, buffer| {
+            |thread: &mut Mutator, _: Unused, mode, anchor, _: Unused, end: i32, start: i32, buffer| {
                 fetch(thread, mode, anchor, Batch { buffer, start, count: end - start })
             },
         "setContinuation(J[Ljava/lang/Object;Ljdk/internal/vm/Continuation;)V" => set_continuation,
@@ -71,16 +71,16 @@ const IS_HIDDEN: i32 = 0x40_0000;
 
 /// Room for `count` frames in `buffer`, from `start` on.
 #[derive(Clone, Copy)]
-struct Batch {
-    buffer: Handle,
+struct Batch<'s> {
+    buffer: Handle<'s>,
     start: i32,
     count: i32,
 }
 
 /// Where a walk stands. Java code holds its address.
 struct Walk {
-    /// The calling thread, or a fiber that does not run meanwhile.
-    stack: &'static Thread,
+    /// The calling thread's stack, or that of a continuation that does not run meanwhile.
+    stack: *const JavaStack,
     /// The newest frame that counts.
     origin: *const Frame,
     /// How many frames from there down have been passed or read ahead.
@@ -90,26 +90,28 @@ struct Walk {
 }
 
 /// The nearest loader on the stack that is not one of the JDK's two, as deserialization wants it.
-pub(super) fn latest_user_defined_loader(thread: &mut Thread) -> Option<Handle> {
+pub(super) fn latest_user_defined_loader<'s>(thread: &mut Mutator<'s>) -> Option<Handle<'s>> {
     let is_reflective =
         |method: MethodRef| is_transparent(method) || CONSTRUCTOR_ACCESSOR.is_supertype_of(method.holder);
     let loader = thread.find_frame(|frame| {
         Some(frame.method.holder.loader).filter(|loader| !loader.kind.is_privileged() && !is_reflective(frame.method))
     });
-    Handle::from_root(loader?.object())
+    thread.root_handle(&loader?.object())
 }
 
 impl Walk {
-    fn new(stack: &'static Thread, position: usize) -> Self {
-        Self { stack, origin: stack.top_frame.get(), position, ahead: VecDeque::new() }
+    fn new(stack: &JavaStack, position: usize) -> Self {
+        Self { stack, origin: stack.top_frame(), position, ahead: VecDeque::new() }
     }
 
     /// The next frame. Each reading starts over at the origin, so it goes twice as far as the last, and at least
     /// `wanted` frames further.
-    fn next(&mut self, wanted: usize) -> Option<(MethodRef, u32)> {
+    fn next(&mut self, _thread: &Mutator, wanted: usize) -> Option<(MethodRef, u32)> {
         if self.ahead.is_empty() {
             let (count, mut depth) = (wanted.max(self.position), 0);
-            self.stack.walk_frames_from(self.origin, |frame| {
+            // SAFETY: a stack is never freed, no other thread runs on this one, and the borrow of the thread keeps
+            // collections away.
+            unsafe { &*self.stack }.walk_frames_from(self.origin, |frame| {
                 depth += 1;
                 if depth > self.position {
                     self.ahead.push_back((frame.method, frame.bci));
@@ -129,20 +131,27 @@ impl Walk {
     }
 }
 
-fn begin(
-    thread: &mut Thread,
+fn stack_of<'t>(thread: &'t Mutator, continuation: Handle) -> Option<&'t JavaStack> {
+    // SAFETY: the JDK walks a continuation only if it is mounted on this thread, or while it keeps others from mounting
+    // it.
+    unsafe { continuation::stack_of(thread.get(continuation)) }
+}
+
+fn begin<'s>(
+    thread: &mut Mutator<'s>,
     this: Handle,
     mode: i32,
     skip: i32,
     continuation: Option<Handle>,
     batch: Batch,
-) -> Result<Value> {
-    let stack = thread.get_nullable(continuation).and_then(continuation::fiber_of).unwrap_or(thread.shared());
+) -> Result<Value<'s>> {
+    let stack = continuation.and_then(|continuation| stack_of(thread, continuation)).unwrap_or(thread);
     let mut own_frames = 0;
-    stack.find_frame(|frame| {
-        let is_own = WALKER.is_supertype_of(frame.method.holder) || frame.method.holder.name == "java/lang/StackWalker";
+    stack.walk_frames(|frame| {
+        let is_own =
+            WALKER.is_supertype_of(frame.method.holder) || frame.method.holder.name() == "java/lang/StackWalker";
         own_frames += usize::from(is_own);
-        (!is_own).then_some(())
+        if is_own { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
     let mut walk = Walk::new(stack, own_frames + skip as usize);
     let anchor = &raw mut walk as i64;
@@ -152,26 +161,26 @@ fn begin(
     call(thread, &CONSUME, &[this.into(), anchor.into(), skip, count, start, end])
 }
 
-fn set_continuation(thread: &mut Thread, _: Unused, anchor: i64, _: Unused, continuation: Handle) {
-    if let Some(fiber) = continuation::fiber_of(thread.get(continuation)) {
+fn set_continuation(thread: &mut Mutator, _: Unused, anchor: i64, _: Unused, continuation: Handle) {
+    if let Some(fiber) = stack_of(thread, continuation) {
         // SAFETY: the anchor comes from the JDK.
         *unsafe { Walk::at(anchor) } = Walk::new(fiber, 0);
     }
 }
 
 /// Describes the next frames in `batch`, and says how many there were.
-fn fetch(thread: &mut Thread, mode: i32, anchor: i64, batch: Batch) -> Result<i32> {
+fn fetch(thread: &mut Mutator, mode: i32, anchor: i64, batch: Batch) -> Result<i32> {
     // SAFETY: the anchor comes from the JDK.
     let walk = unsafe { Walk::at(anchor) };
     let shows_hidden = vm().flags().show_hidden_frames || mode & (SHOWS_HIDDEN | FINDS_CALLER) == SHOWS_HIDDEN;
     let count = batch.count as usize;
     let is_shown = |(method, _): &(MethodRef, u32)| shows_hidden || !method.is_hidden();
-    let frames: Vec<_> = std::iter::from_fn(|| walk.next(count)).filter(is_shown).take(count).collect();
+    let frames: Vec<_> = std::iter::from_fn(|| walk.next(thread, count)).filter(is_shown).take(count).collect();
     if let Some((asker, _)) = frames.first().filter(|_| mode & FINDS_CALLER != 0)
         && asker.annotations.contains(Annotations::CALLER_SENSITIVE)
     {
         let message = format!("StackWalker::getCallerClass called from @CallerSensitive '{}' method", asker.describe());
-        return Err(thread.throw(throwables::UNSUPPORTED_OPERATION, message));
+        return Err(throw(thread, throwables::UNSUPPORTED_OPERATION, message));
     }
     for (index, &(method, bci)) in (batch.start as usize..).zip(&frames) {
         if mode & CLASSES_ONLY != 0 && !CLASS_FRAMES.holds() {
@@ -184,14 +193,14 @@ fn fetch(thread: &mut Thread, mode: i32, anchor: i64, batch: Batch) -> Result<i3
     Ok(frames.len() as i32)
 }
 
-fn describe(thread: &mut Thread, info: Handle, method: MethodRef, bci: u32) -> Result<()> {
+fn describe(thread: &mut Mutator, info: Handle, method: MethodRef, bci: u32) -> Result<()> {
     let has_method = FRAME_INFO.is_instance(thread.get(info));
     if has_method {
         thread.get(info).set(&BCI, bci as i32);
     }
     if !CLASS_FRAMES.holds() {
         let member = thread.get(info).reference(&MEMBER).map(|member| thread.handle(member));
-        return member.map_or(Ok(()), |member| member_name::settle_method(thread, member, method));
+        return member.map_or(Ok(()), |member| member_name::set_resolved_method(thread, member, method));
     }
     let subject =
         if has_method { member_name::resolved_name(thread, method) } else { mirror::of(thread, method.holder) }?;
@@ -201,17 +210,18 @@ fn describe(thread: &mut Thread, info: Handle, method: MethodRef, bci: u32) -> R
     Ok(())
 }
 
-fn described_method(thread: &mut Thread, info: Handle) -> Result<MethodRef> {
-    let method = match CLASS_FRAMES.holds() {
-        false => thread.get(info).reference(&MEMBER).and_then(method_handles::method_of),
-        true => thread.get(info).reference(&SUBJECT).and_then(method_handles::resolved_method),
+fn described_method(thread: &mut Mutator, info: Handle) -> Result<MethodRef> {
+    let method = if CLASS_FRAMES.holds() {
+        thread.get(info).reference(&SUBJECT).and_then(method_handles::resolved_method)
+    } else {
+        thread.get(info).reference(&MEMBER).and_then(method_handles::method_of)
     };
     method.ok_or_else(|| implicit::null_pointer(thread))
 }
 
-fn expand(thread: &mut Thread, info: Handle) -> Result<()> {
+fn expand(thread: &mut Mutator, info: Handle) -> Result<()> {
     let method = described_method(thread, info)?;
-    for (field, text) in [(&NAME, method.name), (&TYPE, method.descriptor)] {
+    for (field, text) in [(&NAME, method.name()), (&TYPE, method.descriptor())] {
         if thread.get(info).reference(field).is_none() {
             let text = strings::intern_symbol(thread, text)?;
             thread.get(info).set_reference(field, Some(thread.get(text)));
@@ -220,7 +230,7 @@ fn expand(thread: &mut Thread, info: Handle) -> Result<()> {
     Ok(())
 }
 
-fn init_element(thread: &mut Thread, element: Handle, info: Handle) -> Result<()> {
+fn init_element(thread: &mut Mutator, element: Handle, info: Handle) -> Result<()> {
     let (method, bci) = (described_method(thread, info)?, thread.get(info).get(&BCI));
     throwable::init_element(thread, element, method, bci as u32)
 }

@@ -2,14 +2,14 @@
 
 use std::ops::ControlFlow;
 
-use davit_runtime::continuation::virtual_thread;
 use davit_runtime::known::{self, KnownClass, KnownField, KnownMethod};
-use davit_runtime::{Handle, Obj, Reference, Result, Thread, allocation, call, call_virtual};
+use davit_runtime::{
+    Handle, JavaStack, Loadable, Mutator, Obj, Reference, Result, call, call_virtual, construction, monitor,
+};
+use davit_tooling::deadlock;
 
-use super::thread::trace_of;
+use super::thread::{stack_of, trace_of};
 use super::throwable;
-use crate::deadlock;
-use crate::threads::thread_of;
 
 natives! {
     "jdk/internal/vm/ThreadSnapshot" {
@@ -42,18 +42,17 @@ static ORDINAL: KnownField<i32> = ENUM.field("ordinal");
 const STATUS_BITS: [i32; 6] = [0, 0x4, 0x400, 0x10, 0x20, 0x2];
 
 /// What a stopped thread waits for, with the ordinal of how: parked, entering a monitor, or waiting on one.
-fn blocker<'t>(thread: &'t Thread, object: Obj<'t>, target: &'static Thread) -> Option<(i32, Handle)> {
-    let candidates = [object.reference(&deadlock::BLOCKER), target.contended_object(), target.awaited_object()];
+fn blocker<'s, 't>(thread: &'t Mutator<'s>, object: Obj<'t>, target: &'t JavaStack) -> Option<(i32, Handle<'s>)> {
+    let candidates =
+        [object.reference(&deadlock::BLOCKER), monitor::contended_object(target), monitor::awaited_object(target)];
     (0..).zip(candidates).find_map(|(kind, blocker)| Some((kind, thread.handle(blocker?))))
 }
 
 /// Each monitor that a stopped thread holds, with the depth in its stack trace of the frame that locked it.
-fn held_locks(thread: &Thread, target: &Thread) -> Vec<(i32, Handle)> {
+fn held_locks<'s>(thread: &Mutator<'s>, target: &JavaStack) -> Vec<(i32, Handle<'s>)> {
     let (mut locks, mut depth) = (Vec::new(), 0);
     target.walk_frames(|frame| {
-        // SAFETY: a frame's locks are roots, and the world is stopped.
-        let objects = frame.locks.iter().rev().filter_map(|&lock| unsafe { Obj::from_slot(lock) });
-        let held = objects.filter(|&object| target.awaited_object() != Some(object));
+        let held = frame.locks.iter().rev().copied().filter(|&object| monitor::awaited_object(target) != Some(object));
         locks.extend(held.map(|object| (depth, thread.handle(object))));
         depth += i32::from(!frame.method.is_hidden());
         ControlFlow::Continue(())
@@ -62,12 +61,12 @@ fn held_locks(thread: &Thread, target: &Thread) -> Vec<(i32, Handle)> {
 }
 
 /// A snapshot of a thread, unless it has ended.
-fn create(thread: &mut Thread, subject: Handle) -> Result<Option<Handle>> {
+fn create<'s>(thread: &mut Mutator<'s>, subject: Handle) -> Result<Option<Handle<'s>>> {
     let state = call_virtual(thread, &STATE, &[subject.into()])?.reference();
     let status = STATUS_BITS[thread.get_nullable(state).map_or(0, |state| state.get(&ORDINAL)) as usize];
-    let seen = thread.stop_the_world(|thread, _| {
+    let seen = thread.stop_the_world(|thread, world| {
         let object = thread.get(subject);
-        let target = thread_of(object).or_else(|| virtual_thread::fiber_of(object))?;
+        let target = stack_of(world, object)?;
         Some((trace_of(thread, target), held_locks(thread, target), blocker(thread, object, target)))
     });
     if seen.is_none() && status == STATUS_BITS[5] {
@@ -76,13 +75,13 @@ fn create(thread: &mut Thread, subject: Handle) -> Result<Option<Handle>> {
     let (frames, locks, blocker) = seen.unwrap_or_default();
     let (trace, lock_class) = (throwable::new_elements(thread, &frames)?, LOCK.load(thread)?);
     call(thread, &SET_FORMATS, &[trace.into()])?;
-    let locks = allocation::new_array_from(thread, lock_class, locks, |thread, (depth, object)| {
-        let lock = allocation::instantiate(thread, lock_class)?;
+    let locks = construction::new_array_from(thread, lock_class, locks, |thread, (depth, object)| {
+        let lock = construction::instantiate(thread, lock_class)?;
         thread.get(lock).set(&LOCK_DEPTH, depth);
         thread.get(lock).set_reference(&LOCK_OBJECT, Some(thread.get(object)));
         Ok(lock)
     })?;
-    let handle = allocation::instantiate(thread, SNAPSHOT.get())?;
+    let handle = construction::instantiate(thread, SNAPSHOT.get())?;
     let (snapshot, subject) = (thread.get(handle), thread.get(subject));
     snapshot.set_reference(&NAME, subject.reference(&known::thread::NAME));
     snapshot.set(&STATUS, status);

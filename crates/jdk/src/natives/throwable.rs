@@ -2,9 +2,11 @@
 
 use davit_loader::{MethodRef, Symbol};
 use davit_runtime::known::{self, KnownClass, KnownField};
-use davit_runtime::{Handle, Reference, Result, Thread, allocation, backtrace, initialize, mirror, strings, vm};
+use davit_runtime::{
+    Handle, Mutator, Reference, Result, allocation, backtrace, construction, initialize, mirror, strings, vm,
+};
 
-use crate::null_message;
+use super::null_message;
 
 natives! {
     "java/lang/Throwable" {
@@ -12,7 +14,7 @@ natives! {
     }
     "java/lang/StackTraceElement" {
         "initStackTraceElements([Ljava/lang/StackTraceElement;Ljava/lang/Throwable;)V" =>
-            |thread: &mut Thread, elements, exception: Handle| {
+            |thread: &mut Mutator, elements, exception: Handle| {
                 let trace = thread.get(exception).reference(&known::throwable::BACKTRACE).map(|it| thread.handle(it));
                 init_elements(thread, elements, trace)
             },
@@ -23,7 +25,7 @@ natives! {
     }
 }
 
-pub(crate) static ELEMENT: KnownClass = KnownClass::new("java/lang/StackTraceElement");
+pub(super) static ELEMENT: KnownClass = KnownClass::new("java/lang/StackTraceElement");
 static CLASS: KnownField<Reference> = ELEMENT.field("declaringClassObject");
 static CLASS_NAME: KnownField<Reference> = ELEMENT.field("declaringClass");
 static METHOD_NAME: KnownField<Reference> = ELEMENT.field("methodName");
@@ -38,29 +40,30 @@ static NAME_OF_LOADER: KnownField<Reference> = known::loader::CLASS.field("name"
 const UNKNOWN_LINE: i32 = -1;
 const NATIVE_LINE: i32 = -2;
 
-fn fill_in_stack_trace(thread: &mut Thread, this: Handle) -> Handle {
+fn fill_in_stack_trace<'s>(thread: &mut Mutator<'s>, this: Handle<'s>) -> Handle<'s> {
     backtrace::fill_in(thread, this);
     this
 }
 
-fn init_elements(thread: &mut Thread, elements: Handle, trace: Option<Handle>) -> Result<()> {
+fn init_elements(thread: &mut Mutator, elements: Handle, trace: Option<Handle>) -> Result<()> {
     let frames: Vec<_> = backtrace::frames_in(thread.get_nullable(trace)).take(thread.get(elements).length()).collect();
-    frames.into_iter().enumerate().try_for_each(|(index, (method, bci))| {
-        thread.scope(|thread| {
-            let element = thread.get(elements).element(index).map(|element| thread.handle(element));
-            element.map_or(Ok(()), |element| init_element(thread, element, method, bci))
-        })
-    })
+    for (index, (method, bci)) in frames.into_iter().enumerate() {
+        thread.scope(|thread| match thread.get(elements).element(index) {
+            Some(element) => init_element(thread, thread.handle(element), method, bci),
+            None => Ok(()),
+        })?;
+    }
+    Ok(())
 }
 
 /// Describes a frame in a `StackTraceElement`.
-pub(super) fn init_element(thread: &mut Thread, element: Handle, method: MethodRef, bci: u32) -> Result<()> {
+pub(super) fn init_element(thread: &mut Mutator, element: Handle, method: MethodRef, bci: u32) -> Result<()> {
     let holder = method.holder;
     let class = mirror::of(thread, holder)?;
     let class_name = mirror::name(thread, class)?;
     let module = holder.module();
     let names = [
-        (&METHOD_NAME, Some(method.name)),
+        (&METHOD_NAME, Some(method.name())),
         (&FILE_NAME, holder.source_file()),
         (&MODULE_NAME, module.name.as_deref().map(Symbol::from)),
         (&MODULE_VERSION, module.descriptor().and_then(|descriptor| descriptor.version.as_deref()).map(Symbol::from)),
@@ -80,15 +83,15 @@ pub(super) fn init_element(thread: &mut Thread, element: Handle, method: MethodR
 }
 
 /// A `StackTraceElement[]` for these frames, whose classes the caller keeps loaded.
-pub(crate) fn new_elements(thread: &mut Thread, frames: &[(MethodRef, u32)]) -> Result<Handle> {
+pub(super) fn new_elements<'s>(thread: &mut Mutator<'s>, frames: &[(MethodRef, u32)]) -> Result<Handle<'s>> {
     initialize(thread, &ELEMENT)?;
-    allocation::new_array_from(thread, ELEMENT.get(), frames, |thread, &(method, bci)| {
+    construction::new_array_from(thread, ELEMENT.get(), frames, |thread, &(method, bci)| {
         let element = allocation::new_instance(thread, ELEMENT.get())?;
         init_element(thread, element, method, bci).map(|()| element)
     })
 }
 
-fn extended_message(thread: &mut Thread, this: Handle) -> Result<Option<Handle>> {
+fn extended_message<'s>(thread: &mut Mutator<'s>, this: Handle) -> Result<Option<Handle<'s>>> {
     let origin = backtrace::origin(thread.get(this))
         .filter(|_| vm().flags().manageable().show_code_details_in_exception_messages);
     let message = origin.and_then(|(method, bci)| null_message::describe(method, bci));

@@ -1,20 +1,20 @@
 //! `Unsafe`'s loads, stores and atomics, and its raw memory.
 //!
 //! Each takes an object and an offset in it, or null and an address. They are sound if the Java caller keeps to
-//! `Unsafe`'s contract: that the place exists and has the type. The safety comments below rest on that. An address
+//! `Unsafe`'s contract: that the place exists and has the type.  An address
 //! may lie in a mapped file that has since been cut short, so each access to one can be abandoned.
 
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
-use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, fence};
+use std::sync::atomic::{AtomicI32, AtomicI64, fence};
 
-use davit_layout::{NarrowRef, Slot};
+use davit_platform::c_heap;
 use davit_platform::copy::copy_atomically;
 use davit_runtime::native::Unused;
-use davit_runtime::{Handle, Obj, Thread, dirty_card, mapped_memory};
+use davit_runtime::{Handle, Mutator, Obj, mapped_memory};
 
 natives! {
     "jdk/internal/misc/Unsafe" {
-        "getBoolean(Ljava/lang/Object;J)Z" => |t: &mut Thread, u, base, offset| get::<u8>(t, u, base, offset) != 0,
+        "getBoolean(Ljava/lang/Object;J)Z" => |t: &mut Mutator, u, base, offset| get::<u8>(t, u, base, offset) != 0,
         "getByte(Ljava/lang/Object;J)B" => get::<i8>,
         "getChar(Ljava/lang/Object;J)C" => get::<u16>,
         "getShort(Ljava/lang/Object;J)S" => get::<i16>,
@@ -24,7 +24,7 @@ natives! {
         "getDouble(Ljava/lang/Object;J)D" => get::<f64>,
         "getReference(Ljava/lang/Object;J)Ljava/lang/Object;" => get_reference,
         "getBooleanVolatile(Ljava/lang/Object;J)Z" =>
-            |t: &mut Thread, u, base, offset| get_volatile::<u8>(t, u, base, offset) != 0,
+            |t: &mut Mutator, u, base, offset| get_volatile::<u8>(t, u, base, offset) != 0,
         "getByteVolatile(Ljava/lang/Object;J)B" => get_volatile::<i8>,
         "getCharVolatile(Ljava/lang/Object;J)C" => get_volatile::<u16>,
         "getShortVolatile(Ljava/lang/Object;J)S" => get_volatile::<i16>,
@@ -52,19 +52,21 @@ natives! {
         "putDoubleVolatile(Ljava/lang/Object;JD)V" => put_volatile::<f64>,
         "putReferenceVolatile(Ljava/lang/Object;JLjava/lang/Object;)V" => put_reference_volatile,
         "compareAndSetInt(Ljava/lang/Object;JII)Z" =>
-            |t: &mut Thread, u, base, offset, old, new| exchange_int(t, u, base, offset, old, new) == old,
+            |t: &mut Mutator, u, base, offset, old, new| exchange_int(t, u, base, offset, old, new) == old,
         "compareAndSetLong(Ljava/lang/Object;JJJ)Z" =>
-            |t: &mut Thread, u, base, offset, old, new| exchange_long(t, u, base, offset, old, new) == old,
+            |t: &mut Mutator, u, base, offset, old, new| exchange_long(t, u, base, offset, old, new) == old,
         "compareAndSetReference(Ljava/lang/Object;JLjava/lang/Object;Ljava/lang/Object;)Z" =>
-            |_: &mut Thread, _: Unused, base, offset, old, new| swap_reference(base, offset, old, new).is_ok(),
+            |t: &mut Mutator, _: Unused, base, offset, old, new| {
+                swap_reference(t, base, offset, old, new) == t.get_nullable(old)
+            },
         "compareAndExchangeInt(Ljava/lang/Object;JII)I" => exchange_int,
         "compareAndExchangeLong(Ljava/lang/Object;JJJ)J" => exchange_long,
         "compareAndExchangeReference(Ljava/lang/Object;JLjava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;" =>
             exchange_reference,
-        "loadFence()V" => |_: &mut Thread| fence(Acquire),
-        "storeFence()V" => |_: &mut Thread| fence(Release),
-        "fullFence()V" => |_: &mut Thread| fence(SeqCst),
-        "allocateMemory0(J)J" => |t: &mut Thread, u, size| reallocate(t, u, 0, size),
+        "loadFence()V" => |_: &mut Mutator| fence(Acquire),
+        "storeFence()V" => |_: &mut Mutator| fence(Release),
+        "fullFence()V" => |_: &mut Mutator| fence(SeqCst),
+        "allocateMemory0(J)J" => |t: &mut Mutator, u, size| reallocate(t, u, 0, size),
         "reallocateMemory0(JJ)J" => reallocate,
         "freeMemory0(J)V" => free,
         "setMemory0(Ljava/lang/Object;JJB)V" => set_memory,
@@ -73,7 +75,7 @@ natives! {
     }
 }
 
-type Base = Option<Handle>;
+type Base<'s> = Option<Handle<'s>>;
 
 #[inline]
 fn place<T>(base: Base, offset: i64) -> *mut T {
@@ -85,46 +87,46 @@ fn place<T>(base: Base, offset: i64) -> *mut T {
 /// # Safety
 /// As for [`mapped_memory::access`].
 #[inline]
-unsafe fn at<R: Default, const N: usize>(bases: [Base; N], access: impl FnOnce() -> R) -> R {
+unsafe fn guarded<R: Default, const N: usize>(bases: [Base; N], access: impl FnOnce() -> R) -> R {
     // SAFETY: by the caller's promise.
     if bases.iter().all(Option::is_some) { access() } else { unsafe { mapped_memory::access(access) } }
 }
 
-fn get<T: Default>(_: &mut Thread, _: Unused, base: Base, offset: i64) -> T {
-    // SAFETY: by the contract.
-    unsafe { at([base], || place::<T>(base, offset).read_unaligned()) }
+fn get<T: Default>(_: &mut Mutator, _: Unused, base: Base, offset: i64) -> T {
+    // SAFETY: by `Unsafe`'s contract.
+    unsafe { guarded([base], || place::<T>(base, offset).read_unaligned()) }
 }
 
-fn put<T: Copy>(_: &mut Thread, _: Unused, base: Base, offset: i64, value: T) {
-    // SAFETY: by the contract.
-    unsafe { at([base], || place::<T>(base, offset).write_unaligned(value)) }
+fn put<T: Copy>(_: &mut Mutator, _: Unused, base: Base, offset: i64, value: T) {
+    // SAFETY: by `Unsafe`'s contract.
+    unsafe { guarded([base], || place::<T>(base, offset).write_unaligned(value)) }
 }
 
-fn get_volatile<T: Default>(_: &mut Thread, _: Unused, base: Base, offset: i64) -> T {
-    // SAFETY: by the contract, which has volatile places aligned.
-    let value = unsafe { at([base], || place::<T>(base, offset).read_volatile()) };
+fn get_volatile<T: Default>(_: &mut Mutator, _: Unused, base: Base, offset: i64) -> T {
+    // SAFETY: by `Unsafe`'s contract, which has volatile places aligned.
+    let value = unsafe { guarded([base], || place::<T>(base, offset).read_volatile()) };
     fence(Acquire);
     value
 }
 
-fn put_volatile<T: Copy>(_: &mut Thread, _: Unused, base: Base, offset: i64, value: T) {
+fn put_volatile<T: Copy>(_: &mut Mutator, _: Unused, base: Base, offset: i64, value: T) {
     fence(Release);
-    // SAFETY: by the contract, which has volatile places aligned.
-    unsafe { at([base], || place::<T>(base, offset).write_volatile(value)) };
+    // SAFETY: by `Unsafe`'s contract, which has volatile places aligned.
+    unsafe { guarded([base], || place::<T>(base, offset).write_volatile(value)) };
     fence(SeqCst);
 }
 
-fn get_reference(thread: &mut Thread, _: Unused, base: Handle, offset: i64) -> Option<Handle> {
-    // SAFETY: by the contract.
+fn get_reference<'s>(thread: &mut Mutator<'s>, _: Unused, base: Handle, offset: i64) -> Option<Handle<'s>> {
+    // SAFETY: by `Unsafe`'s contract.
     unsafe { thread.get(base).read_reference(offset as usize) }.map(|object| thread.handle(object))
 }
 
-fn put_reference(thread: &mut Thread, _: Unused, base: Handle, offset: i64, value: Option<Handle>) {
-    // SAFETY: by the contract.
+fn put_reference(thread: &mut Mutator, _: Unused, base: Handle, offset: i64, value: Option<Handle>) {
+    // SAFETY: by `Unsafe`'s contract.
     unsafe { thread.get(base).write_reference(offset as usize, thread.get_nullable(value)) }
 }
 
-fn put_reference_volatile(thread: &mut Thread, _: Unused, base: Handle, offset: i64, value: Option<Handle>) {
+fn put_reference_volatile(thread: &mut Mutator, _: Unused, base: Handle, offset: i64, value: Option<Handle>) {
     put_reference(thread, Unused, base, offset, value);
     fence(SeqCst);
 }
@@ -138,61 +140,62 @@ fn fenced<T>(result: T) -> T {
     result
 }
 
-fn exchange_int(_: &mut Thread, _: Unused, base: Base, offset: i64, old: i32, new: i32) -> i32 {
-    // SAFETY: by the contract.
+fn exchange_int(_: &mut Mutator, _: Unused, base: Base, offset: i64, old: i32, new: i32) -> i32 {
+    // SAFETY: by `Unsafe`'s contract.
     unsafe {
         let cell = AtomicI32::from_ptr(place(base, offset));
-        fenced(at([base], || cell.compare_exchange(old, new, SeqCst, SeqCst).unwrap_or_else(|found| found)))
+        fenced(guarded([base], || cell.compare_exchange(old, new, SeqCst, SeqCst).unwrap_or_else(|found| found)))
     }
 }
 
-fn exchange_long(_: &mut Thread, _: Unused, base: Base, offset: i64, old: i64, new: i64) -> i64 {
-    // SAFETY: by the contract.
+fn exchange_long(_: &mut Mutator, _: Unused, base: Base, offset: i64, old: i64, new: i64) -> i64 {
+    // SAFETY: by `Unsafe`'s contract.
     unsafe {
         let cell = AtomicI64::from_ptr(place(base, offset));
-        fenced(at([base], || cell.compare_exchange(old, new, SeqCst, SeqCst).unwrap_or_else(|found| found)))
+        fenced(guarded([base], || cell.compare_exchange(old, new, SeqCst, SeqCst).unwrap_or_else(|found| found)))
     }
 }
 
-/// Stores `new` if the place holds `old`. Either way it returns the compressed reference that was there.
-fn swap_reference(base: Handle, offset: i64, old: Option<Handle>, new: Option<Handle>) -> Result<u32, u32> {
-    let [old, new] = [old, new].map(|handle| NarrowRef::encode(handle.map(Handle::raw)).0);
-    let place = place(Some(base), offset);
-    // SAFETY: by the contract, the place is a reference in the heap.
-    unsafe {
-        let cell = AtomicU32::from_ptr(place);
-        fenced(cell.compare_exchange(old, new, SeqCst, SeqCst)).inspect(|_| dirty_card(place as usize))
-    }
+/// Stores `new` if the place holds `old`. Either way it returns what was there.
+fn swap_reference<'t>(thread: &'t Mutator, base: Handle, offset: i64, old: Base, new: Base) -> Option<Obj<'t>> {
+    let (old, new) = (thread.get_nullable(old), thread.get_nullable(new));
+    // SAFETY: by `Unsafe`'s contract, the place is a reference in the heap.
+    fenced(unsafe { thread.get(base).exchange_reference(offset as usize, old, new) })
 }
 
-fn exchange_reference(thread: &mut Thread, _: Unused, base: Handle, offset: i64, old: Base, new: Base) -> Base {
-    let found = NarrowRef(swap_reference(base, offset, old, new).unwrap_or_else(|found| found)).decode()?;
-    // SAFETY: the reference was just read from the heap.
-    unsafe { Obj::from_slot(found.address() as Slot) }.map(|object| thread.handle(object))
+fn exchange_reference<'s>(
+    thread: &mut Mutator<'s>,
+    _: Unused,
+    base: Handle,
+    offset: i64,
+    old: Base,
+    new: Base,
+) -> Base<'s> {
+    swap_reference(thread, base, offset, old, new).map(|object| thread.handle(object))
 }
 
-fn reallocate(_: &mut Thread, _: Unused, address: i64, size: i64) -> i64 {
-    // SAFETY: by the contract, the address is null or came from here.
-    unsafe { libc::realloc(address as *mut _, size as usize) as i64 }
+fn reallocate(_: &mut Mutator, _: Unused, address: i64, size: i64) -> i64 {
+    // SAFETY: by `Unsafe`'s contract, the address is null or came from here.
+    unsafe { c_heap::reallocate(address as *mut _, size as usize) as i64 }
 }
 
-fn free(_: &mut Thread, _: Unused, address: i64) {
-    // SAFETY: by the contract, the address came from `reallocate`.
-    unsafe { libc::free(address as *mut _) }
+fn free(_: &mut Mutator, _: Unused, address: i64) {
+    // SAFETY: by `Unsafe`'s contract, the address came from `reallocate`.
+    unsafe { c_heap::free(address as *mut _) }
 }
 
-fn set_memory(_: &mut Thread, _: Unused, base: Base, offset: i64, size: i64, value: i8) {
-    // SAFETY: by the contract.
-    unsafe { at([base], || place::<u8>(base, offset).write_bytes(value as u8, size as usize)) }
+fn set_memory(_: &mut Mutator, _: Unused, base: Base, offset: i64, size: i64, value: i8) {
+    // SAFETY: by `Unsafe`'s contract.
+    unsafe { guarded([base], || place::<u8>(base, offset).write_bytes(value as u8, size as usize)) }
 }
 
-fn copy_memory(_: &mut Thread, _: Unused, source: Base, from: i64, target: Base, to: i64, size: i64) {
-    // SAFETY: by the contract.
-    unsafe { at([source, target], || copy_atomically(place(target, to), place(source, from), size as usize)) }
+fn copy_memory(_: &mut Mutator, _: Unused, source: Base, from: i64, target: Base, to: i64, size: i64) {
+    // SAFETY: by `Unsafe`'s contract.
+    unsafe { guarded([source, target], || copy_atomically(place(target, to), place(source, from), size as usize)) }
 }
 
 #[expect(clippy::too_many_arguments, reason = "the Java method has them")]
-fn copy_swapping(_: &mut Thread, _: Unused, source: Base, from: i64, target: Base, to: i64, size: i64, unit: i64) {
+fn copy_swapping(_: &mut Mutator, _: Unused, source: Base, from: i64, target: Base, to: i64, size: i64, unit: i64) {
     // Swapping in the target would show a racing thread values that have yet to be swapped.
     const PIECE: usize = 512;
     let (input, output, size) = (place::<u8>(source, from), place::<u8>(target, to), size as usize);
@@ -200,7 +203,7 @@ fn copy_swapping(_: &mut Thread, _: Unused, source: Base, from: i64, target: Bas
     let buffer = buffer.as_mut_ptr().cast::<u8>();
     let copy_piece = |start: usize| {
         let length = PIECE.min(size - start);
-        // SAFETY: by the contract, and the buffer holds a piece.
+        // SAFETY: by `Unsafe`'s contract, and the buffer holds a piece.
         unsafe {
             copy_atomically(buffer, input.add(start), length);
             std::slice::from_raw_parts_mut(buffer, length).chunks_exact_mut(unit as usize).for_each(<[u8]>::reverse);
@@ -210,5 +213,5 @@ fn copy_swapping(_: &mut Thread, _: Unused, source: Base, from: i64, target: Bas
     let starts = (0..size).step_by(PIECE);
     let copy = || if output < input { starts.for_each(copy_piece) } else { starts.rev().for_each(copy_piece) };
     // SAFETY: the copy owns nothing.
-    unsafe { at([source, target], copy) }
+    unsafe { guarded([source, target], copy) }
 }

@@ -55,7 +55,8 @@ impl Jdk {
         // Nothing collects, so the loader's object is never read.
         self.registry.add_loader(
             LoaderKind::Custom,
-            ObjRef::from_address(8).unwrap(),
+            // SAFETY: there is no heap here, so nothing reads the object.
+            unsafe { davit_gc::LiveRef::new(ObjRef::from_address(8).unwrap()) },
             ["'test'", "'bootstrap'"].map(Into::into),
         )
     }

@@ -25,7 +25,10 @@ macro_rules! count {
 pub type Functions = [usize; crate::with_libjvm_symbols!(count)];
 
 /// Makes these the functions of `libjvm`, unless the process has that library already.
-pub fn stand_in(functions: impl FnOnce() -> Functions) -> io::Result<()> {
+///
+/// # Safety
+/// Each address that a native library may call is that of a function with the C type of its symbol.
+pub unsafe fn stand_in(functions: impl FnOnce() -> Functions) -> io::Result<()> {
     // SAFETY: with `RTLD_NOLOAD` no code is run.
     if unsafe { Library::open(Some(NAME), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_ok() {
         return Ok(());
@@ -72,8 +75,11 @@ mod tests {
     #[test]
     fn the_jump_table_answers_to_the_name_and_passes_arguments_on() {
         let last_only = |index| if index + 1 == size_of::<Functions>() / 8 { weigh as *const () as usize } else { 0 };
-        stand_in(|| std::array::from_fn(last_only)).unwrap();
-        stand_in(|| panic!("the library is loaded already")).unwrap();
+        // SAFETY: no native library is loaded that could call the functions.
+        unsafe {
+            stand_in(|| std::array::from_fn(last_only)).unwrap();
+            stand_in(|| panic!("the library is loaded already")).unwrap();
+        }
         // SAFETY: the last function of the table now has this type.
         let result = unsafe {
             let library = Library::new(NAME).unwrap();

@@ -1,6 +1,6 @@
 //! The foreign function API of JDK 21 and later.
 //!
-//! The JDK breaks structs and addresses up into primitives, and names the place of each in the C calling convention.
+//! The JDK breaks structs and addresses up into primitives, and names the location of each in the C calling convention.
 //! What is left to the VM is to put them there, and to leave and enter Java.
 
 pub(super) mod downcall;
@@ -17,7 +17,7 @@ static INDEX: KnownField<i32> = STORAGE.field("indexOrOffset");
 
 /// Where an argument or a result travels.
 #[derive(Clone, Copy)]
-enum Place {
+enum Location {
     Integer(usize),
     Vector(usize),
     Stack {
@@ -34,7 +34,7 @@ enum Place {
     Offset,
 }
 
-impl Place {
+impl Location {
     /// Reads an array of `VMStorage`.
     fn list(storages: Obj<'_>) -> Box<[Self]> {
         (0..storages.length()).map(|index| storages.element(index).map_or(Self::Offset, Self::of)).collect()
@@ -60,9 +60,9 @@ impl Place {
 }
 
 /// Each of a result's registers, with the index of its word in a result buffer. A vector takes two words there.
-fn buffer_layout(results: &[Place]) -> impl Iterator<Item = (Place, usize)> {
-    results.iter().scan(0, |next, &place| {
-        let words = if matches!(place, Place::Vector(_)) { 2 } else { 1 };
-        Some((place, std::mem::replace(next, *next + words)))
+fn buffer_layout(results: &[Location]) -> impl Iterator<Item = (Location, usize)> {
+    results.iter().scan(0, |next, &location| {
+        let words = if matches!(location, Location::Vector(_)) { 2 } else { 1 };
+        Some((location, std::mem::replace(next, *next + words)))
     })
 }

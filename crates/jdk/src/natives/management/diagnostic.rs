@@ -5,9 +5,10 @@ use davit_gc::Cause;
 use davit_runtime::known::{self, KnownClass};
 use davit_runtime::native::Unused;
 use davit_runtime::{
-    Handle, Result, Thread, allocation, collection, construct, heap_dump, implicit, initialize, mirror, strings,
+    Handle, Mutator, Result, collection, construct, construction, implicit, initialize, mirror, strings, throw,
     throwables, vm,
 };
+use davit_tooling::heap_dump;
 
 use crate::natives::nothing;
 
@@ -17,7 +18,7 @@ natives! {
     }
     "com/sun/management/internal/Flag" {
         "initialize()V" => nothing,
-        "getInternalFlagCount()I" => |_: &mut Thread| vm().options.settings(vm().release()).len() as i32,
+        "getInternalFlagCount()I" => |_: &mut Mutator| vm().options.settings(vm().release()).len() as i32,
         "getAllFlagNames()[Ljava/lang/String;" => all_names,
         "getFlags([Ljava/lang/String;[Lcom/sun/management/internal/Flag;I)I" => get_flags,
         "setStringValue(Ljava/lang/String;Ljava/lang/String;)V" => set_flag,
@@ -27,23 +28,23 @@ natives! {
 static FLAG: KnownClass = KnownClass::new("com/sun/management/internal/Flag");
 static ORIGIN: KnownClass = KnownClass::new("com/sun/management/VMOption$Origin");
 
-fn dump_heap(thread: &mut Thread, _: Unused, path: Handle, is_only_live: bool) -> Result<()> {
+fn dump_heap(thread: &mut Mutator, _: Unused, path: Handle, is_only_live: bool) -> Result<()> {
     if is_only_live {
         collection::collect(thread, Cause::Explicit);
     }
     let path = strings::to_text(thread.get(path));
-    heap_dump::write(thread, path.as_ref()).map_err(|error| thread.throw("java/io/IOException", error))
+    heap_dump::write(thread, path.as_ref()).map_err(|error| throw(thread, "java/io/IOException", error))
 }
 
-fn all_names(thread: &mut Thread) -> Result<Handle> {
+fn all_names<'s>(thread: &mut Mutator<'s>) -> Result<Handle<'s>> {
     let settings = vm().options.settings(vm().release());
-    allocation::new_array_from(thread, known::string::CLASS.get(), settings, |thread, each| {
+    construction::new_array_from(thread, known::string::CLASS.get(), settings, |thread, each| {
         strings::new(thread, each.name)
     })
 }
 
 /// Fills `flags` with those that `names` asks for, or with all, and returns how many there are.
-fn get_flags(thread: &mut Thread, names: Option<Handle>, flags: Handle) -> Result<i32> {
+fn get_flags(thread: &mut Mutator, names: Option<Handle>, flags: Handle) -> Result<i32> {
     let mut settings = vm().options.settings(vm().release());
     if let Some(names) = thread.get_nullable(names) {
         let names = (0..names.length()).map(|index| names.element(index).map(strings::to_text));
@@ -59,7 +60,7 @@ fn get_flags(thread: &mut Thread, names: Option<Handle>, flags: Handle) -> Resul
 }
 
 /// Every value is given as a string, so that the JDK hands a new one to [`set_flag`] unparsed.
-fn new_flag(thread: &mut Thread, setting: &Setting) -> Result<Handle> {
+fn new_flag<'s>(thread: &mut Mutator<'s>, setting: &Setting) -> Result<Handle<'s>> {
     initialize(thread, &ORIGIN)?;
     let origin = match setting.origin {
         Origin::Default => "DEFAULT",
@@ -77,7 +78,7 @@ fn new_flag(thread: &mut Thread, setting: &Setting) -> Result<Handle> {
     construct(thread, &FLAG, descriptor, &[name.into(), value.into(), is_manageable, is_manageable, origin])
 }
 
-fn set_flag(thread: &mut Thread, name: Handle, value: Handle) -> Result<()> {
+fn set_flag(thread: &mut Mutator, name: Handle, value: Handle) -> Result<()> {
     let [name, value] = [name, value].map(|text| strings::to_text(thread.get(text)));
-    vm().options.manage(&name, &value).map_err(|problem| thread.throw(throwables::ILLEGAL_ARGUMENT, problem))
+    vm().options.manage(&name, &value).map_err(|problem| throw(thread, throwables::ILLEGAL_ARGUMENT, problem))
 }

@@ -1,29 +1,35 @@
 //! Memory pools and their managers.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
+
 use std::sync::atomic::Ordering::Relaxed;
 
-use davit_gc::{Collection, CollectionKind, Root, SpaceUsage, Usage};
+use davit_gc::{Collection, CollectionKind, SpaceUsage, Usage};
 use davit_runtime::known::KnownClass;
-use davit_runtime::native::Unused;
-use davit_runtime::{Handle, Result, Thread, allocation, construct, strings, vm};
+use davit_runtime::native::{NativeCall, Parameter, Unused};
+use davit_runtime::{Handle, Loadable, Mutator, Permanent, Result, construct, construction, seams, strings, vm};
+
+use super::STATE;
 
 natives! {
     "sun/management/MemoryImpl" {
-        "getMemoryPools0()[Ljava/lang/management/MemoryPoolMXBean;" => |thread: &mut Thread| beans(thread, Pool::ALL),
-        "getMemoryManagers0()[Ljava/lang/management/MemoryManagerMXBean;" => |thread: &mut Thread| beans(thread, Manager::ALL),
+        "getMemoryPools0()[Ljava/lang/management/MemoryPoolMXBean;" =>
+            |thread: &mut Mutator<'s>| beans(thread, Pool::ALL),
+        "getMemoryManagers0()[Ljava/lang/management/MemoryManagerMXBean;" =>
+            |thread: &mut Mutator<'s>| beans(thread, Manager::ALL),
         "getMemoryUsage0(Z)Ljava/lang/management/MemoryUsage;" => total_usage,
     }
     "sun/management/MemoryManagerImpl" {
-        "getMemoryPools0()[Ljava/lang/management/MemoryPoolMXBean;" => |thread: &mut Thread, this: Manager| beans(thread, this.pools()),
+        "getMemoryPools0()[Ljava/lang/management/MemoryPoolMXBean;" =>
+            |thread: &mut Mutator<'s>, this: Manager| beans(thread, this.pools()),
     }
     "sun/management/GarbageCollectorImpl" {
-        "getCollectionCount()J" => |_: &mut Thread, this: Manager| this.totals().count as i64,
-        "getCollectionTime()J" => |_: &mut Thread, this: Manager| this.totals().time.as_millis() as i64,
+        "getCollectionCount()J" => |_: &mut Mutator, this: Manager| this.totals().count as i64,
+        "getCollectionTime()J" => |_: &mut Mutator, this: Manager| this.totals().time.as_millis() as i64,
     }
     "sun/management/MemoryPoolImpl" {
-        "getUsage0()Ljava/lang/management/MemoryUsage;" => |thread: &mut Thread, this: Pool| this.describe(thread, vm().heap.usage()),
+        "getUsage0()Ljava/lang/management/MemoryUsage;" =>
+            |thread: &mut Mutator<'s>, this: Pool| this.describe(thread, vm().heap.usage()),
         "getPeakUsage0()Ljava/lang/management/MemoryUsage;" => peak_usage,
         "resetPeakUsage0()V" => reset_peak_usage,
         "getCollectionUsage0()Ljava/lang/management/MemoryUsage;" => collection_usage,
@@ -41,9 +47,6 @@ pub(super) static EXTENDED_COLLECTOR_BEAN: KnownClass =
 
 /// A figure that is not defined, or a threshold that cannot be set.
 const UNDEFINED: i64 = -1;
-
-/// The peaks of the pools outside the heap are those that have been seen.
-static PEAKS: [AtomicUsize; Pool::ALL.len()] = [const { AtomicUsize::new(0) }; _];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pool {
@@ -66,30 +69,30 @@ pub(super) enum Manager {
 pub(super) trait Bean: Copy {
     const INTERFACE: &str;
 
-    fn root(self) -> &'static OnceLock<Root>;
+    fn root(self) -> &'static OnceLock<Permanent>;
 
-    fn create(self, thread: &mut Thread) -> Result<Handle>;
+    fn create<'s>(self, thread: &mut Mutator<'s>) -> Result<Handle<'s>>;
 
-    fn bean(self, thread: &mut Thread) -> Result<Handle> {
-        if self.root().get().is_none() {
-            let bean = self.create(thread)?;
-            self.root().get_or_init(|| vm().heap.roots().strong().add(Some(bean.raw())));
+    fn bean<'s>(self, thread: &mut Mutator<'s>) -> Result<Handle<'s>> {
+        if let Some(bean) = self.root().get() {
+            return Ok(bean.handle());
         }
-        Ok(self.root().get().copied().and_then(Handle::from_root).expect("the bean was just made"))
+        let bean = self.create(thread)?;
+        Ok(self.root().get_or_init(|| Permanent::new(thread.get(bean))).handle())
     }
 }
 
-fn beans<B: Bean>(thread: &mut Thread, parts: impl AsRef<[B]>) -> Result<Handle> {
-    let interface = davit_runtime::known::load_boot_class(thread, B::INTERFACE)?;
-    allocation::new_array_from(thread, interface, parts.as_ref(), |thread, part| part.bean(thread))
+fn beans<'s, B: Bean>(thread: &mut Mutator<'s>, parts: impl AsRef<[B]>) -> Result<Handle<'s>> {
+    let interface = davit_runtime::load_boot_class(thread, B::INTERFACE)?;
+    construction::new_array_from(thread, interface, parts.as_ref(), |thread, part| part.bean(thread))
 }
 
 macro_rules! bean_parameters {
     ($($type:ty),*) => {$(
-        impl davit_runtime::native::Parameter for $type {
-            fn take(_: &mut Thread, call: davit_runtime::native::NativeCall, index: usize) -> Result<Self> {
-                let bean = call.reference(index).map(Handle::raw);
-                let is_it = |part: &Self| part.root().get().is_some_and(|root| root.get() == bean);
+        impl<'s> Parameter<'s> for $type {
+            fn take(thread: &mut Mutator<'s>, call: NativeCall<'s>, index: usize) -> Result<Self> {
+                let bean = Handle::take(thread, call, index)?;
+                let is_it = |part: &Self| part.root().get().is_some_and(|root| root.handle().raw() == bean.raw());
                 Ok(Self::ALL.into_iter().find(is_it).expect("only the VM makes these beans"))
             }
         }
@@ -101,12 +104,11 @@ bean_parameters!(Pool, Manager);
 impl Bean for Pool {
     const INTERFACE: &str = "java/lang/management/MemoryPoolMXBean";
 
-    fn root(self) -> &'static OnceLock<Root> {
-        static ROOTS: [OnceLock<Root>; Pool::ALL.len()] = [const { OnceLock::new() }; _];
-        &ROOTS[self as usize]
+    fn root(self) -> &'static OnceLock<Permanent> {
+        &STATE.pool_beans[self as usize]
     }
 
-    fn create(self, thread: &mut Thread) -> Result<Handle> {
+    fn create<'s>(self, thread: &mut Mutator<'s>) -> Result<Handle<'s>> {
         let name = strings::new(
             thread,
             ["CodeCache", "Metaspace", "Eden Space", "Survivor Space", "Tenured Gen"][self as usize],
@@ -138,10 +140,10 @@ impl Pool {
     pub fn usage(self, mut heap: Usage) -> SpaceUsage {
         self.space(&mut heap).copied().unwrap_or_else(|| {
             let used = match self {
-                Self::Code => vm().tiering.statistics().code_bytes,
+                Self::Code => seams().tiering.statistics().code_bytes,
                 _ => vm().classes.statistics().metadata_bytes,
             };
-            PEAKS[self as usize].fetch_max(used, Relaxed);
+            STATE.peaks[self as usize].fetch_max(used, Relaxed);
             SpaceUsage { used, capacity: used }
         })
     }
@@ -157,7 +159,7 @@ impl Pool {
     }
 
     /// A `MemoryUsage` of [`Self::usage`].
-    pub fn describe(self, thread: &mut Thread, heap: Usage) -> Result<Handle> {
+    pub fn describe<'s>(self, thread: &mut Mutator<'s>, heap: Usage) -> Result<Handle<'s>> {
         new_usage(thread, UNDEFINED, self.usage(heap), self.limit())
     }
 }
@@ -165,12 +167,11 @@ impl Pool {
 impl Bean for Manager {
     const INTERFACE: &str = "java/lang/management/MemoryManagerMXBean";
 
-    fn root(self) -> &'static OnceLock<Root> {
-        static ROOTS: [OnceLock<Root>; Manager::ALL.len()] = [const { OnceLock::new() }; _];
-        &ROOTS[self as usize]
+    fn root(self) -> &'static OnceLock<Permanent> {
+        &STATE.manager_beans[self as usize]
     }
 
-    fn create(self, thread: &mut Thread) -> Result<Handle> {
+    fn create<'s>(self, thread: &mut Mutator<'s>) -> Result<Handle<'s>> {
         let class = match self.kind() {
             None => &MANAGER_BEAN,
             Some(_) if EXTENDED_COLLECTOR_BEAN.load(thread).is_ok() => &EXTENDED_COLLECTOR_BEAN,
@@ -212,7 +213,12 @@ impl Manager {
     }
 }
 
-fn new_usage(thread: &mut Thread, initial: i64, usage: SpaceUsage, limit: Option<usize>) -> Result<Handle> {
+fn new_usage<'s>(
+    thread: &mut Mutator<'s>,
+    initial: i64,
+    usage: SpaceUsage,
+    limit: Option<usize>,
+) -> Result<Handle<'s>> {
     let limit = limit.map_or(UNDEFINED, |limit| limit.max(usage.capacity) as i64);
     construct(
         thread,
@@ -222,7 +228,7 @@ fn new_usage(thread: &mut Thread, initial: i64, usage: SpaceUsage, limit: Option
     )
 }
 
-fn total_usage(thread: &mut Thread, _: Unused, is_heap: bool) -> Result<Handle> {
+fn total_usage<'s>(thread: &mut Mutator<'s>, _: Unused, is_heap: bool) -> Result<Handle<'s>> {
     let heap = vm().heap.usage();
     if is_heap {
         let usage = SpaceUsage { used: heap.used(), capacity: heap.capacity() };
@@ -232,26 +238,30 @@ fn total_usage(thread: &mut Thread, _: Unused, is_heap: bool) -> Result<Handle> 
     new_usage(thread, 0, SpaceUsage { used, capacity: used }, None)
 }
 
-fn peak_usage(thread: &mut Thread, pool: Pool) -> Result<Handle> {
+fn peak_usage<'s>(thread: &mut Mutator<'s>, pool: Pool) -> Result<Handle<'s>> {
     let usage = pool.usage(vm().heap.peak_usage(|_| {}));
-    let used = usage.used.max(PEAKS[pool as usize].load(Relaxed));
+    let used = usage.used.max(STATE.peaks[pool as usize].load(Relaxed));
     new_usage(thread, UNDEFINED, SpaceUsage { used, capacity: usage.capacity.max(used) }, pool.limit())
 }
 
-fn reset_peak_usage(_: &mut Thread, pool: Pool) {
-    PEAKS[pool as usize].store(0, Relaxed);
-    vm().heap.peak_usage(|peak| pool.space(peak).into_iter().for_each(|space| *space = SpaceUsage::default()));
+fn reset_peak_usage(_: &mut Mutator, pool: Pool) {
+    STATE.peaks[pool as usize].store(0, Relaxed);
+    vm().heap.peak_usage(|peak| {
+        if let Some(space) = pool.space(peak) {
+            *space = SpaceUsage::default();
+        }
+    });
 }
 
 fn managers(pool: Pool) -> impl Iterator<Item = Manager> {
     Manager::ALL.into_iter().filter(move |manager| manager.pools().contains(&pool))
 }
 
-fn managers_of_pool(thread: &mut Thread, pool: Pool) -> Result<Handle> {
+fn managers_of_pool<'s>(thread: &mut Mutator<'s>, pool: Pool) -> Result<Handle<'s>> {
     beans(thread, managers(pool).collect::<Vec<_>>())
 }
 
-fn collection_usage(thread: &mut Thread, pool: Pool) -> Result<Option<Handle>> {
+fn collection_usage<'s>(thread: &mut Mutator<'s>, pool: Pool) -> Result<Option<Handle<'s>>> {
     let last = managers(pool).filter_map(|manager| manager.totals().last).max_by_key(|collection| collection.number);
     pool.is_heap().then(|| pool.describe(thread, last.map(|last| last.after).unwrap_or_default())).transpose()
 }

@@ -8,53 +8,87 @@ pub(super) mod memory;
 pub(super) mod notifications;
 pub(super) mod threads;
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::mpsc::Receiver;
 use std::time::SystemTime;
 
+use davit_gc::Collection;
 use davit_runtime::known::KnownClass;
 use davit_runtime::log::Topic;
 use davit_runtime::native::Unused;
-use davit_runtime::{Result, Thread, mirror, registry, strings, vm};
+use davit_runtime::{Mutator, Permanent, Result, mirror, registry, seams, strings, vm};
+use parking_lot::Mutex;
 
+use self::memory::{Manager, Pool};
 use super::vm_support;
 
 natives! {
     "sun/management/VMManagementImpl" {
-        "getVersion0()Ljava/lang/String;" => |thread: &mut Thread| strings::new(thread, "4.0"),
+        "getVersion0()Ljava/lang/String;" => |thread: &mut Mutator<'s>| strings::new(thread, "4.0"),
         "initOptionalSupportFields()V" => declare_support,
-        "getTotalClassCount()J" => |_: &mut Thread| vm().classes.statistics().loaded_classes as i64,
-        "getUnloadedClassCount()J" => |_: &mut Thread| vm().classes.statistics().unloaded_classes as i64,
-        "getVerboseClass()Z" => |_: &mut Thread| vm().log.is_on(Topic::ClassLoad),
-        "getVerboseGC()Z" => |_: &mut Thread| vm().log.is_on(Topic::Gc),
-        "getProcessId()I" => |_: &mut Thread| std::process::id() as i32,
+        "getTotalClassCount()J" => |_: &mut Mutator| vm().classes.statistics().loaded_classes as i64,
+        "getUnloadedClassCount()J" => |_: &mut Mutator| vm().classes.statistics().unloaded_classes as i64,
+        "getVerboseClass()Z" => |_: &mut Mutator| vm().log.is_on(Topic::ClassLoad),
+        "getVerboseGC()Z" => |_: &mut Mutator| vm().log.is_on(Topic::Gc),
+        "getProcessId()I" => |_: &mut Mutator| std::process::id() as i32,
         "getVmArguments0()[Ljava/lang/String;" => vm_support::vm_arguments,
-        "getStartupTime()J" => |_: &mut Thread| *START_MILLISECONDS,
-        "getUptime0()J" => |_: &mut Thread| vm().started.elapsed().as_millis() as i64,
-        "getAvailableProcessors()I" => |_: &mut Thread| vm().machine.processors() as i32,
-        "getTotalCompileTime()J" => |_: &mut Thread| vm().tiering.statistics().tiers.iter().map(|tier| tier.time.as_millis() as i64).sum::<i64>(),
-        "getTotalThreadCount()J" => |thread: &mut Thread| registry::thread_counts(thread).started as i64,
-        "getLiveThreadCount()I" => |thread: &mut Thread| registry::thread_counts(thread).live as i32,
-        "getPeakThreadCount()I" => |thread: &mut Thread| registry::thread_counts(thread).peak as i32,
-        "getDaemonThreadCount()I" => |thread: &mut Thread| registry::thread_counts(thread).daemons as i32,
+        "getStartupTime()J" => start_time,
+        "getUptime0()J" => |_: &mut Mutator| vm().started.elapsed().as_millis() as i64,
+        "getAvailableProcessors()I" => |_: &mut Mutator| vm().machine.processors() as i32,
+        "getTotalCompileTime()J" => compile_time,
+        "getTotalThreadCount()J" => |thread: &mut Mutator| registry::thread_counts(thread).started as i64,
+        "getLiveThreadCount()I" => |thread: &mut Mutator| registry::thread_counts(thread).live as i32,
+        "getPeakThreadCount()I" => |thread: &mut Mutator| registry::thread_counts(thread).peak as i32,
+        "getDaemonThreadCount()I" => |thread: &mut Mutator| registry::thread_counts(thread).daemons as i32,
     }
     "sun/management/ClassLoadingImpl" {
         "setVerboseClass(Z)V" => set_verbose_class,
     }
     "sun/management/MemoryImpl" {
-        "setVerboseGC(Z)V" => |_: &mut Thread, _: Unused, is_on| vm().log.switch(Topic::Gc, is_on),
+        "setVerboseGC(Z)V" => |_: &mut Mutator, _: Unused, is_on| vm().log.switch(Topic::Gc, is_on),
     }
 }
 
 static MANAGEMENT: KnownClass = KnownClass::new("sun/management/VMManagementImpl");
 
-/// When the VM started, since the epoch.
-static START_MILLISECONDS: LazyLock<i64> = LazyLock::new(|| {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    now.saturating_sub(vm().started.elapsed()).as_millis() as i64
-});
+/// What the beans have been told or have seen.
+struct State {
+    /// When the VM started, in milliseconds since the epoch.
+    start_time: OnceLock<i64>,
+    reports_processor_time: AtomicBool,
+    reports_allocation: AtomicBool,
+    pool_beans: [OnceLock<Permanent>; Pool::ALL.len()],
+    manager_beans: [OnceLock<Permanent>; Manager::ALL.len()],
+    /// For each pool outside the heap, the highest usage that has been read. The heap tracks its own peaks.
+    peaks: [AtomicUsize; Pool::ALL.len()],
+    /// The notification thread's queue. It exists before that thread starts, so that no collection is missed.
+    collections: OnceLock<Mutex<Receiver<Collection>>>,
+}
 
-/// Diagnostic commands are the one option that is left out.
-fn declare_support(thread: &mut Thread) -> Result<()> {
+static STATE: State = State {
+    start_time: OnceLock::new(),
+    reports_processor_time: AtomicBool::new(true),
+    reports_allocation: AtomicBool::new(true),
+    pool_beans: [const { OnceLock::new() }; _],
+    manager_beans: [const { OnceLock::new() }; _],
+    peaks: [const { AtomicUsize::new(0) }; _],
+    collections: OnceLock::new(),
+};
+
+fn compile_time(_: &mut Mutator) -> i64 {
+    seams().tiering.statistics().tiers.iter().map(|tier| tier.time.as_millis() as i64).sum()
+}
+
+fn start_time(_: &mut Mutator) -> i64 {
+    *STATE.start_time.get_or_init(|| {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        now.saturating_sub(vm().started.elapsed()).as_millis() as i64
+    })
+}
+
+/// Tells the JDK which optional features the VM has: all but diagnostic commands.
+fn declare_support(thread: &mut Mutator) -> Result<()> {
     let supported = [
         "compTimeMonitoringSupport",
         "threadContentionMonitoringSupport",
@@ -64,9 +98,13 @@ fn declare_support(thread: &mut Thread) -> Result<()> {
         "synchronizerUsageSupport",
         "threadAllocatedMemorySupport",
     ];
-    supported.into_iter().try_for_each(|name| mirror::set_static(thread, MANAGEMENT.get(), name, true.into()))
+    for name in supported {
+        mirror::set_static(thread, MANAGEMENT.get(), name, true.into())?;
+    }
+    Ok(())
 }
 
-fn set_verbose_class(_: &mut Thread, is_on: bool) {
-    [Topic::ClassLoad, Topic::ClassUnload].into_iter().for_each(|topic| vm().log.switch(topic, is_on));
+fn set_verbose_class(_: &mut Mutator, is_on: bool) {
+    vm().log.switch(Topic::ClassLoad, is_on);
+    vm().log.switch(Topic::ClassUnload, is_on);
 }

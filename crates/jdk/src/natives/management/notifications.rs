@@ -1,17 +1,20 @@
 //! Reports of single collections: `GcInfo`, and the notifications of collectors and of memory thresholds.
 //!
-//! Thresholds are looked at after each collection, by a thread that starts when Java code first wants to hear.
+//! Thresholds are looked at after each collection, by a thread that starts when Java code first asks for notifications.
 
-use std::sync::OnceLock;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, SyncSender};
 use std::time::SystemTime;
 
 use davit_gc::{Collection, CollectionKind, Usage};
 use davit_runtime::known::{KnownClass, KnownField, KnownMethod};
 use davit_runtime::native::Unused;
-use davit_runtime::{Handle, Reference, Result, Thread, allocation, call, collection, construct, known, strings, vm};
+use davit_runtime::{
+    Handle, Loadable, Mutator, Observer, Reference, Result, World, allocation, call, construct, construction, known,
+    observe, strings, vm,
+};
 use parking_lot::Mutex;
 
+use super::STATE;
 use super::memory::{Bean, EXTENDED_COLLECTOR_BEAN, MEMORY_USAGE, Manager, POOL_BEAN, Pool};
 use crate::natives::nothing;
 use crate::threads;
@@ -28,7 +31,7 @@ natives! {
         "setNotificationEnabled(Lcom/sun/management/GarbageCollectorMXBean;Z)V" => start_notifying,
     }
     "com/sun/management/internal/GcInfoBuilder" {
-        "getNumGcExtAttributes(Ljava/lang/management/GarbageCollectorMXBean;)I" => |_: &mut Thread| 0,
+        "getNumGcExtAttributes(Ljava/lang/management/GarbageCollectorMXBean;)I" => |_: &mut Mutator| 0,
         "fillGcAttributeInfo(Ljava/lang/management/GarbageCollectorMXBean;I[Ljava/lang/String;[C[Ljava/lang/String;)V" => nothing,
         "getLastGcInfo0(Ljava/lang/management/GarbageCollectorMXBean;I[Ljava/lang/Object;[C[Ljava/lang/management/MemoryUsage;[Ljava/lang/management/MemoryUsage;)Lcom/sun/management/GcInfo;" => last_info,
     }
@@ -53,17 +56,19 @@ static NOTIFY: KnownMethod = EXTENDED_COLLECTOR_BEAN.method(
 /// How many collections may wait for a slow listener before further ones go unreported.
 const BACKLOG: usize = 256;
 
-/// Subscribed to before the thread starts, so that it misses no collection.
-static COLLECTIONS: OnceLock<Mutex<Receiver<Collection>>> = OnceLock::new();
-
-fn last_info(thread: &mut Thread, builder: Handle, collector: Manager, _: Unused) -> Result<Option<Handle>> {
+fn last_info<'s>(
+    thread: &mut Mutator<'s>,
+    builder: Handle,
+    collector: Manager,
+    _: Unused,
+) -> Result<Option<Handle<'s>>> {
     collector.totals().last.map(|collection| new_info(thread, builder, &collection)).transpose()
 }
 
-fn new_info(thread: &mut Thread, builder: Handle, collection: &Collection) -> Result<Handle> {
+fn new_info<'s>(thread: &mut Mutator<'s>, builder: Handle, collection: &Collection) -> Result<Handle<'s>> {
     let usage_class = MEMORY_USAGE.load(thread)?;
     let mut usages =
-        |heap| allocation::new_array_from(thread, usage_class, Pool::ALL, |thread, pool| pool.describe(thread, heap));
+        |heap| construction::new_array_from(thread, usage_class, Pool::ALL, |thread, pool| pool.describe(thread, heap));
     let (before, after) = (usages(collection.before)?, usages(collection.after)?);
     let extras = allocation::new_array(thread, known::object_array(), 0)?;
     let [start, end] =
@@ -74,17 +79,26 @@ fn new_info(thread: &mut Thread, builder: Handle, collection: &Collection) -> Re
     construct(thread, &INFO, descriptor, &[builder.into(), id, start, end, before.into(), after.into(), extras.into()])
 }
 
-fn start_notifying(thread: &mut Thread) -> Result<()> {
+/// Passes each collection on to the notification thread.
+struct Forwarder(SyncSender<Collection>);
+
+impl Observer for Forwarder {
+    fn collected(&self, _: &Mutator, _: &World, collection: &Collection) {
+        _ = self.0.try_send(*collection);
+    }
+}
+
+fn start_notifying(thread: &mut Mutator) -> Result<()> {
     let (sender, receiver) = mpsc::sync_channel(BACKLOG);
-    if COLLECTIONS.set(Mutex::new(receiver)).is_err() {
+    if STATE.collections.set(Mutex::new(receiver)).is_err() {
         return Ok(());
     }
-    collection::listen(move |collection| _ = sender.try_send(*collection));
+    observe(Box::leak(Box::new(Forwarder(sender))));
     threads::start_service(thread, "Notification Thread", notify_for_ever)
 }
 
-fn notify_for_ever(thread: &mut Thread, _: Handle) -> Result<()> {
-    while let Some(collection) = thread.in_native(|| COLLECTIONS.get()?.lock().recv().ok()) {
+fn notify_for_ever(thread: &mut Mutator, _: Handle) -> Result<()> {
+    while let Some(collection) = thread.in_native(|| STATE.collections.get()?.lock().recv().ok()) {
         // A listener that fails, or a heap that is full, costs only this notification.
         _ = thread.scope(|thread| check_thresholds(thread, &collection).and_then(|()| announce(thread, &collection)));
         thread.take_exception();
@@ -92,22 +106,22 @@ fn notify_for_ever(thread: &mut Thread, _: Handle) -> Result<()> {
     Ok(())
 }
 
-fn check_thresholds(thread: &mut Thread, collection: &Collection) -> Result<()> {
+fn check_thresholds(thread: &mut Mutator, collection: &Collection) -> Result<()> {
     for pool in Pool::ALL {
         for heap in [collection.before, collection.after, vm().heap.usage()] {
             update_sensor(thread, pool, heap, (&USAGE_THRESHOLD, &USAGE_SENSOR), false)?;
         }
     }
     let counted = (&COLLECTION_THRESHOLD, &COLLECTION_SENSOR);
-    Manager::of(collection)
-        .pools()
-        .iter()
-        .try_for_each(|&pool| update_sensor(thread, pool, collection.after, counted, true))
+    for &pool in Manager::of(collection).pools() {
+        update_sensor(thread, pool, collection.after, counted, true)?;
+    }
+    Ok(())
 }
 
-/// A sensor counts each crossing of its threshold, or if `counts_each_time` each look that finds usage above it.
+/// A sensor counts each crossing of its threshold, or if `counts_each_time` each check that finds usage above it.
 fn update_sensor(
-    thread: &mut Thread,
+    thread: &mut Mutator,
     pool: Pool,
     heap: Usage,
     (threshold, sensor): (&KnownField<i64>, &KnownField<Reference>),
@@ -126,7 +140,7 @@ fn update_sensor(
     Ok(())
 }
 
-fn announce(thread: &mut Thread, collection: &Collection) -> Result<()> {
+fn announce(thread: &mut Mutator, collection: &Collection) -> Result<()> {
     let manager = Manager::of(collection);
     let bean = manager.bean(thread)?;
     if !EXTENDED_COLLECTOR_BEAN.is_instance(thread.get(bean)) {

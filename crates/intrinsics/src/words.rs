@@ -1,0 +1,194 @@
+//! A leaf's arguments and result, to and from machine words.
+
+use std::marker::PhantomData;
+
+use davit_layout::object::ELEMENTS_OFFSET;
+use davit_layout::{BasicType, Slot};
+
+use crate::DECLINED;
+use davit_runtime::known::KnownField;
+use davit_runtime::{Obj, Reference};
+
+pub trait Argument: Sized {
+    const SLOTS: usize = 1;
+
+    /// `None` makes the leaf decline.
+    ///
+    /// # Safety
+    /// `word` is a current value of this type.
+    unsafe fn from_word(word: Slot) -> Option<Self>;
+}
+
+macro_rules! arguments {
+    ($($type:ty, $slots:literal, |$word:ident| $value:expr;)*) => {$(
+        impl Argument for $type {
+            const SLOTS: usize = $slots;
+
+            #[inline(always)]
+            unsafe fn from_word($word: Slot) -> Option<Self> {
+                $value
+            }
+        }
+    )*};
+}
+
+arguments! {
+    i32, 1, |word| Some(word as i32);
+    i64, 2, |word| Some(word as i64);
+    f64, 2, |word| Some(f64::from_bits(word));
+    // An index or a count.
+    usize, 1, |word| usize::try_from(word as i32).ok();
+}
+
+impl Argument for Option<Obj<'_>> {
+    #[inline(always)]
+    unsafe fn from_word(word: Slot) -> Option<Self> {
+        // SAFETY: by the caller's promise, and no leaf meets a collection.
+        Some(unsafe { Obj::from_slot(word) })
+    }
+}
+
+impl Argument for Obj<'_> {
+    #[inline(always)]
+    unsafe fn from_word(word: Slot) -> Option<Self> {
+        // SAFETY: as above.
+        unsafe { Obj::from_slot(word) }
+    }
+}
+
+/// A primitive array's memory, seen as elements of type `T`.
+#[derive(Clone, Copy)]
+pub struct Array<'a, T> {
+    start: *mut T,
+    length: usize,
+    object: PhantomData<Obj<'a>>,
+}
+
+impl<T> Argument for Array<'_, T> {
+    #[inline(always)]
+    unsafe fn from_word(word: Slot) -> Option<Self> {
+        // SAFETY: as above.
+        let array = unsafe { Obj::from_slot(word) }?;
+        Some(Self { start: array.raw().field(ELEMENTS_OFFSET as usize), length: array.length(), object: PhantomData })
+    }
+}
+
+impl<'a, T> Array<'a, T> {
+    #[inline(always)]
+    pub fn all(&self) -> &'a [T] {
+        // SAFETY: these are the array's elements. A Java thread that races with a leaf changes only what it computes.
+        unsafe { std::slice::from_raw_parts(self.start, self.length) }
+    }
+
+    #[inline(always)]
+    pub fn range(&self, start: usize, count: usize) -> Option<&'a [T]> {
+        self.all().get(start..start + count)
+    }
+
+    /// A range to write to, unless this array is also the one that is being read.
+    #[inline(always)]
+    pub fn range_apart_from<S>(self, source: &Array<S>, start: usize, count: usize) -> Option<&'a mut [T]> {
+        let is_apart = !std::ptr::addr_eq(self.start, source.start);
+        is_apart.then(|| self.all_mut().get_mut(start..start + count))?
+    }
+
+    /// Copies a range of `source`, which may be this array, and returns the copy to work on. Declines if a loop that
+    /// goes upwards would read what it has written.
+    pub fn copy_range(self, to: usize, source: Self, from: usize, count: usize) -> Option<&'a mut [T]> {
+        let overtakes = self.start == source.start && from < to && to < from + count;
+        if overtakes || from + count > source.length || to + count > self.length {
+            return None;
+        }
+        // SAFETY: both ranges lie within their arrays.
+        unsafe { self.start.add(to).copy_from(source.start.add(from), count) };
+        self.all_mut().get_mut(to..to + count)
+    }
+
+    #[inline(always)]
+    pub fn all_mut(self) -> &'a mut [T] {
+        // SAFETY: as in `all`, and a leaf holds no other slice of an array while it writes to it.
+        unsafe { std::slice::from_raw_parts_mut(self.start, self.length) }
+    }
+}
+
+impl<'a> Array<'a, u8> {
+    /// The characters of a UTF-16 string's value.
+    #[inline(always)]
+    pub fn utf16(self) -> Array<'a, u16> {
+        Array { start: self.start.cast(), length: self.length / 2, object: PhantomData }
+    }
+}
+
+/// # Safety
+/// As for [`Argument::from_word`].
+#[inline(always)]
+pub unsafe fn take<T: Argument>(word: Slot) -> Option<T> {
+    // SAFETY: by the caller's promise.
+    unsafe { T::from_word(word) }
+}
+
+/// The primitive array in a field, unless its elements are of another size than `T`.
+pub fn field_array<'a, T>(holder: Obj<'a>, field: &KnownField<Reference>) -> Option<Array<'a, T>> {
+    let fits = |element: BasicType| element != BasicType::Reference && element.size() as usize == size_of::<T>();
+    let array = holder.reference(field).filter(|array| array.element_type().is_some_and(fits))?;
+    // SAFETY: its type has just been checked.
+    unsafe { take(array.slot()) }
+}
+
+/// Where the next argument lies.
+pub struct Slots(pub *const Slot);
+
+impl Slots {
+    /// # Safety
+    /// The next argument is a current value of this type.
+    #[inline(always)]
+    pub unsafe fn take<T: Argument>(&mut self) -> Option<T> {
+        let place = self.0;
+        self.0 = place.wrapping_add(T::SLOTS);
+        // SAFETY: by the caller's promise.
+        unsafe { T::from_word(place.read()) }
+    }
+}
+
+pub trait Outcome {
+    fn into_word(self) -> Slot;
+}
+
+macro_rules! outcomes {
+    ($($type:ty, |$value:pat_param| $word:expr;)*) => {$(
+        impl Outcome for $type {
+            #[inline(always)]
+            fn into_word(self) -> Slot {
+                let $value = self;
+                $word
+            }
+        }
+    )*};
+}
+
+outcomes! {
+    (), |()| 0;
+    bool, |value| value.into();
+    i32, |value| value as u32 as Slot;
+    usize, |value| value as Slot;
+    i64, |value| value as Slot;
+    f64, |value| value.to_bits();
+    Obj<'_>, |value| value.slot();
+    Option<Obj<'_>>, |value| value.map_or(0, Obj::slot);
+}
+
+#[inline(always)]
+pub fn result<T: Outcome>(leaf: impl FnOnce() -> Option<T>) -> Slot {
+    leaf().map_or(DECLINED, T::into_word)
+}
+
+/// Declines until the object has drawn its hash.
+pub fn identity_hash(object: Obj<'_>) -> Option<i32> {
+    object.existing_hash()
+}
+
+/// Declines until the class has its mirror.
+pub fn class_of(object: Obj<'_>) -> Option<Obj<'_>> {
+    // SAFETY: the address comes from a root, and is good for as long as `object` is.
+    object.klass().mirror.get().map(|mirror| unsafe { Obj::from_raw(mirror) })
+}

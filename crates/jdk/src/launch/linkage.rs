@@ -1,0 +1,36 @@
+//! The runtime's way to native methods and to the JDK's linking of call sites.
+
+use davit_loader::{KlassRef, MethodRef, Symbol};
+use davit_runtime::native::NativeFn;
+use davit_runtime::{Handle, Invoker, Linkage, Mutator, Result, vm};
+
+use crate::classes::transformers;
+use crate::{invoke, jni, natives};
+
+pub(crate) struct JdkLinkage;
+
+impl Linkage for JdkLinkage {
+    fn bind_native(&self, thread: &mut Mutator, method: MethodRef) -> Result<NativeFn> {
+        natives::find(method).map_or_else(|| jni::bind(thread, method), Ok)
+    }
+
+    fn is_built_in(&self, method: MethodRef) -> bool {
+        natives::find(method).is_some()
+    }
+
+    fn transform_boot_class(&self, thread: &mut Mutator, name: Symbol, bytes: &[u8]) -> Option<Vec<u8>> {
+        transformers::transform(thread, vm().classes.boot_loader(), Some(name), None, bytes)
+    }
+
+    fn link_call_site<'s>(&self, thread: &mut Mutator<'s>, caller: KlassRef, index: u16) -> Result<Invoker<'s>> {
+        invoke::link_call_site(thread, caller, index)
+    }
+
+    fn link_polymorphic_call<'s>(&self, thread: &mut Mutator<'s>, caller: KlassRef, index: u16) -> Result<Invoker<'s>> {
+        invoke::link_polymorphic_call(thread, caller, index)
+    }
+
+    fn link_constant<'s>(&self, thread: &mut Mutator<'s>, caller: KlassRef, index: u16) -> Result<Option<Handle<'s>>> {
+        invoke::link_constant(thread, caller, index)
+    }
+}

@@ -1,0 +1,218 @@
+//! The calls that compiled code makes into the runtime.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use davit_gc::access;
+use davit_ir::op::{Fault, Reason};
+use davit_ir::passes::LONGEST_UNMARKED_ARRAY;
+use davit_ir_lowering::code::{Helper, PcKind};
+use davit_layout::{BasicType, NarrowKlass, Slot, ThreadBlock};
+use davit_loader::{KlassRef, MethodRef};
+use davit_platform::stubs::{Link, Return, Stub};
+use davit_runtime::{
+    Mutator, Obj, Result, Thrown, Value, allocation, call_in_reserve, implicit, monitor, native, profile, slow_paths,
+    vm,
+};
+use smallvec::SmallVec;
+
+use super::deoptimize::deoptimize;
+use super::{Words, enter, osr, thread_of};
+use crate::code::frames::CompiledFrame;
+use crate::code::unwind::conclude;
+use crate::policy::tiers;
+
+pub fn register() {
+    Stub::Invoke.set_handler(invoke);
+    Stub::Reenter.set_handler(reenter);
+    Stub::Runtime.set_handler(runtime);
+    Stub::PreservingRuntime.set_handler(runtime);
+    Stub::Returned.set_handler(returned);
+    Stub::Trap.set_handler(trapped);
+}
+
+/// The method that a stub was called for, and its arguments.
+#[inline]
+unsafe fn call_at(link: Link) -> (MethodRef, Words) {
+    // SAFETY: such a call passes the method, and a word for each of its arguments.
+    unsafe {
+        let method = MethodRef::from_address(link.argument(0) as usize).unwrap_unchecked();
+        let mut words = Words::new();
+        for index in 1..=method.argument_words.into() {
+            words.push(link.argument(index));
+        }
+        (method, words)
+    }
+}
+
+/// # Safety
+/// `link` is the record of a stub that does not return during `'a`.
+unsafe fn frame_of<'a>(link: Link) -> CompiledFrame<'a> {
+    // SAFETY: the stub's caller waits for it.
+    unsafe { CompiledFrame::behind(link) }.expect("only compiled code calls this stub")
+}
+
+unsafe extern "C" fn invoke(block: *mut ThreadBlock, link: Link) -> Return {
+    // SAFETY: a stub has passed its own record, and the callee roots its arguments before anything can collect.
+    unsafe {
+        let method = MethodRef::from_address(link.argument(0) as usize).unwrap_unchecked();
+        let mut gathered;
+        let words = match link.register_arguments().get_mut(1..=method.argument_words.into()) {
+            Some(in_place) => in_place,
+            None => {
+                gathered = call_at(link).1;
+                &mut gathered[..]
+            }
+        };
+        let outcome = thread_of(block).with_compiled_frames(link.address(), |thread| {
+            let is_plain_native = method.access.is_native() && method.intrinsic.is_none();
+            if is_plain_native && !thread.is_native_stack_full() {
+                native::call(thread, method, words)
+            } else {
+                davit_interpreter::invoke(thread, method, words)
+            }
+        });
+        conclude(outcome, link)
+    }
+}
+
+/// Serves whatever kept a method from beginning, and calls it again.
+unsafe extern "C" fn reenter(block: *mut ThreadBlock, link: Link) -> Return {
+    // SAFETY: a stub has passed its own record.
+    unsafe {
+        let (method, words) = call_at(link);
+        let outcome = thread_of(block).with_compiled_frames(link.address(), |thread| begin(thread, method, words));
+        conclude(outcome, link)
+    }
+}
+
+/// # Safety
+/// `words` are current values of the method's argument types.
+unsafe fn begin(thread: &mut Mutator, method: MethodRef, words: Words) -> Result<Slot> {
+    // SAFETY: by the caller's promise, and the arguments wait in handles while anything can collect.
+    unsafe {
+        if thread.is_native_stack_full() {
+            return call_in_reserve(thread, method, |thread| begin(thread, method, words));
+        }
+        let types = method.argument_types().map(Some);
+        let arguments: SmallVec<[_; 8]> =
+            types.zip(words).map(|(ty, word)| Value::from_slot(thread, ty, word)).collect();
+        if method.header.invocations.load(Relaxed) >= method.header.invocation_limit.load(Relaxed) {
+            tiers::method_is_hot(thread, method);
+        }
+        slow_paths::poll(thread)?;
+        let words: Words = arguments.iter().map(|argument| argument.to_slot()).collect();
+        enter(thread, method, method.header.entry.load(Acquire), &words)
+    }
+}
+
+unsafe extern "C" fn runtime(block: *mut ThreadBlock, link: Link) -> Return {
+    // SAFETY: a stub has passed its own record, and the arguments are those that the helper's comment lists.
+    unsafe {
+        let thread = thread_of(block);
+        let helper: Helper = std::mem::transmute(link.argument(0));
+        let (first, second) = (link.argument(1), link.argument(2));
+        let class = |word: Slot| KlassRef::from_narrow(NarrowKlass(word as u32));
+        let object = |word: Slot| Obj::from_slot(word).unwrap_unchecked();
+
+        let outcome = match helper {
+            Helper::IsSubtype => Ok(class(first).cache_subtype_test(class(second)).into()),
+            Helper::Unlock => Ok(monitor::try_exit(thread, object(first)).into()),
+            Helper::Unwind => Err(Thrown),
+            Helper::Deoptimize => return exit(thread, frame_of(link)),
+            _ => thread.with_compiled_frames(link.address(), |thread| match helper {
+                Helper::New => allocation::new_instance(thread, class(first)).map(|new| unmarked(thread.get(new))),
+                Helper::NewArray => {
+                    slow_paths::new_array(thread, class(first), second as i32).map(|new| unmarked(thread.get(new)))
+                }
+                Helper::Box => new_box(thread, class(first), second),
+                Helper::Lock => {
+                    monitor::enter(thread, thread.handle(object(first)));
+                    Ok(0)
+                }
+                Helper::Raise => Err(raise(thread, frame_of(link), first, second)),
+                Helper::CountedPoll if osr::has_outgrown_baseline(thread, frame_of(link)) => {
+                    frame_of(link).divert();
+                    Ok(0)
+                }
+                _ => slow_paths::poll(thread).map(|()| 0),
+            }),
+        };
+        thread.set_call_result(outcome.unwrap_or_default());
+        conclude(outcome, link)
+    }
+}
+
+/// A new object, which may be old already, made ready for stores that mark no card.
+fn unmarked(object: Obj) -> Slot {
+    let size = match object.element_type() {
+        None => object.klass().header.instance_size as usize,
+        Some(element) => element.array_size(object.length().min(LONGEST_UNMARKED_ARRAY as usize) as u32),
+    };
+    // SAFETY: the object lies in the heap, and has at least this size.
+    unsafe { access::waive_barriers(&vm().heap, object.live(), 0..size) };
+    object.slot()
+}
+
+fn new_box(thread: &mut Mutator, class: KlassRef, value: Slot) -> Result<Slot> {
+    let boxed = allocation::new_instance(thread, class).map(|boxed| thread.get(boxed))?;
+    for field in class.fields().filter(|field| !field.access.is_static() && field.basic_type != BasicType::Reference) {
+        // SAFETY: a box has one field, of the value's type.
+        unsafe { boxed.write_slot(field.offset as usize, field.basic_type, value) };
+    }
+    Ok(boxed.slot())
+}
+
+/// # Safety
+/// The operands are those of the site's fault.
+unsafe fn raise(thread: &mut Mutator, frame: CompiledFrame, first: Slot, second: Slot) -> Thrown {
+    let (method, bci) = frame.position();
+    let PcKind::Fault { fault, .. } = frame.pc.kind else { panic!("the code of {method} has faulted") };
+    profile::note_exception(&method, bci);
+    // SAFETY: by the caller's promise, for the faults that have an object or a class there.
+    let class_of = |word| unsafe { Obj::from_slot(word).unwrap_unchecked() }.klass();
+    match fault {
+        Fault::NullPointer => implicit::null_pointer(thread),
+        Fault::IndexOutOfBounds => implicit::out_of_bounds(thread, first as i32, second as u32),
+        Fault::ClassCast => {
+            // SAFETY: as above.
+            let wanted = unsafe { KlassRef::from_narrow(NarrowKlass(second as u32)) };
+            implicit::class_cast(thread, class_of(first), wanted)
+        }
+        Fault::ArrayStore => implicit::array_store(thread, class_of(second)),
+        Fault::DivisionByZero => implicit::division_by_zero(thread),
+        Fault::NegativeArraySize => implicit::negative_array_size(thread, first as i32),
+    }
+}
+
+unsafe extern "C" fn trapped(block: *mut ThreadBlock, link: Link) -> Return {
+    // SAFETY: a stub has passed its own record, and a null check has no operands.
+    unsafe {
+        let frame = frame_of(link);
+        let thrown = thread_of(block).with_compiled_frames(link.address(), |thread| raise(thread, frame, 0, 0));
+        // Made again, the code will test for null rather than take a signal.
+        tiers::note_exit(frame.code, None);
+        conclude(Err(thrown), link)
+    }
+}
+
+unsafe fn exit(thread: &mut Mutator, frame: CompiledFrame) -> Return {
+    let (method, bci) = frame.position();
+    if let PcKind::Exit(reason) = frame.pc.kind {
+        tiers::note_exit(frame.code, Some((method, bci, reason)));
+    }
+    // SAFETY: the frame has called the stub from an exit.
+    unsafe { deoptimize(thread, frame, 0) }
+}
+
+/// Takes over a frame whose code has become invalid, that has an exception to catch, or that is leaving for a loop.
+unsafe extern "C" fn returned(block: *mut ThreadBlock, link: Link) -> Return {
+    // SAFETY: a stub has passed its own record, and only frames with a state are diverted.
+    unsafe {
+        let (thread, frame) = (thread_of(block), frame_of(link));
+        if thread.check_exception().is_err() {
+            let (method, bci) = frame.position();
+            tiers::note_exit(frame.code, Some((method, bci, Reason::Exception)));
+        }
+        deoptimize(thread, frame, link.argument(0))
+    }
+}

@@ -1,0 +1,66 @@
+//! On-stack replacement: moves a frame that is in a hot loop to better code.
+//!
+//! Code for a loop is always entered from the interpreter, so a baseline frame gets there by deoptimizing first. When
+//! such code deoptimizes in turn, its frames go back to that same activation, and the stack does not grow.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+
+use davit_ir::build::LoopEntry;
+use davit_ir::state::Place;
+use davit_runtime::{Frame, FrameKind, LoopOutcome, Mutator, ResumedFrame, Resumption};
+
+use super::enter;
+use crate::code::frames::CompiledFrame;
+use crate::options::Tier;
+use crate::policy::tiers;
+
+thread_local! {
+    /// Filled just before code for a loop returns, and emptied just after.
+    static HANDED_BACK: Cell<Option<(Vec<ResumedFrame>, Resumption)>> = const { Cell::new(None) };
+}
+
+/// Out of line, since a continuation may come back from Java code on another OS thread.
+#[inline(never)]
+pub fn hand_back(frames: Vec<ResumedFrame>, resumption: Resumption) {
+    HANDED_BACK.set(Some((frames, resumption)));
+}
+
+/// Out of line, since a continuation may come back from Java code on another OS thread.
+#[inline(never)]
+fn handed_back() -> Option<LoopOutcome> {
+    HANDED_BACK.take().map(|(frames, resumption)| LoopOutcome::Resume(frames, resumption))
+}
+
+/// # Safety
+/// `frame` is the top frame, and is interpreted.
+pub unsafe fn replace_interpreted(thread: &mut Mutator, frame: &mut Frame) -> LoopOutcome {
+    let (method, monitors) = (frame.method(), thread.locks_of(frame).len() as u16);
+    let entry = frame.operands().is_empty().then(|| LoopEntry { bci: frame.bci(), monitors });
+    let code = tiers::loop_is_hot(thread, method, Tier::Interpreter, entry);
+    let Some(start) = code.filter(|_| !thread.is_native_stack_full()) else { return LoopOutcome::Continue };
+    let slots = [frame.locals(), &thread.locks_of(frame)].concat();
+    // The compiled frame takes over the locks too.
+    while thread.pop_lock(frame).is_some() {}
+    frame.kind = FrameKind::Replaced;
+    // SAFETY: the code was made for a frame like this one, and reads the slots before its first safepoint.
+    let result = unsafe { enter(thread, method, start, &[slots.as_ptr() as u64]) };
+    handed_back().unwrap_or(LoopOutcome::Finished(result))
+}
+
+/// Whether optimized code waits for this baseline frame, which stands at a loop header.
+pub fn has_outgrown_baseline(thread: &mut Mutator, frame: CompiledFrame) -> bool {
+    let (method, bci) = frame.position();
+    let header = &method.header;
+    if header.back_edges.load(Relaxed) < header.back_edge_limit.load(Relaxed) {
+        return false;
+    }
+    let places = || frame.entries().iter().map(|entry| entry.0);
+    let monitors = places().filter(|place| matches!(place, Place::Lock { .. })).count() as u16;
+    let entry = places().all(|place| !matches!(place, Place::Stack { .. })).then_some(LoopEntry { bci, monitors });
+    let has_better_code = tiers::loop_is_hot(thread, method, Tier::Baseline, entry).is_some();
+    if has_better_code {
+        header.back_edge_limit.store(0, Relaxed);
+    }
+    has_better_code
+}

@@ -1,0 +1,161 @@
+//! The memory for machine code, and the map from an address in it to its [`Code`].
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::{Deref, Range};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, OnceLock};
+
+use davit_platform::code_memory::CodeMemory;
+use davit_platform::memory::Reservation;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::Code;
+
+/// Code takes whole cache lines.
+const GRANULE: usize = 64;
+
+pub struct CodeCache {
+    memory: CodeMemory,
+    /// One pointer to a `Code` for each granule.
+    owners: Reservation,
+    free: Mutex<FreeRanges>,
+    /// The true return address of each frame that has been diverted, by its frame pointer.
+    pub(super) diverted: Mutex<FxHashMap<usize, usize>>,
+}
+
+static CACHE: OnceLock<CodeCache> = OnceLock::new();
+
+pub fn start(size: usize) -> io::Result<()> {
+    if CACHE.get().is_none() {
+        _ = CACHE.set(CodeCache::new(size)?);
+    }
+    Ok(())
+}
+
+#[inline]
+pub fn cache() -> &'static CodeCache {
+    CACHE.get().expect("the compilers have been set up")
+}
+
+/// Addresses in the cache, which are given back when this is dropped.
+pub struct CodeBlock(Range<usize>);
+
+impl Deref for CodeBlock {
+    type Target = Range<usize>;
+
+    fn deref(&self) -> &Range<usize> {
+        &self.0
+    }
+}
+
+impl Drop for CodeBlock {
+    fn drop(&mut self) {
+        cache().free.lock().give_back(whole_lines(&self.0));
+    }
+}
+
+/// The end of each free range, by its start.
+struct FreeRanges(BTreeMap<usize, usize>);
+
+impl FreeRanges {
+    fn take(&mut self, size: usize) -> Option<Range<usize>> {
+        let (&start, &end) = self.0.iter().find(|&(start, end)| end - start >= size)?;
+        self.0.remove(&start);
+        if start + size < end {
+            self.0.insert(start + size, end);
+        }
+        Some(start..start + size)
+    }
+
+    fn give_back(&mut self, range: Range<usize>) {
+        let end = self.0.remove(&range.end).unwrap_or(range.end);
+        let before = self.0.range(..range.start).next_back().filter(|&(_, &end)| end == range.start);
+        self.0.insert(before.map_or(range.start, |(&start, _)| start), end);
+    }
+}
+
+fn whole_lines(memory: &Range<usize>) -> Range<usize> {
+    memory.start - memory.start % GRANULE..memory.end.next_multiple_of(GRANULE)
+}
+
+impl CodeCache {
+    fn new(size: usize) -> io::Result<Self> {
+        let size = size.next_multiple_of(GRANULE);
+        let (memory, owners) =
+            (CodeMemory::reserve(size)?, Reservation::committed(size / GRANULE * size_of::<usize>())?);
+        let all = memory.addresses();
+        // SAFETY: nothing but compiled Java is put at these addresses.
+        unsafe { davit_platform::faults::expect_in(all.clone()) };
+        Ok(Self {
+            memory,
+            owners,
+            free: Mutex::new(FreeRanges([(all.start, all.end)].into())),
+            diverted: Mutex::default(),
+        })
+    }
+
+    #[inline]
+    fn owner(&self, address: usize) -> &AtomicPtr<Code> {
+        debug_assert!(self.memory.addresses().contains(&address));
+        // SAFETY: the table has a pointer for each granule, and starts out null.
+        unsafe {
+            &*(self.owners.start() as *const AtomicPtr<Code>).add((address - self.memory.addresses().start) / GRANULE)
+        }
+    }
+
+    /// The code that a frame is running at this address, unless that is not compiled Java.
+    ///
+    /// # Safety
+    /// The frame stays on its stack during `'a`.
+    #[inline]
+    pub(super) unsafe fn find<'a>(&self, address: usize) -> Option<&'a Code> {
+        if !self.memory.addresses().contains(&address) {
+            return None;
+        }
+        // SAFETY: code is not freed while a frame runs it.
+        unsafe { self.owner(address).load(Acquire).as_ref() }
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.memory.addresses().len()
+    }
+
+    /// Room for this many bytes from this offset into a line, unless the cache is full.
+    pub fn allocate(&self, offset: usize, size: usize) -> Option<CodeBlock> {
+        let start = self.free.lock().take((offset + size).next_multiple_of(GRANULE))?.start + offset;
+        Some(CodeBlock(start..start + size))
+    }
+
+    /// Fills the memory that was [allocated](Self::allocate) for `code`.
+    ///
+    /// # Safety
+    /// No thread knows of the code yet, and `bytes` are the machine code that its tables describe.
+    pub unsafe fn commit(&self, code: &Arc<Code>, bytes: &[u8]) {
+        assert_eq!(code.memory.len(), bytes.len());
+        // SAFETY: the memory is this code's own, and nothing runs it yet.
+        unsafe { self.memory.write(code.memory.start, bytes) };
+        for address in whole_lines(&code.memory).step_by(GRANULE) {
+            self.owner(address).store(Arc::as_ptr(code).cast_mut(), Release);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn freed_neighbours_merge() {
+        let mut free = FreeRanges([(0, 300)].into());
+        let [first, second, third] = [100; 3].map(|size| free.take(size).unwrap());
+        assert_eq!(free.take(1), None);
+        free.give_back(first);
+        free.give_back(third);
+        assert_eq!(free.take(200), None);
+        free.give_back(second);
+        assert_eq!(free.take(300), Some(0..300));
+    }
+}

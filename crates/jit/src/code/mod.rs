@@ -1,0 +1,70 @@
+//! Machine code once it is installed: its memory, its tables, what it assumes, and the frames that run it.
+//!
+//! A [`Code`] is shared through an `Arc`, and frees its memory and its constants when the last one goes. The policy keeps
+//! one for as long as a frame may run the code, so a frame borrows it for as long as its stack stands still. It uses
+//! `options`.
+
+pub mod assumptions;
+pub mod cache;
+pub mod effects;
+pub mod frames;
+pub mod names;
+pub mod sites;
+pub mod unwind;
+
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use cranelift_entity::PrimaryMap;
+use davit_gc::Global;
+use davit_ir::build::LoopEntry;
+use davit_ir::{ClassId, MethodId, ObjectId, SiteId};
+use davit_ir_lowering::code::FrameTables;
+use davit_loader::{KlassRef, MethodRef};
+
+use self::assumptions::Assumption;
+use self::cache::CodeBlock;
+pub use self::cache::cache;
+use self::sites::Site;
+use crate::options::Tier;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Request {
+    pub method: MethodRef,
+    pub tier: Tier,
+    pub loop_entry: Option<LoopEntry>,
+}
+
+pub struct Code {
+    /// Its number in the compilation log.
+    pub id: u32,
+    pub request: Request,
+    /// Whether it counts, so that the method can move on to the optimizing tier.
+    pub profiles: bool,
+    pub memory: CodeBlock,
+    /// The number of SSA nodes that it was made from.
+    pub nodes: u32,
+    pub frames: FrameTables,
+    pub methods: PrimaryMap<MethodId, MethodRef>,
+    pub classes: PrimaryMap<ClassId, KlassRef>,
+    /// Each root belongs to the class that its object came from, so code keeps no class from being unloaded.
+    pub objects: PrimaryMap<ObjectId, Option<Global>>,
+    pub sites: PrimaryMap<SiteId, Site>,
+    /// The code goes when any of these does.
+    pub unloadable: Vec<KlassRef>,
+    pub assumptions: Vec<Assumption>,
+    /// How often it has needed the interpreter's or the runtime's help where better code would not.
+    pub exits: AtomicU32,
+    /// Whether no new frame enters it.
+    pub is_retired: AtomicBool,
+}
+
+impl Code {
+    /// HotSpot's number for its kind of code.
+    pub fn level(&self) -> u32 {
+        match (self.request.tier, self.profiles) {
+            (Tier::Optimized, _) => 4,
+            (_, true) => 3,
+            _ => 1,
+        }
+    }
+}

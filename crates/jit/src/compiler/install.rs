@@ -1,0 +1,101 @@
+//! Turns a compilation's result into code that runs: fills in its addresses, and checks what it assumed.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use cranelift_entity::PrimaryMap;
+use davit_gc::Global;
+use davit_intrinsics as intrinsics;
+use davit_ir::op::Constant;
+use davit_ir_lowering::code::{self, Symbol};
+use davit_layout::selector;
+use davit_platform::stubs::Stub;
+use davit_runtime::{Mutator, profile};
+
+use super::Product;
+use crate::calls::routines;
+use crate::code::names::Names;
+use crate::code::{Code, cache};
+use crate::policy::{invalidate, policy};
+use crate::report::log;
+
+pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) {
+    let Product { id, request, profiles, nodes, mut machine, names } = product;
+    let allocate = || cache().allocate(machine.line_offset as usize, machine.bytes.len());
+    let Some(memory) = allocate().or_else(|| {
+        invalidate::sweep(thread);
+        allocate()
+    }) else {
+        log::cache_is_full(request);
+        policy().records.lock().of(request.method).refused = Some(request.tier);
+        return;
+    };
+
+    let Names { methods, classes, objects: known_objects, sites, assumptions, .. } = names;
+    let in_code = machine.relocations.iter().filter_map(|relocation| match relocation.1 {
+        Symbol::Object(object) => Some(object),
+        _ => None,
+    });
+    let in_states = machine.frames.constants.iter().filter_map(|constant| match *constant {
+        Constant::Object(object) => Some(object),
+        _ => None,
+    });
+    let mut objects = known_objects.values().map(|_| None).collect::<PrimaryMap<_, _>>();
+    for object in in_code.chain(in_states).chain(assumptions.iter().flat_map(|assumption| assumption.objects())) {
+        let (handle, owner) = (known_objects[object].handle, known_objects[object].owner);
+        objects[object].get_or_insert_with(|| Global::new(owner.roots(), Some(thread.get(handle).live())));
+    }
+    let owners = known_objects.values().map(|object| object.owner);
+    let named = classes.values().copied().chain(methods.values().map(|method| method.holder)).chain(owners);
+    let mut unloadable: Vec<_> = named.filter(|class| class.can_be_unloaded()).collect();
+    unloadable.sort_unstable_by_key(|class| class.address());
+    unloadable.dedup();
+
+    let (frames, (exits, is_retired)) = (machine.frames, Default::default());
+    let code = Arc::new(Code {
+        id,
+        request,
+        profiles,
+        memory,
+        nodes,
+        frames,
+        methods,
+        classes,
+        objects,
+        sites,
+        unloadable,
+        assumptions,
+        exits,
+        is_retired,
+    });
+    for &(offset, symbol) in &machine.relocations {
+        machine.bytes[offset as usize..][..size_of::<usize>()].copy_from_slice(&resolve(&code, symbol).to_ne_bytes());
+    }
+    // SAFETY: the code is new, and the bytes are those of its compilation.
+    unsafe { cache().commit(&code, &machine.bytes) };
+    if !policy().adopt(thread, &code, || log::installed(&code, started.elapsed())) {
+        log::refused(request, "the program changed meanwhile");
+    }
+}
+
+fn resolve(code: &Code, symbol: Symbol) -> usize {
+    match symbol {
+        Symbol::Class(class) => code.classes[class].narrow().0 as usize,
+        Symbol::Method(method) => code.methods[method].address(),
+        Symbol::Site(site) => std::ptr::from_ref(&code.sites[site]) as usize,
+        Symbol::Object(object) => {
+            code.objects[object].as_ref().expect("each object in the code has a root").cell() as usize
+        }
+        Symbol::Profile(method) => profile::of(&code.methods[method]).as_ptr() as usize,
+        Symbol::SelectorCache => &raw const selector::CACHE as usize,
+        Symbol::MonitorTable => davit_runtime::monitor::table_address(),
+        Symbol::SubtypeSelector(class) => code.classes[class].subtype_selector() as usize,
+        Symbol::CallSelector(site) => code.sites[site].selector() as usize,
+        Symbol::Stub(code::Stub::Reenter) => Stub::Reenter.address(),
+        Symbol::Stub(code::Stub::Runtime) => Stub::Runtime.address(),
+        Symbol::Stub(code::Stub::PreservingRuntime) => Stub::PreservingRuntime.address(),
+        Symbol::Leaf(leaf) => (intrinsics::get(leaf.as_u32() as u16).address)(),
+        Symbol::Routine(routine) => routines::address_of(routine),
+        Symbol::Library(call) => routines::library_function(call),
+    }
+}

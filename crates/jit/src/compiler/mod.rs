@@ -1,0 +1,196 @@
+//! The compiler threads, and one method's way from bytecode to machine code.
+//!
+//! A compiler thread is safe except while it reads the heap, so it never holds up a collection for long. It uses all the other
+//! folders, and none of them uses it.
+
+mod environment;
+mod install;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use davit_classfile::bytecode::{Instruction, instructions};
+use davit_ir::{build, passes};
+use davit_ir_lowering::{Backend, MachineCode, Target};
+use davit_loader::MethodRef;
+use davit_runtime::{InNative, Mutator, Result, console, fatal, registry, vm};
+
+use self::environment::{Compilation, ReassignedFinals};
+use crate::code::Request;
+use crate::code::names::Names;
+use crate::options::{Tier, settings};
+use crate::policy::tiers::MAX_DISCARDS;
+use crate::policy::{Compilers, invalidate, policy};
+use crate::report::explain::Stages;
+use crate::report::{explain, log};
+
+/// The builder recurses as it inlines.
+const STACK_BYTES: usize = 16 << 20;
+
+/// What the compiler threads share.
+#[derive(Default)]
+pub struct CompilerThreads {
+    compilations: AtomicU32,
+    pub reassigned_finals: ReassignedFinals,
+}
+
+pub fn compilers() -> &'static CompilerThreads {
+    static COMPILERS: LazyLock<CompilerThreads> = LazyLock::new(CompilerThreads::default);
+    &COMPILERS
+}
+
+/// A finished compilation that has yet to be installed.
+struct Product<'s> {
+    id: u32,
+    request: Request,
+    profiles: bool,
+    nodes: u32,
+    machine: MachineCode,
+    names: Names<'s>,
+}
+
+enum Failure {
+    TooLarge,
+    /// The heap had no room for a constant.
+    OutOfMemory,
+    Fault(String),
+}
+
+impl Compilers for CompilerThreads {
+    fn start_thread(&self, number: usize) -> bool {
+        if number == 0 && vm().flags().stress.deopt {
+            invalidate::start_stress();
+        }
+        registry::spawn_helper(format!("compiler {number}"), STACK_BYTES, serve).is_ok()
+    }
+}
+
+fn serve(thread: &mut InNative) -> ! {
+    let mut backend = Backend::new(Target::host().unwrap_or_else(|error| fatal(error)));
+    loop {
+        policy().queue.wait_for_work(thread);
+        thread.in_vm(|thread| {
+            thread.scope(|thread| {
+                if let Some(request) = policy().queue.take_most_urgent(thread) {
+                    answer(thread, &mut backend, request);
+                }
+            });
+            invalidate::sweep_if_worthwhile(thread);
+        });
+    }
+}
+
+fn answer(thread: &mut Mutator, backend: &mut Backend, request: Request) {
+    let (id, started) = (compilers().compilations.fetch_add(1, Relaxed) + 1, Instant::now());
+    let mut attempt = |inlines| {
+        let outcome = thread.as_native(|thread| {
+            panic::catch_unwind(AssertUnwindSafe(|| compile(thread, backend, id, request, inlines)))
+        });
+        outcome.unwrap_or_else(|_| Err(Failure::Fault("the compiler panicked".into())))
+    };
+    let outcome = match attempt(true) {
+        Err(Failure::TooLarge) if request.tier == Tier::Optimized => attempt(false),
+        outcome => outcome,
+    };
+    let refuse = |why: &str| {
+        log::refused(request, why);
+        policy().records.lock().of(request.method).refused = Some(request.tier);
+    };
+    match outcome {
+        Ok(product) => install::install(thread, product, started),
+        Err(Failure::OutOfMemory) => refuse("out of memory"),
+        Err(Failure::TooLarge) => refuse("too large"),
+        Err(Failure::Fault(fault)) if settings().is_strict => {
+            fatal(format_args!("cannot compile {}: {fault}", request.method))
+        }
+        Err(Failure::Fault(fault)) => {
+            console::warn(format_args!("cannot compile {}: {fault}", request.method));
+            refuse(&fault);
+        }
+    }
+    policy().statistics.lock().count_time(request.tier, started.elapsed());
+    policy().records.lock().close(request);
+}
+
+/// Whether optimizing could do no better than the baseline tier.
+fn is_trivial(method: MethodRef) -> bool {
+    use Instruction as I;
+    let is_plain = |(_, instruction)| {
+        !matches!(
+            instruction,
+            I::Invoke(..) | I::IfZero(..) | I::IfCompare(..) | I::Goto(_) | I::Switch(_) | I::CheckCast(_)
+        )
+    };
+    method.bytecode().len() <= 24 && instructions(method.bytecode()).all(is_plain)
+}
+
+fn compile<'s>(
+    thread: &mut InNative<'s>,
+    backend: &mut Backend,
+    id: u32,
+    request: Request,
+    inlines: bool,
+) -> Result<Product<'s>, Failure> {
+    let (flags, settings) = (vm().flags(), settings());
+    let optimizes = request.tier == Tier::Optimized;
+    let profiles = !optimizes && settings.optimizes() && !is_trivial(request.method);
+    let options = build::Options {
+        optimizes,
+        profiles,
+        speculates: optimizes && policy().records.lock().of(request.method).discards < MAX_DISCARDS,
+        fails_guards: flags.stress.deopt,
+        max_inline_size: if inlines { flags.max_inline_size } else { 0 },
+        hot_inline_size: if inlines { flags.freq_inline_size } else { 0 },
+        loop_entry: request.loop_entry,
+    };
+    let env = Compilation::new(thread, request);
+    let mut graph = build::build(&env, env.method_id(request.method), options).map_err(|_| Failure::TooLarge)?;
+    let choices = passes::Choices {
+        optimizes,
+        speculates: options.speculates,
+        stress_seed: flags.stress.deopt.then_some(id),
+        disabled: &flags.disable_pass,
+    };
+    let mut ssa = settings.dump_ssa.match_method(request.method).then(String::new);
+    let mut stages = explain::is_wanted(request.method).then(Stages::default);
+    passes::run(&mut graph, &env, choices, &mut |pass, graph| {
+        if let Some(stages) = &mut stages {
+            stages.after_pass(pass, graph);
+        }
+        if let Some(text) = &mut ssa {
+            *text += &format!("; after {pass}\n{graph}");
+        }
+    });
+    if let Some(text) = ssa {
+        log::dump(id, request, "ssa", &text);
+    }
+    let is_dumped = settings.dump_clif.match_method(request.method);
+    let enters_at_loop = request.loop_entry.is_some();
+    let options = davit_ir_lowering::Options {
+        counts_invocations: profiles,
+        enters_at_loop,
+        keeps_clif: is_dumped,
+        keeps_listings: stages.is_some(),
+    };
+    let mut machine = backend.compile(&graph, &env, options).map_err(|error| match error {
+        davit_ir_lowering::Error::FrameTooLarge => Failure::TooLarge,
+        davit_ir_lowering::Error::Cranelift(fault) => Failure::Fault(fault),
+    })?;
+    if settings.directives.printed.match_method(request.method) {
+        log::machine_code(request, &machine.bytes);
+    }
+    if let Some(clif) = machine.clif.take() {
+        log::dump(id, request, "clif", &clif);
+    }
+    if is_dumped {
+        log::dump_file(id, request, "bin", &machine.bytes);
+    }
+    let names = env.finish().ok_or(Failure::OutOfMemory)?;
+    if let Some(stages) = stages {
+        stages.publish(id, request.method, &graph, &machine, &names);
+    }
+    Ok(Product { id, request, profiles, nodes: graph.size() as u32, machine, names })
+}

@@ -1,0 +1,121 @@
+//! The flags that steer compilation, checked and combined.
+//!
+//! They are settled before the VM starts. It uses no other folder.
+
+mod directives;
+pub mod pattern;
+pub mod thresholds;
+
+use std::sync::OnceLock;
+
+use davit_flags::Options;
+use davit_intrinsics as intrinsics;
+use davit_ir::passes;
+use davit_loader::{MethodRef, State};
+use davit_runtime::Result;
+
+use self::directives::Directives;
+use self::pattern::Patterns;
+use self::thresholds::Thresholds;
+
+/// Methods with more bytecode than this stay in the interpreter, as on HotSpot.
+const HUGE_METHOD: usize = 8000;
+
+pub const CLASS_FAILED: &str = "its class failed to initialize";
+
+/// Whether compiled code of the method would use its class's statics, where it must throw `NoClassDefFoundError`.
+pub fn is_static_in_failed_class(method: MethodRef) -> bool {
+    method.access.is_static() && method.holder.state() == State::Erroneous
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Tier {
+    Interpreter,
+    Baseline,
+    Optimized,
+}
+
+impl Tier {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Interpreter => "interpreter",
+            Self::Baseline => "baseline",
+            Self::Optimized => "optimizing",
+        }
+    }
+}
+
+static SETTINGS: OnceLock<Settings> = OnceLock::new();
+
+pub fn start(settings: Settings) {
+    SETTINGS.get_or_init(|| settings);
+}
+
+#[inline]
+pub fn settings() -> &'static Settings {
+    SETTINGS.get().expect("the compilers have been set up")
+}
+
+pub struct Settings {
+    /// The highest of HotSpot's level numbers that is used.
+    pub top_level: u32,
+    /// For the baseline tier and the optimizing one.
+    thresholds: [Thresholds; 2],
+    is_tiered: bool,
+    compiles_huge_methods: bool,
+    /// Whether a compilation that fails ends the VM, so that no fault hides behind the interpreter.
+    pub is_strict: bool,
+    pub dump_clif: Patterns,
+    pub dump_ssa: Patterns,
+    pub explained: Patterns,
+    pub directives: Directives,
+}
+
+impl Settings {
+    pub fn new(options: &Options) -> Result<Self, String> {
+        let flags = &options.flags;
+        if let Some(unknown) = flags.disable_pass.iter().find(|name| !passes::optional().any(|pass| pass == *name)) {
+            let known = passes::optional().collect::<Vec<_>>().join(", ");
+            return Err(format!("--disable-pass={unknown} names no optional pass; they are {known}"));
+        }
+        let scaling = flags.compile_threshold_scaling * if flags.stress.deopt { 0.1 } else { 1.0 };
+        Ok(Self {
+            top_level: if flags.use_compiler && scaling > 0.0 { flags.tiered_stop_at_level } else { 0 },
+            thresholds: Thresholds::of_tiers(options).map(|thresholds| thresholds.scaled(scaling)),
+            is_tiered: flags.tiered_compilation,
+            compiles_huge_methods: !flags.dont_compile_huge_methods,
+            is_strict: cfg!(debug_assertions) || !flags.use_interpreter || flags.stress.any(),
+            dump_clif: flags.dump_clif.iter().collect(),
+            dump_ssa: flags.dump_ssa.iter().collect(),
+            explained: flags.explain.iter().collect(),
+            directives: Directives::new(flags),
+        })
+    }
+
+    pub fn optimizes(&self) -> bool {
+        self.top_level == 4
+    }
+
+    pub fn thresholds(&self, tier: Tier) -> Thresholds {
+        self.thresholds[usize::from(tier == Tier::Optimized)]
+    }
+
+    /// No method is due for its first tier before these.
+    pub fn earliest_thresholds(&self) -> Thresholds {
+        let first = if self.is_tiered || !self.optimizes() { Tier::Baseline } else { Tier::Optimized };
+        self.thresholds(first).scaled(self.directives.least_scaling())
+    }
+
+    /// Why the method is neither compiled nor inlined, if that is so.
+    pub fn objection(&self, method: MethodRef) -> Option<&'static str> {
+        if method.bytecode().len() > HUGE_METHOD && !self.compiles_huge_methods {
+            Some("over 8000 bytes of bytecode")
+        } else if is_static_in_failed_class(method) {
+            Some(CLASS_FAILED)
+        } else if intrinsics::find(method).is_some_and(|leaf| !intrinsics::get(leaf).may_decline) {
+            Some("a native routine stands in for it")
+        } else {
+            self.directives.excludes(method).then_some("excluded by CompileCommand")
+        }
+    }
+}

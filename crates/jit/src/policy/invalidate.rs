@@ -1,0 +1,121 @@
+//! Takes code out of use, even under running frames, and frees it once none is left.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use davit_ir_lowering::code::PcKind;
+use davit_loader::KlassRef;
+use davit_runtime::{InNative, Mutator, World, fatal, registry};
+use rustc_hash::FxHashSet;
+
+use super::policy;
+use crate::code::frames::CompiledFrame;
+use crate::code::{Code, cache};
+use crate::options::{CLASS_FAILED, Tier};
+
+/// Retired code is swept when there is this much of it, or an eighth of the cache.
+const SWEEP_BYTES: usize = 1 << 20;
+const RETRY_PERIOD: Duration = Duration::from_micros(100);
+const STRESS_PERIOD: Duration = Duration::from_millis(50);
+const STRESS_STACK_BYTES: usize = 1 << 20;
+
+/// Stops the world, and sends every frame of the chosen code to the interpreter.
+pub fn invalidate(thread: &mut Mutator, why: &str, choose: impl Fn(&Mutator) -> Vec<Arc<Code>>) {
+    while !thread.stop_the_world(|thread, world| try_to_invalidate(thread, world, why, &choose(thread))) {
+        thread.in_native(|| std::thread::sleep(RETRY_PERIOD));
+    }
+}
+
+/// The code of a static method takes its class to be usable. A method handle that the initializer made can still call
+/// the method after the initializer has failed. Only that thread ran the code, and it has left it.
+pub fn retire_static_methods(failed: KlassRef) {
+    let mut records = policy().records.lock();
+    for method in failed.methods().filter(|method| method.access.is_static()) {
+        for code in records.get(method).map(|record| record.codes.clone()).unwrap_or_default() {
+            records.retire(&code, CLASS_FAILED);
+        }
+    }
+}
+
+/// Fails if another thread is in an allocation of that code, where its frame has no state.
+fn try_to_invalidate(thread: &Mutator, world: &World, why: &str, invalid: &[Arc<Code>]) -> bool {
+    let (mut dependencies, mut records) = (policy().dependencies.lock(), policy().records.lock());
+    for code in invalid.iter().filter(|code| !code.is_retired.load(Relaxed)) {
+        let record = records.of(code.request.method);
+        record.invalidations += 1;
+        record.delay_recompilation(code.request.method);
+        records.retire(code, why);
+    }
+    let ids: FxHashSet<u32> = invalid.iter().map(|code| code.id).collect();
+    let is_invalid = |frame: &CompiledFrame| ids.contains(&frame.code.id);
+    for frame in CompiledFrame::everywhere(world).filter(is_invalid) {
+        frame.divert();
+    }
+    let others = world.stacks().filter(|other| other.id() != thread.id());
+    let mut newest = others.filter_map(|other| CompiledFrame::all(other.compiled_runs().next()?).next());
+    if newest.any(|frame| is_invalid(&frame) && frame.pc.kind == PcKind::Allocation && frame.pc.state.is_none()) {
+        return false;
+    }
+    for code in invalid {
+        dependencies.remove(code);
+    }
+    true
+}
+
+/// # Safety
+/// No frame runs the code that `is_garbage`, and no thread is about to enter it.
+unsafe fn free(why: &str, is_garbage: impl Fn(&Code) -> bool) {
+    let (mut dependencies, mut records) = (policy().dependencies.lock(), policy().records.lock());
+    for code in policy().installed.lock().extract_if(.., |code| is_garbage(code)) {
+        records.retire(&code, why);
+        dependencies.remove(&code);
+    }
+}
+
+/// Frees the retired code that no frame runs, and with it the constants that it has kept alive.
+pub fn free_retired(world: &World) {
+    if policy().installed.lock().iter().any(|code| code.is_retired.load(Relaxed)) {
+        let running: FxHashSet<u32> = CompiledFrame::everywhere(world).map(|frame| frame.code.id).collect();
+        // SAFETY: every frame has been looked at, and no thread stops between choosing code and entering it.
+        unsafe { free("swept", |code| code.is_retired.load(Relaxed) && !running.contains(&code.id)) };
+    }
+    policy().retired_bytes.store(0, Relaxed);
+}
+
+pub fn sweep(thread: &mut Mutator) {
+    if policy().retired_bytes.load(Relaxed) > 0 {
+        thread.stop_the_world(|_, world| free_retired(world));
+    }
+}
+
+pub fn sweep_if_worthwhile(thread: &mut Mutator) {
+    if policy().retired_bytes.load(Relaxed) > SWEEP_BYTES.min(cache().capacity() / 8) {
+        sweep(thread);
+    }
+}
+
+pub fn forget_dead_classes(_: &World) {
+    // SAFETY: a frame would have kept those classes alive, and no thread runs.
+    unsafe { free("a class was unloaded", |code| code.unloadable.iter().any(|class| class.is_dead())) };
+    for site in policy().installed.lock().iter().flat_map(|code| code.sites.values()) {
+        site.forget_target();
+    }
+    policy().records.lock().forget_dead_methods();
+    policy().queue.forget_dead_methods();
+    policy().unloadings.fetch_add(1, Relaxed);
+}
+
+/// `--stress=deopt`: keeps invalidating all optimized code.
+pub fn start_stress() {
+    fn optimized_code(_: &Mutator) -> Vec<Arc<Code>> {
+        policy().installed.lock().iter().filter(|code| code.request.tier == Tier::Optimized).cloned().collect()
+    }
+    fn stress(thread: &mut InNative) -> ! {
+        loop {
+            std::thread::sleep(STRESS_PERIOD);
+            thread.in_vm(|thread| invalidate(thread, "stress", optimized_code));
+        }
+    }
+    registry::spawn_helper("stress".into(), STRESS_STACK_BYTES, stress).unwrap_or_else(|error| fatal(error));
+}

@@ -1,0 +1,121 @@
+//! The compact stack trace that an exception carries until someone asks for its elements.
+//!
+//! It is a `long[]` with a method and an offset in each element. If any of the methods could be unloaded, it is an
+//! `Object[]` of that array and the methods' classes instead.
+
+use std::ops::ControlFlow;
+
+use davit_layout::BasicType;
+use davit_loader::{KlassRef, MethodRef};
+use smallvec::SmallVec;
+
+use super::allocation;
+use crate::object::Obj;
+use crate::object::known::{self, throwable};
+use crate::thread::{Handle, Mutator, Result};
+use crate::vm::vm;
+
+/// The low bit of the first element says that a hidden frame above it was left out.
+const HIDDEN_TOP: i64 = 1;
+
+#[derive(Default)]
+struct Trace {
+    entries: SmallVec<[i64; 64]>,
+    unloadable: SmallVec<[KlassRef; 4]>,
+}
+
+impl Trace {
+    /// The calling thread's frames, less those that are constructing an exception of this class.
+    fn capture(thread: &Mutator, class: KlassRef) -> Self {
+        let flags = vm().flags();
+        let mut trace = Self::default();
+        let mut skipped_names: &[&str] = &["fillInStackTrace", "<init>"];
+        let mut hidden_top = 0;
+        thread.walk_frames(|frame| {
+            let holder = frame.method.holder;
+            while let [name, rest @ ..] = skipped_names {
+                if frame.method.name() == *name && class.is_subtype_of(holder) {
+                    return ControlFlow::Continue(());
+                }
+                skipped_names = rest;
+            }
+            if frame.method.is_hidden() && !flags.show_hidden_frames {
+                hidden_top |= if trace.entries.is_empty() { HIDDEN_TOP } else { 0 };
+                return ControlFlow::Continue(());
+            }
+            trace.entries.push(i64::from(frame.method.compressed()) << 32 | i64::from(frame.bci) << 1 | hidden_top);
+            if holder.can_be_unloaded() && trace.unloadable.last() != Some(&holder) {
+                trace.unloadable.push(holder);
+            }
+            let is_full = trace.entries.len() == flags.max_java_stack_trace_depth as usize;
+            if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        trace
+    }
+
+    /// The class and length of the array of entries, and of the array around it if one is needed.
+    fn arrays(&self) -> impl Iterator<Item = (KlassRef, usize)> {
+        let outer = (!self.unloadable.is_empty()).then(|| (known::object_array(), self.unloadable.len() + 1));
+        [(vm().classes.primitive_array(BasicType::Long), self.entries.len())].into_iter().chain(outer)
+    }
+
+    fn store(&self, thread: &Mutator, exception: Obj<'_>, arrays: &[Obj<'_>]) {
+        arrays[0].write_elements(0, &self.entries);
+        if let Some(outer) = arrays.get(1) {
+            outer.set_element(0, Some(arrays[0]));
+            for (class, index) in self.unloadable.iter().zip(1..) {
+                outer.set_element(index, thread.load_root(&class.mirror));
+            }
+        }
+        exception.set_reference(&throwable::BACKTRACE, arrays.last().copied());
+        exception.set(&throwable::DEPTH, self.entries.len() as i32);
+    }
+}
+
+/// Records the calling thread's stack in an exception. If memory is short, the exception goes without.
+pub fn fill_in(thread: &mut Mutator, exception: Handle) {
+    if !vm().flags().stack_trace_in_throwable {
+        return;
+    }
+    let trace = Trace::capture(thread, thread.get(exception).klass());
+    let arrays = trace.arrays().map(|(class, length)| allocation::new_array(thread, class, length));
+    match arrays.collect::<Result<SmallVec<[Handle; 2]>, _>>() {
+        Ok(arrays) => {
+            let arrays: SmallVec<[Obj; 2]> = arrays.into_iter().map(|array| thread.get(array)).collect();
+            trace.store(thread, thread.get(exception), &arrays);
+        }
+        Err(_) => _ = thread.take_exception(),
+    }
+}
+
+pub(crate) fn fill_in_without_collecting(thread: &Mutator, exception: Obj<'_>) {
+    let trace = Trace::capture(thread, exception.klass());
+    let arrays = trace.arrays().map(|(class, length)| allocation::without_collecting(thread, class, length as u32));
+    if let Some(arrays) = arrays.collect::<Option<Vec<_>>>() {
+        trace.store(thread, exception, &arrays);
+    }
+}
+
+fn entries(backtrace: Option<Obj<'_>>) -> &[i64] {
+    let entries =
+        backtrace.and_then(|it| if it.element_type() == Some(BasicType::Long) { Some(it) } else { it.element(0) });
+    entries.map_or(&[], Obj::elements)
+}
+
+/// The method and offset of each frame in an exception's trace, innermost first. They live as long as the trace.
+pub fn frames(exception: Obj<'_>) -> impl ExactSizeIterator<Item = (MethodRef, u32)> {
+    frames_in(exception.reference(&throwable::BACKTRACE))
+}
+
+/// Like [`frames`], given the exception's `backtrace` field.
+pub fn frames_in(backtrace: Option<Obj<'_>>) -> impl ExactSizeIterator<Item = (MethodRef, u32)> {
+    // SAFETY: the trace keeps the classes of its methods loaded.
+    entries(backtrace)
+        .iter()
+        .map(|&entry| (unsafe { MethodRef::from_compressed((entry >> 32) as u32) }, entry as u32 >> 1))
+}
+
+/// Where an exception was made, unless that was in a hidden method.
+pub fn origin(exception: Obj<'_>) -> Option<(MethodRef, u32)> {
+    frames(exception).next().filter(|_| entries(exception.reference(&throwable::BACKTRACE))[0] & HIDDEN_TOP == 0)
+}

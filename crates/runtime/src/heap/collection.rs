@@ -1,0 +1,168 @@
+//! Running the collector: stopping the threads, showing it their roots, and acting on what it found.
+
+use std::ops::ControlFlow;
+
+use davit_gc::{Cause, ClassOffsets, Collection, CollectionKind, ReferenceOffsets, RootVisitor};
+use davit_layout::ObjRef;
+use davit_loader::KlassRef;
+
+use super::critical::with_movable_objects;
+use super::{STATE, observers};
+use crate::object::Obj;
+use crate::object::known::{self, class, loader, reference, soft_reference};
+use crate::sync::monitor;
+use crate::thread::{Handle, JavaStack, Mutator, World};
+use crate::vm::log::Topic;
+use crate::vm::vm;
+
+/// Tells the heap where the fields that it reads are.
+pub(crate) fn describe_core_classes() {
+    vm().heap.set_class_offsets(ClassOffsets {
+        mirror_klass: class::KLASS.offset(),
+        mirror_size: class::SIZE.offset(),
+        loader_root_set: loader::ROOT_SET.offset(),
+    });
+    vm().heap.set_reference_offsets(ReferenceOffsets {
+        referent: reference::REFERENT.offset(),
+        next: reference::NEXT.offset(),
+        discovered: reference::DISCOVERED.offset(),
+        timestamp: soft_reference::TIMESTAMP.offset(),
+    });
+}
+
+/// Runs a full collection, unless the thread is in a critical section.
+pub fn collect(thread: &mut Mutator, cause: Cause) {
+    // SAFETY: the world is stopped, `Roots` shows every root, and no object is borrowed from a `&mut Mutator`.
+    let collect = |roots: &mut Roots| unsafe { vm().heap.collect(roots, cause) };
+    with_movable_objects(thread, |thread| with_world_stopped(thread, collect));
+}
+
+/// Collects until `size` bytes can be allocated, and allocates them.
+#[cold]
+pub(super) fn make_room(thread: &mut Mutator, size: usize) -> Option<ObjRef> {
+    let heap = &vm().heap;
+    let collect = |roots: &mut Roots| {
+        let tlab = &roots.caller.block.tlab;
+        // SAFETY: the world is stopped, `Roots` shows every root, and no object is borrowed from a `&mut Mutator`.
+        unsafe { heap.collect_and_allocate(roots, tlab, size) }
+    };
+    let allocate = |thread: &mut Mutator| {
+        // Another thread may have collected while this one waited for its turn.
+        // SAFETY: only this heap fills the buffer.
+        unsafe { heap.allocate(&thread.block.tlab, size) }.or_else(|| with_world_stopped(thread, collect))
+    };
+    with_movable_objects(thread, allocate).unwrap_or_else(|| heap.allocate_without_collecting(size))
+}
+
+/// Calls `visit` with each reachable object. It may make handles.
+pub fn for_each_object<'t>(caller: &'t Mutator, world: &World, mut visit: impl FnMut(Obj<'t>)) {
+    // SAFETY: the world is stopped, `Roots` shows every root, and the borrow of `caller` keeps collections away.
+    unsafe { vm().heap.for_each_object(&mut Roots { caller, world }, |object| visit(Obj::from_raw(object))) }
+}
+
+/// Calls `visit` with each object that a global root holds.
+pub fn for_each_global_root<'t>(_caller: &'t Mutator, mut visit: impl FnMut(Obj<'t>)) {
+    // SAFETY: each address comes from a root, and the borrow of the caller keeps collections away.
+    vm().heap.roots().strong().for_each(|object| visit(unsafe { Obj::from_raw(object) }));
+}
+
+fn with_world_stopped<R>(thread: &mut Mutator, action: impl FnOnce(&mut Roots) -> R) -> R {
+    thread.stop_the_world(|caller, world| {
+        monitor::deflate_idle(caller, world);
+        action(&mut Roots { caller, world })
+    })
+}
+
+/// The VM as the collector sees it.
+struct Roots<'a, 's> {
+    caller: &'a Mutator<'s>,
+    world: &'a World<'a>,
+}
+
+fn visit_stack(stack: &JavaStack, kind: CollectionKind, visitor: &mut dyn RootVisitor) {
+    if kind == CollectionKind::Full {
+        stack.walk_frames(|frame| {
+            visitor.klass(&frame.method.holder.header);
+            ControlFlow::Continue(())
+        });
+    }
+    visitor.tlab(&stack.block.tlab);
+    // SAFETY: only the collector is given `Roots`, and the world is stopped.
+    unsafe { stack.visit_roots(visitor) };
+}
+
+impl davit_gc::Vm for Roots<'_, '_> {
+    fn visit_roots(&mut self, kind: CollectionKind, visitor: &mut dyn RootVisitor) {
+        let world = self.world;
+        if kind == CollectionKind::Full {
+            for stack in world.stacks() {
+                visit_stack(stack, kind, visitor);
+            }
+            for observer in observers() {
+                observer.visit_classes(world, &mut |klass| visitor.klass(&klass.header));
+            }
+        } else {
+            for stack in world.threads().map(|thread| thread.stack()).chain(world.recent_fibers()) {
+                visit_stack(stack, kind, visitor);
+            }
+        }
+        monitor::visit_objects(world, |cell| visitor.cell(cell));
+        for klass in vm().classes.unpublished_classes().iter() {
+            visitor.klass(&klass.header);
+        }
+    }
+
+    fn before_full_collection(&mut self) {
+        for observer in observers() {
+            observer.before_full_collection(self.caller, self.world);
+        }
+    }
+
+    fn collected(&mut self, collection: &Collection) {
+        self.set_soft_reference_clock(collection.soft_reference_clock);
+        self.world.forget_old_fibers(collection.young_start);
+        if collection.dead_root_sets > 0 {
+            // SAFETY: the world is stopped, and the observers forget all that they keep by a class's address.
+            unsafe { vm().classes.unload_dead_classes(|dead| self.announce_unloading(dead)) };
+        }
+        if vm().heap.has_pending_references() {
+            let _lock = STATE.pending_lock.lock();
+            STATE.references_pending.notify_all();
+        }
+        vm().log.write(Topic::Gc, collection);
+        for observer in observers() {
+            observer.collected(self.caller, self.world, collection);
+        }
+    }
+}
+
+impl Roots<'_, '_> {
+    fn set_soft_reference_clock(&self, now: i64) {
+        let class = soft_reference::CLASS.get();
+        if let Some(statics) = self.caller.load_root(&class.mirror) {
+            // SAFETY: the mirror holds the field, which is a long.
+            unsafe { statics.write(known::static_field(class, "clock").offset, now) };
+        }
+    }
+
+    fn announce_unloading(&self, dead: &[KlassRef]) {
+        for klass in dead {
+            vm().log.write(Topic::ClassUnload, format_args!("unloading class {klass}"));
+        }
+        for observer in observers() {
+            observer.forget_dead_classes(self.world);
+        }
+    }
+}
+
+/// Blocks until a collection has found references to enqueue.
+pub fn wait_for_pending_references(thread: &mut Mutator) {
+    let has_none = |(): &mut ()| !vm().heap.has_pending_references();
+    thread.in_native(|| STATE.references_pending.wait_while(&mut STATE.pending_lock.lock(), has_none));
+}
+
+/// Takes the list of references to enqueue.
+pub fn take_pending_references<'s>(thread: &mut Mutator<'s>) -> Option<Handle<'s>> {
+    // SAFETY: the reference comes straight from a root.
+    vm().heap.take_pending_references().map(|head| thread.handle(unsafe { Obj::from_raw(head) }))
+}

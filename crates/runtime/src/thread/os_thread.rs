@@ -1,0 +1,76 @@
+//! What belongs to an OS thread alone, whichever stack it is running on.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr;
+
+use davit_layout::RootCell;
+
+use super::{StackId, ThreadShared};
+use crate::protocol::safepoint;
+
+thread_local! {
+    static CURRENT: Cell<Option<&'static OsThread>> = const { Cell::new(None) };
+}
+
+/// It is not `Sync`, and is lent only to its own thread. Like that thread's [`ThreadShared`], it is reused but never
+/// freed.
+pub struct OsThread {
+    pub(super) shared: &'static ThreadShared,
+    /// The stack that it is running on: its own, or the innermost fiber's.
+    pub(super) mounted: Cell<StackId>,
+    /// The thread's `JNIEnv*`; null until C code needs it.
+    pub jni_environment: Cell<*const c_void>,
+    /// How many of JNI's critical sections are open.
+    pub(crate) critical_depth: Cell<u32>,
+    pub(super) scoped_value_cache: RootCell,
+    pub(crate) is_stopping_others: Cell<bool>,
+    /// Whether it is initializing a class, so that the time of one within another is not counted twice.
+    pub(crate) is_initializing: Cell<bool>,
+    hash_seed: Cell<u32>,
+}
+
+impl OsThread {
+    pub(super) fn new(shared: &'static ThreadShared, number: u32) -> Self {
+        Self {
+            shared,
+            mounted: Cell::new(shared.stack),
+            jni_environment: Cell::new(ptr::null()),
+            critical_depth: Cell::new(0),
+            scoped_value_cache: RootCell::empty(),
+            is_stopping_others: Cell::new(false),
+            is_initializing: Cell::new(false),
+            hash_seed: Cell::new(number.wrapping_mul(0x9e37_79b9) | 1),
+        }
+    }
+
+    /// The calling thread's, if it is attached. Out of line, since a fiber may go on on another OS thread, whose
+    /// variable has another address.
+    #[inline(never)]
+    pub(super) fn current() -> Option<&'static Self> {
+        CURRENT.get()
+    }
+
+    pub(super) fn set_current(thread: Option<&'static Self>) {
+        CURRENT.set(thread);
+    }
+
+    pub fn is_attached() -> bool {
+        Self::current().is_some()
+    }
+
+    /// Whether the calling thread is attached, and may touch the heap.
+    pub fn is_in_vm() -> bool {
+        Self::current().is_some_and(|thread| safepoint::is_running(thread.mounted.get().run_state()))
+    }
+
+    /// Marsaglia's xorshift, which never yields zero.
+    pub(super) fn next_random(&self) -> u32 {
+        let mut seed = self.hash_seed.get();
+        seed ^= seed << 13;
+        seed ^= seed >> 17;
+        seed ^= seed << 5;
+        self.hash_seed.set(seed);
+        seed
+    }
+}

@@ -1,0 +1,166 @@
+//! Walking a thread's Java frames, whichever tier runs them.
+
+use std::ops::ControlFlow;
+use std::ptr;
+
+use davit_gc::RootVisitor;
+use davit_layout::{BasicType, ObjRef, Slot};
+use davit_loader::{Annotations, MethodRef};
+use smallvec::SmallVec;
+
+use super::{CompiledRun, Frame, FrameKind, JavaStack, threads};
+use crate::object::Obj;
+use crate::object::known::KnownClass;
+use crate::vm::vm;
+
+static METHOD_ACCESSOR: KnownClass = KnownClass::new("jdk/internal/reflect/MethodAccessorImpl");
+
+/// Whether a method only passes on a reflective call or a method handle's, so that checks of the caller skip it.
+pub fn is_transparent(method: MethodRef) -> bool {
+    method.intrinsic.is_some()
+        || method.annotations.contains(Annotations::COMPILED_LAMBDA_FORM)
+        || method.name() == "invoke" && method.holder.name() == "java/lang/reflect/Method"
+        || METHOD_ACCESSOR.is_supertype_of(method.holder)
+}
+
+/// One activation of a Java method.
+#[derive(Clone, Copy, Debug)]
+pub struct JavaFrame<'a> {
+    pub method: MethodRef,
+    /// Zero in a native method.
+    pub bci: u32,
+    /// The objects that it has locked, oldest first.
+    pub locks: &'a [Obj<'a>],
+    /// The locals, if the frame is interpreted or its method [shows them](shows_locals).
+    pub locals: Option<&'a [Slot]>,
+}
+
+/// Whether the access controller reads the locals of the method's frames.
+pub fn shows_locals(method: MethodRef) -> bool {
+    method.name() == "executePrivileged"
+        && method.holder.name() == "java/security/AccessController"
+        && method.holder.loader == vm().classes.boot_loader()
+}
+
+/// How the interpreter lays out its frames.
+pub trait InterpretedFrames: Sync {
+    /// Visits the slots that hold references.
+    ///
+    /// # Safety
+    /// `visit` leaves each slot with the present address of the same object.
+    unsafe fn visit_roots(&self, frame: &Frame, visit: &mut dyn FnMut(&mut Slot));
+}
+
+/// How the compilers lay out their frames. The provided methods suit a VM that has none.
+pub trait CompiledFrames: Sync {
+    /// Visits the activations in a run, innermost first, with inlined methods expanded.
+    fn walk(&self, _run: CompiledRun<'_>, _visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
+    /// Visits the slots that hold references.
+    ///
+    /// # Safety
+    /// `visit` leaves each slot with the present address of the same object.
+    unsafe fn visit_roots(&self, _run: CompiledRun<'_>, _visit: &mut dyn FnMut(&mut Slot)) {}
+}
+
+impl Frame {
+    /// How many activations the record stands for.
+    fn activations(&self) -> usize {
+        let mut count = usize::from(matches!(self.kind, FrameKind::Interpreted | FrameKind::Native));
+        if self.kind == FrameKind::Compiled {
+            _ = threads().compiled_frames.walk(self.compiled_run(), &mut |_| {
+                count += 1;
+                ControlFlow::Continue(())
+            });
+        }
+        count
+    }
+
+    /// # Safety
+    /// As for [`JavaStack::visit_roots`].
+    pub(super) unsafe fn visit_roots(&self, visitor: &mut dyn RootVisitor) {
+        // SAFETY: the visitor is shown only slots that hold references, and the caller vouches for what it leaves there.
+        // A native frame has a word for each argument.
+        unsafe {
+            let mut visit = |slot: &mut Slot| visitor.slot(slot);
+            match self.kind {
+                FrameKind::Interpreted => threads().interpreted_frames.visit_roots(self, &mut visit),
+                FrameKind::Compiled => threads().compiled_frames.visit_roots(self.compiled_run(), &mut visit),
+                FrameKind::Native => {
+                    for (index, argument) in self.method().argument_types().enumerate() {
+                        if argument == BasicType::Reference {
+                            visit(&mut *self.locals.add(index));
+                        }
+                    }
+                }
+                FrameKind::Entry | FrameKind::Replaced => {}
+            }
+        }
+    }
+}
+
+/// Shows each root to a closure, and changes none.
+struct Reader<F>(F);
+
+impl<F: FnMut(ObjRef)> RootVisitor for Reader<F> {
+    fn object(&mut self, object: ObjRef) -> ObjRef {
+        self.0(object);
+        object
+    }
+}
+
+impl JavaStack {
+    /// Shows each object that the stack refers to, with the depth of the frame that does if it is one.
+    pub fn for_each_root<'t>(&'t self, mut visit: impl FnMut(Obj<'t>, Option<usize>)) {
+        let mut depth = 0;
+        // SAFETY: the visitors change no root, and no collection happens while the stack is borrowed.
+        unsafe {
+            for record in self.records() {
+                record.visit_roots(&mut Reader(|object| visit(Obj::from_raw(object), Some(depth))));
+                depth += record.activations();
+            }
+            self.visit_roots_outside_frames(&mut Reader(|object| visit(Obj::from_raw(object), None)));
+        }
+    }
+
+    /// Visits the frames, innermost first.
+    pub fn walk_frames(&self, visit: impl FnMut(JavaFrame<'_>) -> ControlFlow<()>) {
+        self.walk_frames_from(self.top_frame.get(), visit);
+    }
+
+    /// Like [`Self::walk_frames`], leaving out the records that are newer than `first`.
+    pub fn walk_frames_from(&self, first: *const Frame, mut visit: impl FnMut(JavaFrame<'_>) -> ControlFlow<()>) {
+        let all_locks = self.locks.borrow();
+        let mut older_locks = all_locks.as_slice();
+        let mut has_begun = false;
+        let _ = self.records().try_for_each(|record| {
+            let count = older_locks.iter().rev().take_while(|lock| ptr::eq(lock.frame, record)).count();
+            let own_locks;
+            (older_locks, own_locks) = older_locks.split_at(older_locks.len() - count);
+            has_begun |= ptr::eq(record, first);
+            let (bci, locals) = match record.kind {
+                _ if !has_begun => return ControlFlow::Continue(()),
+                FrameKind::Interpreted => (record.bci(), Some(record.locals())),
+                FrameKind::Native => (0, None),
+                FrameKind::Compiled => return threads().compiled_frames.walk(record.compiled_run(), &mut visit),
+                FrameKind::Entry | FrameKind::Replaced => return ControlFlow::Continue(()),
+            };
+            // SAFETY: the recorded locks are roots.
+            let locks = own_locks.iter().filter_map(|lock| unsafe { Obj::from_slot(lock.object) });
+            let locks: SmallVec<[Obj; 2]> = locks.collect();
+            visit(JavaFrame { method: record.method(), bci, locks: &locks, locals })
+        });
+    }
+
+    /// What `select` first makes of one of the frames, innermost first.
+    pub fn find_frame<T>(&self, mut select: impl FnMut(JavaFrame<'_>) -> Option<T>) -> Option<T> {
+        let mut found = None;
+        self.walk_frames(|frame| {
+            found = select(frame);
+            if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        found
+    }
+}

@@ -1,0 +1,61 @@
+//! What the flags mean for the class loader and for the heap.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use davit_flags::{Flags, Options};
+use davit_loader::Annotations;
+
+/// What a new method's header starts with.
+#[derive(Clone, Copy, Debug)]
+pub struct MethodDefaults {
+    pub entry: usize,
+    pub invocation_limit: u32,
+    pub back_edge_limit: u32,
+}
+
+pub(super) fn loader_config(options: &Options, java_home: &Path, defaults: MethodDefaults) -> davit_loader::Config {
+    let patches = options.properties.iter().filter(|(name, _)| name.as_bytes().starts_with(b"jdk.module.patch."));
+    let module_patches = patches.filter_map(|(_, value)| value.to_str()?.split_once('='));
+    let mut unrestricted_annotations = Annotations::empty();
+    unrestricted_annotations.set(Annotations::CONTENDED, !options.flags.restrict_contended);
+    unrestricted_annotations.set(Annotations::RESERVED_STACK_ACCESS, !options.flags.restrict_reserved_stack);
+    davit_loader::Config {
+        java_home: java_home.into(),
+        boot_class_path: options.boot_class_path_append.clone(),
+        module_patches: module_patches
+            .flat_map(|(module, paths)| std::env::split_paths(paths).map(|path| (module.to_owned(), path)))
+            .collect(),
+        skip_verification: !options.flags.bytecode_verification_remote,
+        verify_jdk: options.flags.bytecode_verification_local,
+        enable_preview: options.enable_preview,
+        unrestricted_annotations,
+        enable_contended: options.flags.enable_contended,
+        contended_padding: options.flags.contended_padding_width,
+        max_metadata_bytes: Some(options.flags.max_metaspace_size),
+        interpreter_entry: defaults.entry,
+        invocation_limit: defaults.invocation_limit,
+        back_edge_limit: defaults.back_edge_limit,
+    }
+}
+
+pub(super) fn heap_config(flags: &Flags, processors: usize) -> davit_gc::Config {
+    // Beyond this many threads, memory and not processors is what a collection waits for.
+    const USEFUL_THREADS: usize = 16;
+    davit_gc::Config {
+        threads: if flags.parallel_gc_threads == 0 {
+            processors.min(USEFUL_THREADS)
+        } else {
+            flags.parallel_gc_threads as usize
+        },
+        initial_size: flags.initial_heap_size,
+        young_size: Some(flags.max_new_size).filter(|&size| size != 0),
+        new_ratio: flags.new_ratio as usize,
+        survivor_ratio: flags.survivor_ratio as usize,
+        max_tenuring_threshold: flags.max_tenuring_threshold,
+        soft_reference_millis_per_megabyte: flags.soft_ref_lru_policy_ms_per_mb.into(),
+        stress: flags.stress.gc,
+        verify: flags.verify_heap,
+        ..davit_gc::Config::with_max_size(flags.max_heap_size)
+    }
+}

@@ -1,0 +1,43 @@
+//! What differs between the releases of the JDK, where a member's name and descriptor do not tell.
+
+use crate::vm::vm;
+
+/// The releases that Davit runs.
+pub const SUPPORTED: [u16; 3] = [17, 21, 25];
+
+/// A trait of the JDK, with the first release that has it.
+#[derive(Clone, Copy)]
+pub struct Since(u16);
+
+impl Since {
+    #[inline]
+    pub fn holds(self) -> bool {
+        vm().release() >= self.0
+    }
+}
+
+/// A thread keeps its settings in a `holder` and cannot be stillborn, groups keep no lists of threads, and other
+/// threads' stack traces leave out hidden frames.
+pub const VIRTUAL_THREADS: Since = Since(21);
+/// The JDK can schedule a virtual thread that has blocked on a monitor.
+pub const UNMOUNTS_FOR_MONITORS: Since = Since(24);
+/// The main thread's identifier is 3 and not 1.
+pub const RESERVED_THREAD_IDS: Since = Since(25);
+/// `StackWalker` describes frames in `ClassFrameInfo`.
+pub const CLASS_FRAMES: Since = Since(22);
+/// Reflection goes through method handles, once the VM has initialized `MethodHandleNatives`.
+pub const REFLECTS_THROUGH_HANDLES: Since = Since(18);
+/// The VM fills in `modifiers` and `primitive` of a `Class`.
+pub const MODIFIERS_IN_MIRRORS: Since = Since(25);
+/// A `DirectByteBuffer` over native memory is given its capacity as a `long`.
+pub const LONG_BUFFER_CAPACITY: Since = Since(21);
+/// `InstrumentationImpl` is told whether to warn of its agent.
+pub const AGENT_WARNINGS: Since = Since(21);
+/// `ClassLoader.findNative` is told the method, in order to check that its module may use native code.
+pub const RESTRICTED_JNI: Since = Since(24);
+/// `LauncherHelper` notes the form of `main` in the bits of `mainType`.
+pub const MAIN_TYPE_BITS: Since = Since(21);
+/// It does so in `isStaticMain` and `noArgMain`.
+pub const MAIN_TYPE_FLAGS: Since = Since(22);
+/// The program that runs source files is named `SourceLauncher`.
+pub const SOURCE_LAUNCHER: Since = Since(22);
