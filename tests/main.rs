@@ -14,6 +14,7 @@ mod intrinsics;
 mod jmx;
 mod jni;
 mod launcher;
+mod layers;
 mod logging;
 mod math;
 mod passes;
