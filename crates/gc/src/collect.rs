@@ -97,7 +97,6 @@ impl Heap {
             after: state.spaces.usage(),
             start: start - self.created,
             pause: start.elapsed(),
-            young_start: state.spaces.young_start(),
             dead_root_sets,
             soft_reference_clock: state.soft_reference_clock,
         };

@@ -65,8 +65,6 @@ pub struct Collection {
     /// When it began, counted from when the heap was made.
     pub start: Duration,
     pub pause: Duration,
-    /// Objects below this address are old.
-    pub young_start: usize,
     /// How many unloadable root sets [died](crate::RootSet::is_dead).
     pub dead_root_sets: usize,
     /// The new value for `SoftReference.clock`.

@@ -150,7 +150,8 @@ unsafe fn prologue(thread: &mut Mutator, method: MethodRef) -> Result<bool> {
             // SAFETY: the new frame's first local is the receiver, which is not null.
             false => thread.handle(unsafe { Obj::from_slot(*(*frame).locals).unwrap_unchecked() }),
         };
-        monitor::enter_for_frame(thread, object);
+        // SAFETY: the top frame is at the start of its synchronized method.
+        unsafe { monitor::enter_for_frame(thread, object) };
     }
     Ok(true)
 }

@@ -26,7 +26,9 @@ use davit_classfile::FieldType;
 use davit_classfile::bytecode::Kind;
 use davit_layout::Slot;
 use davit_loader::MethodRef;
-use davit_runtime::{Frame, InterpretedFrames, Interpreter, Mutator, Observer, Result, World};
+use davit_runtime::{
+    Frame, InterpretedFrames, Interpreter, Mutator, Observer, Result, ResumedFrame, Resumption, World,
+};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -57,6 +59,11 @@ impl Interpreter for BytecodeInterpreter {
     unsafe fn invoke(&self, thread: &mut Mutator, method: MethodRef, words: &[Slot]) -> Result<Slot> {
         // SAFETY: by the caller's promise.
         unsafe { invoke(thread, method, words) }
+    }
+
+    unsafe fn resume(&self, thread: &mut Mutator, frames: Vec<ResumedFrame>, resumption: Resumption) -> Result<Slot> {
+        // SAFETY: the caller vouches for the frames.
+        unsafe { resume(thread, frames, resumption) }
     }
 }
 

@@ -125,7 +125,8 @@ impl<'s> Trapped<'_, 's> {
 
     fn monitor_enter(&mut self) -> Result<()> {
         let object = self.operand(1)?;
-        monitor::enter_for_frame(self.thread, object);
+        // SAFETY: the top frame is at `monitorenter`.
+        unsafe { monitor::enter_for_frame(self.thread, object) };
         self.finish(|registers| registers.discard(1))
     }
 

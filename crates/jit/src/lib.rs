@@ -23,11 +23,12 @@ use davit_layout::Slot;
 use davit_loader::{KlassRef, MethodRef};
 use davit_platform::stubs::Stub;
 use davit_runtime::{
-    CompiledFrames, CompiledRun, CompilerStatistics, Frame, Handle, InterpreterOnly, JavaFrame, LoopOutcome,
-    MethodDefaults, Mutator, Observer, Result, Tiering, World,
+    CompiledFrames, CompiledRun, CompilerStatistics, Frame, Freezer, FrozenFrame, Handle, InterpreterOnly, JavaFrame,
+    LoopOutcome, MethodDefaults, Mutator, NoRoom, Observer, Result, Thawing, Tiering, World,
 };
 
 use crate::code::frames::CompiledFrame;
+use crate::code::frozen;
 use crate::options::{Settings, settings};
 use crate::policy::{dependencies, invalidate, policy, tiers, unmatched};
 
@@ -72,6 +73,11 @@ impl Tiering for Jit {
         unsafe { calls::osr::replace_interpreted(thread, frame) }
     }
 
+    unsafe fn thaw(&self, thread: &mut Mutator, frames: Thawing<'_>, outcome: Result<Slot>) -> Result<Slot> {
+        // SAFETY: the caller has just read both.
+        unsafe { calls::thaw::run(thread, frames, outcome) }
+    }
+
     fn class_initializing(&self, thread: &mut Mutator, klass: KlassRef) {
         dependencies::check_new_class(thread, klass);
     }
@@ -102,6 +108,22 @@ impl Tiering for Jit {
 impl CompiledFrames for Jit {
     fn walk(&self, run: CompiledRun<'_>, visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>) -> ControlFlow<()> {
         CompiledFrame::all(run).try_for_each(|frame| frame.visit_activations(visit))
+    }
+
+    fn freeze(&self, run: CompiledRun<'_>, is_locking: bool, freezer: &mut Freezer<'_>) -> Result<(), NoRoom> {
+        frozen::freeze(run, is_locking, freezer)
+    }
+
+    fn abandon(&self, run: CompiledRun<'_>) {
+        CompiledFrame::abandon_all(run);
+    }
+
+    fn walk_frozen(
+        &self,
+        frame: &FrozenFrame<'_>,
+        visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        frozen::visit_activations(frame, visit)
     }
 
     unsafe fn visit_roots(&self, run: CompiledRun<'_>, visit: &mut dyn FnMut(&mut Slot)) {

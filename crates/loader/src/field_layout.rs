@@ -28,7 +28,9 @@ fn needed_fields(class: Symbol) -> &'static [(&'static str, &'static str)] {
             ("signers", "Ljava/lang/Object;"),
         ],
         b"java/lang/ClassLoader" => &[("vm_loader", "J"), ("root_set", "J")],
-        b"jdk/internal/vm/Continuation" => &[("fiber", "J")],
+        b"jdk/internal/vm/Continuation" => {
+            &[("vm_fiber", "J"), ("vm_chunk", "Ljava/lang/Object;"), ("vm_lock_owner", "I"), ("vm_freezes", "I")]
+        }
         b"java/security/ProtectionDomain" => &[("vm_id", "J")],
         b"java/lang/Module" => &[("vm_module", "J")],
         b"java/lang/invoke/MemberName" => &[("vmindex", "J")],

@@ -85,6 +85,13 @@ impl Reservation {
         Self::map(0, size.next_multiple_of(page_size()), ProtFlags::READ | ProtFlags::WRITE)
     }
 
+    /// Reserves `size` bytes anywhere, and commits all but the lowest `guard`, a multiple of the page size.
+    pub fn above_guard(guard: usize, size: usize) -> io::Result<Self> {
+        let reservation = Self::map(0, size.next_multiple_of(page_size()), ProtFlags::empty())?;
+        reservation.commit(reservation.start() + guard..reservation.end())?;
+        Ok(reservation)
+    }
+
     fn map(hint: usize, size: usize, protection: ProtFlags) -> io::Result<Self> {
         let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
         // SAFETY: without `MAP_FIXED` the kernel replaces no existing mapping.

@@ -84,7 +84,7 @@ pub extern "C" fn monitor_enter(env: Env, object: Ref) -> i32 {
 pub extern "C" fn monitor_exit(env: Env, object: Ref) -> i32 {
     env.enter(|thread| {
         let object = object.required(thread)?;
-        if monitor::try_exit(thread, thread.get(object)) {
+        if monitor::exit_for_jni(thread, thread.get(object)) {
             Ok(Success)
         } else {
             Err(implicit::synchronization(thread, SyncError::NotOwner))

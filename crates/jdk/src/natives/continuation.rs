@@ -12,7 +12,7 @@ natives! {
     "jdk/internal/vm/Continuation" {
         "registerNatives()V" => nothing,
         "enterSpecial(Ljdk/internal/vm/Continuation;ZZ)V" => enter,
-        "doYield()I" => |thread: &mut Mutator| pinned_reason(continuation::suspend(thread)),
+        "doYield()I" => do_yield,
         "isPinned0(Ljdk/internal/vm/ContinuationScope;)I" =>
             |thread: &mut Mutator| pinned_reason(thread.check_unpinned(1)),
         "pin()V" => |thread: &mut Mutator| thread.pin(),
@@ -48,6 +48,11 @@ natives! {
 fn enter(thread: &mut Mutator, continuation: Handle, _has_begun: Unused, is_virtual_thread: bool) -> Result<()> {
     // SAFETY: `Continuation.run` gets here only once it has atomically marked the continuation as mounted.
     unsafe { continuation::run(thread, continuation, is_virtual_thread) }
+}
+
+fn do_yield(thread: &mut Mutator) -> i32 {
+    // SAFETY: this is the native method on top, and its result is zero unless it is pinned.
+    pinned_reason(unsafe { continuation::suspend(thread) })
 }
 
 /// Why a continuation is pinned, as the JDK numbers the reasons; zero if it is not.

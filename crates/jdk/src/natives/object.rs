@@ -53,7 +53,8 @@ fn clone<'s>(thread: &mut Mutator<'s>, this: Handle) -> Result<Handle<'s>> {
 
 fn wait(thread: &mut Mutator, this: Handle, milliseconds: i64) -> Result<()> {
     let timeout = super::thread::timeout(thread, milliseconds)?;
-    monitor::wait(thread, this, Some(timeout).filter(|&timeout| timeout != Duration::ZERO))
+    // SAFETY: this is the native method on top, and all that it has left to do is to throw the error.
+    unsafe { monitor::wait(thread, this, Some(timeout).filter(|&timeout| timeout != Duration::ZERO)) }
         .map_err(|error| implicit::synchronization(thread, error))
 }
 

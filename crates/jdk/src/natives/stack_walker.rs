@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
+use davit_gc::Global;
 use davit_loader::{Annotations, MethodRef};
 use davit_runtime::known::{KnownClass, KnownField, KnownMethod};
 use davit_runtime::native::Unused;
 use davit_runtime::release::CLASS_FRAMES;
 use davit_runtime::{
-    Frame, Handle, JavaStack, Mutator, Reference, Result, Value, call, continuation, implicit, is_transparent,
+    Frame, Handle, JavaFrame, Mutator, Obj, Reference, Result, Value, call, continuation, implicit, is_transparent,
     method_handles, mirror, strings, throw, throwables, vm,
 };
 
@@ -79,9 +80,9 @@ struct Batch<'s> {
 
 /// Where a walk stands. Java code holds its address.
 struct Walk {
-    /// The calling thread's stack, or that of a continuation that does not run meanwhile.
-    stack: *const JavaStack,
-    /// The newest frame that counts.
+    /// The continuation whose frames these are, unless they are the calling thread's.
+    continuation: Option<Global>,
+    /// The newest of the calling thread's frames that counts.
     origin: *const Frame,
     /// How many frames from there down have been passed or read ahead.
     position: usize,
@@ -100,25 +101,43 @@ pub(super) fn latest_user_defined_loader<'s>(thread: &mut Mutator<'s>) -> Option
 }
 
 impl Walk {
-    fn new(stack: &JavaStack, position: usize) -> Self {
-        Self { stack, origin: stack.top_frame(), position, ahead: VecDeque::new() }
+    fn new(thread: &Mutator, continuation: Option<Handle>) -> Self {
+        let is_elsewhere = |&continuation: &Obj| {
+            // SAFETY: the JDK walks only a continuation that is mounted on this thread, or that it keeps from being mounted.
+            let frames = unsafe { continuation::frames_of(continuation) };
+            frames.is_some_and(|frames| frames.stack().is_none_or(|stack| stack.id() != thread.id()))
+        };
+        let continuation = thread.get_nullable(continuation).filter(is_elsewhere);
+        let continuation = continuation.map(|object| Global::new(vm().heap.roots().strong(), Some(object.live())));
+        Self { continuation, origin: thread.top_frame(), position: 0, ahead: VecDeque::new() }
+    }
+
+    /// Visits the frames from the origin down. Those of a continuation may have been frozen since the last time.
+    fn walk_frames(&self, thread: &Mutator, visit: impl FnMut(JavaFrame<'_>) -> ControlFlow<()>) {
+        let Some(continuation) = self.continuation.as_ref().and_then(|root| thread.load_root(root)) else {
+            return thread.walk_frames_from(self.origin, visit);
+        };
+        // SAFETY: the JDK keeps other threads from mounting the continuation throughout the walk.
+        if let Some(frames) = unsafe { continuation::frames_of(continuation) } {
+            frames.walk_frames(visit);
+        }
     }
 
     /// The next frame. Each reading starts over at the origin, so it goes twice as far as the last, and at least
     /// `wanted` frames further.
-    fn next(&mut self, _thread: &Mutator, wanted: usize) -> Option<(MethodRef, u32)> {
+    fn next(&mut self, thread: &Mutator, wanted: usize) -> Option<(MethodRef, u32)> {
         if self.ahead.is_empty() {
             let (count, mut depth) = (wanted.max(self.position), 0);
-            // SAFETY: a stack is never freed, no other thread runs on this one, and the borrow of the thread keeps
-            // collections away.
-            unsafe { &*self.stack }.walk_frames_from(self.origin, |frame| {
+            let mut ahead = std::mem::take(&mut self.ahead);
+            self.walk_frames(thread, |frame| {
                 depth += 1;
                 if depth > self.position {
-                    self.ahead.push_back((frame.method, frame.bci));
+                    ahead.push_back((frame.method, frame.bci));
                 }
-                if self.ahead.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                if ahead.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             });
-            self.position += self.ahead.len();
+            self.position += ahead.len();
+            self.ahead = ahead;
         }
         self.ahead.pop_front()
     }
@@ -131,12 +150,6 @@ impl Walk {
     }
 }
 
-fn stack_of<'t>(thread: &'t Mutator, continuation: Handle) -> Option<&'t JavaStack> {
-    // SAFETY: the JDK walks a continuation only if it is mounted on this thread, or while it keeps others from mounting
-    // it.
-    unsafe { continuation::stack_of(thread.get(continuation)) }
-}
-
 fn begin<'s>(
     thread: &mut Mutator<'s>,
     this: Handle,
@@ -145,15 +158,15 @@ fn begin<'s>(
     continuation: Option<Handle>,
     batch: Batch,
 ) -> Result<Value<'s>> {
-    let stack = continuation.and_then(|continuation| stack_of(thread, continuation)).unwrap_or(thread);
+    let mut walk = Walk::new(thread, continuation);
     let mut own_frames = 0;
-    stack.walk_frames(|frame| {
+    walk.walk_frames(thread, |frame| {
         let is_own =
             WALKER.is_supertype_of(frame.method.holder) || frame.method.holder.name() == "java/lang/StackWalker";
         own_frames += usize::from(is_own);
         if is_own { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
-    let mut walk = Walk::new(stack, own_frames + skip as usize);
+    walk.position = own_frames + skip as usize;
     let anchor = &raw mut walk as i64;
     let found = fetch(thread, mode, anchor, batch)?;
     let count = if CLASS_FRAMES.holds() { found } else { batch.count };
@@ -162,10 +175,8 @@ fn begin<'s>(
 }
 
 fn set_continuation(thread: &mut Mutator, _: Unused, anchor: i64, _: Unused, continuation: Handle) {
-    if let Some(fiber) = stack_of(thread, continuation) {
-        // SAFETY: the anchor comes from the JDK.
-        *unsafe { Walk::at(anchor) } = Walk::new(fiber, 0);
-    }
+    // SAFETY: the anchor comes from the JDK.
+    *unsafe { Walk::at(anchor) } = Walk::new(thread, Some(continuation));
 }
 
 /// Describes the next frames in `batch`, and says how many there were.

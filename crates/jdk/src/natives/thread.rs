@@ -9,7 +9,7 @@ use davit_loader::MethodRef;
 use davit_runtime::release::{RESERVED_THREAD_IDS, VIRTUAL_THREADS};
 use davit_runtime::threads::thread_of;
 use davit_runtime::{
-    Handle, JavaStack, Loadable, Mutator, Obj, Result, World, array_of, blocking, construction, continuation, implicit,
+    Frames, Handle, Loadable, Mutator, Obj, Result, World, array_of, blocking, construction, continuation, implicit,
     known, monitor, registry, slow_paths, strings, throw, throwables,
 };
 
@@ -121,7 +121,7 @@ pub(super) fn all_threads<'s>(thread: &mut Mutator<'s>) -> Result<Handle<'s>> {
 }
 
 /// The frames that a stack trace of a stopped thread shows. Handles keep their classes loaded.
-pub(super) fn trace_of(thread: &Mutator, target: &JavaStack) -> Vec<(MethodRef, u32)> {
+pub(super) fn trace_of(thread: &Mutator, target: Frames) -> Vec<(MethodRef, u32)> {
     let mut frames = Vec::new();
     target.walk_frames(|frame| {
         if !VIRTUAL_THREADS.holds() || !frame.method.is_hidden() {
@@ -134,15 +134,16 @@ pub(super) fn trace_of(thread: &Mutator, target: &JavaStack) -> Vec<(MethodRef, 
 }
 
 /// The stack of a `java.lang.Thread`, platform or virtual, that is alive.
-pub(super) fn stack_of<'w>(world: &'w World, object: Obj<'_>) -> Option<&'w JavaStack> {
-    thread_of(object)
-        .map(|thread| world.thread(thread).stack())
-        .or_else(|| continuation::stack_of_virtual_thread(world, object))
+pub(super) fn frames_of<'w>(world: &'w World, object: Obj<'w>) -> Option<Frames<'w>> {
+    match thread_of(object) {
+        Some(thread) => Some(world.thread(thread).stack().into()),
+        None => continuation::frames_of_virtual_thread(world, object),
+    }
 }
 
 fn stack_trace<'s>(thread: &mut Mutator<'s>, this: Handle) -> Result<Option<Handle<'s>>> {
-    let frames =
-        thread.stop_the_world(|thread, world| stack_of(world, thread.get(this)).map(|stack| trace_of(thread, stack)));
+    let frames = thread
+        .stop_the_world(|thread, world| frames_of(world, thread.get(this)).map(|frames| trace_of(thread, frames)));
     frames.map(|frames| throwable::new_elements(thread, &frames)).transpose()
 }
 
@@ -153,7 +154,7 @@ fn dump_threads<'s>(thread: &mut Mutator<'s>, objects: Handle) -> Result<Handle<
         return Err(implicit::null_pointer(thread));
     }
     let traces: Vec<_> = thread.stop_the_world(|thread, world| {
-        let trace_of = |target| trace_of(thread, world.thread(target).stack());
+        let trace_of = |target| trace_of(thread, world.thread(target).stack().into());
         (0..count).map(|index| thread.get(objects).element(index).and_then(thread_of).map(trace_of)).collect()
     });
     let trace_class = throwable::ELEMENT.load(thread).and_then(|element| array_of(thread, element))?;

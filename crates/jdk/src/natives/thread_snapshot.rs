@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 
 use davit_runtime::known::{self, KnownClass, KnownField, KnownMethod};
 use davit_runtime::{
-    Handle, JavaStack, Loadable, Mutator, Obj, Reference, Result, call, call_virtual, construction, monitor,
+    Frames, Handle, Loadable, Mutator, Obj, Reference, Result, call, call_virtual, construction, monitor,
 };
 use davit_tooling::deadlock;
 
-use super::thread::{stack_of, trace_of};
+use super::thread::{frames_of, trace_of};
 use super::throwable;
 
 natives! {
@@ -42,14 +42,14 @@ static ORDINAL: KnownField<i32> = ENUM.field("ordinal");
 const STATUS_BITS: [i32; 6] = [0, 0x4, 0x400, 0x10, 0x20, 0x2];
 
 /// What a stopped thread waits for, with the ordinal of how: parked, entering a monitor, or waiting on one.
-fn blocker<'s, 't>(thread: &'t Mutator<'s>, object: Obj<'t>, target: &'t JavaStack) -> Option<(i32, Handle<'s>)> {
+fn blocker<'s, 't>(thread: &'t Mutator<'s>, object: Obj<'t>, target: Frames<'t>) -> Option<(i32, Handle<'s>)> {
     let candidates =
         [object.reference(&deadlock::BLOCKER), monitor::contended_object(target), monitor::awaited_object(target)];
     (0..).zip(candidates).find_map(|(kind, blocker)| Some((kind, thread.handle(blocker?))))
 }
 
 /// Each monitor that a stopped thread holds, with the depth in its stack trace of the frame that locked it.
-fn held_locks<'s>(thread: &Mutator<'s>, target: &JavaStack) -> Vec<(i32, Handle<'s>)> {
+fn held_locks<'s>(thread: &Mutator<'s>, target: Frames) -> Vec<(i32, Handle<'s>)> {
     let (mut locks, mut depth) = (Vec::new(), 0);
     target.walk_frames(|frame| {
         let held = frame.locks.iter().rev().copied().filter(|&object| monitor::awaited_object(target) != Some(object));
@@ -66,7 +66,7 @@ fn create<'s>(thread: &mut Mutator<'s>, subject: Handle) -> Result<Option<Handle
     let status = STATUS_BITS[thread.get_nullable(state).map_or(0, |state| state.get(&ORDINAL)) as usize];
     let seen = thread.stop_the_world(|thread, world| {
         let object = thread.get(subject);
-        let target = stack_of(world, object)?;
+        let target = frames_of(world, object)?;
         Some((trace_of(thread, target), held_locks(thread, target), blocker(thread, object, target)))
     });
     if seen.is_none() && status == STATUS_BITS[5] {

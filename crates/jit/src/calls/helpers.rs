@@ -16,7 +16,7 @@ use davit_runtime::{
 use smallvec::SmallVec;
 
 use super::deoptimize::deoptimize;
-use super::{Words, enter, osr, thread_of};
+use super::{Words, enter, on_stack, osr, thread_of};
 use crate::code::frames::CompiledFrame;
 use crate::code::unwind::conclude;
 use crate::policy::tiers;
@@ -55,20 +55,18 @@ unsafe extern "C" fn invoke(block: *mut ThreadBlock, link: Link) -> Return {
     // SAFETY: a stub has passed its own record, and the callee roots its arguments before anything can collect.
     unsafe {
         let method = MethodRef::from_address(link.argument(0) as usize).unwrap_unchecked();
-        let mut gathered;
-        let words = match link.register_arguments().get_mut(1..=method.argument_words.into()) {
-            Some(in_place) => in_place,
-            None => {
-                gathered = call_at(link).1;
-                &mut gathered[..]
-            }
-        };
         let outcome = thread_of(block).with_compiled_frames(link.address(), |thread| {
-            let is_plain_native = method.access.is_native() && method.intrinsic.is_none();
-            if is_plain_native && !thread.is_native_stack_full() {
-                native::call(thread, method, words)
-            } else {
-                davit_interpreter::invoke(thread, method, words)
+            let mut call = |words: &mut [Slot]| {
+                let is_plain_native = method.access.is_native() && method.intrinsic.is_none();
+                if is_plain_native && !thread.is_native_stack_full() {
+                    native::call(thread, method, words)
+                } else {
+                    davit_interpreter::invoke(thread, method, words)
+                }
+            };
+            match link.register_arguments().get_mut(1..=method.argument_words.into()) {
+                Some(in_place) => call(in_place),
+                None => on_stack(call_at(link).1, call),
             }
         });
         conclude(outcome, link)
@@ -100,8 +98,8 @@ unsafe fn begin(thread: &mut Mutator, method: MethodRef, words: Words) -> Result
             tiers::method_is_hot(thread, method);
         }
         slow_paths::poll(thread)?;
-        let words: Words = arguments.iter().map(|argument| argument.to_slot()).collect();
-        enter(thread, method, method.header.entry.load(Acquire), &words)
+        let words: Words = arguments.into_iter().map(Value::to_slot).collect();
+        on_stack(words, |words| enter(thread, method, method.header.entry.load(Acquire), words))
     }
 }
 
@@ -126,7 +124,7 @@ unsafe extern "C" fn runtime(block: *mut ThreadBlock, link: Link) -> Return {
                 }
                 Helper::Box => new_box(thread, class(first), second),
                 Helper::Lock => {
-                    monitor::enter(thread, thread.handle(object(first)));
+                    monitor::enter_for_java(thread, thread.handle(object(first)));
                     Ok(0)
                 }
                 Helper::Raise => Err(raise(thread, frame_of(link), first, second)),

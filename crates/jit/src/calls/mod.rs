@@ -1,6 +1,7 @@
 //! The calls between machine code and Rust: entering it, serving it, and taking its frames over.
 //!
-//! Every handler here is called by its stub alone, with the running thread's block and the stub's own record. It uses
+//! Every handler here is called by its stub alone, with the running thread's block and the stub's own record. A virtual
+//! thread may be frozen while one waits for Java code, so they own nothing then, and only pass the result on. It uses
 //! `options`, `code` and `policy`.
 
 mod deoptimize;
@@ -8,6 +9,7 @@ pub mod helpers;
 pub mod osr;
 pub mod perform;
 pub mod routines;
+pub mod thaw;
 
 use davit_layout::{Slot, ThreadBlock};
 use davit_loader::MethodRef;
@@ -16,6 +18,22 @@ use davit_runtime::{Mutator, Result, StackId};
 use smallvec::SmallVec;
 
 type Words = SmallVec<[Slot; 8]>;
+
+/// Lends the words of a call from the native stack, where nothing leaks if the thread is frozen within `action`.
+#[inline]
+fn on_stack<R>(mut words: Words, action: impl FnOnce(&mut [Slot]) -> R) -> R {
+    if words.spilled() { with_many_words(words, action) } else { action(&mut words) }
+}
+
+#[inline(never)]
+fn with_many_words<R>(words: Words, action: impl FnOnce(&mut [Slot]) -> R) -> R {
+    // A method has at most 255 arguments (JVMS 4.3.3), and a call site may add an appendix.
+    let mut buffer = [0; 256];
+    let buffer = &mut buffer[..words.len()];
+    buffer.copy_from_slice(&words);
+    drop(words);
+    action(buffer)
+}
 
 /// Gives the stubs their handlers.
 pub fn register() {

@@ -28,8 +28,8 @@ pub fn hand_back(frames: Vec<ResumedFrame>, resumption: Resumption) {
 
 /// Out of line, since a continuation may come back from Java code on another OS thread.
 #[inline(never)]
-fn handed_back() -> Option<LoopOutcome> {
-    HANDED_BACK.take().map(|(frames, resumption)| LoopOutcome::Resume(frames, resumption))
+pub fn take_handed_back() -> Option<(Vec<ResumedFrame>, Resumption)> {
+    HANDED_BACK.take()
 }
 
 /// # Safety
@@ -39,13 +39,24 @@ pub unsafe fn replace_interpreted(thread: &mut Mutator, frame: &mut Frame) -> Lo
     let entry = frame.operands().is_empty().then(|| LoopEntry { bci: frame.bci(), monitors });
     let code = tiers::loop_is_hot(thread, method, Tier::Interpreter, entry);
     let Some(start) = code.filter(|_| !thread.is_native_stack_full()) else { return LoopOutcome::Continue };
+    // The code wants the locals and then the locks. They go on the interpreter's stack, where nothing is left to free.
     let slots = [frame.locals(), &thread.locks_of(frame)].concat();
+    let place = thread.free_slots();
+    if place.wrapping_add(slots.len()) > thread.slots_limit() {
+        return LoopOutcome::Continue;
+    }
+    // SAFETY: the slots are free, and lie within the stack.
+    unsafe { place.copy_from_nonoverlapping(slots.as_ptr(), slots.len()) };
+    drop(slots);
     // The compiled frame takes over the locks too.
     while thread.pop_lock(frame).is_some() {}
     frame.kind = FrameKind::Replaced;
     // SAFETY: the code was made for a frame like this one, and reads the slots before its first safepoint.
-    let result = unsafe { enter(thread, method, start, &[slots.as_ptr() as u64]) };
-    handed_back().unwrap_or(LoopOutcome::Finished(result))
+    let result = unsafe { enter(thread, method, start, &[place as u64]) };
+    match take_handed_back() {
+        Some((frames, resumption)) => LoopOutcome::Resume(frames, resumption),
+        None => LoopOutcome::Finished(result),
+    }
 }
 
 /// Whether optimized code waits for this baseline frame, which stands at a loop header.

@@ -11,7 +11,7 @@ use davit_runtime::resolve::{self, Loaded};
 use davit_runtime::{Mutator, Result, Value, array_of, construction, implicit, slow_paths};
 use smallvec::SmallVec;
 
-use super::{Words, thread_of};
+use super::{Words, on_stack, thread_of};
 use crate::code::effects::{field_use, stack_effect};
 use crate::code::frames::CompiledFrame;
 use crate::code::sites::{Site, instruction_at};
@@ -44,8 +44,7 @@ unsafe extern "C" fn run(block: *mut ThreadBlock, link: Link) -> Return {
         let outcome = thread_of(block).with_compiled_frames(link.address(), |thread| {
             let kinds = stack_effect(site.method, site.bci).operands.into_iter().map(storage_of);
             let operands = kinds.zip(1..).map(|(ty, index)| Value::from_slot(thread, Some(ty), link.argument(index)));
-            let operands: SmallVec<[Value; 8]> = operands.collect();
-            let performed = perform(thread, site.method, site.bci, &operands)?;
+            let performed = perform(thread, site.method, site.bci, operands.collect())?;
             site.link();
             if performed.could_be_compiled
                 && site.header.runs.fetch_add(1, Relaxed).is_multiple_of(RUNS_PER_EXIT)
@@ -58,6 +57,8 @@ unsafe extern "C" fn run(block: *mut ThreadBlock, link: Link) -> Return {
         conclude(outcome, link)
     }
 }
+
+type Operands<'s> = SmallVec<[Value<'s>; 8]>;
 
 struct Performed {
     result: Slot,
@@ -77,7 +78,12 @@ fn storage_of(kind: Kind) -> BasicType {
 
 /// # Safety
 /// `operands` are those that the instruction takes from the stack.
-unsafe fn perform(thread: &mut Mutator, method: MethodRef, bci: u32, operands: &[Value]) -> Result<Performed> {
+unsafe fn perform<'s>(
+    thread: &mut Mutator<'s>,
+    method: MethodRef,
+    bci: u32,
+    operands: Operands<'s>,
+) -> Result<Performed> {
     use Instruction as I;
     let (instruction, holder) = (instruction_at(&method, bci), method.holder);
     let done = |value: Value, could_be_compiled| Performed { result: value.to_slot(), could_be_compiled };
@@ -120,13 +126,13 @@ unsafe fn perform(thread: &mut Mutator, method: MethodRef, bci: u32, operands: &
     })
 }
 
-unsafe fn invoke(
-    thread: &mut Mutator,
+unsafe fn invoke<'s>(
+    thread: &mut Mutator<'s>,
     method: MethodRef,
     bci: u32,
     kind: InvokeKind,
     index: u16,
-    operands: &[Value],
+    operands: Operands<'s>,
 ) -> Result<Performed> {
     let plain = |method| Adapter { method, appendix: None };
     let holder = method.holder;
@@ -143,8 +149,8 @@ unsafe fn invoke(
         },
     };
     let appendix = callee.appendix.and_then(|root| thread.root_handle(&root)).map(Value::from);
-    let words: Words = operands.iter().copied().chain(appendix).map(Value::to_slot).collect();
+    let words: Words = operands.into_iter().chain(appendix).map(Value::to_slot).collect();
     // SAFETY: the words have just been read from handles, and resolution has initialized a static method's class.
-    let result = unsafe { davit_interpreter::invoke(thread, callee.method, &words) }?;
+    let result = on_stack(words, |words| unsafe { davit_interpreter::invoke(thread, callee.method, words) })?;
     Ok(Performed { result, could_be_compiled: callee.method.holder.is_initialized() })
 }

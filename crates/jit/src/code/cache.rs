@@ -112,11 +112,16 @@ impl CodeCache {
     /// The frame stays on its stack during `'a`.
     #[inline]
     pub(super) unsafe fn find<'a>(&self, address: usize) -> Option<&'a Code> {
-        if !self.memory.addresses().contains(&address) {
+        if !self.contains(address) {
             return None;
         }
         // SAFETY: code is not freed while a frame runs it.
         unsafe { self.owner(address).load(Acquire).as_ref() }
+    }
+
+    #[inline]
+    pub(super) fn contains(&self, address: usize) -> bool {
+        self.memory.addresses().contains(&address)
     }
 
     pub fn capacity(&self) -> usize {

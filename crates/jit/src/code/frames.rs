@@ -77,6 +77,20 @@ impl<'a> CompiledFrame<'a> {
         }
     }
 
+    /// Like [`Self::abandon`] for each frame of a run, without looking any of them up.
+    pub fn abandon_all(run: CompiledRun<'_>) {
+        // SAFETY: a run starts at a frame record, and each of its frames has one too.
+        let mut link = unsafe { Link::at(run.frame_pointer()) };
+        loop {
+            if link.return_address() == Stub::Returned.address() {
+                cache().diverted.lock().remove(&link.caller().address());
+            } else if !cache().contains(link.return_address()) {
+                return;
+            }
+            link = link.caller();
+        }
+    }
+
     /// The innermost method, and its instruction.
     pub fn position(self) -> (MethodRef, u32) {
         let position = self.code.frames.positions[self.pc.position];
@@ -84,7 +98,7 @@ impl<'a> CompiledFrame<'a> {
     }
 
     #[inline]
-    fn slot(self, index: u16) -> *mut Slot {
+    pub(super) fn slot(self, index: u16) -> *mut Slot {
         let slots = self.link.caller().address().wrapping_add_signed(self.code.frames.slots_offset as isize);
         (slots as *mut Slot).wrapping_add(index.into())
     }

@@ -8,10 +8,12 @@ pub mod assumptions;
 pub mod cache;
 pub mod effects;
 pub mod frames;
+pub mod frozen;
 pub mod names;
 pub mod sites;
 pub mod unwind;
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use cranelift_entity::PrimaryMap;
@@ -56,9 +58,17 @@ pub struct Code {
     pub exits: AtomicU32,
     /// Whether no new frame enters it.
     pub is_retired: AtomicBool,
+    /// Whether no frame may go on in it either.
+    pub is_invalid: AtomicBool,
+    /// A weak root of the object that its frozen frames refer to. That object keeps its classes loaded.
+    pub anchor: OnceLock<Global>,
 }
 
 impl Code {
+    pub fn may_have_frozen_frames(&self) -> bool {
+        self.anchor.get().is_some_and(|anchor| anchor.get().is_some())
+    }
+
     /// HotSpot's number for its kind of code.
     pub fn level(&self) -> u32 {
         match (self.request.tier, self.profiles) {

@@ -51,7 +51,7 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
     unloadable.sort_unstable_by_key(|class| class.address());
     unloadable.dedup();
 
-    let (frames, (exits, is_retired)) = (machine.frames, Default::default());
+    let (frames, (exits, is_retired, is_invalid, anchor)) = (machine.frames, Default::default());
     let code = Arc::new(Code {
         id,
         request,
@@ -67,6 +67,8 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
         assumptions,
         exits,
         is_retired,
+        is_invalid,
+        anchor,
     });
     for &(offset, symbol) in &machine.relocations {
         machine.bytes[offset as usize..][..size_of::<usize>()].copy_from_slice(&resolve(&code, symbol).to_ne_bytes());

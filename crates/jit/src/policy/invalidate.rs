@@ -20,7 +20,7 @@ const RETRY_PERIOD: Duration = Duration::from_micros(100);
 const STRESS_PERIOD: Duration = Duration::from_millis(50);
 const STRESS_STACK_BYTES: usize = 1 << 20;
 
-/// Stops the world, and sends every frame of the chosen code to the interpreter.
+/// Stops the world, and sends every frame of the chosen code to the interpreter. Frozen ones follow as they thaw.
 pub fn invalidate(thread: &mut Mutator, why: &str, choose: impl Fn(&Mutator) -> Vec<Arc<Code>>) {
     while !thread.stop_the_world(|thread, world| try_to_invalidate(thread, world, why, &choose(thread))) {
         thread.in_native(|| std::thread::sleep(RETRY_PERIOD));
@@ -47,8 +47,10 @@ fn try_to_invalidate(thread: &Mutator, world: &World, why: &str, invalid: &[Arc<
         record.delay_recompilation(code.request.method);
         records.retire(code, why);
     }
-    let ids: FxHashSet<u32> = invalid.iter().map(|code| code.id).collect();
-    let is_invalid = |frame: &CompiledFrame| ids.contains(&frame.code.id);
+    for code in invalid {
+        code.is_invalid.store(true, Relaxed);
+    }
+    let is_invalid = |frame: &CompiledFrame| frame.code.is_invalid.load(Relaxed);
     for frame in CompiledFrame::everywhere(world).filter(is_invalid) {
         frame.divert();
     }
@@ -77,8 +79,9 @@ unsafe fn free(why: &str, is_garbage: impl Fn(&Code) -> bool) {
 pub fn free_retired(world: &World) {
     if policy().installed.lock().iter().any(|code| code.is_retired.load(Relaxed)) {
         let running: FxHashSet<u32> = CompiledFrame::everywhere(world).map(|frame| frame.code.id).collect();
+        let is_in_use = |code: &Code| running.contains(&code.id) || code.may_have_frozen_frames();
         // SAFETY: every frame has been looked at, and no thread stops between choosing code and entering it.
-        unsafe { free("swept", |code| code.is_retired.load(Relaxed) && !running.contains(&code.id)) };
+        unsafe { free("swept", |code| code.is_retired.load(Relaxed) && !is_in_use(code)) };
     }
     policy().retired_bytes.store(0, Relaxed);
 }

@@ -7,10 +7,11 @@ use std::arch::naked_asm;
 
 use davit_layout::{COMPRESSION_SHIFT, Slot, ThreadBlock, method, object};
 
-use super::{HANDLERS, STUBS, Stub};
+use super::{Filler, HANDLERS, STUBS, Stub};
 use crate::interrupted::Interrupted;
 
 pub const REGISTER_WORDS: usize = 8;
+pub const PRESERVED_BYTES: usize = 720;
 
 /// Stores or loads pairs of registers at offsets from a base register.
 macro_rules! pairs {
@@ -41,6 +42,13 @@ macro_rules! temporaries {
                 "q12, q13" 192, "q14, q15" 224, "q16, q17" 256, "q18, q19" 288, "q20, q21" 320, "q22, q23" 352,
                 "q24, q25" 384, "q26, q27" 416, "q28, q29" 448, "q30, q31" 480)
         )
+    };
+}
+
+/// What a C function keeps, but for the thread. Its frames are lost if the thread is frozen.
+macro_rules! kept_by_callee {
+    ($instruction:literal) => {
+        pairs!($instruction "x29": "x19, x20" -144, "x22, x23" -160, "x24, x25" -176, "x26, x27" -192, "x28, x17" -208)
     };
 }
 
@@ -109,6 +117,32 @@ pub unsafe extern "C" fn enter_compiled(
     )
 }
 
+/// Reserves `bytes` of stack, has `fill(argument, record)` put compiled frames there, and runs them.
+///
+/// # Safety
+/// `bytes` is a multiple of 16 for which the stack has room, `fill` lays out frames that can run, and `thread` is the
+/// running thread.
+#[unsafe(naked)]
+pub unsafe extern "C" fn resume_compiled(
+    thread: *const ThreadBlock,
+    bytes: usize,
+    fill: Filler,
+    argument: *mut (),
+) -> Slot {
+    naked_asm!(
+        open_frame!(144),
+        callee_saved!("stp"),
+        "mov x21, x0\n adr x9, 2f\n stp x29, x9, [sp, #-16]!",
+        "mov x9, x1\n mov x0, x3\n mov x1, sp\n sub sp, sp, x9\n blr x2\n dmb ishst",
+        close_frame!("x1"),
+        "ret",
+        "2:",
+        callee_saved!("ldp"),
+        close_frame!("x29"),
+        "ret",
+    )
+}
+
 #[unsafe(naked)]
 pub unsafe extern "C" fn plain<const INDEX: usize>() {
     naked_asm!(
@@ -125,19 +159,24 @@ pub unsafe extern "C" fn plain<const INDEX: usize>() {
 #[unsafe(naked)]
 pub unsafe extern "C" fn preserving() {
     naked_asm!(
-        open_frame!(640),
+        open_frame!(720),
         arguments!("stp"),
         temporaries!("stp"),
+        kept_by_callee!("stp"),
         call_handler!(),
-        "mov x16, x1\n cmp x16, x29\n b.ne 2f",
-        temporaries!("ldp"),
-        arguments!("ldp"),
+        "cmp x1, x29\n b.ne 2f\n b {restoring}",
         "2:",
-        close_frame!("x16"),
+        close_frame!("x1"),
         "ret",
+        restoring = sym restoring,
         handlers = sym HANDLERS,
         index = const Stub::PreservingRuntime as usize,
     )
+}
+
+#[unsafe(naked)]
+pub unsafe extern "C" fn restoring() {
+    naked_asm!(kept_by_callee!("ldp"), temporaries!("ldp"), arguments!("ldp"), close_frame!("x29"), "ret")
 }
 
 #[unsafe(naked)]

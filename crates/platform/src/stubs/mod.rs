@@ -18,7 +18,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use davit_layout::{Slot, ThreadBlock};
 
 pub(crate) use cpu::divert_to_trap_stub;
-pub use cpu::enter_compiled;
+pub use cpu::{enter_compiled, resume_compiled};
 
 /// A frame record: the caller's frame pointer, and above it the address at which the caller goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,6 +68,16 @@ impl Link {
         unsafe { std::slice::from_raw_parts_mut(self.0.sub(cpu::REGISTER_WORDS).cast(), cpu::REGISTER_WORDS) }
     }
 
+    /// All that [`Stub::PreservingRuntime`] has saved, from which the code at [`restoring_address`] can take over.
+    ///
+    /// # Safety
+    /// This is that stub's own record, and the stub has not returned.
+    pub unsafe fn preserved_registers<'a>(self) -> &'a [Slot] {
+        let words = cpu::PRESERVED_BYTES / size_of::<Slot>();
+        // SAFETY: the stub saves them just beneath its record.
+        unsafe { std::slice::from_raw_parts(self.0.sub(words).cast(), words) }
+    }
+
     /// A word that was passed to a stub. The first is the callee or the helper.
     ///
     /// # Safety
@@ -100,6 +110,14 @@ pub struct Forward {
 
 /// Takes the thread and the stub's own record.
 pub type Handler<R = Return> = unsafe extern "C" fn(*mut ThreadBlock, Link) -> R;
+
+/// Lays out frames beneath a record that returns from [`resume_compiled`], and says how to return to the newest.
+pub type Filler = unsafe extern "C" fn(*mut (), Link) -> Return;
+
+/// A return address for a copy of the frame of [`Stub::PreservingRuntime`]. It restores every register, and returns.
+pub fn restoring_address() -> usize {
+    cpu::restoring as *const () as usize
+}
 
 /// The stubs that hand a call to a [`Handler`].
 #[derive(Clone, Copy, Debug)]

@@ -4,10 +4,11 @@ use std::arch::naked_asm;
 
 use davit_layout::{COMPRESSION_SHIFT, Slot, ThreadBlock, method, object};
 
-use super::{HANDLERS, STUBS, Stub};
+use super::{Filler, HANDLERS, STUBS, Stub};
 use crate::interrupted::Interrupted;
 
 pub const REGISTER_WORDS: usize = 6;
+pub const PRESERVED_BYTES: usize = 368;
 
 /// Calls `entry(callee, words...)`.
 ///
@@ -35,6 +36,27 @@ pub unsafe extern "C" fn enter_compiled(
         "mov r8, [r10 + 24]; cmp r11, 4; je 5b",
         "mov r9, [r10 + 32]; test r11, 1; jnz 4f; push rax",
         "4: cmp r11, 5; je 5b; dec r11; push [r10 + 8 * r11]; jmp 4b",
+    )
+}
+
+/// Reserves `bytes` of stack, has `fill(argument, record)` put compiled frames there, and runs them.
+///
+/// # Safety
+/// `bytes` is a multiple of 16 for which the stack has room, `fill` lays out frames that can run, and `thread` is the
+/// running thread.
+#[unsafe(naked)]
+pub unsafe extern "C" fn resume_compiled(
+    thread: *const ThreadBlock,
+    bytes: usize,
+    fill: Filler,
+    argument: *mut (),
+) -> Slot {
+    naked_asm!(
+        "push rbp; mov rbp, rsp; push rbx; push r12; push r13; push r14; push r15; push rax",
+        "mov r15, rdi; lea rax, [rip + 2f]; push rax; push rbp",
+        "mov rax, rsi; mov rdi, rcx; mov rsi, rsp; sub rsp, rax; call rdx",
+        "mov rsp, rdx; pop rbp; ret",
+        "2: lea rsp, [rbp - 40]; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; ret",
     )
 }
 
@@ -73,21 +95,30 @@ pub unsafe extern "C" fn plain<const INDEX: usize>() {
 pub unsafe extern "C" fn preserving() {
     naked_asm!(
         save_arguments!(),
-        "push rax; push r10; push r11; sub rsp, 264",
+        // The handler keeps the last four, but its frames are lost if the thread is frozen.
+        "push rax; push r10; push r11; push rbx; push r12; push r13; push r14; sub rsp, 264",
         ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
         "movups [rsp + 16 * \\n], xmm\\n",
         ".endr",
         call_handler!(),
-        "cmp rdx, rbp; jne 2f",
+        "cmp rdx, rbp; jne 2f; jmp {restoring}",
+        "2: mov rsp, rdx; pop rbp; ret",
+        restoring = sym restoring,
+        handlers = sym HANDLERS,
+        index = const Stub::PreservingRuntime as usize,
+    )
+}
+
+#[unsafe(naked)]
+pub unsafe extern "C" fn restoring() {
+    naked_asm!(
         ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
         "movups xmm\\n, [rsp + 16 * \\n]",
         ".endr",
+        "mov r14, [rbp - 104]; mov r13, [rbp - 96]; mov r12, [rbp - 88]; mov rbx, [rbp - 80]",
         "mov r11, [rbp - 72]; mov r10, [rbp - 64]; mov rax, [rbp - 56]; mov rdi, [rbp - 48]",
         load_arguments!(),
         "leave; ret",
-        "2: mov rsp, rdx; pop rbp; ret",
-        handlers = sym HANDLERS,
-        index = const Stub::PreservingRuntime as usize,
     )
 }
 

@@ -18,8 +18,8 @@ use crate::thread::{Handle, Mutator, Result, Value};
 /// in the middle of it on this thread.
 #[inline]
 pub unsafe fn invoke(thread: &mut Mutator, method: MethodRef, words: &[Slot]) -> Result<Slot> {
-    // SAFETY: by the caller's promise.
-    unsafe { seams().interpreter.invoke(thread, method, words) }
+    // SAFETY: the caller vouches for the words and the class.
+    thread.opaquely(|thread| unsafe { seams().interpreter.invoke(thread, method, words) })
 }
 
 /// Calls exactly this method, after initializing its class if it is static. The receiver is the first argument.

@@ -1,36 +1,46 @@
-//! Continuations, on which virtual threads run. Each has a [fiber](crate::thread::fiber) from its first run to its end.
+//! Continuations, on which virtual threads run: mounting one, and thawing its frames as control comes back to them.
 
-use super::call::call;
+use std::time::Duration;
+
+use davit_layout::Slot;
+
 use super::exception::throw;
-use crate::object::known::{KnownClass, KnownField, KnownMethod};
+use super::loading::Loadable;
+use super::seams::{ResumedFrame, Resumption};
+use super::{implicit, seams};
+use crate::heap::parking::{self, fiber_of};
+use crate::object::known::KnownMethod;
 use crate::object::{Obj, throwables};
+use crate::sync::monitor::{self, Completed};
 use crate::sync::virtual_thread;
-use crate::thread::fiber::{self, Pinned};
-use crate::thread::{Handle, JavaStack, Mutator, Result, StackId, World};
+use crate::thread::fiber::frozen::{CHUNK, CONTINUATION, Frames, InterpretedWords, Kind, LOCK_OWNER, Thawing};
+use crate::thread::fiber::{self, Pinned, pool};
+use crate::thread::{DeepHold, Handle, LockOwner, Mutator, Result, StackId, Thrown, World};
+use crate::vm::console;
 
-static CONTINUATION: KnownClass = KnownClass::new("jdk/internal/vm/Continuation");
-/// The address of the fiber, or zero.
-static FIBER: KnownField<i64> = CONTINUATION.field("fiber");
 static ENTER: KnownMethod = CONTINUATION.method("enter", "(Ljdk/internal/vm/Continuation;Z)V");
 
-fn fiber_of(continuation: Obj<'_>) -> Option<StackId> {
-    let address = continuation.get(&FIBER) as usize;
-    // SAFETY: the field is zero, or what `run` has stored.
-    (address != 0).then(|| unsafe { StackId::from_address(address) })
-}
+/// How often a carrier that has no fiber looks for one.
+const RETRY_INTERVAL: Duration = Duration::from_millis(1);
 
-/// The stack of a continuation that has begun and not ended.
+/// The frames of a continuation that has begun and not ended.
 ///
 /// # Safety
 /// No other thread runs the continuation while the result is in use.
-pub unsafe fn stack_of<'t>(continuation: Obj<'t>) -> Option<&'t JavaStack> {
-    // SAFETY: the stack has no other runner, and nothing collects during `'t`.
-    fiber_of(continuation).map(|fiber| unsafe { fiber.get() })
+pub unsafe fn frames_of(continuation: Obj<'_>) -> Option<Frames<'_>> {
+    // SAFETY: the continuation has no other runner, and nothing collects while it is borrowed.
+    unsafe {
+        match fiber_of(continuation) {
+            Some(fiber) => Some(fiber.get().into()),
+            None => Frames::frozen(continuation),
+        }
+    }
 }
 
-/// The stack of a `java.lang.Thread`, if that is a virtual one that has begun and not ended.
-pub fn stack_of_virtual_thread<'w>(world: &'w World, object: Obj<'_>) -> Option<&'w JavaStack> {
-    Some(world.stack(fiber_of(virtual_thread::continuation_of(object)?)?))
+/// The frames of a `java.lang.Thread`, if that is a virtual one that has begun and not ended.
+pub fn frames_of_virtual_thread<'w>(_: &'w World, object: Obj<'w>) -> Option<Frames<'w>> {
+    // SAFETY: the world is stopped.
+    unsafe { frames_of(virtual_thread::continuation_of(object)?) }
 }
 
 /// Runs a continuation until it yields or ends.
@@ -38,27 +48,150 @@ pub fn stack_of_virtual_thread<'w>(world: &'w World, object: Obj<'_>) -> Option<
 /// # Safety
 /// It is not mounted, and no other thread mounts it meanwhile.
 pub unsafe fn run(thread: &mut Mutator, continuation: Handle, is_virtual_thread: bool) -> Result<()> {
-    let fiber = match fiber_of(thread.get(continuation)) {
+    let id = match fiber_of(thread.get(continuation)) {
         Some(fiber) => fiber,
-        None => fiber::create(thread.get(continuation), is_virtual_thread, enter).map_err(|error| {
-            throw(thread, throwables::OUT_OF_MEMORY, format_args!("unable to create a continuation's stack: {error}"))
-        })?,
+        None => give_fiber(thread, continuation, is_virtual_thread)?,
     };
-    thread.get(continuation).set(&FIBER, fiber.address() as i64);
-    // SAFETY: the fiber is this continuation's, which nobody else mounts.
-    if unsafe { fiber::run(thread, fiber) } {
-        thread.get(continuation).set(&FIBER, 0);
+    // SAFETY: the fiber is this continuation's, which nobody else mounts, and nothing of it is kept.
+    unsafe {
+        fiber::run(thread, id);
+        let fiber = id.get();
+        if fiber.has_ended() {
+            thread.block.pending_exception.set(fiber.block.pending_exception.get());
+            parking::set_fiber(thread.get(continuation), None);
+            pool::give_back(thread, fiber);
+        } else {
+            parking::park(thread, fiber);
+        }
     }
     thread.check_exception()
 }
 
-fn enter(thread: &mut Mutator, continuation: Handle) -> Result<()> {
-    call(thread, &ENTER, &[continuation.into(), false.into()]).map(drop)
+fn give_fiber(thread: &mut Mutator, continuation: Handle, is_virtual_thread: bool) -> Result<StackId> {
+    let id = pool::take(thread).map(|fiber| fiber.id()).or_else(|_| wait_for_fiber(thread))?;
+    // SAFETY: the fiber is idle and this thread's alone, and nothing collects before it has its continuation.
+    let (fiber, continuation) = (unsafe { id.get() }, thread.get(continuation));
+    let body = if continuation.reference(&CHUNK).is_some() { resume } else { enter };
+    fiber.begin_with(continuation, is_virtual_thread, body);
+    parking::set_fiber(continuation, Some(id));
+    if let index @ 1.. = continuation.get(&LOCK_OWNER) {
+        continuation.set(&LOCK_OWNER, 0);
+        fiber.lock_owner().give_back();
+        fiber.set_lock_owner(LockOwner::with_index(index as u32).come_back());
+    }
+    Ok(id)
 }
 
-/// Lets the carrier go on, and returns when the continuation is run again. The top frame is the native that asks.
-pub fn suspend(thread: &mut Mutator) -> Result<(), Pinned> {
+/// For when the system gives no more stacks: takes one from a parked continuation, or waits for one to yield.
+#[cold]
+fn wait_for_fiber(thread: &mut Mutator) -> Result<StackId> {
+    loop {
+        let may_get_one = thread.stop_the_world(|caller, world| {
+            // SAFETY: nothing has been borrowed from a fiber.
+            unsafe { parking::freeze_all(caller, world) };
+            pool::share_all(caller, world)
+        });
+        match pool::take(thread) {
+            Ok(fiber) => return Ok(fiber.id()),
+            Err(_) if may_get_one => thread.in_native(|| std::thread::sleep(RETRY_INTERVAL)),
+            Err(error) => {
+                let message = format!("unable to create a virtual thread's stack: {error}");
+                // The JDK's scheduler drops the exception.
+                console::warn(&message);
+                return Err(throw(thread, throwables::OUT_OF_MEMORY, message));
+            }
+        }
+    }
+}
+
+/// Lets the carrier go on. Returns when the continuation is run again, unless it is frozen first.
+///
+/// # Safety
+/// The caller is the native method on top of the stack. It owns nothing, and returns zero if this succeeds.
+pub unsafe fn suspend(thread: &mut Mutator) -> Result<(), Pinned> {
     thread.check_unpinned(1)?;
     thread.switch_to_carrier();
     Ok(())
+}
+
+fn enter(thread: &mut Mutator, continuation: Handle) -> Result<()> {
+    let method = ENTER.load(thread)?;
+    // SAFETY: these are the method's arguments, and its class has an instance. The call is the fiber's last act.
+    let outcome = unsafe { seams().interpreter.invoke(thread, method, &[thread.get(continuation).slot(), 0]) };
+    monitor::release_jni_locks(thread);
+    outcome.map(drop)
+}
+
+/// Does what a frozen continuation was doing when it yielded, and then runs its frames from the newest down.
+fn resume(thread: &mut Mutator, continuation: Handle) -> Result<()> {
+    restore_deep_holds(thread, continuation);
+    // SAFETY: should the thread be frozen again in there, it is again this function that goes on.
+    let (mut outcome, mut lock) = match unsafe { monitor::complete_pending(thread) } {
+        None => (Ok(0), None),
+        Some(Completed::Entered(object)) => (Ok(0), Some(thread.get(object).slot())),
+        Some(Completed::Waited(result)) => {
+            (result.map(|()| 0).map_err(|error| implicit::synchronization(thread, error)), None)
+        }
+    };
+    // SAFETY: from one batch's end until the next is on the stack there is no safepoint, so the continuation, the
+    // result and the lock stay current. Each batch is given the outcome of the call that its newest frame was making.
+    while let Some(thawing) = Thawing::next_of(unsafe { Obj::from_raw(continuation.raw()) }) {
+        match thawing.kind() {
+            Kind::Native => thawing.finish(),
+            Kind::DeepHolds => unreachable!("they are only ever on top"),
+            // SAFETY: as for the loop.
+            Kind::Interpreted => outcome = unsafe { thaw_interpreted(thread, thawing, outcome, lock) },
+            // SAFETY: as for the loop.
+            Kind::Compiled => outcome = unsafe { seams().tiering.thaw(thread, thawing, outcome) },
+        }
+        lock = None;
+    }
+    monitor::release_jni_locks(thread);
+    outcome.map(drop)
+}
+
+fn restore_deep_holds(thread: &Mutator, continuation: Handle) {
+    while let Some(thawing) = Thawing::next_of(thread.get(continuation)).filter(|it| it.kind() == Kind::DeepHolds) {
+        for words in thawing.frames().map(|frame| frame.to_vec()) {
+            thread.deep_holds.borrow_mut().push(DeepHold { object: words[0], is_first: words[1] != 0 });
+        }
+        thawing.finish();
+    }
+}
+
+/// Runs frames whose newest has made a call with this outcome, or else has just got `lock`.
+///
+/// # Safety
+/// There has been no safepoint since `thawing`, the outcome and the lock were read.
+unsafe fn thaw_interpreted(
+    thread: &mut Mutator,
+    thawing: Thawing<'_>,
+    outcome: Result<Slot>,
+    lock: Option<Slot>,
+) -> Result<Slot> {
+    let mut frames = Vec::new();
+    for frame in thawing.frames() {
+        let words = frame.to_vec();
+        // SAFETY: the words are a copy of an interpreted frame's.
+        let InterpretedWords { method, bci, locks, locals, operands } = unsafe { InterpretedWords::parse(&words) };
+        frames.push(ResumedFrame { method, bci, locals: locals.into(), stack: operands.into(), locks: locks.into() });
+    }
+    thawing.finish();
+    let resumption = match (lock, outcome) {
+        (Some(object), _) => {
+            let newest = &mut frames[0];
+            newest.locks.push(object);
+            // At the start of a method the lock is the method's own. Anywhere else `monitorenter` has yet to end.
+            if newest.bci != 0 {
+                newest.stack.pop();
+                newest.bci += 1;
+            }
+            Resumption::Execute
+        }
+        (None, Ok(value)) => Resumption::Returned(value),
+        (None, Err(Thrown)) => Resumption::Throw,
+    };
+    frames.reverse();
+    // SAFETY: the frames are as they were frozen, with present addresses.
+    unsafe { seams().interpreter.resume(thread, frames, resumption) }
 }

@@ -107,7 +107,8 @@ fn call_slowly<'s>(thread: &mut Mutator<'s>, function: Option<NativeFn>, call: N
     }
     let object =
         if method.access.is_static() { mirror::of(thread, method.holder)? } else { Handle::take(thread, call, 0)? };
-    monitor::enter_for_frame(thread, object);
+    monitor::enter(thread, object);
+    thread.push_lock(thread.top_frame(), thread.get(object));
     let result = function(thread, call);
     let was_held = thread.pop_lock(thread.top_frame()).is_some_and(|object| monitor::try_exit(thread, object));
     if was_held { result } else { Err(implicit::unbalanced_locking(thread)) }

@@ -42,7 +42,7 @@ pub fn call_in_reserve<R>(
     thread.is_in_reserve.set(true);
     thread.slots_limit.set(slots_limit.wrapping_add(RESERVED_SLOTS));
     move_stack_limit(thread, stack_limit - RESERVED_BYTES);
-    let result = call(thread);
+    let result = thread.opaquely(call);
     move_stack_limit(thread, stack_limit);
     thread.slots_limit.set(slots_limit);
     thread.is_in_reserve.set(false);

@@ -5,6 +5,7 @@ use davit_loader::{KlassRef, MethodRef, Symbol};
 
 use super::native::NativeFn;
 use crate::heap::Observer;
+use crate::thread::fiber::frozen::Thawing;
 use crate::thread::{CompiledFrames, Frame, Handle, InterpretedFrames, Mutator, Result};
 use crate::vm::MethodDefaults;
 
@@ -20,11 +21,17 @@ pub trait Interpreter: InterpretedFrames + Observer {
     /// As [`invoke`](crate::invoke).
     ///
     /// # Safety
-    /// As for [`invoke`](crate::invoke).
+    /// As for [`invoke`](crate::invoke). A virtual thread may be frozen within the call, which then never returns.
     unsafe fn invoke(&self, thread: &mut Mutator, method: MethodRef, words: &[Slot]) -> Result<Slot>;
+
+    /// Finishes frames, outermost first, and returns the outermost one's result.
+    ///
+    /// # Safety
+    /// They are states that their methods can be in, with no safepoint since they were read.
+    unsafe fn resume(&self, thread: &mut Mutator, frames: Vec<ResumedFrame>, resumption: Resumption) -> Result<Slot>;
 }
 
-/// An interpreter frame that deoptimization has rebuilt.
+/// An interpreter frame that has been deoptimized or thawed.
 #[derive(Clone, Debug)]
 pub struct ResumedFrame {
     pub method: MethodRef,
@@ -100,6 +107,14 @@ pub trait Tiering: CompiledFrames + Observer {
     /// `frame` is the top frame, and is interpreted.
     unsafe fn loop_is_hot(&self, _thread: &mut Mutator, _frame: &mut Frame) -> LoopOutcome {
         LoopOutcome::Continue
+    }
+
+    /// Runs frozen frames, whose newest has made a call with this outcome, and returns the oldest one's result.
+    ///
+    /// # Safety
+    /// There has been no safepoint since the frames and the outcome were read.
+    unsafe fn thaw(&self, _thread: &mut Mutator, _frames: Thawing<'_>, _outcome: Result<Slot>) -> Result<Slot> {
+        unreachable!("no frame can have been compiled")
     }
 
     /// A class's initialization has begun, so it may soon have instances.

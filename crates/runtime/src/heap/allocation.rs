@@ -55,6 +55,16 @@ pub unsafe fn try_array<'t>(thread: &'t Mutator, array_klass: KlassRef, length: 
     }
 }
 
+/// An array, unless a collection is due.
+#[inline]
+pub(super) fn from_buffer<'t>(thread: &'t Mutator, array_klass: KlassRef, length: u32) -> Option<Obj<'t>> {
+    // SAFETY: only this heap fills the buffer, and the memory has the array's size.
+    unsafe {
+        let memory = vm().heap.allocate(&thread.block.tlab, size_of_object(array_klass, length))?;
+        Some(with_header(thread, memory, array_klass, length))
+    }
+}
+
 /// For a thread that must not collect. `length` is zero unless the class is an array's.
 pub(super) fn without_collecting<'t>(thread: &'t Mutator, klass: KlassRef, length: u32) -> Option<Obj<'t>> {
     let memory = vm().heap.allocate_without_collecting(size_of_object(klass, length))?;

@@ -7,11 +7,11 @@ use davit_layout::ObjRef;
 use davit_loader::KlassRef;
 
 use super::critical::with_movable_objects;
-use super::{STATE, observers};
+use super::{STATE, observers, parking};
 use crate::object::Obj;
 use crate::object::known::{self, class, loader, reference, soft_reference};
 use crate::sync::monitor;
-use crate::thread::{Handle, JavaStack, Mutator, World};
+use crate::thread::{Handle, JavaStack, LockOwner, Mutator, World};
 use crate::vm::log::Topic;
 use crate::vm::vm;
 
@@ -69,7 +69,13 @@ pub fn for_each_global_root<'t>(_caller: &'t Mutator, mut visit: impl FnMut(Obj<
 fn with_world_stopped<R>(thread: &mut Mutator, action: impl FnOnce(&mut Roots) -> R) -> R {
     thread.stop_the_world(|caller, world| {
         monitor::deflate_idle(caller, world);
-        action(&mut Roots { caller, world })
+        let result = action(&mut Roots { caller, world });
+        // SAFETY: nothing is borrowed from a stack across a collection.
+        unsafe { parking::freeze_idle(caller, world) };
+        LockOwner::reclaim_abandoned(world, |abandoned, heir| {
+            for_each_object(caller, world, |object| monitor::disown(object, abandoned, heir));
+        });
+        result
     })
 }
 
@@ -81,7 +87,7 @@ struct Roots<'a, 's> {
 
 fn visit_stack(stack: &JavaStack, kind: CollectionKind, visitor: &mut dyn RootVisitor) {
     if kind == CollectionKind::Full {
-        stack.walk_frames(|frame| {
+        _ = stack.walk_unfrozen_frames(stack.top_frame(), &mut |frame| {
             visitor.klass(&frame.method.holder.header);
             ControlFlow::Continue(())
         });
@@ -94,16 +100,12 @@ fn visit_stack(stack: &JavaStack, kind: CollectionKind, visitor: &mut dyn RootVi
 impl davit_gc::Vm for Roots<'_, '_> {
     fn visit_roots(&mut self, kind: CollectionKind, visitor: &mut dyn RootVisitor) {
         let world = self.world;
+        for stack in world.stacks() {
+            visit_stack(stack, kind, visitor);
+        }
         if kind == CollectionKind::Full {
-            for stack in world.stacks() {
-                visit_stack(stack, kind, visitor);
-            }
             for observer in observers() {
                 observer.visit_classes(world, &mut |klass| visitor.klass(&klass.header));
-            }
-        } else {
-            for stack in world.threads().map(|thread| thread.stack()).chain(world.recent_fibers()) {
-                visit_stack(stack, kind, visitor);
             }
         }
         monitor::visit_objects(world, |cell| visitor.cell(cell));
@@ -113,6 +115,8 @@ impl davit_gc::Vm for Roots<'_, '_> {
     }
 
     fn before_full_collection(&mut self) {
+        // SAFETY: nothing is borrowed from a stack across a collection.
+        unsafe { parking::freeze_all(self.caller, self.world) };
         for observer in observers() {
             observer.before_full_collection(self.caller, self.world);
         }
@@ -120,7 +124,6 @@ impl davit_gc::Vm for Roots<'_, '_> {
 
     fn collected(&mut self, collection: &Collection) {
         self.set_soft_reference_clock(collection.soft_reference_clock);
-        self.world.forget_old_fibers(collection.young_start);
         if collection.dead_root_sets > 0 {
             // SAFETY: the world is stopped, and the observers forget all that they keep by a class's address.
             unsafe { vm().classes.unload_dead_classes(|dead| self.announce_unloading(dead)) };

@@ -9,6 +9,7 @@ pub mod backtrace;
 pub mod collection;
 pub mod critical;
 pub mod out_of_memory;
+pub mod parking;
 
 use std::sync::OnceLock;
 

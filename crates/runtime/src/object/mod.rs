@@ -36,7 +36,7 @@ macro_rules! primitives {
     )*};
 }
 
-primitives!(bool: Boolean, i8: Byte, u8: Byte, u16: Char, i16: Short, i32: Int, i64: Long, f32: Float, f64: Double);
+primitives!(bool: Boolean, i8: Byte, u8: Byte, u16: Char, i16: Short, i32: Int, i64: Long, u64: Long, f32: Float, f64: Double);
 
 /// The type parameter of a [`KnownField`] that holds a reference.
 pub enum Reference {}

@@ -36,6 +36,7 @@ pub use self::contention::ContentionCounts;
 pub use self::frame::{CompiledRun, Frame, FrameKind};
 pub use self::handle::{Handle, HandleMark, Permanent};
 pub use self::lock_owner::LockOwner;
+pub(crate) use self::lock_owner::Wait;
 pub use self::mutator::{InNative, Mutator, Result, Thrown};
 pub use self::os_thread::OsThread;
 pub use self::shared::{Status, ThreadShared};
@@ -54,10 +55,8 @@ struct Threads {
     rendezvous: Rendezvous,
     /// From then on, no stopped thread is released. It is set under the registry's lock.
     has_ended: AtomicBool,
-    /// Each one's index is one more than its position.
-    lock_owners: Mutex<Vec<&'static LockOwner>>,
-    /// Running threads take this lock, and do not stop while they hold it.
-    fibers: Mutex<fiber::Pool>,
+    lock_owners: Mutex<lock_owner::Owners>,
+    fibers: fiber::pool::Pool,
     times_contention: AtomicBool,
     interpreted_frames: &'static dyn InterpretedFrames,
     compiled_frames: &'static dyn CompiledFrames,
@@ -77,7 +76,7 @@ pub(crate) fn start(interpreted_frames: &'static dyn InterpretedFrames, compiled
         rendezvous: Rendezvous::default(),
         has_ended: AtomicBool::new(false),
         lock_owners: Mutex::default(),
-        fibers: Mutex::default(),
+        fibers: Default::default(),
         times_contention: AtomicBool::new(false),
         interpreted_frames,
         compiled_frames,

@@ -19,6 +19,8 @@ pub struct OsThread {
     pub(super) shared: &'static ThreadShared,
     /// The stack that it is running on: its own, or the innermost fiber's.
     pub(super) mounted: Cell<StackId>,
+    /// An idle fiber, on which it runs its next continuation.
+    pub(super) spare_fiber: Cell<Option<StackId>>,
     /// The thread's `JNIEnv*`; null until C code needs it.
     pub jni_environment: Cell<*const c_void>,
     /// How many of JNI's critical sections are open.
@@ -35,6 +37,7 @@ impl OsThread {
         Self {
             shared,
             mounted: Cell::new(shared.stack),
+            spare_fiber: Cell::new(None),
             jni_environment: Cell::new(ptr::null()),
             critical_depth: Cell::new(0),
             scoped_value_cache: RootCell::empty(),

@@ -10,6 +10,7 @@ use davit_platform::memory::Reservation;
 use davit_platform::{signals, stack};
 use parking_lot::MutexGuard;
 
+use super::fiber::pool;
 pub use super::stack::native_stack_size;
 use super::stack::slots_size;
 use super::{Handle, InNative, Mutator, OsThread, StackId, ThreadShared, has_ended, threads};
@@ -75,7 +76,11 @@ impl Registry {
         self.spare.push(thread);
         // SAFETY: the stack has no runner, and whoever collects holds this registry's lock.
         let stack = unsafe { thread.stack.get() };
-        stack.clear_roots();
+        stack.clear();
+        if let Some(host) = stack.host.get() {
+            // SAFETY: the OS thread has ended, or is the caller.
+            unsafe { pool::share_spare(host) };
+        }
         stack.block.tlab.retire();
         stack.block.tlab.taken.set(0);
         stack.block.run_state.requests.store(0, Relaxed);
@@ -92,8 +97,8 @@ fn create() -> io::Result<&'static ThreadShared> {
     // SAFETY: nobody else knows of the stack yet.
     let stack = unsafe { id.get() };
     let shared = &*Box::leak(Box::new(ThreadShared::new(id)));
-    stack.host.set(Some(Box::leak(Box::new(OsThread::new(shared, stack.owner.index())))));
-    stack.owner.thread.get_or_init(|| shared);
+    stack.host.set(Some(Box::leak(Box::new(OsThread::new(shared, stack.lock_owner().index())))));
+    stack.lock_owner().thread.get_or_init(|| shared);
     // Only platform threads bias locks. Fibers are too many and too brief for that to pay.
     if vm().flags().use_biased_locking {
         stack.begin_bias_epoch(0);

@@ -56,18 +56,19 @@ pub struct JavaStack {
     /// The newest frame record.
     pub(super) top_frame: Cell<*mut Frame>,
     pub(super) free_slots: Cell<*mut Slot>,
+    slots_start: Cell<*mut Slot>,
     pub(crate) slots_limit: Cell<*mut Slot>,
     pub(super) handles: HandleStack,
     /// The OS thread that runs it, or that last did.
     pub(super) host: Cell<Option<&'static OsThread>>,
-    pub(super) owner: &'static LockOwner,
+    owner: Cell<&'static LockOwner>,
     /// How many of its frames are those of native methods.
     pub(crate) native_frames: Cell<usize>,
     /// The locks of interpreted and native frames, oldest first.
     pub(super) locks: RefCell<Vec<HeldLock>>,
     /// Oldest first.
     pub(crate) deep_holds: RefCell<Vec<DeepHold>>,
-    /// The indices of the monitors that it has ever entered through JNI.
+    /// The indices of the monitors that it has entered through JNI, and may still hold.
     pub(crate) jni_monitors: RefCell<FxHashSet<u32>>,
     /// What `Thread.stop` wants thrown.
     pub(super) async_exception: RootCell,
@@ -78,7 +79,7 @@ pub struct JavaStack {
     pub(crate) definitions: UnsafeCell<Definitions>,
     /// The memory of its frames, unless that belongs to an OS thread.
     pub(super) memory: Cell<Option<Reservation>>,
-    pub(super) links: Links,
+    pub(crate) links: Links,
 }
 
 /// Names a [`JavaStack`], and gives no access to its frames. A stack is reused but never freed.
@@ -88,9 +89,7 @@ pub struct StackId(usize);
 impl StackId {
     /// A new stack, which has no memory for frames yet.
     pub(super) fn create() -> io::Result<Self> {
-        let (owner, block) = (LockOwner::create()?, ThreadBlock::default());
-        block.thin_lock_bits.set(MarkWord::thin_lock_bits(owner.index()));
-        block.first_lock_bits.set(MarkWord::thin_lock_bits(owner.index()));
+        let (owner, block) = (LockOwner::take()?, ThreadBlock::default());
         // No object is biased to no owner.
         block.bias_bits.set(LockState::Biased as u64);
         block.biased_card_table.set(vm().heap.cards().biased_base());
@@ -101,7 +100,8 @@ impl StackId {
             slots_limit: Cell::new(ptr::null_mut()),
             handles: HandleStack::default(),
             host: Cell::new(None),
-            owner,
+            owner: Cell::new(owner),
+            slots_start: Cell::new(ptr::null_mut()),
             native_frames: Cell::new(0),
             locks: RefCell::default(),
             deep_holds: RefCell::default(),
@@ -113,6 +113,7 @@ impl StackId {
             memory: Cell::new(None),
             links: Links::default(),
         };
+        stack.set_lock_owner(owner);
         Ok(Self(Box::into_raw(Box::new(stack)).expose_provenance()))
     }
 
@@ -157,7 +158,14 @@ impl JavaStack {
     /// The identity under which it holds locks.
     #[inline]
     pub fn lock_owner(&self) -> &'static LockOwner {
-        self.owner
+        self.owner.get()
+    }
+
+    /// Has the stack lock under this identity from now on, with no bias.
+    pub(crate) fn set_lock_owner(&self, owner: &'static LockOwner) {
+        self.owner.set(owner);
+        self.block.thin_lock_bits.set(MarkWord::thin_lock_bits(owner.index()));
+        self.block.first_lock_bits.set(MarkWord::thin_lock_bits(owner.index()));
     }
 
     /// The object in a cell that every collection keeps up to date.
@@ -193,6 +201,7 @@ impl JavaStack {
     }
 
     pub(super) fn use_slots(&self, memory: Range<usize>) {
+        self.slots_start.set(memory.start as *mut Slot);
         self.free_slots.set(memory.start as *mut Slot);
         self.slots_limit.set((memory.end - SLOTS_SLACK) as *mut Slot);
     }
@@ -200,11 +209,11 @@ impl JavaStack {
     /// Has the stack bias the objects that it locks from now on, in this epoch. The world is stopped, or it is new.
     pub(crate) fn begin_bias_epoch(&self, epoch: u32) {
         let biased = MarkWord::default().with(STATE, LockState::Biased as u32);
-        let bits = biased.with(OWNER, self.owner.index()).with(EPOCH, epoch).0;
+        let bits = biased.with(OWNER, self.lock_owner().index()).with(EPOCH, epoch).0;
         self.block.bias_bits.set(bits);
         self.block.first_lock_bits.set(bits + ONE_HOLD);
-        self.owner.bias_epoch.store(epoch, Relaxed);
-        self.owner.revocations.store(0, Relaxed);
+        self.lock_owner().bias_epoch.store(epoch, Relaxed);
+        self.lock_owner().revocations.store(0, Relaxed);
     }
 
     /// The roots that are not handles, locks or frames. Those of an OS thread go with the stack on which it started.
@@ -217,8 +226,12 @@ impl JavaStack {
             .chain(of_host.into_iter().flatten())
     }
 
-    /// Forgets what the next user of the stack must not find.
-    pub(super) fn clear_roots(&self) {
+    /// Forgets all frames and roots, for the stack's next user.
+    pub(super) fn clear(&self) {
+        self.top_frame.set(ptr::null_mut());
+        self.free_slots.set(self.slots_start.get());
+        self.native_frames.set(0);
+        self.locks.borrow_mut().clear();
         for cell in self.own_cells() {
             cell.set(None);
         }

@@ -8,6 +8,8 @@ use davit_layout::{BasicType, ObjRef, Slot};
 use davit_loader::{Annotations, MethodRef};
 use smallvec::SmallVec;
 
+use super::fiber::freezer::{Freezer, NoRoom};
+use super::fiber::frozen::{self, FrozenFrame};
 use super::{CompiledRun, Frame, FrameKind, JavaStack, threads};
 use crate::object::Obj;
 use crate::object::known::KnownClass;
@@ -63,6 +65,23 @@ pub trait CompiledFrames: Sync {
     /// # Safety
     /// `visit` leaves each slot with the present address of the same object.
     unsafe fn visit_roots(&self, _run: CompiledRun<'_>, _visit: &mut dyn FnMut(&mut Slot)) {}
+
+    /// Copies a run for the heap, and leaves it as it is. If it `is_locking`, its newest frame is in the middle of that.
+    fn freeze(&self, _run: CompiledRun<'_>, _is_locking: bool, _freezer: &mut Freezer<'_>) -> Result<(), NoRoom> {
+        Ok(())
+    }
+
+    /// Gives up a run that has been frozen. It is not walked again.
+    fn abandon(&self, _run: CompiledRun<'_>) {}
+
+    /// Like [`Self::walk`], for one frozen frame.
+    fn walk_frozen(
+        &self,
+        _frame: &FrozenFrame<'_>,
+        _visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
 }
 
 impl Frame {
@@ -123,19 +142,35 @@ impl JavaStack {
             }
             self.visit_roots_outside_frames(&mut Reader(|object| visit(Obj::from_raw(object), None)));
         }
+        if let Some(continuation) = self.continuation() {
+            frozen::for_each_root(continuation, depth, visit);
+        }
     }
 
-    /// Visits the frames, innermost first.
+    /// Visits the frames, innermost first, and on a fiber then those that are still frozen.
     pub fn walk_frames(&self, visit: impl FnMut(JavaFrame<'_>) -> ControlFlow<()>) {
         self.walk_frames_from(self.top_frame.get(), visit);
     }
 
     /// Like [`Self::walk_frames`], leaving out the records that are newer than `first`.
     pub fn walk_frames_from(&self, first: *const Frame, mut visit: impl FnMut(JavaFrame<'_>) -> ControlFlow<()>) {
+        if self.walk_unfrozen_frames(first, &mut visit).is_continue()
+            && let Some(continuation) = self.continuation()
+        {
+            _ = frozen::walk(continuation, &mut visit);
+        }
+    }
+
+    /// Like [`Self::walk_frames_from`], for the frames that are on the stack itself. It reads nothing in the heap.
+    pub(crate) fn walk_unfrozen_frames(
+        &self,
+        first: *const Frame,
+        visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
         let all_locks = self.locks.borrow();
         let mut older_locks = all_locks.as_slice();
         let mut has_begun = false;
-        let _ = self.records().try_for_each(|record| {
+        self.records().try_for_each(|record| {
             let count = older_locks.iter().rev().take_while(|lock| ptr::eq(lock.frame, record)).count();
             let own_locks;
             (older_locks, own_locks) = older_locks.split_at(older_locks.len() - count);
@@ -144,14 +179,14 @@ impl JavaStack {
                 _ if !has_begun => return ControlFlow::Continue(()),
                 FrameKind::Interpreted => (record.bci(), Some(record.locals())),
                 FrameKind::Native => (0, None),
-                FrameKind::Compiled => return threads().compiled_frames.walk(record.compiled_run(), &mut visit),
+                FrameKind::Compiled => return threads().compiled_frames.walk(record.compiled_run(), visit),
                 FrameKind::Entry | FrameKind::Replaced => return ControlFlow::Continue(()),
             };
             // SAFETY: the recorded locks are roots.
             let locks = own_locks.iter().filter_map(|lock| unsafe { Obj::from_slot(lock.object) });
             let locks: SmallVec<[Obj; 2]> = locks.collect();
             visit(JavaFrame { method: record.method(), bci, locks: &locks, locals })
-        });
+        })
     }
 
     /// What `select` first makes of one of the frames, innermost first.

@@ -15,7 +15,7 @@ use davit_layout::BasicType;
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_loader::{FieldRef, KlassRef};
 use davit_runtime::known::class::{CLASS, PROTECTION_DOMAIN};
-use davit_runtime::{JavaStack, Mutator, Obj, Stopped, World, collection, mirror, vm};
+use davit_runtime::{Frames, Mutator, Obj, World, collection, continuation, mirror, vm};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use rustc_hash::FxHashMap;
@@ -54,6 +54,28 @@ struct Dump<'t, 's, 'w> {
     texts: FxHashMap<Box<[u8]>, u64>,
 }
 
+struct Thread<'w> {
+    object: Option<Obj<'w>>,
+    frames: Frames<'w>,
+}
+
+/// Each stack, and each reachable virtual thread that has none because it is frozen.
+fn threads_of<'w>(caller: &'w Mutator, world: &'w World) -> Vec<Thread<'w>> {
+    let stacks = world.stacks().map(|stack| Thread { object: stack.current_thread(), frames: stack.into() });
+    let mut threads: Vec<_> = stacks.collect();
+    let positions: FxHashMap<_, usize> = world.stacks().map(|stack| stack.id().address()).zip(0..).collect();
+    collection::for_each_object(caller, world, |object| {
+        if let Some(frames) = continuation::frames_of_virtual_thread(world, object) {
+            // On JDK 21 a fiber names its carrier as the current thread again before it yields.
+            match frames.stack().and_then(|stack| positions.get(&stack.id().address())) {
+                Some(&position) => threads[position].object = Some(object),
+                None => threads.push(Thread { object: Some(object), frames }),
+            }
+        }
+    });
+    threads
+}
+
 fn id(object: Option<Obj<'_>>) -> u64 {
     object.map_or(0, Obj::slot)
 }
@@ -80,8 +102,7 @@ fn size_of_fields(class: KlassRef) -> usize {
 impl Dump<'_, '_, '_> {
     fn write(mut self, world: &World) -> io::Result<()> {
         let classes = vm().classes.classes();
-        let fibers = world.fibers().filter(|fiber| !fiber.top_frame().is_null());
-        let stacks: Vec<_> = world.threads().map(Stopped::stack).chain(fibers).collect();
+        let stacks = threads_of(self.caller, world);
         self.name_classes(&classes)?;
         self.write_traces(&classes, &stacks)?;
         classes.iter().try_for_each(|&class| self.write_class(class))?;
@@ -124,15 +145,15 @@ impl Dump<'_, '_, '_> {
         Ok(())
     }
 
-    fn write_traces(&mut self, classes: &[KlassRef], stacks: &[&JavaStack]) -> io::Result<()> {
+    fn write_traces(&mut self, classes: &[KlassRef], threads: &[Thread]) -> io::Result<()> {
         const NATIVE_LINE: i32 = -3;
         const UNKNOWN_LINE: i32 = -1;
         self.out.record(Record::Trace, Bytes::default().u32(NO_TRACE).u32(0).u32(0))?;
         let serials: FxHashMap<KlassRef, usize> = classes.iter().copied().zip(1..).collect();
         let mut frame_ids = 1..;
-        for (thread, serial) in stacks.iter().zip(1..) {
+        for (thread, serial) in threads.iter().zip(1..) {
             let mut frames = Vec::new();
-            thread.walk_frames(|frame| {
+            thread.frames.walk_frames(|frame| {
                 frames.push((frame.method, frame.bci));
                 ControlFlow::Continue(())
             });
@@ -211,13 +232,13 @@ impl Dump<'_, '_, '_> {
         self.out.array_entry(entry, head, size, offsets.map(|offset| unsafe { array.read_slot(offset, element_type) }))
     }
 
-    fn write_roots_of(&mut self, stack: &JavaStack, serial: usize) -> io::Result<()> {
-        let object = id(stack.current_thread());
+    fn write_roots_of(&mut self, thread: &Thread, serial: usize) -> io::Result<()> {
+        let object = id(thread.object);
         if object != 0 {
             self.out.entry(Entry::ThreadRoot)?.id(object).u32(serial).u32(NO_TRACE + serial);
         }
         let mut roots = Vec::new();
-        stack.for_each_root(|root, depth| roots.push((root.slot(), depth.unwrap_or(NO_FRAME))));
+        thread.frames.for_each_root(|root, depth| roots.push((root.slot(), depth.unwrap_or(NO_FRAME))));
         for (root, depth) in roots {
             if object == 0 {
                 self.out.entry(Entry::OtherRoot)?.id(root);

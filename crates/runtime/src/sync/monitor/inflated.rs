@@ -1,4 +1,7 @@
 //! The sleeping and waking of threads that wait for an inflated lock, or on it.
+//!
+//! A virtual thread may be frozen whenever it leaves its carrier here. So its progress is kept in its [`LockOwner`], and
+//! [`Monitor::complete`] can be begun anew.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,7 +13,7 @@ use super::{SPINS, back_off};
 use crate::protocol;
 use crate::sync::blocking::{deadline_after, is_interrupted, wait_for_wakeup};
 use crate::sync::virtual_thread;
-use crate::thread::{LockOwner, Mutator, Status};
+use crate::thread::{LockOwner, Mutator, Status, Wait};
 
 #[derive(Default)]
 #[repr(C)]
@@ -23,8 +26,8 @@ pub(super) struct Monitor {
 }
 
 impl Monitor {
-    /// Runs `action`, in which the thread may be queued. `own_frames` of its native frames do not pin it.
-    fn as_user<R>(&self, thread: &mut Mutator, own_frames: usize, action: impl FnOnce(&mut Mutator) -> R) -> R {
+    /// Readies the thread to be queued. `own_frames` of its native frames do not pin it. Says whether it unmounts.
+    fn begin_use(&self, thread: &Mutator, own_frames: usize) -> bool {
         let owner = thread.lock_owner();
         let unmounts = virtual_thread::can_unmount(thread, own_frames);
         self.users.fetch_add(1, Relaxed);
@@ -34,26 +37,34 @@ impl Monitor {
         } else {
             owner.set_sleeper(thread.shared());
         }
-        let result = action(thread);
-        if unmounts {
-            owner.virtual_thread().set(None);
-        }
-        self.users.fetch_sub(1, Relaxed);
-        result
+        unmounts
     }
 
     /// Takes the lock, waiting as long as it takes. `index` is the monitor's own.
     pub fn enter(&self, thread: &mut Mutator, index: u32) {
         if !self.lock.try_enter(thread.lock_owner()) {
-            self.as_user(thread, 0, |thread| self.enter_as_user(thread, index));
+            self.begin_use(thread, 0);
+            self.complete(thread, index);
         }
     }
 
-    fn enter_as_user(&self, thread: &mut Mutator, index: u32) {
+    /// Ends the thread's wait if it is in one, takes the lock, and returns that wait.
+    pub fn complete(&self, thread: &mut Mutator, index: u32) -> Option<Wait> {
         let owner = thread.lock_owner();
+        let unmounts = owner.place.unmounts.load(Relaxed);
+        if owner.waiting_on.load(Relaxed) != 0 {
+            let wait = owner.wait.lock().expect("a waiter has recorded its wait");
+            if unmounts {
+                wait_unmounted(thread, wait.deadline);
+            } else {
+                wait_for_wakeup(thread, wait.deadline, || owner.place.is_notified());
+            }
+            *owner.wait.lock() = Some(Wait { was_notified: self.lock.leave_wait_set(owner), ..wait });
+            owner.waiting_on.store(0, Relaxed);
+        }
         if !self.lock.enter_or_queue(owner) {
             owner.entering.store(index + 1, Relaxed);
-            if owner.place.unmounts.load(Relaxed) {
+            if unmounts {
                 self.sleep_until_entered(thread, virtual_thread::block);
             } else {
                 let shared = thread.shared();
@@ -63,6 +74,17 @@ impl Monitor {
             }
         }
         owner.entering.store(0, Relaxed);
+        let wait = owner.wait.lock().take();
+        if let Some(wait) = wait {
+            self.lock.header.recursion.store(wait.recursion, Relaxed);
+        }
+        if unmounts {
+            owner.virtual_thread().set(None);
+        } else if wait.is_some() {
+            thread.set_status(Status::Runnable);
+        }
+        self.users.fetch_sub(1, Relaxed);
+        wait
     }
 
     fn sleep_until_entered(&self, thread: &mut Mutator, sleep: impl Fn(&mut Mutator)) {
@@ -88,34 +110,20 @@ impl Monitor {
         }
     }
 
-    /// Gives the lock up until a notification, an interrupt or the timeout, and takes it again. Says whether the thread
-    /// was notified.
-    pub fn wait(&self, thread: &mut Mutator, index: u32, timeout: Option<Duration>) -> bool {
-        let (owner, deadline) = (thread.lock_owner(), timeout.and_then(deadline_after));
+    /// Gives the lock up until a notification, an interrupt or the timeout. [`Self::complete`] does the waiting.
+    pub fn begin_wait(&self, thread: &Mutator, index: u32, timeout: Option<Duration>) {
+        let (owner, unmounts) = (thread.lock_owner(), self.begin_use(thread, 1));
         let recursion = self.lock.header.recursion.load(Relaxed);
-        self.as_user(thread, 1, |thread| {
-            let unmounts = owner.place.unmounts.load(Relaxed);
-            self.lock.join_wait_set(owner);
-            owner.waiting_on.store(index + 1, Relaxed);
-            if unmounts {
-                virtual_thread::set_notified(thread, owner, false);
-                self.release();
-                wait_unmounted(thread, deadline);
-            } else {
-                thread.shared().contention.waited.fetch_add(1, Relaxed);
-                thread.set_status(if timeout.is_some() { Status::TimedWaiting } else { Status::Waiting });
-                self.release();
-                wait_for_wakeup(thread, deadline, || owner.place.is_notified());
-            }
-            let was_notified = self.lock.leave_wait_set(owner);
-            owner.waiting_on.store(0, Relaxed);
-            self.enter_as_user(thread, index);
-            if !unmounts {
-                thread.set_status(Status::Runnable);
-            }
-            self.lock.header.recursion.store(recursion, Relaxed);
-            was_notified
-        })
+        *owner.wait.lock() = Some(Wait { deadline: timeout.and_then(deadline_after), recursion, was_notified: false });
+        self.lock.join_wait_set(owner);
+        owner.waiting_on.store(index + 1, Relaxed);
+        if unmounts {
+            virtual_thread::set_notified(thread, owner, false);
+        } else {
+            thread.shared().contention.waited.fetch_add(1, Relaxed);
+            thread.set_status(if timeout.is_some() { Status::TimedWaiting } else { Status::Waiting });
+        }
+        self.release();
     }
 
     /// Has up to `limit` waiting threads queue for the lock. The caller owns it.

@@ -8,11 +8,13 @@ mod deep;
 mod inflated;
 mod table;
 
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use davit_layout::MarkWord;
 use davit_layout::mark::{DEEP, LOCK_MASK, LockState, ONE_HOLD, OWNER, RECURSION, STATE};
+use rustc_hash::FxHashSet;
 
 use self::inflated::Monitor;
 pub use self::table::table_address;
@@ -21,7 +23,8 @@ use super::Error;
 use super::blocking::take_interrupt;
 use crate::object::Obj;
 use crate::protocol::thin_lock;
-use crate::thread::{Frame, Handle, JavaStack, LockOwner, Mutator, Status};
+use crate::thread::fiber::frozen::Frames;
+use crate::thread::{Frame, Handle, JavaStack, LockOwner, Mutator, Status, Wait};
 
 /// How often a thread looks at a lock again before it blocks. It waits twice as long each time, since every look takes
 /// the cache line from the owner, and every change of owner takes the data's too.
@@ -64,6 +67,17 @@ fn try_enter_by_swapping(thread: &Mutator, object: Obj<'_>) -> bool {
 /// Takes the object's lock, waiting as long as it takes.
 #[inline]
 pub fn enter(thread: &mut Mutator, object: Handle) {
+    // SAFETY: the thread is not frozen within an opaque call.
+    thread.opaquely(|thread| unsafe { enter_for_java(thread, object) });
+}
+
+/// Like [`enter`], but a virtual thread may be frozen meanwhile. [`complete_pending`] then goes on in its place.
+///
+/// # Safety
+/// The newest Java frame is at `monitorenter` or at the start of a synchronized method, and the Rust frames above it own
+/// nothing. If it is compiled, it has called through the stub that keeps every register.
+#[inline]
+pub unsafe fn enter_for_java(thread: &mut Mutator, object: Handle) {
     if !try_enter(thread, thread.get(object)) {
         enter_contended(thread, object);
     }
@@ -139,8 +153,12 @@ pub fn try_enter_for_frame(thread: &Mutator, frame: *const Frame, object: Obj<'_
 }
 
 /// Locks `object` for the top frame, waiting as long as it takes.
-pub fn enter_for_frame(thread: &mut Mutator, object: Handle) {
-    enter(thread, object);
+///
+/// # Safety
+/// As for [`enter_for_java`].
+pub unsafe fn enter_for_frame(thread: &mut Mutator, object: Handle) {
+    // SAFETY: the caller vouches for the frame.
+    unsafe { enter_for_java(thread, object) };
     thread.push_lock(thread.top_frame(), thread.get(object));
 }
 
@@ -207,7 +225,10 @@ fn inflate_held(thread: &mut Mutator, object: Handle) -> Result<u32, Error> {
 }
 
 /// `Object.wait`.
-pub fn wait(thread: &mut Mutator, object: Handle, timeout: Option<Duration>) -> Result<(), Error> {
+///
+/// # Safety
+/// The caller is the native method on top of the stack. It owns nothing, and throws the error if there is one.
+pub unsafe fn wait(thread: &mut Mutator, object: Handle, timeout: Option<Duration>) -> Result<(), Error> {
     if !holds_lock(thread, thread.get(object)) {
         return Err(Error::NotOwner);
     }
@@ -215,9 +236,53 @@ pub fn wait(thread: &mut Mutator, object: Handle, timeout: Option<Duration>) -> 
         return Err(Error::WaitInterrupted);
     }
     let index = inflate_held(thread, object)?;
+    table::get(index).begin_wait(thread, index, timeout);
+    let wait = table::get(index).complete(thread, index).expect("the wait has just begun");
+    end_wait(thread, wait)
+}
+
+fn end_wait(thread: &Mutator, wait: Wait) -> Result<(), Error> {
     // A notified thread returns normally even if interrupted too, so that the notification is not lost (JLS 17.2.4).
-    let was_notified = table::get(index).wait(thread, index, timeout);
-    if !was_notified && take_interrupt(thread) { Err(Error::WaitInterrupted) } else { Ok(()) }
+    if !wait.was_notified && take_interrupt(thread) { Err(Error::WaitInterrupted) } else { Ok(()) }
+}
+
+/// What a thread was doing with a monitor when it was frozen, and has now done.
+pub(crate) enum Completed<'s> {
+    Entered(Handle<'s>),
+    Waited(Result<(), Error>),
+}
+
+/// Goes on with the [`enter_for_java`] or the [`wait`] in which the thread was frozen, if it was.
+///
+/// # Safety
+/// The thread has no frames on its stack. Should it be frozen again meanwhile, this is called anew.
+pub(crate) unsafe fn complete_pending<'s>(thread: &mut Mutator<'s>) -> Option<Completed<'s>> {
+    let owner = thread.lock_owner();
+    let index = owner.waiting_on.load(Relaxed).max(owner.entering.load(Relaxed)).checked_sub(1)?;
+    let monitor = table::get(index);
+    Some(match monitor.complete(thread, index) {
+        Some(wait) => Completed::Waited(end_wait(thread, wait)),
+        None => Completed::Entered(thread.handle(thread.load(&monitor.object).expect("a held monitor has its object"))),
+    })
+}
+
+/// If an owner that is `abandoned` holds the object's lock, hands that over to `heir`. The world is stopped.
+pub(crate) fn disown(object: Obj<'_>, abandoned: &FxHashSet<u32>, heir: u32) {
+    if !abandoned.contains(&owner_index(object)) {
+        return;
+    }
+    let (mark, heir_bits) = (object.mark(), MarkWord::thin_lock_bits(heir));
+    match monitor_of(mark) {
+        Some(monitor) if monitor.users.load(Relaxed) > 0 => monitor.lock.header.lock.store(heir_bits as u32, Relaxed),
+        monitor => {
+            // With no owner and no object, the monitor is taken back, and no longer keeps the object alive.
+            if let Some(monitor) = monitor {
+                monitor.lock.header.lock.store(0, Relaxed);
+                monitor.object.set(None);
+            }
+            object.mark_cell().store(mark.0 & !LOCK_MASK | heir_bits, Relaxed);
+        }
+    }
 }
 
 /// `Object.notify` or `notifyAll`: moves on up to `limit` waiting threads.
@@ -233,14 +298,20 @@ pub fn notify(thread: &Mutator, object: Obj<'_>, limit: usize) -> Result<(), Err
     Ok(())
 }
 
-/// The object whose lock a stack is blocked on.
-pub fn contended_object(stack: &JavaStack) -> Option<Obj<'_>> {
-    stack.load(&table::get(stack.lock_owner().entering.load(Relaxed).checked_sub(1)?).object)
+/// The object whose lock a thread is blocked on.
+pub fn contended_object<'t>(frames: impl Into<Frames<'t>>) -> Option<Obj<'t>> {
+    object_in(frames.into(), |owner| &owner.entering)
 }
 
-/// The object on which a stack has called `wait`.
-pub fn awaited_object(stack: &JavaStack) -> Option<Obj<'_>> {
-    stack.load(&table::get(stack.lock_owner().waiting_on.load(Relaxed).checked_sub(1)?).object)
+/// The object on which a thread has called `wait`.
+pub fn awaited_object<'t>(frames: impl Into<Frames<'t>>) -> Option<Obj<'t>> {
+    object_in(frames.into(), |owner| &owner.waiting_on)
+}
+
+fn object_in<'t>(frames: Frames<'t>, monitor: fn(&LockOwner) -> &AtomicU32) -> Option<Obj<'t>> {
+    let index = monitor(frames.lock_owner()?).load(Relaxed).checked_sub(1)?;
+    // SAFETY: the address comes from a root, and nothing collects while frames are borrowed.
+    table::get(index).object.get().map(|object| unsafe { Obj::from_raw(object) })
 }
 
 /// Takes a lock that no frame records. It is inflated, so that it can be found when the thread ends.
@@ -270,8 +341,19 @@ pub fn jni_locks(stack: &JavaStack) -> impl Iterator<Item = Obj<'_>> {
 
 /// Releases the locks that an ending thread took through [`enter_for_jni`] and never left.
 pub(crate) fn release_jni_locks(thread: &Mutator) {
-    for monitor in jni_monitors(thread) {
-        monitor.release();
+    if !thread.jni_monitors.borrow().is_empty() {
+        for monitor in jni_monitors(thread) {
+            monitor.release();
+        }
+        thread.jni_monitors.take();
     }
-    thread.jni_monitors.take();
+}
+
+/// Leaves once a lock that JNI took. Returns false if the thread does not hold it.
+pub fn exit_for_jni(thread: &Mutator, object: Obj<'_>) -> bool {
+    let was_held = try_exit(thread, object);
+    if object.mark().state() == LockState::Inflated && !holds_lock(thread, object) {
+        thread.jni_monitors.borrow_mut().remove(&object.mark().get(OWNER));
+    }
+    was_held
 }

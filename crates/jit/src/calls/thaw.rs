@@ -1,0 +1,37 @@
+//! Runs compiled frames that have been frozen.
+
+use davit_layout::Slot;
+use davit_platform::stubs::{self, Link, Return};
+use davit_runtime::{Mutator, Result, Thawing};
+
+use super::osr;
+use crate::code::frozen;
+use crate::code::unwind::conclude;
+
+type Pending<'t> = Option<(Thawing<'t>, Result<Slot>)>;
+
+/// Puts the frames on the stack, gives the newest the outcome of its call, and returns the oldest one's result.
+///
+/// # Safety
+/// There has been no safepoint since `thawing` and the outcome were read.
+pub unsafe fn run(thread: &mut Mutator, thawing: Thawing<'_>, outcome: Result<Slot>) -> Result<Slot> {
+    let bytes = thawing.size() * size_of::<Slot>();
+    let mut pending: Pending = Some((thawing, outcome));
+    // SAFETY: `fill` uses just that room, and is given what it expects. Frames that are handed back have just been read.
+    unsafe {
+        let result = stubs::resume_compiled(thread.block_address(), bytes, fill, (&raw mut pending).cast());
+        // The oldest frame may have been entered at a loop, by an interpreter that is no longer there to take it back.
+        match osr::take_handed_back() {
+            Some((frames, resumption)) => davit_interpreter::resume(thread, frames, resumption),
+            None => thread.check_exception().map(|()| result),
+        }
+    }
+}
+
+unsafe extern "C" fn fill(pending: *mut (), outermost: Link) -> Return {
+    // SAFETY: `run` passes its own `Pending`, and has had the stub reserve room for the frames.
+    unsafe {
+        let (thawing, outcome) = (*pending.cast::<Pending>()).take().expect("the stub calls this once");
+        conclude(outcome, frozen::thaw(thawing, outermost))
+    }
+}

@@ -1,0 +1,354 @@
+//! Frames that have been frozen into the heap, and how they are read.
+//!
+//! They lie in *chunks*, which are plain arrays. So the collector needs to know nothing of them, and frees them with their
+//! continuation. Each freezing puts a new chunk on top of what is left of the older ones.
+//!
+//! ```text
+//! chunk, an Object[]:  | words | older chunk | the references of each frame, newest first ...
+//! words, a long[]:     | Cursor | Header | a frame's words | Header | a frame's words ...
+//! ```
+//!
+//! A word that held a reference holds one more than the index of the frame's next such word, or zero. So thawing needs no
+//! table. After those references, a frame may have one that keeps its code loaded.
+
+use std::ops::{ControlFlow, Range};
+
+use davit_layout::Slot;
+use davit_loader::MethodRef;
+use smallvec::SmallVec;
+
+use crate::object::known::{KnownClass, KnownField};
+use crate::object::{Obj, Reference};
+use crate::thread::{JavaFrame, JavaStack, LockOwner, shows_locals, threads};
+
+pub(crate) static CONTINUATION: KnownClass = KnownClass::new("jdk/internal/vm/Continuation");
+/// The newest chunk, or null.
+pub(crate) static CHUNK: KnownField<Reference> = CONTINUATION.field("vm_chunk");
+/// The index of the [`LockOwner`] that a continuation with no fiber has taken along, or zero.
+pub(crate) static LOCK_OWNER: KnownField<i32> = CONTINUATION.field("vm_lock_owner");
+
+pub(super) const WORDS: usize = 0;
+pub(super) const OLDER: usize = 1;
+pub(super) const FIRST_REFERENCE: usize = 2;
+
+/// How many frames are thawed at a time, so that a switch costs the same at any depth.
+const THAWED_FRAMES: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// The words are [`InterpretedWords`].
+    Interpreted,
+    /// The words are the compiler's affair.
+    Compiled,
+    /// The native method that yielded. Its one word is the method.
+    Native,
+    /// No frame: an object and a flag for each of the thread's [deep holds](crate::thread::DeepHold).
+    DeepHolds,
+}
+
+/// Where the frames that have not been thawed begin.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor {
+    pub word: usize,
+    pub reference: usize,
+    /// Whether this chunk or an older one may hold a lock.
+    pub holds_locks: bool,
+}
+
+impl Cursor {
+    pub fn encode(self) -> Slot {
+        (self.word | self.reference << 32) as Slot | Slot::from(self.holds_locks) << 63
+    }
+
+    pub fn of(chunk: Obj<'_>) -> Self {
+        let word = words_of(chunk)[0];
+        Self { word: word as u32 as usize, reference: (word << 1 >> 33) as usize, holds_locks: word >> 63 != 0 }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Header {
+    pub kind: Kind,
+    /// Whether Rust code lay between it and its caller. The two are not thawed together.
+    pub ends_run: bool,
+    pub words: usize,
+    pub references: usize,
+    /// One more than the index of the first word that held a reference, or zero.
+    pub first_link: usize,
+}
+
+impl Header {
+    const COUNT_BITS: u32 = 20;
+    pub const MAX_COUNT: usize = (1 << Self::COUNT_BITS) - 1;
+    pub const ENDS_RUN: Slot = 4;
+
+    pub fn encode(self) -> Slot {
+        let counts = (self.first_link << Self::COUNT_BITS | self.references) << Self::COUNT_BITS | self.words;
+        (counts as Slot) << 3 | if self.ends_run { Self::ENDS_RUN } else { 0 } | self.kind as Slot
+    }
+
+    #[inline]
+    fn decode(word: Slot) -> Self {
+        let count = |position: u32| (word >> (3 + position * Self::COUNT_BITS)) as usize & Self::MAX_COUNT;
+        Self {
+            kind: [Kind::Interpreted, Kind::Compiled, Kind::Native, Kind::DeepHolds][word as usize & 3],
+            ends_run: word & Self::ENDS_RUN != 0,
+            words: count(0),
+            references: count(1),
+            first_link: count(2),
+        }
+    }
+}
+
+#[inline]
+fn words_of(chunk: Obj<'_>) -> &[Slot] {
+    chunk.element(WORDS).expect("a chunk has its words").elements()
+}
+
+#[derive(Clone)]
+pub struct FrozenFrame<'t> {
+    header: Header,
+    words: &'t [Slot],
+    chunk: Obj<'t>,
+    references: Range<usize>,
+}
+
+/// The parts of a frozen interpreted frame, which come after its method and a word of its offset and count of locks.
+pub(crate) struct InterpretedWords<'w> {
+    pub method: MethodRef,
+    pub bci: u32,
+    pub locks: &'w [Slot],
+    pub locals: &'w [Slot],
+    pub operands: &'w [Slot],
+}
+
+impl<'w> InterpretedWords<'w> {
+    /// # Safety
+    /// The words are those of an interpreted frame that is still frozen, or a copy of them.
+    pub unsafe fn parse(words: &'w [Slot]) -> Self {
+        // SAFETY: the frame keeps its method loaded.
+        let method = unsafe { MethodRef::from_compressed(words[0] as u32) };
+        let (locks, rest) = words[2..].split_at((words[1] >> 32) as usize);
+        let (locals, operands) = rest.split_at(method.max_locals.into());
+        Self { method, bci: words[1] as u32, locks, locals, operands }
+    }
+}
+
+impl<'t> FrozenFrame<'t> {
+    /// Its words, of which those that held references mean nothing.
+    #[inline]
+    pub fn words(&self) -> &'t [Slot] {
+        self.words
+    }
+
+    /// Copies its words, with the present address of each object in its place.
+    #[inline]
+    pub fn copy_to(&self, target: &mut [Slot]) {
+        target.copy_from_slice(self.words);
+        let (mut link, mut reference) = (self.header.first_link, self.references.start);
+        while link != 0 {
+            let object = self.chunk.element(reference).map_or(0, Obj::slot);
+            link = std::mem::replace(&mut target[link - 1], object) as usize;
+            reference += 1;
+        }
+    }
+
+    pub(crate) fn to_vec(&self) -> Vec<Slot> {
+        let mut words = vec![0; self.words.len()];
+        self.copy_to(&mut words);
+        words
+    }
+
+    fn visit_activations(&self, visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>) -> ControlFlow<()> {
+        // SAFETY: the words are what the frame's kind says, and its copy has present addresses for as long as `'t`.
+        unsafe {
+            match self.header.kind {
+                Kind::Compiled => threads().compiled_frames.walk_frozen(self, visit),
+                Kind::DeepHolds => ControlFlow::Continue(()),
+                Kind::Native => {
+                    let method = MethodRef::from_compressed(self.words[0] as u32);
+                    visit(JavaFrame { method, bci: 0, locks: &[], locals: None })
+                }
+                Kind::Interpreted => {
+                    let InterpretedWords { method, bci, locks, .. } = InterpretedWords::parse(self.words);
+                    if locks.is_empty() && !shows_locals(method) {
+                        return visit(JavaFrame { method, bci, locks: &[], locals: None });
+                    }
+                    let copy = self.to_vec();
+                    let InterpretedWords { locks, locals, .. } = InterpretedWords::parse(&copy);
+                    let locks: SmallVec<[Obj; 2]> = locks.iter().filter_map(|&lock| Obj::from_slot(lock)).collect();
+                    visit(JavaFrame { method, bci, locks: &locks, locals: Some(locals) })
+                }
+            }
+        }
+    }
+}
+
+/// The frames of one chunk that have not been thawed, newest first.
+#[derive(Clone)]
+struct ChunkFrames<'t> {
+    chunk: Obj<'t>,
+    words: &'t [Slot],
+    cursor: Cursor,
+}
+
+impl<'t> ChunkFrames<'t> {
+    #[inline]
+    fn of(chunk: Obj<'t>) -> Self {
+        Self { chunk, words: words_of(chunk), cursor: Cursor::of(chunk) }
+    }
+}
+
+impl<'t> Iterator for ChunkFrames<'t> {
+    type Item = FrozenFrame<'t>;
+
+    #[inline]
+    fn next(&mut self) -> Option<FrozenFrame<'t>> {
+        let Cursor { word, reference, .. } = self.cursor;
+        let header = Header::decode(*self.words.get(word)?);
+        self.cursor.word += 1 + header.words;
+        self.cursor.reference += header.references;
+        let (words, references) = (&self.words[word + 1..self.cursor.word], reference..self.cursor.reference);
+        Some(FrozenFrame { header, words, chunk: self.chunk, references })
+    }
+}
+
+fn frames_of(continuation: Obj<'_>) -> impl Iterator<Item = FrozenFrame<'_>> {
+    std::iter::successors(continuation.reference(&CHUNK), |chunk| chunk.element(OLDER)).flat_map(ChunkFrames::of)
+}
+
+/// Visits a continuation's frozen frames, innermost first.
+pub(in crate::thread) fn walk(
+    continuation: Obj<'_>,
+    visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>,
+) -> ControlFlow<()> {
+    frames_of(continuation).try_for_each(|frame| frame.visit_activations(visit))
+}
+
+/// Shows each object that frozen frames refer to, with the depth of its frame, where the newest has `depth`.
+pub(in crate::thread) fn for_each_root<'t>(
+    continuation: Obj<'t>,
+    mut depth: usize,
+    mut visit: impl FnMut(Obj<'t>, Option<usize>),
+) {
+    for frame in frames_of(continuation) {
+        for object in frame.references.clone().filter_map(|index| frame.chunk.element(index)) {
+            visit(object, Some(depth));
+        }
+        _ = frame.visit_activations(&mut |_| {
+            depth += 1;
+            ControlFlow::Continue(())
+        });
+    }
+}
+
+/// The newest few of a continuation's frozen frames, which are of one kind and go back on a stack together.
+pub struct Thawing<'t> {
+    continuation: Obj<'t>,
+    first: ChunkFrames<'t>,
+    end: Cursor,
+    count: usize,
+    kind: Kind,
+}
+
+impl<'t> Thawing<'t> {
+    #[inline]
+    pub(crate) fn next_of(continuation: Obj<'t>) -> Option<Self> {
+        let first = ChunkFrames::of(continuation.reference(&CHUNK)?);
+        let mut frames = first.clone();
+        let mut last = frames.next().expect("a chunk goes with its last frame").header;
+        let mut count = 1;
+        while !last.ends_run && count < THAWED_FRAMES {
+            last = frames.next().expect("each run has an end").header;
+            count += 1;
+        }
+        Some(Self { continuation, first, end: frames.cursor, count, kind: last.kind })
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// Newest first.
+    #[inline]
+    pub fn frames(&self) -> impl Iterator<Item = FrozenFrame<'t>> + use<'t> {
+        self.first.clone().take(self.count)
+    }
+
+    /// The words of all the frames, and one more for each.
+    pub fn size(&self) -> usize {
+        self.end.word - self.first.cursor.word
+    }
+
+    /// Takes the frames out of the heap, once they have been copied.
+    #[inline]
+    pub fn finish(self) {
+        let chunk = self.first.chunk;
+        if self.end.word == self.first.words.len() {
+            return self.continuation.set_reference(&CHUNK, chunk.element(OLDER));
+        }
+        for index in self.first.cursor.reference..self.end.reference {
+            chunk.set_element(index, None);
+        }
+        chunk.element(WORDS).expect("a chunk has its words").write_elements(0, &[self.end.encode()]);
+    }
+}
+
+/// The frames of a thread or a continuation that stands still, wherever they are.
+#[derive(Clone, Copy)]
+pub struct Frames<'t>(Place<'t>);
+
+#[derive(Clone, Copy)]
+enum Place<'t> {
+    Stack(&'t JavaStack),
+    Heap { continuation: Obj<'t> },
+}
+
+impl<'t> From<&'t JavaStack> for Frames<'t> {
+    fn from(stack: &'t JavaStack) -> Self {
+        Self(Place::Stack(stack))
+    }
+}
+
+impl<'t> Frames<'t> {
+    /// # Safety
+    /// The continuation has no fiber, and nobody mounts it during `'t`.
+    pub(crate) unsafe fn frozen(continuation: Obj<'t>) -> Option<Self> {
+        continuation.reference(&CHUNK).map(|_| Self(Place::Heap { continuation }))
+    }
+
+    /// The stack that holds the newest of them, unless all are frozen.
+    pub fn stack(self) -> Option<&'t JavaStack> {
+        match self.0 {
+            Place::Stack(stack) => Some(stack),
+            Place::Heap { .. } => None,
+        }
+    }
+
+    /// Visits the frames, innermost first.
+    pub fn walk_frames(self, mut visit: impl FnMut(JavaFrame<'_>) -> ControlFlow<()>) {
+        match self.0 {
+            Place::Stack(stack) => stack.walk_frames(visit),
+            Place::Heap { continuation } => _ = walk(continuation, &mut visit),
+        }
+    }
+
+    /// Shows each object that they refer to, with the depth of the frame that does if it is one.
+    pub fn for_each_root(self, visit: impl FnMut(Obj<'t>, Option<usize>)) {
+        match self.0 {
+            Place::Stack(stack) => stack.for_each_root(visit),
+            Place::Heap { continuation } => for_each_root(continuation, 0, visit),
+        }
+    }
+
+    /// Frozen frames that neither hold a lock nor wait for one have none.
+    pub(crate) fn lock_owner(self) -> Option<&'static LockOwner> {
+        match self.0 {
+            Place::Stack(stack) => Some(stack.lock_owner()),
+            Place::Heap { continuation } => match continuation.get(&LOCK_OWNER) {
+                0 => None,
+                index => Some(LockOwner::with_index(index as u32)),
+            },
+        }
+    }
+}

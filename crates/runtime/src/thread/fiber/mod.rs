@@ -1,0 +1,201 @@
+//! Fibers: the stacks on which continuations run, and the switch between one and its carrier.
+//!
+//! Mounting switches to the fiber's native stack, and the *carrier* is then safe, as in native code, until the fiber
+//! switches back. A continuation that has yielded is either *resident*, and keeps its fiber as it stands, or is
+//! [frozen](frozen) and has none. Freezing keeps only Java frames, so it abandons the Rust frames between them. Those must
+//! own nothing and have nothing left to do but pass a result on, or else be [opaque](Mutator::opaquely).
+
+pub mod freezer;
+pub mod frozen;
+pub(crate) mod pool;
+
+use std::cell::Cell;
+use std::ops::ControlFlow;
+
+use davit_layout::RootCell;
+use davit_platform::{context, memory};
+
+use super::{Handle, InNative, JavaStack, Mutator, Result, StackId, World};
+use crate::object::Obj;
+use crate::vm::release::UNMOUNTS_FOR_MONITORS;
+
+const PREFETCHED_STACK_BYTES: usize = 1024;
+/// A search for locks that passes more frames than this has them frozen, so that the next one need not.
+const DEEP_FRAMES: usize = 100;
+
+/// What a fiber does with its continuation. What it throws goes to the carrier.
+pub(crate) type Body = fn(&mut Mutator, Handle) -> Result<()>;
+
+/// A stack's part in continuations, as a carrier or as a fiber.
+#[derive(Default)]
+pub(crate) struct Links {
+    pub(super) mounted: Cell<Option<StackId>>,
+    carrier: Cell<Option<StackId>>,
+    /// Where the native stack stands while another one runs.
+    stack_pointer: Cell<usize>,
+    /// How many sections are open in which the fiber must stay on its carrier.
+    pins: Cell<u32>,
+    /// How many [opaque](Mutator::opaquely) calls are under way.
+    opaque_calls: Cell<u32>,
+    /// Empty while the fiber is idle.
+    pub(super) continuation: RootCell,
+    /// It is taken as the continuation ends.
+    body: Cell<Option<Body>>,
+    is_virtual_thread: Cell<bool>,
+    /// Whether the pool counts it as resident, which it stays when it is mounted again.
+    is_resident: Cell<bool>,
+    /// Whether its frames were too many at the last yield.
+    pub is_deep: Cell<bool>,
+    /// How many collections there have been since it was last mounted.
+    pub idle_collections: Cell<u8>,
+}
+
+/// Why a continuation cannot yield, numbered as the JDK expects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pinned {
+    CriticalSection = 2,
+    Native = 3,
+    Monitor = 4,
+}
+
+impl JavaStack {
+    /// The continuation that has this fiber.
+    pub(crate) fn continuation(&self) -> Option<Obj<'_>> {
+        self.load(&self.links.continuation)
+    }
+
+    /// Has an idle fiber run `body` when it is next mounted.
+    pub(crate) fn begin_with(&self, continuation: Obj<'_>, is_virtual_thread: bool, body: Body) {
+        assert!(self.continuation().is_none() && self.top_frame().is_null());
+        // SAFETY: the native stack, which ends where the interpreter's begins, is unused.
+        let stack_pointer = unsafe { context::prepare(self.free_slots() as usize, begin, self.id().address()) };
+        self.links.stack_pointer.set(stack_pointer);
+        self.links.is_virtual_thread.set(is_virtual_thread);
+        self.links.continuation.set(Some(continuation.raw()));
+        self.links.body.set(Some(body));
+    }
+
+    pub(crate) fn is_resident(&self) -> bool {
+        self.links.is_resident.get()
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.links.body.get().is_none()
+    }
+}
+
+extern "C" fn begin(fiber: usize) -> ! {
+    // SAFETY: the argument names the stack that this runs on, which is safe and has no other user.
+    let thread = unsafe { InNative::on(StackId::from_address(fiber)) };
+    thread.in_vm(|thread| {
+        let continuation = thread.continuation().map(|object| thread.handle(object));
+        let (body, continuation) = thread.links.body.get().zip(continuation).expect("`begin_with` has set both");
+        _ = body(thread, continuation);
+        thread.links.body.set(None);
+        thread.switch_to_carrier();
+    });
+    unreachable!("a continuation that has ended is not run again")
+}
+
+/// Runs a fiber until it yields or ends.
+///
+/// # Safety
+/// The fiber has a continuation that has not ended, and no other thread mounts it meanwhile.
+pub(crate) unsafe fn run(thread: &mut Mutator, id: StackId) {
+    // SAFETY: the fiber is not mounted, and this thread is running.
+    let fiber = unsafe { id.get() };
+    let newest = fiber.links.stack_pointer.get();
+    if fiber.is_resident() {
+        // It is seldom in the cache, and would miss it once for each frame that it returns to.
+        memory::prefetch_all(newest..newest + PREFETCHED_STACK_BYTES);
+        fiber.links.idle_collections.set(0);
+    }
+    thread.links.mounted.set(Some(id));
+    fiber.links.carrier.set(Some(thread.id()));
+    fiber.host.set(thread.host.get());
+    fiber.block.current_thread.set(thread.block.current_thread.get());
+    hand_over(thread, fiber);
+    let from = thread.links.stack_pointer.as_ptr();
+    // SAFETY: the fiber's stack is new or has yielded.
+    thread.in_native(|| unsafe { context::switch(from, newest) });
+    // SAFETY: the fiber has switched back, and this thread is running again.
+    let fiber = unsafe { id.get() };
+    thread.links.mounted.set(None);
+    fiber.links.carrier.set(None);
+    hand_over(fiber, thread);
+}
+
+/// Passes on what belongs to the OS thread.
+fn hand_over(from: &JavaStack, to: &JavaStack) {
+    to.block.tlab.swap(&from.block.tlab);
+    from.host.get().expect("a stack that runs is mounted").mounted.set(to.id());
+}
+
+impl Mutator<'_> {
+    /// Lets the carrier go on. Returns when this fiber is run again, unless it is frozen first.
+    pub(crate) fn switch_to_carrier(&mut self) {
+        let carrier = self.links.carrier.get().expect("a running fiber is mounted");
+        // SAFETY: the carrier is this same OS thread, and a stopper does not write the cell.
+        let (from, to) = (self.links.stack_pointer.as_ptr(), unsafe { carrier.get() }.links.stack_pointer.get());
+        // SAFETY: the carrier's stack stands where it switched to this one.
+        self.in_native(|| unsafe { context::switch(from, to) });
+    }
+
+    pub(crate) fn is_virtual_thread(&self) -> bool {
+        self.links.is_virtual_thread.get()
+    }
+
+    /// Runs `action` for Rust frames that must get control back. Whatever yields within it is not frozen.
+    #[inline]
+    pub(crate) fn opaquely<R>(&mut self, action: impl FnOnce(&mut Self) -> R) -> R {
+        self.links.opaque_calls.set(self.links.opaque_calls.get() + 1);
+        let result = action(self);
+        self.links.opaque_calls.set(self.links.opaque_calls.get() - 1);
+        result
+    }
+
+    /// Whether this fiber could leave its carrier, if `own_frames` of its native frames do not count.
+    pub fn check_unpinned(&self, own_frames: usize) -> Result<(), Pinned> {
+        if self.links.pins.get() > 0 {
+            Err(Pinned::CriticalSection)
+        } else if self.native_frames.get() > own_frames || !self.can_be_frozen() && !pool::has_room_for(self) {
+            Err(Pinned::Native)
+        } else if !UNMOUNTS_FOR_MONITORS.holds() && self.holds_monitor() {
+            Err(Pinned::Monitor)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Where a monitor pins, frozen frames hold none.
+    fn holds_monitor(&self) -> bool {
+        let mut depth = 0;
+        let search = self.walk_unfrozen_frames(self.top_frame(), &mut |frame| {
+            depth += 1;
+            if frame.locks.is_empty() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        self.links.is_deep.set(depth > DEEP_FRAMES);
+        search.is_break()
+    }
+
+    /// Keeps a fiber on its carrier until the matching [`Self::unpin`].
+    pub fn pin(&self) {
+        self.links.pins.set(self.links.pins.get() + 1);
+    }
+
+    pub fn unpin(&self) {
+        self.links.pins.set(self.links.pins.get().saturating_sub(1));
+    }
+}
+
+impl World<'_> {
+    /// The fibers that have a continuation, mounted or not.
+    pub fn fibers(&self) -> impl Iterator<Item = &JavaStack> {
+        pool::all().into_iter().map(|fiber| self.stack(fiber)).filter(|fiber| fiber.links.continuation.get().is_some())
+    }
+
+    /// The fibers whose continuation has yielded.
+    pub(crate) fn parked_fibers(&self) -> impl Iterator<Item = &JavaStack> {
+        self.fibers().filter(|fiber| fiber.links.carrier.get().is_none())
+    }
+}
