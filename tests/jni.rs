@@ -4,13 +4,23 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{Outcome, assert_same, build_library, compile, davit, jdk_tool, run};
+use crate::support::{
+    Outcome, RELEASE, assert_same, build_library, compile, davit, jdk_tool, run, runs_on, sources, succeed,
+};
 
 /// Holds the classes, and a build of the library for each VM, since they may be for different CPUs.
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = compile("jni");
-    build_library("cc", "jni/exercise.c", &folder.join("hotspot"));
-    build_library(&std::env::var("DAVIT_TEST_CC").unwrap_or("cc".into()), "jni/exercise.c", &folder.join("davit"));
+    let mut libraries = vec!["jni/exercise.c"];
+    if *RELEASE >= 21 {
+        let programs = ["Carriers", "Overflow"].map(|name| sources(&format!("jni/jdk21/{name}.java")));
+        succeed(jdk_tool("javac").args(["-Xlint:all", "-Werror", "-d"]).arg(&folder).args(programs));
+        libraries.push("jni/jdk21/carriers.c");
+    }
+    for library in libraries {
+        build_library("cc", library, &folder.join("hotspot"));
+        build_library(&std::env::var("DAVIT_TEST_CC").unwrap_or("cc".into()), library, &folder.join("davit"));
+    }
     folder
 });
 
@@ -38,5 +48,24 @@ fn a_crash_is_reported_with_its_thread_frames_and_flags() {
         let outcome = run_on(&mut davit(), "davit", &["Crash", how]);
         let parts = [cause, "MaxHeapSize=33554432", "Thread: main", "Crash::crash @ 0 (native)", "(interpreted)"];
         assert!(outcome.status == Some(134) && parts.iter().all(|part| outcome.errors.contains(part)), "{outcome:?}");
+    }
+}
+
+#[test]
+fn virtual_threads_share_the_env_of_their_carrier() {
+    if runs_on(21..=25) {
+        let expected = run_on(&mut jdk_tool("java"), "hotspot", &["Carriers"]);
+        assert_same(&run_on(&mut davit(), "davit", &["Carriers"]), &expected);
+    }
+}
+
+#[test]
+fn native_code_that_overflows_a_virtual_thread_dies_before_it_reaches_another() {
+    if runs_on(21..=25) {
+        let outcome = run_on(&mut davit(), "davit", &["Overflow"]);
+        assert!(
+            outcome.output.starts_with("overflowing\n") && matches!(outcome.status, None | Some(134)),
+            "{outcome:?}"
+        );
     }
 }

@@ -44,6 +44,9 @@ macro_rules! mode_options {
     (deoptimized) => {
         ["--stress=deopt"]
     };
+    (stressed_and_deoptimized) => {
+        ["--stress=gc,deopt"]
+    };
     (verified) => {
         ["-Xcomp", "--stress=gc", "--verify-heap"]
     };
@@ -58,7 +61,7 @@ macro_rules! programs {
         $(mod $name {
             use super::*;
 
-            static EXPECTED: LazyLock<(Program, Outcome)> = LazyLock::new(|| {
+            pub(super) static EXPECTED: LazyLock<(Program, Outcome)> = LazyLock::new(|| {
                 let program = Program { classes: compile(concat!("programs/", stringify!($name))), options: $options };
                 let outcome = program.run_on(&mut jdk_tool("java"));
                 (program, outcome)
@@ -92,6 +95,8 @@ programs! {
     cryptography "": mixed interpreted;
     deoptimization "": mixed compiled optimized deoptimized;
     exceptions "-XX:-OmitStackTraceInFastThrow": mixed interpreted compiled optimized deoptimized;
+    frozen_threads (21..=25) "-Djdk.trackAllThreads=false -Djdk.virtualThreadScheduler.parallelism=3":
+        mixed interpreted compiled optimized stressed_and_deoptimized;
     gc_mutation "-Xmx96m": mixed interpreted;
     heap_exhaustion "-Xmx32m": mixed interpreted;
     hoisting "": optimized deoptimized;
@@ -100,6 +105,7 @@ programs! {
     leaves "": mixed interpreted compiled optimized deoptimized;
     linkage_errors "": mixed compiled;
     management "-Xmx64m -Dgiven=yes": mixed;
+    many_threads (21..=25) "-Djdk.virtualThreadScheduler.parallelism=3": mixed;
     metaspace_exhaustion "-Xmx512m -XX:MaxMetaspaceSize=24m": mixed;
     method_handles "": mixed compiled stressed optimized deoptimized;
     method_selection "": mixed compiled;
@@ -119,7 +125,18 @@ programs! {
     stack_overflow "-Xss512k -Xlog:disable": mixed interpreted compiled;
     system_io "-Dscratch.dir=.": mixed stressed;
     verifier (17..=21) "": mixed;
-    virtual_threads (21..=25) "": mixed interpreted compiled stressed;
+    virtual_threads (21..=25) "": mixed interpreted compiled stressed optimized;
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn many_threads_run_in_a_small_address_space() {
+    if runs_on(21..=25) {
+        let (program, expected) = &*many_threads::EXPECTED;
+        let mut shell = crate::support::command("sh");
+        shell.args(["-c", r#"ulimit -v 2000000 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_davit")]);
+        assert_same_with_status(&program.run_on(&mut shell), expected, 0);
+    }
 }
 
 #[test]
