@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use davit_gc::Root;
 use davit_layout::RootCell;
 
 use super::{SPINS, back_off};
@@ -14,18 +15,26 @@ use crate::protocol;
 use crate::sync::blocking::{deadline_after, is_interrupted, wait_for_wakeup};
 use crate::sync::virtual_thread;
 use crate::thread::{LockOwner, Mutator, Status, Wait};
+use crate::vm::vm;
 
-#[derive(Default)]
 #[repr(C)]
 pub(super) struct Monitor {
     /// It comes first, where compiled code finds its header.
     pub lock: protocol::monitor::Monitor<&'static LockOwner>,
-    pub object: RootCell,
+    /// A weak root, since the lock may be held for good by a thread that has been collected.
+    pub object: &'static Root,
+    /// Holds the object through a collection if the monitor has users, whose frozen frames may not.
+    pub kept: RootCell,
     /// The threads that are entering or waiting, which keep the monitor from being deflated.
     pub users: AtomicU32,
 }
 
 impl Monitor {
+    pub fn new() -> Self {
+        let object = vm().heap.roots().weak().add(None);
+        Self { lock: Default::default(), object, kept: RootCell::empty(), users: AtomicU32::new(0) }
+    }
+
     /// Readies the thread to be queued. `own_frames` of its native frames do not pin it. Says whether it unmounts.
     fn begin_use(&self, thread: &Mutator, own_frames: usize) -> bool {
         let owner = thread.lock_owner();

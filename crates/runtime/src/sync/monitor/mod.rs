@@ -210,7 +210,7 @@ fn inflate(thread: &mut Mutator, handle: Handle) -> Result<Option<u32>, Error> {
             &monitor.lock.header,
             index,
         ) {
-            monitor.object.set(Some(object.raw()));
+            monitor.object.set(Some(object.live()));
             for class in object.klass().ancestry() {
                 class.header.was_inflated.store(true, Relaxed);
             }
@@ -262,7 +262,7 @@ pub(crate) unsafe fn complete_pending<'s>(thread: &mut Mutator<'s>) -> Option<Co
     let monitor = table::get(index);
     Some(match monitor.complete(thread, index) {
         Some(wait) => Completed::Waited(end_wait(thread, wait)),
-        None => Completed::Entered(thread.handle(thread.load(&monitor.object).expect("a held monitor has its object"))),
+        None => Completed::Entered(thread.root_handle(monitor.object).expect("a monitor with users keeps its object")),
     })
 }
 
@@ -273,15 +273,8 @@ pub(crate) fn disown(object: Obj<'_>, abandoned: &FxHashSet<u32>, heir: u32) {
     }
     let (mark, heir_bits) = (object.mark(), MarkWord::thin_lock_bits(heir));
     match monitor_of(mark) {
-        Some(monitor) if monitor.users.load(Relaxed) > 0 => monitor.lock.header.lock.store(heir_bits as u32, Relaxed),
-        monitor => {
-            // With no owner and no object, the monitor is taken back, and no longer keeps the object alive.
-            if let Some(monitor) = monitor {
-                monitor.lock.header.lock.store(0, Relaxed);
-                monitor.object.set(None);
-            }
-            object.mark_cell().store(mark.0 & !LOCK_MASK | heir_bits, Relaxed);
-        }
+        Some(monitor) => monitor.lock.header.lock.store(heir_bits as u32, Relaxed),
+        None => object.mark_cell().store(mark.0 & !LOCK_MASK | heir_bits, Relaxed),
     }
 }
 
@@ -336,7 +329,7 @@ fn jni_monitors(stack: &JavaStack) -> Vec<&'static Monitor> {
 
 /// The objects that a stack holds through [`enter_for_jni`], and perhaps some that its frames hold.
 pub fn jni_locks(stack: &JavaStack) -> impl Iterator<Item = Obj<'_>> {
-    jni_monitors(stack).into_iter().filter_map(|monitor| stack.load(&monitor.object))
+    jni_monitors(stack).into_iter().filter_map(|monitor| stack.load_root(monitor.object))
 }
 
 /// Releases the locks that an ending thread took through [`enter_for_jni`] and never left.

@@ -68,7 +68,7 @@ pub(super) fn take() -> Option<u32> {
     let index = indices.free.pop().unwrap_or_else(|| {
         let fresh = indices.taken.len() as u32;
         // SAFETY: the limit keeps the place within the table, and nobody knows of it yet.
-        unsafe { place_of(fresh).write(Monitor::default()) };
+        unsafe { place_of(fresh).write(Monitor::new()) };
         fresh
     });
     indices.taken.push(index);
@@ -91,29 +91,35 @@ pub(super) fn make_room(thread: &mut Mutator) -> Result<(), Error> {
     })
 }
 
-/// Visits the roots that hold the objects with monitors.
+/// Visits the roots that hold the objects for which threads are waiting, as [`deflate_idle`] has left them.
 pub(crate) fn visit_objects(_: &World, mut visit: impl FnMut(&RootCell)) {
     for &index in &TABLE.indices.lock().taken {
-        visit(&get(index).object);
+        visit(&get(index).kept);
     }
 }
 
-/// Returns each object whose monitor nobody holds or wants to the unlocked state.
+/// Returns each object whose monitor nobody holds or wants to the unlocked state, and frees the monitors of dead ones.
 pub(crate) fn deflate_idle(thread: &Mutator, _: &World) {
     TABLE.indices.lock().deflate_idle(thread);
 }
 
 impl Indices {
     fn deflate_idle(&mut self, thread: &Mutator) {
-        let is_idle = |index: &mut u32| get(*index).users.load(Relaxed) == 0 && get(*index).lock.owner() == 0;
-        for index in self.taken.extract_if(.., is_idle) {
+        self.taken.retain(|&index| {
             let monitor = get(index);
-            if let Some(object) = thread.load(&monitor.object) {
+            let (object, has_users) = (thread.load_root(monitor.object), monitor.users.load(Relaxed) > 0);
+            monitor.kept.set(object.filter(|_| has_users).map(|object| object.raw()));
+            if has_users || monitor.lock.owner() != 0 && object.is_some() {
+                return true;
+            }
+            if let Some(object) = object {
                 object.mark_cell().fetch_and(!LOCK_MASK, Relaxed);
             }
+            monitor.lock.header.lock.store(0, Relaxed);
             monitor.object.set(None);
             self.free.push(index);
-        }
+            false
+        });
         self.limit = (2 * self.taken.len()).clamp(MIN_LIMIT, TABLE.capacity);
     }
 }
