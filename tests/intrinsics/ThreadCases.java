@@ -22,6 +22,8 @@ final class ThreadCases {
     Case.of(THREAD, "scopedValueCache", ThreadCases::withNewCache).sampled(8, 0);
     Case.of("java/lang/VirtualThread", "notifyJvmti(Mount|Unmount|HideFrames|DisableSuspend)", ThreadCases::notice)
         .sampled(1, 1);
+    Case.of("java/lang/VirtualThread", "notifyJvmti(Start|End)", in -> Inputs.of(Internals.allocate(in.target.holder())))
+        .sampled(1, 1);
     Case.of("java/lang/System", "nanoTime", in -> startClock("nanoTime"))
         .sampled(4, 0)
         .judgedBy((arguments, time) -> isInOrder("nanoTime", (long) time));

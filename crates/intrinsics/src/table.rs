@@ -124,16 +124,6 @@ leaves! {
     }
     "java/lang/Thread" {
         barrier "onSpinWait" "()V" => threads::spin,;
-        changes "currentCarrierThread" "()Ljava/lang/Thread;" => threads::carrier,;
-        changes "setCurrentThread" "(Ljava/lang/Thread;)V" => threads::set_current, a b;
-        changes "scopedValueCache" "()[Ljava/lang/Object;" => threads::scoped_value_cache,;
-        changes "setScopedValueCache" "([Ljava/lang/Object;)V" => threads::set_scoped_value_cache, a;
-    }
-    "java/lang/VirtualThread" {
-        total "notifyJvmtiMount" "(Z)V" => threads::ignore_notice, a;
-        total "notifyJvmtiUnmount" "(Z)V" => threads::ignore_notice, a;
-        total "notifyJvmtiHideFrames" "(Z)V" => threads::ignore_notice, a;
-        total "notifyJvmtiDisableSuspend" "(Z)V" => threads::ignore_notice, a;
     }
     "java/math/BigInteger" {
         writes "implMultiplyToLen" "([II[II[I)[I" => big_integer::multiply, a b c d e;

@@ -366,6 +366,10 @@ pub enum Op {
     /// [member name, receiver, fallback]: the Method that the member selects, or the fallback on an error.
     MemberTarget,
     CurrentThread,
+    /// The root at this offset in the thread's block.
+    ThreadRoot(u32),
+    /// [reference]
+    SetThreadRoot(u32),
     /// A slot of the interpreter frame that on-stack replacement takes over. [frame]
     FrameSlot(u32),
 
@@ -448,7 +452,14 @@ impl Op {
         self.is_pure()
             || matches!(
                 self,
-                Load(_) | New(_) | Box(..) | MemberTarget | CurrentThread | FrameSlot(_) | PendingException
+                Load(_)
+                    | New(_)
+                    | Box(..)
+                    | MemberTarget
+                    | CurrentThread
+                    | ThreadRoot(_)
+                    | FrameSlot(_)
+                    | PendingException
             )
     }
 
@@ -481,6 +492,7 @@ impl Op {
             | Self::Atomic(..)
             | Self::Fence(Fence::Acquire | Fence::Full)
             | Self::Lock
+            | Self::SetThreadRoot(_)
             | Self::Call { .. }
             | Self::Raise(_) => Writes::Anything,
             Self::Leaf(leaf) => leaf.writes,

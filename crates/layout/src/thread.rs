@@ -105,6 +105,10 @@ pub struct ThreadBlock {
     pub call_result: Cell<crate::Slot>,
     /// Takes the values that a benchmark wants computed. Nothing reads it.
     pub blackhole: Cell<crate::Slot>,
+    /// The `java.lang.Thread` of the OS thread that runs the stack.
+    pub platform_thread: RootCell,
+    /// That thread's cache of scoped values, which goes along with it from stack to stack.
+    pub scoped_value_cache: RootCell,
 }
 
 /// The request that a signal handler makes: an access to mapped memory has faulted, so throw `InternalError`.
@@ -129,4 +133,6 @@ pub const BIAS_BITS_OFFSET: u32 = offset_of!(ThreadBlock, bias_bits) as u32;
 pub const FIRST_LOCK_BITS_OFFSET: u32 = offset_of!(ThreadBlock, first_lock_bits) as u32;
 pub const PENDING_EXCEPTION_OFFSET: u32 = offset_of!(ThreadBlock, pending_exception) as u32;
 pub const THREAD_OBJECT_OFFSET: u32 = offset_of!(ThreadBlock, current_thread) as u32;
+pub const PLATFORM_THREAD_OFFSET: u32 = offset_of!(ThreadBlock, platform_thread) as u32;
+pub const SCOPED_VALUE_CACHE_OFFSET: u32 = offset_of!(ThreadBlock, scoped_value_cache) as u32;
 pub const CALL_RESULT_OFFSET: u32 = offset_of!(ThreadBlock, call_result) as u32;

@@ -40,7 +40,8 @@ pub unsafe extern "C" fn switch(from: *mut usize, to: usize) {
         "mov [rdi], rsp",
         "mov rsp, rsi",
         "pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp",
-        "ret",
+        // A return would be predicted to go back to the stack that has just been left.
+        "pop rax; jmp rax",
     )
 }
 

@@ -309,6 +309,11 @@ impl<'a> Lowering<'a> {
                 return Some(self.call_native(Symbol::Routine(crate::code::Routine::MemberTarget), args));
             }
             Op::Leaf(leaf) => return Some(self.call_native(Symbol::Leaf(leaf.id), args)),
+            Op::ThreadRoot(offset) => return Some(self.load_thread_root(offset)),
+            Op::SetThreadRoot(offset) => {
+                let reference = self.get(node.args[0]);
+                self.store_thread_root(reference, offset);
+            }
             Op::CurrentThread => return Some(self.load_thread_root(thread::THREAD_OBJECT_OFFSET)),
             Op::PendingException => return Some(self.load_thread_root(thread::PENDING_EXCEPTION_OFFSET)),
             Op::FrameSlot(index) => {

@@ -45,11 +45,13 @@ natives! {
     }
 }
 
+#[inline(always)]
 fn enter(thread: &mut Mutator, continuation: Handle, _has_begun: Unused, is_virtual_thread: bool) -> Result<()> {
     // SAFETY: `Continuation.run` gets here only once it has atomically marked the continuation as mounted.
     unsafe { continuation::run(thread, continuation, is_virtual_thread) }
 }
 
+#[inline(always)]
 fn do_yield(thread: &mut Mutator) -> i32 {
     // SAFETY: this is the native method on top, and its result is zero unless it is pinned.
     pinned_reason(unsafe { continuation::suspend(thread) })

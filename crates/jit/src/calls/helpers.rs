@@ -55,21 +55,29 @@ unsafe extern "C" fn invoke(block: *mut ThreadBlock, link: Link) -> Return {
     // SAFETY: a stub has passed its own record, and the callee roots its arguments before anything can collect.
     unsafe {
         let method = MethodRef::from_address(link.argument(0) as usize).unwrap_unchecked();
-        let outcome = thread_of(block).with_compiled_frames(link.address(), |thread| {
-            let mut call = |words: &mut [Slot]| {
-                let is_plain_native = method.access.is_native() && method.intrinsic.is_none();
-                if is_plain_native && !thread.is_native_stack_full() {
-                    native::call(thread, method, words)
-                } else {
-                    davit_interpreter::invoke(thread, method, words)
-                }
-            };
-            match link.register_arguments().get_mut(1..=method.argument_words.into()) {
-                Some(in_place) => call(in_place),
-                None => on_stack(call_at(link).1, call),
-            }
-        });
+        let outcome = thread_of(block).with_compiled_frames(
+            link.address(),
+            #[inline(always)]
+            |thread| match link.register_arguments().get_mut(1..=method.argument_words.into()) {
+                Some(in_place) => call_uncompiled(thread, method, in_place),
+                None => on_stack(call_at(link).1, |words| call_uncompiled(thread, method, words)),
+            },
+        );
         conclude(outcome, link)
+    }
+}
+
+/// # Safety
+/// `words` are current values of the method's argument types.
+#[inline(always)]
+unsafe fn call_uncompiled(thread: &mut Mutator, method: MethodRef, words: &mut [Slot]) -> Result<Slot> {
+    // SAFETY: the caller vouches for the words.
+    unsafe {
+        if method.access.is_native() && method.intrinsic.is_none() && !thread.is_native_stack_full() {
+            native::call(thread, method, words)
+        } else {
+            davit_interpreter::invoke(thread, method, words)
+        }
     }
 }
 

@@ -51,6 +51,7 @@ pub fn freeze(run: CompiledRun<'_>, is_locking: bool, freezer: &mut Freezer<'_>)
         let head = (frame.code.memory.start + frame.pc.offset as usize) as Slot
             | if frame.is_diverted() { DIVERTED } else { 0 };
         let references = frame.code.frames.references_at(frame.pc).iter().map(|&slot| index_of(frame.slot(slot)));
+        frame.code.expect_frames_at(frame.pc);
         let anchor = anchor_of(frame.code, freezer)?;
         // SAFETY: the frame lies between the two records, and its tables list each of its references once.
         unsafe {
@@ -91,6 +92,7 @@ pub fn visit_activations(
 ///
 /// # Safety
 /// Beneath `outermost`, the calling thread's stack has [`Thawing::size`] words for them, on which they will run.
+#[inline]
 pub unsafe fn thaw(thawing: Thawing<'_>, outermost: Link) -> Link {
     let newest = (outermost.address() as *mut Slot).wrapping_sub(thawing.size());
     let mut place = newest;

@@ -51,7 +51,7 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
     unloadable.sort_unstable_by_key(|class| class.address());
     unloadable.dedup();
 
-    let (frames, (exits, is_retired, is_invalid, anchor)) = (machine.frames, Default::default());
+    let (frames, (exits, is_retired, is_invalid, anchor, usual_descriptor)) = (machine.frames, Default::default());
     let code = Arc::new(Code {
         id,
         request,
@@ -69,6 +69,7 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
         is_retired,
         is_invalid,
         anchor,
+        usual_descriptor,
     });
     for &(offset, symbol) in &machine.relocations {
         machine.bytes[offset as usize..][..size_of::<usize>()].copy_from_slice(&resolve(&code, symbol).to_ne_bytes());

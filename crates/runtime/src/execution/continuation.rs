@@ -1,24 +1,25 @@
 //! Continuations, on which virtual threads run: mounting one, and thawing its frames as control comes back to them.
 
+use std::sync::atomic::Ordering::Acquire;
 use std::time::Duration;
 
 use davit_layout::Slot;
 
 use super::exception::throw;
-use super::loading::Loadable;
 use super::seams::{ResumedFrame, Resumption};
 use super::{implicit, seams};
-use crate::heap::parking::{self, fiber_of};
+use crate::heap::parking;
 use crate::object::known::KnownMethod;
 use crate::object::{Obj, throwables};
 use crate::sync::monitor::{self, Completed};
 use crate::sync::virtual_thread;
-use crate::thread::fiber::frozen::{CHUNK, CONTINUATION, Frames, InterpretedWords, Kind, LOCK_OWNER, Thawing};
+use crate::thread::fiber::continuation::{CLASS, Continuation};
+use crate::thread::fiber::frozen::{Frames, InterpretedWords, Kind, Thawing};
 use crate::thread::fiber::{self, Pinned, pool};
-use crate::thread::{DeepHold, Handle, LockOwner, Mutator, Result, StackId, Thrown, World};
+use crate::thread::{DeepHold, Handle, Mutator, Result, StackId, Thrown, World};
 use crate::vm::console;
 
-static ENTER: KnownMethod = CONTINUATION.method("enter", "(Ljdk/internal/vm/Continuation;Z)V");
+static ENTER: KnownMethod = CLASS.method("enter", "(Ljdk/internal/vm/Continuation;Z)V");
 
 /// How often a carrier that has no fiber looks for one.
 const RETRY_INTERVAL: Duration = Duration::from_millis(1);
@@ -28,9 +29,10 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(1);
 /// # Safety
 /// No other thread runs the continuation while the result is in use.
 pub unsafe fn frames_of(continuation: Obj<'_>) -> Option<Frames<'_>> {
+    let continuation = Continuation::new(continuation);
     // SAFETY: the continuation has no other runner, and nothing collects while it is borrowed.
     unsafe {
-        match fiber_of(continuation) {
+        match continuation.fiber() {
             Some(fiber) => Some(fiber.get().into()),
             None => Frames::frozen(continuation),
         }
@@ -47,8 +49,9 @@ pub fn frames_of_virtual_thread<'w>(_: &'w World, object: Obj<'w>) -> Option<Fra
 ///
 /// # Safety
 /// It is not mounted, and no other thread mounts it meanwhile.
+#[inline(always)]
 pub unsafe fn run(thread: &mut Mutator, continuation: Handle, is_virtual_thread: bool) -> Result<()> {
-    let id = match fiber_of(thread.get(continuation)) {
+    let id = match Continuation::new(thread.get(continuation)).fiber() {
         Some(fiber) => fiber,
         None => give_fiber(thread, continuation, is_virtual_thread)?,
     };
@@ -58,7 +61,7 @@ pub unsafe fn run(thread: &mut Mutator, continuation: Handle, is_virtual_thread:
         let fiber = id.get();
         if fiber.has_ended() {
             thread.block.pending_exception.set(fiber.block.pending_exception.get());
-            parking::set_fiber(thread.get(continuation), None);
+            Continuation::unchecked(thread.get(continuation)).set_fiber(None);
             pool::give_back(thread, fiber);
         } else {
             parking::park(thread, fiber);
@@ -70,14 +73,14 @@ pub unsafe fn run(thread: &mut Mutator, continuation: Handle, is_virtual_thread:
 fn give_fiber(thread: &mut Mutator, continuation: Handle, is_virtual_thread: bool) -> Result<StackId> {
     let id = pool::take(thread).map(|fiber| fiber.id()).or_else(|_| wait_for_fiber(thread))?;
     // SAFETY: the fiber is idle and this thread's alone, and nothing collects before it has its continuation.
-    let (fiber, continuation) = (unsafe { id.get() }, thread.get(continuation));
-    let body = if continuation.reference(&CHUNK).is_some() { resume } else { enter };
+    let (fiber, continuation) = (unsafe { id.get() }, Continuation::new(thread.get(continuation)));
+    let body = if continuation.has_frozen_frames() { resume } else { enter };
     fiber.begin_with(continuation, is_virtual_thread, body);
-    parking::set_fiber(continuation, Some(id));
-    if let index @ 1.. = continuation.get(&LOCK_OWNER) {
-        continuation.set(&LOCK_OWNER, 0);
+    continuation.set_fiber(Some(id));
+    if let Some(owner) = continuation.lock_owner() {
+        continuation.set_lock_owner(None);
         fiber.lock_owner().give_back();
-        fiber.set_lock_owner(LockOwner::with_index(index as u32).come_back());
+        fiber.set_lock_owner(owner.come_back());
     }
     Ok(id)
 }
@@ -108,6 +111,7 @@ fn wait_for_fiber(thread: &mut Mutator) -> Result<StackId> {
 ///
 /// # Safety
 /// The caller is the native method on top of the stack. It owns nothing, and returns zero if this succeeds.
+#[inline(always)]
 pub unsafe fn suspend(thread: &mut Mutator) -> Result<(), Pinned> {
     thread.check_unpinned(1)?;
     thread.switch_to_carrier();
@@ -115,16 +119,26 @@ pub unsafe fn suspend(thread: &mut Mutator) -> Result<(), Pinned> {
 }
 
 fn enter(thread: &mut Mutator, continuation: Handle) -> Result<()> {
-    let method = ENTER.load(thread)?;
+    let (method, arguments) = (ENTER.get(), [thread.get(continuation).slot(), 0]);
     // SAFETY: these are the method's arguments, and its class has an instance. The call is the fiber's last act.
-    let outcome = unsafe { seams().interpreter.invoke(thread, method, &[thread.get(continuation).slot(), 0]) };
+    let outcome = unsafe {
+        if method.header.is_compiled.load(Acquire) {
+            seams().tiering.call_compiled(thread, method, &arguments)
+        } else {
+            seams().interpreter.invoke(thread, method, &arguments)
+        }
+    };
     monitor::release_jni_locks(thread);
     outcome.map(drop)
 }
 
 /// Does what a frozen continuation was doing when it yielded, and then runs its frames from the newest down.
 fn resume(thread: &mut Mutator, continuation: Handle) -> Result<()> {
-    restore_deep_holds(thread, continuation);
+    // SAFETY: the handle is that of a continuation, and each result is used before the next safepoint.
+    let newest = || Thawing::next_of(unsafe { Continuation::unchecked(Obj::from_raw(continuation.raw())) });
+    while let Some(holds) = newest().filter(|it| it.kind() == Kind::DeepHolds) {
+        restore_deep_holds(thread, holds);
+    }
     // SAFETY: should the thread be frozen again in there, it is again this function that goes on.
     let (mut outcome, mut lock) = match unsafe { monitor::complete_pending(thread) } {
         None => (Ok(0), None),
@@ -135,10 +149,9 @@ fn resume(thread: &mut Mutator, continuation: Handle) -> Result<()> {
     };
     // SAFETY: from one batch's end until the next is on the stack there is no safepoint, so the continuation, the
     // result and the lock stay current. Each batch is given the outcome of the call that its newest frame was making.
-    while let Some(thawing) = Thawing::next_of(unsafe { Obj::from_raw(continuation.raw()) }) {
+    while let Some(thawing) = newest() {
         match thawing.kind() {
-            Kind::Native => thawing.finish(),
-            Kind::DeepHolds => unreachable!("they are only ever on top"),
+            Kind::Native | Kind::DeepHolds => unreachable!("these are only ever on top"),
             // SAFETY: as for the loop.
             Kind::Interpreted => outcome = unsafe { thaw_interpreted(thread, thawing, outcome, lock) },
             // SAFETY: as for the loop.
@@ -150,19 +163,19 @@ fn resume(thread: &mut Mutator, continuation: Handle) -> Result<()> {
     outcome.map(drop)
 }
 
-fn restore_deep_holds(thread: &Mutator, continuation: Handle) {
-    while let Some(thawing) = Thawing::next_of(thread.get(continuation)).filter(|it| it.kind() == Kind::DeepHolds) {
-        for words in thawing.frames().map(|frame| frame.to_vec()) {
-            thread.deep_holds.borrow_mut().push(DeepHold { object: words[0], is_first: words[1] != 0 });
-        }
-        thawing.finish();
+#[cold]
+fn restore_deep_holds(thread: &Mutator, holds: Thawing<'_>) {
+    for words in holds.frames().map(|frame| frame.to_vec()) {
+        thread.deep_holds.borrow_mut().push(DeepHold { object: words[0], is_first: words[1] != 0 });
     }
+    holds.finish();
 }
 
 /// Runs frames whose newest has made a call with this outcome, or else has just got `lock`.
 ///
 /// # Safety
 /// There has been no safepoint since `thawing`, the outcome and the lock were read.
+#[inline(never)]
 unsafe fn thaw_interpreted(
     thread: &mut Mutator,
     thawing: Thawing<'_>,

@@ -67,7 +67,7 @@ pub unsafe fn bind(method: MethodRef, function: Option<NativeFn>) {
 ///
 /// # Safety
 /// `words` must be current values of the method's argument types.
-#[inline]
+#[inline(always)]
 pub unsafe fn call(thread: &mut Mutator, method: MethodRef, words: &mut [Slot]) -> Result<Slot> {
     // SAFETY: the words are the method's arguments.
     let mut record = unsafe { Frame::record(thread, FrameKind::Native, Some(method), words.as_mut_ptr()) };

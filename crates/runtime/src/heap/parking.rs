@@ -5,17 +5,9 @@
 //! before a full collection, which can then free it.
 
 use super::allocation::{from_buffer, without_collecting};
-use crate::object::Obj;
-use crate::object::known::KnownField;
 use crate::thread::fiber::freezer::{self, Allocator};
-use crate::thread::fiber::frozen::CONTINUATION;
 use crate::thread::fiber::pool;
-use crate::thread::{JavaStack, Mutator, StackId, World};
-
-/// The address of the continuation's fiber, or zero.
-static FIBER: KnownField<i64> = CONTINUATION.field("vm_fiber");
-/// How often it has been frozen as it yielded, since it was last found idle.
-static FREEZES: KnownField<i32> = CONTINUATION.field("vm_freezes");
+use crate::thread::{JavaStack, Mutator, World};
 
 /// Up to this many continuations stay, whatever they do.
 const FEW_RESIDENTS: usize = 64;
@@ -23,16 +15,6 @@ const FEW_RESIDENTS: usize = 64;
 const BUSY_FREEZES: i32 = 4;
 /// A continuation that has not run for this many collections is idle.
 const IDLE_COLLECTIONS: u8 = 3;
-
-pub(crate) fn fiber_of(continuation: Obj<'_>) -> Option<StackId> {
-    let address = continuation.get(&FIBER) as usize;
-    // SAFETY: the field is zero, or what `set_fiber` has stored.
-    (address != 0).then(|| unsafe { StackId::from_address(address) })
-}
-
-pub(crate) fn set_fiber(continuation: Obj<'_>, fiber: Option<StackId>) {
-    continuation.set(&FIBER, fiber.map_or(0, StackId::address) as i64);
-}
 
 /// Freezes a continuation and frees its fiber, if that can be done. Says whether it was.
 ///
@@ -45,8 +27,8 @@ unsafe fn evict(thread: &Mutator, fiber: &JavaStack, allocate: Allocator, freeze
             return false;
         }
         let continuation = fiber.continuation().expect("a fiber that has yielded has a continuation");
-        continuation.set(&FREEZES, freezes);
-        set_fiber(continuation, None);
+        continuation.set_freezes(freezes);
+        continuation.set_fiber(None);
         pool::give_back(thread, fiber);
     }
     true
@@ -61,7 +43,7 @@ pub(crate) unsafe fn park(thread: &Mutator, fiber: &JavaStack) {
     if fiber.is_resident() && !is_deep {
         return;
     }
-    let freezes = fiber.continuation().map_or(0, |continuation| continuation.get(&FREEZES));
+    let freezes = fiber.continuation().map_or(0, |continuation| continuation.freezes());
     let deserves_room = freezes >= BUSY_FREEZES || pool::residents() < FEW_RESIDENTS;
     let stays = !is_deep && deserves_room && pool::has_room_for(fiber);
     // SAFETY: the caller vouches for the fiber.

@@ -140,6 +140,7 @@ impl KnownMethod {
     }
 
     /// The method, whose class must be loaded.
+    #[inline]
     pub fn get(&self) -> MethodRef {
         *self.method.get_or_init(|| {
             let method = self.class.get().declared_method(self.name, self.descriptor);

@@ -166,7 +166,7 @@ impl Mutator<'_> {
     ///
     /// # Safety
     /// `frame_pointer` is the address of a frame record that returns to the newest of this stack's compiled frames.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn with_compiled_frames<R>(
         &mut self,
         frame_pointer: usize,

@@ -85,12 +85,13 @@ impl<'s> Mutator<'s> {
     /// The `java.lang.Thread` of the platform thread.
     #[inline]
     pub fn thread_object(&self) -> Option<Obj<'_>> {
-        self.shared().object(self)
+        self.load(&self.block.platform_thread)
     }
 
     /// Makes `object` this platform thread's `java.lang.Thread`.
     pub fn set_thread_object(&self, object: Option<Obj<'_>>) {
         self.shared().object.set(object.map(Obj::raw));
+        self.block.platform_thread.set(object.map(Obj::raw));
         self.block.current_thread.set(object.map(Obj::raw));
     }
 
@@ -102,12 +103,12 @@ impl<'s> Mutator<'s> {
 
     #[inline]
     pub fn scoped_value_cache(&self) -> Option<Obj<'_>> {
-        self.load(&self.os_thread().scoped_value_cache)
+        self.load(&self.block.scoped_value_cache)
     }
 
     #[inline]
     pub fn set_scoped_value_cache(&self, cache: Option<Obj<'_>>) {
-        self.os_thread().scoped_value_cache.set(cache.map(Obj::raw));
+        self.block.scoped_value_cache.set(cache.map(Obj::raw));
     }
 
     pub fn set_status(&self, status: Status) {

@@ -4,8 +4,6 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
 
-use davit_layout::RootCell;
-
 use super::{StackId, ThreadShared};
 use crate::protocol::safepoint;
 
@@ -25,7 +23,6 @@ pub struct OsThread {
     pub jni_environment: Cell<*const c_void>,
     /// How many of JNI's critical sections are open.
     pub(crate) critical_depth: Cell<u32>,
-    pub(super) scoped_value_cache: RootCell,
     pub(crate) is_stopping_others: Cell<bool>,
     /// Whether it is initializing a class, so that the time of one within another is not counted twice.
     pub(crate) is_initializing: Cell<bool>,
@@ -40,7 +37,6 @@ impl OsThread {
             spare_fiber: Cell::new(None),
             jni_environment: Cell::new(ptr::null()),
             critical_depth: Cell::new(0),
-            scoped_value_cache: RootCell::empty(),
             is_stopping_others: Cell::new(false),
             is_initializing: Cell::new(false),
             hash_seed: Cell::new(number.wrapping_mul(0x9e37_79b9) | 1),

@@ -178,8 +178,10 @@ pub(crate) fn spawn(
 ) -> io::Result<()> {
     let child = lock(parent).add()?;
     child.object.set(Some(object.raw()));
-    // SAFETY: the child has not begun, and the cell is atomic.
-    unsafe { child.stack.get() }.block.current_thread.set(Some(object.raw()));
+    // SAFETY: the child has not begun, and the cells are atomic.
+    let block = &unsafe { child.stack.get() }.block;
+    block.current_thread.set(Some(object.raw()));
+    block.platform_thread.set(Some(object.raw()));
     prepare(parent, child);
     let started = davit_platform::threads::spawn(native_stack_size(stack_size), slots_size(stack_size), move |slots| {
         // SAFETY: the child was added for this OS thread, and no handle of `body` can outlive the call.

@@ -216,14 +216,20 @@ impl JavaStack {
         self.lock_owner().revocations.store(0, Relaxed);
     }
 
-    /// The roots that are not handles, locks or frames. Those of an OS thread go with the stack on which it started.
+    /// The roots that are not handles, locks or frames. That of an OS thread goes with the stack on which it started.
     fn own_cells(&self) -> impl Iterator<Item = &RootCell> {
-        let ThreadBlock { current_thread, pending_exception, .. } = &self.block;
+        let ThreadBlock { current_thread, platform_thread, scoped_value_cache, pending_exception, .. } = &self.block;
         let host = self.host.get().filter(|host| host.shared.stack == self.id());
-        let of_host = host.map(|host| [&host.shared.object, &host.scoped_value_cache]);
-        [current_thread, pending_exception, &self.async_exception, &self.links.continuation]
-            .into_iter()
-            .chain(of_host.into_iter().flatten())
+        [
+            current_thread,
+            platform_thread,
+            scoped_value_cache,
+            pending_exception,
+            &self.async_exception,
+            &self.links.continuation,
+        ]
+        .into_iter()
+        .chain(host.map(|host| &host.shared.object))
     }
 
     /// Forgets all frames and roots, for the stack's next user.

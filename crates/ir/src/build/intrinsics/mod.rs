@@ -15,6 +15,7 @@ mod numbers;
 mod objects;
 mod raw_memory;
 mod table;
+mod threads;
 
 use super::calls::{Call, Returns};
 use super::{Builder, Step};

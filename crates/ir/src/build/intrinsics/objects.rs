@@ -8,7 +8,6 @@ use crate::build::Builder;
 use crate::build::calls::{Call, Returns};
 use crate::edit::Decision;
 use crate::environment::{KnownField, MethodInfo};
-use crate::graph::Known;
 use crate::op::{Access, Binary, ClassProperty, Condition, Location, Op, Reason, Relation, Type, Unary};
 use crate::{Element, MethodId, Value};
 
@@ -60,10 +59,4 @@ pub(super) fn refers_to(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -
 pub(super) fn keep_alive(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
     builder.edit.append(Op::KeepAlive, Type::Void, args);
     Some(Ok(None))
-}
-
-pub(super) fn current_thread(builder: &mut Builder, method: &MethodInfo, _: &[Value]) -> Expansion {
-    let thread = builder.edit.append(Op::CurrentThread, Type::Reference, &[]);
-    builder.edit.graph[thread].known = Known::instance_of(Some(method.holder));
-    gives(thread)
 }

@@ -1,6 +1,6 @@
 //! The JDK's methods that the compiler knows by name.
 
-use super::{Rule, classes, copies, handles, numbers, objects, raw_memory};
+use super::{Rule, classes, copies, handles, numbers, objects, raw_memory, threads};
 use crate::op::{Binary, Fence, Unary};
 
 pub(super) fn find(class: &str, name: &str, descriptor: &str) -> Option<Rule> {
@@ -44,7 +44,12 @@ pub(super) fn find(class: &str, name: &str, descriptor: &str) -> Option<Rule> {
         ("java/lang/Class", "isInstance") => Expand(classes::is_instance),
         ("java/lang/Class", "cast") => Expand(classes::cast),
         ("java/lang/reflect/Array", "newArray") => Expand(classes::new_array),
-        ("java/lang/Thread", "currentThread") => Expand(objects::current_thread),
+        ("java/lang/Thread", "currentThread") => Expand(threads::current_thread),
+        ("java/lang/Thread", "currentCarrierThread") => Expand(threads::carrier_thread),
+        ("java/lang/Thread", "setCurrentThread") => Expand(threads::set_current_thread),
+        ("java/lang/Thread", "scopedValueCache") => Expand(threads::scoped_value_cache),
+        ("java/lang/Thread", "setScopedValueCache") => Expand(threads::set_scoped_value_cache),
+        ("java/lang/VirtualThread", _) if name.starts_with("notifyJvmti") => Expand(threads::ignore_notice),
         ("java/lang/ref/Reference", "reachabilityFence") => Expand(objects::keep_alive),
         ("java/lang/StringUTF16", "getChar") => Expand(raw_memory::get_char),
         ("java/lang/StringUTF16", "putChar") => Expand(raw_memory::put_char),

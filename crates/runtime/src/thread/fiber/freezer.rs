@@ -3,13 +3,12 @@
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use davit_layout::object::ELEMENTS_OFFSET;
 use davit_layout::thread::MAPPING_FAULT;
-use davit_layout::{BasicType, NarrowRef, Slot};
+use davit_layout::{BasicType, Slot};
 use davit_loader::KlassRef;
 use smallvec::SmallVec;
 
-use super::frozen::{CHUNK, Cursor, FIRST_REFERENCE, Header, Kind, LOCK_OWNER, OLDER, WORDS};
+use super::frozen::{Chunk, Cursor, FIRST_REFERENCE, Header, Kind, OLDER, WORDS, offset_of};
 use crate::object::{Obj, known};
 use crate::thread::frame::HeldLock;
 use crate::thread::{Frame, FrameKind, JavaStack, LockOwner, Mutator, threads};
@@ -32,6 +31,7 @@ pub struct Freezer<'t> {
 }
 
 impl<'t> Freezer<'t> {
+    #[inline]
     pub fn thread(&self) -> &'t Mutator<'t> {
         self.thread
     }
@@ -171,8 +171,8 @@ impl<'t> Freezer<'t> {
         Ok(())
     }
 
-    fn into_chunk(mut self, older: Option<Obj<'t>>) -> Result<Obj<'t>, NoRoom> {
-        self.words[0] = Cursor { word: 1, reference: FIRST_REFERENCE, holds_locks: self.holds_locks }.encode();
+    fn new_chunk(&mut self, older: Option<Obj<'t>>) -> Result<Obj<'t>, NoRoom> {
+        self.words[0] = Cursor { word: 0, reference: FIRST_REFERENCE, holds_locks: self.holds_locks }.encode();
         let chunk = self.new_array(known::object_array(), FIRST_REFERENCE + self.references.len())?;
         let words = self.new_array(vm().classes.primitive_array(BasicType::Long), self.words.len())?;
         words.write_elements(0, &self.words);
@@ -180,7 +180,7 @@ impl<'t> Freezer<'t> {
         (head[WORDS], head[OLDER]) = (Some(words), older);
         for (index, &object) in head.iter().chain(&self.references).enumerate() {
             // SAFETY: the array was made with this element, and admits any object.
-            unsafe { chunk.write_reference(ELEMENTS_OFFSET as usize + index * size_of::<NarrowRef>(), object) };
+            unsafe { chunk.write_reference(offset_of(index), object) };
         }
         Ok(chunk)
     }
@@ -201,9 +201,10 @@ impl JavaStack {
 /// The fiber has yielded and [can be frozen](JavaStack::can_be_frozen), and nobody mounts it meanwhile. If this succeeds,
 /// the fiber is never switched to again.
 pub(crate) unsafe fn freeze(thread: &Mutator, fiber: &JavaStack, allocate: Allocator) -> Result<(), NoRoom> {
-    let continuation = thread.load(&fiber.links.continuation).expect("a fiber that has yielded has a continuation");
-    let older = continuation.reference(&CHUNK);
-    let holds_locks = older.is_some_and(|older| Cursor::of(older).holds_locks);
+    let continuation = fiber.continuation().expect("a fiber that has yielded has a continuation");
+    let older = Chunk::newest_of(continuation);
+    let holds_locks = older.is_some_and(|older| older.cursor().holds_locks);
+    let older = older.map(Chunk::object);
     let mut freezer =
         Freezer { thread, allocate, words: SmallVec::new(), references: SmallVec::new(), last_header: 0, holds_locks };
     freezer.words.push(0);
@@ -211,13 +212,14 @@ pub(crate) unsafe fn freeze(thread: &Mutator, fiber: &JavaStack, allocate: Alloc
     freezer.push_frames(fiber)?;
     let owner = fiber.lock_owner();
     let takes_owner = freezer.holds_locks || owner.is_queued();
-    let chunk = if freezer.last_header == 0 { older } else { Some(freezer.into_chunk(older)?) };
+    let chunk = if freezer.last_header == 0 { older } else { Some(freezer.new_chunk(older)?) };
     if takes_owner {
         fiber.set_lock_owner(LockOwner::take().map_err(|_| NoRoom)?);
-        owner.go_with(continuation);
-        continuation.set(&LOCK_OWNER, owner.index() as i32);
+        owner.go_with(continuation.object());
+        continuation.set_lock_owner(Some(owner));
     }
-    continuation.set_reference(&CHUNK, chunk);
+    // SAFETY: it is the chunk that has just been made, or the one that was there.
+    unsafe { continuation.set_chunk(chunk) };
     for run in fiber.compiled_runs() {
         threads().compiled_frames.abandon(run);
     }

@@ -13,19 +13,14 @@
 
 use std::ops::{ControlFlow, Range};
 
-use davit_layout::Slot;
+use davit_layout::object::ELEMENTS_OFFSET;
+use davit_layout::{NarrowRef, Slot};
 use davit_loader::MethodRef;
 use smallvec::SmallVec;
 
-use crate::object::known::{KnownClass, KnownField};
-use crate::object::{Obj, Reference};
+use super::continuation::Continuation;
+use crate::object::Obj;
 use crate::thread::{JavaFrame, JavaStack, LockOwner, shows_locals, threads};
-
-pub(crate) static CONTINUATION: KnownClass = KnownClass::new("jdk/internal/vm/Continuation");
-/// The newest chunk, or null.
-pub(crate) static CHUNK: KnownField<Reference> = CONTINUATION.field("vm_chunk");
-/// The index of the [`LockOwner`] that a continuation with no fiber has taken along, or zero.
-pub(crate) static LOCK_OWNER: KnownField<i32> = CONTINUATION.field("vm_lock_owner");
 
 pub(super) const WORDS: usize = 0;
 pub(super) const OLDER: usize = 1;
@@ -60,8 +55,8 @@ impl Cursor {
         (self.word | self.reference << 32) as Slot | Slot::from(self.holds_locks) << 63
     }
 
-    pub fn of(chunk: Obj<'_>) -> Self {
-        let word = words_of(chunk)[0];
+    #[inline]
+    fn decode(word: Slot) -> Self {
         Self { word: word as u32 as usize, reference: (word << 1 >> 33) as usize, holds_locks: word >> 63 != 0 }
     }
 }
@@ -91,7 +86,12 @@ impl Header {
     fn decode(word: Slot) -> Self {
         let count = |position: u32| (word >> (3 + position * Self::COUNT_BITS)) as usize & Self::MAX_COUNT;
         Self {
-            kind: [Kind::Interpreted, Kind::Compiled, Kind::Native, Kind::DeepHolds][word as usize & 3],
+            kind: match word & 3 {
+                0 => Kind::Interpreted,
+                1 => Kind::Compiled,
+                2 => Kind::Native,
+                _ => Kind::DeepHolds,
+            },
             ends_run: word & Self::ENDS_RUN != 0,
             words: count(0),
             references: count(1),
@@ -100,16 +100,59 @@ impl Header {
     }
 }
 
+/// A chunk is only ever read by the indices that its own words give, so its accesses check nothing.
+#[derive(Clone, Copy)]
+pub(super) struct Chunk<'t>(Obj<'t>);
+
+impl<'t> Chunk<'t> {
+    #[inline]
+    pub fn newest_of(continuation: Continuation<'t>) -> Option<Self> {
+        continuation.chunk().map(Self)
+    }
+
+    #[inline]
+    pub fn object(self) -> Obj<'t> {
+        self.0
+    }
+
+    /// # Safety
+    /// The chunk has an element with this index.
+    #[inline]
+    unsafe fn get(self, index: usize) -> Option<Obj<'t>> {
+        // SAFETY: a chunk is an array of references, and the caller vouches for the index.
+        unsafe { self.0.read_reference(offset_of(index)) }
+    }
+
+    #[inline]
+    fn older(self) -> Option<Self> {
+        // SAFETY: every chunk has this element.
+        unsafe { self.get(OLDER) }.map(Self)
+    }
+
+    #[inline]
+    fn words(self) -> *mut [Slot] {
+        // SAFETY: every chunk has this element, which is never null.
+        let words = unsafe { self.get(WORDS).unwrap_unchecked() };
+        std::ptr::slice_from_raw_parts_mut(words.raw().field(ELEMENTS_OFFSET as usize), words.length())
+    }
+
+    #[inline]
+    pub fn cursor(self) -> Cursor {
+        // SAFETY: the words begin with the cursor.
+        Cursor::decode(unsafe { self.words().cast::<Slot>().read() })
+    }
+}
+
 #[inline]
-fn words_of(chunk: Obj<'_>) -> &[Slot] {
-    chunk.element(WORDS).expect("a chunk has its words").elements()
+pub(super) fn offset_of(index: usize) -> usize {
+    ELEMENTS_OFFSET as usize + index * size_of::<NarrowRef>()
 }
 
 #[derive(Clone)]
 pub struct FrozenFrame<'t> {
     header: Header,
     words: &'t [Slot],
-    chunk: Obj<'t>,
+    chunk: Chunk<'t>,
     references: Range<usize>,
 }
 
@@ -147,7 +190,8 @@ impl<'t> FrozenFrame<'t> {
         target.copy_from_slice(self.words);
         let (mut link, mut reference) = (self.header.first_link, self.references.start);
         while link != 0 {
-            let object = self.chunk.element(reference).map_or(0, Obj::slot);
+            // SAFETY: the chunk has an element for each link.
+            let object = unsafe { self.chunk.get(reference) }.map_or(0, Obj::slot);
             link = std::mem::replace(&mut target[link - 1], object) as usize;
             reference += 1;
         }
@@ -187,15 +231,18 @@ impl<'t> FrozenFrame<'t> {
 /// The frames of one chunk that have not been thawed, newest first.
 #[derive(Clone)]
 struct ChunkFrames<'t> {
-    chunk: Obj<'t>,
+    chunk: Chunk<'t>,
+    /// All but the cursor's.
     words: &'t [Slot],
     cursor: Cursor,
 }
 
 impl<'t> ChunkFrames<'t> {
     #[inline]
-    fn of(chunk: Obj<'t>) -> Self {
-        Self { chunk, words: words_of(chunk), cursor: Cursor::of(chunk) }
+    fn of(chunk: Chunk<'t>) -> Self {
+        // SAFETY: the words stay where they are during `'t`, and those after the cursor never change.
+        let words = unsafe { std::slice::from_raw_parts(chunk.words().cast::<Slot>().add(1), chunk.words().len() - 1) };
+        Self { chunk, words, cursor: chunk.cursor() }
     }
 }
 
@@ -213,13 +260,13 @@ impl<'t> Iterator for ChunkFrames<'t> {
     }
 }
 
-fn frames_of(continuation: Obj<'_>) -> impl Iterator<Item = FrozenFrame<'_>> {
-    std::iter::successors(continuation.reference(&CHUNK), |chunk| chunk.element(OLDER)).flat_map(ChunkFrames::of)
+fn frames_of(continuation: Continuation<'_>) -> impl Iterator<Item = FrozenFrame<'_>> {
+    std::iter::successors(Chunk::newest_of(continuation), |chunk| chunk.older()).flat_map(ChunkFrames::of)
 }
 
 /// Visits a continuation's frozen frames, innermost first.
 pub(in crate::thread) fn walk(
-    continuation: Obj<'_>,
+    continuation: Continuation<'_>,
     visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>,
 ) -> ControlFlow<()> {
     frames_of(continuation).try_for_each(|frame| frame.visit_activations(visit))
@@ -227,12 +274,12 @@ pub(in crate::thread) fn walk(
 
 /// Shows each object that frozen frames refer to, with the depth of its frame, where the newest has `depth`.
 pub(in crate::thread) fn for_each_root<'t>(
-    continuation: Obj<'t>,
+    continuation: Continuation<'t>,
     mut depth: usize,
     mut visit: impl FnMut(Obj<'t>, Option<usize>),
 ) {
     for frame in frames_of(continuation) {
-        for object in frame.references.clone().filter_map(|index| frame.chunk.element(index)) {
+        for object in frame.references.clone().filter_map(|index| frame.chunk.object().element(index)) {
             visit(object, Some(depth));
         }
         _ = frame.visit_activations(&mut |_| {
@@ -244,7 +291,7 @@ pub(in crate::thread) fn for_each_root<'t>(
 
 /// The newest few of a continuation's frozen frames, which are of one kind and go back on a stack together.
 pub struct Thawing<'t> {
-    continuation: Obj<'t>,
+    continuation: Continuation<'t>,
     first: ChunkFrames<'t>,
     end: Cursor,
     count: usize,
@@ -252,11 +299,16 @@ pub struct Thawing<'t> {
 }
 
 impl<'t> Thawing<'t> {
-    #[inline]
-    pub(crate) fn next_of(continuation: Obj<'t>) -> Option<Self> {
-        let first = ChunkFrames::of(continuation.reference(&CHUNK)?);
+    #[inline(always)]
+    pub(crate) fn next_of(continuation: Continuation<'t>) -> Option<Self> {
+        let first = ChunkFrames::of(Chunk::newest_of(continuation)?);
         let mut frames = first.clone();
         let mut last = frames.next().expect("a chunk goes with its last frame").header;
+        // The native method that yielded has nothing left to do.
+        let first = if last.kind == Kind::Native { frames.clone() } else { first };
+        if last.kind == Kind::Native {
+            last = frames.next().expect("a native method has a caller").header;
+        }
         let mut count = 1;
         while !last.ends_run && count < THAWED_FRAMES {
             last = frames.next().expect("each run has an end").header;
@@ -276,6 +328,7 @@ impl<'t> Thawing<'t> {
     }
 
     /// The words of all the frames, and one more for each.
+    #[inline]
     pub fn size(&self) -> usize {
         self.end.word - self.first.cursor.word
     }
@@ -284,13 +337,16 @@ impl<'t> Thawing<'t> {
     #[inline]
     pub fn finish(self) {
         let chunk = self.first.chunk;
-        if self.end.word == self.first.words.len() {
-            return self.continuation.set_reference(&CHUNK, chunk.element(OLDER));
+        // SAFETY: an older chunk is a chunk, the indices are those of the frames' references, and no slice has the cursor.
+        unsafe {
+            if self.end.word == self.first.words.len() {
+                return self.continuation.set_chunk(chunk.older().map(Chunk::object));
+            }
+            for index in self.first.cursor.reference..self.end.reference {
+                chunk.object().write_reference(offset_of(index), None);
+            }
+            chunk.words().cast::<Slot>().write(self.end.encode());
         }
-        for index in self.first.cursor.reference..self.end.reference {
-            chunk.set_element(index, None);
-        }
-        chunk.element(WORDS).expect("a chunk has its words").write_elements(0, &[self.end.encode()]);
     }
 }
 
@@ -301,7 +357,7 @@ pub struct Frames<'t>(Place<'t>);
 #[derive(Clone, Copy)]
 enum Place<'t> {
     Stack(&'t JavaStack),
-    Heap { continuation: Obj<'t> },
+    Heap { continuation: Continuation<'t> },
 }
 
 impl<'t> From<&'t JavaStack> for Frames<'t> {
@@ -313,8 +369,8 @@ impl<'t> From<&'t JavaStack> for Frames<'t> {
 impl<'t> Frames<'t> {
     /// # Safety
     /// The continuation has no fiber, and nobody mounts it during `'t`.
-    pub(crate) unsafe fn frozen(continuation: Obj<'t>) -> Option<Self> {
-        continuation.reference(&CHUNK).map(|_| Self(Place::Heap { continuation }))
+    pub(crate) unsafe fn frozen(continuation: Continuation<'t>) -> Option<Self> {
+        continuation.has_frozen_frames().then_some(Self(Place::Heap { continuation }))
     }
 
     /// The stack that holds the newest of them, unless all are frozen.
@@ -345,10 +401,7 @@ impl<'t> Frames<'t> {
     pub(crate) fn lock_owner(self) -> Option<&'static LockOwner> {
         match self.0 {
             Place::Stack(stack) => Some(stack.lock_owner()),
-            Place::Heap { continuation } => match continuation.get(&LOCK_OWNER) {
-                0 => None,
-                index => Some(LockOwner::with_index(index as u32)),
-            },
+            Place::Heap { continuation } => continuation.lock_owner(),
         }
     }
 }

@@ -5,6 +5,7 @@
 //! [frozen](frozen) and has none. Freezing keeps only Java frames, so it abandons the Rust frames between them. Those must
 //! own nothing and have nothing left to do but pass a result on, or else be [opaque](Mutator::opaquely).
 
+pub(crate) mod continuation;
 pub mod freezer;
 pub mod frozen;
 pub(crate) mod pool;
@@ -15,8 +16,8 @@ use std::ops::ControlFlow;
 use davit_layout::RootCell;
 use davit_platform::{context, memory};
 
+use self::continuation::Continuation;
 use super::{Handle, InNative, JavaStack, Mutator, Result, StackId, World};
-use crate::object::Obj;
 use crate::vm::release::UNMOUNTS_FOR_MONITORS;
 
 const PREFETCHED_STACK_BYTES: usize = 1024;
@@ -60,18 +61,21 @@ pub enum Pinned {
 
 impl JavaStack {
     /// The continuation that has this fiber.
-    pub(crate) fn continuation(&self) -> Option<Obj<'_>> {
-        self.load(&self.links.continuation)
+    #[inline]
+    pub(crate) fn continuation(&self) -> Option<Continuation<'_>> {
+        // SAFETY: only `begin_with` stores an object there.
+        self.load(&self.links.continuation).map(|object| unsafe { Continuation::unchecked(object) })
     }
 
     /// Has an idle fiber run `body` when it is next mounted.
-    pub(crate) fn begin_with(&self, continuation: Obj<'_>, is_virtual_thread: bool, body: Body) {
+    #[inline]
+    pub(crate) fn begin_with(&self, continuation: Continuation<'_>, is_virtual_thread: bool, body: Body) {
         assert!(self.continuation().is_none() && self.top_frame().is_null());
         // SAFETY: the native stack, which ends where the interpreter's begins, is unused.
         let stack_pointer = unsafe { context::prepare(self.free_slots() as usize, begin, self.id().address()) };
         self.links.stack_pointer.set(stack_pointer);
         self.links.is_virtual_thread.set(is_virtual_thread);
-        self.links.continuation.set(Some(continuation.raw()));
+        self.links.continuation.set(Some(continuation.object().raw()));
         self.links.body.set(Some(body));
     }
 
@@ -88,7 +92,7 @@ extern "C" fn begin(fiber: usize) -> ! {
     // SAFETY: the argument names the stack that this runs on, which is safe and has no other user.
     let thread = unsafe { InNative::on(StackId::from_address(fiber)) };
     thread.in_vm(|thread| {
-        let continuation = thread.continuation().map(|object| thread.handle(object));
+        let continuation = thread.continuation().map(|continuation| thread.handle(continuation.object()));
         let (body, continuation) = thread.links.body.get().zip(continuation).expect("`begin_with` has set both");
         _ = body(thread, continuation);
         thread.links.body.set(None);
@@ -97,10 +101,11 @@ extern "C" fn begin(fiber: usize) -> ! {
     unreachable!("a continuation that has ended is not run again")
 }
 
-/// Runs a fiber until it yields or ends.
+/// Runs a fiber until it yields or ends. Returns are mispredicted after a switch, so the calls that lead to one are inlined.
 ///
 /// # Safety
 /// The fiber has a continuation that has not ended, and no other thread mounts it meanwhile.
+#[inline(always)]
 pub(crate) unsafe fn run(thread: &mut Mutator, id: StackId) {
     // SAFETY: the fiber is not mounted, and this thread is running.
     let fiber = unsafe { id.get() };
@@ -114,6 +119,7 @@ pub(crate) unsafe fn run(thread: &mut Mutator, id: StackId) {
     fiber.links.carrier.set(Some(thread.id()));
     fiber.host.set(thread.host.get());
     fiber.block.current_thread.set(thread.block.current_thread.get());
+    fiber.block.platform_thread.set(thread.block.platform_thread.get());
     hand_over(thread, fiber);
     let from = thread.links.stack_pointer.as_ptr();
     // SAFETY: the fiber's stack is new or has yielded.
@@ -122,17 +128,22 @@ pub(crate) unsafe fn run(thread: &mut Mutator, id: StackId) {
     let fiber = unsafe { id.get() };
     thread.links.mounted.set(None);
     fiber.links.carrier.set(None);
+    fiber.block.platform_thread.set(None);
     hand_over(fiber, thread);
 }
 
 /// Passes on what belongs to the OS thread.
+#[inline]
 fn hand_over(from: &JavaStack, to: &JavaStack) {
     to.block.tlab.swap(&from.block.tlab);
+    to.block.scoped_value_cache.set(from.block.scoped_value_cache.get());
+    from.block.scoped_value_cache.set(None);
     from.host.get().expect("a stack that runs is mounted").mounted.set(to.id());
 }
 
 impl Mutator<'_> {
     /// Lets the carrier go on. Returns when this fiber is run again, unless it is frozen first.
+    #[inline(always)]
     pub(crate) fn switch_to_carrier(&mut self) {
         let carrier = self.links.carrier.get().expect("a running fiber is mounted");
         // SAFETY: the carrier is this same OS thread, and a stopper does not write the cell.

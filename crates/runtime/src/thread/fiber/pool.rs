@@ -19,7 +19,7 @@ use crate::vm::vm;
 /// Each fiber takes two of the process's limited mappings, and a few pages.
 const MAX_RESIDENTS: usize = 4096;
 /// How many idle fibers keep their pages.
-const WARM_FIBERS: usize = 16;
+const WARM_FIBERS: usize = 128;
 /// Larger than the frames of most C code, which could step over a single page.
 const GUARD_BYTES: usize = 64 << 10;
 /// How much of the shared page the native stack gets.
