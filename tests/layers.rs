@@ -72,7 +72,7 @@ fn imports_of(source_folder: &Path) -> Imports {
 
 /// What is left once every module that needs nothing more has been taken away: the cycles, and what leads to them.
 /// A name that is no module, such as a re-export at the root, is never taken away, since it would hide a dependency.
-fn knots(mut imports: Imports) -> Imports {
+fn cycles(mut imports: Imports) -> Imports {
     while let Some(lowest) = imports.iter().find(|(_, names)| names.is_empty()).map(|(module, _)| module.clone()) {
         imports.remove(&lowest);
         for names in imports.values_mut() {
@@ -87,7 +87,7 @@ fn imports_run_one_way() {
     for name in ["runtime", "jit", "jdk"] {
         let imports = imports_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(name).join("src"));
         assert!(imports.values().any(|names| !names.is_empty()), "no import was found in {name}");
-        assert_eq!(knots(imports), Imports::new(), "in {name}");
+        assert_eq!(cycles(imports), Imports::new(), "in {name}");
     }
 }
 
@@ -105,5 +105,5 @@ fn a_cycle_is_found_however_it_is_spelled() {
         fs::write(sources.join(file), text).unwrap();
     }
     let expected = [("a", "b"), ("b", "c"), ("c", "a")].map(|(from, to)| (from.into(), [to.into()].into()));
-    assert_eq!(knots(imports_of(&sources)), Imports::from(expected));
+    assert_eq!(cycles(imports_of(&sources)), Imports::from(expected));
 }

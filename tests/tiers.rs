@@ -111,7 +111,9 @@ fn a_dump_that_shows_nothing_says_why() {
     assert!(errors.contains("--dump-clif=Main::nix: no loaded method matches"), "{errors}");
     let reason = errors.split_once("--explain=Main::mix: Main::mix was not compiled: it had ").unwrap().1;
     assert!(
-        reason.ends_with(" calls and 0 loop turns, and the baseline tier needs 2000000 calls or 70000000 loop turns\n"),
+        reason.ends_with(
+            " calls and 0 loop iterations, and the baseline tier needs 2000000 calls or 70000000 loop iterations\n"
+        ),
         "{reason}"
     );
     assert!(run_with(&["-Xint", "--dump-ssa=*"]).errors.contains("--dump-ssa=*: compilation is switched off"));

@@ -125,7 +125,6 @@ struct Cells {
 }
 
 /// A growing set of cells that never move.
-#[derive(Default)]
 pub struct RootSet {
     cells: Mutex<Cells>,
     /// Whether the full collection under way has reached this set.
@@ -134,8 +133,14 @@ pub struct RootSet {
 }
 
 impl RootSet {
-    /// A cell that lasts as long as the set.
+    /// Only [`Roots`] makes sets, since a collection visits no others.
+    fn new() -> Arc<Self> {
+        Arc::new(Self { cells: Mutex::default(), reached: AtomicBool::new(false), dead: AtomicBool::new(false) })
+    }
+
+    /// A cell that lasts as long as the set, which must not be [dead](Self::is_dead).
     pub fn add(&self, object: Option<LiveRef<'_>>) -> &Root {
+        assert!(!self.is_dead(), "no collection visits a dead set");
         let cells = &mut *self.cells.lock();
         let address = cells.free.pop().unwrap_or_else(|| {
             if cells.unused == 0 {
@@ -185,7 +190,6 @@ impl RootSet {
 }
 
 /// All the root sets of one heap.
-#[derive(Default)]
 pub struct Roots {
     strong: Arc<RootSet>,
     weak: Arc<RootSet>,
@@ -193,6 +197,12 @@ pub struct Roots {
 }
 
 impl Roots {
+    /// # Safety
+    /// These sets are given no objects but those of a heap that is made with them. No other collector updates them.
+    pub unsafe fn new() -> Arc<Self> {
+        Arc::new(Self { strong: RootSet::new(), weak: RootSet::new(), unloadable: Mutex::default() })
+    }
+
     /// Cells that keep their objects alive.
     pub fn strong(&self) -> &Arc<RootSet> {
         &self.strong
@@ -206,7 +216,7 @@ impl Roots {
     /// A set for classes that are unloaded together. It keeps its objects alive as long as anything reaches one of
     /// those classes: an instance, a mirror, a frame, or the class loader.
     pub fn new_unloadable_set(&self) -> Arc<RootSet> {
-        let set = Arc::new(RootSet::default());
+        let set = RootSet::new();
         self.unloadable.lock().push(set.clone());
         set
     }

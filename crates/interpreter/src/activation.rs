@@ -22,7 +22,7 @@ use crate::{call, dispatch, op, slow, unwind};
 #[inline]
 pub unsafe fn invoke(thread: &mut Mutator, method: MethodRef, words: &[Slot]) -> Result<Slot> {
     if thread.is_native_stack_full() || thread.free_slots() > thread.slots_limit() {
-        // SAFETY: by the caller's promise, and nothing collects before the call.
+        // SAFETY: the words are the method's arguments, and nothing collects before the call.
         return call_in_reserve(thread, method, |thread| unsafe { invoke(thread, method, words) });
     }
     activate(thread, |thread| {
@@ -39,7 +39,7 @@ pub unsafe fn invoke(thread: &mut Mutator, method: MethodRef, words: &[Slot]) ->
 /// # Safety
 /// `frames`, outermost first, must be states that their methods can be in, with no safepoint since they were read.
 pub unsafe fn resume(thread: &mut Mutator, frames: Vec<ResumedFrame>, resumption: Resumption) -> Result<Slot> {
-    // SAFETY: by the caller's promise, and the top frame is the entry frame.
+    // SAFETY: the frames are current states of their methods, and the top frame is the entry frame.
     activate(thread, |thread| unsafe { push_frames(thread, frames, resumption, 0) })
 }
 

@@ -36,7 +36,9 @@ pub unsafe fn spread(method: MethodRef, words: &[Slot], slots: *mut Slot) {
         if usize::from(method.argument_slots) == words.len() {
             slots.copy_from_nonoverlapping(words.as_ptr(), words.len());
         } else {
-            argument_positions(&method).zip(words).for_each(|(position, &word)| slots.add(position).write(word));
+            for (position, &word) in argument_positions(&method).zip(words) {
+                slots.add(position).write(word);
+            }
         }
     }
 }
@@ -47,9 +49,9 @@ unsafe fn squeeze<'a>(method: MethodRef, slots: *mut Slot) -> &'a mut [Slot] {
     // SAFETY: the method's arguments are at `slots`, and each moves down or stays.
     unsafe {
         if method.argument_slots != method.argument_words {
-            argument_positions(&method)
-                .enumerate()
-                .for_each(|(word, position)| *slots.add(word) = *slots.add(position));
+            for (word, position) in argument_positions(&method).enumerate() {
+                *slots.add(word) = *slots.add(position);
+            }
         }
         std::slice::from_raw_parts_mut(slots, method.argument_words.into())
     }
@@ -145,10 +147,11 @@ unsafe fn prologue(thread: &mut Mutator, method: MethodRef) -> Result<bool> {
     }
     if method.access.is_synchronized() {
         let frame = thread.top_frame();
-        let object = match method.access.is_static() {
-            true => mirror::of(thread, method.holder)?,
+        let object = if method.access.is_static() {
+            mirror::of(thread, method.holder)?
+        } else {
             // SAFETY: the new frame's first local is the receiver, which is not null.
-            false => thread.handle(unsafe { Obj::from_slot(*(*frame).locals).unwrap_unchecked() }),
+            thread.handle(unsafe { Obj::from_slot(*(*frame).locals).unwrap_unchecked() })
         };
         // SAFETY: the top frame is at the start of its synchronized method.
         unsafe { monitor::enter_for_frame(thread, object) };

@@ -25,7 +25,7 @@ type Handler = unsafe fn(&Mutator, *mut Frame, *const AtomicU32, *mut Slot) -> S
 #[inline(always)]
 pub unsafe fn run(thread: &Mutator) -> Trap {
     loop {
-        // SAFETY: by the caller's promise, and each handler leaves the registers at another instruction.
+        // SAFETY: the top frame stands at an instruction with its operands, and each handler leaves it at another.
         if let Err(trap) = unsafe { next(Registers::load(thread)) } {
             return trap;
         }

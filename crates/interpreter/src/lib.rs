@@ -57,7 +57,7 @@ impl BytecodeInterpreter {
 
 impl Interpreter for BytecodeInterpreter {
     unsafe fn invoke(&self, thread: &mut Mutator, method: MethodRef, words: &[Slot]) -> Result<Slot> {
-        // SAFETY: by the caller's promise.
+        // SAFETY: the trait asks for current arguments and an initialized class, which is all that `invoke` needs.
         unsafe { invoke(thread, method, words) }
     }
 

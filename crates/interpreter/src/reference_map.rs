@@ -15,7 +15,9 @@ pub type ReferenceMap = Vec<bool>;
 pub fn compute(code: &Code, pool: &ConstantPool, arguments: impl Iterator<Item = Kind>, target: u32) -> ReferenceMap {
     let mut flow = Flow::new(code, pool, target);
     let mut entry = ReferenceMap::new();
-    arguments.for_each(|kind| push(&mut entry, kind));
+    for kind in arguments {
+        push(&mut entry, kind);
+    }
     entry.resize(code.max_locals.into(), false);
     flow.merge(0, &entry);
     while let Some(start) = flow.pending.pop() {
@@ -101,7 +103,9 @@ fn apply(instruction: Instruction, pool: &ConstantPool, state: &mut ReferenceMap
         _ => {
             let (popped, pushed) = stack_effect(instruction, pool);
             state.truncate(top - popped);
-            pushed.into_iter().for_each(|kind| push(state, kind));
+            if let Some(kind) = pushed {
+                push(state, kind);
+            }
         }
     }
 }

@@ -79,7 +79,7 @@ impl<'t> Registers<'t> {
     #[inline(always)]
     pub unsafe fn load(thread: &'t Mutator<'t>) -> Self {
         let frame = thread.top_frame();
-        // SAFETY: by the caller's promise.
+        // SAFETY: the top frame is an interpreted or entry frame, so it exists and has both registers saved.
         unsafe { Self { thread, frame, pc: (*frame).pc, sp: (*frame).sp } }
     }
 

@@ -23,7 +23,7 @@ struct Trapped<'t, 's> {
 /// # Safety
 /// As for [`Registers::load`].
 pub unsafe fn execute(thread: &mut Mutator) -> Result<()> {
-    // SAFETY: by the caller's promise.
+    // SAFETY: the top frame is interpreted, and stands at an instruction of its method.
     let (method, bci, op) = unsafe {
         let frame = &*thread.top_frame();
         (frame.method(), frame.bci(), op_in(&*frame.pc))

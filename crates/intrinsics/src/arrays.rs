@@ -9,7 +9,8 @@ use crate::words::{Array, take};
 /// If an element does not fit, this declines after copying those before it, which doing it again will not change.
 #[inline]
 pub fn array_copy(source: Obj<'_>, from: usize, target: Obj<'_>, to: usize, length: usize) -> Option<()> {
-    source.copy_elements(from, target, to, length).then_some(())
+    // SAFETY: a leaf is called from Java code, and this one takes no slice of either array.
+    unsafe { source.copy_elements(from, target, to, length) }.then_some(())
 }
 
 /// The length from which a loop repays the choice of wider instructions.
@@ -18,8 +19,13 @@ const LONG: usize = 32;
 macro_rules! fills {
     ($($name:ident $ranged:ident $element:ty, |$value:ident: $type:ty| $stored:expr;)*) => {$(
         pub fn $ranged(array: Array<$element>, start: usize, end: usize, $value: $type) -> Option<()> {
-            let (elements, stored) = (array.all_mut().get_mut(start..end)?, $stored);
-            widest(|| elements.iter_mut().for_each(|element| *element = stored));
+            // SAFETY: this is the only slice that the leaf takes.
+            let (elements, stored) = (unsafe { array.all_mut() }.get_mut(start..end)?, $stored);
+            widest(|| {
+                for element in elements {
+                    *element = stored;
+                }
+            });
             Some(())
         }
 
@@ -74,7 +80,7 @@ pub unsafe fn mismatch(
     let size = Some(length << shift).filter(|&size| size != 0)?;
     let is_in_heap = left.is_some() && right.is_some();
     let [left, right] = [(left, left_offset), (right, right_offset)].map(|(base, offset)| {
-        // SAFETY: by the caller's promise.
+        // SAFETY: each range lies in its array, or with no base in native memory.
         unsafe { std::slice::from_raw_parts(base.map_or(0, Obj::slot).wrapping_add(offset as u64) as *const u8, size) }
     });
     let compare = || common_prefix(left, right);

@@ -26,7 +26,11 @@ pub fn encode(
     is_for_urls: i32,
 ) -> Option<()> {
     let bytes = source.all().get(start..end).filter(|bytes| bytes.len().is_multiple_of(3))?;
-    engine(is_for_urls).encode_slice(bytes, target.range_apart_from(&source, to, bytes.len() / 3 * 4)?).ok().map(drop)
+    // SAFETY: the only other slice is of `source`.
+    engine(is_for_urls)
+        .encode_slice(bytes, unsafe { target.range_apart_from(&source, to, bytes.len() / 3 * 4) }?)
+        .ok()
+        .map(drop)
 }
 
 /// Decodes the groups before the first that has anything but digits, and counts the bytes.
@@ -45,5 +49,8 @@ pub fn decode(
     let is_digit = |&byte: &u8| byte.is_ascii_alphanumeric() | (byte == plus) | (byte == slash);
     let text = source.all().get(start..end)?;
     let groups = crate::text::count_while(text, is_digit) / 4;
-    engine(is_for_urls).decode_slice(&text[..4 * groups], target.range_apart_from(&source, to, 3 * groups)?).ok()
+    // SAFETY: the only other slice is of `source`.
+    engine(is_for_urls)
+        .decode_slice(&text[..4 * groups], unsafe { target.range_apart_from(&source, to, 3 * groups) }?)
+        .ok()
 }

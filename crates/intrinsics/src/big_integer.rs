@@ -1,7 +1,7 @@
 //! `BigInteger`'s multiplications. It keeps 32-bit digits, greatest first; these work on 64-bit limbs, least first.
 
 use davit_layout::BasicType;
-use davit_runtime::{Obj, allocation, vm};
+use davit_runtime::{Mutator, Obj, allocation, vm};
 use smallvec::{SmallVec, smallvec};
 
 use crate::words::{Array, take};
@@ -20,8 +20,12 @@ fn limbs(digits: Digits, count: usize) -> Option<Limbs> {
 
 fn store(limbs: &[u64], digits: &mut [u32]) {
     let (odd, pairs) = digits.as_rchunks_mut();
-    odd.iter_mut().for_each(|digit| *digit = limbs[pairs.len()] as u32);
-    pairs.iter_mut().rev().zip(limbs).for_each(|(pair, &limb)| *pair = [(limb >> 32) as u32, limb as u32]);
+    for digit in odd.iter_mut() {
+        *digit = limbs[pairs.len()] as u32;
+    }
+    for (pair, &limb) in pairs.iter_mut().rev().zip(limbs) {
+        *pair = [(limb >> 32) as u32, limb as u32];
+    }
 }
 
 /// The sum of one column of a long multiplication, with what the earlier ones carry.
@@ -49,7 +53,9 @@ impl Column {
         let (first, end) = ((column + 1).saturating_sub(right.len()), left.len().min(column + 1));
         if first < end {
             let pairs = left[first..end].iter().zip(right[column + 1 - end..column + 1 - first].iter().rev());
-            pairs.for_each(|(&left, &right)| self.add_product(left, right));
+            for (&left, &right) in pairs {
+                self.add_product(left, right);
+            }
         }
     }
 
@@ -86,14 +92,18 @@ fn write_product(digits: &mut [u32], add_terms: impl Fn(&mut Column, usize)) {
 }
 
 /// `target`, or if that is null or too short a new array, provided that the thread's buffer has room for it.
-fn with_room<'a>(target: Option<Obj<'a>>, digits: usize) -> Option<(Obj<'a>, &'a mut [u32])> {
+///
+/// # Safety
+/// The caller is a leaf. `target` is null or an `int[]`, of which no other slice is in use while the result is.
+unsafe fn with_room<'a>(target: Option<Obj<'a>>, digits: usize) -> Option<(Obj<'a>, &'a mut [u32])> {
     let array = target.filter(|target| target.length() >= digits).or_else(|| {
-        let thread = crate::threads::current()?;
+        // SAFETY: only a running thread calls a leaf, and no leaf collects or ends a scope.
+        let thread = unsafe { Mutator::current() }?;
         // SAFETY: the class is that of an array.
         unsafe { allocation::try_array(thread, vm().classes.primitive_array(BasicType::Int), digits.try_into().ok()?) }
     })?;
-    // SAFETY: it is an array of ints.
-    Some((array, &mut unsafe { take::<Digits>(array.slot()) }?.all_mut()[..digits]))
+    // SAFETY: it is an array of ints, and the caller has no other slice of it.
+    Some((array, &mut unsafe { take::<Digits>(array.slot())?.all_mut() }[..digits]))
 }
 
 pub fn multiply<'a>(
@@ -104,14 +114,16 @@ pub fn multiply<'a>(
     target: Option<Obj<'a>>,
 ) -> Option<Obj<'a>> {
     let (left, right) = (&*limbs(left, left_count)?, &*limbs(right, right_count)?);
-    let (target, digits) = with_room(target, left_count + right_count)?;
+    // SAFETY: the method declares the target as an `int[]`, and the operands have been copied into limbs.
+    let (target, digits) = unsafe { with_room(target, left_count + right_count) }?;
     write_product(digits, |sum, column| sum.add_products(left, right, column));
     Some(target)
 }
 
 pub fn square<'a>(value: Digits, count: usize, target: Obj<'a>, target_count: usize) -> Option<Obj<'a>> {
     let value = &*limbs(value, count).filter(|_| target_count == 2 * count)?;
-    let (target, digits) = with_room(Some(target), target_count)?;
+    // SAFETY: the method declares the target as an `int[]`, and the operands have been copied into limbs.
+    let (target, digits) = unsafe { with_room(Some(target), target_count) }?;
     write_product(digits, |sum, column| sum.add_square(value, column));
     Some(target)
 }
@@ -128,7 +140,8 @@ fn write_reduced<'a>(
     add_terms: impl Fn(&mut Column, usize),
 ) -> Option<Obj<'a>> {
     let modulus = &*limbs(modulus, count).filter(|limbs| count.is_multiple_of(2) && limbs[0] % 2 == 1)?;
-    let (target, digits) = with_room(Some(target), count)?;
+    // SAFETY: the method declares the target as an `int[]`, and the operands have been copied into limbs.
+    let (target, digits) = unsafe { with_room(Some(target), count) }?;
     let (mut limbs, mut sum): (Limbs, _) = (smallvec![0; modulus.len()], Column::default());
     // These hold the multiple, and each is then replaced by a limb of the result when no column needs it any more.
     let limbs = &mut limbs[..];
@@ -147,7 +160,9 @@ fn write_reduced<'a>(
     // Factors below the modulus give less than twice that.
     if sum.low != 0 || limbs.iter().rev().ge(modulus.iter().rev()) {
         let mut borrow = false;
-        limbs.iter_mut().zip(modulus).for_each(|(limb, &taken)| (*limb, borrow) = limb.borrowing_sub(taken, borrow));
+        for (limb, &taken) in limbs.iter_mut().zip(modulus) {
+            (*limb, borrow) = limb.borrowing_sub(taken, borrow);
+        }
     }
     store(limbs, digits);
     Some(target)

@@ -57,7 +57,8 @@ struct Ranges<'a> {
 fn run(cipher: Obj<'_>, encrypts: bool, ranges: Ranges, mode: impl FnOnce(Transform, &mut [u8])) -> Option<()> {
     let key: &[u8] = field_array(Some(cipher).filter(|&cipher| AES.is_instance(cipher))?, &KEY)?.all();
     let Ranges { source, from, target, to, length } = ranges;
-    let output = target.copy_range(to, source, from, length)?;
+    // SAFETY: the only other slices are of a cipher's private arrays, which the JDK never passes as the target.
+    let output = unsafe { target.copy_range(to, source, from, length) }?;
     let mode = |transform: Transform| mode(transform, output);
     match (key.len(), encrypts) {
         (16, true) => encrypting::<Aes128Enc>(key, mode),
@@ -74,7 +75,9 @@ fn blocks(bytes: &mut [u8]) -> &mut [Block] {
 }
 
 fn xor(bytes: &mut [u8], other: &[u8]) {
-    bytes.iter_mut().zip(other).for_each(|(byte, other)| *byte ^= other);
+    for (byte, other) in bytes.iter_mut().zip(other) {
+        *byte ^= other;
+    }
 }
 
 pub fn one_block<const ENCRYPTS: bool>(
@@ -108,7 +111,8 @@ pub fn chain<const ENCRYPTS: bool>(
     to: usize,
 ) -> Option<usize> {
     let ranges = length.is_multiple_of(BLOCK).then_some(Ranges { source, from, target, to, length })?;
-    let previous: &mut [u8; BLOCK] = field_array(mode, &PREVIOUS)?.all_mut().as_mut_array()?;
+    // SAFETY: the array is private to the mode, which has it in this one field and never passes it as data.
+    let previous: &mut [u8; BLOCK] = unsafe { field_array(mode, &PREVIOUS)?.all_mut() }.as_mut_array()?;
     let chain = |transform: Transform, data: &mut [u8]| {
         if ENCRYPTS {
             for block in data.as_chunks_mut::<BLOCK>().0 {
@@ -131,8 +135,10 @@ pub fn chain<const ENCRYPTS: bool>(
 }
 
 pub fn count(mode: Obj<'_>, source: Bytes, from: usize, length: usize, target: Bytes, to: usize) -> Option<usize> {
-    let counter: &mut [u8; BLOCK] = field_array(mode, &COUNTER)?.all_mut().as_mut_array()?;
-    let last: &mut [u8; BLOCK] = field_array(mode, &KEY_STREAM)?.all_mut().as_mut_array()?;
+    // SAFETY: the array is private to the mode, which has it in this one field and never passes it as data.
+    let counter: &mut [u8; BLOCK] = unsafe { field_array(mode, &COUNTER)?.all_mut() }.as_mut_array()?;
+    // SAFETY: the array is private to the mode, which has it in this one field and never passes it as data.
+    let last: &mut [u8; BLOCK] = unsafe { field_array(mode, &KEY_STREAM)?.all_mut() }.as_mut_array()?;
     let mut used = (mode.get(&USED) as usize).min(BLOCK);
     let count = |transform: Transform, data: &mut [u8]| {
         let (begun, rest) = data.split_at_mut(length.min(BLOCK - used));
@@ -141,7 +147,9 @@ pub fn count(mode: Obj<'_>, source: Bytes, from: usize, length: usize, target: B
         let (mut next, mut stream) = (u128::from_be_bytes(*counter), [[0; BLOCK]; BATCH]);
         for batch in rest.chunks_mut(BATCH * BLOCK) {
             let stream = &mut stream[..batch.len().div_ceil(BLOCK)];
-            stream.iter_mut().for_each(|block| (*block, next) = (next.to_be_bytes(), next.wrapping_add(1)));
+            for block in stream.iter_mut() {
+                (*block, next) = (next.to_be_bytes(), next.wrapping_add(1));
+            }
             transform(blocks(stream.as_flattened_mut()));
             xor(batch, stream.as_flattened());
             (*last, used) = (stream[stream.len() - 1], (batch.len() - 1) % BLOCK + 1);
@@ -157,7 +165,9 @@ pub fn count(mode: Obj<'_>, source: Bytes, from: usize, length: usize, target: B
 pub fn ghash(data: Bytes, start: usize, count: usize, state: Array<u64>, key: Array<u64>) -> Option<()> {
     let block = |&[high, low]: &[u64; 2]| Block::from((u128::from(high) << 64 | u128::from(low)).to_be_bytes());
     let (first, rest) = Block::slice_as_chunks(data.range(start, count * BLOCK)?).0.split_first()?;
-    let (state, mut hash) = (state.all_mut().first_chunk_mut()?, GHash::new(&block(key.all().first_chunk()?)));
+    // SAFETY: `GHASH` has the state and the key in two private arrays, and the data is an array of another type.
+    let (state, mut hash) =
+        (unsafe { state.all_mut() }.first_chunk_mut()?, GHash::new(&block(key.all().first_chunk()?)));
     // The state so far enters through the first block.
     let mut begun = block(state);
     xor(&mut begun, first);

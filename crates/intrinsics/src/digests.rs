@@ -9,7 +9,7 @@ type Bytes<'a> = Array<'a, u8>;
 /// # Safety
 /// There are `start + count` bytes at `address`.
 unsafe fn native_bytes<'a>(address: i64, start: usize, count: usize) -> Option<&'a [u8]> {
-    // SAFETY: by the caller's promise.
+    // SAFETY: the memory at `address` has `start + count` bytes.
     (address != 0).then(|| unsafe { std::slice::from_raw_parts((address as usize + start) as *const u8, count) })
 }
 
@@ -40,7 +40,7 @@ macro_rules! checksums {
         /// The range lies in the memory at `address`.
         pub unsafe fn $of_memory(sum: i32, address: i64, $start: usize, $extent: usize) -> Option<i32> {
             let count = $count;
-            // SAFETY: by the caller's promise, and a checksum keeps all its state on the stack.
+            // SAFETY: the range lies in the memory at `address`, and a checksum keeps all its state on the stack.
             unsafe { native_bytes(address, $start, count).map(|bytes| mapped_memory::access(|| $update(sum, bytes))) }
         }
     )*};
@@ -65,7 +65,8 @@ fn compress<Word, const WORDS: usize, const BLOCK: usize>(
     last: usize,
 ) -> Option<usize> {
     let length = (last.checked_sub(start)? / BLOCK + 1) * BLOCK;
-    function(state.all_mut().as_mut_array()?, bytes.range(start, length)?.as_chunks().0);
+    // SAFETY: the state is an array of ints or longs, and the only other slice is of an array of bytes.
+    function(unsafe { state.all_mut() }.as_mut_array()?, bytes.range(start, length)?.as_chunks().0);
     Some(start + length)
 }
 

@@ -19,7 +19,7 @@ macro_rules! leaves {
             }
             unsafe fn from_slots(slots: *const Slot) -> Slot {
                 let mut slots = Slots(slots);
-                // SAFETY: by the caller's promise, and the function's types match the method's.
+                // SAFETY: the slots hold the method's arguments, whose types the function's match.
                 result(|| unsafe { $function($({ let $word = slots.take()?; $word }),*) })
             }
             Leaf {

@@ -104,8 +104,11 @@ pub fn count_positives(bytes: Bytes, start: usize, count: usize) -> Option<usize
 }
 
 pub fn inflate_to_chars(source: Bytes, from: usize, target: Chars, to: usize, count: usize) -> Option<()> {
-    let pairs = target.range_apart_from(&source, to, count)?.iter_mut().zip(source.range(from, count)?);
-    pairs.for_each(|(target, &byte)| *target = byte.into());
+    // SAFETY: the only other slice is of `source`.
+    let chars = unsafe { target.range_apart_from(&source, to, count) }?;
+    for (char, &byte) in chars.iter_mut().zip(source.range(from, count)?) {
+        *char = byte.into();
+    }
     Some(())
 }
 
@@ -115,16 +118,20 @@ pub fn inflate_to_utf16(source: Bytes, from: usize, target: Bytes, to: usize, co
 
 pub fn utf16_to_chars(source: Bytes, start: usize, end: usize, target: Chars, to: usize) -> Option<()> {
     let chars = source.utf16().all().get(start..end)?;
-    target.range_apart_from(&source, to, chars.len())?.copy_from_slice(chars);
+    // SAFETY: the only other slice is of `source`.
+    unsafe { target.range_apart_from(&source, to, chars.len()) }?.copy_from_slice(chars);
     Some(())
 }
 
 /// Narrows the characters before the first that is beyond `largest`, and counts them.
 #[inline]
 fn narrow(source: Chars, from: usize, target: Bytes, to: usize, count: usize, largest: u16) -> Option<usize> {
-    let (target, source) = (target.range_apart_from(&source, to, count)?, source.range(from, count)?);
+    // SAFETY: the only other slice is of `source`.
+    let (target, source) = (unsafe { target.range_apart_from(&source, to, count) }?, source.range(from, count)?);
     let narrowed = count_while(source, |&char| char <= largest);
-    target.iter_mut().zip(&source[..narrowed]).for_each(|(target, &char)| *target = char as u8);
+    for (target, &char) in target.iter_mut().zip(&source[..narrowed]) {
+        *target = char as u8;
+    }
     Some(narrowed)
 }
 

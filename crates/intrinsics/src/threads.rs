@@ -1,7 +1,6 @@
 //! What threads ask of the VM often: the time, and a pause.
 
 use davit_platform::time;
-use davit_runtime::Mutator;
 
 pub fn nano_time() -> Option<i64> {
     Some(time::monotonic_nanoseconds())
@@ -14,9 +13,4 @@ pub fn current_time_millis() -> Option<i64> {
 pub fn spin() -> Option<()> {
     std::hint::spin_loop();
     Some(())
-}
-
-pub fn current<'a>() -> Option<&'a Mutator<'a>> {
-    // SAFETY: only a running thread calls a leaf, and no leaf collects or ends a scope.
-    unsafe { Mutator::current() }
 }

@@ -43,7 +43,7 @@ arguments! {
 impl Argument for Option<Obj<'_>> {
     #[inline(always)]
     unsafe fn from_word(word: Slot) -> Option<Self> {
-        // SAFETY: by the caller's promise, and no leaf meets a collection.
+        // SAFETY: the word is null or a current reference, and no leaf meets a collection.
         Some(unsafe { Obj::from_slot(word) })
     }
 }
@@ -51,7 +51,7 @@ impl Argument for Option<Obj<'_>> {
 impl Argument for Obj<'_> {
     #[inline(always)]
     unsafe fn from_word(word: Slot) -> Option<Self> {
-        // SAFETY: as above.
+        // SAFETY: the word is null or a current reference, and no leaf meets a collection.
         unsafe { Obj::from_slot(word) }
     }
 }
@@ -67,7 +67,7 @@ pub struct Array<'a, T> {
 impl<T> Argument for Array<'_, T> {
     #[inline(always)]
     unsafe fn from_word(word: Slot) -> Option<Self> {
-        // SAFETY: as above.
+        // SAFETY: the word is null or a current array of `T`, and no leaf meets a collection.
         let array = unsafe { Obj::from_slot(word) }?;
         Some(Self { start: array.raw().field(ELEMENTS_OFFSET as usize), length: array.length(), object: PhantomData })
     }
@@ -86,27 +86,39 @@ impl<'a, T> Array<'a, T> {
     }
 
     /// A range to write to, unless this array is also the one that is being read.
+    ///
+    /// # Safety
+    /// While the result is in use, slices are taken only of `source`, or of arrays that cannot be this one.
     #[inline(always)]
-    pub fn range_apart_from<S>(self, source: &Array<S>, start: usize, count: usize) -> Option<&'a mut [T]> {
-        let is_apart = !std::ptr::addr_eq(self.start, source.start);
-        is_apart.then(|| self.all_mut().get_mut(start..start + count))?
+    pub unsafe fn range_apart_from<S>(self, source: &Array<S>, start: usize, count: usize) -> Option<&'a mut [T]> {
+        if std::ptr::addr_eq(self.start, source.start) {
+            return None;
+        }
+        // SAFETY: the only other slices are of `source`, which is another array.
+        unsafe { self.all_mut() }.get_mut(start..start + count)
     }
 
     /// Copies a range of `source`, which may be this array, and returns the copy to work on. Declines if a loop that
     /// goes upwards would read what it has written.
-    pub fn copy_range(self, to: usize, source: Self, from: usize, count: usize) -> Option<&'a mut [T]> {
+    ///
+    /// # Safety
+    /// No other slice of this array is in use while the result is.
+    pub unsafe fn copy_range(self, to: usize, source: Self, from: usize, count: usize) -> Option<&'a mut [T]> {
         let overtakes = self.start == source.start && from < to && to < from + count;
         if overtakes || from + count > source.length || to + count > self.length {
             return None;
         }
         // SAFETY: both ranges lie within their arrays.
         unsafe { self.start.add(to).copy_from(source.start.add(from), count) };
-        self.all_mut().get_mut(to..to + count)
+        // SAFETY: the copy took no slice, and the caller has no other.
+        unsafe { self.all_mut() }.get_mut(to..to + count)
     }
 
+    /// # Safety
+    /// No other slice of this array is in use while the result is.
     #[inline(always)]
-    pub fn all_mut(self) -> &'a mut [T] {
-        // SAFETY: as in `all`, and a leaf holds no other slice of an array while it writes to it.
+    pub unsafe fn all_mut(self) -> &'a mut [T] {
+        // SAFETY: these are the array's elements, and no other slice of them is in use.
         unsafe { std::slice::from_raw_parts_mut(self.start, self.length) }
     }
 }
@@ -123,7 +135,7 @@ impl<'a> Array<'a, u8> {
 /// As for [`Argument::from_word`].
 #[inline(always)]
 pub unsafe fn take<T: Argument>(word: Slot) -> Option<T> {
-    // SAFETY: by the caller's promise.
+    // SAFETY: the word is a current value of type `T`.
     unsafe { T::from_word(word) }
 }
 
@@ -145,7 +157,7 @@ impl Slots {
     pub unsafe fn take<T: Argument>(&mut self) -> Option<T> {
         let place = self.0;
         self.0 = place.wrapping_add(T::SLOTS);
-        // SAFETY: by the caller's promise.
+        // SAFETY: the slot is that of the next argument, which is a current value of type `T`.
         unsafe { T::from_word(place.read()) }
     }
 }

@@ -54,7 +54,7 @@ impl Tiering for Jit {
         MethodDefaults {
             entry: Stub::Invoke.address(),
             invocation_limit: earliest.next_look(0, 0),
-            back_edge_limit: earliest.turns,
+            back_edge_limit: earliest.iterations,
         }
     }
 

@@ -1,6 +1,8 @@
 //! Everything that compiled code, the runtime and the collector must agree on, declared once.
 //!
 //! No other crate spells out an offset, a shift or a bit of any structure described here.
+//!
+//! It uses no other crate of Davit.
 
 pub mod card;
 pub mod klass;

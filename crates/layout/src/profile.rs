@@ -101,7 +101,9 @@ mod tests {
     fn a_rare_class_is_not_forgotten() {
         let cells = [THREW, 0, 0].map(AtomicU32::new);
         let profile = TypeProfile::from_cells(&cells);
-        [1, 2, 3].into_iter().chain([2; 5000]).for_each(|klass| profile.record(NarrowKlass(klass)));
+        for klass in [1, 2, 3].into_iter().chain([2; 5000]) {
+            profile.record(NarrowKlass(klass));
+        }
         let [first, second, others] = TypeProfile::frequencies_in(cells[0].load(Relaxed));
         assert_eq!((first, others), (1, 1));
         assert!(second >= 512);

@@ -42,6 +42,8 @@ impl SelectorCache {
 
     /// Forgets every answer, as is needed before a class's address or a selector is used again.
     pub fn clear(&self) {
-        self.0.iter().filter(|entry| entry.load(Relaxed) != 0).for_each(|entry| entry.store(0, Relaxed));
+        for entry in self.0.iter().filter(|entry| entry.load(Relaxed) != 0) {
+            entry.store(0, Relaxed);
+        }
     }
 }

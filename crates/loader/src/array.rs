@@ -66,9 +66,10 @@ impl Registry {
             // SAFETY: a display holds supertypes, which live as long as their subtypes.
             parent = self.array_of(unsafe { KlassRef::from_narrow(entry) })?;
         }
-        let name = match component.is_array() {
-            true => [b"[", component.name.0].concat(),
-            false => [b"[L", component.name.0, b";"].concat(),
+        let name = if component.is_array() {
+            [b"[", component.name.0].concat()
+        } else {
+            [b"[L", component.name.0, b";"].concat()
         };
         let _only_maker = self.making_array.lock();
         if let Some(array) = component.array_type() {

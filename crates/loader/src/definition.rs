@@ -300,12 +300,16 @@ impl Unpublished {
     /// Makes the class visible, unless its loader already has one of that name. Returns the class that stands.
     pub(crate) fn publish_or_yield(self) -> Result<KlassRef> {
         let klass = self.klass;
-        klass.direct_supertypes().for_each(|supertype| supertype.subtypes.lock().push(klass));
+        for supertype in klass.direct_supertypes() {
+            supertype.subtypes.lock().push(klass);
+        }
         let outcome = if klass.is_hidden { Ok(klass) } else { self.registry.constraints.record(klass.loader, klass) };
         if outcome.as_ref().is_ok_and(|&published| published == klass) {
             self.registry.count_loaded_class();
         } else {
-            klass.direct_supertypes().for_each(|supertype| supertype.subtypes.lock().retain(|&other| other != klass));
+            for supertype in klass.direct_supertypes() {
+                supertype.subtypes.lock().retain(|&other| other != klass);
+            }
         }
         outcome
     }

@@ -82,7 +82,9 @@ impl Room {
     /// Gives each field its offset. References come last, so that they tend to be adjacent.
     pub fn place(&mut self, fields: &mut [(BasicType, &mut u32)]) {
         fields.sort_by_key(|&(kind, _)| (kind == BasicType::Reference, std::cmp::Reverse(kind.size())));
-        fields.iter_mut().for_each(|(kind, offset)| **offset = self.take(kind.size()));
+        for (kind, offset) in fields.iter_mut() {
+            **offset = self.take(kind.size());
+        }
     }
 
     /// Like [`Self::place`], with all references in one run.
@@ -90,7 +92,9 @@ impl Room {
         fields.sort_by_key(|&(kind, _)| (kind != BasicType::Reference, std::cmp::Reverse(kind.size())));
         let count = fields.iter().filter(|(kind, _)| *kind == BasicType::Reference).count() as u32;
         let run = ReferenceRun { offset: self.end, count };
-        fields.iter_mut().for_each(|(kind, offset)| **offset = self.take(kind.size()));
+        for (kind, offset) in fields.iter_mut() {
+            **offset = self.take(kind.size());
+        }
         run
     }
 }

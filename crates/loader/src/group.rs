@@ -25,9 +25,10 @@ enum GroupRoots {
 
 impl Group {
     pub fn new(all_roots: &Arc<Roots>, is_permanent: bool, anchor: Option<LiveRef<'_>>) -> Self {
-        let roots = match is_permanent {
-            true => GroupRoots::Permanent(all_roots.clone()),
-            false => GroupRoots::Unloadable(all_roots.new_unloadable_set()),
+        let roots = if is_permanent {
+            GroupRoots::Permanent(all_roots.clone())
+        } else {
+            GroupRoots::Unloadable(all_roots.new_unloadable_set())
         };
         let anchor = Pointer::to(roots.set().add(anchor));
         Self { roots, anchor, classes: Mutex::default(), dependencies: Mutex::default() }

@@ -95,7 +95,7 @@ impl KlassRef {
     /// `narrow` is the compressed address of a class that is still loaded.
     #[inline]
     pub unsafe fn from_narrow(narrow: NarrowKlass) -> Self {
-        // SAFETY: by the caller's promise.
+        // SAFETY: `narrow` is the compressed address of a class, which is still loaded.
         unsafe { Self::from_compressed(narrow.0) }
     }
 
@@ -245,8 +245,10 @@ impl Klass {
     /// The name that `Class.getName` gives, in modified UTF-8.
     pub fn external_symbol(&self) -> Vec<u8> {
         let mut name: Vec<_> = self.name.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
-        if Pointer::to(self).innermost().is_hidden {
-            name.iter_mut().rfind(|byte| **byte == b'+').into_iter().for_each(|separator| *separator = b'/');
+        if Pointer::to(self).innermost().is_hidden
+            && let Some(separator) = name.iter_mut().rfind(|byte| **byte == b'+')
+        {
+            *separator = b'/';
         }
         name
     }
@@ -273,9 +275,10 @@ impl Klass {
     /// Says where the class is from, as the messages of violated loading constraints do.
     pub(crate) fn describe_origin_and_parent(&self) -> String {
         let origin = format!("{self} is in {}", self.module().describe_with_loader());
-        match self.loader.kind.is_builtin() {
-            true => origin,
-            false => format!("{origin}, parent loader {}", self.loader.parent_description),
+        if self.loader.kind.is_builtin() {
+            origin
+        } else {
+            format!("{origin}, parent loader {}", self.loader.parent_description)
         }
     }
 

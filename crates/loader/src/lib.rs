@@ -3,6 +3,9 @@
 //! Errors are values, and Java class loaders are reached through a [`Host`]. Nothing here waits for another thread,
 //! and no lock is held across a call to the host: threads that race to load or link a class both do the work, and the
 //! first result is kept.
+//!
+//! It uses `classfile`, `verifier`, `layout` and `platform`, and the root sets of `gc`. Its files are one layer, since
+//! classes, members and loaders all refer to each other.
 
 mod access;
 mod annotations;

@@ -74,9 +74,10 @@ fn load_boot_class(host: &mut dyn Host, name: Symbol) -> Result<Option<KlassRef>
 impl Registry {
     /// The type that `loader` has already defined or found by this name, or an array of such a type.
     pub fn loaded_type(&self, loader: LoaderRef, name: Symbol) -> Result<Option<KlassRef>> {
-        match name.starts_with(b"[") {
-            true => self.array_named(name, |element| Ok(loader.loaded_class(element))),
-            false => Ok(loader.loaded_class(name)),
+        if name.starts_with(b"[") {
+            self.array_named(name, |element| Ok(loader.loaded_class(element)))
+        } else {
+            Ok(loader.loaded_class(name))
         }
     }
 

@@ -1,6 +1,7 @@
 //! A method of a loaded class.
 
 use std::fmt;
+use std::sync::atomic::Ordering::{self, Acquire, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
 use davit_classfile::{AccessFlags, Attributes, Code, FieldType, Member, MethodDescriptor, Reader};
@@ -23,8 +24,7 @@ const PACKED_ARGUMENTS: usize = 16;
 pub struct Method {
     pub header: MethodHeader,
     pub holder: KlassRef,
-    /// The interpreter's rewritten code; null until the method first runs.
-    pub interpreter_code: AtomicPtr<u8>,
+    interpreter_code: AtomicPtr<u8>,
     pub max_stack: u16,
     pub max_locals: u16,
     pub access: AccessFlags,
@@ -41,10 +41,8 @@ pub struct Method {
     /// An interface method's selector when it is called through its own interface; zero until one is needed.
     pub(crate) selector: AtomicU32,
     packed_argument_types: u64,
-    /// What the runtime calls for a native method; zero until it is bound.
-    pub native_function: AtomicUsize,
-    /// The C function behind a JNI method; zero until it is bound.
-    pub jni_address: AtomicUsize,
+    native_function: AtomicUsize,
+    jni_address: AtomicUsize,
     pub(crate) name: Symbol<'static>,
     pub(crate) descriptor: Symbol<'static>,
     pub(crate) attributes: Attributes<'static>,
@@ -109,6 +107,42 @@ impl Method {
         self.descriptor
     }
 
+    /// The interpreter's rewritten code; null until the method first runs.
+    #[inline]
+    pub fn interpreter_code(&self, ordering: Ordering) -> *mut u8 {
+        self.interpreter_code.load(ordering)
+    }
+
+    /// # Safety
+    /// `code` is the interpreter's cells for this method, just after its profile, and lives as long as the method.
+    pub unsafe fn set_interpreter_code(&self, code: *mut u8) {
+        self.interpreter_code.store(code, Release);
+    }
+
+    /// What the runtime calls for a native method; zero until it is bound.
+    #[inline]
+    pub fn native_function(&self) -> usize {
+        self.native_function.load(Acquire)
+    }
+
+    /// # Safety
+    /// `address` is zero, or a function of the runtime's type for natives that returns this method's result.
+    pub unsafe fn set_native_function(&self, address: usize) {
+        self.native_function.store(address, Release);
+    }
+
+    /// The C function behind a JNI method; zero until it is bound.
+    #[inline]
+    pub fn jni_address(&self) -> usize {
+        self.jni_address.load(Acquire)
+    }
+
+    /// # Safety
+    /// `address` is a C function with this method's JNI signature, or else the method is not bound to call it.
+    pub unsafe fn set_jni_address(&self, address: usize) {
+        self.jni_address.store(address, Release);
+    }
+
     pub fn attributes(&self) -> Attributes<'_> {
         self.attributes
     }
@@ -144,9 +178,12 @@ impl Method {
         let mut unpacked = self.signature().parameters().skip(packed_parameters);
         (0..count).map(
             #[inline(always)]
-            move |index| match index < PACKED_ARGUMENTS {
-                true => TYPES[((packed >> (4 * index) & 15) as usize).min(TYPES.len() - 1)],
-                false => unpacked.next().map_or(Reference, basic_type),
+            move |index| {
+                if index < PACKED_ARGUMENTS {
+                    TYPES[((packed >> (4 * index) & 15) as usize).min(TYPES.len() - 1)]
+                } else {
+                    unpacked.next().map_or(Reference, basic_type)
+                }
             },
         )
     }

@@ -116,9 +116,10 @@ pub(crate) fn describe_origins(
     (second, second_module): (&dyn fmt::Display, ModuleRef),
 ) -> String {
     let place = first_module.describe_with_loader();
-    match first_module == second_module {
-        true => format!("{first} and {second} are in {place}"),
-        false => format!("{first} is in {place}; {second} is in {}", second_module.describe_with_loader()),
+    if first_module == second_module {
+        format!("{first} and {second} are in {place}")
+    } else {
+        format!("{first} is in {place}; {second} is in {}", second_module.describe_with_loader())
     }
 }
 
@@ -175,8 +176,12 @@ impl Loader {
     /// Drops the reads and exports that lead to modules of dead loaders.
     pub(crate) fn forget_dead_modules(&self) {
         let Modules { named, packages } = &*self.modules.lock();
-        named.values().for_each(|module| module.reads.lock().forget_dead());
-        packages.values().for_each(|package| package.exports.lock().forget_dead());
+        for module in named.values() {
+            module.reads.lock().forget_dead();
+        }
+        for package in packages.values() {
+            package.exports.lock().forget_dead();
+        }
     }
 
     /// The package of this name, which goes into `module` if it is new.
@@ -208,7 +213,9 @@ impl Loader {
         }
         let module = modules.named(Pointer::to(self), name);
         module.descriptor.get_or_init(|| descriptor);
-        packages.iter().for_each(|package| _ = modules.package_in(package, module));
+        for package in packages.iter() {
+            _ = modules.package_in(package, module);
+        }
         Ok(module)
     }
 }

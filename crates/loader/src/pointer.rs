@@ -19,7 +19,7 @@ pub type RootRef = Pointer<davit_gc::Root>;
 
 // SAFETY: a pointer gives only shared access.
 unsafe impl<T: Sync> Send for Pointer<T> {}
-// SAFETY: as for `Send`.
+// SAFETY: a pointer gives only shared access, to a `T` that is `Sync`.
 unsafe impl<T: Sync> Sync for Pointer<T> {}
 
 impl<T> Pointer<T> {

@@ -72,7 +72,9 @@ impl Registry {
         }
         let signature = MethodDescriptor(descriptor);
         let mut descriptor = vec![b'('];
-        signature.parameters().for_each(|parameter| descriptor.extend(erased(parameter)));
+        for parameter in signature.parameters() {
+            descriptor.extend(erased(parameter));
+        }
         descriptor.push(b')');
         descriptor.extend(signature.result().map_or(&b"V"[..], erased));
 

@@ -75,13 +75,13 @@ impl Klass {
 
     #[inline]
     pub(crate) fn linked_field(&self, index: u16) -> Option<FieldRef> {
-        // SAFETY: as in `resolved_class`.
+        // SAFETY: the tag gives the type, and a class keeps alive what it has resolved.
         unsafe { Pointer::from_address(self.entry(index, Tag::Field)) }
     }
 
     #[inline]
     pub(crate) fn linked_method(&self, index: u16) -> Option<MethodRef> {
-        // SAFETY: as in `resolved_class`.
+        // SAFETY: the tag gives the type, and a class keeps alive what it has resolved.
         unsafe { Pointer::from_address(self.entry(index, Tag::Method)) }
     }
 

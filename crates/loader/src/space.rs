@@ -114,7 +114,9 @@ mod tests {
     #[test]
     fn freed_neighbours_serve_a_larger_block() {
         let mut gaps = Gaps::default();
-        [0, 64, 256, 32].into_iter().for_each(|start| gaps.give_back(start, 32));
+        for start in [0, 64, 256, 32] {
+            gaps.give_back(start, 32);
+        }
         assert_eq!([112, 32, 80, 32, 16].map(|size| gaps.take(size)), [None, Some(256), Some(0), None, Some(80)]);
     }
 }

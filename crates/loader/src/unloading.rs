@@ -24,16 +24,22 @@ impl Registry {
         if !loaders.is_empty() {
             self.constraints.forget_dead_loaders();
             self.boot_loader().forget_dead_modules();
-            self.loaders.lock().iter().for_each(|loader| loader.forget_dead_modules());
+            for loader in self.loaders.lock().iter() {
+                loader.forget_dead_modules();
+            }
         }
         if dead.is_empty() {
             return;
         }
 
         let supertypes: FxHashSet<_> = dead.iter().flat_map(|klass| klass.direct_supertypes()).collect();
-        supertypes.iter().for_each(|supertype| supertype.subtypes.lock().retain(|subtype| !subtype.is_dead()));
+        for supertype in supertypes.iter() {
+            supertype.subtypes.lock().retain(|subtype| !subtype.is_dead());
+        }
         let addresses = dead.iter().map(|klass| klass.narrow()).collect();
-        self.classes().iter().flat_map(|klass| klass.methods).for_each(|method| scrub_profile(method, &addresses));
+        for method in self.classes().iter().flat_map(|klass| klass.methods) {
+            scrub_profile(method, &addresses);
+        }
         before_freeing(&dead);
         dispatch::forget_dead_classes();
 
@@ -44,7 +50,7 @@ impl Registry {
             self.attachment_bytes.fetch_sub(attached, Relaxed);
             self.freed_metadata_bytes.fetch_add(klass.footprint(), Relaxed);
             let size = block_size(klass.methods.len());
-            // SAFETY: by the caller's promise and the steps above, nothing points to the class. Methods own nothing.
+            // SAFETY: the VM has dropped its pointers to the class, and the steps above the rest. Methods own nothing.
             unsafe {
                 (klass.address() as *mut Klass).drop_in_place();
                 self.space.free(klass.address(), size);
@@ -67,9 +73,9 @@ fn scrub_profile(method: &Method, dead: &FxHashSet<NarrowKlass>) {
             && let Some(cells) = cells[bci as usize..].first_chunk()
         {
             let classes = TypeProfile::from_cells(cells).classes.iter();
-            classes
-                .filter(|class| dead.contains(&NarrowKlass(class.load(Relaxed))))
-                .for_each(|class| class.store(0, Relaxed));
+            for class in classes.filter(|class| dead.contains(&NarrowKlass(class.load(Relaxed)))) {
+                class.store(0, Relaxed);
+            }
         }
     }
 }

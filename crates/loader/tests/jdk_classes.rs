@@ -72,7 +72,9 @@ fn a_mutated_class_is_accepted_or_gets_a_linkage_error() {
                 // Its types are then inferred.
                 bytes[7] = OLD_VERSION;
             }
-            (0..random.u8(1..4)).for_each(|_| mutate(random, &mut bytes));
+            for _ in 0..random.u8(1..4) {
+                mutate(random, &mut bytes);
+            }
             outcomes.insert(rejection(jdk, bytes).unwrap_or_default());
         }
     }

@@ -1,4 +1,4 @@
-//! What the tests of `verifier`, `ir` and `ir-lowering` share, so that they need no VM and no JDK.
+//! What the tests of `verifier`, `ir`, `ir-lowering` and `jdk` share, so that they need no VM and no JDK.
 //!
 //! [`Class`] assembles a class file from text. [`MockEnvironment`] answers the compiler's questions about such classes,
 //! and [`Program`] compiles one method against a small library of them.

@@ -42,7 +42,7 @@ fn describe(out: &mut String, world: &World, thread: Stopped) -> fmt::Result {
 
 /// As in `a java.lang.Class for Main`.
 fn kind_of(object: Obj<'_>) -> String {
-    let mirrored = (object.klass().name() == "java/lang/Class").then(|| mirror::klass(object)).flatten();
+    let mirrored = if object.klass().name() == "java/lang/Class" { mirror::klass(object) } else { None };
     format!("a {}{}", object.klass(), mirrored.map(|class| format!(" for {class}")).unwrap_or_default())
 }
 

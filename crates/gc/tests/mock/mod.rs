@@ -77,7 +77,9 @@ impl Mock {
     pub fn new(config: Config) -> Self {
         let metadata = Reservation::compressible(1 << 16).unwrap();
         metadata.commit(metadata.start()..metadata.end()).unwrap();
-        let heap = Heap::new(Config { verify: true, ..config }, Arc::default()).unwrap();
+        // SAFETY: the roots are reached only through this heap, which is the one that the test allocates in.
+        let roots = unsafe { davit_gc::Roots::new() };
+        let heap = Heap::new(Config { verify: true, ..config }, roots).unwrap();
         heap.set_class_offsets(CLASS);
         heap.set_reference_offsets(REFERENCE);
         Self { heap, threads: Threads::default(), metadata, klass_count: 0 }

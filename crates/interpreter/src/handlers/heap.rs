@@ -98,7 +98,7 @@ impl<'t> Registers<'t> {
 
     #[inline(always)]
     fn write_field(&mut self, holder: Obj<'_>, field_type: BasicType) -> Step {
-        // SAFETY: as in `read_field`, and the value's type is verified.
+        // SAFETY: the op has the offset of a field of this type, and the types of holder and value are verified.
         unsafe { holder.write_slot(self.cell(1) as usize, field_type, self.peek(field_type.slots())) };
         self.drop_slots(field_type.slots());
         self.advance(3)

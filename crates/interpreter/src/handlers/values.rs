@@ -63,7 +63,9 @@ impl Registers<'_> {
         // SAFETY: the instruction's `slots + under` operands are there, and it has room for `slots` more.
         unsafe {
             if under == 0 {
-                (0..slots).for_each(|slot| self.sp.add(slot).write(self.peek(slots - slot)));
+                for slot in 0..slots {
+                    self.sp.add(slot).write(self.peek(slots - slot));
+                }
             } else {
                 let bottom = self.sp.sub(slots + under);
                 bottom.copy_to(bottom.add(slots), slots + under);

@@ -5,18 +5,18 @@ use std::sync::atomic::fence;
 
 use davit_loader::{KlassRef, LoaderKind, LoaderRef, ModuleRef, Symbol, load_class};
 use davit_runtime::known::loader::{CLASS, ROOT_SET};
-use davit_runtime::known::{KnownClass, KnownField};
+use davit_runtime::known::{KnownClass, KnownField, VmField};
 use davit_runtime::{Handle, Mutator, Obj, Permanent, Reference, Result, loading, strings, vm};
 
 use super::STATE;
 
-static RECORD: KnownField<i64> = CLASS.field("vm_loader");
+static RECORD: VmField<i64> = CLASS.field("vm_loader");
 static DESCRIPTION: KnownField<Reference> = CLASS.field("nameAndId");
 static PARENT: KnownField<Reference> = CLASS.field("parent");
 static UNNAMED_MODULE: KnownField<Reference> = CLASS.field("unnamedModule");
 
 pub(crate) static MODULE: KnownClass = KnownClass::new("java/lang/Module");
-static MODULE_RECORD: KnownField<i64> = MODULE.field("vm_module");
+static MODULE_RECORD: VmField<i64> = MODULE.field("vm_module");
 
 /// The VM's record of a class loader, where null is the bootstrap loader. It is made when first asked for.
 pub(crate) fn loader_of(thread: &Mutator, loader: Option<Handle>) -> LoaderRef {
@@ -41,20 +41,30 @@ fn register(loader: Obj<'_>) -> LoaderRef {
         let parent = loader.reference(&PARENT).map_or_else(|| vm().classes.boot_loader().to_string(), describe);
         let kind = LoaderKind::of_instance(loader.klass());
         let record = vm().classes.add_loader(kind, loader.live(), [describe(loader), parent]);
-        loader.set(&ROOT_SET, record.unloadable_roots().map_or(0, |roots| std::ptr::from_ref(roots) as i64));
+        // SAFETY: the set is this loader's, and lives as long as the object.
+        unsafe {
+            loader
+                .set_vm_field(&ROOT_SET, record.unloadable_roots().map_or(0, |roots| std::ptr::from_ref(roots) as i64))
+        };
         if let Some(object) = loader.reference(&UNNAMED_MODULE) {
-            bind_module(record.unnamed_module(), object);
+            // SAFETY: both are the unnamed module of this loader.
+            unsafe { bind_module(record.unnamed_module(), object) };
         }
         fence(Release);
-        loader.set(&RECORD, record.address() as i64);
+        // SAFETY: the record is this loader's, and lives as long as the object.
+        unsafe { loader.set_vm_field(&RECORD, record.address() as i64) };
         record
     })
 }
 
 /// Makes a module's record and its object point to each other.
-pub(crate) fn bind_module(module: ModuleRef, object: Obj<'_>) {
+///
+/// # Safety
+/// The object is a `Module` of the record's loader.
+pub(crate) unsafe fn bind_module(module: ModuleRef, object: Obj<'_>) {
     module.object.set(Some(object.live()));
-    object.set(&MODULE_RECORD, module.address() as i64);
+    // SAFETY: a `Module` keeps its loader alive, and so the record, which the caller says is that loader's.
+    unsafe { object.set_vm_field(&MODULE_RECORD, module.address() as i64) };
 }
 
 /// The record of a `Module`. That of an unnamed one may be missing until its loader has a record.

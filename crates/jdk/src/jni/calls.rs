@@ -56,18 +56,23 @@ impl ArgumentList for ValueArray {
 }
 
 /// The slot for a value that C code has supplied, whose unused high bits may hold anything.
+///
+/// # Safety
+/// If the type is a reference, the bits are null or a valid `jobject`.
 #[inline]
-pub fn slot_from_c(thread: &Mutator, value_type: BasicType, bits: u64) -> Slot {
+pub unsafe fn slot_from_c(thread: &Mutator, value_type: BasicType, bits: u64) -> Slot {
     match value_type {
         BasicType::Boolean => (bits as u8 != 0).into(),
-        BasicType::Reference => Ref(bits as usize).to_slot(thread),
+        // SAFETY: the bits are a `jobject`, which is read at once.
+        BasicType::Reference => unsafe { Ref::from_bits(bits as usize) }.to_slot(thread),
         _ => davit_runtime::narrow(bits, Some(value_type)),
     }
 }
 
 fn call(thread: &mut Mutator, method: MethodRef, receiver: Option<Handle>, list: impl ArgumentList) -> Result<Slot> {
     let receiver = receiver.map(|receiver| thread.get(receiver).slot());
-    let parameters = list.read(method.parameter_types()).map(|(kind, bits)| slot_from_c(thread, kind, bits));
+    // SAFETY: C code passes a value of each parameter's type.
+    let parameters = list.read(method.parameter_types()).map(|(kind, bits)| unsafe { slot_from_c(thread, kind, bits) });
     let words: SmallVec<[Slot; 8]> = receiver.into_iter().chain(parameters).collect();
     // SAFETY: the words are current, and of the method's types as C code vouches.
     unsafe { invoke(thread, method, &words) }

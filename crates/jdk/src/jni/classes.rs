@@ -1,7 +1,5 @@
 //! Finding and defining classes, and naming their members.
 
-use std::sync::atomic::Ordering::Release;
-
 use davit_classfile::MethodDescriptor;
 use davit_loader::{KlassRef, LoaderRef, MethodRef, Symbol};
 use davit_runtime::known::{KnownClass, KnownMethod};
@@ -132,13 +130,17 @@ pub extern "C" fn register_natives(env: Env, class: Ref, entries: *const JNINati
         let klass = class.klass(thread)?;
         // SAFETY: C code passes that many entries.
         for entry in (0..count.max(0) as usize).map(|index| unsafe { &*entries.add(index) }) {
-            let [name, descriptor] = [entry.name, entry.signature].map(|text| Text(text).or_empty());
+            // SAFETY: an entry has two terminated strings, which last for the call.
+            let [name, descriptor] =
+                [entry.name, entry.signature].map(|text| unsafe { Text::from_ptr(text) }.or_empty());
             let method = native_method(thread, klass, name, descriptor)?;
             // The VM's own natives stay, since the JDK's would only call back into the VM.
             if !seams().linkage.is_built_in(method) {
-                method.jni_address.store(entry.fnPtr as usize, Release);
                 // SAFETY: C code vouches that its function has the method's signature.
-                unsafe { native::bind(method, (!entry.fnPtr.is_null()).then_some(native_call::call)) };
+                unsafe {
+                    method.set_jni_address(entry.fnPtr as usize);
+                    native::bind(method, (!entry.fnPtr.is_null()).then_some(native_call::call));
+                }
             }
         }
         Ok(Success)

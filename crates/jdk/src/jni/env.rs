@@ -47,15 +47,19 @@ struct LocalFrame {
 pub struct Env(&'static Environment);
 
 impl Env {
+    /// # Safety
+    /// An environment leads to a mutator of its own. So the VM is entered through it only while the thread is safe, and
+    /// its Rust frames are all waiting for C code to return.
     #[inline]
-    pub fn of(thread: &OsThread) -> Self {
-        if thread.jni_environment.get().is_null() {
+    pub unsafe fn of(thread: &OsThread) -> Self {
+        if thread.jni_environment().is_null() {
             let environment =
                 Environment { functions: &*table::FUNCTIONS, thread: thread.into(), locals: RefCell::default() };
-            thread.jni_environment.set(Box::into_raw(Box::new(environment)).cast());
+            // SAFETY: the environment is this thread's, and is never freed.
+            unsafe { thread.set_jni_environment(Box::into_raw(Box::new(environment)).cast()) };
         }
         // SAFETY: the cell holds only what was leaked above.
-        Self(unsafe { &*thread.jni_environment.get().cast() })
+        Self(unsafe { &*thread.jni_environment().cast() })
     }
 
     pub fn address(self) -> usize {
@@ -168,10 +172,13 @@ impl Env {
     }
 
     /// Closes the innermost frame if C code opened it. HotSpot too ignores a `PopLocalFrame` that has no push.
-    pub fn pop_explicit_frame(self, thread: &mut Mutator) {
+    ///
+    /// # Safety
+    /// No scope has begun since C code called into the VM, and none of the frame's references is used again.
+    pub unsafe fn pop_explicit_frame(self, thread: &mut Mutator) {
         let innermost = self.0.locals.borrow().frames.iter().map(|frame| frame.is_explicit).enumerate().next_back();
         if let Some((outer_frames, true)) = innermost {
-            // SAFETY: C code opened the frame outside any JNI function, and gives up its references.
+            // SAFETY: C code opened the frame on this stack, and the caller vouches for its scopes and references.
             unsafe { self.pop_frames(thread, outer_frames) };
         }
     }
@@ -204,10 +211,22 @@ const TAG_MASK: usize = 3;
 /// A `jobject`: null, or the tagged address of a root. C code uses it only while JNI says that it is valid.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct Ref(pub usize);
+pub struct Ref(usize);
 
 impl Ref {
     pub const NULL: Self = Self(0);
+
+    /// # Safety
+    /// The bits are null, or a reference that stays valid while the result is in use.
+    #[inline]
+    pub unsafe fn from_bits(bits: usize) -> Self {
+        Self(bits)
+    }
+
+    #[inline]
+    pub fn bits(self) -> usize {
+        self.0
+    }
 
     pub fn global(root: Global, kind: Kind) -> Self {
         Self(root.into_address() | kind as usize)
@@ -255,9 +274,15 @@ impl Ref {
 /// A `const char*` in modified UTF-8, which lasts for the call that it is passed to.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Text(pub *const c_char);
+pub struct Text(*const c_char);
 
 impl Text {
+    /// # Safety
+    /// The pointer is null, or a terminated string that lasts while anything that is read through the result is in use.
+    pub unsafe fn from_ptr(text: *const c_char) -> Self {
+        Self(text)
+    }
+
     pub fn get<'t>(self) -> Option<Symbol<'t>> {
         // SAFETY: C code passes null or a terminated string.
         (!self.0.is_null()).then(|| Symbol(unsafe { CStr::from_ptr(self.0) }.to_bytes()))

@@ -12,6 +12,7 @@ fn throw_made(env: Env, make: impl for<'s> FnOnce(&mut Mutator<'s>) -> Result<Ha
     let mut status = jni_sys::JNI_ERR;
     env.enter::<()>(|thread| {
         let exception = make(thread)?;
+        exception::require_throwable(thread, exception)?;
         status = jni_sys::JNI_OK;
         Err(thread.throw_object(thread.get(exception)))
     });

@@ -43,11 +43,19 @@ pub fn java_vm() -> *mut c_void {
 }
 
 pub fn is_supported_version(version: i32) -> bool {
-    VERSIONS.contains(&version) && version >> 16 <= vm().release().into()
+    is_version_in(version, vm().release().into())
+}
+
+fn is_version_in(version: i32, release: i32) -> bool {
+    VERSIONS.contains(&version) && version >> 16 <= release
+}
+
+fn latest_version_in(release: i32) -> i32 {
+    VERSIONS.into_iter().rfind(|&version| is_version_in(version, release)).unwrap_or(VERSIONS[0])
 }
 
 pub extern "C" fn version() -> i32 {
-    VERSIONS.into_iter().rfind(|&version| is_supported_version(version)).unwrap_or(VERSIONS[0])
+    latest_version_in(vm().release().into())
 }
 
 pub extern "C" fn get_java_vm(_: Env, result: &mut JavaVm) -> i32 {
@@ -83,7 +91,8 @@ fn with_current_thread<R>(action: impl FnOnce(&mut InNative) -> R) -> Option<R> 
 }
 
 fn current_env() -> Option<Env> {
-    with_current_thread(|thread| Env::of(thread.os_thread()))
+    // SAFETY: the environment goes to the C code or the embedder that is running, while the thread is safe.
+    with_current_thread(|thread| unsafe { Env::of(thread.os_thread()) })
 }
 
 /// Leaves an exception pending for the C code that is running, if its thread is attached.
@@ -126,12 +135,15 @@ extern "C" fn attach<const IS_DAEMON: bool>(vm: JavaVm, result: &mut usize, opti
 /// Gives a newly attached thread its `java.lang.Thread`, and the frame for its local references.
 fn join(thread: &mut Mutator, options: Option<&JavaVMAttachArgs>, is_daemon: bool) -> Result<()> {
     thread.scope(|thread| {
-        let name = options.and_then(|options| Text(options.name).get());
+        // SAFETY: C code passes null or a terminated name, which lasts for the call.
+        let name = options.and_then(|options| unsafe { Text::from_ptr(options.name) }.get());
         let name = name.map(|name| strings::from_symbol(thread, name)).transpose()?;
-        let group = options.and_then(|options| Ref(options.group as usize).handle(thread));
+        // SAFETY: C code passes null or a global reference.
+        let group = options.and_then(|options| unsafe { Ref::from_bits(options.group as usize) }.handle(thread));
         threads::attach_current(thread, group, name, is_daemon)
     })?;
-    Env::of(thread.os_thread()).push_frame(thread);
+    // SAFETY: the VM is not entered through the environment.
+    unsafe { Env::of(thread.os_thread()) }.push_frame(thread);
     Ok(())
 }
 
@@ -184,4 +196,22 @@ extern "C" fn destroy(vm: JavaVm) -> i32 {
     let status = attach::<false>(vm, &mut 0, None);
     with_current_thread(|thread| thread.in_vm(shutdown::destroy));
     status
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_release_has_the_latest_version_of_its_header() {
+        assert_eq!([17, 21, 25].map(latest_version_in), [0x000a_0000, 0x0015_0000, 0x0018_0000]);
+    }
+
+    #[test]
+    fn a_version_must_exist_and_be_no_newer_than_the_release() {
+        assert!(is_version_in(0x0001_0001, 17) && is_version_in(0x0001_0008, 17) && is_version_in(0x0013_0000, 21));
+        for version in [0, -1, 0x0001_0003, 0x000b_0000, 0x0013_0000] {
+            assert!(!is_version_in(version, 17), "{version:#x}");
+        }
+    }
 }

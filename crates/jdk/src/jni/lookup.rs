@@ -6,7 +6,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Release;
 
 use davit_classfile::MethodDescriptor;
 use davit_loader::{MethodRef, Symbol};
@@ -43,7 +42,8 @@ pub fn platform_string<'s>(thread: &mut Mutator<'s>, text: &OsStr) -> Result<Han
     };
     // SAFETY: that is the function's type.
     let decode = unsafe { std::mem::transmute::<NonNull<c_void>, extern "C" fn(Env, *const c_char) -> Ref>(decode) };
-    let env = Env::of(thread.os_thread());
+    // SAFETY: only the C function enters the VM through it, and `call_out` makes the thread safe for that.
+    let env = unsafe { Env::of(thread.os_thread()) };
     env.call_out(thread, || decode(env, text.as_ptr()))?.ok_or_else(|| implicit::null_pointer(thread))
 }
 
@@ -58,7 +58,8 @@ pub fn platform_strings<'s>(thread: &mut Mutator<'s>, texts: &[OsString]) -> Res
 pub fn bind(thread: &mut Mutator, method: MethodRef) -> Result<NativeFn> {
     for name in symbol_names(method.holder.name(), method.name(), method.descriptor()) {
         if let Some(address) = find(thread, method, name)? {
-            method.jni_address.store(address, Release);
+            // SAFETY: a library that exports this name vouches that the function has the method's signature.
+            unsafe { method.set_jni_address(address) };
             return Ok(native_call::call);
         }
     }
@@ -105,4 +106,24 @@ fn mangle(name: Symbol) -> String {
         }
     }
     mangled
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_long_name_has_the_parameters_but_not_the_result() {
+        let names = symbol_names("p/q/A".into(), "f".into(), "(ILjava/lang/String;[[D)J".into());
+        assert_eq!(names, ["Java_p_q_A_f", "Java_p_q_A_f__ILjava_lang_String_2_3_3D"]);
+        assert_eq!(symbol_names("A".into(), "f".into(), "()V".into()), ["Java_A_f", "Java_A_f__"]);
+    }
+
+    #[test]
+    fn what_c_cannot_spell_is_escaped_by_utf16_unit() {
+        let mangled = |name: &str| mangle(Symbol(&Symbol::encode(name.encode_utf16())));
+        assert_eq!(mangled("a_b/Outer$Inner"), "a_1b_Outer_00024Inner");
+        assert_eq!(mangled("caf\u{e9}\u{4e2d}"), "caf_000e9_04e2d");
+        assert_eq!(mangled("\u{1d11e}"), "_0d834_0dd1e");
+    }
 }

@@ -1,7 +1,6 @@
 //! Calls a native method's C function.
 
 use std::ffi::c_void;
-use std::sync::atomic::Ordering::Acquire;
 
 use davit_layout::{BasicType, Slot};
 use davit_platform::float_mode::SavedFloatMode;
@@ -19,14 +18,15 @@ pub fn is_float(value_type: BasicType) -> bool {
 
 /// The [`NativeFn`](davit_runtime::native::NativeFn) of every method that is bound to a C function.
 pub fn call(thread: &mut Mutator, call: NativeCall) -> Result<Slot> {
-    let (method, env) = (call.method(), Env::of(thread.os_thread()));
+    // SAFETY: only the C function enters the VM through the environment, and it runs while the thread is safe.
+    let (method, env) = (call.method(), unsafe { Env::of(thread.os_thread()) });
     let outer_frames = env.push_frame(thread);
     // The class of a static method exists by now. It gets a reference of its own, since C code may delete it.
     let class = method.access.is_static().then(|| env.new_local(thread, mirror::existing(thread, method.holder)));
     let mut arguments = Arguments::default();
     for_each_argument(env, class, call, |value_type, bits| arguments.push(bits, is_float(value_type)));
 
-    let function = method.jni_address.load(Acquire) as *const c_void;
+    let function = method.jni_address() as *const c_void;
     let returns_float = method.result_type.is_some_and(is_float);
     let _mode = vm().flags().restore_mxcsr_on_jni_calls.then(SavedFloatMode::current);
     let bits = if arguments.fit() {
@@ -39,7 +39,10 @@ pub fn call(thread: &mut Mutator, call: NativeCall) -> Result<Slot> {
         thread.in_native(|| unsafe { stubs::call(function, &arguments, returns_float) })
     };
     let result = bits.map(|bits| {
-        thread.check_exception().map(|()| method.result_type.map_or(0, |kind| slot_from_c(thread, kind, bits)))
+        // SAFETY: a function that has not thrown returns a value of its type, and its local frame is still open.
+        thread
+            .check_exception()
+            .map(|()| method.result_type.map_or(0, |kind| unsafe { slot_from_c(thread, kind, bits) }))
     });
     // SAFETY: only the C function had the frames' handles, and it has returned.
     unsafe { env.pop_frames(thread, outer_frames) };
@@ -50,7 +53,7 @@ pub fn call(thread: &mut Mutator, call: NativeCall) -> Result<Slot> {
 fn for_each_argument(env: Env, class: Option<Ref>, call: NativeCall, mut visit: impl FnMut(BasicType, u64)) {
     visit(BasicType::Long, env.address() as u64);
     if let Some(class) = class {
-        visit(BasicType::Reference, class.0 as u64);
+        visit(BasicType::Reference, class.bits() as u64);
     }
     for (index, value_type) in call.method().argument_types().enumerate() {
         match value_type {

@@ -33,7 +33,8 @@ pub extern "C" fn push_frame(env: Env, capacity: i32) -> i32 {
 pub extern "C" fn pop_frame(env: Env, result: Ref) -> Ref {
     env.in_vm(|thread| {
         let result = result.get(thread).map_or(0, Obj::slot);
-        env.pop_explicit_frame(thread);
+        // SAFETY: `in_vm` begins no scope, and C code gives up the frame's references.
+        unsafe { env.pop_explicit_frame(thread) };
         // SAFETY: nothing has collected since the slot was read.
         env.new_local(thread, unsafe { Obj::from_slot(result) })
     })

@@ -53,7 +53,7 @@ impl JniType for Ref {
 
     #[inline]
     unsafe fn from_slot(slot: Slot, env: Env, thread: &Mutator) -> Self {
-        // SAFETY: by the caller's promise.
+        // SAFETY: `Self` is `Ref`, so the slot holds null or a current reference.
         env.new_local(thread, unsafe { Obj::from_slot(slot) })
     }
 
@@ -80,7 +80,7 @@ impl<T: JniType> super::env::Outcome for ResultSlot<T> {
 
     #[inline]
     fn into_raw(self, env: Env, thread: &Mutator) -> T {
-        // SAFETY: by the promise made to `new`.
+        // SAFETY: `new` was given a slot that holds a current `T` until the function returns.
         unsafe { T::from_slot(self.0, env, thread) }
     }
 }

@@ -9,7 +9,9 @@ use crate::{invoke, jni, natives};
 
 pub(crate) struct JdkLinkage;
 
-impl Linkage for JdkLinkage {
+// SAFETY: a native is found by its method's descriptor, against which `native_fn!` has checked its result, or else is C
+// code, which JNI trusts. `java.lang.invoke` checks the types of what it links.
+unsafe impl Linkage for JdkLinkage {
     fn bind_native(&self, thread: &mut Mutator, method: MethodRef) -> Result<NativeFn> {
         natives::find(method).map_or_else(|| jni::bind(thread, method), Ok)
     }

@@ -27,7 +27,12 @@ fn copy(source: Obj<'_>, from: i32, target: Obj<'_>, to: i32, length: i32) -> Re
         return Err(out_of_bounds(source, from, target, to, length));
     }
     let (from, to, length) = (from as usize, to as usize, length as usize);
-    if source.copy_elements(from, target, to, length) { Ok(()) } else { Err(element_mismatch(source, target)) }
+    // SAFETY: this native has the mutator to itself, and takes no slice of either array.
+    if unsafe { source.copy_elements(from, target, to, length) } {
+        Ok(())
+    } else {
+        Err(element_mismatch(source, target))
+    }
 }
 
 fn type_name(element_type: BasicType) -> String {

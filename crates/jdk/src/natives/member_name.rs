@@ -8,7 +8,7 @@ use davit_layout::BasicType;
 use davit_loader::{
     Annotations, Call, FieldRef, KlassRef, MethodRef, SymbolicMember, link_call, link_class, link_field,
 };
-use davit_runtime::known::{self, KnownClass, KnownField};
+use davit_runtime::known::{self, KnownClass, KnownField, VmField};
 use davit_runtime::method_handles::{
     MEMBER_INDEX, MEMBER_METHOD, MEMBER_NAME, RESOLVED_METHOD_NAME, RESOLVED_TARGET, method_of,
 };
@@ -46,7 +46,7 @@ static NAME: KnownField<Reference> = MEMBER_NAME.field("name");
 static TYPE: KnownField<Reference> = MEMBER_NAME.field("type");
 /// The access flags, the `IS_` bits, and the reference kind.
 static FLAGS: KnownField<i32> = MEMBER_NAME.field("flags");
-static RESOLVED_HOLDER: KnownField<Reference> = RESOLVED_METHOD_NAME.field("vmholder");
+static RESOLVED_HOLDER: VmField<Reference> = RESOLVED_METHOD_NAME.field("vmholder");
 
 static METHOD_TYPE: KnownClass = KnownClass::new("java/lang/invoke/MethodType");
 static RESULT_TYPE: KnownField<Reference> = METHOD_TYPE.field("rtype");
@@ -74,7 +74,8 @@ fn set_resolved(thread: &mut Mutator, member: Handle, holder: KlassRef, flags: i
     let member = thread.get(member);
     member.set_reference(&HOLDER, Some(thread.get(holder)));
     member.set(&FLAGS, flags);
-    member.set(&MEMBER_INDEX, index);
+    // SAFETY: the index is only handed back to the JDK, or compared with the offsets of fields.
+    unsafe { member.set_vm_field(&MEMBER_INDEX, index) };
     Ok(())
 }
 
@@ -94,8 +95,11 @@ fn set_resolved_field(thread: &mut Mutator, member: Handle, field: FieldRef, is_
 pub(super) fn resolved_name<'s>(thread: &mut Mutator<'s>, method: MethodRef) -> Result<Handle<'s>> {
     let (holder, class) = (mirror::of(thread, method.holder)?, RESOLVED_METHOD_NAME.load(thread)?);
     let resolved = construction::instantiate(thread, class)?;
-    thread.get(resolved).set(&RESOLVED_TARGET, method.address() as i64);
-    thread.get(resolved).set_reference(&RESOLVED_HOLDER, Some(thread.get(holder)));
+    // SAFETY: the target is a method, and the holder is the mirror that keeps it loaded.
+    unsafe {
+        thread.get(resolved).set_vm_field(&RESOLVED_TARGET, method.address() as i64);
+        thread.get(resolved).set_vm_reference(&RESOLVED_HOLDER, Some(thread.get(holder)));
+    }
     Ok(resolved)
 }
 

@@ -16,7 +16,7 @@ macro_rules! natives {
         pub(in crate::natives) fn find(class: &str, signature: &str) -> Option<davit_runtime::native::NativeFn> {
             match class {
                 $($class => match signature {
-                    $($signature => Some(davit_runtime::native_fn!($body)),)*
+                    $($signature => Some(davit_runtime::native_fn!($signature, $body)),)*
                     _ => None,
                 },)*
                 _ => None,

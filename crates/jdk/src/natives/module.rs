@@ -19,18 +19,26 @@ natives! {
             |thread: &mut Mutator, from, package| export(thread, from, package, ExportTarget::AllUnnamed),
     }
     "jdk/internal/loader/BootLoader" {
-        "setBootLoaderUnnamedModule0(Ljava/lang/Module;)V" =>
-            |thread: &mut Mutator, module| bind_with_mirrors(thread, vm().classes.boot_loader().unnamed_module(), module),
+        "setBootLoaderUnnamedModule0(Ljava/lang/Module;)V" => set_boot_unnamed_module,
     }
 }
 
 static NAME: KnownField<Reference> = MODULE.field("name");
 static LOADER: KnownField<Reference> = MODULE.field("loader");
 
+fn set_boot_unnamed_module(thread: &mut Mutator, object: Handle) {
+    // SAFETY: the record is the bootstrap loader's, which outlives any object.
+    unsafe { bind_with_mirrors(thread, vm().classes.boot_loader().unnamed_module(), object) };
+}
+
 /// Binds a module some of whose classes have their mirrors already.
-fn bind_with_mirrors(thread: &Mutator, module: ModuleRef, object: Handle) {
+///
+/// # Safety
+/// The object is a `Module` of the record's loader.
+unsafe fn bind_with_mirrors(thread: &Mutator, module: ModuleRef, object: Handle) {
     let object = thread.get(object);
-    bind_module(module, object);
+    // SAFETY: the object is a `Module` of the record's loader.
+    unsafe { bind_module(module, object) };
     let classes = vm().classes.classes().into_iter().filter(|klass| klass.module() == module);
     let primitives = mirror::PRIMITIVES.iter().filter(|_| module == vm().classes.java_base());
     let mirrors = classes.filter_map(|klass| mirror::existing(thread, klass));
@@ -65,10 +73,13 @@ fn define(
     let loader = loader_of(thread, loader_handle(thread, object));
     let descriptor = ModuleDescriptor { is_open, version, location };
     let module = loading(thread, |_| loader.define_module(&name, descriptor, &packages))?;
-    if module == vm().classes.java_base() {
-        bind_with_mirrors(thread, module, object)
-    } else {
-        bind_module(module, thread.get(object))
+    // SAFETY: the record has just been defined in the object's own loader.
+    unsafe {
+        if module == vm().classes.java_base() {
+            bind_with_mirrors(thread, module, object)
+        } else {
+            bind_module(module, thread.get(object))
+        }
     }
     Ok(())
 }

@@ -58,7 +58,7 @@ fn invoke<'s>(
     let values = unpack(thread, executable, receiver, arguments)?;
     let target = receiver.map_or(Ok(method), |receiver| method.select_reflectively(thread.get(receiver).klass()));
     // SAFETY: `unpack` has checked the values, and the class is initialized.
-    let result = loading(thread, |_| target).and_then(|target| unsafe { call_checked(thread, target, &values) });
+    let result = loading(thread, |_| target).and_then(|target| unsafe { call_unchecked(thread, target, &values) });
     let result = result.map_err(|thrown| wrap(thread, thrown))?;
     method.result_type.map_or(Ok(None), |result_type| Typed(result_type, result).boxed(thread))
 }
@@ -69,7 +69,7 @@ fn new_instance<'s>(thread: &mut Mutator<'s>, executable: Handle, arguments: Opt
     let object = allocation::new_instance(thread, constructor.holder)?;
     let values = unpack(thread, executable, Some(object), arguments)?;
     // SAFETY: `unpack` has checked the values.
-    unsafe { call_checked(thread, constructor, &values) }.map_err(|thrown| wrap(thread, thrown))?;
+    unsafe { call_unchecked(thread, constructor, &values) }.map_err(|thrown| wrap(thread, thrown))?;
     Ok(object)
 }
 
@@ -103,7 +103,7 @@ fn unpack<'s>(
 ///
 /// # Safety
 /// `values` have the method's argument types, and a static method's class is initialized.
-unsafe fn call_checked<'s>(thread: &mut Mutator<'s>, method: MethodRef, values: &[Value]) -> Result<Value<'s>> {
+unsafe fn call_unchecked<'s>(thread: &mut Mutator<'s>, method: MethodRef, values: &[Value]) -> Result<Value<'s>> {
     let words: SmallVec<[Slot; 8]> = values.iter().map(|value| value.to_slot()).collect();
     // SAFETY: the words have just been read from the caller's values, and the result is the method's own.
     unsafe {

@@ -79,6 +79,7 @@ fn interrupt(thread: &mut Mutator, this: Handle) {
 }
 
 fn stop(thread: &mut Mutator, this: Handle, exception: Handle) -> Result<()> {
+    davit_runtime::exception::require_throwable(thread, exception)?;
     let was_alive = thread.handshake(
         |thread| thread_of(thread.get(this)),
         |thread, target| {

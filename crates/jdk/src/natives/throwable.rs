@@ -46,7 +46,9 @@ fn fill_in_stack_trace<'s>(thread: &mut Mutator<'s>, this: Handle<'s>) -> Handle
 }
 
 fn init_elements(thread: &mut Mutator, elements: Handle, trace: Option<Handle>) -> Result<()> {
-    let frames: Vec<_> = backtrace::frames_in(thread.get_nullable(trace)).take(thread.get(elements).length()).collect();
+    // SAFETY: the trace is an exception's, whether read above or passed by `Throwable` to this private native.
+    let frames = unsafe { backtrace::frames_in(thread.get_nullable(trace)) };
+    let frames: Vec<_> = frames.take(thread.get(elements).length()).collect();
     for (index, (method, bci)) in frames.into_iter().enumerate() {
         thread.scope(|thread| match thread.get(elements).element(index) {
             Some(element) => init_element(thread, thread.handle(element), method, bci),

@@ -110,7 +110,7 @@ fn unpark(thread: &mut Mutator, _: Unused, target: Option<Handle>) {
 fn load_average(thread: &mut Mutator, _: Unused, averages: Handle, count: i32) -> i32 {
     let Some(samples) = load_averages() else { return -1 };
     let count = count.clamp(0, samples.len() as i32);
-    thread.get(averages).write_elements(0, &samples[..count as usize]);
+    thread.write_elements(averages, 0, &samples[..count as usize]);
     count
 }
 

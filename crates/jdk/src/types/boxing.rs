@@ -53,10 +53,14 @@ impl<'s> Typed<'s> {
 
     /// The value after an identity or widening primitive conversion (JLS 5.1.2).
     pub fn widened(self, thread: &mut Mutator<'s>, wanted: BasicType) -> Result<Value<'s>> {
+        self.try_widen(wanted).ok_or_else(|| mismatch(thread))
+    }
+
+    fn try_widen(self, wanted: BasicType) -> Option<Value<'s>> {
         use BasicType::*;
-        Ok(match (self, wanted) {
+        Some(match (self, wanted) {
             (Self(actual, value), _) if actual == wanted => value,
-            (Self(Boolean, _), _) => return Err(mismatch(thread)),
+            (Self(Boolean, _), _) => return None,
             (Self(Byte, value), Short) | (Self(_, value @ Value::Int(_)), Int) => value,
             (Self(_, Value::Int(value)), Long) => Value::Long(value.into()),
             (Self(_, Value::Int(value)), Float) => Value::Float(value as f32),
@@ -64,11 +68,46 @@ impl<'s> Typed<'s> {
             (Self(_, Value::Long(value)), Float) => Value::Float(value as f32),
             (Self(_, Value::Long(value)), Double) => Value::Double(value as f64),
             (Self(_, Value::Float(value)), Double) => Value::Double(value.into()),
-            _ => return Err(mismatch(thread)),
+            _ => return None,
         })
     }
 }
 
 pub(crate) fn mismatch(thread: &mut Mutator) -> Thrown {
     throw(thread, throwables::ILLEGAL_ARGUMENT, "argument type mismatch")
+}
+
+#[cfg(test)]
+mod tests {
+    use BasicType::*;
+
+    use super::*;
+
+    #[test]
+    fn each_primitive_widens_to_just_the_types_that_the_language_lists() {
+        let cases: [(_, _, &[_]); 8] = [
+            (Boolean, Value::Int(1), &[Boolean]),
+            (Byte, Value::Int(1), &[Byte, Short, Int, Long, Float, Double]),
+            (Char, Value::Int(1), &[Char, Int, Long, Float, Double]),
+            (Short, Value::Int(1), &[Short, Int, Long, Float, Double]),
+            (Int, Value::Int(1), &[Int, Long, Float, Double]),
+            (Long, Value::Long(1), &[Long, Float, Double]),
+            (Float, Value::Float(1.0), &[Float, Double]),
+            (Double, Value::Double(1.0), &[Double]),
+        ];
+        for (actual, value, targets) in cases {
+            for wanted in [Boolean, Byte, Char, Short, Int, Long, Float, Double, Reference] {
+                let fits = Typed(actual, value).try_widen(wanted).map(|widened| widened.fits(wanted));
+                assert_eq!(fits, targets.contains(&wanted).then_some(true), "{actual:?} to {wanted:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn widening_keeps_the_sign_and_rounds_to_nearest() {
+        assert!(matches!(Typed(Byte, Value::Int(-128)).try_widen(Long), Some(Value::Long(-128))));
+        assert!(matches!(Typed(Char, Value::Int(0xffff)).try_widen(Long), Some(Value::Long(65_535))));
+        assert!(matches!(Typed(Int, Value::Int(16_777_219)).try_widen(Float), Some(Value::Float(16_777_220.0))));
+        assert!(matches!(Typed(Int, Value::Int(16_777_219)).try_widen(Double), Some(Value::Double(16_777_219.0))));
+    }
 }

@@ -16,7 +16,7 @@ use crate::code::unwind;
 /// Finishes the frame in the interpreter. `returned` is the result of the call that it was making, if it was.
 ///
 /// # Safety
-/// The frame is the newest of the calling thread, and stands at a site with a state.
+/// The frame is the newest of the calling thread, and stands where its PC descriptor has a state.
 pub unsafe fn deoptimize(thread: &mut Mutator, frame: CompiledFrame, returned: Slot) -> Return {
     // SAFETY: the link is that of the thread's newest frame, which has a state.
     let rebuilt =

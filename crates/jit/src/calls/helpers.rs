@@ -94,7 +94,7 @@ unsafe extern "C" fn reenter(block: *mut ThreadBlock, link: Link) -> Return {
 /// # Safety
 /// `words` are current values of the method's argument types.
 unsafe fn begin(thread: &mut Mutator, method: MethodRef, words: Words) -> Result<Slot> {
-    // SAFETY: by the caller's promise, and the arguments wait in handles while anything can collect.
+    // SAFETY: the words are the method's arguments, which wait in handles while anything can collect.
     unsafe {
         if thread.is_native_stack_full() {
             return call_in_reserve(thread, method, |thread| begin(thread, method, words));
@@ -169,18 +169,18 @@ fn new_box(thread: &mut Mutator, class: KlassRef, value: Slot) -> Result<Slot> {
 }
 
 /// # Safety
-/// The operands are those of the site's fault.
+/// The operands are those of the fault in the frame's PC descriptor.
 unsafe fn raise(thread: &mut Mutator, frame: CompiledFrame, first: Slot, second: Slot) -> Thrown {
     let (method, bci) = frame.position();
     let PcKind::Fault { fault, .. } = frame.pc.kind else { panic!("the code of {method} has faulted") };
     profile::note_exception(&method, bci);
-    // SAFETY: by the caller's promise, for the faults that have an object or a class there.
+    // SAFETY: this is used only for faults that have an object in that operand.
     let class_of = |word| unsafe { Obj::from_slot(word).unwrap_unchecked() }.klass();
     match fault {
         Fault::NullPointer => implicit::null_pointer(thread),
         Fault::IndexOutOfBounds => implicit::out_of_bounds(thread, first as i32, second as u32),
         Fault::ClassCast => {
-            // SAFETY: as above.
+            // SAFETY: the second operand of a failed cast is the class, which the code keeps loaded.
             let wanted = unsafe { KlassRef::from_narrow(NarrowKlass(second as u32)) };
             implicit::class_cast(thread, class_of(first), wanted)
         }

@@ -88,7 +88,7 @@ unsafe fn perform<'s>(
     let (instruction, holder) = (instruction_at(&method, bci), method.holder);
     let done = |value: Value, could_be_compiled| Performed { result: value.to_slot(), could_be_compiled };
     Ok(match instruction {
-        // SAFETY: by the caller's promise.
+        // SAFETY: the operands are the call's arguments, since this instruction takes them from the stack.
         I::Invoke(kind, index) => return unsafe { invoke(thread, method, bci, kind, index, operands) },
         I::Constant(index) | I::WideConstant(index) => match resolve::constant(thread, holder, index)? {
             Loaded::Primitive(bits) => done(Value::Long(bits as i64), true),

@@ -65,7 +65,7 @@ impl<'a> CompiledFrame<'a> {
         // A frame that has no state here, or is at an exit, runs no more of its code anyway.
         if self.pc.state.is_some() && !matches!(self.pc.kind, PcKind::Exit(_)) && !self.is_diverted() {
             cache().diverted.lock().insert(self.link.caller().address(), self.link.return_address());
-            // SAFETY: the stub takes over from any site that has a state.
+            // SAFETY: the stub takes over wherever the PC descriptor has a state.
             unsafe { self.link.redirect(Stub::Returned.address()) };
         }
     }
@@ -111,7 +111,7 @@ impl<'a> CompiledFrame<'a> {
     /// The present value of an entry, unless that is an object that has been removed.
     pub fn read(self, source: Source) -> Option<Slot> {
         Some(match source {
-            // SAFETY: the code has stored each value of the site's state in its slot.
+            // SAFETY: the code has stored each value of the PC descriptor's state in its slot.
             Source::Slot { index, .. } => unsafe { self.slot(index).read() },
             Source::Virtual(_) => return None,
             Source::Constant(index) => match self.code.frames.constants[usize::from(index)] {

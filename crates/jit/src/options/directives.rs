@@ -24,8 +24,11 @@ impl Directives {
     /// A command that cannot be understood gives a warning.
     pub fn new(flags: &Flags) -> Self {
         let file = flags.compile_command_file.as_ref().and_then(|path| {
-            let warn = |error: &_| console::warn(format_args!("cannot read {}: {error}", path.display()));
-            std::fs::read(path).inspect_err(warn).ok()
+            let contents = std::fs::read(path);
+            if let Err(error) = &contents {
+                console::warn(format_args!("cannot read {}: {error}", path.display()));
+            }
+            contents.ok()
         });
         let file = String::from_utf8_lossy(file.as_deref().unwrap_or_default());
         let commands = flags.compile_command.iter().flat_map(|text| text.lines());
@@ -36,7 +39,9 @@ impl Directives {
             }
         }
         let names = flags.compile_only.iter().flat_map(|list| list.split(',')).filter(|name| !name.is_empty());
-        names.for_each(|name| directives.only.add(Pattern::from_compile_only(name)));
+        for name in names {
+            directives.only.add(Pattern::from_compile_only(name));
+        }
         directives
     }
 

@@ -10,15 +10,15 @@ const CALLS_BETWEEN_LOOKS: u32 = 128;
 /// What `-XX:-TieredCompilation` needs by default, as on HotSpot.
 const UNTIERED_CALLS: u32 = 10_000;
 
-/// The calls, or else the turns of its loops, that make a method due.
+/// The calls, or else the iterations of its loops, that make a method due.
 #[derive(Clone, Copy)]
 pub struct Thresholds {
     pub calls: u32,
-    pub turns: u32,
+    pub iterations: u32,
     combined: Option<Combined>,
 }
 
-/// A third way to be due, which counts only if a flag asks for it: enough calls and turns together.
+/// A third way to be due, which counts only if a flag asks for it: enough calls and iterations together.
 #[derive(Clone, Copy)]
 struct Combined {
     least_calls: u32,
@@ -39,7 +39,7 @@ impl Thresholds {
         };
         let baseline = Self {
             calls: first_calls.unwrap_or(flags.tier3_invocation_threshold),
-            turns: flags.tier3_back_edge_threshold,
+            iterations: flags.tier3_back_edge_threshold,
             combined: combined(
                 ["Tier3MinInvocationThreshold", "Tier3CompileThreshold"],
                 flags.tier3_min_invocation_threshold,
@@ -54,7 +54,7 @@ impl Thresholds {
                 None if options.is_given("Tier4InvocationThreshold") => flags.tier4_invocation_threshold,
                 None => UNTIERED_CALLS,
             },
-            turns: flags.tier4_back_edge_threshold,
+            iterations: flags.tier4_back_edge_threshold,
             combined: combined(
                 ["Tier4MinInvocationThreshold", "Tier4CompileThreshold"],
                 flags.tier4_min_invocation_threshold,
@@ -67,20 +67,20 @@ impl Thresholds {
     pub fn scaled(self, factor: f64) -> Self {
         let scale = |count: u32| (f64::from(count) * factor).min(i32::MAX.into()) as u32;
         let combined = self.combined.map(|it| Combined { least_calls: scale(it.least_calls), total: scale(it.total) });
-        Self { calls: scale(self.calls), turns: scale(self.turns), combined }
+        Self { calls: scale(self.calls), iterations: scale(self.iterations), combined }
     }
 
     /// The count of calls at which to look at a method that has these counts. It is due if it has reached that.
-    pub fn next_look(self, calls: u32, turns: u32) -> u32 {
+    pub fn next_look(self, calls: u32, iterations: u32) -> u32 {
         let Some(Combined { least_calls, total }) = self.combined else { return self.calls };
-        let at_the_latest = total.saturating_sub(turns).min(calls.saturating_add(CALLS_BETWEEN_LOOKS));
+        let at_the_latest = total.saturating_sub(iterations).min(calls.saturating_add(CALLS_BETWEEN_LOOKS));
         at_the_latest.max(least_calls).min(self.calls)
     }
 }
 
 impl fmt::Display for Thresholds {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{} calls or {} loop turns", self.calls, self.turns)?;
+        write!(formatter, "{} calls or {} loop iterations", self.calls, self.iterations)?;
         match self.combined {
             Some(Combined { least_calls, total }) => write!(formatter, ", or {total} of both with {least_calls} calls"),
             None => Ok(()),
@@ -97,10 +97,10 @@ mod tests {
     }
 
     #[test]
-    fn calls_and_turns_add_up_only_if_a_flag_asks() {
+    fn calls_and_iterations_add_up_only_if_a_flag_asks() {
         assert_eq!(thresholds("-server")[0].next_look(150, 5000), 200);
         let [baseline, _] = thresholds("-XX:Tier3InvocationThreshold=9000 -XX:Tier3CompileThreshold=1000");
-        let is_due = |(calls, turns)| calls >= baseline.next_look(calls, turns);
+        let is_due = |(calls, iterations)| calls >= baseline.next_look(calls, iterations);
         assert_eq!([(99, 5000), (100, 899), (100, 900), (1000, 0)].map(is_due), [false, false, true, true]);
     }
 

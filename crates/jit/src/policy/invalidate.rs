@@ -1,7 +1,7 @@
 //! Takes code out of use, even under running frames, and frees it once none is left.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
 
 use davit_ir_lowering::code::PcKind;
@@ -69,7 +69,9 @@ fn try_to_invalidate(thread: &Mutator, world: &World, why: &str, invalid: &[Arc<
 /// No frame runs the code that `is_garbage`, and no thread is about to enter it.
 unsafe fn free(why: &str, is_garbage: impl Fn(&Code) -> bool) {
     let (mut dependencies, mut records) = (policy().dependencies.lock(), policy().records.lock());
-    for code in policy().installed.lock().extract_if(.., |code| is_garbage(code)) {
+    // Retiring takes the queue's lock, which comes before that of `installed`.
+    let garbage: Vec<_> = policy().installed.lock().extract_if(.., |code| is_garbage(code)).collect();
+    for code in garbage {
         records.retire(&code, why);
         dependencies.remove(&code);
     }
@@ -106,7 +108,7 @@ pub fn forget_dead_classes(_: &World) {
     }
     policy().records.lock().forget_dead_methods();
     policy().queue.forget_dead_methods();
-    policy().unloadings.fetch_add(1, Relaxed);
+    policy().unloadings.fetch_add(1, Release);
 }
 
 /// `--stress=deopt`: keeps invalidating all optimized code.

@@ -40,7 +40,8 @@ pub struct Policy {
     pub statistics: Mutex<Statistics>,
     /// The bytes of code that have been retired since the last sweep.
     retired_bytes: AtomicUsize,
-    /// How many times classes have been unloaded.
+    /// How many times classes have been unloaded. It is raised with `Release` once the profiles have been scrubbed, so
+    /// a compiler that reads it with `Acquire` copies no class that died before.
     pub unloadings: AtomicU64,
 }
 

@@ -43,7 +43,7 @@ pub struct Record {
     pub invalidations: u32,
     /// The counts before which it is not optimized again, so that its profile can catch up.
     pub delayed_until_calls: u32,
-    pub delayed_until_turns: u32,
+    pub delayed_until_iterations: u32,
     /// How often a frame has been found looping in a lower tier than the method has reached.
     pub lagging_frames: u32,
 }
@@ -60,9 +60,9 @@ impl Record {
 
     /// Has the method profiled for a while before it is optimized again.
     pub(super) fn delay_recompilation(&mut self, method: MethodRef) {
-        let Thresholds { calls, turns, .. } = tiers::thresholds(self, Tier::Optimized);
+        let Thresholds { calls, iterations, .. } = tiers::thresholds(self, Tier::Optimized);
         self.delayed_until_calls = method.header.invocations.load(Relaxed).saturating_add(calls / 4);
-        self.delayed_until_turns = method.header.back_edges.load(Relaxed).saturating_add(turns / 4);
+        self.delayed_until_iterations = method.header.back_edges.load(Relaxed).saturating_add(iterations / 4);
     }
 
     pub fn keeps_failing(&self, bci: u32, reason: Reason) -> bool {

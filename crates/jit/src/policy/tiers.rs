@@ -17,7 +17,7 @@ use crate::options::thresholds::Thresholds;
 use crate::options::{Tier, settings};
 use crate::report::explain;
 
-/// The turns between two looks at a loop that is hot.
+/// The iterations between two looks at a loop that is hot.
 const LOOP_PERIOD: u32 = 1024;
 /// The looks after which a frame that stays in a lower tier than its method gets an entry for its loop.
 const MAX_LAGGING_FRAMES: u32 = 8;
@@ -44,9 +44,9 @@ fn next_step(record: &Record, method: MethodRef) -> Option<(Tier, u32)> {
         Some(code) if code.profiles => Tier::Optimized,
         Some(_) => return None,
     };
-    let (calls, turns) = (method.header.invocations.load(Relaxed), method.header.back_edges.load(Relaxed));
+    let (calls, iterations) = (method.header.invocations.load(Relaxed), method.header.back_edges.load(Relaxed));
     let delay = if tier == Tier::Optimized { record.delayed_until_calls } else { 0 };
-    allows(record, tier).then(|| (tier, thresholds(record, tier).next_look(calls, turns).max(delay)))
+    allows(record, tier).then(|| (tier, thresholds(record, tier).next_look(calls, iterations).max(delay)))
 }
 
 pub fn invocation_limit(record: &Record, method: MethodRef) -> u32 {
@@ -63,7 +63,10 @@ pub fn method_is_hot(thread: &mut Mutator, method: MethodRef) {
     }
     records.publish(method);
     drop(records);
-    policy().queue.wait_if_blocking(thread, request);
+    if policy().queue.wait_if_blocking(thread, request) {
+        // `Records::close` wakes the waiters before it publishes the method's limit, and holds this lock for both.
+        drop(policy().records.lock());
+    }
 }
 
 /// The address of better code for a frame of this tier that stands at a loop header, if there is any yet. It is good until the next safepoint.
@@ -91,22 +94,22 @@ fn requests_for_loop(
     entry: Option<LoopEntry>,
 ) -> [Option<Request>; 2] {
     let header = &method.header;
-    let (calls, turns) = (header.invocations.load(Relaxed), header.back_edges.load(Relaxed).min(i32::MAX as u32));
-    header.back_edges.store(turns, Relaxed);
+    let (calls, iterations) = (header.invocations.load(Relaxed), header.back_edges.load(Relaxed).min(i32::MAX as u32));
+    header.back_edges.store(iterations, Relaxed);
     let first = first_tier(record);
-    let first_turns = thresholds(record, first).turns;
-    let next_look = (turns + LOOP_PERIOD.min(first_turns.max(16))).max(first_turns);
+    let first_iterations = thresholds(record, first).iterations;
+    let next_look = (iterations + LOOP_PERIOD.min(first_iterations.max(16))).max(first_iterations);
     header.back_edge_limit.store(if allows(record, first) { next_look } else { u32::MAX }, Relaxed);
 
-    let is_due =
-        turns >= thresholds(record, Tier::Optimized).turns.max(record.delayed_until_turns.min(i32::MAX as u32));
+    let is_due = iterations
+        >= thresholds(record, Tier::Optimized).iterations.max(record.delayed_until_iterations.min(i32::MAX as u32));
     let tier = if is_due && allows(record, Tier::Optimized) { Tier::Optimized } else { Tier::Baseline };
-    if tier < first || turns < first_turns || !allows(record, tier) {
+    if tier < first || iterations < first_iterations || !allows(record, tier) {
         return [None, None];
     }
     record.lagging_frames += u32::from(record.tier(None) >= tier && running < tier);
-    let is_long =
-        turns / calls.max(1) >= thresholds(record, tier).turns / 4 || record.lagging_frames >= MAX_LAGGING_FRAMES;
+    let is_long = iterations / calls.max(1) >= thresholds(record, tier).iterations / 4
+        || record.lagging_frames >= MAX_LAGGING_FRAMES;
     let can_enter = entry.is_some() && vm().flags().use_on_stack_replacement;
     let needs_entry = can_enter && is_long && running.max(record.tier(entry)) < tier;
     // A method that is called once may never be called again.

@@ -55,22 +55,22 @@ pub fn report() {
     }
 }
 
-/// Its calls, leaving out those that were inlined, and the turns of its loops.
+/// Its calls, leaving out those that were inlined, and the iterations of its loops.
 fn counts(method: MethodRef) -> (u32, u32) {
     (method.header.invocations.load(Relaxed), method.header.back_edges.load(Relaxed))
 }
 
 fn reason(method: MethodRef, record: &Record) -> String {
-    let ((calls, turns), tier) = (counts(method), tiers::first_tier(record));
+    let ((calls, iterations), tier) = (counts(method), tiers::first_tier(record));
     let thresholds = tiers::thresholds(record, tier);
-    let progress = format!("it had {calls} calls and {turns} loop turns");
+    let progress = format!("it had {calls} calls and {iterations} loop iterations");
     if method.bytecode().is_empty() {
         "it has no bytecode".into()
     } else if let Some(objection) = settings().objection(method) {
         objection.into()
     } else if record.refused.is_some() {
         "the compiler refused it; -XX:+PrintCompilation says why".into()
-    } else if calls >= thresholds.next_look(calls, turns) || turns >= thresholds.turns {
+    } else if calls >= thresholds.next_look(calls, iterations) || iterations >= thresholds.iterations {
         format!("{progress}, but the program ended first; -Xbatch waits for each compilation")
     } else {
         format!("{progress}, and the {} tier needs {thresholds}", tier.name())

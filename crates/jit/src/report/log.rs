@@ -36,7 +36,11 @@ fn line(id: impl Display, level: u32, Request { method, loop_entry, .. }: Reques
 pub fn installed(code: &Code, time: Duration) {
     static PERF_MAP: LazyLock<io::Result<File>> = LazyLock::new(|| {
         let path = format!("/tmp/perf-{}.map", std::process::id());
-        File::create(&path).inspect_err(|error| console::warn(format_args!("cannot write {path}: {error}")))
+        let file = File::create(&path);
+        if let Err(error) = &file {
+            console::warn(format_args!("cannot write {path}: {error}"));
+        }
+        file
     });
     let (start, size) = (code.memory.start, code.memory.len());
     line(code.id, code.level(), code.request, format_args!("{size} bytes of code in {} us", time.as_micros()));

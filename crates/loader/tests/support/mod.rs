@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::{env, fs};
 
 use davit_layout::ObjRef;
@@ -33,7 +32,8 @@ impl Jdk {
         let image = Image::open(&config.java_home.join("lib/modules")).unwrap();
         let mut classes: Vec<_> = image.classes().collect();
         classes.sort();
-        let registry = Registry::new(config, Arc::default()).unwrap();
+        // SAFETY: these tests have no heap, and so no objects.
+        let registry = Registry::new(config, unsafe { davit_gc::Roots::new() }).unwrap();
 
         let mut modules = BTreeMap::<_, BTreeSet<_>>::new();
         for (module, name) in &classes {

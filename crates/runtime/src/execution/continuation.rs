@@ -147,16 +147,16 @@ fn resume(thread: &mut Mutator, continuation: Handle) -> Result<()> {
             (result.map(|()| 0).map_err(|error| implicit::synchronization(thread, error)), None)
         }
     };
-    // SAFETY: from one batch's end until the next is on the stack there is no safepoint, so the continuation, the
-    // result and the lock stay current. Each batch is given the outcome of the call that its newest frame was making.
     while let Some(thawing) = newest() {
-        match thawing.kind() {
-            Kind::Native | Kind::DeepHolds => unreachable!("these are only ever on top"),
-            // SAFETY: as for the loop.
-            Kind::Interpreted => outcome = unsafe { thaw_interpreted(thread, thawing, outcome, lock) },
-            // SAFETY: as for the loop.
-            Kind::Compiled => outcome = unsafe { seams().tiering.thaw(thread, thawing, outcome) },
-        }
+        // SAFETY: from one batch's end until the next is on the stack there is no safepoint, so the continuation, the
+        // result and the lock stay current. Each batch is given the outcome of the call that its newest frame was making.
+        outcome = unsafe {
+            match thawing.kind() {
+                Kind::Native | Kind::DeepHolds => unreachable!("these are only ever on top"),
+                Kind::Interpreted => thaw_interpreted(thread, thawing, outcome, lock),
+                Kind::Compiled => seams().tiering.thaw(thread, thawing, outcome),
+            }
+        };
         lock = None;
     }
     monitor::release_jni_locks(thread);

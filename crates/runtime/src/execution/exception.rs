@@ -44,6 +44,15 @@ pub fn throw_new(thread: &mut Mutator, class: &str, message: Option<&str>, cause
     thrown
 }
 
+/// Throws `IllegalArgumentException` unless an object that the verifier has not seen is one that can be thrown.
+pub fn require_throwable(thread: &mut Mutator, object: Handle) -> Result<()> {
+    if throwable::CLASS.is_instance(thread.get(object)) {
+        return Ok(());
+    }
+    let class = thread.get(object).klass();
+    Err(throw(thread, throwables::ILLEGAL_ARGUMENT, format_args!("{class} is not a subclass of java.lang.Throwable")))
+}
+
 /// Throws an error of the loader.
 #[cold]
 pub fn throw_error(thread: &mut Mutator, error: Error) -> Thrown {

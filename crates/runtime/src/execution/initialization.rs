@@ -180,7 +180,8 @@ fn remember_failure(thread: &mut Mutator, klass: KlassRef, exception: Handle) ->
     let class = load_boot_class(thread, throwables::EXCEPTION_IN_INITIALIZER)?;
     let error = exception::new(thread, class, Some(&format!("Exception {summary} [in thread \"{name}\"]")), None)?;
     let (error, exception) = (thread.get(error), thread.get(exception));
-    error.set_reference(&throwable::BACKTRACE, exception.reference(&throwable::BACKTRACE));
+    // SAFETY: another exception's trace is a trace, and none is ever changed.
+    unsafe { error.set_vm_reference(&throwable::BACKTRACE, exception.reference(&throwable::BACKTRACE)) };
     error.set(&throwable::DEPTH, exception.get(&throwable::DEPTH));
     initializations().failures.lock().insert(klass, Global::new(klass.roots(), Some(error.live())));
     Ok(())

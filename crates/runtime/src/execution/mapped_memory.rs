@@ -17,7 +17,7 @@ const MESSAGE: &str = "a fault occurred in an unsafe memory access operation";
 /// that must be dropped.
 #[inline]
 pub unsafe fn access<R: Default>(access: impl FnOnce() -> R) -> R {
-    // SAFETY: by the caller's promise.
+    // SAFETY: `access` holds no lock and owns nothing, so it can be abandoned where it faults.
     unsafe { mapping_faults::catch(access) }.unwrap_or_else(|| {
         // SAFETY: the caller is running, and only an atomic word of its own is used.
         if let Some(thread) = unsafe { Mutator::current() } {

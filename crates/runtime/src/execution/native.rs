@@ -1,7 +1,6 @@
 //! Calling native methods, and writing them as typed Rust functions.
 
 use std::marker::PhantomData;
-use std::sync::atomic::Ordering::{Acquire, Release};
 
 use davit_layout::RootCell;
 pub use davit_layout::Slot;
@@ -60,7 +59,8 @@ impl<'a> NativeCall<'a> {
 /// # Safety
 /// The function returns a current value of the method's result type.
 pub unsafe fn bind(method: MethodRef, function: Option<NativeFn>) {
-    method.native_function.store(function.map_or(0, |function| function as usize), Release);
+    // SAFETY: the address is zero or that of a `NativeFn`, which the caller says suits the method.
+    unsafe { method.set_native_function(function.map_or(0, |function| function as usize)) };
 }
 
 /// Calls a native method, with one word for each argument. A collection updates the words.
@@ -77,8 +77,8 @@ pub unsafe fn call(thread: &mut Mutator, method: MethodRef, words: &mut [Slot]) 
     thread.native_frames.set(thread.native_frames.get() + 1);
     let result = thread.scope(|thread| {
         let call = NativeCall { method, words, frame: PhantomData };
-        // SAFETY: only `bind` writes the cell, and `None` is zero.
-        match unsafe { std::mem::transmute::<usize, Option<NativeFn>>(method.native_function.load(Acquire)) } {
+        // SAFETY: the cell holds a `NativeFn` or zero, which is `None`.
+        match unsafe { std::mem::transmute::<usize, Option<NativeFn>>(method.native_function()) } {
             Some(function) if !method.access.is_synchronized() => function(thread, call),
             function => call_slowly(thread, function, call),
         }
@@ -97,7 +97,7 @@ fn call_slowly<'s>(thread: &mut Mutator<'s>, function: Option<NativeFn>, call: N
         Some(function) => function,
         None => {
             let function = seams().linkage.bind_native(thread, method)?;
-            // SAFETY: the function is the one that the JDK has for this method.
+            // SAFETY: a `Linkage` promises a function that suits the method.
             unsafe { bind(method, Some(function)) };
             function
         }
@@ -166,41 +166,76 @@ impl<'s> Parameter<'s> for Handle<'s> {
     }
 }
 
-/// A type that a typed native can return.
-pub trait Outcome {
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// A type that a typed native can return, if its method's result is a reference or else if it is not.
+pub trait Outcome<const IS_REFERENCE: bool>: sealed::Sealed {
     fn into_slot(self) -> Result<Slot>;
 }
 
-impl Outcome for () {
+macro_rules! outcomes {
+    ($is_reference:literal: $($type:ty),*) => {$(
+        impl sealed::Sealed for $type {}
+
+        impl Outcome<$is_reference> for $type {
+            #[inline]
+            fn into_slot(self) -> Result<Slot> {
+                Ok(Value::from(self).to_slot())
+            }
+        }
+    )*};
+}
+
+outcomes!(false: bool, i8, u16, i16, i32, i64, f32, f64);
+outcomes!(true: Handle<'_>, Option<Handle<'_>>);
+
+impl sealed::Sealed for () {}
+
+/// Stands for no result, zero or null.
+impl<const IS_REFERENCE: bool> Outcome<IS_REFERENCE> for () {
     #[inline]
     fn into_slot(self) -> Result<Slot> {
         Ok(0)
     }
 }
 
-impl<'s, T: Into<Value<'s>>> Outcome for T {
+impl sealed::Sealed for Value<'_> {}
+
+impl<const IS_REFERENCE: bool> Outcome<IS_REFERENCE> for Value<'_> {
     #[inline]
     fn into_slot(self) -> Result<Slot> {
-        Ok(self.into().to_slot())
+        assert!(!IS_REFERENCE || matches!(self, Value::Reference(_)), "{self:?} is not a reference");
+        Ok(self.to_slot())
     }
 }
 
-impl<T: Outcome> Outcome for Result<T> {
+impl<T: sealed::Sealed> sealed::Sealed for Result<T> {}
+
+impl<const IS_REFERENCE: bool, T: Outcome<IS_REFERENCE>> Outcome<IS_REFERENCE> for Result<T> {
     #[inline]
     fn into_slot(self) -> Result<Slot> {
         self?.into_slot()
     }
 }
 
+/// Whether a text that ends in a method descriptor declares an object or an array as the result.
+pub const fn returns_reference(signature: &str) -> bool {
+    matches!(signature.as_bytes(), [.., b';'] | [.., b'[', _])
+}
+
 /// A function of the thread and of [`Parameter`]s, the receiver first. It may leave out any at the end.
-pub trait TypedNative<'s, Parameters> {
+pub trait TypedNative<'s, Parameters, const RETURNS_REFERENCE: bool> {
     fn run(self, thread: &mut Mutator<'s>, call: NativeCall<'s>) -> Result<Slot>;
 }
 
 macro_rules! typed_natives {
     ($(($($parameter:ident $index:tt)*))*) => {$(
-        impl<'s, Body, R: Outcome, $($parameter: Parameter<'s>),*> TypedNative<'s, ($($parameter,)*)> for Body
+        impl<'s, const RETURNS_REFERENCE: bool, Body, R, $($parameter: Parameter<'s>),*>
+            TypedNative<'s, ($($parameter,)*), RETURNS_REFERENCE> for Body
         where
+            R: Outcome<RETURNS_REFERENCE>,
             Body: FnOnce(&mut Mutator<'s>, $($parameter),*) -> R,
         {
             #[inline(always)]
@@ -218,15 +253,18 @@ typed_natives! {
     (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9)
 }
 
-/// The [`NativeFn`] for a [`TypedNative`]. A closure that returns a handle names its scope `'s`.
+/// The [`NativeFn`] for a [`TypedNative`], for a method with this descriptor. It does not compile if only one of the
+/// two returns a reference. A closure that returns a handle names its scope `'s`.
 #[macro_export]
 macro_rules! native_fn {
-    ($body:expr) => {{
+    ($signature:literal, $body:expr) => {{
         fn run<'s>(
             thread: &mut $crate::Mutator<'s>,
             call: $crate::native::NativeCall<'s>,
         ) -> $crate::Result<$crate::native::Slot> {
-            $crate::native::TypedNative::run($body, thread, call)
+            $crate::native::TypedNative::<_, { $crate::native::returns_reference($signature) }>::run(
+                $body, thread, call,
+            )
         }
         run as $crate::native::NativeFn
     }};

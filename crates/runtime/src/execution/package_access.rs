@@ -14,14 +14,14 @@ use super::call::call;
 use super::state;
 use crate::java_lang::mirror;
 use crate::object::Obj;
-use crate::object::known::{self, KnownClass, KnownField, KnownMethod};
+use crate::object::known::{self, KnownClass, KnownMethod, VmField};
 use crate::thread::{Mutator, Result};
 use crate::vm::vm;
 
 static CHECK: KnownMethod =
     known::loader::CLASS.method("checkPackageAccess", "(Ljava/lang/Class;Ljava/security/ProtectionDomain;)V");
 static DOMAIN: KnownClass = KnownClass::new("java/security/ProtectionDomain");
-static DOMAIN_ID: KnownField<i64> = DOMAIN.field("vm_id");
+static DOMAIN_ID: VmField<i64> = DOMAIN.field("vm_id");
 
 /// The value of `System.allowSecurityManager` that rules a manager out.
 const NEVER: Slot = 1;
@@ -57,7 +57,8 @@ fn domain_of<'t>(thread: &'t Mutator, klass: KlassRef) -> Option<Obj<'t>> {
 /// A number that stands for a domain wherever it moves. If two threads race to set it, a check may be repeated.
 fn id_of(domain: Obj<'_>) -> i64 {
     if domain.get(&DOMAIN_ID) == 0 {
-        domain.set(&DOMAIN_ID, state().package_access.numbered_domains.fetch_add(1, Relaxed) + 1);
+        // SAFETY: the number is only compared, and no other domain has it.
+        unsafe { domain.set_vm_field(&DOMAIN_ID, state().package_access.numbered_domains.fetch_add(1, Relaxed) + 1) };
     }
     domain.get(&DOMAIN_ID)
 }

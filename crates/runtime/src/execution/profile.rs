@@ -3,7 +3,7 @@
 
 use std::ptr;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use davit_layout::profile::THREW;
 use davit_loader::Method;
@@ -13,7 +13,7 @@ use crate::vm::vm;
 /// The method's instruction cells; null until it is [prepared](prepare).
 #[inline]
 pub fn instruction_cells(method: &Method) -> *const AtomicU32 {
-    method.interpreter_code.load(Acquire).cast()
+    method.interpreter_code(Acquire).cast()
 }
 
 /// Gives the method its cells if it has none, and returns those for instructions.
@@ -30,7 +30,8 @@ fn allocate(method: &Method) -> *const AtomicU32 {
     let profile =
         method.header.profile.compare_exchange(ptr::null_mut(), fresh, AcqRel, Acquire).err().unwrap_or(fresh);
     let cells = profile.wrapping_add(length);
-    method.interpreter_code.store(cells.cast(), Release);
+    // SAFETY: the cells follow the profile in an attachment of the method's class, and racing threads store the same.
+    unsafe { method.set_interpreter_code(cells.cast()) };
     cells
 }
 

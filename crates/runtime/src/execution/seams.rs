@@ -153,7 +153,11 @@ pub struct Invoker<'s> {
 }
 
 /// What only the JDK's own code can link. The runtime keeps the results, and the failures that must recur.
-pub trait Linkage: Sync {
+///
+/// # Safety
+/// Each native function returns a current value of its method's result type. Each adapter, appendix and constant has
+/// the types that its entry of the constant pool declares.
+pub unsafe trait Linkage: Sync {
     /// The function behind a native method, or `UnsatisfiedLinkError`.
     fn bind_native(&self, thread: &mut Mutator, method: MethodRef) -> Result<NativeFn>;
 

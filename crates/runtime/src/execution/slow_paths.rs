@@ -1,4 +1,7 @@
-//! What an instruction does when a tier's own fast path will not serve. Each rule has its one home here.
+//! What an instruction does when a tier's own fast path will not serve.
+//!
+//! All tiers share these. Each also has fast paths that repeat the common cases, as the interpreter does for fields and
+//! `instanceof`, and those must agree with what is here.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;

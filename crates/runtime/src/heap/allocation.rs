@@ -110,7 +110,7 @@ pub fn new_array<'s>(thread: &mut Mutator<'s>, array_klass: KlassRef, length: us
 /// A primitive array that holds a copy of `values`.
 pub fn new_array_of<'s, T: Primitive>(thread: &mut Mutator<'s>, values: &[T]) -> Result<Handle<'s>> {
     let array = new_array(thread, vm().classes.primitive_array(T::TYPE), values.len())?;
-    thread.get(array).write_elements(0, values);
+    thread.write_elements(array, 0, values);
     Ok(array)
 }
 

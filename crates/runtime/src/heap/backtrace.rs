@@ -60,14 +60,16 @@ impl Trace {
     }
 
     fn store(&self, thread: &Mutator, exception: Obj<'_>, arrays: &[Obj<'_>]) {
-        arrays[0].write_elements(0, &self.entries);
+        // SAFETY: the array is new, so no slice of it exists.
+        unsafe { arrays[0].write_elements(0, &self.entries) };
         if let Some(outer) = arrays.get(1) {
             outer.set_element(0, Some(arrays[0]));
             for (class, index) in self.unloadable.iter().zip(1..) {
                 outer.set_element(index, thread.load_root(&class.mirror));
             }
         }
-        exception.set_reference(&throwable::BACKTRACE, arrays.last().copied());
+        // SAFETY: the arrays hold the methods of live frames, and the classes that keep them loaded.
+        unsafe { exception.set_vm_reference(&throwable::BACKTRACE, arrays.last().copied()) };
         exception.set(&throwable::DEPTH, self.entries.len() as i32);
     }
 }
@@ -104,11 +106,15 @@ fn entries(backtrace: Option<Obj<'_>>) -> &[i64] {
 
 /// The method and offset of each frame in an exception's trace, innermost first. They live as long as the trace.
 pub fn frames(exception: Obj<'_>) -> impl ExactSizeIterator<Item = (MethodRef, u32)> {
-    frames_in(exception.reference(&throwable::BACKTRACE))
+    // SAFETY: that is an exception's `backtrace` field.
+    unsafe { frames_in(exception.reference(&throwable::BACKTRACE)) }
 }
 
 /// Like [`frames`], given the exception's `backtrace` field.
-pub fn frames_in(backtrace: Option<Obj<'_>>) -> impl ExactSizeIterator<Item = (MethodRef, u32)> {
+///
+/// # Safety
+/// `backtrace` was read from that field.
+pub unsafe fn frames_in(backtrace: Option<Obj<'_>>) -> impl ExactSizeIterator<Item = (MethodRef, u32)> {
     // SAFETY: the trace keeps the classes of its methods loaded.
     entries(backtrace)
         .iter()

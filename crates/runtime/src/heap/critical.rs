@@ -13,7 +13,7 @@ use crate::thread::{InNative, Mutator, has_ended};
 pub fn enter(thread: &mut InNative) {
     let depth = &thread.os_thread().critical_depth;
     if depth.replace(depth.get() + 1) == 0 && !has_ended() {
-        STATE.objects_stay.lock_shared();
+        STATE.gc_locker.lock_shared();
     }
 }
 
@@ -21,7 +21,7 @@ pub fn leave(thread: &mut InNative) {
     let depth = &thread.os_thread().critical_depth;
     if depth.replace(depth.get().saturating_sub(1)) == 1 && !has_ended() {
         // SAFETY: the outermost section took the lock.
-        unsafe { STATE.objects_stay.unlock_shared() };
+        unsafe { STATE.gc_locker.unlock_shared() };
     }
 }
 
@@ -36,11 +36,11 @@ pub(super) fn with_movable_objects<R>(thread: &mut Mutator, action: impl FnOnce(
     if thread.os_thread().critical_depth.get() > 0 || has_ended() {
         return None;
     }
-    if !STATE.objects_stay.try_lock_exclusive() {
-        thread.in_native(|| STATE.objects_stay.lock_exclusive());
+    if !STATE.gc_locker.try_lock_exclusive() {
+        thread.in_native(|| STATE.gc_locker.lock_exclusive());
     }
     let result = action(thread);
     // SAFETY: the lock was taken above.
-    unsafe { STATE.objects_stay.unlock_exclusive() };
+    unsafe { STATE.gc_locker.unlock_exclusive() };
     Some(result)
 }

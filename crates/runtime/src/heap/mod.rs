@@ -41,7 +41,7 @@ pub trait Observer: Sync {
 struct State {
     observers: RwLock<Vec<&'static dyn Observer>>,
     /// Critical sections share it, and a collection takes it alone.
-    objects_stay: RawRwLock,
+    gc_locker: RawRwLock,
     pending_lock: Mutex<()>,
     references_pending: Condvar,
     /// An `OutOfMemoryError` for each shortage, for when not even that can be allocated.
@@ -50,7 +50,7 @@ struct State {
 
 static STATE: State = State {
     observers: RwLock::new(Vec::new()),
-    objects_stay: RawRwLock::INIT,
+    gc_locker: RawRwLock::INIT,
     pending_lock: Mutex::new(()),
     references_pending: Condvar::new(),
     spare_errors: OnceLock::new(),

@@ -24,9 +24,11 @@ pub(crate) fn prepare<'s>(
     for message in MESSAGES {
         let error = construct(thread, message)?;
         // With these null the error is immutable, and so can be shared.
-        for field in [&throwable::CAUSE, &throwable::STACK_TRACE, &throwable::SUPPRESSED, &throwable::BACKTRACE] {
+        for field in [&throwable::CAUSE, &throwable::STACK_TRACE, &throwable::SUPPRESSED] {
             thread.get(error).set_reference(field, None);
         }
+        // SAFETY: null is the empty trace.
+        unsafe { thread.get(error).set_vm_reference(&throwable::BACKTRACE, None) };
         errors.push(Permanent::new(thread.get(error)));
     }
     STATE.spare_errors.get_or_init(|| errors);

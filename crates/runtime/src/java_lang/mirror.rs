@@ -1,12 +1,10 @@
 //! `java.lang.Class` objects. A class gets its mirror, which holds its static fields, when one is first needed.
 
-use std::sync::OnceLock;
-
 use davit_classfile::{AccessFlags, Symbol};
 use davit_layout::BasicType;
 use davit_loader::KlassRef;
 
-use super::strings;
+use super::{STATE, strings};
 use crate::heap::allocation;
 use crate::object::Obj;
 use crate::object::known::class::{CLASS, COMPONENT, KLASS, LOADER, MODULE, NAME, SIZE};
@@ -33,14 +31,13 @@ pub const PRIMITIVE_ACCESS: AccessFlags = AccessFlags::PUBLIC.union(AccessFlags:
 static MODIFIERS: KnownField<u16> = CLASS.field("modifiers");
 static IS_PRIMITIVE: KnownField<bool> = CLASS.field("primitive");
 
-static PRIMITIVE_MIRRORS: OnceLock<Vec<Permanent>> = OnceLock::new();
-
 /// A mirror of `klass`, or else of a primitive type, that does not point to anything yet.
 fn allocate<'s>(thread: &mut Mutator<'s>, klass: Option<KlassRef>) -> Result<Handle<'s>> {
     let size = klass.map_or(vm().classes.bare_mirror_size, |klass| klass.mirror_size);
     // SAFETY: the collector reads a mirror's size from the field that is set next.
     let mirror = unsafe { allocation::allocate(thread, CLASS.get(), 0, size as usize) }?;
-    thread.get(mirror).set(&SIZE, size as i32);
+    // SAFETY: the mirror has just been allocated with this size.
+    unsafe { thread.get(mirror).set_vm_field(&SIZE, size as i32) };
     if MODIFIERS_IN_MIRRORS.holds() {
         thread.get(mirror).set(&MODIFIERS, klass.map_or(PRIMITIVE_ACCESS, |klass| klass.modifiers()).bits());
         thread.get(mirror).set(&IS_PRIMITIVE, klass.is_none());
@@ -54,14 +51,14 @@ pub(crate) fn create_primitives(thread: &mut Mutator) -> Result<()> {
         let mirror = allocate(thread, None)?;
         mirrors.push(Permanent::new(thread.get(mirror)));
     }
-    PRIMITIVE_MIRRORS.get_or_init(|| mirrors);
+    STATE.primitive_mirrors.get_or_init(|| mirrors);
     Ok(())
 }
 
 /// The mirror of a primitive type, or with `None` of `void`.
 pub fn primitive(primitive: Option<BasicType>) -> Handle<'static> {
     let index = primitive.map_or(PRIMITIVES.len() - 1, |primitive| primitive as usize);
-    PRIMITIVE_MIRRORS.get().expect("made with the core classes")[index].handle()
+    STATE.primitive_mirrors.get().expect("made with the core classes")[index].handle()
 }
 
 /// The class that a mirror stands for, unless it is a primitive type or `void`.
@@ -103,7 +100,8 @@ fn create<'s>(thread: &mut Mutator<'s>, klass: KlassRef) -> Result<Handle<'s>> {
     };
     let handle = allocate(thread, Some(klass))?;
     let mirror = thread.get(handle);
-    mirror.set(&KLASS, klass.address() as i64);
+    // SAFETY: the mirror has room for this class's static fields, and from now on keeps the class loaded.
+    unsafe { mirror.set_vm_field(&KLASS, klass.address() as i64) };
     mirror.set_reference(&LOADER, thread.load_root(&klass.loader.object()));
     mirror.set_reference(&MODULE, thread.load_root(&klass.module().object));
     mirror.set_reference(&COMPONENT, thread.get_nullable(component));

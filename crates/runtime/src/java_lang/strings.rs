@@ -7,10 +7,10 @@ use std::hash::BuildHasher;
 
 use davit_classfile::Symbol;
 use davit_gc::Global;
-use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
+use super::STATE;
 use crate::heap::allocation;
 use crate::object::Obj;
 use crate::object::known::string::{CLASS, CODER, VALUE};
@@ -99,16 +99,17 @@ pub fn to_symbol(string: Obj<'_>) -> Vec<u8> {
 }
 
 /// The interned strings by the hash of their contents. The roots are weak, so unused strings are collected.
-struct InternTable {
+pub(super) struct InternTable {
     buckets: FxHashMap<u64, SmallVec<[Global; 1]>>,
     /// The number of buckets at which dead entries are next removed.
     sweep_at: usize,
 }
 
-static INTERNED: Mutex<InternTable> =
-    Mutex::new(InternTable { buckets: FxHashMap::with_hasher(FxBuildHasher), sweep_at: 1 << 12 });
-
 impl InternTable {
+    pub(super) const fn new() -> Self {
+        Self { buckets: FxHashMap::with_hasher(FxBuildHasher), sweep_at: 1 << 12 }
+    }
+
     fn find<'t>(&self, thread: &'t Mutator, hash: u64, wanted: &Encoded) -> Option<Obj<'t>> {
         let mut strings = self.buckets.get(&hash)?.iter().filter_map(|root| thread.load_root(root));
         strings.find(|&string| Encoded::of_string(string) == *wanted)
@@ -135,7 +136,7 @@ impl InternTable {
 pub fn intern<'t>(thread: &'t Mutator, string: Obj<'t>) -> Obj<'t> {
     let encoded = Encoded::of_string(string);
     let hash = FxBuildHasher.hash_one(&encoded);
-    let mut table = INTERNED.lock();
+    let mut table = STATE.interned.lock();
     table.find(thread, hash, &encoded).unwrap_or_else(|| {
         table.insert(hash, string);
         string
@@ -145,7 +146,7 @@ pub fn intern<'t>(thread: &'t Mutator, string: Obj<'t>) -> Obj<'t> {
 /// The interned string with these characters.
 pub fn intern_symbol<'s>(thread: &mut Mutator<'s>, symbol: Symbol<'_>) -> Result<Handle<'s>> {
     let encoded = Encoded::of_symbol(symbol);
-    if let Some(string) = INTERNED.lock().find(thread, FxBuildHasher.hash_one(&encoded), &encoded) {
+    if let Some(string) = STATE.interned.lock().find(thread, FxBuildHasher.hash_one(&encoded), &encoded) {
         return Ok(thread.handle(string));
     }
     let string = encoded.allocate(thread)?;

@@ -37,13 +37,17 @@ impl<'t> Obj<'t> {
     /// The elements of a primitive array that no Java thread is writing.
     #[inline]
     pub fn elements<T: Primitive>(self) -> &'t [T] {
-        // SAFETY: the pointer covers the elements, which stay put during `'t`.
+        // SAFETY: the pointer covers the elements, which stay put during `'t`. Whatever writes them from Rust
+        // is unsafe, or takes the mutator that `self` is borrowed from.
         unsafe { &*self.elements_pointer() }
     }
 
     /// Copies `values` into a primitive array, from index `start` on.
+    ///
+    /// # Safety
+    /// No slice of the array's [elements](Self::elements) is in use.
     #[inline]
-    pub fn write_elements<T: Primitive>(self, start: usize, values: &[T]) {
+    pub unsafe fn write_elements<T: Primitive>(self, start: usize, values: &[T]) {
         let elements = self.elements_pointer::<T>();
         assert!(start <= elements.len() && values.len() <= elements.len() - start);
         // SAFETY: the range was just checked, and `copy_from` allows overlap.
@@ -79,8 +83,11 @@ impl<'t> Obj<'t> {
 
     /// Copies elements as `System.arraycopy` does, and returns false where that would throw. If it is an element that
     /// does not fit, those before it have been copied.
+    ///
+    /// # Safety
+    /// No slice of the target's [elements](Self::elements) is in use.
     #[inline]
-    pub fn copy_elements(self, from: usize, target: Obj<'_>, to: usize, length: usize) -> bool {
+    pub unsafe fn copy_elements(self, from: usize, target: Obj<'_>, to: usize, length: usize) -> bool {
         let Some(element_type) = self.element_type() else { return false };
         let fits = |array: Obj, start: usize| start.saturating_add(length) <= array.length();
         if target.element_type() != Some(element_type) || !fits(self, from) || !fits(target, to) {

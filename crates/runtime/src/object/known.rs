@@ -21,7 +21,7 @@ impl KnownClass {
     }
 
     /// An instance field that the class declares.
-    pub const fn field<T>(&'static self, name: &'static str) -> KnownField<T> {
+    pub const fn field<T, const IS_VMS: bool>(&'static self, name: &'static str) -> KnownField<T, IS_VMS> {
         KnownField { class: self, name, field: OnceLock::new(), value: PhantomData }
     }
 
@@ -70,8 +70,22 @@ pub(crate) fn static_field(klass: KlassRef, name: &str) -> FieldRef {
     field.unwrap_or_else(|| fatal(format_args!("this JDK is not supported: {klass} has no {name}")))
 }
 
+/// A field in which the VM keeps an address or the like, and whose readers trust it. Only unsafe code can set one.
+pub type VmField<T> = KnownField<T, true>;
+
+/// Whether only a [`VmField`] may name the field.
+fn belongs_to_vm(field: FieldRef) -> bool {
+    match field.name().0 {
+        // The JDK declares these for the VM.
+        b"eetop" | b"backtrace" | b"vmholder" => true,
+        // These are injected only where the JDK lacks them, and hold ordinary objects.
+        b"protectionDomain" | b"signers" => false,
+        _ => field.is_injected,
+    }
+}
+
 /// A field whose type is a [`Primitive`] or [`Reference`].
-pub struct KnownField<T> {
+pub struct KnownField<T, const IS_VMS: bool = false> {
     class: &'static KnownClass,
     name: &'static str,
     field: OnceLock<FieldRef>,
@@ -91,13 +105,15 @@ impl FieldValue for Reference {
     const FIELD_TYPE: BasicType = BasicType::Reference;
 }
 
-impl<T: FieldValue> KnownField<T> {
+impl<T: FieldValue, const IS_VMS: bool> KnownField<T, IS_VMS> {
     #[inline]
     fn get(&self) -> FieldRef {
         *self.field.get_or_init(|| {
             let mut fields = self.class.get().fields().filter(|field| !field.access.is_static());
             let field = fields.find(|field| field.name() == self.name && field.basic_type == T::FIELD_TYPE);
-            field.unwrap_or_else(|| self.class.lacks(self.name))
+            let field = field.unwrap_or_else(|| self.class.lacks(self.name));
+            assert!(IS_VMS || !belongs_to_vm(field), "{field} is the VM's own, and must be declared as a `VmField`");
+            field
         })
     }
 
@@ -118,7 +134,8 @@ impl<T: FieldValue> KnownField<T> {
     }
 
     pub(super) fn admits(&self, value: Obj<'_>) -> bool {
-        value.has_type(self.get().descriptor().0)
+        let field = self.get();
+        value.has_type(field.descriptor().0, field.holder.loader)
     }
 }
 
@@ -156,7 +173,7 @@ macro_rules! core_classes {
             use super::*;
 
             pub static CLASS: KnownClass = KnownClass::new($class);
-            $(pub static $field: KnownField<$type> = CLASS.field($name);)*
+            $(pub static $field: $type = CLASS.field($name);)*
         })*
 
         pub(crate) fn core_classes() -> impl Iterator<Item = &'static KnownClass> {
@@ -168,42 +185,42 @@ macro_rules! core_classes {
 core_classes! {
     object "java/lang/Object" {}
     string "java/lang/String" {
-        VALUE "value": Reference,
-        CODER "coder": i8,
+        VALUE "value": KnownField<Reference>,
+        CODER "coder": KnownField<i8>,
     }
     class "java/lang/Class" {
-        KLASS "klass": i64,
-        SIZE "size": i32,
-        NAME "name": Reference,
-        LOADER "classLoader": Reference,
-        MODULE "module": Reference,
-        COMPONENT "componentType": Reference,
-        PROTECTION_DOMAIN "protectionDomain": Reference,
+        KLASS "klass": VmField<i64>,
+        SIZE "size": VmField<i32>,
+        NAME "name": KnownField<Reference>,
+        LOADER "classLoader": KnownField<Reference>,
+        MODULE "module": KnownField<Reference>,
+        COMPONENT "componentType": KnownField<Reference>,
+        PROTECTION_DOMAIN "protectionDomain": KnownField<Reference>,
     }
     loader "java/lang/ClassLoader" {
-        ROOT_SET "root_set": i64,
+        ROOT_SET "root_set": VmField<i64>,
     }
     thread "java/lang/Thread" {
-        NAME "name": Reference,
-        INTERRUPTED "interrupted": bool,
-        ID "tid": i64,
+        NAME "name": KnownField<Reference>,
+        INTERRUPTED "interrupted": KnownField<bool>,
+        ID "tid": KnownField<i64>,
     }
     throwable "java/lang/Throwable" {
-        MESSAGE "detailMessage": Reference,
-        CAUSE "cause": Reference,
-        BACKTRACE "backtrace": Reference,
-        DEPTH "depth": i32,
-        STACK_TRACE "stackTrace": Reference,
-        SUPPRESSED "suppressedExceptions": Reference,
+        MESSAGE "detailMessage": KnownField<Reference>,
+        CAUSE "cause": KnownField<Reference>,
+        BACKTRACE "backtrace": VmField<Reference>,
+        DEPTH "depth": KnownField<i32>,
+        STACK_TRACE "stackTrace": KnownField<Reference>,
+        SUPPRESSED "suppressedExceptions": KnownField<Reference>,
     }
     stack_overflow "java/lang/StackOverflowError" {}
     reference "java/lang/ref/Reference" {
-        REFERENT "referent": Reference,
-        NEXT "next": Reference,
-        DISCOVERED "discovered": Reference,
+        REFERENT "referent": KnownField<Reference>,
+        NEXT "next": KnownField<Reference>,
+        DISCOVERED "discovered": KnownField<Reference>,
     }
     soft_reference "java/lang/ref/SoftReference" {
-        TIMESTAMP "timestamp": i64,
+        TIMESTAMP "timestamp": KnownField<i64>,
     }
 }
 

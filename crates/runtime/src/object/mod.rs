@@ -17,19 +17,25 @@ use davit_layout::klass::Shape;
 use davit_layout::mark::HASH;
 use davit_layout::object::{KLASS_OFFSET, MARK_OFFSET};
 use davit_layout::{BasicType, MarkWord, NarrowKlass, ObjRef, Slot};
-use davit_loader::KlassRef;
+use davit_loader::{KlassRef, LoaderKind, LoaderRef};
 
-use self::known::KnownField;
+use self::known::{KnownField, VmField};
 use crate::protocol::thin_lock;
 use crate::vm::Vm;
 
-/// A Rust type with the size and meaning of a Java primitive.
-pub trait Primitive: Copy + 'static {
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// A Rust type with the size and meaning of a Java primitive. It is sealed, since accesses trust its `TYPE`.
+pub trait Primitive: sealed::Sealed + Copy + 'static {
     const TYPE: BasicType;
 }
 
 macro_rules! primitives {
     ($($rust:ty: $java:ident),*) => {$(
+        impl sealed::Sealed for $rust {}
+
         impl Primitive for $rust {
             const TYPE: BasicType = BasicType::$java;
         }
@@ -94,7 +100,8 @@ impl<'t> Obj<'t> {
     /// The half of the Mark Word that has the lock bits. A store to it leaves alone a hash that is being assigned.
     #[inline]
     pub(crate) fn lock_cell(self) -> &'t AtomicU32 {
-        // SAFETY: as in `mark_cell`. Both CPUs are little-endian, and keep accesses of mixed sizes coherent.
+        // SAFETY: an object is aligned, and starts with its Mark Word. Both CPUs are little-endian, and keep accesses
+        // of mixed sizes coherent.
         unsafe { AtomicU32::from_ptr(self.raw().field(MARK_OFFSET as usize)) }
     }
 
@@ -140,7 +147,7 @@ impl<'t> Obj<'t> {
     /// The object must have a `T` at `offset`.
     #[inline]
     pub unsafe fn read<T: Primitive>(self, offset: u32) -> T {
-        // SAFETY: by the caller's promise. The access is volatile because Java threads may race with it.
+        // SAFETY: the object has a `T` there. The access is volatile because Java threads may race with it.
         unsafe { self.raw().field::<T>(offset as usize).read_volatile() }
     }
 
@@ -148,7 +155,7 @@ impl<'t> Obj<'t> {
     /// The object must have a `T` at `offset`.
     #[inline]
     pub unsafe fn write<T: Primitive>(self, offset: u32, value: T) {
-        // SAFETY: as in `read`.
+        // SAFETY: the object has a `T` there. The access is volatile because Java threads may race with it.
         unsafe { self.raw().field::<T>(offset as usize).write_volatile(value) }
     }
 
@@ -156,7 +163,7 @@ impl<'t> Obj<'t> {
     /// The object must have a reference at `offset`.
     #[inline]
     pub unsafe fn read_reference(self, offset: usize) -> Option<Obj<'t>> {
-        // SAFETY: by the caller's promise.
+        // SAFETY: the object has a reference there, and does not move while `self` lives.
         unsafe { access::load(self.0, offset) }.map(Self)
     }
 
@@ -164,7 +171,7 @@ impl<'t> Obj<'t> {
     /// The object must have a reference at `offset`, of a type that `value` has.
     #[inline]
     pub unsafe fn write_reference(self, offset: usize, value: Option<Obj<'_>>) {
-        // SAFETY: by the caller's promise, the slot is a reference in the heap.
+        // SAFETY: the object lies in the heap, and has a reference there that admits the value.
         unsafe { access::store(self.heap(), self.0, offset, value.map(Obj::live)) }
     }
 
@@ -186,7 +193,7 @@ impl<'t> Obj<'t> {
     #[inline]
     pub unsafe fn read_slot(self, offset: usize, value_type: BasicType) -> Slot {
         let at = self.raw().field::<u8>(offset);
-        // SAFETY: by the caller's promise.
+        // SAFETY: the object has a value of this type there, and each arm reads just its size.
         unsafe {
             match value_type {
                 BasicType::Boolean => at.read_volatile().into(),
@@ -207,7 +214,7 @@ impl<'t> Obj<'t> {
     #[inline]
     pub unsafe fn write_slot(self, offset: usize, value_type: BasicType, value: Slot) {
         let at = self.raw().field::<u8>(offset);
-        // SAFETY: by the caller's promise.
+        // SAFETY: the object has a value of this type there, each arm writes just its size, and a reference is current.
         unsafe {
             match value_type {
                 BasicType::Boolean => at.write_volatile(value as u8 & 1),
@@ -221,25 +228,45 @@ impl<'t> Obj<'t> {
     }
 
     #[inline]
-    pub fn get<T: Primitive>(self, field: &KnownField<T>) -> T {
+    pub fn get<T: Primitive, const IS_VMS: bool>(self, field: &KnownField<T, IS_VMS>) -> T {
         // SAFETY: `offset_in` checks that the object has the field, whose type was checked when it was found.
         unsafe { self.read(field.offset_in(self)) }
     }
 
     #[inline]
     pub fn set<T: Primitive>(self, field: &KnownField<T>, value: T) {
-        // SAFETY: as in `get`.
+        // SAFETY: `offset_in` checks that the object has the field, whose type was checked when it was found.
         unsafe { self.write(field.offset_in(self), value) }
     }
 
     #[inline]
-    pub fn reference(self, field: &KnownField<Reference>) -> Option<Obj<'t>> {
-        // SAFETY: as in `get`.
+    pub fn reference<const IS_VMS: bool>(self, field: &KnownField<Reference, IS_VMS>) -> Option<Obj<'t>> {
+        // SAFETY: `offset_in` checks that the object has the field, which was found to hold a reference.
         unsafe { self.read_reference(field.offset_in(self) as usize) }
     }
 
     #[inline]
     pub fn set_reference(self, field: &KnownField<Reference>, value: Option<Obj<'_>>) {
+        self.store_reference(field, value);
+    }
+
+    /// # Safety
+    /// The value is what the field's readers take it for.
+    #[inline]
+    pub unsafe fn set_vm_field<T: Primitive>(self, field: &VmField<T>, value: T) {
+        // SAFETY: `offset_in` checks that the object has the field, whose type was checked when it was found.
+        unsafe { self.write(field.offset_in(self), value) }
+    }
+
+    /// # Safety
+    /// The value is what the field's readers take it for.
+    #[inline]
+    pub unsafe fn set_vm_reference(self, field: &VmField<Reference>, value: Option<Obj<'_>>) {
+        self.store_reference(field, value);
+    }
+
+    #[inline]
+    fn store_reference<const IS_VMS: bool>(self, field: &KnownField<Reference, IS_VMS>, value: Option<Obj<'_>>) {
         let offset = field.offset_in(self) as usize;
         assert!(value.is_none_or(|value| field.admits(value)), "the value does not have the field's type");
         // SAFETY: the object has the field, and the value has its type.
@@ -255,21 +282,28 @@ impl<'t> Obj<'t> {
         }
     }
 
-    /// Whether the object may be passed where `descriptor` is declared. It goes by name, as the verifier does.
-    pub fn has_type(self, descriptor: &[u8]) -> bool {
-        has_type(self.klass(), descriptor)
+    /// Whether the object may be passed where a class of `loader` declares `descriptor`. If that loader has yet to load
+    /// the class that is named, the name alone decides, as in the verifier.
+    pub fn has_type(self, descriptor: &[u8], loader: LoaderRef) -> bool {
+        has_type(self.klass(), descriptor, loader)
     }
 }
 
-fn has_type(class: KlassRef, descriptor: &[u8]) -> bool {
-    match descriptor {
-        b"Ljava/lang/Object;" => true,
-        [b'L', name @ .., b';'] => {
-            class.ancestry().chain(class.all_interfaces.iter().copied()).any(|supertype| supertype.name().0 == name)
+fn has_type(class: KlassRef, descriptor: &[u8], loader: LoaderRef) -> bool {
+    match (descriptor, class.component) {
+        (b"Ljava/lang/Object;", _) => true,
+        ([b'L', name @ .., b';'], _) => {
+            let mut supertypes = class.ancestry().chain(class.all_interfaces.iter().copied());
+            supertypes.any(|supertype| supertype.name().0 == name && may_resolve_to(loader, supertype))
         }
-        [b'[', component @ ..] => {
-            class.name().0 == descriptor || class.component.is_some_and(|class| has_type(class, component))
-        }
+        ([b'[', declared @ ..], Some(component)) => has_type(component, declared, loader),
+        ([b'[', ..], None) => class.name().0 == descriptor,
         _ => false,
     }
+}
+
+/// Whether `loader` means `class` by its name, or may yet come to. The bootstrap loader has none to delegate to.
+fn may_resolve_to(loader: LoaderRef, class: KlassRef) -> bool {
+    class.loader == loader
+        || loader.kind != LoaderKind::Boot && loader.loaded_class(class.name().0).is_none_or(|loaded| loaded == class)
 }

@@ -84,7 +84,7 @@ impl Frame {
     /// The bytecode offset of an interpreted frame's current instruction.
     #[inline]
     pub fn bci(&self) -> u32 {
-        let cells = self.method().interpreter_code.load(Relaxed);
+        let cells = self.method().interpreter_code(Relaxed);
         ((self.pc as usize - cells as usize) / size_of::<AtomicU32>()) as u32
     }
 

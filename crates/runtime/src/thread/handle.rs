@@ -9,7 +9,7 @@ use davit_layout::{ObjRef, RootCell};
 use davit_loader::KlassRef;
 
 use super::{Mutator, Result};
-use crate::object::Obj;
+use crate::object::{Obj, Primitive};
 use crate::vm::vm;
 
 /// An object that is held for the [scope](Mutator::scope) `'s`, wherever it moves. `Option<Handle>` is a nullable
@@ -91,9 +91,14 @@ impl HandleStack {
         self.used.set(mark.0);
     }
 
+    /// The cells that are in use now. Their visitor may push more.
     pub fn cells(&self) -> impl Iterator<Item = &RootCell> {
-        // SAFETY: the owning thread is stopped or is the caller, so the vector does not change meanwhile.
-        unsafe { &*self.chunks.get() }.iter().flat_map(|chunk| chunk.iter()).take(self.used.get())
+        (0..self.used.get()).map(|index| {
+            // SAFETY: the owning thread is stopped or is the caller, so nothing pushes during this borrow.
+            // The result points into a chunk, which stays put when the vector grows.
+            let chunks = unsafe { &*self.chunks.get() };
+            &chunks[index / CHUNK_CELLS][index % CHUNK_CELLS]
+        })
     }
 }
 
@@ -132,11 +137,18 @@ impl<'s> Mutator<'s> {
         handle.map(|handle| self.get(handle))
     }
 
+    /// Copies `values` into a primitive array, from index `start` on.
+    #[inline]
+    pub fn write_elements<T: Primitive>(&mut self, array: Handle, start: usize, values: &[T]) {
+        // SAFETY: any slice of the array would be borrowed from `self`.
+        unsafe { self.get(array).write_elements(start, values) };
+    }
+
     /// Runs `action`, and then frees the handles that it made.
     #[inline]
     pub fn scope<R>(&mut self, action: impl FnOnce(&mut Mutator<'_>) -> R) -> R {
         let mark = self.handle_mark();
-        // `action` must do for a scope of any length, so none of its handles can get out.
+        // `action` is generic over the scope's lifetime, so neither its result nor its captures can hold its handles.
         let result = action(self);
         self.handles.release(mark);
         result

@@ -14,7 +14,7 @@ use davit_layout::{Slot, ThreadBlock};
 
 use super::stop::{SUSPEND, THROW};
 use super::{Handle, JavaStack, OsThread, StackId, Status, ThreadShared, threads};
-use crate::object::Obj;
+use crate::object::{Obj, known};
 use crate::protocol::safepoint::{self, STOP};
 
 /// Says that an exception is pending on the thread.
@@ -23,7 +23,7 @@ pub struct Thrown;
 
 pub type Result<T, E = Thrown> = std::result::Result<T, E>;
 
-/// Makes a type neither `Send` nor `Sync`. To take a scope for shorter than it is does no harm.
+/// Makes a type neither `Send` nor `Sync`. It is covariant in `'s`: a shorter scope only gives shorter-lived handles.
 ///
 /// The cell and the pin keep the compiler from assuming that the memory behind a reference to it is unchanged or has no
 /// other users, as for any opaque type.
@@ -90,14 +90,15 @@ impl<'s> Mutator<'s> {
 
     /// Makes `object` this platform thread's `java.lang.Thread`.
     pub fn set_thread_object(&self, object: Option<Obj<'_>>) {
+        assert!(object.is_none_or(|object| known::thread::CLASS.is_instance(object)), "the object is not a thread");
         self.shared().object.set(object.map(Obj::raw));
         self.block.platform_thread.set(object.map(Obj::raw));
         self.block.current_thread.set(object.map(Obj::raw));
     }
 
     /// Sets what `Thread.currentThread` returns, as a virtual thread mounts or unmounts.
-    #[inline]
     pub fn set_current_thread(&self, object: Obj<'_>) {
+        assert!(known::thread::CLASS.is_instance(object), "the object is not a thread");
         self.block.current_thread.set(Some(object.raw()));
     }
 
@@ -106,8 +107,8 @@ impl<'s> Mutator<'s> {
         self.load(&self.block.scoped_value_cache)
     }
 
-    #[inline]
     pub fn set_scoped_value_cache(&self, cache: Option<Obj<'_>>) {
+        assert!(cache.is_none_or(|it| it.is_instance_of(known::object_array())), "the cache is not an `Object[]`");
         self.block.scoped_value_cache.set(cache.map(Obj::raw));
     }
 
@@ -139,6 +140,7 @@ impl<'s> Mutator<'s> {
 
     #[inline]
     pub fn throw_object(&self, exception: Obj<'_>) -> Thrown {
+        assert!(known::throwable::CLASS.is_instance(exception), "the object is not a throwable");
         self.block.pending_exception.set(Some(exception.raw()));
         Thrown
     }

@@ -19,8 +19,7 @@ pub struct OsThread {
     pub(super) mounted: Cell<StackId>,
     /// An idle fiber, on which it runs its next continuation.
     pub(super) spare_fiber: Cell<Option<StackId>>,
-    /// The thread's `JNIEnv*`; null until C code needs it.
-    pub jni_environment: Cell<*const c_void>,
+    jni_environment: Cell<*const c_void>,
     /// How many of JNI's critical sections are open.
     pub(crate) critical_depth: Cell<u32>,
     pub(crate) is_stopping_others: Cell<bool>,
@@ -52,6 +51,18 @@ impl OsThread {
 
     pub(super) fn set_current(thread: Option<&'static Self>) {
         CURRENT.set(thread);
+    }
+
+    /// The thread's `JNIEnv*`; null until C code needs it.
+    #[inline]
+    pub fn jni_environment(&self) -> *const c_void {
+        self.jni_environment.get()
+    }
+
+    /// # Safety
+    /// `environment` is a `JNIEnv*` that was made for this thread, and is never freed.
+    pub unsafe fn set_jni_environment(&self, environment: *const c_void) {
+        self.jni_environment.set(environment);
     }
 
     pub fn is_attached() -> bool {

@@ -48,7 +48,8 @@ pub struct ThreadCounts {
 pub(super) fn lock(thread: &mut Mutator) -> MutexGuard<'static, Registry> {
     let (registry, requests) = (&threads().registry, &thread.id().run_state().requests);
     registry.try_lock().unwrap_or_else(|| {
-        // A stop that outlasts the lock is for good, and the thread must not take the lock with it.
+        // A stopper clears its request before it unlocks, unless the VM has ended. So if one is still there, this
+        // thread will block for ever as it leaves native code, and must drop the lock first.
         let guard = thread.in_native(|| Some(registry.lock()).filter(|_| requests.load(Relaxed) & STOP == 0));
         guard.expect("a thread that is stopped for good does not come back")
     })

@@ -90,7 +90,7 @@ impl StackId {
     /// A new stack, which has no memory for frames yet.
     pub(super) fn create() -> io::Result<Self> {
         let (owner, block) = (LockOwner::take()?, ThreadBlock::default());
-        // No object is biased to no owner.
+        // Bias bits with owner zero match no object, so the stack takes no lock by bias until it is given its own.
         block.bias_bits.set(LockState::Biased as u64);
         block.biased_card_table.set(vm().heap.cards().biased_base());
         let stack = JavaStack {

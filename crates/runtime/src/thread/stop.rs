@@ -12,7 +12,7 @@ use std::time::Instant;
 use davit_platform::time::{self, ProcessorTime};
 
 use super::{JavaStack, Mutator, StackId, THREADS, ThreadShared, registry, threads};
-use crate::object::Obj;
+use crate::object::{Obj, known};
 use crate::protocol::safepoint::{self, STOP};
 
 /// The request of `Thread.suspend`: run no Java code until the bit is cleared.
@@ -69,6 +69,7 @@ impl<'a> Stopped<'a> {
 
     /// Has the thread throw `exception` at its next poll.
     pub fn throw_asynchronously(self, exception: Obj<'_>) {
+        assert!(known::throwable::CLASS.is_instance(exception), "the object is not a throwable");
         self.stack().async_exception.set(Some(exception.raw()));
         safepoint::request(self.0.stack.run_state(), THROW);
     }

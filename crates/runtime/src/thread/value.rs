@@ -28,7 +28,7 @@ impl<'s> Value<'s> {
             Some(BasicType::Long) => Self::Long(slot as i64),
             Some(BasicType::Float) => Self::Float(f32::from_bits(slot as u32)),
             Some(BasicType::Double) => Self::Double(f64::from_bits(slot)),
-            // SAFETY: by the caller's promise.
+            // SAFETY: a slot of this type holds null or a current reference.
             Some(BasicType::Reference) => unsafe { Obj::from_slot(slot) }.map(|object| thread.handle(object)).into(),
             Some(_) => Self::Int(slot as i32),
         }

@@ -11,7 +11,7 @@ pub mod release;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use davit_flags::{Flags, Options};
@@ -60,7 +60,8 @@ impl Vm {
         defaults: MethodDefaults,
     ) -> Result<(), StartError> {
         let started = Instant::now();
-        let roots = Arc::new(Roots::default());
+        // SAFETY: the one heap of the process is made with them.
+        let roots = unsafe { Roots::new() };
         let classes = Registry::new(loader_config(&options, &java_home, defaults), roots.clone())?;
         let heap = Heap::new(heap_config(&options.flags, machine.initial_processors), roots)?;
         let log = Log::open(&options.logs)?;

@@ -1,6 +1,8 @@
 //! Heap dumps: every class, every thread's stack, the roots, and each object that they lead to.
 //!
 //! An object's identifier is its address. A class's is that of its mirror, or of its Klass while it has none.
+//!
+//! It uses `runtime` and the crates beneath that, and no other module of this crate.
 
 mod automatic;
 mod format;
@@ -211,7 +213,9 @@ impl Dump<'_, '_, '_> {
         if class != CLASS.get() || mirror::klass(object).is_none() {
             let entry = self.out.entry(Entry::Instance)?;
             entry.id(object.slot()).u32(NO_TRACE).id(class_id).u32(size_of_fields(class));
-            instance_fields(class).for_each(|field| add_value(entry, Some(object), field));
+            for field in instance_fields(class) {
+                add_value(entry, Some(object), field);
+            }
         }
         Ok(())
     }

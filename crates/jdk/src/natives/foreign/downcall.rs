@@ -93,7 +93,8 @@ pub(in crate::natives) fn link_to_native<'s>(thread: &mut Mutator<'s>, call: Nat
     }
 
     if let Some(result_type) = call.method().result_type {
-        return Ok(slot_from_c(thread, result_type, *downcall.results[0].register(&mut registers)));
+        // SAFETY: the JDK gives a downcall only primitive results.
+        return Ok(unsafe { slot_from_c(thread, result_type, *downcall.results[0].register(&mut registers)) });
     }
     for (location, index) in buffer_layout(&downcall.results) {
         // SAFETY: the JDK has allocated a buffer for these registers.

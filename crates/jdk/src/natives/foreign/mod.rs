@@ -2,6 +2,8 @@
 //!
 //! The JDK breaks structs and addresses up into primitives, and names the location of each in the C calling convention.
 //! What is left to the VM is to put them there, and to leave and enter Java.
+//!
+//! It uses `jni` and the natives of member names, and Cranelift for its stubs.
 
 pub(super) mod downcall;
 pub(super) mod upcall;

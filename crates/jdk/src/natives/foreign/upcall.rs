@@ -118,13 +118,14 @@ unsafe fn run(thread: &mut Mutator, index: usize, registers: &mut Registers, sta
             Location::ResultBuffer => buffer.as_mut_ptr() as u64,
             Location::Stack { offset, size } => {
                 let mut bytes = [0; size_of::<u64>()];
-                // SAFETY: by the caller's promise.
+                // SAFETY: `stack` holds the upcall's arguments, and none is longer than a word.
                 unsafe { stack.add(offset).copy_to(bytes.as_mut_ptr(), size) };
                 u64::from_le_bytes(bytes)
             }
             _ => *location.register(registers),
         };
-        slot_from_c(thread, value_type, bits)
+        // SAFETY: the JDK gives an upcall only primitive arguments.
+        unsafe { slot_from_c(thread, value_type, bits) }
     });
     let words: SmallVec<[Slot; 8]> = [handle.address() as Slot].into_iter().chain(arguments).collect();
     // SAFETY: the words are the handle, which nothing has moved since it was read, and values of its parameters' types.

@@ -63,7 +63,7 @@ fn internal_thread_times(thread: &mut Mutator, _: Unused, names: Handle, times: 
             .handshake(|_| Some(*helper), |_, helper| helper.processor_time())
             .flatten()
             .map_or(-1, |time| time.total.as_nanos() as i64);
-        thread.get(times).write_elements(index, &[time]);
+        thread.write_elements(times, index, &[time]);
     }
     Ok(helpers.len() as i32)
 }

@@ -1,6 +1,8 @@
 //! `java.lang.management` and `com.sun.management`: here the runtime, class loading and compilation.
 //!
 //! The JDK's own library answers only for the operating system.
+//!
+//! It uses `threads`, `tooling`, and the natives of threads, throwables and `vm_support`.
 
 pub(super) mod diagnostic;
 pub(super) mod internal;

@@ -76,7 +76,7 @@ fn measure(thread: &mut Mutator, id: i64, read: fn(Stopped) -> Option<i64>) -> i
 fn measure_each(thread: &mut Mutator, ids: Handle, results: Handle, read: fn(Stopped) -> Option<i64>) {
     let ids = thread.get(ids).elements::<i64>().to_vec();
     let figures: Vec<_> = ids.into_iter().map(|id| measure(thread, id, read)).collect();
-    thread.get(results).write_elements(0, &figures);
+    thread.write_elements(results, 0, &figures);
 }
 
 fn total_time(thread: Stopped) -> Option<i64> {

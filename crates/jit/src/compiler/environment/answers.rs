@@ -1,7 +1,7 @@
 //! The [`Environment`] itself.
 
 use std::rc::Rc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use davit_classfile::FieldType;
 use davit_intrinsics as intrinsics;
@@ -66,7 +66,7 @@ impl Environment for Compilation<'_, '_> {
 
     fn profiled_class(&self, cell: u32) -> Option<ClassId> {
         self.in_vm(|thread| {
-            let is_current = cell != 0 && policy().unloadings.load(Relaxed) == self.unloadings;
+            let is_current = cell != 0 && policy().unloadings.load(Acquire) == self.unloadings;
             // SAFETY: unloading clears dead classes from profiles, and there has been none since this was copied.
             let class = is_current.then(|| unsafe { KlassRef::from_narrow(NarrowKlass(cell)) })?;
             thread.keep_loaded(class);

@@ -92,7 +92,13 @@ impl<'s> Compilation<'_, 's> {
             // Resolving a string runs no Java code.
             entry if !matches!(entry, Entry::String(_)) && holder.resolved_constant(index).is_none() => return None,
             _ => match self
-                .in_vm(|thread| resolve::constant(thread, holder, index).inspect_err(|_| _ = thread.take_exception()))
+                .in_vm(|thread| {
+                    let constant = resolve::constant(thread, holder, index);
+                    if constant.is_err() {
+                        thread.take_exception();
+                    }
+                    constant
+                })
                 .ok()?
             {
                 Loaded::Primitive(bits) => primitive(FieldType(holder.pool().descriptor(index)?).kind(), bits),
@@ -111,7 +117,7 @@ impl<'s> Compilation<'_, 's> {
         stable_dimensions: usize,
     ) -> Constant {
         self.in_vm(|thread| {
-            // SAFETY: by the caller's promise.
+            // SAFETY: the object has a value of this type at `offset`, and its handle keeps it current.
             let bits = unsafe { thread.get(object.handle).read_slot(offset, storage) };
             match kind_of(storage) {
                 // SAFETY: the reference has just been read.

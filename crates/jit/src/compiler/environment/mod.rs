@@ -2,6 +2,8 @@
 //!
 //! The thread is safe meanwhile. Whatever a loaded class has resolved lives as long as it does, so only the classes
 //! that come from elsewhere need to be [kept loaded](Mutator::keep_loaded).
+//!
+//! It uses `options`, `code`, `report` and `policy`, and the state of `compiler`.
 
 mod answers;
 mod constants;
@@ -12,7 +14,7 @@ use std::cell::{Cell, RefCell};
 use std::hash::Hash;
 use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::Acquire;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use davit_ir::environment::{Body, MethodInfo};
@@ -75,7 +77,7 @@ impl<'t, 's> Compilation<'t, 's> {
         Self {
             thread: RefCell::new(thread),
             request,
-            unloadings: policy().unloadings.load(Relaxed),
+            unloadings: policy().unloadings.load(Acquire),
             classes: Interner::new(),
             methods: Interner::new(),
             fields: Interner::new(),

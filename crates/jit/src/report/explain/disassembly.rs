@@ -42,9 +42,10 @@ fn decode(code: &[u8]) -> Option<(usize, String)> {
 mod tests {
     #[test]
     fn a_branch_names_the_offset_that_it_goes_to() {
-        let (code, expected): (&[u8], _) = match cfg!(target_arch = "x86_64") {
-            true => (&[0x90, 0xeb, 0xfd], [(0, "nop"), (1, "jmp 0000")]),
-            false => (&[0x1f, 0x20, 0x03, 0xd5, 0xff, 0xff, 0xff, 0x17], [(0, "nop"), (4, "b 0000")]),
+        let (code, expected): (&[u8], _) = if cfg!(target_arch = "x86_64") {
+            (&[0x90, 0xeb, 0xfd], [(0, "nop"), (1, "jmp 0000")])
+        } else {
+            (&[0x1f, 0x20, 0x03, 0xd5, 0xff, 0xff, 0xff, 0x17], [(0, "nop"), (4, "b 0000")])
         };
         assert_eq!(super::listing(code).collect::<Vec<_>>(), expected.map(|(offset, text)| (offset, text.to_owned())));
     }

@@ -2,6 +2,8 @@
 //!
 //! A page only grows: each event and compilation is appended as it happens, and the page's script arranges them. So
 //! nothing waits in memory, and a page can be read while the program runs or after it has crashed.
+//!
+//! It uses `options`, `code` and the compilation log.
 
 mod bytecode;
 pub mod disassembly;

@@ -2,6 +2,8 @@
 //!
 //! An uncontended lock lives in the Mark Word, thin or [biased](bias), however [deep] it is. The first thread that must
 //! wait for it, or wait on it, inflates it into a [`Monitor`]. Idle monitors are deflated at safepoints.
+//!
+//! It uses `protocol`, `vm`, `object` and `thread`, and the rest of `sync` to block.
 
 mod bias;
 mod deep;
@@ -35,7 +37,9 @@ const FIRST_PAUSES: u32 = 16;
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
 fn back_off(spin: u32) {
-    (0..FIRST_PAUSES << spin).for_each(|_| std::hint::spin_loop());
+    for _ in 0..FIRST_PAUSES << spin {
+        std::hint::spin_loop();
+    }
 }
 
 fn is_thin_locked_by(mark: MarkWord, thread: &Mutator) -> bool {

@@ -1,14 +1,14 @@
 //! The fields that the VM adds to a `jdk.internal.vm.Continuation`.
 
-use crate::object::known::{KnownClass, KnownField};
+use crate::object::known::{KnownClass, VmField};
 use crate::object::{Obj, Reference};
 use crate::thread::{LockOwner, StackId};
 
 pub(crate) static CLASS: KnownClass = KnownClass::new("jdk/internal/vm/Continuation");
-static FIBER: KnownField<i64> = CLASS.field("vm_fiber");
-static CHUNK: KnownField<Reference> = CLASS.field("vm_chunk");
-static LOCK_OWNER: KnownField<i32> = CLASS.field("vm_lock_owner");
-static FREEZES: KnownField<i32> = CLASS.field("vm_freezes");
+static FIBER: VmField<i64> = CLASS.field("vm_fiber");
+static CHUNK: VmField<Reference> = CLASS.field("vm_chunk");
+static LOCK_OWNER: VmField<i32> = CLASS.field("vm_lock_owner");
+static FREEZES: VmField<i32> = CLASS.field("vm_freezes");
 
 /// An object that is known to be a continuation, so that a switch checks that once and not for each field.
 #[derive(Clone, Copy)]

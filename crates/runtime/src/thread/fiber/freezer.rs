@@ -175,7 +175,8 @@ impl<'t> Freezer<'t> {
         self.words[0] = Cursor { word: 0, reference: FIRST_REFERENCE, holds_locks: self.holds_locks }.encode();
         let chunk = self.new_array(known::object_array(), FIRST_REFERENCE + self.references.len())?;
         let words = self.new_array(vm().classes.primitive_array(BasicType::Long), self.words.len())?;
-        words.write_elements(0, &self.words);
+        // SAFETY: the array is new, so no slice of it exists.
+        unsafe { words.write_elements(0, &self.words) };
         let mut head = [None; FIRST_REFERENCE];
         (head[WORDS], head[OLDER]) = (Some(words), older);
         for (index, &object) in head.iter().chain(&self.references).enumerate() {

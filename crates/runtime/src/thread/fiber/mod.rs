@@ -1,4 +1,5 @@
 //! Fibers: the stacks on which continuations run, and the switch between one and its carrier.
+//! It uses `vm`, `object` and the rest of `thread`.
 //!
 //! Mounting switches to the fiber's native stack, and the *carrier* is then safe, as in native code, until the fiber
 //! switches back. A continuation that has yielded is either *resident*, and keeps its fiber as it stands, or is

@@ -1,4 +1,6 @@
 //! The lines that `-Xlog` and `-verbose` ask for, in HotSpot's format.
+//!
+//! It uses only the rest of `vm`: the flags and the console.
 
 mod rotation;
 
