@@ -9,12 +9,14 @@
 //! Of Davit's crates only `layout`. System calls go through `rustix`. `libc` serves what `rustix` lacks or what the C
 //! library must see: pthreads, signal actions, `malloc`, the dynamic loader and the clocks.
 
+pub mod attach_socket;
 pub mod c_heap;
 pub mod chaining;
 pub mod code_memory;
 pub mod context;
 pub mod control_groups;
 pub mod copy;
+pub mod counter_file;
 pub mod faults;
 #[cfg(target_os = "macos")]
 pub mod first_thread;
@@ -34,6 +36,7 @@ pub mod signals;
 pub mod stack;
 pub mod streams;
 pub mod stubs;
+pub mod temporary;
 pub mod threads;
 pub mod time;
 pub mod variadic;

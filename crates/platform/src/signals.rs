@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 use std::io::{self, PipeReader, PipeWriter, Read};
+use std::os::fd::AsRawFd;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 pub use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
@@ -158,6 +160,13 @@ pub fn restore_mask() {
 pub fn raise(signal: i32) {
     // SAFETY: `raise` has no preconditions.
     unsafe { libc::raise(signal) };
+}
+
+/// Whether [`wait`] would return at once, after blocking for at most `time` until that is so.
+pub fn arrives_within(time: Duration) -> bool {
+    let mut watched = libc::pollfd { fd: pipe().0.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: there is one entry, as the count says.
+    unsafe { libc::poll(&mut watched, 1, time.as_millis().try_into().unwrap_or(i32::MAX)) > 0 }
 }
 
 /// Blocks until a signal with [`Disposition::Deliver`] arrives, and returns its number.

@@ -85,6 +85,7 @@ fn end_with_report(thread: Option<&Mutator>, cause: impl Display) -> ! {
     exit::run_commands("OnError", &flags.on_error);
     host_hooks::before_abort();
     if flags.create_coredump_on_crash && resources::allows_core_dump() {
+        davit_platform::temporary::remove_files();
         std::process::abort();
     }
     process::exit_at_once(CRASH_STATUS)
