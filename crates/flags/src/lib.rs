@@ -10,6 +10,7 @@
 
 mod error;
 mod flag;
+mod listing;
 mod log;
 mod meaningless;
 mod options;

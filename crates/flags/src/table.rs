@@ -101,6 +101,16 @@ fixed {
     HotSpot "RestoreMXCSROnJNICalls" restore_mxcsr_on_jni_calls: bool = false;
     /// Start the JDK's management agent, as any -Dcom.sun.management property does.
     HotSpot "ManagementServer" management_server: bool = false;
+    /// Let no tool, such as jcmd, attach.
+    HotSpot "DisableAttachMechanism" disable_attach_mechanism: bool = false;
+    /// Listen for tools from the start, and not only once one asks.
+    HotSpot "StartAttachListener" start_attach_listener: bool = false;
+    /// Let attached tools load agents.
+    HotSpot "EnableDynamicAgentLoading" enable_dynamic_agent_loading: bool = true;
+    /// Keep the counters by which jps and jstat see the VM.
+    HotSpot "UsePerfData" use_perf_data: bool = true;
+    /// Keep those counters out of the file in which other processes read them.
+    HotSpot "PerfDisableSharedMem" perf_disable_shared_mem: bool = false;
     /// Verify the classes of the bootstrap loader (-Xverify:all).
     HotSpot "BytecodeVerificationLocal" bytecode_verification_local: bool = false;
     /// Verify all other classes (-Xverify:none switches it off).
@@ -123,26 +133,6 @@ fixed {
     HotSpot "TieredStopAtLevel" tiered_stop_at_level: u32 = 4, 0..=4;
     /// Use the baseline tier; without it, methods go from the interpreter to the optimizing tier.
     HotSpot "TieredCompilation" tiered_compilation: bool = true;
-    /// Calls before the baseline tier compiles a method.
-    HotSpot "Tier3InvocationThreshold" tier3_invocation_threshold: u32 = 200, 0..=MAX_COUNT;
-    /// Loop iterations before the baseline tier compiles a method.
-    HotSpot "Tier3BackEdgeThreshold" tier3_back_edge_threshold: u32 = 7000, 0..=MAX_COUNT;
-    /// If this or Tier3MinInvocationThreshold is given: calls plus loop iterations that also suffice for the baseline tier.
-    HotSpot "Tier3CompileThreshold" tier3_compile_threshold: u32 = 2000, 0..=MAX_COUNT;
-    /// The calls that Tier3CompileThreshold needs at the least.
-    HotSpot "Tier3MinInvocationThreshold" tier3_min_invocation_threshold: u32 = 100, 0..=MAX_COUNT;
-    /// Calls before the optimizing tier compiles a method.
-    HotSpot "Tier4InvocationThreshold" tier4_invocation_threshold: u32 = 5000, 0..=MAX_COUNT;
-    /// Loop iterations before the optimizing tier compiles a method.
-    HotSpot "Tier4BackEdgeThreshold" tier4_back_edge_threshold: u32 = 40000, 0..=MAX_COUNT;
-    /// If this or Tier4MinInvocationThreshold is given: calls plus loop iterations that also suffice for the optimizing tier.
-    HotSpot "Tier4CompileThreshold" tier4_compile_threshold: u32 = 15000, 0..=MAX_COUNT;
-    /// The calls that Tier4CompileThreshold needs at the least.
-    HotSpot "Tier4MinInvocationThreshold" tier4_min_invocation_threshold: u32 = 600, 0..=MAX_COUNT;
-    /// Calls before a method is first compiled; 0 leaves it to the first tier's own threshold.
-    HotSpot "CompileThreshold" compile_threshold: u32 = 0, 0..=MAX_COUNT;
-    /// Multiplies every compilation threshold; 0 switches compilation off.
-    HotSpot "CompileThresholdScaling" compile_threshold_scaling: f64 = 1.0, 0.0..=1e9;
     /// Leave methods with over 8000 bytes of bytecode in the interpreter.
     HotSpot "DontCompileHugeMethods" dont_compile_huge_methods: bool = true;
     /// Move a frame that is in a long loop to compiled code.
@@ -221,6 +211,30 @@ manageable {
     "HeapDumpGzipLevel" heap_dump_gzip_level: u32 = 0, 0..=9;
     /// Say what was null in a NullPointerException's message.
     "ShowCodeDetailsInExceptionMessages" show_code_details_in_exception_messages: bool = true;
+    /// Add the locks of java.util.concurrent to the thread dump of SIGQUIT.
+    "PrintConcurrentLocks" print_concurrent_locks: bool = false;
+    /// Add a histogram of the heap to the thread dump of SIGQUIT.
+    "PrintClassHistogram" print_class_histogram: bool = false;
+    /// Calls before the baseline tier compiles a method.
+    "Tier3InvocationThreshold" tier3_invocation_threshold: u32 = 200, 0..=MAX_COUNT;
+    /// Loop iterations before the baseline tier compiles a method.
+    "Tier3BackEdgeThreshold" tier3_back_edge_threshold: u32 = 7000, 0..=MAX_COUNT;
+    /// If this or Tier3MinInvocationThreshold is given: calls plus loop iterations that also suffice for the baseline tier.
+    "Tier3CompileThreshold" tier3_compile_threshold: u32 = 2000, 0..=MAX_COUNT;
+    /// The calls that Tier3CompileThreshold needs at the least.
+    "Tier3MinInvocationThreshold" tier3_min_invocation_threshold: u32 = 100, 0..=MAX_COUNT;
+    /// Calls before the optimizing tier compiles a method.
+    "Tier4InvocationThreshold" tier4_invocation_threshold: u32 = 5000, 0..=MAX_COUNT;
+    /// Loop iterations before the optimizing tier compiles a method.
+    "Tier4BackEdgeThreshold" tier4_back_edge_threshold: u32 = 40000, 0..=MAX_COUNT;
+    /// If this or Tier4MinInvocationThreshold is given: calls plus loop iterations that also suffice for the optimizing tier.
+    "Tier4CompileThreshold" tier4_compile_threshold: u32 = 15000, 0..=MAX_COUNT;
+    /// The calls that Tier4CompileThreshold needs at the least.
+    "Tier4MinInvocationThreshold" tier4_min_invocation_threshold: u32 = 600, 0..=MAX_COUNT;
+    /// Calls before a method is first compiled; 0 leaves it to the first tier's own threshold.
+    "CompileThreshold" compile_threshold: u32 = 0, 0..=MAX_COUNT;
+    /// Multiplies every compilation threshold; 0 switches compilation off.
+    "CompileThresholdScaling" compile_threshold_scaling: f64 = 1.0, 0.0..=1e9;
 }
 }
 
@@ -228,9 +242,8 @@ manageable {
 pub(crate) const UNPROVIDED: &[Unprovided] = &[
     Unprovided::new("FlightRecorder", "bool", "false", "has no Flight Recorder"),
     Unprovided::new("StartFlightRecording", "ccstr", "", "has no Flight Recorder"),
-    Unprovided::new("StartAttachListener", "bool", "false", "takes no attaching tools"),
-    Unprovided::new("PerfDataSaveToFile", "bool", "false", "keeps no performance counters"),
-    Unprovided::new("PerfDataSaveFile", "ccstr", "", "keeps no performance counters"),
+    Unprovided::new("PerfDataSaveToFile", "bool", "false", "does not save its performance counters"),
+    Unprovided::new("PerfDataSaveFile", "ccstr", "", "does not save its performance counters"),
     Unprovided::new("ArchiveClassesAtExit", "ccstr", "", "writes no class data archive"),
     Unprovided::new("DumpLoadedClassList", "ccstr", "", "writes no class data archive"),
     Unprovided::new("DumpSharedSpaces", "bool", "false", "writes no class data archive"),
@@ -249,8 +262,6 @@ pub(crate) const UNPROVIDED: &[Unprovided] = &[
     Unprovided::new("UseCompressedOops", "bool", "true", "has one layout of objects"),
     Unprovided::new("AllowUserSignalHandlers", "bool", "false", "needs its own handlers of faults"),
     Unprovided::new("ShowMessageBoxOnError", "bool", "false", "does not wait after a crash"),
-    Unprovided::new("PrintClassHistogram", "bool", "false", "does not print that"),
-    Unprovided::new("PrintConcurrentLocks", "bool", "false", "does not print that"),
     Unprovided::new("PrintFlagsRanges", "bool", "false", "does not print that"),
     Unprovided::new("AllowParallelDefineClass", "bool", "false", "keeps to the specification"),
     Unprovided::new("AlwaysLockClassLoader", "bool", "false", "keeps to the specification"),

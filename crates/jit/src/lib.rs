@@ -22,6 +22,7 @@ use davit_flags::Options;
 use davit_layout::Slot;
 use davit_loader::{KlassRef, MethodRef};
 use davit_platform::stubs::Stub;
+use davit_runtime::inspection::CompilerInspection;
 use davit_runtime::{
     CompiledFrames, CompiledRun, CompilerStatistics, Frame, Freezer, FrozenFrame, Handle, InterpreterOnly, JavaFrame,
     LoopOutcome, MethodDefaults, Mutator, NoRoom, Observer, Result, Thawing, Tiering, World,
@@ -30,7 +31,7 @@ use davit_runtime::{
 use crate::code::frames::CompiledFrame;
 use crate::code::frozen;
 use crate::options::{Settings, settings};
-use crate::policy::{dependencies, invalidate, policy, tiers, unmatched};
+use crate::policy::{dependencies, invalidate, policy, retuning, tiers, unmatched};
 
 struct Jit;
 
@@ -79,6 +80,7 @@ impl Tiering for Jit {
     }
 
     fn class_initializing(&self, thread: &mut Mutator, klass: KlassRef) {
+        retuning::admit(klass);
         dependencies::check_new_class(thread, klass);
     }
 
@@ -97,6 +99,10 @@ impl Tiering for Jit {
     fn statistics(&self) -> CompilerStatistics {
         let code_bytes = policy().code_bytes();
         policy().statistics.lock().report(code_bytes)
+    }
+
+    fn inspection(&self) -> Option<&'static dyn CompilerInspection> {
+        Some(compiler::compilers())
     }
 
     fn shutdown(&self) {

@@ -29,7 +29,8 @@ pub use execution::seams::{
     TierStatistics, Tiering,
 };
 pub use execution::{
-    construction, continuation, exception, implicit, mapped_memory, native, profile, resolve, seams, slow_paths,
+    construction, continuation, exception, implicit, inspection, mapped_memory, native, profile, resolve, seams,
+    slow_paths,
 };
 pub use heap::{Observer, allocation, backtrace, collection, critical, observe, out_of_memory};
 pub use java_lang::{method_handles, mirror, strings, threads};

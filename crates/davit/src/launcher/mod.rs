@@ -21,7 +21,7 @@ use davit_runtime::console::Stream;
 use davit_runtime::{Mutator, registry, vm};
 
 use self::command_line::{CommandLine, Query};
-use crate::{Error, Jvm, flag_listing, java_home};
+use crate::{Error, Jvm, java_home};
 
 const SUCCESS: u8 = 0;
 const FAILURE: u8 = 1;
@@ -50,7 +50,7 @@ fn try_launch(arguments: impl IntoIterator<Item = OsString>) -> Result<u8, Error
     }
     if options.flags.print_flags_initial {
         let jdk = java_home::find(options.flags.java_home.as_deref())?;
-        Stream::Output.write(flag_listing::table(&Options::default(), jdk.release));
+        Stream::Output.write(Options::default().flag_table(jdk.release));
         return Ok(SUCCESS);
     }
     if let Some(Query::MakeHome(home)) = &line.query {

@@ -78,6 +78,7 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
     unsafe { cache().commit(&code, &machine.bytes) };
     if !policy().adopt(thread, &code, || log::installed(&code, started.elapsed())) {
         log::refused(request, "the program changed meanwhile");
+        policy().statistics.lock().count_outdated();
     }
 }
 

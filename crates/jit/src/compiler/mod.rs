@@ -4,6 +4,7 @@
 //! folders, and none of them uses it.
 
 mod environment;
+mod inspection;
 mod install;
 
 use std::panic::{self, AssertUnwindSafe};
@@ -16,11 +17,13 @@ use davit_classfile::bytecode::{Instruction, instructions};
 use davit_ir::{build, passes};
 use davit_ir_lowering::{Backend, MachineCode, Target};
 use davit_loader::MethodRef;
+use davit_runtime::inspection::ListingFormat;
 use davit_runtime::{InNative, Mutator, Result, console, fatal, registry, vm};
 
 use self::environment::{Compilation, ReassignedFinals};
 use crate::code::Request;
 use crate::code::names::Names;
+use crate::options::pattern::Patterns;
 use crate::options::{Tier, settings};
 use crate::policy::tiers::MAX_DISCARDS;
 use crate::policy::{Compilers, invalidate, policy};
@@ -50,6 +53,12 @@ struct Product<'s> {
     nodes: u32,
     machine: MachineCode,
     names: Names<'s>,
+}
+
+/// The listing that a tool has asked for. Such a compilation leaves out the dumps that flags ask for.
+struct Shown {
+    format: ListingFormat,
+    text: String,
 }
 
 enum Failure {
@@ -87,7 +96,7 @@ fn answer(thread: &mut Mutator, backend: &mut Backend, request: Request) {
     let (id, started) = (compilers().compilations.fetch_add(1, Relaxed) + 1, Instant::now());
     let mut attempt = |inlines| {
         let outcome = thread.as_native(|thread| {
-            panic::catch_unwind(AssertUnwindSafe(|| compile(thread, backend, id, request, inlines)))
+            panic::catch_unwind(AssertUnwindSafe(|| compile(thread, backend, id, request, inlines, None)))
         });
         outcome.unwrap_or_else(|_| Err(Failure::Fault("the compiler panicked".into())))
     };
@@ -97,6 +106,7 @@ fn answer(thread: &mut Mutator, backend: &mut Backend, request: Request) {
     };
     let refuse = |why: &str| {
         log::refused(request, why);
+        policy().statistics.lock().count_failure(request);
         policy().records.lock().of(request.method).refused = Some(request.tier);
     };
     match outcome {
@@ -133,6 +143,7 @@ fn compile<'s>(
     id: u32,
     request: Request,
     inlines: bool,
+    mut shown: Option<&mut Shown>,
 ) -> Result<Product<'s>, Failure> {
     let (flags, settings) = (vm().flags(), settings());
     let optimizes = request.tier == Tier::Optimized;
@@ -154,8 +165,10 @@ fn compile<'s>(
         stress_seed: flags.stress.deopt.then_some(id),
         disabled: &flags.disable_pass,
     };
-    let mut ssa = settings.dump_ssa.match_method(request.method).then(String::new);
-    let mut stages = explain::is_wanted(request.method).then(Stages::default);
+    let format = shown.as_ref().map(|shown| shown.format);
+    let is_chosen = |patterns: &Patterns| format.is_none() && patterns.match_method(request.method);
+    let mut ssa = is_chosen(&settings.dump_ssa).then(String::new);
+    let mut stages = (format == Some(ListingFormat::Page) || is_chosen(&settings.explained)).then(Stages::default);
     passes::run(&mut graph, &env, choices, &mut |pass, graph| {
         if let Some(stages) = &mut stages {
             stages.after_pass(pass, graph);
@@ -167,30 +180,37 @@ fn compile<'s>(
     if let Some(text) = ssa {
         log::dump(id, request, "ssa", &text);
     }
-    let is_dumped = settings.dump_clif.match_method(request.method);
+    let is_dumped = is_chosen(&settings.dump_clif);
     let enters_at_loop = request.loop_entry.is_some();
     let options = davit_ir_lowering::Options {
         counts_invocations: profiles,
         enters_at_loop,
-        keeps_clif: is_dumped,
+        keeps_clif: is_dumped || format == Some(ListingFormat::Clif),
         keeps_listings: stages.is_some(),
     };
     let mut machine = backend.compile(&graph, &env, options).map_err(|error| match error {
         davit_ir_lowering::Error::FrameTooLarge => Failure::TooLarge,
         davit_ir_lowering::Error::Cranelift(fault) => Failure::Fault(fault),
     })?;
-    if settings.directives.printed.match_method(request.method) {
+    if is_chosen(&settings.directives.printed) {
         log::machine_code(request, &machine.bytes);
     }
     if let Some(clif) = machine.clif.take() {
-        log::dump(id, request, "clif", &clif);
+        match &mut shown {
+            Some(shown) => shown.text = clif,
+            None => log::dump(id, request, "clif", &clif),
+        }
     }
     if is_dumped {
         log::dump_file(id, request, "bin", &machine.bytes);
     }
     let names = env.finish().ok_or(Failure::OutOfMemory)?;
     if let Some(stages) = stages {
-        stages.publish(id, request.method, &graph, &machine, &names);
+        let text = stages.render(id, &graph, &machine, &names);
+        match shown {
+            Some(shown) => shown.text = text,
+            None => explain::add_compilation(request.method, text),
+        }
     }
     Ok(Product { id, request, profiles, nodes: graph.size() as u32, machine, names })
 }

@@ -1,6 +1,6 @@
 //! The flags that steer compilation, checked and combined.
 //!
-//! They are settled before the VM starts. It uses no other folder.
+//! All but the thresholds are settled before the VM starts. It uses no other folder.
 
 mod directives;
 pub mod pattern;
@@ -13,6 +13,7 @@ use davit_intrinsics as intrinsics;
 use davit_ir::passes;
 use davit_loader::{MethodRef, State};
 use davit_runtime::Result;
+use parking_lot::RwLock;
 
 use self::directives::Directives;
 use self::pattern::Patterns;
@@ -60,7 +61,7 @@ pub struct Settings {
     /// The highest of HotSpot's level numbers that is used.
     pub top_level: u32,
     /// For the baseline tier and the optimizing one.
-    thresholds: [Thresholds; 2],
+    thresholds: RwLock<[Thresholds; 2]>,
     is_tiered: bool,
     compiles_huge_methods: bool,
     /// Whether a compilation that fails ends the VM, so that no fault hides behind the interpreter.
@@ -71,6 +72,14 @@ pub struct Settings {
     pub directives: Directives,
 }
 
+fn scaled_thresholds(options: &Options) -> [Thresholds; 2] {
+    let scaling = options.flags.manageable().compile_threshold_scaling;
+    // Zero switches compilation off, which a running VM does by putting the thresholds out of reach.
+    let scaling = if scaling > 0.0 { scaling } else { f64::INFINITY };
+    let for_stress = if options.flags.stress.deopt { 0.1 } else { 1.0 };
+    Thresholds::of_tiers(options).map(|thresholds| thresholds.scaled(scaling * for_stress))
+}
+
 impl Settings {
     pub fn new(options: &Options) -> Result<Self, String> {
         let flags = &options.flags;
@@ -78,10 +87,10 @@ impl Settings {
             let known = passes::optional().collect::<Vec<_>>().join(", ");
             return Err(format!("--disable-pass={unknown} names no optional pass; they are {known}"));
         }
-        let scaling = flags.compile_threshold_scaling * if flags.stress.deopt { 0.1 } else { 1.0 };
+        let scaling = flags.manageable().compile_threshold_scaling;
         Ok(Self {
             top_level: if flags.use_compiler && scaling > 0.0 { flags.tiered_stop_at_level } else { 0 },
-            thresholds: Thresholds::of_tiers(options).map(|thresholds| thresholds.scaled(scaling)),
+            thresholds: RwLock::new(scaled_thresholds(options)),
             is_tiered: flags.tiered_compilation,
             compiles_huge_methods: !flags.dont_compile_huge_methods,
             is_strict: cfg!(debug_assertions) || !flags.use_interpreter || flags.stress.any(),
@@ -97,7 +106,14 @@ impl Settings {
     }
 
     pub fn thresholds(&self, tier: Tier) -> Thresholds {
-        self.thresholds[usize::from(tier == Tier::Optimized)]
+        self.thresholds.read()[usize::from(tier == Tier::Optimized)]
+    }
+
+    /// Reads the thresholds from the flags again, and says whether they have changed.
+    pub fn update_thresholds(&self, options: &Options) -> bool {
+        let mut thresholds = self.thresholds.write();
+        let former = std::mem::replace(&mut *thresholds, scaled_thresholds(options));
+        former != *thresholds
     }
 
     /// No method is due for its first tier before these.

@@ -11,7 +11,7 @@ const CALLS_BETWEEN_LOOKS: u32 = 128;
 const UNTIERED_CALLS: u32 = 10_000;
 
 /// The calls, or else the iterations of its loops, that make a method due.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Thresholds {
     pub calls: u32,
     pub iterations: u32,
@@ -19,7 +19,7 @@ pub struct Thresholds {
 }
 
 /// A third way to be due, which counts only if a flag asks for it: enough calls and iterations together.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Combined {
     least_calls: u32,
     total: u32,
@@ -28,37 +28,37 @@ struct Combined {
 impl Thresholds {
     /// Those of the baseline tier and of the optimizing one, before any scaling.
     pub fn of_tiers(options: &Options) -> [Self; 2] {
-        let flags = &options.flags;
+        let (flags, counts) = (&options.flags, options.flags.manageable().clone());
         let combined = |names: [&str; 2], least_calls, total| {
             names.into_iter().any(|name| options.is_given(name)).then_some(Combined { least_calls, total })
         };
-        let first_calls = match flags.compile_threshold {
+        let first_calls = match counts.compile_threshold {
             _ if !flags.use_interpreter => Some(0),
             0 => None,
             calls => Some(calls),
         };
         let baseline = Self {
-            calls: first_calls.unwrap_or(flags.tier3_invocation_threshold),
-            iterations: flags.tier3_back_edge_threshold,
+            calls: first_calls.unwrap_or(counts.tier3_invocation_threshold),
+            iterations: counts.tier3_back_edge_threshold,
             combined: combined(
                 ["Tier3MinInvocationThreshold", "Tier3CompileThreshold"],
-                flags.tier3_min_invocation_threshold,
-                flags.tier3_compile_threshold,
+                counts.tier3_min_invocation_threshold,
+                counts.tier3_compile_threshold,
             ),
         };
         let is_tiered = flags.tiered_compilation;
         let optimized = Self {
             calls: match first_calls {
-                _ if is_tiered => flags.tier4_invocation_threshold.max(baseline.calls),
+                _ if is_tiered => counts.tier4_invocation_threshold.max(baseline.calls),
                 Some(calls) => calls,
-                None if options.is_given("Tier4InvocationThreshold") => flags.tier4_invocation_threshold,
+                None if options.is_given("Tier4InvocationThreshold") => counts.tier4_invocation_threshold,
                 None => UNTIERED_CALLS,
             },
-            iterations: flags.tier4_back_edge_threshold,
+            iterations: counts.tier4_back_edge_threshold,
             combined: combined(
                 ["Tier4MinInvocationThreshold", "Tier4CompileThreshold"],
-                flags.tier4_min_invocation_threshold,
-                flags.tier4_compile_threshold,
+                counts.tier4_min_invocation_threshold,
+                counts.tier4_compile_threshold,
             ),
         };
         [baseline, optimized]

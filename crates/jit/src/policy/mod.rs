@@ -8,6 +8,7 @@ pub mod dependencies;
 pub mod invalidate;
 pub mod queue;
 pub mod records;
+pub mod retuning;
 pub mod statistics;
 pub mod tiers;
 pub mod unmatched;
@@ -78,6 +79,11 @@ impl Policy {
         self.statistics.lock().count_code(code);
         records.adopt(code);
         true
+    }
+
+    /// Describes all installed code, oldest first.
+    pub fn map_installed<T>(&self, describe: impl Fn(&Code) -> T) -> Vec<T> {
+        self.installed.lock().iter().map(|code| describe(code)).collect()
     }
 
     /// The bytes that installed code takes.

@@ -78,7 +78,7 @@ pub fn inlining(depth: usize, bci: u32, callee: davit_loader::MethodRef, verdict
 }
 
 /// The first line of a dump.
-fn header(Request { method, tier, loop_entry }: Request) -> String {
+pub fn header(Request { method, tier, loop_entry }: Request) -> String {
     let entry = loop_entry.map_or("its start".into(), |entry| format!("the loop at bytecode {}", entry.bci));
     format!("; {}, {} tier, entered at {entry}\n", method.to_string().escape_debug(), tier.name())
 }

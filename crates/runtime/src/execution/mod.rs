@@ -11,6 +11,7 @@ pub mod continuation;
 pub mod exception;
 pub mod implicit;
 pub mod initialization;
+pub mod inspection;
 pub mod loading;
 pub mod mapped_memory;
 pub mod native;

@@ -3,6 +3,7 @@
 use davit_layout::Slot;
 use davit_loader::{KlassRef, MethodRef, Symbol};
 
+use super::inspection::CompilerInspection;
 use super::native::NativeFn;
 use crate::heap::Observer;
 use crate::thread::fiber::frozen::Thawing;
@@ -131,6 +132,10 @@ pub trait Tiering: CompiledFrames + Observer {
 
     fn statistics(&self) -> CompilerStatistics {
         CompilerStatistics::default()
+    }
+
+    fn inspection(&self) -> Option<&'static dyn CompilerInspection> {
+        None
     }
 
     fn shutdown(&self) {}

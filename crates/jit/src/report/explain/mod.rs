@@ -8,6 +8,7 @@
 mod bytecode;
 pub mod disassembly;
 mod html;
+mod snapshot;
 mod stages;
 
 use std::fmt::Display;
@@ -27,6 +28,7 @@ use crate::code::Code;
 use crate::options::settings;
 use crate::report::log;
 
+pub use self::snapshot::Snapshot;
 pub use self::stages::Stages;
 
 struct Page {
@@ -38,7 +40,7 @@ struct Page {
 /// By the method's address and name, since an unloaded method's address is used again.
 static PAGES: LazyLock<Mutex<FxHashMap<(usize, String), Page>>> = LazyLock::new(Mutex::default);
 
-pub fn is_wanted(method: MethodRef) -> bool {
+fn is_wanted(method: MethodRef) -> bool {
     settings().explained.match_method(method)
 }
 
@@ -75,13 +77,19 @@ pub fn note(method: MethodRef, compilation: Option<u32>, text: impl Display) {
     extend(method, |_| event(compilation, text));
 }
 
+/// Adds what [`Stages::render`] has made.
+pub fn add_compilation(method: MethodRef, text: String) {
+    extend(method, |_| Some(text));
+}
+
 pub fn note_installed(code: &Code) {
-    extend(code.request.method, |_| {
-        let tier = code.request.tier.name();
-        let entry = code.request.loop_entry.map(|entry| format!(" for the loop at {}", entry.bci)).unwrap_or_default();
-        let (level, size) = (code.level(), code.memory.len());
-        event(Some(code.id), format_args!("compiled by the {tier} tier (level {level}){entry}: {size} bytes"))
-    });
+    extend(code.request.method, |_| event(Some(code.id), summary(code)));
+}
+
+fn summary(code: &Code) -> String {
+    let (tier, level, size) = (code.request.tier.name(), code.level(), code.memory.len());
+    let entry = code.request.loop_entry.map(|entry| format!(" for the loop at {}", entry.bci)).unwrap_or_default();
+    format!("compiled by the {tier} tier (level {level}){entry}: {size} bytes")
 }
 
 /// Notes the first time that `code` is left for the interpreter at this place and for this reason.

@@ -3,7 +3,6 @@
 use davit_ir::{Graph, Listing, MethodId, Position};
 use davit_ir_lowering::MachineCode;
 use davit_ir_lowering::code::Symbol;
-use davit_loader::MethodRef;
 
 use super::html::{self, Column, Line};
 use super::{bytecode, disassembly};
@@ -33,8 +32,8 @@ impl Stages {
         }
     }
 
-    /// Puts the compilation on the page of `method`.
-    pub fn publish(self, id: u32, method: MethodRef, graph: &Graph, machine: &MachineCode, names: &Names) {
+    /// The compilation's part of a page.
+    pub fn render(self, id: u32, graph: &Graph, machine: &MachineCode, names: &Names) -> String {
         let lines = |listing: &Listing| {
             let line = |(text, position): &(String, Option<Position>)| Line {
                 text: with_names(text, names),
@@ -62,7 +61,7 @@ impl Stages {
             };
             columns.extend(later.map(column));
         }
-        super::extend(method, |_| Some(html::compilation(id, &columns)));
+        html::compilation(id, &columns)
     }
 }
 
