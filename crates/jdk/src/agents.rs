@@ -1,4 +1,4 @@
-//! `-javaagent`: reading an agent's manifest, and starting it.
+//! Java agents, from `-javaagent` or from a tool: reading an agent's manifest, and starting it.
 //!
 //! The VM itself does the work of the JDK's `libinstrument`, so there is no JVMTI between the two. It uses `classes`,
 //! which runs the agents' transformers, and `jni`.
@@ -10,7 +10,8 @@ use std::path::Path;
 use davit_runtime::known::{KnownClass, KnownMethod};
 use davit_runtime::release::AGENT_WARNINGS;
 use davit_runtime::{
-    Handle, Mutator, Permanent, Result, call, call_virtual, construct, exception, strings, throw, throwables, vm,
+    Handle, Mutator, Permanent, Result, call, call_virtual, console, construct, exception, strings, throw, throwables,
+    vm,
 };
 
 use crate::classes::loaders::system_loader;
@@ -19,6 +20,8 @@ use crate::jni::platform_string;
 
 static CALL_PREMAIN: KnownMethod =
     INSTRUMENTATION.method("loadClassAndCallPremain", "(Ljava/lang/String;Ljava/lang/String;)V");
+static CALL_AGENTMAIN: KnownMethod =
+    INSTRUMENTATION.method("loadClassAndCallAgentmain", "(Ljava/lang/String;Ljava/lang/String;)V");
 
 static JAR: KnownClass = KnownClass::new("java/util/jar/JarFile");
 static GET_MANIFEST: KnownMethod = JAR.method("getManifest", "()Ljava/util/jar/Manifest;");
@@ -35,7 +38,7 @@ pub(crate) fn start_all(thread: &mut Mutator) -> Result<(), String> {
         let mut parts = agent.0.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
         let (jar, options) = (Path::new(parts.next().unwrap_or_default()), parts.next());
         thread.scope(|thread| {
-            start(thread, jar, "Premain-Class", &CALL_PREMAIN, options).map_err(|thrown| {
+            start(thread, jar, "Premain-Class", &CALL_PREMAIN, options, false).map_err(|thrown| {
                 format!("the agent {} failed: {}", jar.display(), exception::history(thread.get(thread.catch(thrown))))
             })
         })?;
@@ -45,9 +48,7 @@ pub(crate) fn start_all(thread: &mut Mutator) -> Result<(), String> {
 
 /// Runs the agent that an executable jar names as its `Launcher-Agent-Class`.
 pub(crate) fn start_launcher_agent(thread: &mut Mutator, jar: &Path) -> Result<()> {
-    static CALL_AGENTMAIN: KnownMethod =
-        INSTRUMENTATION.method("loadClassAndCallAgentmain", "(Ljava/lang/String;Ljava/lang/String;)V");
-    start(thread, jar, "Launcher-Agent-Class", &CALL_AGENTMAIN, Some("".as_ref())).map_err(|thrown| {
+    start(thread, jar, "Launcher-Agent-Class", &CALL_AGENTMAIN, Some("".as_ref()), false).map_err(|thrown| {
         // The launcher catches it, and says only which jar failed.
         let failure = thread.catch(thrown);
         exception::print(thread, failure);
@@ -55,12 +56,33 @@ pub(crate) fn start_launcher_agent(thread: &mut Mutator, jar: &Path) -> Result<(
     })
 }
 
+pub(crate) enum LateFailure {
+    /// The jar cannot be read, or names no `Agent-Class`.
+    BadJar,
+    NotStarted,
+}
+
+/// Runs an agent that a tool has sent. The tool learns only the kind of a failure, so its cause goes to standard error.
+pub(crate) fn start_late(thread: &mut Mutator, jar: &Path, options: Option<&OsStr>) -> Result<(), LateFailure> {
+    const ATTRIBUTE: &str = "Agent-Class";
+    let class = platform_string(thread, jar.as_os_str()).and_then(|path| read_manifest(thread, path, [ATTRIBUTE]));
+    let failure = if matches!(class, Ok([Some(_)])) { LateFailure::NotStarted } else { LateFailure::BadJar };
+    let warns = !vm().options.is_given("EnableDynamicAgentLoading");
+    class.and_then(|_| start(thread, jar, ATTRIBUTE, &CALL_AGENTMAIN, options, warns)).map_err(|thrown| {
+        let cause = exception::history(thread.get(thread.catch(thrown)));
+        console::warn(format_args!("the agent {} failed: {cause}", jar.display()));
+        failure
+    })
+}
+
+/// If it `warns`, a JDK that can says that an agent has been loaded into a running VM.
 fn start(
     thread: &mut Mutator,
     jar: &Path,
     class_attribute: &str,
     entry: &KnownMethod,
     options: Option<&OsStr>,
+    warns: bool,
 ) -> Result<()> {
     let path = platform_string(thread, jar.as_os_str())?;
     let [class, boot_path, may_retransform] =
@@ -73,7 +95,7 @@ fn start(
     append_to_class_path(thread, path)?;
 
     let agent = Agent::register(jar, may_retransform.is_some_and(|value| value.eq_ignore_ascii_case("true")));
-    let arguments = [(std::ptr::from_ref(agent) as i64).into(), false.into(), false.into(), false.into()];
+    let arguments = [(std::ptr::from_ref(agent) as i64).into(), false.into(), false.into(), warns.into()];
     let instrumentation = if AGENT_WARNINGS.holds() {
         construct(thread, &INSTRUMENTATION, "(JZZZ)V", &arguments)?
     } else {

@@ -28,7 +28,7 @@ pub fn folder() -> PathBuf {
 /// The effective user's name, or else its number.
 pub(crate) fn user_name() -> String {
     let (user, mut texts, mut found) = (geteuid().as_raw(), [0; 4096], std::ptr::null_mut());
-    // SAFETY: all zeroes is a valid entry, and the length is that of the buffer. A found entry's name is in that buffer.
+    // SAFETY: all zeroes is a valid entry, and the length is that of the buffer. The name lies in that buffer.
     unsafe {
         let mut entry: libc::passwd = std::mem::zeroed();
         libc::getpwuid_r(user, &mut entry, texts.as_mut_ptr(), texts.len(), &mut found);

@@ -1,10 +1,12 @@
-//! What the VM shows of itself to the people who run it: heap dumps, thread dumps, deadlocks and statistics.
+//! What the VM shows of itself to the people who run it: heap dumps, thread dumps, deadlocks, counters and statistics.
 //!
 //! It only reads. Whatever looks at another thread does so through a safepoint's token, and nothing here runs Java
 //! code. It uses `runtime` and the crates beneath that, and `jdk` calls it.
 
 #![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
 
+pub mod census;
+pub mod counters;
 pub mod deadlock;
 pub mod heap_dump;
 mod out_of_memory;

@@ -7,31 +7,61 @@ use std::time::SystemTime;
 use davit_loader::MethodRef;
 use davit_platform::time;
 use davit_runtime::thread_fields::PRIORITY;
-use davit_runtime::{Mutator, Obj, Status, Stopped, World, known, mirror, monitor, threads};
+use davit_runtime::{Mutator, Obj, Status, Stopped, World, collection, known, mirror, monitor, threads};
+use rustc_hash::FxHashMap;
 
 use crate::deadlock;
 
-pub fn all_threads(thread: &mut Mutator) -> String {
+/// What else to show of each thread.
+#[derive(Clone, Copy)]
+pub struct Detail {
+    /// The locks of `java.util.concurrent` that it holds, which takes a walk of the heap.
+    pub synchronizers: bool,
+    pub allocation: bool,
+}
+
+pub fn all_threads(thread: &mut Mutator, detail: Detail) -> String {
     let now = time::utc_text(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()).replace('T', " ");
     let mut text = format!("{now}\nFull thread dump Davit 64-Bit Server VM ({}):\n\n", env!("CARGO_PKG_VERSION"));
-    let written = thread.stop_the_world(|_, world| {
-        world.threads().try_for_each(|thread| describe(&mut text, world, thread))?;
+    let written = thread.stop_the_world(|caller, world| {
+        let held = detail.synchronizers.then(|| held_synchronizers(caller, world));
+        for thread in world.threads() {
+            describe(&mut text, world, thread, detail)?;
+            if let Some((held, object)) = held.as_ref().zip(thread.object()) {
+                let lines = held.get(&object.slot()).map_or("\t- None\n", String::as_str);
+                writeln!(text, "   Locked ownable synchronizers:\n{lines}")?;
+            }
+        }
         describe_deadlocks(&mut text, world)
     });
     written.expect("a string takes any text");
     text
 }
 
+/// A line for each lock of `java.util.concurrent` that is held, by the address of its owner.
+fn held_synchronizers(caller: &Mutator, world: &World) -> FxHashMap<u64, String> {
+    let mut held = FxHashMap::<_, String>::default();
+    collection::for_each_object(caller, world, |object| {
+        if let Some(owner) = deadlock::synchronizer_owner(object) {
+            *held.entry(owner.slot()).or_default() += &format!("\t- <{:#018x}> ({})\n", object.slot(), kind_of(object));
+        }
+    });
+    held
+}
+
 fn name(thread: Stopped) -> String {
     thread.object().map(threads::name).unwrap_or_default()
 }
 
-fn describe(out: &mut String, world: &World, thread: Stopped) -> fmt::Result {
+fn describe(out: &mut String, world: &World, thread: Stopped, detail: Detail) -> fmt::Result {
     let Some(object) = thread.object() else { return Ok(()) };
     let (id, daemon) = (object.get(&known::thread::ID), if thread.is_daemon() { " daemon" } else { "" });
     write!(out, "\"{}\" #{id}{daemon} prio={} os_prio=0 ", name(thread), PRIORITY.get(object))?;
     if let Some(time) = thread.processor_time() {
         write!(out, "cpu={:.2}ms ", time.total.as_secs_f64() * 1e3)?;
+    }
+    if detail.allocation {
+        write!(out, "allocated={}K ", thread.allocated_bytes() >> 10)?;
     }
     let (activity, state) = words_for(thread.status());
     let address = std::ptr::from_ref(&*thread);

@@ -5,19 +5,25 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::class_path::expand_wildcards;
 
-/// Each command with its module and main class. Those that only attach to HotSpot are left out.
+/// Each command with its module and main class.
 pub const TOOLS: &[(&str, &str)] = &[
     ("jar", "jdk.jartool/sun.tools.jar.Main"),
     ("jarsigner", "jdk.jartool/sun.security.tools.jarsigner.Main"),
     ("javac", "jdk.compiler/com.sun.tools.javac.Main"),
     ("javadoc", "jdk.javadoc/jdk.javadoc.internal.tool.Main"),
     ("javap", "jdk.jdeps/com.sun.tools.javap.Main"),
+    ("jcmd", "jdk.jcmd/sun.tools.jcmd.JCmd"),
     ("jdeprscan", "jdk.jdeps/com.sun.tools.jdeprscan.Main"),
     ("jdeps", "jdk.jdeps/com.sun.tools.jdeps.Main"),
     ("jimage", "jdk.jlink/jdk.tools.jimage.Main"),
+    ("jinfo", "jdk.jcmd/sun.tools.jinfo.JInfo"),
     ("jlink", "jdk.jlink/jdk.tools.jlink.internal.Main"),
+    ("jmap", "jdk.jcmd/sun.tools.jmap.JMap"),
     ("jmod", "jdk.jlink/jdk.tools.jmod.Main"),
+    ("jps", "jdk.jcmd/sun.tools.jps.Jps"),
     ("jshell", "jdk.jshell/jdk.internal.jshell.tool.JShellToolProvider"),
+    ("jstack", "jdk.jcmd/sun.tools.jstack.JStack"),
+    ("jstat", "jdk.jcmd/sun.tools.jstat.Jstat"),
     ("jwebserver", "jdk.httpserver/sun.net.httpserver.simpleserver.JWebServer"),
     ("keytool", "java.base/sun.security.tools.keytool.Main"),
     ("rmiregistry", "java.rmi/sun.rmi.registry.RegistryImpl"),

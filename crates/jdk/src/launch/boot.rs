@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use davit_flags::Options;
-use davit_platform::libjvm;
+use davit_platform::{attach_socket, libjvm};
 
 use davit_runtime::known::{self, KnownClass, KnownMethod};
 use davit_runtime::release::REFLECTS_THROUGH_HANDLES;
@@ -16,7 +16,7 @@ use super::linkage::JdkLinkage;
 use crate::classes::loaders;
 use crate::natives::signal;
 use crate::natives::system::SYSTEM;
-use crate::{agents, exports, jni, shutdown, threads};
+use crate::{agents, attach, exports, jni, shutdown, threads};
 
 static INIT_LIBRARY: KnownMethod = SYSTEM.method("initPhase1", "()V");
 static INIT_MODULES: KnownMethod = SYSTEM.method("initPhase2", "(ZZ)I");
@@ -46,6 +46,7 @@ pub fn boot(
 ) -> Result<(), BootError> {
     lifecycle::start(options, machine, java_home, Seams { interpreter, tiering, linkage: &JdkLinkage })?;
     davit_tooling::start();
+    attach_socket::remove_stale();
     // SAFETY: the thread has just been attached, and is safe. No handle leaves this function.
     let thread = unsafe { InNative::current() }.expect("the VM attaches the thread that starts it");
     load_libraries().map_err(BootError::Initialization)?;
@@ -53,6 +54,7 @@ pub fn boot(
         let booted = thread.scope(|thread| lifecycle::load_core_classes(thread).and_then(|()| initialize_jdk(thread)));
         booted.map_err(|thrown| BootError::Initialization(exception::history(thread.get(thread.catch(thrown)))))
     })?;
+    thread.in_vm(attach::start);
     thread.in_vm(agents::start_all).map_err(BootError::Agent)?;
     if vm().flags().management_server {
         thread.in_vm(|thread| thread.scope(start_management_agent)).map_err(BootError::Agent)?;

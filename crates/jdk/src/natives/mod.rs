@@ -41,6 +41,7 @@ mod member_name;
 mod module;
 mod null_message;
 mod object;
+mod perf;
 mod reference;
 mod reflect_array;
 mod reflection;
@@ -72,6 +73,7 @@ const FINDERS: &[Finder] = &[
     foreign::upcall::find,
     instrumentation::find,
     management::find,
+    management::command_bean::find,
     management::diagnostic::find,
     management::internal::find,
     management::memory::find,
@@ -80,6 +82,7 @@ const FINDERS: &[Finder] = &[
     member_name::find,
     module::find,
     object::find,
+    perf::find,
     reference::find,
     reflect_array::find,
     reflection::find,

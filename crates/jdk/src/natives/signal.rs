@@ -3,9 +3,9 @@
 use davit_platform::signals::{self, Disposition, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use davit_runtime::known::{KnownClass, KnownMethod};
 use davit_runtime::{Handle, Mutator, Result, call, console, exception, strings, vm};
-use davit_tooling::thread_dump;
+use davit_tooling::counters;
 
-use crate::threads;
+use crate::{attach, threads};
 
 natives! {
     "jdk/internal/misc/Signal" {
@@ -69,7 +69,7 @@ fn raise(thread: &mut Mutator, signal: i32) {
     }
 }
 
-/// Starts the signal dispatcher. From now on, `SIGQUIT` prints all threads.
+/// Starts the signal dispatcher. From now on, `SIGQUIT` prints all threads or lets a tool attach.
 pub(crate) fn start(thread: &mut Mutator) -> Result<()> {
     if vm().flags().reduce_signal_usage {
         return Ok(());
@@ -81,11 +81,12 @@ pub(crate) fn start(thread: &mut Mutator) -> Result<()> {
 
 fn dispatch(thread: &mut Mutator, _: Handle) -> Result<()> {
     loop {
+        // Doing this between signals spares the counters a thread of their own.
+        while counters::are_shared() && !thread.in_native(|| signals::arrives_within(counters::PERIOD)) {
+            counters::update(thread);
+        }
         match thread.in_native(signals::wait) {
-            SIGQUIT => {
-                let dump = thread_dump::all_threads(thread);
-                thread.in_native(|| console::output().write(dump));
-            }
+            SIGQUIT => attach::answer_quit_signal(thread),
             signal => thread.scope(|thread| {
                 if let Err(thrown) = call(thread, &DISPATCH, &[signal.into()]) {
                     let failure = exception::summary(thread.get(thread.catch(thrown)));

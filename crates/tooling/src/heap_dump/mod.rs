@@ -30,12 +30,11 @@ const NO_TRACE: usize = 1;
 /// The depth of a root that belongs to no frame.
 const NO_FRAME: usize = u32::MAX as usize;
 
-/// Writes a dump to a new file, which only its owner can read.
-pub fn write(thread: &mut Mutator, path: &Path) -> io::Result<()> {
-    thread.stop_the_world(|caller, world| write_stopped(caller, world, path, 0))
+/// Writes a dump to a new file, which only its owner can read. A `gzip_level` of zero leaves it uncompressed.
+pub fn write(thread: &mut Mutator, path: &Path, gzip_level: u32) -> io::Result<()> {
+    thread.stop_the_world(|caller, world| write_stopped(caller, world, path, gzip_level))
 }
 
-/// A `gzip_level` of zero leaves the dump uncompressed.
 fn write_stopped(caller: &Mutator, world: &World, path: &Path, gzip_level: u32) -> io::Result<()> {
     let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
     let write_to = |out: &mut dyn Write| {

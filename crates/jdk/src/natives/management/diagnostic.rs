@@ -10,6 +10,7 @@ use davit_runtime::{
 };
 use davit_tooling::heap_dump;
 
+use crate::commands::vm::change_flag;
 use crate::natives::nothing;
 
 natives! {
@@ -33,7 +34,7 @@ fn dump_heap(thread: &mut Mutator, _: Unused, path: Handle, is_only_live: bool) 
         collection::collect(thread, Cause::Explicit);
     }
     let path = strings::to_text(thread.get(path));
-    heap_dump::write(thread, path.as_ref()).map_err(|error| throw(thread, "java/io/IOException", error))
+    heap_dump::write(thread, path.as_ref(), 0).map_err(|error| throw(thread, "java/io/IOException", error))
 }
 
 fn all_names<'s>(thread: &mut Mutator<'s>) -> Result<Handle<'s>> {
@@ -80,5 +81,5 @@ fn new_flag<'s>(thread: &mut Mutator<'s>, setting: &Setting) -> Result<Handle<'s
 
 fn set_flag(thread: &mut Mutator, name: Handle, value: Handle) -> Result<()> {
     let [name, value] = [name, value].map(|text| strings::to_text(thread.get(text)));
-    vm().options.manage(&name, &value).map_err(|problem| throw(thread, throwables::ILLEGAL_ARGUMENT, problem))
+    change_flag(thread, &name, &value).map_err(|problem| throw(thread, throwables::ILLEGAL_ARGUMENT, problem))
 }

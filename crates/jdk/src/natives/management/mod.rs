@@ -4,6 +4,7 @@
 //!
 //! It uses `threads`, `tooling`, and the natives of threads, throwables and `vm_support`.
 
+pub(super) mod command_bean;
 pub(super) mod diagnostic;
 pub(super) mod internal;
 pub(super) mod memory;
@@ -89,7 +90,7 @@ fn start_time(_: &mut Mutator) -> i64 {
     })
 }
 
-/// Tells the JDK which optional features the VM has: all but diagnostic commands.
+/// Tells the JDK that the VM has all the optional features.
 fn declare_support(thread: &mut Mutator) -> Result<()> {
     let supported = [
         "compTimeMonitoringSupport",
@@ -99,6 +100,7 @@ fn declare_support(thread: &mut Mutator) -> Result<()> {
         "objectMonitorUsageSupport",
         "synchronizerUsageSupport",
         "threadAllocatedMemorySupport",
+        "remoteDiagnosticCommandsSupport",
     ];
     for name in supported {
         mirror::set_static(thread, MANAGEMENT.get(), name, true.into())?;
