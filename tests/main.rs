@@ -1,6 +1,7 @@
 //! Tests of the `davit` command. Most compare it with HotSpot on the same class files, so no output is stored.
 
 mod agent;
+mod attach;
 mod barriers;
 mod beyond_hotspot;
 #[cfg(target_os = "linux")]
