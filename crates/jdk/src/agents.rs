@@ -7,11 +7,11 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use davit_runtime::known::{KnownClass, KnownMethod};
+use davit_runtime::known::{KnownClass, KnownField, KnownMethod};
 use davit_runtime::release::AGENT_WARNINGS;
 use davit_runtime::{
-    Handle, Mutator, Permanent, Result, call, call_virtual, console, construct, exception, strings, throw, throwables,
-    vm,
+    Handle, Mutator, Permanent, Reference, Result, Thrown, call, call_virtual, console, construct, exception, strings,
+    throw, throwables, vm,
 };
 
 use crate::classes::loaders::system_loader;
@@ -32,15 +32,24 @@ static GET_ATTRIBUTES: KnownMethod = MANIFEST.method("getMainAttributes", "()Lja
 static ATTRIBUTES: KnownClass = KnownClass::new("java/util/jar/Attributes");
 static GET_VALUE: KnownMethod = ATTRIBUTES.method("getValue", "(Ljava/lang/String;)Ljava/lang/String;");
 
+static INVOCATION_FAILURE: KnownClass = KnownClass::new("java/lang/reflect/InvocationTargetException");
+static TARGET: KnownField<Reference> = INVOCATION_FAILURE.field("target");
+
+/// The JDK calls an agent by reflection, which wraps what the agent throws.
+fn describe_failure(thread: &Mutator, jar: &Path, thrown: Thrown) -> String {
+    let failure = thread.get(thread.catch(thrown));
+    let target = if INVOCATION_FAILURE.is_instance(failure) { failure.reference(&TARGET) } else { None };
+    format!("the agent {} failed: {}", jar.display(), exception::history(target.unwrap_or(failure)))
+}
+
 /// Runs the agents of the command line, or says which one failed and why.
 pub(crate) fn start_all(thread: &mut Mutator) -> Result<(), String> {
     for agent in &vm().options.agents {
         let mut parts = agent.0.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
         let (jar, options) = (Path::new(parts.next().unwrap_or_default()), parts.next());
         thread.scope(|thread| {
-            start(thread, jar, "Premain-Class", &CALL_PREMAIN, options, false).map_err(|thrown| {
-                format!("the agent {} failed: {}", jar.display(), exception::history(thread.get(thread.catch(thrown))))
-            })
+            start(thread, jar, "Premain-Class", &CALL_PREMAIN, options, false)
+                .map_err(|thrown| describe_failure(thread, jar, thrown))
         })?;
     }
     Ok(())
@@ -69,8 +78,7 @@ pub(crate) fn start_late(thread: &mut Mutator, jar: &Path, options: Option<&OsSt
     let failure = if matches!(class, Ok([Some(_)])) { LateFailure::NotStarted } else { LateFailure::BadJar };
     let warns = !vm().options.is_given("EnableDynamicAgentLoading");
     class.and_then(|_| start(thread, jar, ATTRIBUTE, &CALL_AGENTMAIN, options, warns)).map_err(|thrown| {
-        let cause = exception::history(thread.get(thread.catch(thrown)));
-        console::warn(format_args!("the agent {} failed: {cause}", jar.display()));
+        console::warn(describe_failure(thread, jar, thrown));
         failure
     })
 }
