@@ -10,6 +10,7 @@
 #![forbid(unsafe_code)]
 
 mod access;
+mod annotation_constants;
 pub mod attribute;
 pub mod bytecode;
 mod check;
@@ -17,16 +18,19 @@ mod class;
 mod code;
 mod constant_pool;
 pub mod descriptor;
+mod equivalence;
 mod error;
 mod reader;
 mod symbol;
 
 pub use access::AccessFlags;
+pub use annotation_constants::annotation_constants;
 pub use attribute::{Attribute, Attributes};
 pub use class::{ClassFile, Member, Version};
 pub use code::{Code, Handler, LocalVariable};
 pub use constant_pool::{Constant, ConstantPool, MemberKind, MemberRef, ReferenceKind};
 pub use descriptor::{FieldType, MethodDescriptor};
+pub use equivalence::Equivalence;
 pub use error::FormatError;
 pub use reader::{Indices, Reader};
 pub use symbol::Symbol;

@@ -107,6 +107,8 @@ fixed {
     HotSpot "StartAttachListener" start_attach_listener: bool = false;
     /// Let attached tools load agents.
     HotSpot "EnableDynamicAgentLoading" enable_dynamic_agent_loading: bool = true;
+    /// Let a redefinition add and delete private methods that are static or final.
+    HotSpot "AllowRedefinitionToAddDeleteMethods" allow_redefinition_to_add_delete_methods: bool = false;
     /// Keep the counters by which jps and jstat see the VM.
     HotSpot "UsePerfData" use_perf_data: bool = true;
     /// Keep those counters out of the file in which other processes read them.

@@ -164,6 +164,6 @@ unsafe fn push_frames(
 /// The length of the call instruction at `bci`, if it is one, and the slots that its result takes.
 fn call_at(method: MethodRef, bci: u32) -> Option<(usize, usize)> {
     let (Instruction::Invoke(_, index), next) = decode(method.bytecode(), bci).ok()? else { return None };
-    let result = MethodDescriptor(method.holder.pool().descriptor(index)?).result();
+    let result = MethodDescriptor(method.pool().descriptor(index)?).result();
     Some(((next - bci) as usize, result.map_or(0, |result| result.kind().slots())))
 }

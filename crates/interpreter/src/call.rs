@@ -11,7 +11,7 @@ use davit_layout::{BasicType, Slot};
 use davit_loader::{Annotations, Method, MethodRef};
 use davit_runtime::{
     Mutator, Obj, Result, Thrown, call_in_reserve, construction, implicit, mirror, monitor, narrow, native, profile,
-    seams, slow_paths,
+    seams, slow_paths, throw, throwables,
 };
 
 use crate::handlers::frame_end;
@@ -66,13 +66,26 @@ pub unsafe fn call(thread: &mut Mutator, mut callee: MethodRef, length: usize) -
         loop {
             let result = if callee.header.is_compiled.load(Acquire) {
                 seams().tiering.call_compiled(thread, callee, squeeze(callee, arguments))?
+            } else if callee.is_replaced() {
+                callee = callee.runnable();
+                if callee.is_deleted() {
+                    return Err(throw(thread, throwables::NO_SUCH_METHOD, format_args!("'{}'", callee.describe())));
+                }
+                continue;
             } else if let Some(leaf) = total_leaf(callee) {
                 (leaf.from_slots)(arguments)
             } else if is_object_constructor(callee) {
-                thread.scope(|thread| {
+                let identity = callee.identity();
+                let object = thread.scope(|thread| {
                     let object = thread.handle(Obj::from_slot(*arguments).unwrap_unchecked());
-                    construction::register_finalizer(thread, object).map(|()| 0)
-                })?
+                    construction::register_finalizer(thread, object).map(|()| thread.get(object).slot())
+                })?;
+                callee = identity.runnable();
+                if callee.is_altered() {
+                    *arguments = object;
+                    return begin_altered_constructor(thread, callee, length);
+                }
+                0
             } else if !callee.bytecode().is_empty() && frame_end(callee, arguments) > thread.slots_limit() {
                 let words = squeeze(callee, arguments);
                 thread.set_free_slots(words.as_mut_ptr_range().end);
@@ -100,7 +113,17 @@ pub unsafe fn call(thread: &mut Mutator, mut callee: MethodRef, length: usize) -
     }
 }
 
-/// That method's empty bytecode never runs, since the VM's own step has to take its place.
+/// Runs the code that an agent has given `Object`'s constructor, which is never compiled.
+#[cold]
+unsafe fn begin_altered_constructor(thread: &mut Mutator, constructor: MethodRef, length: usize) -> Result<()> {
+    if frame_end(constructor, thread.free_slots()) > thread.slots_limit() {
+        return Err(implicit::stack_overflow(thread));
+    }
+    // SAFETY: the frame fits, and the caller has put the object in its place.
+    unsafe { begin_interpreted(thread, constructor, length) }.map(drop)
+}
+
+/// The VM's own step has to take the place of that method's empty bytecode, or come before an agent's.
 #[inline]
 pub fn is_object_constructor(method: MethodRef) -> bool {
     method.holder.superclass.is_none() && method.is_constructor()

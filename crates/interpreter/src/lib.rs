@@ -49,7 +49,7 @@ impl BytecodeInterpreter {
         let compute = || {
             let receiver = (!method.access.is_static()).then_some(Kind::Reference);
             let arguments = receiver.into_iter().chain(method.signature().parameters().map(FieldType::kind));
-            Arc::new(reference_map::compute(&method.code(), method.holder.pool(), arguments, bci))
+            Arc::new(reference_map::compute(&method.code(), method.pool(), arguments, bci))
         };
         self.reference_maps.lock().entry((method, bci)).or_insert_with(compute).clone()
     }

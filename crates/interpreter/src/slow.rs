@@ -99,7 +99,7 @@ impl<'s> Trapped<'_, 's> {
     fn rare(&mut self) -> Result<()> {
         let (instruction, length) = self.instruction();
         if let Instruction::NewMultiArray { class, dimensions } = instruction {
-            let class = resolve::class(self.thread, self.method.holder, class)?;
+            let class = resolve::class(self.thread, self.method.revision(), class)?;
             let lengths: Vec<i32> = (1..=dimensions.into()).rev().map(|depth| self.registers().peek(depth)).collect();
             let array = slow_paths::new_multi_array(self.thread, class, &lengths)?;
             return self.finish_with(array, lengths.len(), length);
@@ -146,7 +146,7 @@ impl<'s> Trapped<'_, 's> {
 
     fn invoke(&mut self) -> Result<()> {
         let (Instruction::Invoke(kind, index), length) = self.instruction() else { unreachable!("the op is a call") };
-        let call = resolve::call(self.thread, self.method.holder, index, kind)?;
+        let call = resolve::call(self.thread, self.method.revision(), index, kind)?;
         let slots = call.method().argument_slots.into();
         let receiver = self.operand(slots)?;
         let callee = slow_paths::select_callee(self.thread, self.method.holder, kind, call, Some(receiver))?;
@@ -177,7 +177,7 @@ impl<'s> Trapped<'_, 's> {
     fn check_cast(&mut self) -> Result<()> {
         let (Instruction::CheckCast(index), _) = self.instruction() else { unreachable!("the op is a cast") };
         let object = self.registers().nullable(1).map(|object| self.thread.handle(object));
-        slow_paths::check_cast(self.thread, self.method.holder, index, object)
+        slow_paths::check_cast(self.thread, self.method.revision(), index, object)
     }
 
     /// Throws, unless the instruction only trapped because another thread was translating it.

@@ -204,10 +204,10 @@ impl Translation<'_> {
     /// The translation of an instruction that refers to the constant pool.
     fn resolved(&self, thread: &mut Mutator, instruction: Instruction) -> Result<u32> {
         use Instruction as I;
-        let holder = self.method.holder;
+        let revision = self.method.revision();
         let access = |is_static, is_write| FieldAccess { is_static, is_write };
         Ok(match instruction {
-            I::Constant(index) | I::WideConstant(index) => match resolve::constant(thread, holder, index)? {
+            I::Constant(index) | I::WideConstant(index) => match resolve::constant(thread, revision, index)? {
                 Loaded::Primitive(bits) if matches!(instruction, I::Constant(_)) => self.int(bits as u32),
                 Loaded::Primitive(bits) => self.with_operands(plain(Op::Long3), [bits as u32, (bits >> 32) as u32]),
                 Loaded::Object(root) => {
@@ -224,16 +224,18 @@ impl Translation<'_> {
             }
             I::Invoke(kind, index) => self.call(thread, kind, index)?,
             I::New(index) => {
-                let class = resolve::class(thread, holder, index)?;
+                let class = resolve::class(thread, revision, index)?;
                 construction::prepare_instantiation(thread, class, throwables::INSTANTIATION_ERROR)?;
                 self.naming(plain(if class.is_initialized() { Op::New } else { Op::NewEarly }), class)
             }
             I::NewReferenceArray(index) => {
-                let component = resolve::class(thread, holder, index)?;
+                let component = resolve::class(thread, revision, index)?;
                 self.naming(plain(Op::NewArray3), array_of(thread, component)?)
             }
-            I::CheckCast(index) => self.naming(self.profiled(Op::CheckCast), resolve::class(thread, holder, index)?),
-            I::InstanceOf(index) => self.naming(self.profiled(Op::InstanceOf), resolve::class(thread, holder, index)?),
+            I::CheckCast(index) => self.naming(self.profiled(Op::CheckCast), resolve::class(thread, revision, index)?),
+            I::InstanceOf(index) => {
+                self.naming(self.profiled(Op::InstanceOf), resolve::class(thread, revision, index)?)
+            }
             _ => unreachable!("{instruction:?} refers to nothing"),
         })
     }
@@ -265,11 +267,11 @@ impl Translation<'_> {
     }
 
     fn call(&self, thread: &mut Mutator, kind: InvokeKind, index: u16) -> Result<u32> {
-        let call = resolve::call(thread, self.method.holder, index, kind)?;
+        let call = resolve::call(thread, self.method.revision(), index, kind)?;
         let slots = call.method().argument_slots.into();
         let (op, operand) = match call {
             Call::Polymorphic(_) => {
-                let adapter = resolve::polymorphic_call(thread, self.method.holder, index)?;
+                let adapter = resolve::polymorphic_call(thread, self.method.revision(), index)?;
                 return Ok(self.adapted(Op::InvokeHandle, adapter));
             }
             Call::Virtual { index, .. } => (Op::InvokeVirtual, index),

@@ -50,7 +50,7 @@ pub struct Leaf {
 
 /// The number of the leaf that stands in for `method`.
 pub fn find(method: MethodRef) -> Option<u16> {
-    if method.holder.loader != vm().classes.boot_loader() {
+    if method.holder.loader != vm().classes.boot_loader() || method.is_altered() {
         return None;
     }
     let mut start = 0;

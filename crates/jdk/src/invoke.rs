@@ -5,7 +5,7 @@
 
 use davit_classfile::{Constant, FieldType, MemberKind, MemberRef, MethodDescriptor, ReferenceKind, Symbol};
 use davit_layout::BasicType;
-use davit_loader::{KlassRef, SymbolicMember, link_class, link_field, resolve_call};
+use davit_loader::{RevisionRef, SymbolicMember, link_class, link_field, resolve_call};
 use davit_runtime::known::{self, KnownClass, KnownMethod};
 use davit_runtime::resolve::{self, Loaded};
 use davit_runtime::{
@@ -29,7 +29,7 @@ static LINK_METHOD: KnownMethod = NATIVES.method(
      Ljava/lang/invoke/MemberName;",
 );
 
-pub(crate) fn link_call_site<'s>(thread: &mut Mutator<'s>, caller: KlassRef, index: u16) -> Result<Invoker<'s>> {
+pub(crate) fn link_call_site<'s>(thread: &mut Mutator<'s>, caller: RevisionRef, index: u16) -> Result<Invoker<'s>> {
     let mut arguments = bootstrap_arguments(thread, caller, index)?;
     let appendix = allocation::new_array(thread, known::object_array(), 1)?;
     arguments.push(appendix.into());
@@ -37,7 +37,11 @@ pub(crate) fn link_call_site<'s>(thread: &mut Mutator<'s>, caller: KlassRef, ind
     invoker(thread, adapter, appendix)
 }
 
-pub(crate) fn link_polymorphic_call<'s>(thread: &mut Mutator<'s>, caller: KlassRef, index: u16) -> Result<Invoker<'s>> {
+pub(crate) fn link_polymorphic_call<'s>(
+    thread: &mut Mutator<'s>,
+    caller: RevisionRef,
+    index: u16,
+) -> Result<Invoker<'s>> {
     let [class, kind, holder, name, method_type] =
         member_arguments(thread, caller, ReferenceKind::InvokeVirtual, index)?;
     let appendix = allocation::new_array(thread, known::object_array(), 1)?;
@@ -45,7 +49,11 @@ pub(crate) fn link_polymorphic_call<'s>(thread: &mut Mutator<'s>, caller: KlassR
     invoker(thread, adapter.reference(), appendix)
 }
 
-pub(crate) fn link_constant<'s>(thread: &mut Mutator<'s>, caller: KlassRef, index: u16) -> Result<Option<Handle<'s>>> {
+pub(crate) fn link_constant<'s>(
+    thread: &mut Mutator<'s>,
+    caller: RevisionRef,
+    index: u16,
+) -> Result<Option<Handle<'s>>> {
     // A dynamic constant may be among its own arguments, and that recursion passes through no Java frame.
     if thread.is_native_stack_full() {
         return Err(implicit::stack_overflow(thread));
@@ -66,7 +74,7 @@ pub(crate) fn link_constant<'s>(thread: &mut Mutator<'s>, caller: KlassRef, inde
 
 /// Resolves the member of a handle before the classes in its descriptor (JVMS 5.4.3.5), and with the errors of an
 /// instruction, which the JDK would turn into others.
-fn check_resolves(thread: &mut Mutator, caller: KlassRef, kind: ReferenceKind, index: u16) -> Result<()> {
+fn check_resolves(thread: &mut Mutator, caller: RevisionRef, kind: ReferenceKind, index: u16) -> Result<()> {
     let member @ MemberRef { name, descriptor, .. } = caller.pool().member(index).expect("the format is checked");
     let klass = resolve::class(thread, caller, member.class_index)?;
     if member.kind != MemberKind::Field && klass.is_interface() != (member.kind == MemberKind::InterfaceMethod) {
@@ -87,7 +95,9 @@ fn check_resolves(thread: &mut Mutator, caller: KlassRef, kind: ReferenceKind, i
         link_class(host, klass)?;
         match kind.invoke_kind() {
             Some(kind) => resolve_call(host, caller, index, kind).map(drop),
-            None => link_field(host, SymbolicMember { klass, name, descriptor, referrer: Some(caller) }).map(drop),
+            None => {
+                link_field(host, SymbolicMember { klass, name, descriptor, referrer: Some(caller.holder) }).map(drop)
+            }
         }
     })
 }
@@ -99,32 +109,32 @@ fn invoker<'s>(thread: &mut Mutator<'s>, adapter: Option<Handle>, appendix: Hand
     Ok(Invoker { adapter, appendix: thread.get(appendix).element(0).map(|appendix| thread.handle(appendix)) })
 }
 
-fn method_type<'s>(thread: &mut Mutator<'s>, caller: KlassRef, descriptor: Symbol) -> Result<Value<'s>> {
-    let parameters = TypeLookup::Use(caller).parameters(thread, MethodDescriptor(descriptor))?;
-    let result = TypeLookup::Use(caller).mirror(thread, MethodDescriptor(descriptor).result())?;
+fn method_type<'s>(thread: &mut Mutator<'s>, caller: RevisionRef, descriptor: Symbol) -> Result<Value<'s>> {
+    let parameters = TypeLookup::Use(caller.holder).parameters(thread, MethodDescriptor(descriptor))?;
+    let result = TypeLookup::Use(caller.holder).mirror(thread, MethodDescriptor(descriptor).result())?;
     call(thread, &FIND_TYPE, &[result.into(), parameters.into()])
 }
 
 /// The `MethodType` of a method descriptor, or the `Class` of a field descriptor.
-fn type_of<'s>(thread: &mut Mutator<'s>, caller: KlassRef, descriptor: Symbol) -> Result<Value<'s>> {
+fn type_of<'s>(thread: &mut Mutator<'s>, caller: RevisionRef, descriptor: Symbol) -> Result<Value<'s>> {
     if descriptor.starts_with(b"(") {
         method_type(thread, caller, descriptor)
     } else {
-        TypeLookup::Use(caller).mirror(thread, Some(FieldType(descriptor))).map(Value::from)
+        TypeLookup::Use(caller.holder).mirror(thread, Some(FieldType(descriptor))).map(Value::from)
     }
 }
 
 /// The caller, the kind, and the class, name and type of the member at `index`.
 fn member_arguments<'s>(
     thread: &mut Mutator<'s>,
-    caller: KlassRef,
+    caller: RevisionRef,
     kind: ReferenceKind,
     index: u16,
 ) -> Result<[Value<'s>; 5]> {
     let member @ MemberRef { name, descriptor, .. } = caller.pool().member(index).expect("the format is checked");
     let holder = resolve::class(thread, caller, member.class_index)?;
     Ok([
-        mirror::of(thread, caller)?.into(),
+        mirror::of(thread, caller.holder)?.into(),
         (kind as i32).into(),
         mirror::of(thread, holder)?.into(),
         strings::intern_symbol(thread, name)?.into(),
@@ -133,7 +143,7 @@ fn member_arguments<'s>(
 }
 
 /// The caller, and the bootstrap method, name, type and static arguments of the entry at `index`.
-fn bootstrap_arguments<'s>(thread: &mut Mutator<'s>, caller: KlassRef, index: u16) -> Result<Vec<Value<'s>>> {
+fn bootstrap_arguments<'s>(thread: &mut Mutator<'s>, caller: RevisionRef, index: u16) -> Result<Vec<Value<'s>>> {
     let Some(
         Constant::Dynamic { bootstrap, name, descriptor } | Constant::InvokeDynamic { bootstrap, name, descriptor },
     ) = caller.pool().get(index)
@@ -152,7 +162,7 @@ fn bootstrap_arguments<'s>(thread: &mut Mutator<'s>, caller: KlassRef, index: u1
             })?)
         }
     };
-    Ok(vec![mirror::of(thread, caller)?.into(), handle.into(), name.into(), site_type, statics.into()])
+    Ok(vec![mirror::of(thread, caller.holder)?.into(), handle.into(), name.into(), site_type, statics.into()])
 }
 
 /// Calls the linker of this name, which in JDK 17 also takes the constant's index.
@@ -169,7 +179,7 @@ fn call_bootstrap_linker<'s>(
     call(thread, linker, &arguments).map(Value::reference)
 }
 
-fn boxed_constant<'s>(thread: &mut Mutator<'s>, caller: KlassRef, index: u16) -> Result<Option<Handle<'s>>> {
+fn boxed_constant<'s>(thread: &mut Mutator<'s>, caller: RevisionRef, index: u16) -> Result<Option<Handle<'s>>> {
     let typed = match caller.pool().get(index) {
         Some(Constant::Integer(value)) => Typed(BasicType::Int, value.into()),
         Some(Constant::Long(value)) => Typed(BasicType::Long, value.into()),

@@ -20,13 +20,14 @@ use std::sync::atomic::Ordering::Acquire;
 
 use davit_flags::Options;
 use davit_layout::Slot;
-use davit_loader::{KlassRef, MethodRef};
+use davit_loader::{KlassRef, MethodRef, RevisionRef};
 use davit_platform::stubs::Stub;
 use davit_runtime::inspection::CompilerInspection;
 use davit_runtime::{
     CompiledFrames, CompiledRun, CompilerStatistics, Frame, Freezer, FrozenFrame, Handle, InterpreterOnly, JavaFrame,
     LoopOutcome, MethodDefaults, Mutator, NoRoom, Observer, Result, Thawing, Tiering, World,
 };
+use rustc_hash::FxHashSet;
 
 use crate::code::frames::CompiledFrame;
 use crate::code::frozen;
@@ -88,6 +89,16 @@ impl Tiering for Jit {
         invalidate::retire_static_methods(klass);
     }
 
+    fn redefine(&self, thread: &mut Mutator, classes: &[KlassRef], install: &mut dyn FnMut(&Mutator, &World)) {
+        invalidate::invalidate_after(thread, "a class was redefined", |thread, world| {
+            install(thread, world);
+            let unsettles_finals = compiler::compilers().reassigned_finals.note_redefinition(classes);
+            let classes: FxHashSet<_> = classes.iter().collect();
+            let is_outdated = |method: &MethodRef| method.is_replaced() && classes.contains(&method.holder);
+            policy().find_installed(|code| unsettles_finals || code.methods.values().any(is_outdated))
+        });
+    }
+
     fn call_site_changed(&self, thread: &mut Mutator, call_site: Handle) {
         dependencies::check_call_site(thread, call_site);
     }
@@ -141,9 +152,9 @@ impl CompiledFrames for Jit {
 }
 
 impl Observer for Jit {
-    fn visit_classes(&self, world: &World, visit: &mut dyn FnMut(KlassRef)) {
-        for &class in CompiledFrame::everywhere(world).flat_map(|frame| &frame.code.unloadable) {
-            visit(class);
+    fn visit_revisions(&self, world: &World, visit: &mut dyn FnMut(RevisionRef)) {
+        for &revision in CompiledFrame::everywhere(world).flat_map(|frame| &frame.code.unloadable) {
+            visit(revision);
         }
     }
 

@@ -4,7 +4,7 @@
 //! Java type, so a call's machine signature depends only on how many arguments it has.
 
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
 #[derive(Default)]
 #[repr(C)]
@@ -23,6 +23,10 @@ pub struct MethodHeader {
     pub back_edge_limit: AtomicU32,
     /// Whether `entry` is the method's own machine code, which the interpreter then calls too.
     pub is_compiled: AtomicBool,
+    /// The loader's flags of what agents have done to the method. They and `current` fill what would be padding.
+    pub history: AtomicU8,
+    /// The compressed address of the method's newest version; zero unless its class has been redefined.
+    pub current: AtomicU32,
 }
 
 pub const ENTRY_OFFSET: u32 = offset_of!(MethodHeader, entry) as u32;

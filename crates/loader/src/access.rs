@@ -124,17 +124,19 @@ pub fn nest_host(host: &mut dyn Host, klass: KlassRef) -> Result<KlassRef> {
 
 /// The host that a class claims, or why the claim is not borne out. Only a `VirtualMachineError` is thrown.
 fn claimed_nest_host(host: &mut dyn Host, klass: KlassRef) -> Result<std::result::Result<KlassRef, String>> {
-    let Some(index) = klass.attributes.index(&klass.pool, Attribute::NestHost).filter(|_| !klass.is_hidden) else {
+    let Some(index) =
+        klass.original.attributes.index(&klass.original.pool, Attribute::NestHost).filter(|_| !klass.is_hidden)
+    else {
         return Ok(Ok(klass));
     };
-    let claimed = match resolve_class(host, klass, index) {
+    let claimed = match resolve_class(host, klass.original(), index) {
         Ok(claimed) => claimed,
         Err(error) => {
             let cause = match &error {
                 Error::Failure(failure) => (failure.class != OUT_OF_MEMORY).then(|| failure.to_string()),
                 Error::Pending => host.pending_ordinary_exception(),
             };
-            let (cause, name) = (cause.ok_or(error)?, klass.pool.class_name(index).unwrap_or_default());
+            let (cause, name) = (cause.ok_or(error)?, klass.original.pool.class_name(index).unwrap_or_default());
             host.clear_pending();
             return Ok(Err(format!("Nest host resolution of {klass} with host {name} failed: {cause}")));
         }
@@ -162,7 +164,8 @@ fn nest_problems(host: &mut dyn Host, access: AccessFlags, classes: [KlassRef; 2
 impl Klass {
     /// Whether `name` stands in the class's `NestMembers` or `PermittedSubclasses`.
     pub(crate) fn lists(&self, attribute: Attribute, name: &[u8]) -> bool {
-        let mut indices = self.attributes.classes(&self.pool, attribute).unwrap_or_default().iter();
-        indices.any(|index| self.pool.class_name(index).is_some_and(|listed| listed.0 == name))
+        let pool = &self.original.pool;
+        let mut indices = self.original.attributes.classes(pool, attribute).unwrap_or_default().iter();
+        indices.any(|index| pool.class_name(index).is_some_and(|listed| listed.0 == name))
     }
 }

@@ -87,7 +87,7 @@ impl Registry {
         let block = self.space.allocate(block_size(0)).ok_or_else(metadata_exhausted)?;
         let mut draft = Draft::new(self, block, model.group, model.package, Pointer::to(model.roots().add(None)));
         let klass = &mut draft.klass;
-        klass.name = Symbol(klass.storage.keep(name));
+        klass.name = Symbol(klass.original.storage.keep(name));
         klass.access = model.access & AccessFlags::VISIBILITY | AccessFlags::ABSTRACT | AccessFlags::FINAL;
         (klass.superclass, klass.vtable) = (Some(types.object), types.object.vtable.clone());
         (klass.interfaces, klass.all_interfaces) = (types.interfaces.into(), types.interfaces.into());

@@ -22,8 +22,17 @@ pub struct Definition<'a> {
     /// The name that the class must have, or that a hidden class is given, in internal form.
     pub name: Option<Symbol<'a>>,
     pub bytes: Vec<u8>,
+    /// As in [`Transformed`].
+    pub initial: Option<Vec<u8>>,
     pub origin: Origin,
     pub hidden: Option<Hidden>,
+}
+
+/// A class file that has been through the agents.
+pub struct Transformed {
+    pub bytes: Vec<u8>,
+    /// The file as it was before the agents that can retransform saw it, if they have changed it.
+    pub initial: Option<Vec<u8>>,
 }
 
 /// Who made a class file, which decides how far it is checked.
@@ -46,6 +55,7 @@ pub struct Hidden {
 
 pub(crate) struct Source {
     pub bytes: Cow<'static, [u8]>,
+    pub initial: Option<Vec<u8>>,
     pub origin: Origin,
     /// The class's module, unless its package already has one.
     pub module: ModuleRef,
@@ -63,8 +73,8 @@ pub fn define_class(host: &mut dyn Host, definition: Definition) -> Result<Klass
 
 /// The first half of [`define_class`], after which the caller may fill in the class's mirror.
 pub fn derive_class(host: &mut dyn Host, definition: Definition) -> Result<Unpublished> {
-    let Definition { loader, name, bytes, origin, hidden } = definition;
-    let source = Source { bytes: bytes.into(), origin, module: loader.unnamed_module() };
+    let Definition { loader, name, bytes, initial, origin, hidden } = definition;
+    let source = Source { bytes: bytes.into(), initial, origin, module: loader.unnamed_module() };
     let blueprint = plan(host, loader, name, source, hidden)?;
     // A class that is refused once it is built takes room until its loader dies, so only one that loses a race may be.
     if hidden.is_none() {
@@ -91,6 +101,7 @@ pub(crate) fn plan(
         Cow::Borrowed(bytes) => bytes,
         Cow::Owned(bytes) => storage.keep(bytes),
     };
+    let initial_bytes = source.initial.map_or(bytes, |initial| storage.keep(initial));
     let mut file =
         registry.loading_time.on(|| parse(registry, bytes, name.unwrap_or("<Unknown>".into()), is_trusted))?;
     if let Some(name) = name.filter(|&name| name != file.name) {
@@ -104,7 +115,19 @@ pub(crate) fn plan(
 
     let (superclass, interfaces) = load_supertypes(host, loader, &file, hidden.is_some())?;
     let package = loader.package_in(package_name, source.module);
-    let blueprint = Blueprint { file, storage, loader, package, superclass, interfaces, hidden, origin, is_trusted };
+    let blueprint = Blueprint {
+        file,
+        bytes,
+        initial_bytes,
+        storage,
+        loader,
+        package,
+        superclass,
+        interfaces,
+        hidden,
+        origin,
+        is_trusted,
+    };
     if !is_trusted {
         blueprint.check_supertypes()?;
     }
@@ -255,7 +278,7 @@ impl Blueprint {
 
     fn check_may_extend(&self, supertype: KlassRef, role: &str) -> Result<()> {
         let (name, module) = (self.file.name, self.package.module);
-        if supertype.attributes.find(&supertype.pool, Attribute::PermittedSubclasses).is_some() {
+        if supertype.original.attributes.find(&supertype.original.pool, Attribute::PermittedSubclasses).is_some() {
             let is_permitted = supertype.module() == module
                 && (self.file.access.is_public() || supertype.package == self.package)
                 && self.hidden.is_none()

@@ -19,10 +19,9 @@ use crate::group::Group;
 use crate::lookup::MemberTable;
 use crate::method::basic_type;
 use crate::pointer::{Pointer, Storage};
-use crate::runtime_pool::RuntimePool;
 use crate::{
     Annotations, Config, Error, Field, Hidden, Klass, KlassRef, LoaderKind, LoaderRef, Method, Origin, Package,
-    Registry, Result, Symbol, vtable,
+    Registry, Result, Revision, Symbol, vtable,
 };
 
 pub(crate) fn metadata_exhausted() -> Error {
@@ -56,6 +55,8 @@ impl Draft {
         package: Pointer<Package>,
         mirror: crate::RootRef,
     ) -> Self {
+        // SAFETY: the address is that of the Klass once `finish` has run, and is only copied until then.
+        let this = unsafe { Pointer::from_address(block) }.expect("the metadata space is not at zero");
         let klass = Klass {
             header: KlassHeader {
                 shape: Shape::Instance,
@@ -83,7 +84,6 @@ impl Draft {
             is_trusted: true,
             is_reflection_accessor: false,
             version: Version::default(),
-            this_index: 0,
             mirror_size: registry.bare_mirror_size,
             mirror,
             loader: package.module.loader,
@@ -93,25 +93,22 @@ impl Draft {
             all_interfaces: Box::default(),
             component: None,
             initializing_thread: AtomicUsize::default(),
-            pool: ConstantPool::default(),
-            attributes: Attributes::default(),
+            original: Revision::empty(this),
+            current: AtomicUsize::default(),
+            additions: OnceLock::new(),
             fields: Box::default(),
             methods: &[],
             method_table: MemberTable::default(),
             field_table: MemberTable::default(),
             vtable: Box::default(),
             instance_room: Room::of_empty_instance(),
-            runtime_pool: RuntimePool::default(),
             group,
             array: OnceLock::new(),
             nest_host: OnceLock::new(),
             modifiers: OnceLock::new(),
             subtypes: Mutex::default(),
-            attachments: Mutex::default(),
-            storage: Storage::default(),
         };
-        // SAFETY: the address is that of the Klass once `finish` has run, and is only copied until then.
-        Self { klass, this: unsafe { Pointer::from_address(block) }.expect("the metadata space is not at zero") }
+        Self { klass, this }
     }
 
     /// Copies the display of the nearest supertype that is not an interface, and joins it if `may_join` and it has room.
@@ -138,13 +135,15 @@ impl Draft {
 impl Klass {
     pub(crate) fn footprint(&self) -> usize {
         let inherited = size_of_val(&*self.vtable) + size_of_val(&*self.all_interfaces);
-        footprint(self.methods.len(), self.fields.len(), &self.pool, &self.storage) + inherited
+        footprint(self.methods.len(), self.fields.len(), &self.original.pool, &self.original.storage) + inherited
     }
 }
 
 /// All that a class is built from.
 pub(crate) struct Blueprint {
     pub file: ClassFile<'static>,
+    pub bytes: &'static [u8],
+    pub initial_bytes: &'static [u8],
     pub storage: Storage,
     pub loader: LoaderRef,
     pub package: Pointer<Package>,
@@ -201,11 +200,16 @@ impl Blueprint {
         klass.is_reflection_accessor = self.superclass.is_some_and(|superclass| superclass.is_reflection_accessor)
             || self.boot_name() == "jdk/internal/reflect/MagicAccessorImpl";
         klass.all_interfaces = self.all_interfaces();
-        (klass.superclass, klass.interfaces) = (self.superclass, self.interfaces);
+        (klass.superclass, klass.interfaces) = (self.superclass, std::mem::take(&mut self.interfaces));
         (klass.origin, klass.is_trusted) = (self.origin, self.is_trusted);
-        (klass.access, klass.version, klass.this_index) = (self.file.access, self.file.version, self.file.this_index);
-        (klass.pool, klass.attributes, klass.storage) = (self.file.pool, self.file.attributes, self.storage);
+        (klass.access, klass.version) = (self.file.access, self.file.version);
+        klass.original = self.into_revision(draft.this);
         Ok(draft.finish(registry))
+    }
+
+    pub fn into_revision(self, holder: KlassRef) -> Revision {
+        let Self { file: ClassFile { this_index, pool, attributes, .. }, bytes, initial_bytes, storage, .. } = self;
+        Revision { this_index, bytes, initial_bytes, pool, attributes, storage, ..Revision::empty(holder) }
     }
 
     /// The class's name if the bootstrap loader defines it, and otherwise nothing.
@@ -315,7 +319,7 @@ impl Blueprint {
         }
     }
 
-    fn method(&mut self, registry: &Registry, holder: KlassRef, member: &Member<'static>) -> Method {
+    pub fn method(&mut self, registry: &Registry, holder: KlassRef, member: &Member<'static>) -> Method {
         let pool = &self.file.pool;
         let code = match inline_subroutines(pool, member) {
             Some(inlined) => self.storage.keep(inlined),

@@ -81,6 +81,7 @@ pub(crate) fn forget_dead_classes() {
 
 impl InterfaceCall {
     pub fn new(interface: KlassRef, method: MethodRef) -> Self {
+        let method = method.identity();
         let selector = match (interface == method.holder, method.selector.load(Relaxed)) {
             (false, _) => selector_for((interface, Some(method))),
             (true, 0) => {

@@ -35,13 +35,9 @@ impl Field {
         self.descriptor
     }
 
-    pub fn attributes(&self) -> Attributes<'_> {
-        self.attributes
-    }
-
     /// The number or string that a static field starts with.
     pub fn constant_value(&self) -> Option<Constant<'_>> {
-        let pool = &self.holder.pool;
+        let pool = &self.holder.original.pool;
         pool.get(self.attributes.index(pool, Attribute::ConstantValue).filter(|_| self.access.is_static())?)
     }
 

@@ -1,6 +1,6 @@
 //! What loading needs from the rest of the VM.
 
-use crate::{Failure, KlassRef, LoaderRef, Registry, Result, Symbol};
+use crate::{Failure, KlassRef, LoaderRef, Registry, Result, Symbol, Transformed};
 
 /// The thread on whose behalf classes are loaded. Any method that takes `&mut self` may run Java code or collect.
 pub trait Host {
@@ -13,7 +13,7 @@ pub trait Host {
     fn call_load_class(&mut self, loader: LoaderRef, name: Symbol) -> Result<Option<KlassRef>>;
 
     /// What agents make of a class file of the bootstrap loader, if they change it.
-    fn transform_boot_class(&mut self, _name: Symbol, _bytes: &[u8]) -> Option<Vec<u8>> {
+    fn transform_boot_class(&mut self, _name: Symbol, _bytes: &[u8]) -> Option<Transformed> {
         None
     }
 

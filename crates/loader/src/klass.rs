@@ -5,8 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
-use davit_classfile::attribute::InnerClass;
-use davit_classfile::{AccessFlags, Attribute, Attributes, ConstantPool, Version};
+use davit_classfile::{AccessFlags, Attribute, Version};
 use davit_gc::{Root, RootSet};
 use davit_layout::klass::{INITIALIZED, Shape};
 use davit_layout::{KlassHeader, NarrowKlass};
@@ -16,9 +15,11 @@ use crate::field_layout::Room;
 use crate::group::Group;
 use crate::lookup::MemberTable;
 use crate::module::describe_origins;
-use crate::pointer::{Pointer, Storage};
-use crate::runtime_pool::RuntimePool;
-use crate::{Field, FieldRef, LoaderRef, Method, MethodRef, ModuleRef, Origin, Package, RootRef, Symbol};
+use crate::pointer::Pointer;
+use crate::redefinition::Additions;
+use crate::{
+    Field, FieldRef, LoaderKind, LoaderRef, Method, MethodRef, ModuleRef, Origin, Package, Revision, RootRef, Symbol,
+};
 
 pub type KlassRef = Pointer<Klass>;
 
@@ -36,7 +37,7 @@ pub enum State {
 #[repr(C)]
 pub struct Klass {
     pub header: KlassHeader,
-    /// It, the pool and the attributes borrow from `storage` or the JDK's image, and so are lent only with the class.
+    /// It borrows from the original revision, and so is lent only with the class.
     pub(crate) name: Symbol<'static>,
     pub access: AccessFlags,
     pub is_hidden: bool,
@@ -47,9 +48,8 @@ pub struct Klass {
     pub(crate) is_trusted: bool,
     /// Whether this is a generated reflection accessor, which may reach private members.
     pub(crate) is_reflection_accessor: bool,
+    /// That of the class file which it was loaded from.
     pub version: Version,
-    /// The constant pool index of this class.
-    pub this_index: u16,
     /// The bytes that the mirror takes, with the static fields.
     pub mirror_size: u32,
     /// Holds the `java.lang.Class` once the runtime has made it.
@@ -66,8 +66,10 @@ pub struct Klass {
     pub component: Option<KlassRef>,
     /// The thread that is initializing the class, in a form of the runtime's choosing.
     pub initializing_thread: AtomicUsize,
-    pub(crate) pool: ConstantPool<'static>,
-    pub(crate) attributes: Attributes<'static>,
+    pub(crate) original: Revision,
+    /// The address of the current revision; zero while that is the original.
+    pub(crate) current: AtomicUsize,
+    pub(crate) additions: OnceLock<Box<Additions>>,
     /// In the order of the class file, and then the injected ones.
     pub(crate) fields: Box<[Field]>,
     /// In the order of the class file.
@@ -77,14 +79,11 @@ pub struct Klass {
     pub(crate) field_table: MemberTable,
     pub(crate) vtable: Box<[MethodRef]>,
     pub(crate) instance_room: Room,
-    pub(crate) runtime_pool: RuntimePool,
     pub(crate) group: Pointer<Group>,
     pub(crate) array: OnceLock<KlassRef>,
     pub(crate) nest_host: OnceLock<KlassRef>,
     pub(crate) modifiers: OnceLock<AccessFlags>,
     pub(crate) subtypes: Mutex<Vec<KlassRef>>,
-    pub(crate) attachments: Mutex<Vec<Vec<u64>>>,
-    pub(crate) storage: Storage,
 }
 
 // SAFETY: the header's raw pointers lead to data that is itself shared between threads, and the rest is `Sync`.
@@ -142,13 +141,9 @@ impl Klass {
         self.name
     }
 
-    #[inline]
-    pub fn pool(&self) -> &ConstantPool<'_> {
-        &self.pool
-    }
-
-    pub fn attributes(&self) -> Attributes<'_> {
-        self.attributes
+    /// The name if the bootstrap loader has defined the class, and otherwise nothing.
+    pub(crate) fn boot_name(&self) -> Symbol<'_> {
+        if self.loader.kind == LoaderKind::Boot { self.name } else { Symbol::default() }
     }
 
     #[inline]
@@ -164,7 +159,7 @@ impl Klass {
     pub fn is_record(&self) -> bool {
         self.access.is_final()
             && self.superclass.is_some_and(|superclass| superclass.name == "java/lang/Record")
-            && self.attributes.find(&self.pool, Attribute::Record).is_some()
+            && self.original.attributes.find(&self.original.pool, Attribute::Record).is_some()
     }
 
     pub fn state(&self) -> State {
@@ -202,8 +197,21 @@ impl Klass {
         Pointer::to(self).unbounded().fields.iter().map(Pointer::to)
     }
 
-    pub fn methods(&self) -> impl ExactSizeIterator<Item = MethodRef> + use<> {
-        self.methods.iter().map(Pointer::to)
+    /// The [identities](MethodRef::identity) of the declared methods.
+    pub fn methods(&self) -> impl Iterator<Item = MethodRef> + use<> {
+        self.methods.iter().map(Pointer::to).chain(self.added_methods()).filter(|method| !method.is_deleted())
+    }
+
+    pub(crate) fn added_methods(&self) -> Vec<MethodRef> {
+        self.additions.get().map_or_else(Vec::new, |additions| additions.methods.lock().clone())
+    }
+
+    /// The method that has this [index](Method::index).
+    pub fn method_at(&self, index: usize) -> Option<MethodRef> {
+        match index.checked_sub(self.methods.len()) {
+            None => Some(Pointer::to(&self.methods[index])),
+            Some(added) => self.added_methods().get(added).copied(),
+        }
     }
 
     #[inline]
@@ -222,24 +230,14 @@ impl Klass {
         self.superclass.filter(|_| !self.is_interface()).into_iter().chain(self.interfaces.iter().copied())
     }
 
-    /// What a nested class's `InnerClasses` says of the class itself.
-    pub fn inner_class_entry(&self) -> Option<InnerClass> {
-        let own_name = self.pool.class_name(self.this_index);
-        self.attributes.inner_classes(&self.pool).find(|entry| self.pool.class_name(entry.inner_index) == own_name)
-    }
-
     /// The modifiers in the source, which for a nested class differ from the flags of its class file.
     pub fn modifiers(&self) -> AccessFlags {
         *self.modifiers.get_or_init(|| match self.component {
             Some(component) => {
                 (self.access - AccessFlags::VISIBILITY) | (component.modifiers() & AccessFlags::VISIBILITY)
             }
-            None => self.inner_class_entry().map_or(self.access, |entry| entry.access) - AccessFlags::SUPER,
+            None => self.original.inner_class_entry().map_or(self.access, |entry| entry.access) - AccessFlags::SUPER,
         })
-    }
-
-    pub fn source_file(&self) -> Option<Symbol<'_>> {
-        self.attributes.text(&self.pool, Attribute::SourceFile)
     }
 
     /// The name that `Class.getName` gives, in modified UTF-8.

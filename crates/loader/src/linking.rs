@@ -10,7 +10,7 @@ use crate::dispatch::default_method;
 use crate::error::failure;
 use crate::lookup::MemberKey;
 use crate::verification::verify;
-use crate::{Host, KlassRef, LoaderKind, MethodRef, Origin, Registry, Result};
+use crate::{Host, KlassRef, LoaderKind, LoaderRef, MethodRef, Origin, Registry, Result};
 
 /// Links a class and its supertypes. One that fails stays unlinked, and fails again in the same way.
 #[inline]
@@ -22,7 +22,7 @@ fn link_with_supertypes(host: &mut dyn Host, klass: KlassRef) -> Result<()> {
     let unlinked: SmallVec<[KlassRef; 4]> = klass.ancestry().take_while(|klass| !klass.is_linked()).collect();
     let in_order = unlinked.iter().rev().flat_map(|klass| klass.all_interfaces.iter().chain([klass]));
     for &klass in in_order.filter(|klass| !klass.is_linked()) {
-        if needs_verification(host.registry(), klass) {
+        if needs_verification(host.registry(), klass.loader, klass.origin, klass.is_trusted) {
             verify(host, klass)?;
         }
         constrain_overriding(host.registry(), klass)?;
@@ -32,10 +32,10 @@ fn link_with_supertypes(host: &mut dyn Host, klass: KlassRef) -> Result<()> {
 }
 
 /// Whatever the bootstrap loader defines is exempt, wherever it came from. From JDK 25 on, what agents make of it is not.
-fn needs_verification(registry: &Registry, klass: KlassRef) -> bool {
-    let is_suspect = registry.config.verify_jdk
-        || klass.origin == Origin::Agent && registry.newest_class_version >= Version::JAVA_25;
-    let is_exempt = klass.is_trusted || klass.loader.kind == LoaderKind::Boot && !is_suspect;
+pub(crate) fn needs_verification(registry: &Registry, loader: LoaderRef, origin: Origin, is_trusted: bool) -> bool {
+    let is_suspect =
+        registry.config.verify_jdk || origin == Origin::Agent && registry.newest_class_version >= Version::JAVA_25;
+    let is_exempt = is_trusted || loader.kind == LoaderKind::Boot && !is_suspect;
     !is_exempt && !registry.config.skip_verification
 }
 

@@ -3,9 +3,10 @@
 use davit_classfile::FieldType;
 use davit_classfile::descriptor::{is_binary_name, is_class_name};
 
-use crate::definition::{self, Source};
+use crate::definition::{self, Source, Transformed};
 use crate::error::failure;
 use crate::method::basic_type;
+use crate::redefinition::mark_altered_methods;
 use crate::{Error, Host, KlassRef, LoaderKind, LoaderRef, Origin, Registry, Result, Symbol};
 
 /// Loads a class, interface or array type that the VM needs. One that is missing is a `NoClassDefFoundError`.
@@ -56,12 +57,18 @@ fn load_boot_class(host: &mut dyn Host, name: Symbol) -> Result<Option<KlassRef>
         None => loader.unnamed_module(),
     };
     let Some(found) = registry.boot_path.find(module.name.as_deref(), name)? else { return Ok(None) };
-    let source = match host.transform_boot_class(name, &found.bytes) {
-        Some(changed) => Source { bytes: changed.into(), origin: Origin::Agent, module },
-        None if found.path.is_some() => Source { bytes: found.bytes, origin: Origin::Program, module },
-        None => Source { bytes: found.bytes, origin: Origin::Jdk, module },
+    let origin = if found.path.is_some() { Origin::Program } else { Origin::Jdk };
+    let (source, own_bytes) = match host.transform_boot_class(name, &found.bytes) {
+        Some(Transformed { bytes, initial }) => {
+            (Source { bytes: bytes.into(), initial, origin: Origin::Agent, module }, Some(found.bytes))
+        }
+        None => (Source { bytes: found.bytes, initial: None, origin, module }, None),
     };
-    let klass = definition::plan(host, loader, Some(name), source, None)?.derive(host)?.publish_or_yield()?;
+    let unpublished = definition::plan(host, loader, Some(name), source, None)?.derive(host)?;
+    if let Some(own_bytes) = own_bytes {
+        mark_altered_methods(unpublished.klass(), &own_bytes);
+    }
+    let klass = unpublished.publish_or_yield()?;
     let location = std::fmt::from_fn(|formatter| match (&found.path, &module.name) {
         (Some(path), None) => write!(formatter, "{}", path.display()),
         (_, name) => write!(formatter, "jrt:/{}", name.as_deref().unwrap_or_default()),

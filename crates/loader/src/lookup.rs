@@ -67,7 +67,13 @@ impl MemberTable {
 
 impl Klass {
     pub(crate) fn method_for(&self, key: MemberKey) -> Option<MethodRef> {
-        self.method_table.find(self.methods, key).map(|index| Pointer::to(&self.methods[index]))
+        let original = self.method_table.find(self.methods, key).map(|index| Pointer::to(&self.methods[index]));
+        if !self.is_redefined() {
+            return original;
+        }
+        let is_match =
+            |method: &MethodRef| method.name == key.name && method.descriptor == key.descriptor && !method.is_deleted();
+        original.filter(is_match).or_else(|| self.added_methods().into_iter().find(is_match))
     }
 
     pub fn declared_method(&self, name: impl AsRef<[u8]>, descriptor: impl AsRef<[u8]>) -> Option<MethodRef> {

@@ -160,7 +160,7 @@ impl Method {
     }
 
     pub fn line_at(&self, bci: u32) -> Option<u16> {
-        self.code().line_at(&self.holder.pool, bci)
+        self.code().line_at(self.pool(), bci)
     }
 
     #[inline]
@@ -225,14 +225,18 @@ impl Method {
         (self.vtable_index != NO_VTABLE_INDEX).then_some(self.vtable_index)
     }
 
-    /// The method's position among its holder's.
+    /// The method's position among its holder's, which no redefinition changes.
     pub fn index(&self) -> usize {
-        (Pointer::to(self).address() - self.holder.methods.as_ptr() as usize) / size_of::<Self>()
+        let (identity, originals) = (Pointer::to(self).identity(), self.holder.methods);
+        if identity.as_revised().is_none() {
+            return (identity.address() - originals.as_ptr() as usize) / size_of::<Self>();
+        }
+        originals.len() + self.holder.added_methods().iter().take_while(|&&added| added != identity).count()
     }
 
     /// An instruction of the method as stack traces spell it: `a.B.run(B.java:7)`.
     pub fn describe_place(&self, bci: u32) -> String {
-        let source = match (self.holder.source_file(), self.line_at(bci)) {
+        let source = match (self.source_file(), self.line_at(bci)) {
             _ if self.access.is_native() => "Native Method".into(),
             (Some(file), Some(line)) => format!("{file}:{line}"),
             (Some(file), None) => file.to_string(),

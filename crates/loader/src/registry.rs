@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -23,7 +23,9 @@ use crate::method::basic_type;
 use crate::module::JAVA_BASE;
 use crate::pointer::Pointer;
 use crate::space::Space;
-use crate::{Annotations, Host, KlassRef, Loader, LoaderKind, LoaderRef, MethodRef, ModuleRef, Result, Symbol};
+use crate::{
+    Annotations, Host, KlassRef, Loader, LoaderKind, LoaderRef, MethodRef, ModuleRef, Result, Revision, Symbol,
+};
 
 /// How much metadata there is before its growth first causes a collection. Later thresholds double what survives.
 const FIRST_COLLECTION_THRESHOLD: usize = 96 << 20;
@@ -39,6 +41,8 @@ pub struct Config {
     /// Whether the JDK's own classes, and all others of the bootstrap loader, are checked like the rest.
     pub verify_jdk: bool,
     pub enable_preview: bool,
+    /// Whether a redefinition may add and delete private methods that are static or final.
+    pub allow_added_methods: bool,
     /// The annotations that count in every loader's classes, and not only in the JDK's.
     pub unrestricted_annotations: Annotations,
     pub enable_contended: bool,
@@ -90,7 +94,7 @@ pub struct Registry {
     pub newest_class_version: u16,
     /// The bytes that a mirror with no static fields takes.
     pub bare_mirror_size: u32,
-    roots: Arc<Roots>,
+    pub(crate) roots: Arc<Roots>,
     boot_loader: Box<Loader>,
     java_base: ModuleRef,
     pub(crate) boot_path: BootPath,
@@ -99,6 +103,9 @@ pub struct Registry {
     pub(crate) loaders: Mutex<Vec<Box<Loader>>>,
     #[expect(clippy::vec_box, reason = "classes point to their group")]
     pub(crate) hidden_groups: Mutex<Vec<Box<Group>>>,
+    #[expect(clippy::vec_box, reason = "methods point to their revision")]
+    pub(crate) revisions: Mutex<Vec<Box<Revision>>>,
+    pub(crate) redefinitions: AtomicU32,
     pub(crate) unpublished: Mutex<Vec<KlassRef>>,
     pub(crate) constraints: Constraints,
     pub(crate) intrinsics: Mutex<FxHashMap<(Symbol<'static>, Vec<u8>), MethodRef>>,
@@ -107,7 +114,7 @@ pub struct Registry {
     loaded_classes: AtomicU64,
     pub(crate) unloaded_classes: AtomicU64,
     pub(crate) metadata_bytes: AtomicUsize,
-    /// The attachments of classes that can be unloaded. They bring a collection nearer, but are outside the limit.
+    /// The attachments of revisions that can be freed. They bring a collection nearer, but are outside the limit.
     pub(crate) attachment_bytes: AtomicUsize,
     pub(crate) freed_metadata_bytes: AtomicUsize,
     collection_threshold: AtomicUsize,
@@ -137,6 +144,8 @@ impl Registry {
             boot_path,
             loaders: Mutex::default(),
             hidden_groups: Mutex::default(),
+            revisions: Mutex::default(),
+            redefinitions: AtomicU32::default(),
             unpublished: Mutex::default(),
             constraints: Constraints::default(),
             intrinsics: Mutex::default(),
@@ -219,14 +228,14 @@ impl Registry {
         self.metadata_bytes.fetch_add(bytes, Relaxed);
     }
 
-    /// Zeroed memory, aligned to eight bytes, that is freed with `klass`.
-    pub fn allocate_attachment(&self, klass: KlassRef, bytes: usize) -> *mut u8 {
+    /// Zeroed memory, aligned to eight bytes, that is freed with `revision`.
+    pub fn allocate_attachment(&self, revision: &Revision, bytes: usize) -> *mut u8 {
         let mut words = vec![0u64; bytes.div_ceil(8)];
         let start = words.as_mut_ptr().cast();
-        if klass.can_be_unloaded() {
+        if revision.anchor().is_some() {
             self.attachment_bytes.fetch_add(size_of_val(&*words), Relaxed);
         }
-        klass.attachments.lock().push(words);
+        revision.attachments.lock().push(words);
         start
     }
 

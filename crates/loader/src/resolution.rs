@@ -9,7 +9,8 @@ use crate::dispatch::default_method;
 use crate::error::{failure, require};
 use crate::lookup::MemberKey;
 use crate::{
-    Call, Error, FieldRef, Host, InterfaceCall, Klass, KlassRef, LinkPoint, MethodRef, Result, Symbol, load_class,
+    Call, Error, FieldRef, Host, InterfaceCall, KlassRef, LinkPoint, MethodRef, Result, Revision, RevisionRef, Symbol,
+    load_class,
 };
 
 /// What an instruction does with a field.
@@ -29,23 +30,24 @@ pub struct SymbolicMember<'a> {
     pub referrer: Option<KlassRef>,
 }
 
-fn bad_index(klass: KlassRef, index: u16) -> Error {
-    failure!(CLASS_FORMAT, "Invalid constant pool index {index} in class file {}", klass.name)
+fn bad_index(revision: RevisionRef, index: u16) -> Error {
+    failure!(CLASS_FORMAT, "Invalid constant pool index {index} in class file {}", revision.holder.name)
 }
 
 #[inline]
-pub fn resolve_class(host: &mut dyn Host, referrer: KlassRef, index: u16) -> Result<KlassRef> {
+pub fn resolve_class(host: &mut dyn Host, referrer: RevisionRef, index: u16) -> Result<KlassRef> {
     referrer.resolved_class(index).map_or_else(|| resolve_class_anew(host, referrer, index), Ok)
 }
 
-fn resolve_class_anew(host: &mut dyn Host, referrer: KlassRef, index: u16) -> Result<KlassRef> {
+fn resolve_class_anew(host: &mut dyn Host, referrer: RevisionRef, index: u16) -> Result<KlassRef> {
     let site = LinkPoint::Constant(index);
     referrer.repeat_failure(site)?;
     let name = referrer.pool.class_name(index).ok_or_else(|| bad_index(referrer, index))?;
-    let loaded = if index == referrer.this_index { Ok(referrer) } else { load_class(host, referrer.loader, name) };
+    let holder = referrer.holder;
+    let loaded = if index == referrer.this_index { Ok(holder) } else { load_class(host, holder.loader, name) };
     let checked = loaded.and_then(|klass| {
-        host.check_package_access(referrer, referrer.loader, klass)?;
-        check_class_access(referrer, klass).map(|()| klass)
+        host.check_package_access(holder, holder.loader, klass)?;
+        check_class_access(holder, klass).map(|()| klass)
     });
     match checked {
         Ok(klass) => referrer.set_class(index, klass),
@@ -55,13 +57,13 @@ fn resolve_class_anew(host: &mut dyn Host, referrer: KlassRef, index: u16) -> Re
 
 fn resolve_member(
     host: &mut dyn Host,
-    referrer: KlassRef,
+    referrer: RevisionRef,
     index: u16,
 ) -> Result<(MemberKind, SymbolicMember<'static>)> {
     let MemberRef { kind, class_index, name, descriptor, .. } =
         referrer.pool.member(index).ok_or_else(|| bad_index(referrer, index))?;
     let klass = resolve_class(host, referrer, class_index)?;
-    Ok((kind, SymbolicMember { klass, name, descriptor, referrer: Some(referrer) }))
+    Ok((kind, SymbolicMember { klass, name, descriptor, referrer: Some(referrer.holder) }))
 }
 
 fn find_field(host: &dyn Host, member: SymbolicMember) -> Result<FieldRef> {
@@ -124,12 +126,12 @@ pub fn resolve_field(host: &mut dyn Host, user: MethodRef, index: u16, access: F
     if let Some(field) = user.resolved_field(index, access) {
         return Ok(field);
     }
-    let (_, member) = resolve_member(host, user.holder, index)?;
+    let (_, member) = resolve_member(host, user.revision(), index)?;
     let field = find_field(host, member)?;
     check_field_access(host, user.holder, member.klass, field)?;
     check_field_use(user, member.klass, field, access)?;
     constrain_field_use(host, user.holder, field)?;
-    user.holder.set_field(index, field);
+    user.revision().set_field(index, field);
     Ok(field)
 }
 
@@ -150,7 +152,7 @@ fn check_field_use(user: MethodRef, through: KlassRef, field: FieldRef, access: 
         );
         let initializer = if access.is_static { "<clinit>" } else { "<init>" };
         require!(
-            user.name == initializer || user.holder.version.major < 53,
+            user.name == initializer || user.pool().major_version() < 53,
             ILLEGAL_ACCESS,
             "Update to {kind} final field {through}.{name} attempted from a different method ({}) than the initializer method {initializer} ",
             user.name
@@ -162,7 +164,7 @@ fn check_field_use(user: MethodRef, through: KlassRef, field: FieldRef, access: 
 impl MethodRef {
     /// What [`resolve_field`] gives for an instruction of this method, if the field is resolved and the use is legal.
     pub fn resolved_field(self, index: u16, access: FieldAccess) -> Option<FieldRef> {
-        self.holder.linked_field(index).filter(|&field| check_field_use(self, field.holder, field, access).is_ok())
+        self.revision().linked_field(index).filter(|&field| check_field_use(self, field.holder, field, access).is_ok())
     }
 }
 
@@ -222,7 +224,7 @@ fn check_class_kind(klass: KlassRef, expects_interface: bool, kind: InvokeKind) 
 
 /// Resolves the method of an invoke instruction other than `invokedynamic`. A static method's class is left for the
 /// caller to initialize.
-pub fn resolve_call(host: &mut dyn Host, referrer: KlassRef, index: u16, kind: InvokeKind) -> Result<Call> {
+pub fn resolve_call(host: &mut dyn Host, referrer: RevisionRef, index: u16, kind: InvokeKind) -> Result<Call> {
     let (member_kind, member) = resolve_member(host, referrer, index)?;
     if let Some(method) = referrer.linked_method(index) {
         return plan_and_constrain_call(host, member, method, kind);
@@ -242,12 +244,12 @@ pub fn resolve_call(host: &mut dyn Host, referrer: KlassRef, index: u16, kind: I
     Ok(call)
 }
 
-impl Klass {
+impl Revision {
     /// What [`resolve_call`] gives, if the method is resolved and the use is legal.
     pub fn resolved_call(&self, index: u16, kind: InvokeKind) -> Option<Call> {
         let method = self.linked_method(index)?;
         let klass = self.resolved_class(self.pool.member(index)?.class_index)?;
-        plan_call(Some(KlassRef::to(self)), klass, method, kind).ok()
+        plan_call(Some(self.holder), klass, method, kind).ok()
     }
 }
 

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::pointer::Pointer;
-use crate::{Error, Failure, FieldRef, Host, Klass, KlassRef, MethodRef, Result, RootRef};
+use crate::{Error, Failure, FieldRef, Host, KlassRef, MethodRef, Result, Revision, RootRef};
 
 /// Something that is resolved once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,7 +50,7 @@ pub(crate) struct RuntimePool {
     sites: Mutex<FxHashMap<LinkPoint, std::result::Result<Adapter, Box<Failure>>>>,
 }
 
-impl Klass {
+impl Revision {
     #[inline]
     fn entry(&self, index: u16, tag: Tag) -> usize {
         let entry = self.runtime_pool.entries.get().and_then(|entries| entries.get(usize::from(index)));
@@ -118,10 +118,10 @@ impl Klass {
     pub fn set_constant(&self, index: u16, value: Option<LiveRef<'_>>) -> Result<RootRef> {
         use Constant::*;
         assert!(matches!(self.pool.get(index), Some(String(_) | MethodHandle { .. } | MethodType(_) | Dynamic { .. })));
-        let root = Global::new(self.roots(), value);
+        let root = Global::new(self.holder.roots(), value);
         let own = root.cell() as usize;
         if self.settle_unless_failed(index, Tag::Object, own)? == own {
-            root.into_address();
+            self.keep_root(root);
         }
         Ok(self.resolved_constant(index).expect("the entry has just been settled"))
     }
@@ -133,9 +133,9 @@ impl Klass {
 
     /// Links a call site, unless another thread was first, and returns the outcome that stands.
     pub fn set_adapter(&self, site: LinkPoint, method: MethodRef, appendix: Option<LiveRef<'_>>) -> Result<Adapter> {
-        self.keep_alive(&method.holder);
-        let adapter =
-            || Ok(Adapter { method, appendix: appendix.map(|object| Pointer::to(self.roots().add(Some(object)))) });
+        self.holder.keep_alive(&method.holder);
+        let root = |object| self.keep_root(Global::new(self.holder.roots(), Some(object)));
+        let adapter = || Ok(Adapter { method, appendix: appendix.map(root) });
         self.runtime_pool.sites.lock().entry(site).or_insert_with(adapter).clone().map_err(Error::Failure)
     }
 

@@ -1,4 +1,4 @@
-//! Frees the classes and loaders that a full collection found unreachable.
+//! Frees the classes, revisions and loaders that a full collection found unreachable.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
@@ -8,14 +8,15 @@ use davit_layout::profile::TypeProfile;
 use rustc_hash::FxHashSet;
 
 use crate::derivation::block_size;
-use crate::{Klass, KlassRef, Method, Registry, dispatch};
+use crate::redefinition::methods_size;
+use crate::{Klass, KlassRef, Method, Registry, Revision, dispatch};
 
 impl Registry {
-    /// Unloads every dead class, after showing them to `before_freeing`.
+    /// Frees every dead class and revision, after showing the classes to `before_freeing`.
     ///
     /// # Safety
     /// All threads that run Java code are stopped. Once `before_freeing` returns, nothing outside this crate points to
-    /// a dead class, its members or its loader.
+    /// a dead class or revision, its members or its loader.
     pub unsafe fn unload_dead_classes(&self, before_freeing: impl FnOnce(&[KlassRef])) {
         let loaders: Vec<_> = self.loaders.lock().extract_if(.., |loader| loader.group.is_dead()).collect();
         let hidden_groups: Vec<_> = self.hidden_groups.lock().extract_if(.., |group| group.is_dead()).collect();
@@ -28,7 +29,8 @@ impl Registry {
                 loader.forget_dead_modules();
             }
         }
-        if dead.is_empty() {
+        let revisions: Vec<_> = self.revisions.lock().extract_if(.., |revision| revision.is_dead()).collect();
+        if dead.is_empty() && revisions.is_empty() {
             return;
         }
 
@@ -36,19 +38,27 @@ impl Registry {
         for supertype in supertypes.iter() {
             supertype.subtypes.lock().retain(|subtype| !subtype.is_dead());
         }
-        let addresses = dead.iter().map(|klass| klass.narrow()).collect();
-        for method in self.classes().iter().flat_map(|klass| klass.methods) {
-            scrub_profile(method, &addresses);
+        if !dead.is_empty() {
+            let addresses = dead.iter().map(|klass| klass.narrow()).collect();
+            let living = self.classes().into_iter().map(|klass| klass.original()).chain(self.later_revisions());
+            for method in living.flat_map(|revision| revision.methods()) {
+                scrub_profile(&method, &addresses);
+            }
         }
         before_freeing(&dead);
         dispatch::forget_dead_classes();
 
         self.unloaded_classes.fetch_add(dead.iter().filter(|klass| !klass.is_array()).count() as u64, Relaxed);
+        for revision in revisions {
+            let redefinition = revision.redefinition.as_ref().expect("originals go with their classes");
+            self.count_freed(&revision, redefinition.footprint);
+            // SAFETY: the VM has dropped its pointers to the revision's methods, which own nothing.
+            unsafe {
+                self.space.free(redefinition.methods.as_ptr() as usize, methods_size(redefinition.methods.len()))
+            };
+        }
         for klass in dead {
-            self.metadata_bytes.fetch_sub(klass.footprint(), Relaxed);
-            let attached = klass.attachments.lock().iter().map(|words| size_of_val(&**words)).sum();
-            self.attachment_bytes.fetch_sub(attached, Relaxed);
-            self.freed_metadata_bytes.fetch_add(klass.footprint(), Relaxed);
+            self.count_freed(&klass.original, klass.footprint());
             let size = block_size(klass.methods.len());
             // SAFETY: the VM has dropped its pointers to the class, and the steps above the rest. Methods own nothing.
             unsafe {
@@ -56,6 +66,13 @@ impl Registry {
                 self.space.free(klass.address(), size);
             }
         }
+    }
+
+    fn count_freed(&self, revision: &Revision, footprint: usize) {
+        let attached = revision.attachments.lock().iter().map(|words| size_of_val(&**words)).sum();
+        self.attachment_bytes.fetch_sub(attached, Relaxed);
+        self.metadata_bytes.fetch_sub(footprint, Relaxed);
+        self.freed_metadata_bytes.fetch_add(footprint, Relaxed);
     }
 }
 

@@ -3,30 +3,42 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use davit_classfile::{Member, MemberKind, MemberRef};
+use davit_classfile::{ClassFile, ConstantPool, Member, MemberKind, MemberRef};
 use davit_verifier::{Class, Hierarchy, LoadFailed};
 use rustc_hash::FxHashMap;
 
 use crate::error::failure;
+use crate::pointer::Pointer;
 use crate::{Error, Host, KlassRef, Result, Symbol, load_class};
 
 pub(crate) fn verify(host: &mut dyn Host, klass: KlassRef) -> Result<()> {
-    let pool = &klass.unbounded().pool;
     let member = |access, name, descriptor, attributes| Member { access, name, descriptor, attributes };
+    let fields = klass.fields.iter().map(|field| member(field.access, field.name, field.descriptor, field.attributes));
+    let methods =
+        klass.methods.iter().map(|method| member(method.access, method.name, method.descriptor, method.attributes));
+    verify_members(host, klass, &klass.original.pool, fields.collect(), methods.collect())
+}
+
+/// Verifies a class file that is to take the place of the class's own.
+pub(crate) fn verify_file(host: &mut dyn Host, klass: KlassRef, file: &ClassFile<'static>) -> Result<()> {
+    verify_members(host, klass, &file.pool, file.fields.clone(), file.methods.clone())
+}
+
+fn verify_members(
+    host: &mut dyn Host,
+    klass: KlassRef,
+    pool: &ConstantPool<'static>,
+    fields: Vec<Member<'static>>,
+    methods: Vec<Member<'static>>,
+) -> Result<()> {
     let class = Class {
-        pool,
+        pool: Pointer::to(pool).unbounded(),
         access: klass.access,
         name: klass.name,
         super_name: klass.superclass.map(|superclass| superclass.name),
         interface_names: klass.interfaces.iter().map(|interface| interface.name).collect(),
-        fields: klass
-            .fields()
-            .map(|field| member(field.access, field.name, field.descriptor, field.attributes))
-            .collect(),
-        methods: klass
-            .methods()
-            .map(|method| member(method.access, method.name, method.descriptor, method.attributes))
-            .collect(),
+        fields,
+        methods,
     };
     let (registry, known, start) = (host.registry(), [(class.name, klass)].into_iter().collect(), Instant::now());
     let mut loader = LoadingHierarchy { host, klass, known, error: None, loading_time: Duration::ZERO };

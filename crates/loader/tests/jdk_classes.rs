@@ -25,7 +25,14 @@ fn every_class_of_the_jdk_passes_verification() {
 /// Defines and links a class in a new loader, and returns the simple name of the error if there is one.
 fn rejection(jdk: &'static Jdk, bytes: Vec<u8>) -> Option<String> {
     let mut host = jdk.host();
-    let definition = Definition { loader: jdk.new_loader(), name: None, bytes, origin: Origin::Program, hidden: None };
+    let definition = Definition {
+        loader: jdk.new_loader(),
+        name: None,
+        bytes,
+        initial: None,
+        origin: Origin::Program,
+        hidden: None,
+    };
     match define_class(&mut host, definition).and_then(|klass| link_class(&mut host, klass)) {
         Ok(()) => None,
         Err(Error::Failure(failure)) => Some(failure.class.trim_start_matches("java/lang/").to_owned()),

@@ -23,6 +23,7 @@ pub use execution::call::{call, call_virtual, construct, invoke};
 pub use execution::exception::{throw, throw_error, throw_new, throw_without_message};
 pub use execution::initialization::{initialization_time, initialize};
 pub use execution::loading::{Loadable, array_of, load_boot_class, loading};
+pub use execution::redefinition::Redefinitions;
 pub use execution::reserved_stack::call_in_reserve;
 pub use execution::seams::{
     CompilerStatistics, Interpreter, InterpreterOnly, Invoker, Linkage, LoopOutcome, ResumedFrame, Resumption, Seams,

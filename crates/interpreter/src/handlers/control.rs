@@ -163,19 +163,21 @@ impl Registers<'_> {
     #[inline(always)]
     pub fn invoke_leaf(&mut self) -> Step {
         let (leaf, method, slots) = (intrinsics::get(self.index() as u16), self.named_method(), self.argument_slots());
-        // SAFETY: the method's arguments are the top operands.
-        let result = unsafe { (leaf.from_slots)(self.sp.sub(slots)) };
-        if result == intrinsics::DECLINED && leaf.may_decline {
-            return if method.access.is_static() { self.invoke_static() } else { self.invoke_direct() };
+        if !method.is_altered() {
+            // SAFETY: the method's arguments are the top operands.
+            let result = unsafe { (leaf.from_slots)(self.sp.sub(slots)) };
+            if result != intrinsics::DECLINED || !leaf.may_decline {
+                self.drop_slots(slots);
+                self.push_slots(result, result_slots(method));
+                return self.advance(3);
+            }
         }
-        self.drop_slots(slots);
-        self.push_slots(result, result_slots(method));
-        self.advance(3)
+        if method.access.is_static() { self.invoke_static() } else { self.invoke_direct() }
     }
 
     #[inline(always)]
     pub fn invoke_object_init(&mut self) -> Step {
-        if self.object(1)?.klass().header.has_finalizer {
+        if self.object(1)?.klass().header.has_finalizer || self.named_method().is_altered() {
             self.drop_slots(1);
             return Err(unlikely(Trap::Call { callee: self.cell(1), length: 3 }));
         }

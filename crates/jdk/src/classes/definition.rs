@@ -21,8 +21,14 @@ pub(crate) fn define_class<'s>(
     name: Option<Symbol>,
     bytes: Vec<u8>,
 ) -> Result<Handle<'s>> {
-    let definition =
-        Definition { loader: loader_of(thread, loader), name, bytes, origin: Origin::Program, hidden: None };
+    let definition = Definition {
+        loader: loader_of(thread, loader),
+        name,
+        bytes,
+        initial: None,
+        origin: Origin::Program,
+        hidden: None,
+    };
     define(thread, definition, None, None, UNKNOWN_SOURCE)
 }
 

@@ -1,10 +1,11 @@
 //! `Field`, `Method` and `Constructor` objects: making one for a member, and finding the member that one stands for.
 
 use davit_classfile::{Attribute, Attributes, FieldType};
-use davit_loader::{FieldRef, KlassRef, MethodRef};
+use davit_loader::{FieldRef, KlassRef, MethodRef, RevisionRef};
 use davit_runtime::known::{self, KnownClass, KnownField};
 use davit_runtime::{
-    Handle, Loadable, Mutator, Obj, Reference, Result, allocation, construction, mirror, resolve, strings,
+    Handle, Loadable, Mutator, Obj, Reference, Result, allocation, construction, mirror, resolve, strings, throw,
+    throwables,
 };
 
 use crate::types::TypeLookup;
@@ -63,22 +64,26 @@ pub(crate) fn new_filled<'s>(
     Ok(object)
 }
 
-/// The body of an attribute as a `byte[]`, which the class library parses.
+/// The body of an attribute of annotations as a `byte[]`, which the class library parses.
 pub(crate) fn attribute_bytes<'s>(
     thread: &mut Mutator<'s>,
-    holder: KlassRef,
+    revision: RevisionRef,
     attributes: Attributes,
     attribute: Attribute,
 ) -> Result<Option<Handle<'s>>> {
-    attributes.find(holder.pool(), attribute).map(|body| allocation::new_array_of(thread, body)).transpose()
+    let Some(body) = attributes.find(revision.pool(), attribute) else { return Ok(None) };
+    let full = format_args!("redefinitions have filled the constant pool of {}", revision.holder);
+    let body = revision.reflected_annotations(attribute, body);
+    let body = body.ok_or_else(|| throw(thread, throwables::INTERNAL, full))?;
+    allocation::new_array_of(thread, &body).map(Some)
 }
 
 pub(crate) fn generic_signature<'s>(
     thread: &mut Mutator<'s>,
-    holder: KlassRef,
+    revision: RevisionRef,
     attributes: Attributes,
 ) -> Result<Option<Handle<'s>>> {
-    attributes.text(holder.pool(), Attribute::Signature).map(|text| strings::from_symbol(thread, text)).transpose()
+    attributes.text(revision.pool(), Attribute::Signature).map(|text| strings::from_symbol(thread, text)).transpose()
 }
 
 impl MemberLayout {
@@ -96,15 +101,15 @@ impl MemberLayout {
     fn create<'s>(
         &self,
         thread: &mut Mutator<'s>,
-        holder: KlassRef,
+        revision: RevisionRef,
         slot: usize,
         modifiers: u16,
         attributes: Attributes,
     ) -> Result<Handle<'s>> {
         let assignments = [
-            (&self.holder, Some(mirror::of(thread, holder)?)),
-            (&self.signature, generic_signature(thread, holder, attributes)?),
-            (&self.annotations, attribute_bytes(thread, holder, attributes, Attribute::RuntimeVisibleAnnotations)?),
+            (&self.holder, Some(mirror::of(thread, revision.holder)?)),
+            (&self.signature, generic_signature(thread, revision, attributes)?),
+            (&self.annotations, attribute_bytes(thread, revision, attributes, Attribute::RuntimeVisibleAnnotations)?),
         ];
         let member = new_filled(thread, self.class, &assignments)?;
         thread.get(member).set(&self.slot, slot as i32);
@@ -151,7 +156,7 @@ pub(crate) fn field_of(field: Obj<'_>) -> FieldRef {
 /// The method that a `Method` or `Constructor` stands for.
 pub(crate) fn method_of(executable: Obj<'_>) -> MethodRef {
     let (holder, slot) = ExecutableLayout::of_object(executable).member.holder_and_slot(executable);
-    holder.methods().nth(slot).expect("the VM chose the slot")
+    holder.method_at(slot).expect("the VM chose the slot")
 }
 
 /// The `Class[]` of a `Method` or `Constructor`.
@@ -160,7 +165,9 @@ pub(crate) fn parameter_types(executable: Obj<'_>) -> Obj<'_> {
 }
 
 pub(crate) fn new_field<'s>(thread: &mut Mutator<'s>, field: FieldRef) -> Result<Handle<'s>> {
-    let object = FIELD_LAYOUT.create(thread, field.holder, field.index(), field.access.bits(), field.attributes())?;
+    let revision = thread.keep_revision(field.holder.revision());
+    let attributes = revision.attributes_of(&field);
+    let object = FIELD_LAYOUT.create(thread, revision, field.index(), field.access.bits(), attributes)?;
     let field_type = TypeLookup::Declaration(field.holder).mirror(thread, Some(FieldType(field.descriptor())))?;
     let name = strings::intern_symbol(thread, field.name())?;
     assign(thread, object, &[(&FIELD_NAME, Some(name)), (&FIELD_TYPE, Some(field_type))]);
@@ -170,15 +177,17 @@ pub(crate) fn new_field<'s>(thread: &mut Mutator<'s>, field: FieldRef) -> Result
 
 /// A `Method` or a `Constructor`.
 pub(crate) fn new_executable<'s>(thread: &mut Mutator<'s>, method: MethodRef) -> Result<Handle<'s>> {
-    let (holder, attributes, scope) = (method.holder, method.attributes(), TypeLookup::Declaration(method.holder));
+    let method = thread.keep_method(method.current());
+    let (revision, attributes, scope) =
+        (method.revision(), method.attributes(), TypeLookup::Declaration(method.holder));
     let layout = ExecutableLayout::of_kind(method.is_constructor());
-    let object = layout.member.create(thread, holder, method.index(), method.access.bits(), attributes)?;
+    let object = layout.member.create(thread, revision, method.index(), method.access.bits(), attributes)?;
     let parameters = scope.parameters(thread, method.signature())?;
-    let exceptions = attributes.classes(holder.pool(), Attribute::Exceptions).unwrap_or_default().iter();
+    let exceptions = attributes.classes(revision.pool(), Attribute::Exceptions).unwrap_or_default().iter();
     let exceptions = construction::new_array_from(thread, known::class::CLASS.get(), exceptions, |thread, index| {
-        resolve::class(thread, holder, index).and_then(|exception| mirror::of(thread, exception))
+        resolve::class(thread, revision, index).and_then(|exception| mirror::of(thread, exception))
     })?;
-    let annotations = attribute_bytes(thread, holder, attributes, Attribute::RuntimeVisibleParameterAnnotations)?;
+    let annotations = attribute_bytes(thread, revision, attributes, Attribute::RuntimeVisibleParameterAnnotations)?;
     let assignments = [
         (&layout.parameter_types, Some(parameters)),
         (&layout.exception_types, Some(exceptions)),
@@ -189,7 +198,7 @@ pub(crate) fn new_executable<'s>(thread: &mut Mutator<'s>, method: MethodRef) ->
         let assignments = [
             (&METHOD_NAME, Some(strings::intern_symbol(thread, method.name())?)),
             (&METHOD_RESULT, Some(scope.mirror(thread, method.signature().result())?)),
-            (&METHOD_DEFAULT, attribute_bytes(thread, holder, attributes, Attribute::AnnotationDefault)?),
+            (&METHOD_DEFAULT, attribute_bytes(thread, revision, attributes, Attribute::AnnotationDefault)?),
         ];
         assign(thread, object, &assignments);
     }

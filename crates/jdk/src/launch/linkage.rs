@@ -1,6 +1,6 @@
 //! The runtime's way to native methods and to the JDK's linking of call sites.
 
-use davit_loader::{KlassRef, MethodRef, Symbol};
+use davit_loader::{MethodRef, RevisionRef, Symbol, Transformed};
 use davit_runtime::native::NativeFn;
 use davit_runtime::{Handle, Invoker, Linkage, Mutator, Result, vm};
 
@@ -20,19 +20,30 @@ unsafe impl Linkage for JdkLinkage {
         natives::find(method).is_some()
     }
 
-    fn transform_boot_class(&self, thread: &mut Mutator, name: Symbol, bytes: &[u8]) -> Option<Vec<u8>> {
+    fn transform_boot_class(&self, thread: &mut Mutator, name: Symbol, bytes: &[u8]) -> Option<Transformed> {
         transformers::transform(thread, vm().classes.boot_loader(), Some(name), None, bytes)
+            .map(|bytes| Transformed { bytes, initial: None })
     }
 
-    fn link_call_site<'s>(&self, thread: &mut Mutator<'s>, caller: KlassRef, index: u16) -> Result<Invoker<'s>> {
+    fn link_call_site<'s>(&self, thread: &mut Mutator<'s>, caller: RevisionRef, index: u16) -> Result<Invoker<'s>> {
         invoke::link_call_site(thread, caller, index)
     }
 
-    fn link_polymorphic_call<'s>(&self, thread: &mut Mutator<'s>, caller: KlassRef, index: u16) -> Result<Invoker<'s>> {
+    fn link_polymorphic_call<'s>(
+        &self,
+        thread: &mut Mutator<'s>,
+        caller: RevisionRef,
+        index: u16,
+    ) -> Result<Invoker<'s>> {
         invoke::link_polymorphic_call(thread, caller, index)
     }
 
-    fn link_constant<'s>(&self, thread: &mut Mutator<'s>, caller: KlassRef, index: u16) -> Result<Option<Handle<'s>>> {
+    fn link_constant<'s>(
+        &self,
+        thread: &mut Mutator<'s>,
+        caller: RevisionRef,
+        index: u16,
+    ) -> Result<Option<Handle<'s>>> {
         invoke::link_constant(thread, caller, index)
     }
 }

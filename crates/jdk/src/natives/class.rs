@@ -121,11 +121,13 @@ fn set_signers(thread: &mut Mutator, class: Class, signers: Option<Handle>) {
 }
 
 fn signature<'s>(thread: &mut Mutator<'s>, Class(klass): Class) -> Result<Option<Handle<'s>>> {
-    klass.map_or(Ok(None), |klass| generic_signature(thread, klass, klass.attributes()))
+    let revision = klass.map(|klass| thread.keep_revision(klass.revision()));
+    revision.map_or(Ok(None), |revision| generic_signature(thread, revision, revision.attributes()))
 }
 
 fn annotations<'s>(thread: &mut Mutator<'s>, Class(klass): Class, attribute: Attribute) -> Result<Option<Handle<'s>>> {
-    klass.map_or(Ok(None), |klass| attribute_bytes(thread, klass, klass.attributes(), attribute))
+    let revision = klass.map(|klass| thread.keep_revision(klass.revision()));
+    revision.map_or(Ok(None), |revision| attribute_bytes(thread, revision, revision.attributes(), attribute))
 }
 
 fn desired_assertion_status(_: &mut Mutator, class: Class) -> bool {

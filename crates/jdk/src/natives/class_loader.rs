@@ -66,7 +66,7 @@ fn define_from_source<'s>(
     let source = thread.get_nullable(source).map_or_else(|| UNKNOWN_SOURCE.into(), strings::to_text);
     let origin = if source.starts_with("jrt:") { Origin::Jdk } else { Origin::Program };
     let (loader, name) = (loader_of(thread, loader), name.as_deref().map(Symbol));
-    define(thread, Definition { loader, name, bytes, origin, hidden: None }, domain, None, source)
+    define(thread, Definition { loader, name, bytes, initial: None, origin, hidden: None }, domain, None, source)
 }
 
 #[expect(clippy::too_many_arguments, reason = "the JDK declares them")]
@@ -122,7 +122,8 @@ fn define_for_lookup<'s>(
     let (loader, name) = (lookup.loader, thread.get_nullable(name).map(internal_name));
     let name = name.as_deref().map(Symbol);
     let origin = if loader.kind == LoaderKind::Boot { Origin::Jdk } else { Origin::Program };
-    let class = define(thread, Definition { loader, name, bytes, origin, hidden }, domain, data, lookup)?;
+    let class =
+        define(thread, Definition { loader, name, bytes, initial: None, origin, hidden }, domain, data, lookup)?;
     let klass = mirror::klass(thread.get(class)).expect("a class was defined");
     if should_initialize {
         initialize(thread, klass)?;

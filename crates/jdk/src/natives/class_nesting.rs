@@ -2,7 +2,7 @@
 
 use davit_classfile::Attribute;
 use davit_classfile::attribute::InnerClass;
-use davit_loader::{Klass, KlassRef, are_nestmates, nest_host};
+use davit_loader::{KlassRef, Revision, RevisionRef, are_nestmates, nest_host};
 use davit_runtime::{
     Handle, Mutator, Result, Thrown, construction, exception, known, loading, mirror, resolve, strings, throw,
     throwables,
@@ -25,21 +25,26 @@ natives! {
     }
 }
 
-fn inner_classes(klass: &Klass) -> impl Iterator<Item = InnerClass> {
-    klass.attributes().inner_classes(klass.pool())
+fn revision_of(thread: &Mutator, class: Class) -> Option<RevisionRef> {
+    class.declared().map(|klass| thread.keep_revision(klass.revision()))
 }
 
-/// Whether a constant of `klass` names `other`.
-fn names(klass: KlassRef, index: u16, other: KlassRef) -> bool {
-    klass.pool().class_name(index) == other.pool().class_name(other.this_index)
+fn inner_classes(revision: &Revision) -> impl Iterator<Item = InnerClass> {
+    revision.attributes().inner_classes(revision.pool())
+}
+
+/// Whether a constant of `revision` names `klass`.
+fn names(revision: RevisionRef, index: u16, klass: KlassRef) -> bool {
+    revision.pool().class_name(index) == Some(klass.name())
 }
 
 /// Checks that `outer` counts `inner` among its members.
 fn check_membership(thread: &mut Mutator, outer: KlassRef, inner: KlassRef) -> Result<()> {
+    let revision = thread.keep_revision(outer.revision());
     let is_listed =
-        |entry: &InnerClass| names(outer, entry.inner_index, inner) && names(outer, entry.outer_index, outer);
-    match inner_classes(&outer).find(is_listed) {
-        Some(entry) if resolve::class(thread, outer, entry.inner_index)? == inner => Ok(()),
+        |entry: &InnerClass| names(revision, entry.inner_index, inner) && names(revision, entry.outer_index, outer);
+    match inner_classes(&revision).find(is_listed) {
+        Some(entry) if resolve::class(thread, revision, entry.inner_index)? == inner => Ok(()),
         _ => Err(throw(
             thread,
             throwables::INCOMPATIBLE_CLASS_CHANGE,
@@ -49,36 +54,38 @@ fn check_membership(thread: &mut Mutator, outer: KlassRef, inner: KlassRef) -> R
 }
 
 fn declaring_class<'s>(thread: &mut Mutator<'s>, class: Class) -> Result<Option<Handle<'s>>> {
-    let Some(klass) = class.declared() else { return Ok(None) };
-    let Some(entry) = klass.inner_class_entry().filter(|entry| entry.outer_index != 0) else { return Ok(None) };
-    let outer = resolve::class(thread, klass, entry.outer_index)?;
-    check_membership(thread, outer, klass)?;
+    let Some(revision) = revision_of(thread, class) else { return Ok(None) };
+    let Some(entry) = revision.inner_class_entry().filter(|entry| entry.outer_index != 0) else { return Ok(None) };
+    let outer = resolve::class(thread, revision, entry.outer_index)?;
+    check_membership(thread, outer, revision.holder)?;
     mirror::of(thread, outer).map(Some)
 }
 
 fn declared_classes<'s>(thread: &mut Mutator<'s>, class: Class) -> Result<Handle<'s>> {
     let mut members = Vec::new();
-    if let Some(klass) = class.declared() {
-        for entry in inner_classes(&klass).filter(|entry| names(klass, entry.outer_index, klass)) {
-            members.push(resolve::class(thread, klass, entry.inner_index)?);
+    if let Some(revision) = revision_of(thread, class) {
+        for entry in inner_classes(&revision).filter(|entry| names(revision, entry.outer_index, revision.holder)) {
+            members.push(resolve::class(thread, revision, entry.inner_index)?);
         }
     }
     class_array(thread, &members)
 }
 
 fn simple_name<'s>(thread: &mut Mutator<'s>, class: Class) -> Result<Option<Handle<'s>>> {
-    let Some(klass) = class.declared() else { return Ok(None) };
-    let name = klass.inner_class_entry().and_then(|entry| klass.pool().utf8(entry.name_index));
+    let Some(revision) = revision_of(thread, class) else { return Ok(None) };
+    let name = revision.inner_class_entry().and_then(|entry| revision.pool().utf8(entry.name_index));
     name.map(|name| strings::intern_symbol(thread, name)).transpose()
 }
 
 /// The enclosing class, and the name and descriptor of the enclosing method if there is one.
 fn enclosing_method<'s>(thread: &mut Mutator<'s>, class: Class) -> Result<Option<Handle<'s>>> {
-    let Some(klass) = class.declared() else { return Ok(None) };
-    let Some([class_index, method_index]) = klass.attributes().enclosing_method(klass.pool()) else { return Ok(None) };
-    let enclosing = resolve::class(thread, klass, class_index)?;
+    let Some(revision) = revision_of(thread, class) else { return Ok(None) };
+    let Some([class_index, method_index]) = revision.attributes().enclosing_method(revision.pool()) else {
+        return Ok(None);
+    };
+    let enclosing = resolve::class(thread, revision, class_index)?;
     let mut parts = [Some(mirror::of(thread, enclosing)?), None, None];
-    if let Some((name, descriptor)) = klass.pool().name_and_type(method_index) {
+    if let Some((name, descriptor)) = revision.pool().name_and_type(method_index) {
         parts[1] = Some(strings::from_symbol(thread, name)?);
         parts[2] = Some(strings::from_symbol(thread, descriptor)?);
     }
@@ -99,10 +106,11 @@ fn share_a_nest(thread: &mut Mutator, Class(first): Class, Class(second): Class)
 
 /// The classes in an attribute of `klass`, less those that cannot be loaded.
 fn listed_classes(thread: &mut Mutator, klass: KlassRef, attribute: Attribute) -> Result<Option<Vec<KlassRef>>> {
-    let Some(indices) = klass.attributes().classes(klass.pool(), attribute) else { return Ok(None) };
+    let revision = thread.keep_revision(klass.revision());
+    let Some(indices) = revision.attributes().classes(revision.pool(), attribute) else { return Ok(None) };
     let mut classes = Vec::new();
     for index in indices.iter() {
-        match resolve::class(thread, klass, index) {
+        match resolve::class(thread, revision, index) {
             Ok(listed) => classes.extend(Class(Some(listed)).declared()),
             Err(Thrown) if exception::is_pending(thread, throwables::LINKAGE) => _ = thread.take_exception(),
             Err(thrown) => return Err(thrown),

@@ -1,7 +1,7 @@
 //! `jdk.internal.reflect.ConstantPool`, through which the class library reads the constants of annotations.
 
-use davit_classfile::{Constant, MemberKind, MemberRef, Symbol};
-use davit_loader::KlassRef;
+use davit_classfile::{Constant, ConstantPool, MemberKind, MemberRef, Symbol};
+use davit_loader::{KlassRef, RevisionRef};
 use davit_runtime::known::{self, KnownClass, KnownField};
 use davit_runtime::native::{NativeCall, Parameter, Unused};
 use davit_runtime::{
@@ -17,15 +17,15 @@ natives! {
     }
     "jdk/internal/reflect/ConstantPool" {
         "getSize0(Ljava/lang/Object;)I" =>
-            |_: &mut Mutator, _: Unused, Class(klass)| klass.map_or(0, |klass| klass.pool().count()),
+            |_: &mut Mutator, _: Unused, Class(klass)| klass.map_or(0, |klass| klass.reflected_pool_size()),
         "getTagAt0(Ljava/lang/Object;I)B" =>
-            |_: &mut Mutator, it: Entry| it.klass.pool().tag(it.index).unwrap_or(0) as i8,
+            |_: &mut Mutator, it: Entry| it.klass.reflected_constant(it.index).map_or(0, |(tag, _)| tag) as i8,
         "getIntAt0(Ljava/lang/Object;I)I" => |thread: &mut Mutator, it| number(thread, it, Value::Int(0)),
         "getLongAt0(Ljava/lang/Object;I)J" => |thread: &mut Mutator, it| number(thread, it, Value::Long(0)),
         "getFloatAt0(Ljava/lang/Object;I)F" => |thread: &mut Mutator, it| number(thread, it, Value::Float(0.0)),
         "getDoubleAt0(Ljava/lang/Object;I)D" => |thread: &mut Mutator, it| number(thread, it, Value::Double(0.0)),
         "getUTF8At0(Ljava/lang/Object;I)Ljava/lang/String;" =>
-            |thread: &mut Mutator<'s>, it: Entry| utf8(thread, it.klass, it.index.into()),
+            |thread: &mut Mutator<'s>, it: Entry| it.read(thread, text).and_then(|it| strings::from_symbol(thread, it)),
         "getStringAt0(Ljava/lang/Object;I)Ljava/lang/String;" => string,
         "getClassAt0(Ljava/lang/Object;I)Ljava/lang/Class;" => class::<true>,
         "getClassAtIfLoaded0(Ljava/lang/Object;I)Ljava/lang/Class;" => class::<false>,
@@ -46,10 +46,15 @@ static POOL: KnownClass = KnownClass::new("jdk/internal/reflect/ConstantPool");
 /// Holds the mirror of the pool's class, which the natives get as their first argument.
 static OWNER: KnownField<Reference> = POOL.field("constantPoolOop");
 
+const OUT_OF_BOUNDS: &str = "Constant pool index out of bounds";
+const WRONG_TYPE: &str = "Wrong type at constant pool index";
+
 /// The arguments of a native that reads one constant.
 #[derive(Clone, Copy)]
 struct Entry {
     klass: KlassRef,
+    /// All but the constants of annotations are read from this.
+    original: RevisionRef,
     index: u16,
 }
 
@@ -63,33 +68,35 @@ impl<'s> Parameter<'s> for Entry {
 impl Entry {
     fn new(thread: &mut Mutator, klass: KlassRef, index: i32) -> Result<Self> {
         match u16::try_from(index) {
-            Ok(index) if (1..klass.pool().count()).contains(&index) => Ok(Self { klass, index }),
-            _ => Err(throw(thread, throwables::ILLEGAL_ARGUMENT, "Constant pool index out of bounds")),
+            Ok(index) if (1..klass.reflected_pool_size()).contains(&index) => {
+                Ok(Self { klass, original: klass.original(), index })
+            }
+            _ => Err(throw(thread, throwables::ILLEGAL_ARGUMENT, OUT_OF_BOUNDS)),
         }
     }
 
     /// What `select` makes of the constant. It returns `None` for a constant of the wrong kind, and that throws.
     fn read<'e, T>(&'e self, thread: &mut Mutator, select: impl FnOnce(Constant<'e>) -> Option<T>) -> Result<T> {
-        let selected = self.klass.pool().get(self.index).and_then(select);
-        selected.ok_or_else(|| throw(thread, throwables::ILLEGAL_ARGUMENT, "Wrong type at constant pool index"))
+        let selected = self.klass.reflected_constant(self.index).and_then(|(_, constant)| select(constant));
+        selected.ok_or_else(|| throw(thread, throwables::ILLEGAL_ARGUMENT, WRONG_TYPE))
     }
 
     fn member(&self, thread: &mut Mutator) -> Result<MemberRef<'_>> {
-        self.read(thread, |_| self.klass.pool().member(self.index))
+        self.read(thread, |_| self.original.pool().member(self.index))
     }
 
     /// The class at `index`, if it is loaded or may be.
     fn class_at(self, thread: &mut Mutator, index: u16, may_load: bool) -> Result<Option<KlassRef>> {
-        let name = self.read(thread, |_| self.klass.pool().class_name(index))?;
+        let name = self.read(thread, |_| self.original.pool().class_name(index))?;
         if may_load {
-            resolve::class(thread, self.klass, index).map(Some)
+            resolve::class(thread, self.original, index).map(Some)
         } else {
-            Ok(self.klass.resolved_class(index).or_else(|| self.klass.loader.loaded_class(name)))
+            Ok(self.original.resolved_class(index).or_else(|| self.klass.loader.loaded_class(name)))
         }
     }
 
     fn member_of_kind(&self, thread: &mut Mutator, is_field: bool) -> Result<MemberRef<'_>> {
-        let member = self.klass.pool().member(self.index);
+        let member = self.original.pool().member(self.index);
         self.read(thread, |_| member.filter(|member| (member.kind == MemberKind::Field) == is_field))
     }
 }
@@ -113,9 +120,14 @@ fn number(thread: &mut Mutator, entry: Entry, model: Value) -> Result<Value<'sta
     })
 }
 
-pub(super) fn utf8<'s>(thread: &mut Mutator<'s>, klass: KlassRef, index: i32) -> Result<Handle<'s>> {
-    let entry = Entry::new(thread, klass, index)?;
-    let text = entry.read(thread, |_| klass.pool().utf8(entry.index))?;
+fn text(constant: Constant<'_>) -> Option<Symbol<'_>> {
+    if let Constant::Utf8(text) = constant { Some(text) } else { None }
+}
+
+/// A text whose index no format check has seen.
+pub(super) fn utf8<'s>(thread: &mut Mutator<'s>, pool: &ConstantPool, index: u16) -> Result<Handle<'s>> {
+    let problem = if index < pool.count() { WRONG_TYPE } else { OUT_OF_BOUNDS };
+    let text = pool.utf8(index).ok_or_else(|| throw(thread, throwables::ILLEGAL_ARGUMENT, problem))?;
     strings::from_symbol(thread, text)
 }
 
@@ -154,6 +166,6 @@ fn member_names<'s>(thread: &mut Mutator<'s>, entry: Entry) -> Result<Handle<'s>
 }
 
 fn name_and_type<'s>(thread: &mut Mutator<'s>, entry: Entry) -> Result<Handle<'s>> {
-    let (name, descriptor) = entry.read(thread, |_| entry.klass.pool().name_and_type(entry.index))?;
+    let (name, descriptor) = entry.read(thread, |_| entry.original.pool().name_and_type(entry.index))?;
     string_array(thread, &[name, descriptor])
 }

@@ -91,11 +91,14 @@ fn set_resolved_field(thread: &mut Mutator, member: Handle, field: FieldRef, is_
     set_resolved(thread, member, field.holder, flags, field.offset.into())
 }
 
-/// A `ResolvedMethodName`, which keeps its method's class loaded.
+/// A `ResolvedMethodName`, which keeps this version of its method loaded.
 pub(super) fn resolved_name<'s>(thread: &mut Mutator<'s>, method: MethodRef) -> Result<Handle<'s>> {
-    let (holder, class) = (mirror::of(thread, method.holder)?, RESOLVED_METHOD_NAME.load(thread)?);
+    let revision = method.revision();
+    let anchor = revision.anchor().filter(|_| !revision.is_original()).and_then(|anchor| thread.root_handle(anchor));
+    let holder = anchor.map_or_else(|| mirror::of(thread, method.holder), Ok)?;
+    let class = RESOLVED_METHOD_NAME.load(thread)?;
     let resolved = construction::instantiate(thread, class)?;
-    // SAFETY: the target is a method, and the holder is the mirror that keeps it loaded.
+    // SAFETY: the target is a method, and the holder is the mirror or anchor that keeps it loaded.
     unsafe {
         thread.get(resolved).set_vm_field(&RESOLVED_TARGET, method.address() as i64);
         thread.get(resolved).set_vm_reference(&RESOLVED_HOLDER, Some(thread.get(holder)));
@@ -129,8 +132,18 @@ fn set_resolved_call(thread: &mut Mutator, member: Handle, call: Call, through: 
     set_resolved(thread, member, holder, flags, if let Call::Virtual { index, .. } = call { index.into() } else { -1 })
 }
 
-pub(super) fn set_resolved_method(thread: &mut Mutator, member: Handle, method: MethodRef) -> Result<()> {
+fn set_resolved_method(thread: &mut Mutator, member: Handle, method: MethodRef) -> Result<()> {
     set_resolved_call(thread, member, method.virtual_call(), method.holder)
+}
+
+/// Makes `member` stand for the version of a method that a frame runs.
+pub(super) fn set_running_method(thread: &mut Mutator, member: Handle, method: MethodRef) -> Result<()> {
+    set_resolved_method(thread, member, method.identity())?;
+    if method != method.identity() {
+        let resolved = resolved_name(thread, method)?;
+        thread.get(member).set_reference(&MEMBER_METHOD, Some(thread.get(resolved)));
+    }
+    Ok(())
 }
 
 /// Makes `member` stand for a `Field`, `Method` or `Constructor`. It is left empty for a polymorphic method.

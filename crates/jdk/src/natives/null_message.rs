@@ -29,7 +29,7 @@ struct Body<'a> {
 
 /// The message for an exception that the instruction at `bci` raised. There is none for one that code constructed.
 pub(super) fn describe(method: MethodRef, bci: u32) -> Option<String> {
-    let (code, pool) = (method.code(), method.holder.pool());
+    let (code, pool) = (method.code(), method.pool());
     explain(Body { code, pool, signature: method.signature(), is_static: method.access.is_static() }, bci)
 }
 

@@ -2,7 +2,7 @@
 
 use davit_classfile::attribute::RecordComponent;
 use davit_classfile::{Attribute, FieldType};
-use davit_loader::{KlassRef, MethodRef, link_class};
+use davit_loader::{KlassRef, MethodRef, RevisionRef, link_class};
 use davit_runtime::known::{KnownClass, KnownField};
 use davit_runtime::{
     Handle, Loadable, Mutator, Reference, Result, construction, loading, mirror, strings, throw, throwables,
@@ -25,14 +25,15 @@ natives! {
     "java/lang/reflect/Executable" {
         "getParameters0()[Ljava/lang/reflect/Parameter;" => parameters,
         "getTypeAnnotationBytes0()[B" => |thread: &mut Mutator<'s>, this| {
-            let method = method_of(thread.get(this));
-            attribute_bytes(thread, method.holder, method.attributes(), Attribute::RuntimeVisibleTypeAnnotations)
+            let method = thread.keep_method(method_of(thread.get(this)).current());
+            attribute_bytes(thread, method.revision(), method.attributes(), Attribute::RuntimeVisibleTypeAnnotations)
         },
     }
     "java/lang/reflect/Field" {
         "getTypeAnnotationBytes0()[B" => |thread: &mut Mutator<'s>, this| {
             let field = field_of(thread.get(this));
-            attribute_bytes(thread, field.holder, field.attributes(), Attribute::RuntimeVisibleTypeAnnotations)
+            let revision = thread.keep_revision(field.holder.revision());
+            attribute_bytes(thread, revision, revision.attributes_of(&field), Attribute::RuntimeVisibleTypeAnnotations)
         },
     }
 }
@@ -83,12 +84,12 @@ fn declared_executables<'s>(
 }
 
 fn parameters<'s>(thread: &mut Mutator<'s>, this: Handle) -> Result<Option<Handle<'s>>> {
-    let method = method_of(thread.get(this));
-    let pool = method.holder.pool();
+    let method = thread.keep_method(method_of(thread.get(this)).current());
+    let pool = method.pool();
     let Some(rows) = method.attributes().method_parameters(pool) else { return Ok(None) };
     let (rows, class) = (rows.enumerate().collect::<Vec<_>>(), PARAMETER.load(thread)?);
     let parameters = construction::new_array_from(thread, class, rows, |thread, (index, [name_index, modifiers])| {
-        let name = (name_index != 0).then(|| super::constant_pool::utf8(thread, method.holder, name_index.into()));
+        let name = (name_index != 0).then(|| super::constant_pool::utf8(thread, pool, name_index));
         let name = name.transpose()?;
         let parameter =
             new_filled(thread, &PARAMETER, &[(&PARAMETER_NAME, name), (&PARAMETER_EXECUTABLE, Some(this))])?;
@@ -101,17 +102,24 @@ fn parameters<'s>(thread: &mut Mutator<'s>, this: Handle) -> Result<Option<Handl
 
 fn record_components<'s>(thread: &mut Mutator<'s>, class: Class) -> Result<Option<Handle<'s>>> {
     let Some(klass) = linked(thread, class)? else { return Ok(None) };
-    let Some(components) = klass.attributes().record_components(klass.pool()) else { return Ok(None) };
+    let revision = thread.keep_revision(klass.revision());
+    let Some(components) = revision.attributes().record_components(revision.pool()) else { return Ok(None) };
     let (components, class) = (components.collect::<Vec<_>>(), COMPONENT.load(thread)?);
-    construction::new_array_from(thread, class, components, |thread, it| new_component(thread, klass, it)).map(Some)
+    construction::new_array_from(thread, class, components, |thread, it| new_component(thread, revision, it)).map(Some)
 }
 
-fn new_component<'s>(thread: &mut Mutator<'s>, holder: KlassRef, component: RecordComponent) -> Result<Handle<'s>> {
-    let texts = holder.pool().utf8(component.name_index).zip(holder.pool().utf8(component.descriptor_index));
+fn new_component<'s>(
+    thread: &mut Mutator<'s>,
+    revision: RevisionRef,
+    component: RecordComponent,
+) -> Result<Handle<'s>> {
+    let holder = revision.holder;
+    let texts = revision.pool().utf8(component.name_index).zip(revision.pool().utf8(component.descriptor_index));
     let (name, descriptor) = texts.ok_or_else(|| throw(thread, throwables::INTERNAL, "malformed record component"))?;
-    let signature = component.attributes.text(holder.pool(), Attribute::Signature);
+    let signature = component.attributes.text(revision.pool(), Attribute::Signature);
     let accessor = holder.find_method(name, [b"()", descriptor.0].concat());
-    let bytes = |thread: &mut Mutator<'s>, attribute| attribute_bytes(thread, holder, component.attributes, attribute);
+    let bytes =
+        |thread: &mut Mutator<'s>, attribute| attribute_bytes(thread, revision, component.attributes, attribute);
     let assignments = [
         (&COMPONENT_HOLDER, Some(mirror::of(thread, holder)?)),
         (&COMPONENT_NAME, Some(strings::intern_symbol(thread, name)?)),

@@ -211,7 +211,7 @@ fn describe(thread: &mut Mutator, info: Handle, method: MethodRef, bci: u32) -> 
     }
     if !CLASS_FRAMES.holds() {
         let member = thread.get(info).reference(&MEMBER).map(|member| thread.handle(member));
-        return member.map_or(Ok(()), |member| member_name::set_resolved_method(thread, member, method));
+        return member.map_or(Ok(()), |member| member_name::set_running_method(thread, member, method));
     }
     let subject =
         if has_method { member_name::resolved_name(thread, method) } else { mirror::of(thread, method.holder) }?;

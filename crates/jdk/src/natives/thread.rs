@@ -126,7 +126,7 @@ pub(super) fn trace_of(thread: &Mutator, target: Frames) -> Vec<(MethodRef, u32)
     let mut frames = Vec::new();
     target.walk_frames(|frame| {
         if !VIRTUAL_THREADS.holds() || !frame.method.is_hidden() {
-            thread.keep_loaded(frame.method.holder);
+            thread.keep_method(frame.method);
             frames.push((frame.method, frame.bci));
         }
         ControlFlow::Continue(())

@@ -66,7 +66,7 @@ pub(super) fn init_element(thread: &mut Mutator, element: Handle, method: Method
     let module = holder.module();
     let names = [
         (&METHOD_NAME, Some(method.name())),
-        (&FILE_NAME, holder.source_file()),
+        (&FILE_NAME, method.source_file()),
         (&MODULE_NAME, module.name.as_deref().map(Symbol::from)),
         (&MODULE_VERSION, module.descriptor().and_then(|descriptor| descriptor.version.as_deref()).map(Symbol::from)),
     ];

@@ -73,7 +73,11 @@ unsafe extern "C" fn invoke(block: *mut ThreadBlock, link: Link) -> Return {
 unsafe fn call_uncompiled(thread: &mut Mutator, method: MethodRef, words: &mut [Slot]) -> Result<Slot> {
     // SAFETY: the caller vouches for the words.
     unsafe {
-        if method.access.is_native() && method.intrinsic.is_none() && !thread.is_native_stack_full() {
+        if method.access.is_native()
+            && method.intrinsic.is_none()
+            && !method.is_replaced()
+            && !thread.is_native_stack_full()
+        {
             native::call(thread, method, words)
         } else {
             davit_interpreter::invoke(thread, method, words)

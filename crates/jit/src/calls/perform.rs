@@ -85,34 +85,35 @@ unsafe fn perform<'s>(
     operands: Operands<'s>,
 ) -> Result<Performed> {
     use Instruction as I;
-    let (instruction, holder) = (instruction_at(&method, bci), method.holder);
+    let (instruction, revision) = (instruction_at(&method, bci), method.revision());
     let done = |value: Value, could_be_compiled| Performed { result: value.to_slot(), could_be_compiled };
     Ok(match instruction {
         // SAFETY: the operands are the call's arguments, since this instruction takes them from the stack.
         I::Invoke(kind, index) => return unsafe { invoke(thread, method, bci, kind, index, operands) },
-        I::Constant(index) | I::WideConstant(index) => match resolve::constant(thread, holder, index)? {
+        I::Constant(index) | I::WideConstant(index) => match resolve::constant(thread, revision, index)? {
             Loaded::Primitive(bits) => done(Value::Long(bits as i64), true),
             Loaded::Object(root) => done(thread.root_handle(&root).into(), true),
         },
         I::New(index) => {
-            let class = resolve::class(thread, holder, index)?;
+            let class = resolve::class(thread, revision, index)?;
             done(construction::instantiate(thread, class)?.into(), class.is_initialized())
         }
         I::NewReferenceArray(index) => {
-            let class = resolve::class(thread, holder, index).and_then(|component| array_of(thread, component))?;
+            let class = resolve::class(thread, revision, index).and_then(|component| array_of(thread, component))?;
             done(slow_paths::new_array(thread, class, operands[0].int())?.into(), true)
         }
         I::NewMultiArray { class, .. } => {
-            let (class, lengths) = (resolve::class(thread, holder, class)?, operands.iter().map(|length| length.int()));
+            let (class, lengths) =
+                (resolve::class(thread, revision, class)?, operands.iter().map(|length| length.int()));
             done(slow_paths::new_multi_array(thread, class, &lengths.collect::<Vec<_>>())?.into(), false)
         }
         I::CheckCast(index) => {
-            slow_paths::check_cast(thread, holder, index, operands[0].reference())?;
+            slow_paths::check_cast(thread, revision, index, operands[0].reference())?;
             done(operands[0], operands[0].reference().is_some())
         }
         I::InstanceOf(index) => {
             let object = operands[0].reference();
-            done(slow_paths::is_instance(thread, holder, index, object)?.into(), object.is_some())
+            done(slow_paths::is_instance(thread, revision, index, object)?.into(), object.is_some())
         }
         _ => {
             let (index, access) = field_use(instruction).expect("no other instruction is left to the runtime");
@@ -135,12 +136,12 @@ unsafe fn invoke<'s>(
     operands: Operands<'s>,
 ) -> Result<Performed> {
     let plain = |method| Adapter { method, appendix: None };
-    let holder = method.holder;
+    let (holder, revision) = (method.holder, method.revision());
     let callee = match kind {
         InvokeKind::Dynamic => resolve::call_site(thread, method, bci, index)?,
-        _ => match resolve::call(thread, holder, index, kind)? {
+        _ => match resolve::call(thread, revision, index, kind)? {
             Call::Polymorphic(_) => {
-                let adapter = resolve::polymorphic_call(thread, holder, index)?;
+                let adapter = resolve::polymorphic_call(thread, revision, index)?;
                 operands[0].reference().ok_or_else(|| implicit::null_pointer(thread))?;
                 adapter
             }

@@ -23,7 +23,7 @@ pub fn field_use(instruction: Instruction) -> Option<(u16, FieldAccess)> {
 
 pub fn stack_effect(method: MethodRef, bci: u32) -> StackEffect {
     use Instruction as I;
-    let (instruction, pool) = (instruction_at(&method, bci), method.holder.pool());
+    let (instruction, pool) = (instruction_at(&method, bci), method.pool());
     let descriptor = |index| pool.descriptor(index).expect("the code is verified");
     if let Some((index, FieldAccess { is_static, is_write })) = field_use(instruction) {
         let element = FieldType(descriptor(index)).element();

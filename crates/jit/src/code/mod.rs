@@ -22,7 +22,7 @@ use davit_gc::Global;
 use davit_ir::build::LoopEntry;
 use davit_ir::{ClassId, MethodId, ObjectId, SiteId};
 use davit_ir_lowering::code::{FrameTables, PcDescriptor};
-use davit_loader::{KlassRef, MethodRef};
+use davit_loader::{KlassRef, MethodRef, RevisionRef};
 
 use self::assumptions::Assumption;
 use self::cache::CodeBlock;
@@ -53,7 +53,7 @@ pub struct Code {
     pub objects: PrimaryMap<ObjectId, Option<Global>>,
     pub sites: PrimaryMap<SiteId, Site>,
     /// The code goes when any of these does.
-    pub unloadable: Vec<KlassRef>,
+    pub unloadable: Vec<RevisionRef>,
     pub assumptions: Vec<Assumption>,
     /// How often it has needed the interpreter's or the runtime's help where better code would not.
     pub exits: AtomicU32,

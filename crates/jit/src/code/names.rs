@@ -30,6 +30,8 @@ pub struct Decision {
 
 pub struct Names<'s> {
     pub methods: PrimaryMap<MethodId, MethodRef>,
+    /// Those of the methods that a call would have run when the compiler met them.
+    pub runnable_methods: Vec<MethodRef>,
     pub classes: PrimaryMap<ClassId, KlassRef>,
     pub objects: PrimaryMap<ObjectId, KnownObject<'s>>,
     pub sites: PrimaryMap<SiteId, Site>,

@@ -45,7 +45,7 @@ impl Site {
             Call::Direct(_) => !self.method.holder.is_interface(),
             call => !matches!(call, Call::Polymorphic(_)),
         };
-        if let Some(call) = self.method.holder.resolved_call(index, kind).filter(is_ready) {
+        if let Some(call) = self.method.revision().resolved_call(index, kind).filter(is_ready) {
             self.call.get_or_init(|| call);
             self.header.entry.store(stubs::dispatch_address(), Release);
         }

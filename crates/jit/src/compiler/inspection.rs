@@ -85,7 +85,7 @@ fn serve(thread: &mut InNative) -> ! {
 
 fn list(thread: &mut Mutator, backend: &mut Backend, pattern: &str, format: ListingFormat) -> Result<Listings, String> {
     let patterns = Patterns::from_iter([pattern]);
-    let methods = vm().classes.classes().into_iter().flat_map(|class| class.methods());
+    let methods = vm().classes.classes().into_iter().flat_map(|class| class.methods()).map(MethodRef::runnable);
     let (compiled, mut others): (Vec<_>, Vec<_>) =
         methods.filter(|&method| patterns.match_method(method)).partition(|&method| best_request(method).is_some());
     if compiled.is_empty() && others.is_empty() {
@@ -100,7 +100,7 @@ fn list(thread: &mut Mutator, backend: &mut Backend, pattern: &str, format: List
     if others.len() > MAX_REMARKS {
         listings.remarks.push(format!("{} more methods match and are not compiled", others.len() - MAX_REMARKS));
     }
-    compiled.iter().for_each(|method| thread.keep_loaded(method.holder));
+    compiled.iter().for_each(|&method| _ = thread.keep_method(method));
     for method in compiled {
         match thread.scope(|thread| list_method(thread, backend, method, format)) {
             Ok(file) => listings.files.push(file),

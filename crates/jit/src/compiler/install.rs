@@ -31,7 +31,7 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
         return;
     };
 
-    let Names { methods, classes, objects: known_objects, sites, assumptions, .. } = names;
+    let Names { methods, runnable_methods, classes, objects: known_objects, sites, assumptions, .. } = names;
     let in_code = machine.relocations.iter().filter_map(|relocation| match relocation.1 {
         Symbol::Object(object) => Some(object),
         _ => None,
@@ -46,9 +46,10 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
         objects[object].get_or_insert_with(|| Global::new(owner.roots(), Some(thread.get(handle).live())));
     }
     let owners = known_objects.values().map(|object| object.owner);
-    let named = classes.values().copied().chain(methods.values().map(|method| method.holder)).chain(owners);
-    let mut unloadable: Vec<_> = named.filter(|class| class.can_be_unloaded()).collect();
-    unloadable.sort_unstable_by_key(|class| class.address());
+    let originals = classes.values().copied().chain(owners).map(|class| class.original());
+    let named = originals.chain(methods.values().map(|method| method.revision()));
+    let mut unloadable: Vec<_> = named.filter(|revision| revision.anchor().is_some()).collect();
+    unloadable.sort_unstable_by_key(|revision| revision.address());
     unloadable.dedup();
 
     let (frames, (exits, is_retired, is_invalid, anchor, usual_descriptor)) = (machine.frames, Default::default());
@@ -76,7 +77,8 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
     }
     // SAFETY: the code is new, and the bytes are those of its compilation.
     unsafe { cache().commit(&code, &machine.bytes) };
-    if !policy().adopt(thread, &code, || log::installed(&code, started.elapsed())) {
+    let is_outdated = runnable_methods.iter().any(|method| method.is_replaced());
+    if is_outdated || !policy().adopt(thread, &code, || log::installed(&code, started.elapsed())) {
         log::refused(request, "the program changed meanwhile");
         policy().statistics.lock().count_outdated();
     }

@@ -158,7 +158,7 @@ fn compile<'s>(
         loop_entry: request.loop_entry,
     };
     let env = Compilation::new(thread, request);
-    let mut graph = build::build(&env, env.method_id(request.method), options).map_err(|_| Failure::TooLarge)?;
+    let mut graph = build::build(&env, env.root_id(), options).map_err(|_| Failure::TooLarge)?;
     let choices = passes::Choices {
         optimizes,
         speculates: options.speculates,

@@ -128,6 +128,8 @@ impl Settings {
             Some("over 8000 bytes of bytecode")
         } else if is_static_in_failed_class(method) {
             Some(CLASS_FAILED)
+        } else if method.is_altered() && method.holder.superclass.is_none() && method.is_constructor() {
+            Some("the interpreter registers finalizers for it")
         } else if intrinsics::find(method).is_some_and(|leaf| !intrinsics::get(leaf).may_decline) {
             Some("a native routine stands in for it")
         } else {

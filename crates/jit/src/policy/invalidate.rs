@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
 
 use davit_ir_lowering::code::PcKind;
-use davit_loader::KlassRef;
+use davit_loader::{KlassRef, MethodRef};
 use davit_runtime::{InNative, Mutator, World, fatal, registry};
 use rustc_hash::FxHashSet;
 
@@ -27,11 +27,18 @@ pub fn invalidate(thread: &mut Mutator, why: &str, choose: impl Fn(&Mutator) -> 
     }
 }
 
+/// Like [`invalidate`], for the code that `change` outdates. No thread runs between the two.
+pub fn invalidate_after(thread: &mut Mutator, why: &str, change: impl FnOnce(&Mutator, &World) -> Vec<Arc<Code>>) {
+    if !thread.stop_the_world(|thread, world| try_to_invalidate(thread, world, why, &change(thread, world))) {
+        invalidate(thread, why, |_| policy().find_installed(|code| code.is_invalid.load(Relaxed)));
+    }
+}
+
 /// The code of a static method takes its class to be usable. A method handle that the initializer made can still call
 /// the method after the initializer has failed. Only that thread ran the code, and it has left it.
 pub fn retire_static_methods(failed: KlassRef) {
     let mut records = policy().records.lock();
-    for method in failed.methods().filter(|method| method.access.is_static()) {
+    for method in failed.methods().map(MethodRef::runnable).filter(|method| method.access.is_static()) {
         for code in records.get(method).map(|record| record.codes.clone()).unwrap_or_default() {
             records.retire(&code, CLASS_FAILED);
         }
@@ -102,7 +109,7 @@ pub fn sweep_if_worthwhile(thread: &mut Mutator) {
 
 pub fn forget_dead_classes(_: &World) {
     // SAFETY: a frame would have kept those classes alive, and no thread runs.
-    unsafe { free("a class was unloaded", |code| code.unloadable.iter().any(|class| class.is_dead())) };
+    unsafe { free("a class was unloaded", |code| code.unloadable.iter().any(|revision| revision.is_dead())) };
     for site in policy().installed.lock().iter().flat_map(|code| code.sites.values()) {
         site.forget_target();
     }
@@ -114,7 +121,7 @@ pub fn forget_dead_classes(_: &World) {
 /// `--stress=deopt`: keeps invalidating all optimized code.
 pub fn start_stress() {
     fn optimized_code(_: &Mutator) -> Vec<Arc<Code>> {
-        policy().installed.lock().iter().filter(|code| code.request.tier == Tier::Optimized).cloned().collect()
+        policy().find_installed(|code| code.request.tier == Tier::Optimized)
     }
     fn stress(thread: &mut InNative) -> ! {
         loop {

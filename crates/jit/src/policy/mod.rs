@@ -86,6 +86,10 @@ impl Policy {
         self.installed.lock().iter().map(|code| describe(code)).collect()
     }
 
+    pub fn find_installed(&self, is_wanted: impl Fn(&Code) -> bool) -> Vec<Arc<Code>> {
+        self.installed.lock().iter().filter(|code| is_wanted(code)).cloned().collect()
+    }
+
     /// The bytes that installed code takes.
     pub fn code_bytes(&self) -> usize {
         self.installed.lock().iter().map(|code| code.memory.len()).sum()

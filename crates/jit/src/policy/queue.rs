@@ -112,7 +112,7 @@ impl Queue {
     /// The request to serve next. Its method stays loaded until the thread's scope ends.
     pub fn take_most_urgent(&self, thread: &Mutator) -> Option<Request> {
         let request = self.tasks.lock().take_most_urgent()?;
-        thread.keep_loaded(request.method.holder);
+        thread.keep_method(request.method);
         Some(request)
     }
 
@@ -133,7 +133,7 @@ impl Queue {
 
     pub(super) fn forget_dead_methods(&self) {
         let mut tasks = self.tasks.lock();
-        tasks.waiting.retain(|task| !task.request.method.holder.is_dead());
-        tasks.open.retain(|request| !request.method.holder.is_dead());
+        tasks.waiting.retain(|task| !task.request.method.is_dead());
+        tasks.open.retain(|request| !request.method.is_dead());
     }
 }

@@ -98,11 +98,15 @@ impl Records {
     }
 
     pub(super) fn forget_dead_methods(&mut self) {
-        self.0.retain(|method, _| !method.holder.is_dead());
+        self.0.retain(|method, _| !method.is_dead());
     }
 
     /// Queues a compilation, unless the method is never to be compiled.
     pub(super) fn submit(&mut self, request: Request) {
+        // Of a replaced method only the frames that have begun go on.
+        if request.method.is_replaced() && request.loop_entry.is_none() {
+            return;
+        }
         match settings().objection(request.method) {
             None => policy().queue.push(request),
             Some(objection) => {
@@ -143,12 +147,20 @@ impl Records {
 
     /// Makes the method's header agree with its record.
     pub(super) fn publish(&mut self, method: MethodRef) {
+        if method.is_replaced() {
+            return;
+        }
         let is_queued = |tier| policy().queue.holds(Request { method, tier, loop_entry: None });
         let is_awaited = is_queued(Tier::Baseline) || is_queued(Tier::Optimized);
         let (record, header) = (self.of(method), &method.header);
         let best = record.best(None);
         header.entry.store(best.map_or(Stub::Invoke.address(), |code| code.memory.start), Release);
         header.is_compiled.store(best.is_some(), Release);
+        if method.identity() != method {
+            // Code that counts does so in the method that it is called with, so its calls have to be passed on.
+            let entry = best.filter(|code| !code.profiles).map_or(Stub::Invoke.address(), |code| code.memory.start);
+            method.identity().header.entry.store(entry, Release);
+        }
         let limit = if is_awaited { u32::MAX } else { tiers::invocation_limit(record, method) };
         header.invocation_limit.store(limit, Relaxed);
     }

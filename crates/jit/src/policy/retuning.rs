@@ -6,7 +6,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use davit_loader::KlassRef;
+use davit_loader::{KlassRef, MethodRef};
 use davit_runtime::{Mutator, vm};
 
 use super::policy;
@@ -33,7 +33,7 @@ pub fn admit(class: KlassRef) {
 fn lower_limits(class: KlassRef) {
     let earliest = settings().earliest_thresholds();
     let mut records = policy().records.lock();
-    for method in class.methods() {
+    for method in class.methods().map(MethodRef::runnable) {
         method.header.back_edge_limit.fetch_min(earliest.iterations, Relaxed);
         if records.get(method).is_some() {
             records.publish(method);

@@ -33,7 +33,7 @@ pub fn report_no_compiler(settings: &Settings) {
 /// The VM has ended, so no class is unloaded meanwhile.
 pub fn report() {
     for (option, pattern) in requests(settings()) {
-        let methods = vm().classes.classes().into_iter().flat_map(|class| class.methods());
+        let methods = vm().classes.classes().into_iter().flat_map(|class| class.methods()).map(MethodRef::runnable);
         let mut left_out: Vec<_> = methods.filter(|&method| pattern.matches(method)).collect();
         if !pattern.has_matched() {
             Stream::Error.write_line(format_args!(

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use davit_loader::{Error, Failure, KlassRef, MethodRef};
+use davit_loader::{Error, Failure, KlassRef, MethodRef, RevisionRef};
 
 use super::call::{call_virtual, construct};
 use super::loading::load_boot_class;
@@ -145,7 +145,7 @@ pub fn find_handler(thread: &mut Mutator, method: MethodRef, mut bci: u32) -> Op
             if handler.catch_type == 0 {
                 return Some(handler.target);
             }
-            match thread.scope(|thread| catches(thread, method.holder, handler.catch_type)) {
+            match thread.scope(|thread| catches(thread, method.revision(), handler.catch_type)) {
                 Ok(true) => return Some(handler.target),
                 Ok(false) => {}
                 Err(Thrown) => {
@@ -159,13 +159,13 @@ pub fn find_handler(thread: &mut Mutator, method: MethodRef, mut bci: u32) -> Op
     None
 }
 
-fn catches(thread: &mut Mutator, holder: KlassRef, catch_type: u16) -> Result<bool> {
+fn catches(thread: &mut Mutator, referrer: RevisionRef, catch_type: u16) -> Result<bool> {
     let exception = thread.catch(Thrown);
-    let class = match resolve::class(thread, holder, catch_type) {
+    let class = match resolve::class(thread, referrer, catch_type) {
         Ok(class) => Some(class),
         // No room to ask a loader. Its answer could only have been a class of which this is an instance, by name.
         Err(Thrown) if is_pending(thread, throwables::STACK_OVERFLOW) => {
-            let name = holder.pool().class_name(catch_type);
+            let name = referrer.pool().class_name(catch_type);
             thread.get(exception).klass().ancestry().find(|class| Some(class.name()) == name)
         }
         Err(thrown) => return Err(thrown),

@@ -2,7 +2,7 @@
 
 use davit_classfile::Symbol;
 use davit_gc::Cause;
-use davit_loader::{Definitions, Error, Failure, Host, KlassRef, LoaderRef, MethodRef, Pointer, Registry};
+use davit_loader::{Definitions, Error, Failure, Host, KlassRef, LoaderRef, MethodRef, Pointer, Registry, Transformed};
 
 use super::call::call_virtual;
 use super::exception::{throw, throw_error, throw_new};
@@ -107,7 +107,7 @@ impl Host for Mutator<'_> {
         self.scope(|thread| call_load_class(thread, loader, name)).map_err(|Thrown| Error::Pending)
     }
 
-    fn transform_boot_class(&mut self, name: Symbol, bytes: &[u8]) -> Option<Vec<u8>> {
+    fn transform_boot_class(&mut self, name: Symbol, bytes: &[u8]) -> Option<Transformed> {
         seams().linkage.transform_boot_class(self, name, bytes)
     }
 

@@ -17,6 +17,7 @@ pub mod mapped_memory;
 pub mod native;
 mod package_access;
 pub mod profile;
+pub mod redefinition;
 pub mod reserved_stack;
 pub mod resolve;
 pub mod seams;

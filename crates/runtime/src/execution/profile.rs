@@ -26,11 +26,11 @@ pub fn prepare(method: &Method) -> *const AtomicU32 {
 #[cold]
 fn allocate(method: &Method) -> *const AtomicU32 {
     let length = method.bytecode().len();
-    let fresh = vm().classes.allocate_attachment(method.holder, 2 * length * size_of::<AtomicU32>()).cast();
+    let fresh = vm().classes.allocate_attachment(&method.revision(), 2 * length * size_of::<AtomicU32>()).cast();
     let profile =
         method.header.profile.compare_exchange(ptr::null_mut(), fresh, AcqRel, Acquire).err().unwrap_or(fresh);
     let cells = profile.wrapping_add(length);
-    // SAFETY: the cells follow the profile in an attachment of the method's class, and racing threads store the same.
+    // SAFETY: the cells follow the profile in an attachment of the method's revision, and racing threads store the same.
     unsafe { method.set_interpreter_code(cells.cast()) };
     cells
 }

@@ -1,9 +1,9 @@
-//! Resolving what an instruction refers to. The results stay with the class, where compilers can read them.
+//! Resolving what an instruction refers to. The results stay with its revision, where compilers can read them.
 
 use davit_classfile::bytecode::InvokeKind;
 use davit_classfile::{Constant, FieldType};
 use davit_layout::Slot;
-use davit_loader::{Adapter, Call, Error, FieldAccess, FieldRef, KlassRef, LinkPoint, MethodRef, RootRef};
+use davit_loader::{Adapter, Call, Error, FieldAccess, FieldRef, KlassRef, LinkPoint, MethodRef, RevisionRef, RootRef};
 
 use super::exception::throw_error;
 use super::initialization::initialize;
@@ -15,7 +15,7 @@ use crate::object::Obj;
 use crate::thread::{Handle, Mutator, Result, Thrown};
 
 #[inline]
-pub fn class(thread: &mut Mutator, referrer: KlassRef, index: u16) -> Result<KlassRef> {
+pub fn class(thread: &mut Mutator, referrer: RevisionRef, index: u16) -> Result<KlassRef> {
     loading(thread, |host| davit_loader::resolve_class(host, referrer, index))
 }
 
@@ -29,7 +29,7 @@ pub fn field(thread: &mut Mutator, user: MethodRef, index: u16, access: FieldAcc
 }
 
 /// Resolves any call but `invokedynamic`, and initializes a static method's class.
-pub fn call(thread: &mut Mutator, referrer: KlassRef, index: u16, kind: InvokeKind) -> Result<Call> {
+pub fn call(thread: &mut Mutator, referrer: RevisionRef, index: u16, kind: InvokeKind) -> Result<Call> {
     let call = loading(thread, |host| davit_loader::resolve_call(host, referrer, index, kind))?;
     if kind == InvokeKind::Static {
         initialize(thread, call.method().holder)?;
@@ -38,7 +38,7 @@ pub fn call(thread: &mut Mutator, referrer: KlassRef, index: u16, kind: InvokeKi
 }
 
 /// Links a [`Call::Polymorphic`].
-pub fn polymorphic_call(thread: &mut Mutator, referrer: KlassRef, index: u16) -> Result<Adapter> {
+pub fn polymorphic_call(thread: &mut Mutator, referrer: RevisionRef, index: u16) -> Result<Adapter> {
     link(thread, referrer, LinkPoint::Constant(index), |thread| {
         seams().linkage.link_polymorphic_call(thread, referrer, index)
     })
@@ -46,15 +46,15 @@ pub fn polymorphic_call(thread: &mut Mutator, referrer: KlassRef, index: u16) ->
 
 /// Links the `invokedynamic` at `bci`, whose constant is at `index`.
 pub fn call_site(thread: &mut Mutator, method: MethodRef, bci: u32, index: u16) -> Result<Adapter> {
-    let holder = method.holder;
-    link(thread, holder, LinkPoint::Dynamic { method, bci }, |thread| {
-        seams().linkage.link_call_site(thread, holder, index)
+    let referrer = method.revision();
+    link(thread, referrer, LinkPoint::Dynamic { method, bci }, |thread| {
+        seams().linkage.link_call_site(thread, referrer, index)
     })
 }
 
 fn link(
     thread: &mut Mutator,
-    referrer: KlassRef,
+    referrer: RevisionRef,
     site: LinkPoint,
     find_invoker: impl for<'i> FnOnce(&mut Mutator<'i>) -> Result<Invoker<'i>>,
 ) -> Result<Adapter> {
@@ -76,7 +76,7 @@ fn link(
 /// fails after another one has succeeded, `resolved` gives the result.
 fn remembering_failure<T>(
     thread: &mut Mutator,
-    referrer: KlassRef,
+    referrer: RevisionRef,
     site: LinkPoint,
     attempt: impl FnOnce(&mut Mutator) -> Result<T>,
     resolved: impl Fn() -> Option<T>,
@@ -95,7 +95,7 @@ pub enum Loaded {
     Object(RootRef),
 }
 
-pub fn constant(thread: &mut Mutator, referrer: KlassRef, index: u16) -> Result<Loaded> {
+pub fn constant(thread: &mut Mutator, referrer: RevisionRef, index: u16) -> Result<Loaded> {
     let constant = referrer.pool().get(index).expect("the code is verified");
     let root = match (constant, referrer.resolved_constant(index)) {
         (Constant::Integer(value), _) => return Ok(Loaded::Primitive(value as Slot)),
@@ -126,7 +126,7 @@ pub fn constant(thread: &mut Mutator, referrer: KlassRef, index: u16) -> Result<
     Ok(thread.load_root(&root).filter(|_| is_boxed).and_then(unbox).map_or(Loaded::Object(root), Loaded::Primitive))
 }
 
-fn set_constant(thread: &mut Mutator, referrer: KlassRef, index: u16, value: Option<Handle>) -> Result<RootRef> {
+fn set_constant(thread: &mut Mutator, referrer: RevisionRef, index: u16, value: Option<Handle>) -> Result<RootRef> {
     referrer.set_constant(index, thread.get_nullable(value).map(Obj::live)).map_err(|error| throw_error(thread, error))
 }
 

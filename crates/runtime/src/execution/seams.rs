@@ -1,13 +1,13 @@
 //! The calls that the runtime makes into the crates built on it.
 
 use davit_layout::Slot;
-use davit_loader::{KlassRef, MethodRef, Symbol};
+use davit_loader::{KlassRef, MethodRef, RevisionRef, Symbol, Transformed};
 
 use super::inspection::CompilerInspection;
 use super::native::NativeFn;
 use crate::heap::Observer;
 use crate::thread::fiber::frozen::Thawing;
-use crate::thread::{CompiledFrames, Frame, Handle, InterpretedFrames, Mutator, Result};
+use crate::thread::{CompiledFrames, Frame, Handle, InterpretedFrames, Mutator, Result, World};
 use crate::vm::MethodDefaults;
 
 #[derive(Clone, Copy)]
@@ -124,6 +124,11 @@ pub trait Tiering: CompiledFrames + Observer {
     /// A class's initialization has failed.
     fn class_failed(&self, _klass: KlassRef) {}
 
+    /// Calls `install` while the world is stopped, and gives up all code that knows the old methods of these classes.
+    fn redefine(&self, thread: &mut Mutator, _classes: &[KlassRef], install: &mut dyn FnMut(&Mutator, &World)) {
+        thread.stop_the_world(|thread, world| install(thread, world));
+    }
+
     /// A `CallSite` has got a new target.
     fn call_site_changed(&self, _thread: &mut Mutator, _call_site: Handle) {}
 
@@ -170,14 +175,24 @@ pub unsafe trait Linkage: Sync {
     fn is_built_in(&self, method: MethodRef) -> bool;
 
     /// What agents make of a class file of the bootstrap loader, if they change it.
-    fn transform_boot_class(&self, thread: &mut Mutator, name: Symbol, bytes: &[u8]) -> Option<Vec<u8>>;
+    fn transform_boot_class(&self, thread: &mut Mutator, name: Symbol, bytes: &[u8]) -> Option<Transformed>;
 
     /// Runs the bootstrap method of the `InvokeDynamic` entry at `index`.
-    fn link_call_site<'s>(&self, thread: &mut Mutator<'s>, caller: KlassRef, index: u16) -> Result<Invoker<'s>>;
+    fn link_call_site<'s>(&self, thread: &mut Mutator<'s>, caller: RevisionRef, index: u16) -> Result<Invoker<'s>>;
 
     /// Links the signature-polymorphic method that the entry at `index` names.
-    fn link_polymorphic_call<'s>(&self, thread: &mut Mutator<'s>, caller: KlassRef, index: u16) -> Result<Invoker<'s>>;
+    fn link_polymorphic_call<'s>(
+        &self,
+        thread: &mut Mutator<'s>,
+        caller: RevisionRef,
+        index: u16,
+    ) -> Result<Invoker<'s>>;
 
     /// The value of a `MethodType`, `MethodHandle` or `Dynamic` entry. A primitive is boxed.
-    fn link_constant<'s>(&self, thread: &mut Mutator<'s>, caller: KlassRef, index: u16) -> Result<Option<Handle<'s>>>;
+    fn link_constant<'s>(
+        &self,
+        thread: &mut Mutator<'s>,
+        caller: RevisionRef,
+        index: u16,
+    ) -> Result<Option<Handle<'s>>>;
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::fence;
 
 use davit_classfile::bytecode::InvokeKind;
 use davit_layout::Slot;
-use davit_loader::{Call, FieldRef, Intrinsic, KlassRef, MethodRef};
+use davit_loader::{Call, FieldRef, Intrinsic, KlassRef, MethodRef, RevisionRef};
 
 use super::construction::new_array_from;
 use super::exception::{throw, throw_error};
@@ -49,14 +49,14 @@ pub fn new_multi_array<'s>(thread: &mut Mutator<'s>, array_klass: KlassRef, leng
 }
 
 /// `instanceof`, for the constant at `index`. Null is no instance, and leaves the class unresolved (JVMS 6.5).
-pub fn is_instance(thread: &mut Mutator, referrer: KlassRef, index: u16, object: Option<Handle>) -> Result<bool> {
+pub fn is_instance(thread: &mut Mutator, referrer: RevisionRef, index: u16, object: Option<Handle>) -> Result<bool> {
     let Some(object) = object else { return Ok(false) };
     let wanted = resolve::class(thread, referrer, index)?;
     Ok(thread.get(object).is_instance_of(wanted))
 }
 
 /// `checkcast`, for the constant at `index`. Null passes, and leaves the class unresolved (JVMS 6.5).
-pub fn check_cast(thread: &mut Mutator, referrer: KlassRef, index: u16, object: Option<Handle>) -> Result<()> {
+pub fn check_cast(thread: &mut Mutator, referrer: RevisionRef, index: u16, object: Option<Handle>) -> Result<()> {
     let Some(object) = object else { return Ok(()) };
     let (wanted, actual) = (resolve::class(thread, referrer, index)?, thread.get(object).klass());
     if actual.is_subtype_of(wanted) { Ok(()) } else { Err(implicit::class_cast(thread, actual, wanted)) }

@@ -1,12 +1,12 @@
 //! The compact stack trace that an exception carries until someone asks for its elements.
 //!
-//! It is a `long[]` with a method and an offset in each element. If any of the methods could be unloaded, it is an
-//! `Object[]` of that array and the methods' classes instead.
+//! It is a `long[]` with a method and an offset in each element. If any of the methods could be freed, it is an
+//! `Object[]` of that array and the anchors of the methods' revisions instead.
 
 use std::ops::ControlFlow;
 
 use davit_layout::BasicType;
-use davit_loader::{KlassRef, MethodRef};
+use davit_loader::{KlassRef, MethodRef, RevisionRef};
 use smallvec::SmallVec;
 
 use super::allocation;
@@ -21,7 +21,7 @@ const HIDDEN_TOP: i64 = 1;
 #[derive(Default)]
 struct Trace {
     entries: SmallVec<[i64; 64]>,
-    unloadable: SmallVec<[KlassRef; 4]>,
+    unloadable: SmallVec<[RevisionRef; 4]>,
 }
 
 impl Trace {
@@ -44,8 +44,9 @@ impl Trace {
                 return ControlFlow::Continue(());
             }
             trace.entries.push(i64::from(frame.method.compressed()) << 32 | i64::from(frame.bci) << 1 | hidden_top);
-            if holder.can_be_unloaded() && trace.unloadable.last() != Some(&holder) {
-                trace.unloadable.push(holder);
+            let revision = frame.method.revision();
+            if revision.anchor().is_some() && trace.unloadable.last() != Some(&revision) {
+                trace.unloadable.push(revision);
             }
             let is_full = trace.entries.len() == flags.max_java_stack_trace_depth as usize;
             if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -64,11 +65,11 @@ impl Trace {
         unsafe { arrays[0].write_elements(0, &self.entries) };
         if let Some(outer) = arrays.get(1) {
             outer.set_element(0, Some(arrays[0]));
-            for (class, index) in self.unloadable.iter().zip(1..) {
-                outer.set_element(index, thread.load_root(&class.mirror));
+            for (revision, index) in self.unloadable.iter().zip(1..) {
+                outer.set_element(index, revision.anchor().and_then(|anchor| thread.load_root(anchor)));
             }
         }
-        // SAFETY: the arrays hold the methods of live frames, and the classes that keep them loaded.
+        // SAFETY: the arrays hold the methods of live frames, and the anchors that keep them loaded.
         unsafe { exception.set_vm_reference(&throwable::BACKTRACE, arrays.last().copied()) };
         exception.set(&throwable::DEPTH, self.entries.len() as i32);
     }
@@ -115,7 +116,7 @@ pub fn frames(exception: Obj<'_>) -> impl ExactSizeIterator<Item = (MethodRef, u
 /// # Safety
 /// `backtrace` was read from that field.
 pub unsafe fn frames_in(backtrace: Option<Obj<'_>>) -> impl ExactSizeIterator<Item = (MethodRef, u32)> {
-    // SAFETY: the trace keeps the classes of its methods loaded.
+    // SAFETY: the trace keeps its methods loaded.
     entries(backtrace)
         .iter()
         .map(|&entry| (unsafe { MethodRef::from_compressed((entry >> 32) as u32) }, entry as u32 >> 1))

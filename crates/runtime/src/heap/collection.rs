@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 
 use davit_gc::{Cause, ClassOffsets, Collection, CollectionKind, ReferenceOffsets, RootVisitor};
 use davit_layout::ObjRef;
-use davit_loader::KlassRef;
+use davit_loader::{KlassRef, RevisionRef};
+use rustc_hash::FxHashSet;
 
 use super::critical::with_movable_objects;
 use super::{STATE, observers, parking};
@@ -105,7 +106,7 @@ impl davit_gc::Vm for Roots<'_, '_> {
         }
         if kind == CollectionKind::Full {
             for observer in observers() {
-                observer.visit_classes(world, &mut |klass| visitor.klass(&klass.header));
+                observer.visit_revisions(world, &mut |revision| visitor.klass(&revision.holder.header));
             }
         }
         monitor::visit_objects(world, |cell| visitor.cell(cell));
@@ -120,13 +121,21 @@ impl davit_gc::Vm for Roots<'_, '_> {
         for observer in observers() {
             observer.before_full_collection(self.caller, self.world);
         }
+        if !vm().classes.later_revisions().is_empty() {
+            let running = self.running_revisions();
+            // SAFETY: `collected` pins them again. Frozen frames, stack traces and Rust code hold anchors.
+            unsafe { vm().classes.unpin_revisions(|revision| running.contains(&revision)) };
+        }
     }
 
     fn collected(&mut self, collection: &Collection) {
         self.set_soft_reference_clock(collection.soft_reference_clock);
-        if collection.dead_root_sets > 0 {
+        let has_revisions = collection.kind == CollectionKind::Full && !vm().classes.later_revisions().is_empty();
+        if collection.dead_root_sets > 0 || has_revisions {
             // SAFETY: the world is stopped, and the observers forget all that they keep by a class's address.
             unsafe { vm().classes.unload_dead_classes(|dead| self.announce_unloading(dead)) };
+            // SAFETY: the world is stopped, and the collection has ended.
+            unsafe { vm().classes.pin_revisions() };
         }
         if vm().heap.has_pending_references() {
             let _lock = STATE.pending_lock.lock();
@@ -146,6 +155,20 @@ impl Roots<'_, '_> {
             // SAFETY: the mirror holds the field, which is a long.
             unsafe { statics.write(known::static_field(class, "clock").offset, now) };
         }
+    }
+
+    fn running_revisions(&self) -> FxHashSet<RevisionRef> {
+        let mut running = FxHashSet::default();
+        for stack in self.world.stacks() {
+            _ = stack.walk_unfrozen_frames(stack.top_frame(), &mut |frame| {
+                running.insert(frame.method.revision());
+                ControlFlow::Continue(())
+            });
+        }
+        for observer in observers() {
+            observer.visit_revisions(self.world, &mut |revision| _ = running.insert(revision));
+        }
+        running
     }
 
     fn announce_unloading(&self, dead: &[KlassRef]) {

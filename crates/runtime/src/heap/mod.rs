@@ -14,7 +14,7 @@ pub mod parking;
 use std::sync::OnceLock;
 
 use davit_gc::Collection;
-use davit_loader::KlassRef;
+use davit_loader::{KlassRef, RevisionRef};
 use parking_lot::lock_api::RawRwLock as _;
 use parking_lot::{Condvar, Mutex, RawRwLock, RwLock};
 
@@ -22,15 +22,18 @@ use crate::thread::{Mutator, Permanent, World};
 
 /// A part of the VM that follows what becomes of the heap.
 pub trait Observer: Sync {
-    /// Shows the classes that it needs to stay loaded through a full collection.
-    fn visit_classes(&self, _world: &World, _visit: &mut dyn FnMut(KlassRef)) {}
+    /// Shows the revisions that it needs to stay loaded through a full collection, with their classes.
+    fn visit_revisions(&self, _world: &World, _visit: &mut dyn FnMut(RevisionRef)) {}
 
     /// Whatever is let go of now, the coming collection can free.
     fn before_full_collection(&self, _caller: &Mutator, _world: &World) {}
 
-    /// The metadata of the classes that are [dead](davit_loader::Klass::is_dead) is about to be freed, and their
-    /// addresses will be used again.
+    /// The metadata of the [classes](davit_loader::Klass::is_dead) and the [versions of
+    /// methods](davit_loader::Method::is_dead) that are dead is about to be freed, and their addresses will be used again.
     fn forget_dead_classes(&self, _world: &World) {}
+
+    /// Every method of these classes has just got a new [current version](davit_loader::MethodRef::current).
+    fn classes_redefined(&self, _caller: &Mutator, _world: &World, _classes: &[KlassRef]) {}
 
     fn collected(&self, _caller: &Mutator, _world: &World, _collection: &Collection) {}
 
@@ -62,6 +65,6 @@ pub fn observe(observer: &'static dyn Observer) {
 }
 
 /// A copy, so that no lock is held while an observer blocks.
-fn observers() -> Vec<&'static dyn Observer> {
+pub(crate) fn observers() -> Vec<&'static dyn Observer> {
     STATE.observers.read().clone()
 }

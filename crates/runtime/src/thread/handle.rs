@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use davit_gc::Root;
 use davit_layout::{ObjRef, RootCell};
-use davit_loader::KlassRef;
+use davit_loader::{KlassRef, MethodRef, RevisionRef};
 
 use super::{Mutator, Result};
 use crate::object::{Obj, Primitive};
@@ -123,6 +123,20 @@ impl<'s> Mutator<'s> {
         if class.can_be_unloaded() {
             self.root_handle(class.anchor());
         }
+    }
+
+    /// Keeps a revision and its class loaded, and so its methods valid, until the scope ends.
+    pub fn keep_revision(&self, revision: RevisionRef) -> RevisionRef {
+        if let Some(anchor) = revision.anchor() {
+            self.root_handle(anchor);
+        }
+        revision
+    }
+
+    /// Keeps this version of a method valid until the scope ends.
+    pub fn keep_method(&self, method: MethodRef) -> MethodRef {
+        self.keep_revision(method.revision());
+        method
     }
 
     /// The object that a handle holds, good until the next possible collection.

@@ -29,6 +29,7 @@ pub(super) fn loader_config(options: &Options, java_home: &Path, defaults: Metho
         skip_verification: !options.flags.bytecode_verification_remote,
         verify_jdk: options.flags.bytecode_verification_local,
         enable_preview: options.enable_preview,
+        allow_added_methods: options.flags.allow_redefinition_to_add_delete_methods,
         unrestricted_annotations,
         enable_contended: options.flags.enable_contended,
         contended_padding: options.flags.contended_padding_width,

@@ -161,7 +161,7 @@ impl Dump<'_, '_, '_> {
             let mut trace = Bytes::default();
             trace.u32(NO_TRACE + serial).u32(serial).u32(frames.len());
             for ((method, bci), id) in frames.into_iter().zip(&mut frame_ids) {
-                let source = method.holder.source_file().map_or(&b"Unknown Source"[..], |name| name.0);
+                let source = method.source_file().map_or(&b"Unknown Source"[..], |name| name.0);
                 let line =
                     if method.access.is_native() { Some(NATIVE_LINE) } else { method.line_at(bci).map(i32::from) };
                 let mut frame = Bytes::default();

@@ -145,7 +145,7 @@ impl<'s> Snapshot<'s> {
             let held =
                 frame.locks.iter().rev().copied().filter(|&lock| blocker.is_none_or(|blocker| blocker.object != lock));
             monitors.extend(held.map(|lock| (caller.handle(lock), frames.len() as i32)));
-            caller.keep_loaded(frame.method.holder);
+            caller.keep_method(frame.method);
             frames.push((frame.method, frame.bci));
             ControlFlow::Continue(())
         });

@@ -82,11 +82,11 @@ impl Environment for Compilation<'_, '_> {
     }
 
     fn class_at(&self, method: MethodId, index: u16) -> Option<ClassId> {
-        Some(self.classes.id(self.methods.get(method).holder.resolved_class(index)?))
+        Some(self.classes.id(self.methods.get(method).revision().resolved_class(index)?))
     }
 
     fn constant_at(&self, method: MethodId, index: u16) -> Option<Constant> {
-        self.pool_constant(self.methods.get(method).holder, index)
+        self.pool_constant(self.methods.get(method).revision(), index)
     }
 
     fn field_at(&self, method: MethodId, bci: u32) -> Option<FieldInfo> {
@@ -168,7 +168,7 @@ impl Environment for Compilation<'_, '_> {
             Dispatch::Virtual { index } => receiver.vtable()[index as usize],
             Dispatch::Interface => self.in_vm(|_| InterfaceCall::new(class, method).select(receiver).ok())?,
         };
-        (!selected.access.is_abstract()).then(|| self.methods.id(selected))
+        (!selected.access.is_abstract()).then(|| self.callee_id(selected))
     }
 
     fn assume_unique_target(&self, bound: ClassId, target: &CallTarget) -> Option<MethodId> {
@@ -178,7 +178,7 @@ impl Environment for Compilation<'_, '_> {
             _ => {
                 let inherited = self.methods.get(self.select(bound, target)?);
                 if inherited.access.is_final() {
-                    return Some(self.methods.id(inherited));
+                    return Some(self.callee_id(inherited));
                 }
                 inherited.vtable_index().filter(|_| !inherited.holder.is_interface())?
             }
@@ -187,7 +187,7 @@ impl Environment for Compilation<'_, '_> {
         if class.superclass.is_none() || class.is_array() {
             return None;
         }
-        self.in_vm(|thread| {
+        let unique = self.in_vm(|thread| {
             let mut classes = instantiable(class);
             let first = classes.next()??;
             let target = Some(first.vtable()[index as usize]).filter(|target| !target.access.is_abstract())?;
@@ -195,9 +195,10 @@ impl Environment for Compilation<'_, '_> {
             classes.all(|class| class.is_some_and(|class| assumption.admits(class))).then(|| {
                 thread.keep_loaded(first);
                 self.assume(assumption);
-                self.methods.id(target)
+                target
             })
-        })
+        });
+        Some(self.callee_id(unique?))
     }
 
     fn assume_no_subclass(&self, class: ClassId) -> bool {
@@ -212,7 +213,11 @@ impl Environment for Compilation<'_, '_> {
     }
 
     fn has_assumptions(&self) -> bool {
+        // Whatever stands in the place of a call takes it that no agent redefines the callee.
+        let stands_in = |info: &MethodInfo| info.code_size > 0 && (info.intrinsic.is_some() || info.leaf.is_some());
         !self.assumptions.borrow().is_empty()
+            || self.decisions.borrow().iter().any(|decision| decision.verdict.is_ok())
+            || self.infos.borrow().values().flatten().any(|info| stands_in(info))
     }
 
     fn class_of(&self, object: ObjectId) -> ClassId {
@@ -273,15 +278,16 @@ impl Environment for Compilation<'_, '_> {
     }
 
     fn handle_target(&self, handle: ObjectId) -> Option<MethodId> {
-        self.in_vm(|thread| {
+        let method = self.in_vm(|thread| {
             let handle = Some(thread.get(self.object(handle).handle))
                 .filter(|&it| method_handles::METHOD_HANDLE.is_instance(it))?;
             let method = method_handles::method_of(
                 handle.reference(&method_handles::FORM)?.reference(&method_handles::FORM_ENTRY)?,
             )?;
             thread.keep_loaded(method.holder);
-            Some(self.methods.id(method))
-        })
+            Some(method)
+        });
+        Some(self.callee_id(method?))
     }
 
     fn member_target(&self, member: ObjectId) -> Option<CallTarget> {

@@ -8,7 +8,7 @@ use davit_ir::op::Constant;
 use davit_ir::{Kind, ObjectId};
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_layout::{BasicType, Slot};
-use davit_loader::{Annotations, FieldRef, KlassRef, RootRef};
+use davit_loader::{Annotations, FieldRef, KlassRef, RevisionRef, RootRef};
 use davit_runtime::known::{KnownClass, KnownField};
 use davit_runtime::resolve::{self, Loaded};
 use davit_runtime::{Mutator, Obj, mirror};
@@ -82,18 +82,18 @@ impl<'s> Compilation<'_, 's> {
         })
     }
 
-    pub(super) fn pool_constant(&self, holder: KlassRef, index: u16) -> Option<Constant> {
-        Some(match holder.pool().get(index)? {
+    pub(super) fn pool_constant(&self, revision: RevisionRef, index: u16) -> Option<Constant> {
+        Some(match revision.pool().get(index)? {
             Entry::Integer(value) => Constant::Int(value),
             Entry::Long(value) => Constant::Long(value),
             Entry::Float(value) => Constant::Float(value.to_bits()),
             Entry::Double(value) => Constant::Double(value.to_bits()),
-            Entry::Class(_) => Constant::Object(self.mirror_of(holder.resolved_class(index)?)),
+            Entry::Class(_) => Constant::Object(self.mirror_of(revision.resolved_class(index)?)),
             // Resolving a string runs no Java code.
-            entry if !matches!(entry, Entry::String(_)) && holder.resolved_constant(index).is_none() => return None,
+            entry if !matches!(entry, Entry::String(_)) && revision.resolved_constant(index).is_none() => return None,
             _ => match self
                 .in_vm(|thread| {
-                    let constant = resolve::constant(thread, holder, index);
+                    let constant = resolve::constant(thread, revision, index);
                     if constant.is_err() {
                         thread.take_exception();
                     }
@@ -101,8 +101,8 @@ impl<'s> Compilation<'_, 's> {
                 })
                 .ok()?
             {
-                Loaded::Primitive(bits) => primitive(FieldType(holder.pool().descriptor(index)?).kind(), bits),
-                Loaded::Object(root) => self.rooted_constant(root, holder),
+                Loaded::Primitive(bits) => primitive(FieldType(revision.pool().descriptor(index)?).kind(), bits),
+                Loaded::Object(root) => self.rooted_constant(root, revision.holder),
             },
         })
     }

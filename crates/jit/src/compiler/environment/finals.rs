@@ -1,7 +1,7 @@
 //! Which final fields keep the value that they were given.
 
 use davit_classfile::bytecode::{Instruction, instructions};
-use davit_loader::{FieldRef, KlassRef};
+use davit_loader::{FieldRef, KlassRef, RevisionRef};
 use davit_runtime::vm;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -24,15 +24,30 @@ const TRUSTED: [&str; 9] = [
     "jdk/internal/reflect/",
 ];
 
-/// For each older class that a compiler has asked about, the final fields that its ordinary methods assign.
+/// For each older or redefined class, the final fields that its ordinary methods assign.
 #[derive(Default)]
 pub struct ReassignedFinals(Mutex<FxHashMap<KlassRef, Vec<FieldRef>>>);
 
 impl ReassignedFinals {
     fn contains(&self, field: FieldRef) -> bool {
         let class = field.holder;
-        class.version.major < STRICT_VERSION
-            && self.0.lock().entry(class).or_insert_with(|| find_reassigned(class)).contains(&field)
+        (class.version.major < STRICT_VERSION || class.is_redefined())
+            && self.0.lock().entry(class).or_insert_with(|| find_reassigned(class.original())).contains(&field)
+    }
+
+    /// Adds what the current revisions of these classes assign, and says whether there was anything new.
+    pub fn note_redefinition(&self, classes: &[KlassRef]) -> bool {
+        let (mut all, mut has_grown) = (self.0.lock(), false);
+        for &class in classes {
+            let known = all.entry(class).or_insert_with(|| find_reassigned(class.original()));
+            for field in find_reassigned(class.revision()) {
+                if !known.contains(&field) {
+                    known.push(field);
+                    has_grown = true;
+                }
+            }
+        }
+        has_grown
     }
 
     pub fn forget_dead_classes(&self) {
@@ -41,19 +56,23 @@ impl ReassignedFinals {
 }
 
 /// Goes by name and type alone, since the class that an instruction names may be a subclass that is not loaded yet.
-fn find_reassigned(class: KlassRef) -> Vec<FieldRef> {
+fn find_reassigned(revision: RevisionRef) -> Vec<FieldRef> {
+    if revision.version().major >= STRICT_VERSION {
+        return Vec::new();
+    }
     let mut assigned = rustc_hash::FxHashSet::default();
-    for method in class.methods() {
+    for method in revision.methods() {
         for (_, instruction) in instructions(method.bytecode()) {
             let index = match instruction {
                 Instruction::PutStatic(index) if method.name() != "<clinit>" => index,
                 Instruction::PutField(index) if !method.is_constructor() => index,
                 _ => continue,
             };
-            assigned.extend(class.pool().member(index).map(|member| (member.name, member.descriptor)));
+            assigned.extend(revision.pool().member(index).map(|member| (member.name, member.descriptor)));
         }
     }
-    class
+    revision
+        .holder
         .fields()
         .filter(|field| field.access.is_final() && assigned.contains(&(field.name(), field.descriptor())))
         .collect()

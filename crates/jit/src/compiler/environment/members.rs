@@ -46,6 +46,7 @@ fn describe_leaf(number: u16) -> Leaf {
 fn inline_hint(method: MethodRef) -> InlineHint {
     let (settings, annotations) = (settings(), method.annotations);
     if !vm().flags().inline
+        || method.is_deleted()
         || settings.objection(method).is_some()
         || settings.directives.not_inlined.match_method(method)
     {
@@ -85,7 +86,7 @@ impl Compilation<'_, '_> {
         let receiver =
             Declared { element: Element::Reference, class: (!holder.is_interface()).then(|| self.classes.id(holder)) };
         let parameters = method.signature().parameters().map(|parameter| self.declared(holder, parameter));
-        let name = (holder.loader == vm().classes.boot_loader()).then(|| {
+        let name = (holder.loader == vm().classes.boot_loader() && !method.is_altered()).then(|| {
             [holder.name(), method.name(), method.descriptor()].map(|part| str::from_utf8(part.0).unwrap_or_default())
         });
         MethodInfo {
@@ -157,7 +158,7 @@ impl Compilation<'_, '_> {
             Call::Direct(_) | Call::Polymorphic(_) => (Dispatch::Direct, false),
         };
         CallTarget {
-            method: self.methods.id(call.method()),
+            method: self.callee_id(call.method()),
             dispatch,
             class: self.classes.id(class),
             checks_receiver,
@@ -169,21 +170,22 @@ impl Compilation<'_, '_> {
         let (Instruction::Invoke(kind, index), holder) = (instruction_at(&method, bci), method.holder) else {
             return None;
         };
+        let revision = method.revision();
         let through = |adapter: Adapter, checks_receiver| CallTarget {
             checks_receiver,
             appendix: adapter.appendix.map(|root| self.rooted_constant(root, holder)),
             ..self.plan(Call::Direct(adapter.method), adapter.method.holder)
         };
         if kind == InvokeKind::Dynamic {
-            return Some(through(holder.adapter(LinkPoint::Dynamic { method, bci })?, false));
+            return Some(through(revision.adapter(LinkPoint::Dynamic { method, bci })?, false));
         }
-        Some(match holder.resolved_call(index, kind)? {
-            Call::Polymorphic(_) => through(holder.adapter(LinkPoint::Constant(index))?, true),
+        Some(match revision.resolved_call(index, kind)? {
+            Call::Polymorphic(_) => through(revision.adapter(LinkPoint::Constant(index))?, true),
             call @ Call::Interface(interface) => self.plan(call, interface.interface),
             call if slow_paths::must_check_receiver(holder, kind, call.method()) => {
                 CallTarget { checks_receiver: true, ..self.plan(call, holder) }
             }
-            call => self.plan(call, holder.resolved_class(holder.pool().member(index)?.class_index)?),
+            call => self.plan(call, revision.resolved_class(revision.pool().member(index)?.class_index)?),
         })
     }
 }

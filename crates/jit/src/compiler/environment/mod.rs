@@ -61,6 +61,7 @@ pub struct Compilation<'t, 's> {
     unloadings: u64,
     classes: Interner<ClassId, KlassRef>,
     methods: Interner<MethodId, MethodRef>,
+    runnable_methods: RefCell<Vec<MethodRef>>,
     fields: Interner<FieldId, FieldRef>,
     infos: RefCell<SecondaryMap<MethodId, Option<Rc<MethodInfo>>>>,
     bodies: RefCell<SecondaryMap<MethodId, Option<Rc<Body>>>>,
@@ -80,6 +81,7 @@ impl<'t, 's> Compilation<'t, 's> {
             unloadings: policy().unloadings.load(Acquire),
             classes: Interner::new(),
             methods: Interner::new(),
+            runnable_methods: RefCell::default(),
             fields: Interner::new(),
             infos: RefCell::default(),
             bodies: RefCell::default(),
@@ -92,7 +94,24 @@ impl<'t, 's> Compilation<'t, 's> {
         }
     }
 
-    pub fn method_id(&self, method: MethodRef) -> MethodId {
+    /// The method that is compiled. Code for a loop may be of a version that has been replaced.
+    pub fn root_id(&self) -> MethodId {
+        let Request { method, loop_entry, .. } = self.request;
+        if loop_entry.is_none() || !method.is_replaced() {
+            self.runnable_methods.borrow_mut().push(method);
+        }
+        self.methods.id(method)
+    }
+
+    /// The version that a call of `method` runs.
+    fn callee_id(&self, mut method: MethodRef) -> MethodId {
+        let mut is_deleted = false;
+        if method.is_replaced() {
+            (method, is_deleted) = self.in_vm(|thread| (thread.keep_method(method.runnable()), method.is_deleted()));
+        }
+        if !is_deleted {
+            self.runnable_methods.borrow_mut().push(method);
+        }
         self.methods.id(method)
     }
 
@@ -100,6 +119,7 @@ impl<'t, 's> Compilation<'t, 's> {
     pub fn finish(self) -> Option<Names<'s>> {
         (!self.is_out_of_memory.get()).then(|| Names {
             methods: self.methods.all.into_inner(),
+            runnable_methods: self.runnable_methods.into_inner(),
             classes: self.classes.all.into_inner(),
             objects: self.objects.into_inner(),
             sites: self.sites.into_inner(),

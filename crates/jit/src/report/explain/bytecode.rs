@@ -7,7 +7,7 @@ use davit_loader::MethodRef;
 
 /// Each instruction with its offset, after a line with no offset wherever a source line begins.
 pub fn listing(method: MethodRef) -> Vec<(Option<u32>, String)> {
-    let (code, pool) = (method.bytecode(), method.holder.pool());
+    let (code, pool) = (method.bytecode(), method.pool());
     let (mut lines, mut source_line) = (Vec::new(), None);
     for (bci, instruction) in instructions(code) {
         if std::mem::replace(&mut source_line, method.line_at(bci)) != source_line {

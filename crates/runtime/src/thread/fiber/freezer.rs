@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use davit_layout::thread::MAPPING_FAULT;
 use davit_layout::{BasicType, Slot};
-use davit_loader::KlassRef;
+use davit_loader::{KlassRef, RevisionRef};
 use smallvec::SmallVec;
 
 use super::frozen::{Chunk, Cursor, FIRST_REFERENCE, Header, Kind, OLDER, WORDS, offset_of};
@@ -41,11 +41,11 @@ impl<'t> Freezer<'t> {
         (self.allocate)(self.thread, class, length as u32).ok_or(NoRoom)
     }
 
-    /// A new object that keeps these classes loaded.
-    pub fn new_anchor(&self, classes: &[KlassRef]) -> Result<Obj<'t>, NoRoom> {
-        let anchor = self.new_array(known::object_array(), classes.len())?;
-        for (index, class) in classes.iter().enumerate() {
-            anchor.set_element(index, self.thread.load_root(class.anchor()));
+    /// A new object that keeps these revisions and their classes loaded.
+    pub fn new_anchor(&self, revisions: &[RevisionRef]) -> Result<Obj<'t>, NoRoom> {
+        let anchor = self.new_array(known::object_array(), revisions.len())?;
+        for (index, revision) in revisions.iter().enumerate() {
+            anchor.set_element(index, revision.anchor().and_then(|root| self.thread.load_root(root)));
         }
         Ok(anchor)
     }
@@ -120,7 +120,7 @@ impl<'t> Freezer<'t> {
             let index = (ptr::from_mut(slot).addr() - frame.locals.addr()) / size_of::<Slot>();
             references.push(first_local + if index < locals.len() { index } else { index - Frame::SLOTS });
         };
-        let anchor = if method.holder.can_be_unloaded() { self.thread.load_root(method.holder.anchor()) } else { None };
+        let anchor = method.revision().anchor().and_then(|anchor| self.thread.load_root(anchor));
         self.holds_locks |= !locks.is_empty();
         // SAFETY: the visitor changes nothing, and is shown the slots that hold references. Each lock is one too.
         unsafe {
