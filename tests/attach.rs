@@ -269,7 +269,7 @@ fn bad_and_silent_clients_hold_up_nobody() {
     assert_has(&target.send("2\x004\0jcmd"), &["-1\n", "whole"]);
     assert_eq!(target.send("1\0getversion\0options\0\0\0"), "0\n2");
     assert_eq!(target.send("2\x0024\0jcmd streaming=1\0GC.run\0"), "0\n");
-    assert_has(&target.send("1\0load\0jdwp\0false\0\0"), &["no native agents"]);
+    assert_has(&target.send("1\0load\0absent\0false\0\0"), &["absent was not loaded"]);
 
     fs::remove_file(target.socket()).unwrap();
     assert_eq!(target.command("GC.run"), Ok(String::new()), "a socket that was cleaned away is made again");

@@ -143,7 +143,7 @@ fn refusals_name_their_cause() {
         ("-XX:MaxHeapSise=1g", "Did you mean 'MaxHeapSize'?"),
         ("-Xmx40g", "Too large maximum heap"),
         ("-Xmx1k", "Too small maximum heap"),
-        ("-agentlib:jdwp=server=y", "no native agents"),
+        ("-agentlib:absent=x", "Could not find agent library absent"),
         ("--java-home=/", "/ is not a JDK; install OpenJDK 17"),
     ];
     for (option, cause) in cases {

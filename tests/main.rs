@@ -14,6 +14,7 @@ mod inspection;
 mod intrinsics;
 mod jmx;
 mod jni;
+mod jvmti;
 mod launcher;
 mod layers;
 mod logging;

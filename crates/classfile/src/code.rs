@@ -89,6 +89,11 @@ impl<'a> Code<'a> {
         best.map(|(_, line)| line)
     }
 
+    /// The variables that have generic types. Each descriptor is a signature.
+    pub fn generic_local_variables(&self, pool: &ConstantPool) -> impl Iterator<Item = LocalVariable> {
+        self.rows(pool, Attribute::LocalVariableTypeTable).map(LocalVariable::from_row)
+    }
+
     pub fn local_variables(&self, pool: &ConstantPool) -> impl Iterator<Item = LocalVariable> {
         self.rows(pool, Attribute::LocalVariableTable).map(LocalVariable::from_row)
     }

@@ -139,12 +139,18 @@ impl<'a> ConstantPool<'a> {
             };
             reader.bytes(size)?;
         }
+        let bytes = &bytes[..bytes.len() - reader.rest().len()];
         Ok(Self { bytes, offsets: offsets.into(), major_version, renamed_class: None })
     }
 
     /// The major version of the class file.
     pub fn major_version(&self) -> u16 {
         self.major_version
+    }
+
+    /// The entries as the class file has them.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
     }
 
     /// One more than the highest index.

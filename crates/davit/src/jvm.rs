@@ -6,7 +6,7 @@ use std::ops::Deref;
 use davit_flags::Options;
 use davit_interpreter::BytecodeInterpreter;
 use davit_jdk::launch;
-use davit_runtime::{Machine, console, report_crashes};
+use davit_runtime::{Machine, console, report_crashes, tool_interface};
 
 use crate::java_home::Jdk;
 use crate::{Error, Java, flag_listing, java_home, option_sources};
@@ -42,6 +42,7 @@ impl Jvm {
         report_crashes(&options.flags);
         let tiers = davit_jit::tiers(&options).map_err(Error::new)?;
         let interpreter = Box::leak(Box::<BytecodeInterpreter>::default());
+        tool_interface::install(&davit_jvmti::Jvmti);
         launch::boot(options, machine, java_home, interpreter, tiers).map_err(Error::new)?;
         Ok(Self(Java::of_this_thread()))
     }

@@ -68,6 +68,15 @@ pub struct AssertionRule {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Agent(pub OsString);
 
+/// A library that uses JVMTI, from `-agentlib`, `-agentpath`, `-Xrun` or a tool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NativeAgent {
+    /// A path, or else a name such as `jdwp`.
+    pub library: OsString,
+    pub is_path: bool,
+    pub options: Option<OsString>,
+}
+
 #[derive(Debug, Default)]
 pub struct Options {
     pub flags: Flags,
@@ -80,6 +89,8 @@ pub struct Options {
     /// The folders and jars of `-Xbootclasspath/a:`.
     pub boot_class_path_append: Vec<PathBuf>,
     pub agents: Vec<Agent>,
+    /// In command-line order.
+    pub native_agents: Vec<NativeAgent>,
     pub enable_preview: bool,
     /// Whether `finalize` methods are never run.
     pub finalization_disabled: bool,
@@ -179,6 +190,12 @@ impl Options {
         } else if let Some(agent) = after("-javaagent:") {
             self.agents.push(Agent(agent.to_owned()));
             self.add_modules("java.instrument");
+        } else if let Some(agent) = after("-agentlib:") {
+            self.add_native_agent(split_at_equals(agent), false);
+        } else if let Some(agent) = after("-agentpath:") {
+            self.add_native_agent(split_at_equals(agent), true);
+        } else if let Some(agent) = after("-Xrun") {
+            self.add_native_agent(split_at(b':', agent), false);
         } else if let Some(value) = value
             && let Some((_, property)) = MODULE_OPTIONS.iter().find(|(option, _)| name == *option)
         {
@@ -187,6 +204,13 @@ impl Options {
             return self.apply_text(&argument.to_string_lossy());
         }
         Ok(())
+    }
+
+    fn add_native_agent(&mut self, (library, options): (&OsStr, Option<&OsStr>), is_path: bool) {
+        if library == "instrument" {
+            self.add_modules("java.instrument");
+        }
+        self.native_agents.push(NativeAgent { library: library.into(), is_path, options: options.map(Into::into) });
     }
 
     fn add_module_property(&mut self, property: &str, value: &OsStr) {
@@ -244,9 +268,6 @@ impl Options {
             ("-Xlog", setting) => log::configure(&mut self.logs, setting.unwrap_or_default())
                 .map_err(|expected| OptionError::BadValue { option: option.to_owned(), name: "-Xlog", expected })?,
             ("-Xloggc", Some(file)) => log::select(&mut self.logs, LogOutput::File(file.into()), "gc"),
-            ("-agentlib" | "-agentpath" | "-Xrunjdwp", _) => {
-                return unsupported("Davit runs no native agents, the debugger's among them; -javaagent works");
-            }
             ("-Xbootclasspath" | "-Xbootclasspath/p", _) => return unsupported("only -Xbootclasspath/a: is left"),
             ("-XstartOnFirstThread", None) => return unsupported("only the launcher on macOS takes it"),
             ("-Xshare", Some("dump")) => return unsupported("Davit has no class data archive"),
@@ -302,7 +323,11 @@ impl Options {
 }
 
 fn split_at_equals(text: &OsStr) -> (&OsStr, Option<&OsStr>) {
-    let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+    split_at(b'=', text)
+}
+
+fn split_at(separator: u8, text: &OsStr) -> (&OsStr, Option<&OsStr>) {
+    let mut parts = text.as_bytes().splitn(2, |&byte| byte == separator).map(OsStr::from_bytes);
     (parts.next().unwrap_or_default(), parts.next())
 }
 

@@ -4,8 +4,21 @@ use std::ffi::{OsStr, OsString};
 
 use davit_runtime::release::SOURCE_LAUNCHER;
 use davit_runtime::vm;
+use parking_lot::Mutex;
 
 const COMMAND: &str = "sun.java.command";
+
+/// What agents have set as they were loaded.
+static CHANGES: Mutex<Vec<(OsString, OsString)>> = Mutex::new(Vec::new());
+
+/// Overrides a property, which takes effect only before the JDK boots.
+pub fn change(name: OsString, value: OsString) {
+    CHANGES.lock().push((name, value));
+}
+
+pub fn get(name: &OsStr) -> Option<OsString> {
+    all().into_iter().rfind(|(known, _)| known == name).map(|(_, value)| value)
+}
 
 /// The JDK's version and build, with Davit's version as the optional part (`java.lang.Runtime.Version`).
 fn vm_version() -> String {
@@ -20,7 +33,7 @@ fn vm_version() -> String {
 }
 
 /// Each name with its value. The command line overrides the defaults, but not what describes the VM.
-pub(crate) fn all() -> Vec<(OsString, OsString)> {
+pub fn all() -> Vec<(OsString, OsString)> {
     let (flags, home) = (vm().flags(), &vm().java_home);
     let mode = match (flags.use_interpreter, flags.use_compiler) {
         (_, false) => "interpreted mode",
@@ -60,6 +73,7 @@ pub(crate) fn all() -> Vec<(OsString, OsString)> {
         .map(owned)
         .chain(options.properties.iter().cloned())
         .chain(fixed.chain(command).map(owned))
+        .chain(CHANGES.lock().clone())
         .collect()
 }
 

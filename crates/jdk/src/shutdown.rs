@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use davit_platform::{host_hooks, temporary};
 use davit_runtime::known::{KnownClass, KnownMethod};
+use davit_runtime::tool_interface::{self, Milestone};
 use davit_runtime::{Mutator, Vm, call, registry, seams, strings};
 use davit_tooling::statistics;
 
@@ -50,6 +51,7 @@ pub(crate) fn halt(thread: &mut Mutator, status: i32) -> ! {
 
 /// No other thread may run Java code while the exit handlers of C libraries take down what that code uses.
 fn end(thread: &mut Mutator) {
+    tool_interface::reach(thread, Milestone::Ending);
     thread.stop_others_for_good();
     temporary::remove_files();
     seams().tiering.shutdown();

@@ -13,6 +13,7 @@ use davit_runtime::release::VIRTUAL_THREADS;
 use davit_runtime::thread_fields::{DAEMON, GROUP, PRIORITY, STACK_SIZE};
 
 use davit_runtime::threads::{bind, name, unbind};
+use davit_runtime::tool_interface::{self, Event};
 use davit_runtime::{
     Handle, Mutator, Permanent, Result, Status, ThreadShared, allocation, call, call_virtual, construct, initialize,
     lifecycle, monitor, registry, strings, throw, throwables, vm,
@@ -55,7 +56,13 @@ pub fn attach_current(
 ) -> Result<()> {
     let object = create_current(thread, group, name, is_daemon)?;
     let group = GROUP.reference(thread.get(object)).map(|group| thread.handle(group));
-    join_group(thread, group, object)
+    join_group(thread, group, object).map(|()| announce_start(thread))
+}
+
+fn announce_start(thread: &mut Mutator) {
+    if let Some(agents) = tool_interface::wanting(Event::ThreadStart) {
+        agents.thread_started(thread);
+    }
 }
 
 /// Adds a thread that `Thread.start` does not start to its group. From JDK 21, groups keep no lists.
@@ -96,9 +103,34 @@ pub(crate) fn run_method(thread: &mut Mutator, object: Handle) -> Result<()> {
 
 /// Starts a new `java.lang.Thread`, which runs `body` and then ends.
 pub(crate) fn start(thread: &mut Mutator, object: Handle, body: fn(&mut Mutator, Handle) -> Result<()>) -> Result<()> {
+    launch(thread, object, false, body)
+}
+
+/// Starts a new `java.lang.Thread` as an agent's: a daemon that runs `body`, and that programs do not find.
+pub fn start_agent_thread(
+    thread: &mut Mutator,
+    object: Handle,
+    body: impl FnOnce(&mut Mutator) -> Result<()> + Send + 'static,
+) -> Result<()> {
+    DAEMON.set(thread.get(object), true);
+    launch(thread, object, true, |thread, _| body(thread))
+}
+
+/// The group that has no parent.
+pub fn system_thread_group() -> Option<Handle<'static>> {
+    GROUPS.get().map(|[system, _]| system.handle())
+}
+
+fn launch(
+    thread: &mut Mutator,
+    object: Handle,
+    is_agent: bool,
+    body: impl FnOnce(&mut Mutator, Handle) -> Result<()> + Send + 'static,
+) -> Result<()> {
     let requested_size = usize::try_from(STACK_SIZE.get(thread.get(object))).ok().filter(|&size| size > 0);
     let stack_size = requested_size.unwrap_or(vm().flags().stack_size());
     let prepare = |parent: &mut Mutator, child: &'static ThreadShared| {
+        child.is_agent.store(is_agent, SeqCst);
         registry::start_counting(parent, child, DAEMON.get(parent.get(object)));
         bind(parent, parent.get(object), child);
     };
@@ -110,12 +142,16 @@ pub(crate) fn start(thread: &mut Mutator, object: Handle, body: fn(&mut Mutator,
     let run = move |thread: &mut Mutator| {
         let Some(object) = thread.thread_object().map(|object| thread.handle(object)) else { return };
         davit_platform::stack::name_current_thread(&name(thread.get(object)));
+        announce_start(thread);
         // What it throws stays pending for `exit`.
         _ = thread.scope(|thread| body(thread, object));
         exit(thread);
     };
     lifecycle::spawn(thread, object, stack_size, prepare, undo, run).map_err(|_| {
         let message = "unable to create native thread: possibly out of memory or process/resource limits reached";
+        if let Some(agents) = tool_interface::wanting(Event::ResourceExhausted) {
+            agents.threads_exhausted(thread, message);
+        }
         throw(thread, throwables::OUT_OF_MEMORY, message)
     })
 }
@@ -126,7 +162,7 @@ pub(crate) fn start_service(
     name: &str,
     body: fn(&mut Mutator, Handle) -> Result<()>,
 ) -> Result<()> {
-    let group = GROUPS.get().map(|[system, _]| system.handle());
+    let group = system_thread_group();
     let name = strings::new(thread, name)?;
     let object = allocation::new_instance(thread, CLASS.get())?;
     call(thread, &NAMED, &[object.into(), group.into(), name.into()])?;
@@ -152,6 +188,9 @@ pub fn exit(thread: &mut Mutator) {
         }
         if call(thread, &EXIT, &[object.into()]).is_err() {
             thread.take_exception();
+        }
+        if let Some(agents) = tool_interface::wanting(Event::ThreadEnd) {
+            agents.thread_ending(thread);
         }
         monitor::enter(thread, object);
         thread.set_status(Status::Terminated);

@@ -20,6 +20,14 @@ pub trait Host {
     /// Tells of a new class of the bootstrap loader, and of the module, folder or jar that it came from.
     fn boot_class_loaded(&self, _klass: KlassRef, _location: &dyn std::fmt::Display) {}
 
+    /// A class of the bootstrap loader can be found from now on. Of threads that race to load it, one is told.
+    fn class_published(&mut self, _klass: KlassRef) {}
+
+    /// Takes the last step of linking a class, in which another thread may be first.
+    fn finish_linking(&mut self, klass: KlassRef) {
+        klass.set_linked();
+    }
+
     /// Lets a security manager refuse `referrer` the package of a class that it has found through `loader`.
     fn check_package_access(&mut self, _referrer: KlassRef, _loader: LoaderRef, _klass: KlassRef) -> Result<()> {
         Ok(())

@@ -173,9 +173,9 @@ impl Klass {
         self.header.state.store(state as u8, Release);
     }
 
-    /// Records that the class is linked, unless another thread has taken it further.
-    pub(crate) fn set_linked(&self) {
-        _ = self.header.state.compare_exchange(State::Loaded as u8, State::Linked as u8, Release, Relaxed);
+    /// Records that the class is linked, unless another thread has done so. Says whether this one has.
+    pub fn set_linked(&self) -> bool {
+        self.header.state.compare_exchange(State::Loaded as u8, State::Linked as u8, Release, Relaxed).is_ok()
     }
 
     #[inline]

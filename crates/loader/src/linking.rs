@@ -26,7 +26,7 @@ fn link_with_supertypes(host: &mut dyn Host, klass: KlassRef) -> Result<()> {
             verify(host, klass)?;
         }
         constrain_overriding(host.registry(), klass)?;
-        klass.set_linked();
+        host.finish_linking(klass);
     }
     Ok(())
 }

@@ -68,13 +68,16 @@ fn load_boot_class(host: &mut dyn Host, name: Symbol) -> Result<Option<KlassRef>
     if let Some(own_bytes) = own_bytes {
         mark_altered_methods(unpublished.klass(), &own_bytes);
     }
-    let klass = unpublished.publish_or_yield()?;
+    let (own, klass) = (unpublished.klass(), unpublished.publish_or_yield()?);
     let location = std::fmt::from_fn(|formatter| match (&found.path, &module.name) {
         (Some(path), None) => write!(formatter, "{}", path.display()),
         (_, name) => write!(formatter, "jrt:/{}", name.as_deref().unwrap_or_default()),
     });
     klass.package.boot_location.get_or_init(|| location.to_string());
     host.boot_class_loaded(klass, &location);
+    if klass == own {
+        host.class_published(klass);
+    }
     Ok(Some(klass))
 }
 

@@ -173,6 +173,11 @@ impl Loader {
         self.modules.lock().packages.values().map(|package| Pointer::to(&**package)).collect()
     }
 
+    /// Its named modules, and then its unnamed one.
+    pub fn modules(&self) -> Vec<ModuleRef> {
+        self.modules.lock().named.values().map(|module| Pointer::to(&**module)).chain([self.unnamed_module()]).collect()
+    }
+
     /// Drops the reads and exports that lead to modules of dead loaders.
     pub(crate) fn forget_dead_modules(&self) {
         let Modules { named, packages } = &*self.modules.lock();

@@ -203,6 +203,11 @@ impl Registry {
             .collect()
     }
 
+    /// Every loader, the bootstrap loader first. The list is good until the next collection.
+    pub fn all_loaders(&self) -> Vec<LoaderRef> {
+        [&self.boot_loader].into_iter().chain(self.loaders.lock().iter()).map(|it| Pointer::to(&**it)).collect()
+    }
+
     /// The classes that are being defined, which a collection must keep loaded.
     pub fn unpublished_classes(&self) -> Vec<KlassRef> {
         self.unpublished.lock().clone()

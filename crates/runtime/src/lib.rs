@@ -4,8 +4,9 @@
 //! Whatever can collect garbage takes `&mut Mutator`, so only handles get across it. Another thread's frames are read
 //! only through a [`Stopped`] or a [`World`]. `tests/misuse` holds what must not compile.
 //!
-//! Each folder uses only those before it: `protocol`, `vm`, `object`, `thread`, `sync`, `heap`, `java_lang`, `execution`,
-//! `lifecycle`. The crate uses `loader`, `gc` and the crates beneath them, and reaches those above through [`Seams`].
+//! Each folder uses only those before it: `protocol`, `vm`, `object`, `thread`, `tool_interface`, `sync`, `heap`,
+//! `java_lang`, `execution`, `lifecycle`. The crate uses `loader`, `gc` and the crates beneath them, and reaches those
+//! above through [`Seams`] and the [`tool_interface`].
 
 #![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
 
@@ -17,6 +18,7 @@ mod object;
 mod protocol;
 mod sync;
 mod thread;
+pub mod tool_interface;
 mod vm;
 
 pub use execution::call::{call, call_virtual, construct, invoke};
@@ -33,7 +35,7 @@ pub use execution::{
     construction, continuation, exception, implicit, inspection, mapped_memory, native, profile, resolve, seams,
     slow_paths,
 };
-pub use heap::{Observer, allocation, backtrace, collection, critical, observe, out_of_memory};
+pub use heap::{Observer, allocation, backtrace, collection, critical, observe, out_of_memory, sampling};
 pub use java_lang::{method_handles, mirror, strings, threads};
 pub use lifecycle::crash::{crash, crash_at_safepoint, report_crashes};
 pub use object::{Obj, Primitive, Reference, known, thread_fields, throwables};

@@ -77,6 +77,7 @@ fn print_dump(thread: &mut Mutator) {
         });
         thread.in_native(|| console::output().write(text));
     }
+    commands::agents::request_dump(thread);
 }
 
 /// Makes the socket unless it is there. No safepoint comes meanwhile, so none is made after the VM has ended.

@@ -41,7 +41,7 @@ pub(super) fn perform(thread: &mut Mutator, request: &Request) -> Reply {
             Ok(()) => Ok(String::new()),
             Err(problem) => return Reply::failure(problem),
         },
-        "load" => load_agent(thread, first, third),
+        "load" => load_agent(thread, first, second == "true", third),
         other => return Reply::failure(format!("Operation {other} not recognized!")),
     };
     outcome.map_or_else(|thrown| Reply::failure(exception::summary(thread.get(thread.catch(thrown)))), Reply::success)
@@ -54,12 +54,12 @@ fn save_histogram(thread: &mut Mutator, path: &str, table: &str) -> Result<Strin
 }
 
 /// The tool makes an `AgentLoadException` of any text but a return code.
-fn load_agent(thread: &mut Mutator, library: &str, options: &str) -> Result<String> {
+fn load_agent(thread: &mut Mutator, library: &str, is_path: bool, options: &str) -> Result<String> {
     if !vm().flags().enable_dynamic_agent_loading {
         return Ok("Dynamic agent loading is not enabled. -XX:+EnableDynamicAgentLoading allows it.\n".into());
     }
     if library != "instrument" {
-        return Ok(format!("{library} was not loaded: Davit runs no native agents, only Java ones.\n"));
+        return Ok(commands::agents::load_native(thread, library, is_path, Some(options)));
     }
     commands::load_module(thread, "java.instrument")?;
     let (jar, options) = options.split_once('=').map_or((options, None), |(jar, options)| (jar, Some(options)));

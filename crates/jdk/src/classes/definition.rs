@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use davit_loader::{Definition, Origin, Symbol, derive_class};
+use davit_loader::{Definition, Host, Origin, Symbol, derive_class};
 use davit_runtime::known::{self, KnownField};
 use davit_runtime::{Handle, Mutator, Reference, Result, loading, mirror, vm};
 
@@ -55,5 +55,6 @@ pub(crate) fn define<'s>(
         loading(thread, |host| host.check_package_access(klass, klass.loader, supertype))?;
     }
     vm().log.class_loaded(loading(thread, |_| unpublished.publish())?, source);
+    thread.class_published(klass);
     Ok(class)
 }

@@ -19,7 +19,7 @@ pub(crate) static MODULE: KnownClass = KnownClass::new("java/lang/Module");
 static MODULE_RECORD: VmField<i64> = MODULE.field("vm_module");
 
 /// The VM's record of a class loader, where null is the bootstrap loader. It is made when first asked for.
-pub(crate) fn loader_of(thread: &Mutator, loader: Option<Handle>) -> LoaderRef {
+pub fn loader_of(thread: &Mutator, loader: Option<Handle>) -> LoaderRef {
     thread
         .get_nullable(loader)
         .map_or(vm().classes.boot_loader(), |loader| record_of(loader).unwrap_or_else(|| register(loader)))
@@ -83,7 +83,7 @@ pub(crate) fn has_system_loader() -> bool {
 }
 
 /// The system class loader, once the JDK has booted.
-pub(crate) fn system_loader() -> Option<Handle<'static>> {
+pub fn system_loader() -> Option<Handle<'static>> {
     STATE.system_loader.get()?.map(Permanent::handle)
 }
 

@@ -3,6 +3,7 @@
 //! To add one, write its function in its family's file and give it a row in `table.rs`. It uses `properties` and
 //! `classes`.
 
+pub(crate) mod agents;
 mod compiler;
 mod heap;
 mod java;

@@ -4,7 +4,7 @@ use davit_runtime::release::VIRTUAL_THREADS;
 
 use super::syntax::Kind::{Integer, Text};
 use super::syntax::Parameter;
-use super::{Access, Command, compiler, heap, management_agent, threads, vm};
+use super::{Access, Command, agents, compiler, heap, management_agent, threads, vm};
 
 /// In the order of their names.
 pub(super) static COMMANDS: &[Command] = &[
@@ -100,6 +100,27 @@ pub(super) static COMMANDS: &[Command] = &[
         parameters: &[],
         needs: None,
         body: heap::run_finalization,
+    },
+    Command {
+        name: "JVMTI.agent_load",
+        description: "Loads an agent: a native library or a jar.",
+        impact: "Low",
+        access: Access::Control,
+        parameters: &[
+            Parameter::argument("library path", "The agent's file"),
+            Parameter::argument("agent option", "The text that the agent is given").optional(),
+        ],
+        needs: None,
+        body: agents::load,
+    },
+    Command {
+        name: "JVMTI.data_dump",
+        description: "Asks agents to write their data.",
+        impact: "High",
+        access: Access::Monitor,
+        parameters: &[],
+        needs: None,
+        body: agents::data_dump,
     },
     Command {
         name: "ManagementAgent.start",

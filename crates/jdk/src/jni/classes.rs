@@ -136,9 +136,10 @@ pub extern "C" fn register_natives(env: Env, class: Ref, entries: *const JNINati
             let method = native_method(thread, klass, name, descriptor)?;
             // The VM's own natives stay, since the JDK's would only call back into the VM.
             if !seams().linkage.is_built_in(method) {
+                let address = super::lookup::announce_binding(thread, method, entry.fnPtr as usize);
                 // SAFETY: C code vouches that its function has the method's signature.
                 unsafe {
-                    method.set_jni_address(entry.fnPtr as usize);
+                    method.set_jni_address(address);
                     native::bind(method, (!entry.fnPtr.is_null()).then_some(native_call::call));
                 }
             }

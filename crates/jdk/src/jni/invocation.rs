@@ -3,7 +3,9 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use davit_runtime::{InNative, Mutator, OsThread, Result, has_ended, lifecycle, registry, strings, throw, vm};
+use davit_runtime::{
+    InNative, Mutator, OsThread, Result, has_ended, lifecycle, registry, strings, throw, tool_interface, vm,
+};
 use jni_sys::{JNI_EDETACHED, JNI_ERR, JNI_EVERSION, JNI_OK, JNI_VERSION_1_2, JavaVMAttachArgs};
 
 use super::env::Text;
@@ -105,10 +107,11 @@ pub fn throw_from_c(class: &'static str, message: String) {
 extern "C" fn get_env(_: JavaVm, result: &mut usize, version: i32) -> i32 {
     *result = 0;
     let Some(env) = current_env() else { return JNI_EDETACHED };
-    if !is_supported_version(version) {
-        return JNI_EVERSION;
-    }
-    *result = env.address();
+    *result = match tool_interface::installed().and_then(|interface| interface.new_environment(version)) {
+        Some(tool_environment) => tool_environment,
+        None if is_supported_version(version) => env.address(),
+        None => return JNI_EVERSION,
+    };
     JNI_OK
 }
 

@@ -14,7 +14,9 @@ use davit_platform::library::Library;
 use davit_runtime::known::{self, KnownMethod};
 use davit_runtime::native::NativeFn;
 use davit_runtime::release::RESTRICTED_JNI;
-use davit_runtime::{Handle, Mutator, Result, call, construction, implicit, mirror, strings, throw, throwables, vm};
+use davit_runtime::{
+    Handle, Mutator, Result, call, construction, implicit, mirror, strings, throw, throwables, tool_interface, vm,
+};
 
 use super::{Env, Ref, native_call};
 
@@ -54,16 +56,23 @@ pub fn platform_strings<'s>(thread: &mut Mutator<'s>, texts: &[OsString]) -> Res
     })
 }
 
-/// Binds `method` to a function in a library of its class loader.
+/// Binds `method` to a function in a library of its class loader, or else of an agent.
 pub fn bind(thread: &mut Mutator, method: MethodRef) -> Result<NativeFn> {
     for name in symbol_names(method.holder.name(), method.name(), method.descriptor()) {
         if let Some(address) = find(thread, method, name)? {
+            let address = announce_binding(thread, method, address);
             // SAFETY: a library that exports this name vouches that the function has the method's signature.
             unsafe { method.set_jni_address(address) };
             return Ok(native_call::call);
         }
     }
     Err(throw(thread, throwables::UNSATISFIED_LINK, format_args!("'{}'", method.describe())))
+}
+
+/// The function that agents want the method bound to, in place of that at `address`.
+pub(super) fn announce_binding(thread: &mut Mutator, method: MethodRef, address: usize) -> usize {
+    let agents = tool_interface::wanting(tool_interface::Event::NativeMethodBind).filter(|_| address != 0);
+    agents.map_or(address, |agents| agents.binding_native(thread, method, address))
 }
 
 fn find(thread: &mut Mutator, method: MethodRef, name: String) -> Result<Option<usize>> {
@@ -74,6 +83,7 @@ fn find(thread: &mut Mutator, method: MethodRef, name: String) -> Result<Option<
     {
         return Ok(Some(function.as_ptr() as usize));
     }
+    let symbol = CString::new(name.as_str()).ok();
     let name = strings::new(thread, &name)?;
     let loader = thread.root_handle(&loader.object()).into();
     let address = if RESTRICTED_JNI.holds() {
@@ -82,7 +92,11 @@ fn find(thread: &mut Mutator, method: MethodRef, name: String) -> Result<Option<
     } else {
         call(thread, &FIND_NATIVE, &[loader, name.into()])?.long()
     };
-    Ok((address != 0).then_some(address as usize))
+    Ok(if address == 0 {
+        symbol.and_then(|it| tool_interface::installed()?.find_symbol(&it))
+    } else {
+        Some(address as usize)
+    })
 }
 
 /// The short name, and then the one that tells overloads apart.

@@ -25,7 +25,9 @@ mod types;
 pub(crate) use arrays::buffer_over;
 pub(crate) use calls::slot_from_c;
 
-pub(crate) use env::{Env, Ref};
+pub use env::{Env, Ref};
 pub use invocation::{attach_native_thread, detach_native_thread, java_vm, throw_from_c};
 pub(crate) use invocation::{attach_until_exit, is_supported_version};
-pub(crate) use lookup::{bind, load_java_library, platform_string, platform_strings};
+pub use lookup::platform_string;
+pub(crate) use lookup::{bind, load_java_library, platform_strings};
+pub use table::jni_functions;

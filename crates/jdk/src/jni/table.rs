@@ -2,6 +2,7 @@
 
 use std::mem::offset_of;
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicUsize;
 
 use davit_platform::variadic::{VaList, trampoline};
 use jni_sys::JNINativeInterface__24 as Interface;
@@ -9,18 +10,31 @@ use jni_sys::JNINativeInterface__24 as Interface;
 use super::calls::{self, CallNonvirtual, CallStatic, CallVirtual, NewObject, ValueArray};
 use super::{Ref, arrays, classes, exceptions, fields, invocation, references, reflection, strings};
 
-pub type Functions = [usize; offset_of!(Interface, GetStringUTFLengthAsLong) / size_of::<usize>() + 1];
+/// An agent may replace any entry.
+pub type Functions = [AtomicUsize; COUNT];
+
+const COUNT: usize = offset_of!(Interface, GetStringUTFLengthAsLong) / size_of::<usize>() + 1;
+
+/// The entries that the JDK's own `jni.h` declares.
+pub fn jni_functions() -> &'static [AtomicUsize] {
+    let last = match davit_runtime::vm().release() {
+        ..21 => offset_of!(Interface, GetModule),
+        21..24 => offset_of!(Interface, IsVirtualThread),
+        _ => offset_of!(Interface, GetStringUTFLengthAsLong),
+    };
+    &FUNCTIONS[..=last / size_of::<usize>()]
+}
 
 /// Builds the table. A row fills the entries from the named one on; `for T in [..]` repeats its functions for each
 /// type.
 macro_rules! functions {
     ($($first:ident: $(for $parameter:ident in $types:tt)? [$($function:expr),+];)*) => {{
-        let mut table: Functions = [0; _];
+        let mut table = [0; COUNT];
         $(
             let mut entries = table.iter_mut().skip(offset_of!(Interface, $first) / size_of::<usize>());
             functions!(@row entries, [$($function),+] $(, $parameter, $types)?);
         )*
-        table
+        table.map(AtomicUsize::new)
     }};
     (@row $entries:ident, [$($function:expr),+]) => {
         $(*$entries.next().expect("rows end within the table") = $function as *const () as usize;)+

@@ -7,6 +7,7 @@ use davit_platform::{attach_socket, libjvm};
 
 use davit_runtime::known::{self, KnownClass, KnownMethod};
 use davit_runtime::release::REFLECTS_THROUGH_HANDLES;
+use davit_runtime::tool_interface::{self, Milestone};
 use davit_runtime::{
     InNative, Interpreter, Machine, Mutator, Result, Seams, StartError, Tiering, call, exception, initialize,
     lifecycle, load_boot_class, mirror, throw, throwables, vm,
@@ -50,11 +51,15 @@ pub fn boot(
     // SAFETY: the thread has just been attached, and is safe. No handle leaves this function.
     let thread = unsafe { InNative::current() }.expect("the VM attaches the thread that starts it");
     load_libraries().map_err(BootError::Initialization)?;
+    if let Some(interface) = tool_interface::installed() {
+        thread.in_vm(|thread| interface.load_agents(thread)).map_err(BootError::Agent)?;
+    }
     thread.in_vm(|thread| {
         let booted = thread.scope(|thread| lifecycle::load_core_classes(thread).and_then(|()| initialize_jdk(thread)));
         booted.map_err(|thrown| BootError::Initialization(exception::history(thread.get(thread.catch(thrown)))))
     })?;
     thread.in_vm(attach::start);
+    thread.in_vm(|thread| tool_interface::reach(thread, Milestone::Booted));
     thread.in_vm(agents::start_all).map_err(BootError::Agent)?;
     if vm().flags().management_server {
         thread.in_vm(|thread| thread.scope(start_management_agent)).map_err(BootError::Agent)?;
@@ -82,6 +87,7 @@ fn start_management_agent(thread: &mut Mutator) -> Result<(), String> {
 }
 
 fn initialize_jdk(thread: &mut Mutator) -> Result<()> {
+    tool_interface::reach(thread, Milestone::CoreLoaded);
     initialize(thread, &known::string::CLASS)?;
     initialize(thread, &SYSTEM)?;
     initialize(thread, &known::class::CLASS)?;
@@ -102,6 +108,7 @@ fn initialize_jdk(thread: &mut Mutator) -> Result<()> {
         // The JDK has said what is wrong with the modules.
         shutdown::halt(thread, 1);
     }
+    tool_interface::reach(thread, Milestone::ModulesReady);
     call(thread, &INIT_LOADERS, &[])?;
     let loader = call(thread, &GET_SYSTEM_LOADER, &[])?.reference();
     loaders::set_system_loader(thread.get_nullable(loader));

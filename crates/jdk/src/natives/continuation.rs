@@ -21,7 +21,7 @@ natives! {
     "java/lang/VirtualThread" {
         "registerNatives()V" => nothing,
         "takeVirtualThreadListToUnblock()Ljava/lang/VirtualThread;" => virtual_thread::take_unblocked,
-        // These tell debuggers and the flight recorder, which Davit does not have.
+        // The runtime itself tells agents of these steps.
         "notifyJvmtiStart()V" => nothing,
         "notifyJvmtiEnd()V" => nothing,
         "notifyJvmtiMount(Z)V" => nothing,

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use davit_loader::MethodRef;
@@ -83,7 +84,7 @@ fn stop(thread: &mut Mutator, this: Handle, exception: Handle) -> Result<()> {
     let was_alive = thread.handshake(
         |thread| thread_of(thread.get(this)),
         |thread, target| {
-            target.throw_asynchronously(thread.get(exception));
+            target.stack().throw_asynchronously(thread.get(exception));
             if *target != *thread.shared() {
                 thread.get(this).set(&known::thread::INTERRUPTED, true);
                 target.wake_for_interrupt();
@@ -97,7 +98,7 @@ fn stop(thread: &mut Mutator, this: Handle, exception: Handle) -> Result<()> {
 }
 
 fn suspend(thread: &mut Mutator, this: Handle) -> Result<()> {
-    thread.handshake(|thread| thread_of(thread.get(this)), |_, target| target.suspend());
+    thread.handshake(|thread| thread_of(thread.get(this)), |_, target| target.stack().suspend());
     slow_paths::poll(thread)
 }
 
@@ -115,7 +116,7 @@ fn set_native_name(thread: &mut Mutator, this: Handle, name: Handle) {
 
 pub(super) fn all_threads<'s>(thread: &mut Mutator<'s>) -> Result<Handle<'s>> {
     let objects = registry::with_threads(thread, |thread, all| {
-        let objects = all.iter().filter_map(|other| other.object(thread));
+        let objects = all.iter().filter(|other| !other.is_agent.load(Relaxed)).filter_map(|other| other.object(thread));
         objects.filter(|&object| thread_of(object).is_some()).map(|object| thread.handle(object)).collect::<Vec<_>>()
     });
     construction::new_array_holding(thread, known::thread::CLASS.get(), &objects)

@@ -23,6 +23,7 @@ use davit_ir::build::LoopEntry;
 use davit_ir::{ClassId, MethodId, ObjectId, SiteId};
 use davit_ir_lowering::code::{FrameTables, PcDescriptor};
 use davit_loader::{KlassRef, MethodRef, RevisionRef};
+use davit_runtime::tool_interface::CodeDescription;
 
 use self::assumptions::Assumption;
 use self::cache::CodeBlock;
@@ -83,6 +84,15 @@ impl Code {
 
     pub fn may_have_frozen_frames(&self) -> bool {
         self.anchor.get().is_some_and(|anchor| anchor.get().is_some())
+    }
+
+    pub fn describe(&self) -> CodeDescription {
+        let place = |descriptor: &PcDescriptor| {
+            let frames = self.frames.frames_at(descriptor.position).map(|at| (self.methods[at.method], at.bci));
+            (self.memory.start + descriptor.offset as usize, frames.collect())
+        };
+        let places = self.frames.descriptors.iter().map(place).collect();
+        CodeDescription { method: self.request.method, addresses: self.memory.clone(), places }
     }
 
     /// HotSpot's number for its kind of code.

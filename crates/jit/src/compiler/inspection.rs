@@ -11,11 +11,12 @@ use std::sync::mpsc::{self, Sender};
 use davit_ir_lowering::{Backend, Target};
 use davit_loader::MethodRef;
 use davit_runtime::inspection::{CompilerActivity, CompilerInspection, InstalledCode, ListingFormat, Listings};
+use davit_runtime::tool_interface::CodeDescription;
 use davit_runtime::{InNative, Mutator, fatal, registry, vm};
 use parking_lot::{Condvar, Mutex};
 
 use super::{CompilerThreads, Failure, STACK_BYTES, Shown, compile, compilers};
-use crate::code::Request;
+use crate::code::{Code, Request};
 use crate::options::pattern::Patterns;
 use crate::options::{Tier, settings};
 use crate::policy::{policy, retuning};
@@ -52,6 +53,10 @@ impl CompilerInspection for CompilerThreads {
                 addresses: code.memory.clone(),
             }
         })
+    }
+
+    fn describe_code(&self, _: &Mutator) -> Vec<CodeDescription> {
+        policy().map_installed(Code::describe)
     }
 
     fn list(&self, thread: &mut Mutator, pattern: &str, format: ListingFormat) -> Result<Listings, String> {

@@ -10,6 +10,7 @@ use davit_ir::op::Constant;
 use davit_ir_lowering::code::{self, Symbol};
 use davit_layout::selector;
 use davit_platform::stubs::Stub;
+use davit_runtime::tool_interface::{self, Event};
 use davit_runtime::{Mutator, profile};
 
 use super::Product;
@@ -81,6 +82,8 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
     if is_outdated || !policy().adopt(thread, &code, || log::installed(&code, started.elapsed())) {
         log::refused(request, "the program changed meanwhile");
         policy().statistics.lock().count_outdated();
+    } else if let Some(agents) = tool_interface::wanting(Event::CompiledMethodLoad) {
+        agents.code_installed(thread, code.describe());
     }
 }
 

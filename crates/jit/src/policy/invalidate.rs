@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use davit_ir_lowering::code::PcKind;
 use davit_loader::{KlassRef, MethodRef};
+use davit_runtime::tool_interface::{self, Event};
 use davit_runtime::{InNative, Mutator, World, fatal, registry};
 use rustc_hash::FxHashSet;
 
@@ -81,6 +82,9 @@ unsafe fn free(why: &str, is_garbage: impl Fn(&Code) -> bool) {
     for code in garbage {
         records.retire(&code, why);
         dependencies.remove(&code);
+        if let Some(agents) = tool_interface::wanting(Event::CompiledMethodUnload) {
+            agents.code_freed(code.request.method, code.memory.start);
+        }
     }
 }
 

@@ -17,6 +17,7 @@ use crate::thread::fiber::continuation::{CLASS, Continuation};
 use crate::thread::fiber::frozen::{Frames, InterpretedWords, Kind, Thawing};
 use crate::thread::fiber::{self, Pinned, pool};
 use crate::thread::{DeepHold, Handle, Mutator, Result, StackId, Thrown, World};
+use crate::tool_interface::{self, Event};
 use crate::vm::console;
 
 static ENTER: KnownMethod = CLASS.method("enter", "(Ljdk/internal/vm/Continuation;Z)V");
@@ -57,6 +58,9 @@ pub unsafe fn run(thread: &mut Mutator, continuation: Handle, is_virtual_thread:
     };
     // SAFETY: the fiber is this continuation's, which nobody else mounts, and nothing of it is kept.
     unsafe {
+        if is_virtual_thread && let Some(agents) = tool_interface::wanting(Event::VirtualThreadMount) {
+            agents.mounting(thread, id.get());
+        }
         fiber::run(thread, id);
         let fiber = id.get();
         if fiber.has_ended() {
@@ -119,6 +123,9 @@ pub unsafe fn suspend(thread: &mut Mutator) -> Result<(), Pinned> {
 }
 
 fn enter(thread: &mut Mutator, continuation: Handle) -> Result<()> {
+    if let Some(agents) = tool_interface::wanting(Event::VirtualThreadStart).filter(|_| thread.is_virtual_thread()) {
+        agents.virtual_thread_started(thread);
+    }
     let (method, arguments) = (ENTER.get(), [thread.get(continuation).slot(), 0]);
     // SAFETY: these are the method's arguments, and its class has an instance. The call is the fiber's last act.
     let outcome = unsafe {
@@ -128,7 +135,7 @@ fn enter(thread: &mut Mutator, continuation: Handle) -> Result<()> {
             seams().interpreter.invoke(thread, method, &arguments)
         }
     };
-    monitor::release_jni_locks(thread);
+    finish(thread);
     outcome.map(drop)
 }
 
@@ -159,8 +166,16 @@ fn resume(thread: &mut Mutator, continuation: Handle) -> Result<()> {
         };
         lock = None;
     }
-    monitor::release_jni_locks(thread);
+    finish(thread);
     outcome.map(drop)
+}
+
+#[inline]
+fn finish(thread: &mut Mutator) {
+    if let Some(agents) = tool_interface::wanting(Event::VirtualThreadEnd).filter(|_| thread.is_virtual_thread()) {
+        agents.virtual_thread_ending(thread);
+    }
+    monitor::release_jni_locks(thread);
 }
 
 #[cold]

@@ -19,6 +19,7 @@ use crate::java_lang::{mirror, strings, threads};
 use crate::object::known::throwable;
 use crate::object::throwables;
 use crate::thread::{Handle, Mutator, Result, Value, World};
+use crate::tool_interface::ToolInterface;
 use crate::vm::log::Topic;
 use crate::vm::vm;
 
@@ -26,6 +27,9 @@ use crate::vm::vm;
 pub(super) struct Initializations {
     /// For each class that failed, the error that says why.
     failures: Mutex<FxHashMap<KlassRef, Global>>,
+    /// The classes of whose linking agents are being told, each with the index of the lock owner that tells them. It is
+    /// changed under the lock of `failures`.
+    announced: Mutex<Vec<(KlassRef, u32)>>,
     finished: Condvar,
     nanoseconds_spent: AtomicU64,
 }
@@ -101,6 +105,26 @@ fn initialize_slowly(thread: &mut Mutator, klass: KlassRef) -> Result<()> {
     Err(thread.throw_object(thread.get(error)))
 }
 
+/// Marks a class as linked and tells agents. No other thread initializes it before they have set their breakpoints.
+#[cold]
+pub(super) fn link_and_announce(thread: &mut Mutator, klass: KlassRef, agents: &dyn ToolInterface) {
+    let Initializations { failures, announced, finished, .. } = initializations();
+    let lock = failures.lock();
+    if !klass.set_linked() {
+        return;
+    }
+    announced.lock().push((klass, thread.lock_owner().index()));
+    drop(lock);
+    agents.class_prepared(thread, klass);
+    let _lock = failures.lock();
+    announced.lock().retain(|&(other, _)| other != klass);
+    finished.notify_all();
+}
+
+fn is_announced_by_another(klass: KlassRef, own_index: u32) -> bool {
+    initializations().announced.lock().iter().any(|&(other, index)| other == klass && index != own_index)
+}
+
 /// Waits for any other thread that is initializing the class, and says whether this one is now to do so.
 fn claim(thread: &mut Mutator, klass: KlassRef) -> Result<bool> {
     loop {
@@ -116,6 +140,14 @@ fn claim(thread: &mut Mutator, klass: KlassRef) -> Result<bool> {
             State::BeingInitialized => {
                 drop(failures);
                 let is_busy = |_: &mut _| klass.state() == State::BeingInitialized;
+                thread.in_native(|| {
+                    initializations().finished.wait_while(&mut initializations().failures.lock(), is_busy)
+                });
+            }
+            State::Linked if is_announced_by_another(klass, thread.lock_owner().index()) => {
+                drop(failures);
+                let own_index = thread.lock_owner().index();
+                let is_busy = |_: &mut _| is_announced_by_another(klass, own_index);
                 thread.in_native(|| {
                     initializations().finished.wait_while(&mut initializations().failures.lock(), is_busy)
                 });

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use crate::thread::Mutator;
+use crate::tool_interface::CodeDescription;
 
 pub trait CompilerInspection {
     /// Cheap enough to be asked for many times a second.
@@ -11,6 +12,9 @@ pub trait CompilerInspection {
 
     /// All code in the cache, oldest first.
     fn installed_code(&self, thread: &Mutator) -> Vec<InstalledCode>;
+
+    /// All code in the cache, for profilers. Its methods are good until the next collection.
+    fn describe_code(&self, thread: &Mutator) -> Vec<CodeDescription>;
 
     /// Shows how the compiled methods that match are compiled, and changes none of them. The error says why it cannot.
     fn list(&self, thread: &mut Mutator, pattern: &str, format: ListingFormat) -> Result<Listings, String>;

@@ -6,13 +6,14 @@ use davit_loader::{Definitions, Error, Failure, Host, KlassRef, LoaderRef, Metho
 
 use super::call::call_virtual;
 use super::exception::{throw, throw_error, throw_new};
-use super::{exception, implicit, package_access, seams};
+use super::{exception, implicit, initialization, package_access, seams};
 use crate::heap::{collection, out_of_memory};
 use crate::java_lang::{mirror, strings};
 use crate::object::known::{self, KnownClass, KnownField, KnownMethod, throwable};
 use crate::object::{Obj, Reference, throwables};
 use crate::sync::monitor;
 use crate::thread::{Mutator, Result, Thrown};
+use crate::tool_interface::{self, Event};
 use crate::vm::vm;
 
 static LOAD_CLASS: KnownMethod = known::loader::CLASS.method("loadClass", "(Ljava/lang/String;)Ljava/lang/Class;");
@@ -113,6 +114,19 @@ impl Host for Mutator<'_> {
 
     fn boot_class_loaded(&self, klass: KlassRef, location: &dyn std::fmt::Display) {
         vm().log.class_loaded(klass, location);
+    }
+
+    fn class_published(&mut self, klass: KlassRef) {
+        if let Some(agents) = tool_interface::wanting(Event::ClassLoad) {
+            agents.class_loaded(self, klass);
+        }
+    }
+
+    fn finish_linking(&mut self, klass: KlassRef) {
+        match tool_interface::wanting(Event::ClassPrepare) {
+            Some(agents) => initialization::link_and_announce(self, klass, agents),
+            None => _ = klass.set_linked(),
+        }
     }
 
     fn check_package_access(

@@ -7,10 +7,11 @@ use davit_layout::{BasicType, NarrowKlass, ObjRef};
 use davit_loader::KlassRef;
 use davit_platform::copy::copy_atomically;
 
-use super::collection;
 use super::out_of_memory::{self, Shortage};
+use super::{collection, sampling};
 use crate::object::{Obj, Primitive};
 use crate::thread::{Handle, Mutator, Result};
+use crate::tool_interface::{self, Event};
 use crate::vm::vm;
 
 /// Turns zeroed memory into an object. An instance passes zero for `length`, which leaves its first field zero.
@@ -86,7 +87,11 @@ pub(crate) unsafe fn allocate<'s>(
         unsafe { vm().heap.allocate(&thread.block.tlab, size) }.or_else(|| collection::make_room(thread, size));
     let memory = memory.ok_or_else(|| out_of_memory::throw(thread, Shortage::Heap))?;
     // SAFETY: the memory is fresh, and has the object's size.
-    Ok(thread.handle(unsafe { with_header(thread, memory, klass, length) }))
+    let object = thread.handle(unsafe { with_header(thread, memory, klass, length) });
+    if tool_interface::wants_either(Event::SampledObjectAlloc, Event::VmObjectAlloc) {
+        sampling::report(thread, object);
+    }
+    Ok(object)
 }
 
 /// An instance with its fields zero. The caller sees to the class's initialization.

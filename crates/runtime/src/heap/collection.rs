@@ -13,6 +13,7 @@ use crate::object::Obj;
 use crate::object::known::{self, class, loader, reference, soft_reference};
 use crate::sync::monitor;
 use crate::thread::{Handle, JavaStack, LockOwner, Mutator, World};
+use crate::tool_interface::{self, Event};
 use crate::vm::log::Topic;
 use crate::vm::vm;
 
@@ -70,7 +71,13 @@ pub fn for_each_global_root<'t>(_caller: &'t Mutator, mut visit: impl FnMut(Obj<
 fn with_world_stopped<R>(thread: &mut Mutator, action: impl FnOnce(&mut Roots) -> R) -> R {
     thread.stop_the_world(|caller, world| {
         monitor::deflate_idle(caller, world);
+        if let Some(agents) = tool_interface::wanting(Event::GarbageCollectionStart) {
+            agents.collecting(caller, false);
+        }
         let result = action(&mut Roots { caller, world });
+        if let Some(agents) = tool_interface::wanting(Event::GarbageCollectionFinish) {
+            agents.collecting(caller, true);
+        }
         // SAFETY: nothing is borrowed from a stack across a collection.
         unsafe { parking::freeze_idle(caller, world) };
         LockOwner::reclaim_abandoned(world, |abandoned, heir| {
@@ -176,6 +183,7 @@ impl Roots<'_, '_> {
             vm().log.write(Topic::ClassUnload, format_args!("unloading class {klass}"));
         }
         for observer in observers() {
+            observer.classes_unloading(self.world, dead);
             observer.forget_dead_classes(self.world);
         }
     }

@@ -37,7 +37,7 @@ pub(super) fn with_movable_objects<R>(thread: &mut Mutator, action: impl FnOnce(
         return None;
     }
     if !STATE.gc_locker.try_lock_exclusive() {
-        thread.in_native(|| STATE.gc_locker.lock_exclusive());
+        thread.deferring_suspension(|thread| thread.in_native(|| STATE.gc_locker.lock_exclusive()));
     }
     let result = action(thread);
     // SAFETY: the lock was taken above.

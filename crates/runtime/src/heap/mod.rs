@@ -2,7 +2,7 @@
 //!
 //! Whatever may collect takes `&mut Mutator`. Nothing here runs Java code, so the only exception that it throws is an
 //! `OutOfMemoryError`, made from a spare one. What the rest of the VM does around a collection goes through
-//! [`Observer`]. It uses `vm`, `object`, `thread` and `sync`.
+//! [`Observer`]. It uses `vm`, `object`, `thread`, `tool_interface` and `sync`.
 
 pub mod allocation;
 pub mod backtrace;
@@ -10,6 +10,7 @@ pub mod collection;
 pub mod critical;
 pub mod out_of_memory;
 pub mod parking;
+pub mod sampling;
 
 use std::sync::OnceLock;
 
@@ -34,6 +35,9 @@ pub trait Observer: Sync {
 
     /// Every method of these classes has just got a new [current version](davit_loader::MethodRef::current).
     fn classes_redefined(&self, _caller: &Mutator, _world: &World, _classes: &[KlassRef]) {}
+
+    /// These classes have died, and can be read until this returns.
+    fn classes_unloading(&self, _world: &World, _dead: &[KlassRef]) {}
 
     fn collected(&self, _caller: &Mutator, _world: &World, _collection: &Collection) {}
 

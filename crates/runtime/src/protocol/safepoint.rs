@@ -10,6 +10,8 @@ use super::primitives::{Condvar, Mutex, RunState, fence};
 
 /// The request to stay safe until the bit is cleared.
 pub const STOP: u32 = 1;
+/// The request of a debugger or of `Thread.suspend`: run no Java code until the bit is cleared.
+pub const SUSPEND: u32 = 2;
 
 /// A thread turns safe without a fence and may miss the request, so the stopper also looks by itself this often.
 const RECHECK_INTERVAL: Duration = Duration::from_micros(200);
@@ -55,7 +57,7 @@ pub fn become_safe(thread: &RunState) -> bool {
 pub fn become_running(thread: &RunState) -> bool {
     // The stopper sets the request and then reads the state, and this does the reverse, so one sees the other.
     thread.is_running.store(true, SeqCst);
-    thread.requests.load(SeqCst) & STOP != 0
+    thread.requests.load(SeqCst) & (STOP | SUSPEND) != 0
 }
 
 impl Rendezvous {

@@ -4,11 +4,13 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, fence};
 use std::time::Duration;
 
+use davit_layout::BasicType;
 use parking_lot::{Condvar, Mutex};
 
 use crate::object::known::{KnownClass, KnownField};
 use crate::object::{Obj, Reference};
-use crate::thread::{Handle, LockOwner, Mutator};
+use crate::thread::fiber::continuation;
+use crate::thread::{Handle, JavaStack, LockOwner, Mutator};
 use crate::vm::release::UNMOUNTS_FOR_MONITORS;
 
 static CLASS: KnownClass = KnownClass::new("java/lang/VirtualThread");
@@ -44,6 +46,27 @@ fn state_of(object: Obj<'_>) -> &AtomicI32 {
 /// The continuation of a `java.lang.Thread`, if that is a virtual one.
 pub(crate) fn continuation_of(object: Obj<'_>) -> Option<Obj<'_>> {
     if CLASS.is_instance(object) { object.reference(&CONTINUATION) } else { None }
+}
+
+/// The virtual thread that a continuation runs. Its task has captured that, under a name that differs by release.
+fn thread_of(continuation: Obj<'_>) -> Option<Obj<'_>> {
+    static TASK: KnownField<Reference> = continuation::CLASS.field("target");
+    let task = continuation.reference(&TASK)?;
+    let fields = task.klass().fields().filter(|it| it.basic_type == BasicType::Reference && !it.access.is_static());
+    // SAFETY: the task has these fields, which hold references.
+    let mut captured = fields.filter_map(|field| unsafe { task.read_reference(field.offset as usize) });
+    captured.find(|&object| continuation_of(object) == Some(continuation))
+}
+
+impl JavaStack {
+    /// The `java.lang.Thread` whose frames these are. Unlike `Thread.currentThread`, it does not change while a virtual
+    /// thread is being mounted, or while that borrows its carrier's identity.
+    pub fn executing_thread(&self) -> Option<Obj<'_>> {
+        let Some(continuation) = self.continuation() else { return self.load(&self.block.platform_thread) };
+        let current = self.current_thread();
+        let own = |&it: &Obj| continuation_of(it) == Some(continuation.object());
+        current.filter(own).or_else(|| thread_of(continuation.object())).or(current)
+    }
 }
 
 fn current<'t>(thread: &'t Mutator) -> Option<Obj<'t>> {

@@ -24,6 +24,7 @@ pub mod registry;
 mod shared;
 mod stack;
 mod stop;
+mod suspension;
 mod value;
 mod walk;
 

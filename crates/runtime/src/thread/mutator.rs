@@ -12,10 +12,10 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use davit_layout::thread::MAPPING_FAULT;
 use davit_layout::{Slot, ThreadBlock};
 
-use super::stop::{SUSPEND, THROW};
+use super::stop::THROW;
 use super::{Handle, JavaStack, OsThread, StackId, Status, ThreadShared, threads};
 use crate::object::{Obj, known};
-use crate::protocol::safepoint::{self, STOP};
+use crate::protocol::safepoint::{self, STOP, SUSPEND};
 
 /// Says that an exception is pending on the thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -252,7 +252,7 @@ impl<'s> InNative<'s> {
     }
 
     #[inline]
-    fn id(&self) -> StackId {
+    pub(super) fn id(&self) -> StackId {
         // SAFETY: this value stands at its stack.
         unsafe { StackId::from_address(ptr::from_ref(self).addr()) }
     }
@@ -306,4 +306,8 @@ fn announce_arrival() {
 #[cold]
 fn wait_for_stopper(stack: StackId) {
     threads().rendezvous.block(stack.run_state(), STOP);
+    // SAFETY: the calling thread is running on the stack again.
+    if unsafe { stack.get() }.may_be_suspended_here() {
+        threads().rendezvous.block(stack.run_state(), STOP | SUSPEND);
+    }
 }

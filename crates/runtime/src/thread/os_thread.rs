@@ -25,6 +25,9 @@ pub struct OsThread {
     pub(crate) is_stopping_others: Cell<bool>,
     /// Whether it is initializing a class, so that the time of one within another is not counted twice.
     pub(crate) is_initializing: Cell<bool>,
+    /// How many bytes it will have allocated at its next sample, and the mean interval with which that was drawn.
+    pub(crate) next_sample: Cell<Option<(u64, u32)>>,
+    pub(crate) is_reporting_allocation: Cell<bool>,
     hash_seed: Cell<u32>,
 }
 
@@ -38,6 +41,8 @@ impl OsThread {
             critical_depth: Cell::new(0),
             is_stopping_others: Cell::new(false),
             is_initializing: Cell::new(false),
+            next_sample: Cell::new(None),
+            is_reporting_allocation: Cell::new(false),
             hash_seed: Cell::new(number.wrapping_mul(0x9e37_79b9) | 1),
         }
     }
@@ -75,7 +80,7 @@ impl OsThread {
     }
 
     /// Marsaglia's xorshift, which never yields zero.
-    pub(super) fn next_random(&self) -> u32 {
+    pub(crate) fn next_random(&self) -> u32 {
         let mut seed = self.hash_seed.get();
         seed ^= seed << 13;
         seed ^= seed >> 17;

@@ -50,7 +50,8 @@ pub(super) fn lock(thread: &mut Mutator) -> MutexGuard<'static, Registry> {
     registry.try_lock().unwrap_or_else(|| {
         // A stopper clears its request before it unlocks, unless the VM has ended. So if one is still there, this
         // thread will block for ever as it leaves native code, and must drop the lock first.
-        let guard = thread.in_native(|| Some(registry.lock()).filter(|_| requests.load(Relaxed) & STOP == 0));
+        let wait = || Some(registry.lock()).filter(|_| requests.load(Relaxed) & STOP == 0);
+        let guard = thread.deferring_suspension(|thread| thread.in_native(wait));
         guard.expect("a thread that is stopped for good does not come back")
     })
 }
@@ -79,6 +80,7 @@ impl Registry {
         let stack = unsafe { thread.stack.get() };
         stack.clear();
         if let Some(host) = stack.host.get() {
+            host.next_sample.set(None);
             // SAFETY: the OS thread has ended, or is the caller.
             unsafe { pool::share_spare(host) };
         }
@@ -88,6 +90,7 @@ impl Registry {
         stack.memory.take();
         thread.pthread.store(0, Relaxed);
         thread.is_daemon.store(true, Relaxed);
+        thread.is_agent.store(false, Relaxed);
         thread.contention.reset();
         thread.permit.take();
     }

@@ -5,12 +5,11 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 
 use davit_layout::RootCell;
 
-use super::stop::SUSPEND;
 use super::{ContentionCounts, JavaStack, Mutator, StackId, threads};
 use crate::object::Obj;
 use crate::object::thread_fields::STATUS;
 use crate::protocol::event::Event;
-use crate::protocol::safepoint;
+use crate::protocol::safepoint::SUSPEND;
 
 /// The values of `Thread.threadStatus`, which are JVMTI's thread states.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +40,8 @@ pub struct ThreadShared {
     /// The permit of `LockSupport`.
     pub(crate) permit: Event,
     pub(super) is_daemon: AtomicBool,
+    /// Whether an agent has started it, so that programs do not find it.
+    pub is_agent: AtomicBool,
     /// Its `pthread_t`, or zero while it is not running.
     pub(super) pthread: AtomicU64,
     pub(super) os_id: AtomicU64,
@@ -64,6 +65,7 @@ impl ThreadShared {
             wakeup: Event::default(),
             permit: Event::default(),
             is_daemon: AtomicBool::new(true),
+            is_agent: AtomicBool::new(false),
             pthread: AtomicU64::new(0),
             os_id: AtomicU64::new(0),
             serial_number: AtomicU64::new(0),
@@ -112,19 +114,26 @@ impl ThreadShared {
         self.permit.set();
     }
 
-    pub fn unpark(&self) {
-        self.permit.set();
+    /// Ends a [`Self::await_wakeup`]. The thread takes one that it did not expect for spurious.
+    pub fn wake(&self) {
+        self.wakeup.set();
     }
 
-    /// `Thread.suspend`: from its next poll on, the thread runs no Java code until it is resumed.
-    pub fn suspend(&self) {
-        safepoint::request(self.stack.run_state(), SUSPEND);
+    /// Blocks until [`Self::wake`] or an interrupt, or for no reason. Returns false if the deadline came first. The
+    /// caller is this thread, and is queued for no monitor.
+    pub fn await_wakeup(&self, deadline: Option<std::time::Instant>) -> bool {
+        self.wakeup.wait(deadline)
+    }
+
+    pub fn unpark(&self) {
+        self.permit.set();
     }
 
     pub fn is_suspended(&self) -> bool {
         self.stack.run_state().requests.load(Relaxed) & SUSPEND != 0
     }
 
+    /// Lets a thread go on that has been [suspended](JavaStack::suspend) on its own stack.
     pub fn resume(&self) {
         threads().rendezvous.release([self.stack.run_state()], SUSPEND);
     }

@@ -76,6 +76,8 @@ pub struct JavaStack {
     pub(crate) exception_depth: Cell<u32>,
     /// Whether its limits have been moved for a method with `@ReservedStackAccess`.
     pub(crate) is_in_reserve: Cell<bool>,
+    /// How many calls are under way that [defer suspension](super::Mutator::deferring_suspension).
+    pub(super) vm_lock_sections: Cell<u32>,
     pub(crate) definitions: UnsafeCell<Definitions>,
     /// The memory of its frames, unless that belongs to an OS thread.
     pub(super) memory: Cell<Option<Reservation>>,
@@ -109,6 +111,7 @@ impl StackId {
             async_exception: RootCell::empty(),
             exception_depth: Cell::new(0),
             is_in_reserve: Cell::new(false),
+            vm_lock_sections: Cell::new(0),
             definitions: UnsafeCell::default(),
             memory: Cell::new(None),
             links: Links::default(),
@@ -242,6 +245,7 @@ impl JavaStack {
             cell.set(None);
         }
         self.deep_holds.take();
+        self.drop_requests();
         self.handles.release(HandleMark::default());
     }
 

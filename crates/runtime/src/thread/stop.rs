@@ -15,8 +15,6 @@ use super::{JavaStack, Mutator, StackId, THREADS, ThreadShared, registry, thread
 use crate::object::{Obj, known};
 use crate::protocol::safepoint::{self, STOP};
 
-/// The request of `Thread.suspend`: run no Java code until the bit is cleared.
-pub(super) const SUSPEND: u32 = 2;
 /// The request of `Thread.stop`: throw the asynchronous exception.
 pub(super) const THROW: u32 = 4;
 
@@ -66,12 +64,14 @@ impl<'a> Stopped<'a> {
         // SAFETY: the thread cannot end meanwhile.
         unsafe { time::of_thread(pthread) }
     }
+}
 
+impl JavaStack {
     /// Has the thread throw `exception` at its next poll.
-    pub fn throw_asynchronously(self, exception: Obj<'_>) {
+    pub fn throw_asynchronously(&self, exception: Obj<'_>) {
         assert!(known::throwable::CLASS.is_instance(exception), "the object is not a throwable");
-        self.stack().async_exception.set(Some(exception.raw()));
-        safepoint::request(self.0.stack.run_state(), THROW);
+        self.async_exception.set(Some(exception.raw()));
+        safepoint::request(&self.block.run_state, THROW);
     }
 }
 

@@ -21,6 +21,8 @@ impl Since {
 pub const VIRTUAL_THREADS: Since = Since(21);
 /// The JDK can schedule a virtual thread that has blocked on a monitor.
 pub const UNMOUNTS_FOR_MONITORS: Since = Since(24);
+/// JVMTI tells a thread that waits on a monitor from one that waits for it.
+pub const WAITERS_DO_NOT_CONTEND: Since = Since(23);
 /// The main thread's identifier is 3 and not 1.
 pub const RESERVED_THREAD_IDS: Since = Since(25);
 /// `StackWalker` describes frames in `ClassFrameInfo`.

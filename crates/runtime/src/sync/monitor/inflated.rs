@@ -15,6 +15,7 @@ use crate::protocol;
 use crate::sync::blocking::{deadline_after, is_interrupted, wait_for_wakeup};
 use crate::sync::virtual_thread;
 use crate::thread::{LockOwner, Mutator, Status, Wait};
+use crate::tool_interface::{self, Event, MonitorStep};
 use crate::vm::vm;
 
 #[repr(C)]
@@ -52,6 +53,7 @@ impl Monitor {
     /// Takes the lock, waiting as long as it takes. `index` is the monitor's own.
     pub fn enter(&self, thread: &mut Mutator, index: u32) {
         if !self.lock.try_enter(thread.lock_owner()) {
+            self.announce(thread, MonitorStep::Contending);
             self.begin_use(thread, 0);
             self.complete(thread, index);
         }
@@ -71,7 +73,7 @@ impl Monitor {
             *owner.wait.lock() = Some(Wait { was_notified: self.lock.leave_wait_set(owner), ..wait });
             owner.waiting_on.store(0, Relaxed);
         }
-        if !self.lock.enter_or_queue(owner) {
+        if !self.enter_or_queue(thread) {
             owner.entering.store(index + 1, Relaxed);
             if unmounts {
                 self.sleep_until_entered(thread, virtual_thread::block);
@@ -93,7 +95,38 @@ impl Monitor {
             thread.set_status(Status::Runnable);
         }
         self.users.fetch_sub(1, Relaxed);
+        if wait.is_none() {
+            self.announce(thread, MonitorStep::Entered);
+        } else if tool_interface::wants(Event::MonitorWaited) {
+            let has_timed_out = wait.is_some_and(|wait| !wait.was_notified) && !is_interrupted(thread);
+            self.announce(thread, MonitorStep::Waited { has_timed_out });
+        }
         wait
+    }
+
+    /// Tells agents of a step. The thread is not queued meanwhile, since they may take other locks.
+    #[inline]
+    fn announce(&self, thread: &mut Mutator, step: MonitorStep) {
+        if let Some(agents) = tool_interface::wanting(step.event()) {
+            self.users.fetch_add(1, Relaxed);
+            thread.scope(|thread| {
+                let object = thread.root_handle(self.object).expect("a monitor with users keeps its object");
+                agents.monitor_step(thread, object, step);
+            });
+            self.users.fetch_sub(1, Relaxed);
+        }
+    }
+
+    /// A thread that has been suspended meanwhile passes the lock on, so that those behind it need not wait for it.
+    fn enter_or_queue(&self, thread: &mut Mutator) -> bool {
+        while self.lock.enter_or_queue(thread.lock_owner()) {
+            if !thread.is_suspended() {
+                return true;
+            }
+            self.release();
+            thread.wait_while_suspended();
+        }
+        false
     }
 
     fn sleep_until_entered(&self, thread: &mut Mutator, sleep: impl Fn(&mut Mutator)) {
@@ -102,7 +135,7 @@ impl Monitor {
             for spin in (0..SPINS).take_while(|_| self.lock.owner() != 0) {
                 back_off(spin);
             }
-            if self.lock.enter_or_queue(thread.lock_owner()) {
+            if self.enter_or_queue(thread) {
                 return;
             }
         }

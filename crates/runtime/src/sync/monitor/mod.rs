@@ -27,6 +27,7 @@ use crate::object::Obj;
 use crate::protocol::thin_lock;
 use crate::thread::fiber::frozen::Frames;
 use crate::thread::{Frame, Handle, JavaStack, LockOwner, Mutator, Status, Wait};
+use crate::tool_interface::{self, MonitorStep};
 
 /// How often a thread looks at a lock again before it blocks. It waits twice as long each time, since every look takes
 /// the cache line from the owner, and every change of owner takes the data's too.
@@ -186,6 +187,14 @@ pub fn owner(object: Obj<'_>) -> Option<&'static LockOwner> {
     (index != 0).then(|| LockOwner::with_index(index))
 }
 
+/// How often the stack that holds the object's lock has entered it.
+pub fn entry_count(object: Obj<'_>, holder: &JavaStack) -> usize {
+    let mark = bias::unbiased(object.mark());
+    let again = monitor_of(mark).map_or(mark.get(RECURSION), |monitor| monitor.lock.header.recursion.load(Relaxed));
+    let deep = holder.deep_holds.borrow().iter().filter(|hold| hold.object == object.slot()).count();
+    1 + deep + if again == deep::FULL_COUNT { RECURSION.max() } else { again } as usize
+}
+
 pub fn holds_lock(thread: &Mutator, object: Obj<'_>) -> bool {
     owner_index(object) == thread.lock_owner().index()
 }
@@ -236,13 +245,22 @@ pub unsafe fn wait(thread: &mut Mutator, object: Handle, timeout: Option<Duratio
     if !holds_lock(thread, thread.get(object)) {
         return Err(Error::NotOwner);
     }
+    announce(thread, object, MonitorStep::Waiting { timeout });
     if take_interrupt(thread) {
+        announce(thread, object, MonitorStep::Waited { has_timed_out: false });
         return Err(Error::WaitInterrupted);
     }
     let index = inflate_held(thread, object)?;
     table::get(index).begin_wait(thread, index, timeout);
     let wait = table::get(index).complete(thread, index).expect("the wait has just begun");
     end_wait(thread, wait)
+}
+
+#[inline]
+fn announce(thread: &mut Mutator, object: Handle, step: MonitorStep) {
+    if let Some(agents) = tool_interface::wanting(step.event()) {
+        agents.monitor_step(thread, object, step);
+    }
 }
 
 fn end_wait(thread: &Mutator, wait: Wait) -> Result<(), Error> {

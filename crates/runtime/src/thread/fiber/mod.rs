@@ -32,7 +32,7 @@ pub(crate) type Body = fn(&mut Mutator, Handle) -> Result<()>;
 #[derive(Default)]
 pub(crate) struct Links {
     pub(super) mounted: Cell<Option<StackId>>,
-    carrier: Cell<Option<StackId>>,
+    pub(super) carrier: Cell<Option<StackId>>,
     /// Where the native stack stands while another one runs.
     stack_pointer: Cell<usize>,
     /// How many sections are open in which the fiber must stay on its carrier.
