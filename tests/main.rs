@@ -22,5 +22,6 @@ mod math;
 mod passes;
 mod process;
 mod programs;
+mod redefinition;
 mod support;
 mod tiers;

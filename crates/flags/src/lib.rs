@@ -22,7 +22,7 @@ mod value;
 pub use error::OptionError;
 pub use flag::{Flag, Spelling};
 pub use log::{Decoration, LogOutput, LogRequest, Rotation, Topic};
-pub use options::{Agent, AssertionRule, MIN_STACK_SIZE, NativeAgent, Options};
+pub use options::{AssertionRule, MIN_STACK_SIZE, NativeAgent, Options};
 pub use settings::{Origin, Setting};
 pub use sizing::MemoryLimits;
 pub use table::{FLAGS, Flags, ManageableFlags};

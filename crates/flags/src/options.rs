@@ -64,11 +64,7 @@ pub struct AssertionRule {
     pub enabled: bool,
 }
 
-/// The text after `-javaagent:`: a jar's path, then perhaps `=` and the agent's own options.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Agent(pub OsString);
-
-/// A library that uses JVMTI, from `-agentlib`, `-agentpath`, `-Xrun` or a tool.
+/// A library that uses JVMTI, from `-javaagent`, `-agentlib`, `-agentpath`, `-Xrun` or a tool.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NativeAgent {
     /// A path, or else a name such as `jdwp`.
@@ -88,7 +84,6 @@ pub struct Options {
     pub assertion_rules: Vec<AssertionRule>,
     /// The folders and jars of `-Xbootclasspath/a:`.
     pub boot_class_path_append: Vec<PathBuf>,
-    pub agents: Vec<Agent>,
     /// In command-line order.
     pub native_agents: Vec<NativeAgent>,
     pub enable_preview: bool,
@@ -188,8 +183,7 @@ impl Options {
         } else if let Some(paths) = after("-Xbootclasspath/a:") {
             self.boot_class_path_append.extend(std::env::split_paths(paths));
         } else if let Some(agent) = after("-javaagent:") {
-            self.agents.push(Agent(agent.to_owned()));
-            self.add_modules("java.instrument");
+            self.add_native_agent(("instrument".as_ref(), Some(agent)), false);
         } else if let Some(agent) = after("-agentlib:") {
             self.add_native_agent(split_at_equals(agent), false);
         } else if let Some(agent) = after("-agentpath:") {

@@ -1,12 +1,11 @@
 //! What the JDK expects of a VM: booting, threads, native methods, JNI and the linking of method handles.
 //!
 //! Each module uses only those before it: `types`, `properties`, `threads`, `shutdown`, `classes`, `invoke`, `jni`,
-//! `exports`, `agents`, `commands`, `attach`, `natives`, `launch`. The runtime calls back into this crate only through
+//! `exports`, `commands`, `attach`, `natives`, `launch`. The runtime calls back into this crate only through
 //! its [`Linkage`](davit_runtime::Linkage).
 
 #![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
 
-mod agents;
 mod attach;
 mod classes;
 mod commands;

@@ -68,7 +68,9 @@ enum Offered {
 
 /// The capabilities that work.
 const OFFERS: &[(Can, Offered)] = &[
+    (Can::GENERATE_ALL_CLASS_HOOK_EVENTS, Offered::Always),
     (Can::GENERATE_COMPILED_METHOD_LOAD_EVENTS, Offered::Always),
+    (Can::GENERATE_EARLY_CLASS_HOOK_EVENTS, Offered::OnLoad),
     (Can::GENERATE_EARLY_VMSTART, Offered::OnLoad),
     (Can::GENERATE_GARBAGE_COLLECTION_EVENTS, Offered::Always),
     (Can::GENERATE_MONITOR_EVENTS, Offered::Always),
@@ -91,6 +93,11 @@ const OFFERS: &[(Can, Offered)] = &[
     (Can::GET_SYNTHETIC_ATTRIBUTE, Offered::Always),
     (Can::GET_THREAD_CPU_TIME, Offered::Always),
     (Can::MAINTAIN_ORIGINAL_METHOD_ORDER, Offered::Always),
+    (Can::REDEFINE_ANY_CLASS, Offered::Always),
+    (Can::REDEFINE_CLASSES, Offered::Always),
+    (Can::RETRANSFORM_ANY_CLASS, Offered::Always),
+    (Can::RETRANSFORM_CLASSES, Offered::Always),
+    (Can::SET_NATIVE_METHOD_PREFIX, Offered::Always),
     (Can::SIGNAL_THREAD, Offered::Always),
     (Can::SUPPORT_VIRTUAL_THREADS, Offered::Always),
     (Can::SUSPEND, Offered::Always),

@@ -1,6 +1,7 @@
 //! A `jvmtiEnv`: what one agent has asked for. Each call of `GetEnv` makes another.
 
 use std::ptr;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
@@ -26,6 +27,9 @@ pub struct Environment {
     is_disposed: AtomicBool,
     capabilities: AtomicU64,
     pub local_storage: AtomicUsize,
+    /// Whether it could retransform when it first enabled `ClassFileLoadHook`, which settles what it sees.
+    pub retransforms: OnceLock<bool>,
+    pub native_prefixes: Mutex<Vec<Vec<u8>>>,
     /// By [`Event::index`]; zero where there is none.
     pub callbacks: [AtomicUsize; EVENT_COUNT],
     /// The [bits](Event::bit) of the events that are enabled for all threads.
@@ -69,6 +73,8 @@ impl Environment {
             is_disposed: AtomicBool::new(false),
             capabilities: AtomicU64::new(0),
             local_storage: AtomicUsize::new(0),
+            retransforms: OnceLock::new(),
+            native_prefixes: Mutex::default(),
             callbacks: [const { AtomicUsize::new(0) }; _],
             global_events: AtomicU64::new(0),
             enabling_threads: [const { AtomicU32::new(0) }; _],

@@ -5,17 +5,17 @@ use std::sync::Once;
 
 use davit_flags::NativeAgent;
 use davit_gc::{Collection, CollectionKind, Global};
-use davit_loader::{KlassRef, MethodRef};
+use davit_loader::{KlassRef, LoaderRef, MethodRef, Symbol, Transformed};
 use davit_runtime::tool_interface::{self, CodeDescription, Event, Milestone, MonitorStep, ToolInterface};
 use davit_runtime::{Handle, JavaStack, Mutator, Observer, Status, Thrown, World, mirror, observe, vm};
 use parking_lot::ReentrantMutex;
 
 use crate::capabilities::Can;
 use crate::deferred::{self, Deferred};
-use crate::environment::Environment;
+use crate::environment::{self, Environment};
 use crate::phase::Phase;
 use crate::threads::{state, suspended};
-use crate::{agents, events, method_ids, table};
+use crate::{agents, class_file_hook, events, method_ids, table};
 
 pub struct Jvmti;
 
@@ -175,6 +175,21 @@ impl ToolInterface for Jvmti {
 
     fn mounting(&self, _carrier: &Mutator, fiber: &JavaStack) {
         suspended::mounting(fiber);
+    }
+
+    fn class_file_loading(
+        &self,
+        thread: &mut Mutator,
+        loader: LoaderRef,
+        name: Option<Symbol>,
+        domain: Option<Handle>,
+        bytes: &[u8],
+    ) -> Option<Transformed> {
+        class_file_hook::transform_loaded(thread, loader, name, domain, bytes)
+    }
+
+    fn native_method_prefixes(&self) -> Vec<Vec<u8>> {
+        environment::all().iter().flat_map(|environment| environment.native_prefixes.lock().clone()).collect()
     }
 
     fn class_loaded(&self, thread: &mut Mutator, klass: KlassRef) {

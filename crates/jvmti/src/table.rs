@@ -95,6 +95,7 @@ static FUNCTIONS: LazyLock<[usize; LAST]> = LazyLock::new(|| {
         36 RawMonitorNotify: Any, plain raw_monitors::notify::<1>;
         37 RawMonitorNotifyAll: Any, plain raw_monitors::notify::<{ usize::MAX }>;
         40 GetNamedModule: Live, in_vm modules::of_package;
+        45 IsModifiableClass: StartOrLive, in_vm redefinition::is_modifiable;
         46 Allocate: Any, plain general::allocate;
         47 Deallocate: Any, plain general::deallocate;
         48 GetClassSignature: StartOrLive, in_vm classes::signature;
@@ -121,14 +122,18 @@ static FUNCTIONS: LazyLock<[usize; LAST]> = LazyLock::new(|| {
         70 GetLineNumberTable: StartOrLive + GET_LINE_NUMBERS, in_vm members::lines;
         71 GetMethodLocation: StartOrLive, in_vm members::location_range;
         72 GetLocalVariableTable: Live + ACCESS_LOCAL_VARIABLES, in_vm members::variables;
+        73 SetNativeMethodPrefix: Any + SET_NATIVE_METHOD_PREFIX, plain redefinition::set_prefix;
+        74 SetNativeMethodPrefixes: Any + SET_NATIVE_METHOD_PREFIX, plain redefinition::set_prefixes;
         75 GetBytecodes: StartOrLive + GET_BYTECODES, in_vm members::bytecode;
         76 IsMethodNative: StartOrLive, in_vm members::is_method_native;
         77 IsMethodSynthetic: StartOrLive + GET_SYNTHETIC_ATTRIBUTE, in_vm members::is_method_synthetic;
         78 GetLoadedClasses: Live, in_vm classes::loaded;
         79 GetClassLoaderClasses: Live, in_vm classes::initiated;
+        87 RedefineClasses: Live + REDEFINE_CLASSES, in_vm redefinition::redefine;
         88 GetVersionNumber: Any, plain general::version;
         89 GetCapabilities: Any, plain capabilities::possessed;
         90 GetSourceDebugExtension: StartOrLive + GET_SOURCE_DEBUG_EXTENSION, in_vm classes::debug_extension;
+        91 IsMethodObsolete: StartOrLive, in_vm redefinition::is_obsolete;
         92 SuspendThreadList: Live + SUSPEND, in_vm suspension::suspend_list;
         93 ResumeThreadList: Live + SUSPEND, in_vm suspension::resume_list;
         94 AddModuleReads: Live, in_vm modules::add_reads;
@@ -185,6 +190,7 @@ static FUNCTIONS: LazyLock<[usize; LAST]> = LazyLock::new(|| {
         149 AddToBootstrapClassLoaderSearch: OnLoadOrLive, in_vm class_search::add_to_bootstrap;
         150 SetVerboseFlag: Any, plain general::set_verbose;
         151 AddToSystemClassLoaderSearch: OnLoadOrLive, in_vm class_search::add_to_system;
+        152 RetransformClasses: Live + RETRANSFORM_CLASSES, in_vm redefinition::retransform;
         153 GetOwnedMonitorStackDepthInfo: Live + GET_OWNED_MONITOR_STACK_DEPTH_INFO, in_vm monitors::owned_with_depths;
         154 GetObjectSize: StartOrLive, in_vm heap::size;
         156 SetHeapSamplingInterval: OnLoadOrLive + GENERATE_SAMPLED_OBJECT_ALLOC_EVENTS, plain heap::set_sampling_interval;

@@ -34,7 +34,9 @@ fn needed_fields(class: Symbol) -> &'static [(&'static str, &'static str)] {
         b"java/security/ProtectionDomain" => &[("vm_id", "J")],
         b"java/lang/Module" => &[("vm_module", "J")],
         b"java/lang/invoke/MemberName" => &[("vmindex", "J")],
-        b"java/lang/invoke/ResolvedMethodName" => &[("vmtarget", "J"), ("vmholder", "Ljava/lang/Class;")],
+        b"java/lang/invoke/ResolvedMethodName" => {
+            &[("vmtarget", "J"), ("vmholder", "Ljava/lang/Class;"), ("vm_anchor", "Ljava/lang/Object;")]
+        }
         _ => &[],
     }
 }

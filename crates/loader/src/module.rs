@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,6 +31,8 @@ pub struct Module {
     pub object: RootRef,
     descriptor: OnceLock<ModuleDescriptor>,
     reads: Mutex<ModuleSet>,
+    /// Whether it has been made to read the modules in which agents have their classes.
+    pub reads_agents: AtomicBool,
 }
 
 /// Whom a package is exported to, or what a module reads.
@@ -68,7 +71,7 @@ impl ModuleSet {
 impl Module {
     pub(crate) fn new(loader: LoaderRef, name: Option<String>) -> Self {
         let object = Pointer::to(loader.group.roots().add(None));
-        Self { name, loader, object, descriptor: OnceLock::new(), reads: Mutex::default() }
+        Self { name, loader, object, descriptor: OnceLock::new(), reads: Mutex::default(), reads_agents: false.into() }
     }
 
     /// `None` for an unnamed module, and for `java.base` until the class library defines it.

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 use davit_flags::NativeAgent;
-use davit_loader::{KlassRef, MethodRef};
+use davit_loader::{KlassRef, LoaderRef, MethodRef, Symbol, Transformed};
 
 use crate::thread::{Handle, JavaStack, Mutator};
 
@@ -156,6 +156,19 @@ pub trait ToolInterface: Sync {
 
     /// The carrier is about to switch to the fiber of a virtual thread, with no safepoint before that.
     fn mounting(&self, carrier: &Mutator, fiber: &JavaStack);
+
+    /// What agents make of the file of a class that is not hidden, if they change it.
+    fn class_file_loading(
+        &self,
+        thread: &mut Mutator,
+        loader: LoaderRef,
+        name: Option<Symbol>,
+        domain: Option<Handle>,
+        bytes: &[u8],
+    ) -> Option<Transformed>;
+
+    /// What agents put before the names of the native methods that they wrap, in the order in which they do.
+    fn native_method_prefixes(&self) -> Vec<Vec<u8>>;
 
     /// A class that is not an array's can be found from now on.
     fn class_loaded(&self, thread: &mut Mutator, klass: KlassRef);

@@ -10,6 +10,7 @@ pub const OPTIMIZING: build::Options = build::Options {
     optimizes: true,
     profiles: false,
     speculates: true,
+    keeps_states: false,
     fails_guards: false,
     max_inline_size: 35,
     hot_inline_size: 325,

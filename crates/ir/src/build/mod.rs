@@ -45,6 +45,8 @@ pub struct LoopEntry {
 pub struct Options {
     /// Whether this is the optimizing tier, whose frames can be invalidated at any safepoint.
     pub optimizes: bool,
+    /// Whether the baseline tier's frames can be invalidated too.
+    pub keeps_states: bool,
     /// Whether the code keeps the method's counters and profile up to date.
     pub profiles: bool,
     /// Whether to replace the paths that the profile has never seen by guards.

@@ -1,7 +1,7 @@
 //! How the JDK's tools find the VM and attach to it.
 //!
 //! Nothing listens until a tool asks, by leaving a file and sending `SIGQUIT`. Requests then run one at a time on the
-//! Attach Listener thread. It uses `threads`, `classes`, `agents` and `commands`.
+//! Attach Listener thread. It uses `threads`, `classes` and `commands`.
 
 mod connections;
 mod operations;

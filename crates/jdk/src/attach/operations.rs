@@ -5,7 +5,6 @@ use std::fs;
 use davit_runtime::{Mutator, Result, exception, throw, vm};
 
 use super::protocol::{NEWEST_VERSION, Reply, Request};
-use crate::agents::{self, LateFailure};
 use crate::commands::{self, Source};
 
 pub(super) fn perform(thread: &mut Mutator, request: &Request) -> Reply {
@@ -58,15 +57,8 @@ fn load_agent(thread: &mut Mutator, library: &str, is_path: bool, options: &str)
     if !vm().flags().enable_dynamic_agent_loading {
         return Ok("Dynamic agent loading is not enabled. -XX:+EnableDynamicAgentLoading allows it.\n".into());
     }
-    if library != "instrument" {
-        return Ok(commands::agents::load_native(thread, library, is_path, Some(options)));
+    if library == "instrument" {
+        commands::load_module(thread, "java.instrument")?;
     }
-    commands::load_module(thread, "java.instrument")?;
-    let (jar, options) = options.split_once('=').map_or((options, None), |(jar, options)| (jar, Some(options)));
-    let code = match agents::start_late(thread, jar.as_ref(), options.map(AsRef::as_ref)) {
-        Ok(()) => 0,
-        Err(LateFailure::BadJar) => 100,
-        Err(LateFailure::NotStarted) => 102,
-    };
-    Ok(format!("return code: {code}\n"))
+    Ok(commands::agents::load_native(thread, library, is_path, Some(options)))
 }

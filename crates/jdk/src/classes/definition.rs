@@ -2,12 +2,12 @@
 
 use std::fmt::Display;
 
-use davit_loader::{Definition, Host, Origin, Symbol, derive_class};
+use davit_loader::{Definition, Host, Origin, Symbol, Transformed, derive_class};
 use davit_runtime::known::{self, KnownField};
+use davit_runtime::tool_interface::{self, Event};
 use davit_runtime::{Handle, Mutator, Reference, Result, loading, mirror, vm};
 
 use super::loaders::loader_of;
-use super::transformers;
 
 static CLASS_DATA: KnownField<Reference> = known::class::CLASS.field("classData");
 
@@ -41,10 +41,11 @@ pub(crate) fn define<'s>(
     source: impl Display,
 ) -> Result<Handle<'s>> {
     if definition.hidden.is_none()
-        && let Some(bytes) =
-            transformers::transform(thread, definition.loader, definition.name, domain, &definition.bytes)
+        && let Some(agents) = tool_interface::wanting(Event::ClassFileLoadHook)
+        && let Some(Transformed { bytes, initial }) =
+            agents.class_file_loading(thread, definition.loader, definition.name, domain, &definition.bytes)
     {
-        definition = Definition { bytes, origin: Origin::Agent, ..definition };
+        definition = Definition { bytes, initial, origin: Origin::Agent, ..definition };
     }
     let unpublished = loading(thread, |host| derive_class(host, definition))?;
     let klass = unpublished.klass();

@@ -26,6 +26,12 @@ extern "C" fn JVM_IsUseContainerSupport() -> bool {
     vm().options.flags.use_container_support
 }
 
+/// Whether `libinstrument` is to warn of an agent that a tool has sent.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_PrintWarningAtDynamicAgentLoad() -> bool {
+    !vm().options.is_given("EnableDynamicAgentLoading")
+}
+
 /// Converts separators on Windows only, so the path stays as it is.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_NativePath(path: *mut c_char) -> *mut c_char {

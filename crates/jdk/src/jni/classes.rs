@@ -150,8 +150,11 @@ pub extern "C" fn register_natives(env: Env, class: Ref, entries: *const JNINati
 
 fn native_method(thread: &mut Mutator, klass: KlassRef, name: Symbol, descriptor: Symbol) -> Result<MethodRef> {
     let problem = match klass.ancestry().find_map(|klass| klass.declared_method(name, descriptor)) {
-        Some(method) if method.access.is_native() => return Ok(method),
-        Some(_) => "is not declared as native",
+        Some(method) if method.current().access.is_native() => return Ok(thread.keep_method(method.runnable())),
+        Some(method) => match super::prefixes::wrapped_by(method) {
+            Some(wrapped) => return Ok(thread.keep_method(wrapped)),
+            None => "is not declared as native",
+        },
         None => "name or signature does not match",
     };
     let method = MethodDescriptor(descriptor).describe(&klass.external_name(), name);
@@ -160,7 +163,8 @@ fn native_method(thread: &mut Mutator, klass: KlassRef, name: Symbol, descriptor
 
 pub extern "C" fn unregister_natives(env: Env, class: Ref) -> i32 {
     env.enter(|thread| {
-        for method in class.klass(thread)?.methods().filter(|method| method.access.is_native()) {
+        for method in class.klass(thread)?.methods().map(MethodRef::runnable).filter(|method| method.access.is_native())
+        {
             // SAFETY: no function is bound.
             unsafe { native::bind(method, None) };
         }

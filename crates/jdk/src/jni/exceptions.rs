@@ -1,5 +1,8 @@
 //! Throwing and catching.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use davit_runtime::console::Stream;
 use davit_runtime::threads::name as thread_name;
 use davit_runtime::{Handle, Mutator, Result, construct, exception, strings};
@@ -57,6 +60,16 @@ pub extern "C" fn describe(env: Env) {
     });
 }
 
+static HAVE_AGENTS_STARTED: AtomicBool = AtomicBool::new(false);
+
+pub fn note_agents_started() {
+    HAVE_AGENTS_STARTED.store(true, Relaxed);
+}
+
+/// This is also how an agent says that it cannot start, after it has shown why. That is no crash.
 pub extern "C" fn fatal_error(env: Env, message: Text) {
+    if !HAVE_AGENTS_STARTED.load(Relaxed) {
+        davit_runtime::fatal(message.or_empty());
+    }
     env.peek(|_| davit_runtime::crash(format_args!("a fatal error in a native method: {}", message.or_empty())));
 }

@@ -18,7 +18,7 @@ use davit_runtime::{
     Handle, Mutator, Result, call, construction, implicit, mirror, strings, throw, throwables, tool_interface, vm,
 };
 
-use super::{Env, Ref, native_call};
+use super::{Env, Ref, native_call, prefixes};
 
 static FIND_NATIVE: KnownMethod =
     known::loader::CLASS.method("findNative", "(Ljava/lang/ClassLoader;Ljava/lang/String;)J");
@@ -58,15 +58,30 @@ pub fn platform_strings<'s>(thread: &mut Mutator<'s>, texts: &[OsString]) -> Res
 
 /// Binds `method` to a function in a library of its class loader, or else of an agent.
 pub fn bind(thread: &mut Mutator, method: MethodRef) -> Result<NativeFn> {
+    let mut address = find_function(thread, method)?;
+    if address.is_none()
+        && let Some(wrapper) = prefixes::wrapper_of(method)
+    {
+        // The wrapper may have been native, and registered, before a redefinition.
+        address =
+            if wrapper.jni_address() != 0 { Some(wrapper.jni_address()) } else { find_function(thread, wrapper)? };
+    }
+    let Some(address) = address else {
+        return Err(throw(thread, throwables::UNSATISFIED_LINK, format_args!("'{}'", method.describe())));
+    };
+    let address = announce_binding(thread, method, address);
+    // SAFETY: the library that has given the function vouches that it has the method's signature, as its wrapper has.
+    unsafe { method.set_jni_address(address) };
+    Ok(native_call::call)
+}
+
+fn find_function(thread: &mut Mutator, method: MethodRef) -> Result<Option<usize>> {
     for name in symbol_names(method.holder.name(), method.name(), method.descriptor()) {
         if let Some(address) = find(thread, method, name)? {
-            let address = announce_binding(thread, method, address);
-            // SAFETY: a library that exports this name vouches that the function has the method's signature.
-            unsafe { method.set_jni_address(address) };
-            return Ok(native_call::call);
+            return Ok(Some(address));
         }
     }
-    Err(throw(thread, throwables::UNSATISFIED_LINK, format_args!("'{}'", method.describe())))
+    Ok(None)
 }
 
 /// The function that agents want the method bound to, in place of that at `address`.

@@ -15,6 +15,7 @@ mod fields;
 mod invocation;
 mod lookup;
 mod native_call;
+pub(crate) mod prefixes;
 mod references;
 mod reflection;
 mod strings;
@@ -26,6 +27,7 @@ pub(crate) use arrays::buffer_over;
 pub(crate) use calls::slot_from_c;
 
 pub use env::{Env, Ref};
+pub(crate) use exceptions::note_agents_started;
 pub use invocation::{attach_native_thread, detach_native_thread, java_vm, throw_from_c};
 pub(crate) use invocation::{attach_until_exit, is_supported_version};
 pub use lookup::platform_string;

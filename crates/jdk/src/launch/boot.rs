@@ -17,7 +17,7 @@ use super::linkage::JdkLinkage;
 use crate::classes::loaders;
 use crate::natives::signal;
 use crate::natives::system::SYSTEM;
-use crate::{agents, attach, exports, jni, shutdown, threads};
+use crate::{attach, exports, jni, shutdown, threads};
 
 static INIT_LIBRARY: KnownMethod = SYSTEM.method("initPhase1", "()V");
 static INIT_MODULES: KnownMethod = SYSTEM.method("initPhase2", "(ZZ)I");
@@ -60,7 +60,7 @@ pub fn boot(
     })?;
     thread.in_vm(attach::start);
     thread.in_vm(|thread| tool_interface::reach(thread, Milestone::Booted));
-    thread.in_vm(agents::start_all).map_err(BootError::Agent)?;
+    jni::note_agents_started();
     if vm().flags().management_server {
         thread.in_vm(|thread| thread.scope(start_management_agent)).map_err(BootError::Agent)?;
     }

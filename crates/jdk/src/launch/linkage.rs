@@ -1,10 +1,9 @@
 //! The runtime's way to native methods and to the JDK's linking of call sites.
 
-use davit_loader::{MethodRef, RevisionRef, Symbol, Transformed};
+use davit_loader::{MethodRef, RevisionRef};
 use davit_runtime::native::NativeFn;
-use davit_runtime::{Handle, Invoker, Linkage, Mutator, Result, vm};
+use davit_runtime::{Handle, Invoker, Linkage, Mutator, Result};
 
-use crate::classes::transformers;
 use crate::{invoke, jni, natives};
 
 pub(crate) struct JdkLinkage;
@@ -18,11 +17,6 @@ unsafe impl Linkage for JdkLinkage {
 
     fn is_built_in(&self, method: MethodRef) -> bool {
         natives::find(method).is_some()
-    }
-
-    fn transform_boot_class(&self, thread: &mut Mutator, name: Symbol, bytes: &[u8]) -> Option<Transformed> {
-        transformers::transform(thread, vm().classes.boot_loader(), Some(name), None, bytes)
-            .map(|bytes| Transformed { bytes, initial: None })
     }
 
     fn link_call_site<'s>(&self, thread: &mut Mutator<'s>, caller: RevisionRef, index: u16) -> Result<Invoker<'s>> {

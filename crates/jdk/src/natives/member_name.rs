@@ -47,6 +47,7 @@ static TYPE: KnownField<Reference> = MEMBER_NAME.field("type");
 /// The access flags, the `IS_` bits, and the reference kind.
 static FLAGS: KnownField<i32> = MEMBER_NAME.field("flags");
 static RESOLVED_HOLDER: VmField<Reference> = RESOLVED_METHOD_NAME.field("vmholder");
+static RESOLVED_ANCHOR: VmField<Reference> = RESOLVED_METHOD_NAME.field("vm_anchor");
 
 static METHOD_TYPE: KnownClass = KnownClass::new("java/lang/invoke/MethodType");
 static RESULT_TYPE: KnownField<Reference> = METHOD_TYPE.field("rtype");
@@ -94,14 +95,14 @@ fn set_resolved_field(thread: &mut Mutator, member: Handle, field: FieldRef, is_
 /// A `ResolvedMethodName`, which keeps this version of its method loaded.
 pub(super) fn resolved_name<'s>(thread: &mut Mutator<'s>, method: MethodRef) -> Result<Handle<'s>> {
     let revision = method.revision();
-    let anchor = revision.anchor().filter(|_| !revision.is_original()).and_then(|anchor| thread.root_handle(anchor));
-    let holder = anchor.map_or_else(|| mirror::of(thread, method.holder), Ok)?;
-    let class = RESOLVED_METHOD_NAME.load(thread)?;
+    let anchor = revision.anchor().and_then(|anchor| thread.root_handle(anchor));
+    let (holder, class) = (mirror::of(thread, method.holder)?, RESOLVED_METHOD_NAME.load(thread)?);
     let resolved = construction::instantiate(thread, class)?;
-    // SAFETY: the target is a method, and the holder is the mirror or anchor that keeps it loaded.
+    // SAFETY: the target is a method, and the anchor keeps it loaded.
     unsafe {
         thread.get(resolved).set_vm_field(&RESOLVED_TARGET, method.address() as i64);
         thread.get(resolved).set_vm_reference(&RESOLVED_HOLDER, Some(thread.get(holder)));
+        thread.get(resolved).set_vm_reference(&RESOLVED_ANCHOR, thread.get_nullable(anchor));
     }
     Ok(resolved)
 }

@@ -10,6 +10,8 @@ use davit_loader::MethodRef;
 use davit_runtime::Mutator;
 use davit_runtime::native::NativeFn;
 
+use crate::jni;
+
 /// Defines a module's `find`, from the classes that it serves and each native's name and descriptor.
 macro_rules! natives {
     ($($class:literal { $($signature:literal => $body:expr,)* })*) => {
@@ -35,7 +37,6 @@ mod class_nesting;
 mod constant_pool;
 mod continuation;
 mod foreign;
-mod instrumentation;
 mod management;
 mod member_name;
 mod module;
@@ -71,7 +72,6 @@ const FINDERS: &[Finder] = &[
     continuation::find,
     foreign::downcall::find,
     foreign::upcall::find,
-    instrumentation::find,
     management::find,
     management::command_bean::find,
     management::diagnostic::find,
@@ -101,6 +101,10 @@ const FINDERS: &[Finder] = &[
 
 /// The VM's own body for a native method of the JDK, if it has one.
 pub(crate) fn find(method: MethodRef) -> Option<NativeFn> {
+    find_by_own_name(method).or_else(|| find_by_own_name(jni::prefixes::wrapper_of(method)?))
+}
+
+fn find_by_own_name(method: MethodRef) -> Option<NativeFn> {
     if !method.holder.loader.kind.is_privileged() {
         return None;
     }

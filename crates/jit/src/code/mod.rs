@@ -44,6 +44,8 @@ pub struct Code {
     pub request: Request,
     /// Whether it counts, so that the method can move on to the optimizing tier.
     pub profiles: bool,
+    /// Whether its frames can leave it at every call and poll.
+    pub has_states: bool,
     pub memory: CodeBlock,
     /// The number of SSA nodes that it was made from.
     pub nodes: u32,

@@ -1,6 +1,6 @@
 //! Taking capabilities and giving them back.
 
-use davit_runtime::Mutator;
+use davit_runtime::{Mutator, seams};
 use parking_lot::Mutex;
 
 use crate::capabilities::{self, Can, EXCLUSIVE};
@@ -30,7 +30,8 @@ static CHANGING: Mutex<()> = Mutex::new(());
 
 fn available_to(environment: &Environment) -> Can {
     let taken = environment::all().iter().fold(Can::empty(), |all, other| all | other.capabilities());
-    (capabilities::offered() - (taken & EXCLUSIVE)) | environment.capabilities()
+    let too_late = if environment.retransforms.get() == Some(&false) { Can::RETRANSFORM_CLASSES } else { Can::empty() };
+    (capabilities::offered() - (taken & EXCLUSIVE) - too_late) | environment.capabilities()
 }
 
 pub fn potential(environment: &Environment, result: Out<Set>) -> Result {
@@ -47,6 +48,9 @@ pub fn add(thread: &mut Mutator, environment: &Environment, wanted: &Set) -> Res
     capabilities::note_taken(wanted.capabilities());
     environment.set_capabilities(environment.capabilities() | wanted.capabilities());
     drop(changing);
+    if wanted.capabilities().intersects(Can::REDEFINE_CLASSES | Can::RETRANSFORM_CLASSES) {
+        seams().tiering.expect_redefinition(thread);
+    }
     events::refresh(thread);
     Ok(())
 }

@@ -46,6 +46,9 @@ pub fn set_mode<'s>(
     let (description, is_enabled) = (events::describe(event), mode == 1);
     if is_enabled {
         environment.require(description.capabilities)?;
+        if event == Event::ClassFileLoadHook {
+            environment.retransforms.get_or_init(|| environment.can(Can::RETRANSFORM_CLASSES));
+        }
     } else if event == Event::ObjectFree && environment.is_enabled_globally(event) {
         deferred::flush(thread);
     }

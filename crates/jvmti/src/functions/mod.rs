@@ -14,6 +14,7 @@ pub mod modules;
 pub mod monitors;
 pub mod properties;
 pub mod raw_monitors;
+pub mod redefinition;
 pub mod stacks;
 pub mod suspension;
 pub mod thread_groups;

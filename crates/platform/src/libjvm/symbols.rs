@@ -9,9 +9,9 @@ macro_rules! with_libjvm_symbols {
                 JNI_GetDefaultJavaVMInitArgs
                 JNI_GetCreatedJavaVMs JVM_ActiveProcessorCount JVM_CurrentTimeMillis JVM_FindClassFromBootLoader
                 JVM_FindLibraryEntry JVM_GetManagement JVM_IsStaticallyLinked JVM_IsSupportedJNIVersion
-                JVM_IsUseContainerSupport JVM_LoadLibrary JVM_NanoTime JVM_NativePath JVM_RawMonitorCreate
-                JVM_RawMonitorDestroy JVM_RawMonitorEnter JVM_RawMonitorExit JVM_UnloadLibrary jio_fprintf jio_snprintf
-                jio_vfprintf jio_vsnprintf
+                JVM_IsUseContainerSupport JVM_LoadLibrary JVM_NanoTime JVM_NativePath
+                JVM_PrintWarningAtDynamicAgentLoad JVM_RawMonitorCreate JVM_RawMonitorDestroy JVM_RawMonitorEnter
+                JVM_RawMonitorExit JVM_UnloadLibrary jio_fprintf jio_snprintf jio_vfprintf jio_vsnprintf
             ]
             [
                 JVM_AOTEndRecording JVM_AddModuleExports JVM_AddModuleExportsToAll JVM_AddModuleExportsToAllUnnamed
@@ -56,7 +56,7 @@ macro_rules! with_libjvm_symbols {
                 JVM_LatestUserDefinedLoader JVM_LoadZipLibrary JVM_LogLambdaFormInvoker JVM_LookupDefineClass
                 JVM_LookupLambdaProxyClassFromArchive JVM_MaxMemory JVM_MaxObjectInspectionAge JVM_MoreStackWalk
                 JVM_NeedsClassInitBarrierForCDS JVM_NewArray JVM_NewInstanceFromConstructor JVM_NewMultiArray
-                JVM_PhantomReferenceRefersTo JVM_PrintWarningAtDynamicAgentLoad JVM_RaiseSignal JVM_ReferenceClear
+                JVM_PhantomReferenceRefersTo JVM_RaiseSignal JVM_ReferenceClear
                 JVM_ReferenceGet JVM_ReferenceRefersTo JVM_RegisterContinuationMethods
                 JVM_RegisterLambdaProxyClassForArchiving JVM_RegisterSignal JVM_ReleaseUTF
                 JVM_ReportFinalizationComplete JVM_ResumeThread JVM_ScopedValueCache JVM_SetArrayElement

@@ -6,7 +6,7 @@ use davit_loader::{Definitions, Error, Failure, Host, KlassRef, LoaderRef, Metho
 
 use super::call::call_virtual;
 use super::exception::{throw, throw_error, throw_new};
-use super::{exception, implicit, initialization, package_access, seams};
+use super::{exception, implicit, initialization, package_access};
 use crate::heap::{collection, out_of_memory};
 use crate::java_lang::{mirror, strings};
 use crate::object::known::{self, KnownClass, KnownField, KnownMethod, throwable};
@@ -109,7 +109,8 @@ impl Host for Mutator<'_> {
     }
 
     fn transform_boot_class(&mut self, name: Symbol, bytes: &[u8]) -> Option<Transformed> {
-        seams().linkage.transform_boot_class(self, name, bytes)
+        let agents = tool_interface::wanting(Event::ClassFileLoadHook)?;
+        agents.class_file_loading(self, vm().classes.boot_loader(), Some(name), None, bytes)
     }
 
     fn boot_class_loaded(&self, klass: KlassRef, location: &dyn std::fmt::Display) {

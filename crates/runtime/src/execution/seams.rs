@@ -1,7 +1,7 @@
 //! The calls that the runtime makes into the crates built on it.
 
 use davit_layout::Slot;
-use davit_loader::{KlassRef, MethodRef, RevisionRef, Symbol, Transformed};
+use davit_loader::{KlassRef, MethodRef, RevisionRef};
 
 use super::inspection::CompilerInspection;
 use super::native::NativeFn;
@@ -124,6 +124,9 @@ pub trait Tiering: CompiledFrames + Observer {
     /// A class's initialization has failed.
     fn class_failed(&self, _klass: KlassRef) {}
 
+    /// An agent can redefine classes from now on.
+    fn expect_redefinition(&self, _thread: &Mutator) {}
+
     /// Calls `install` while the world is stopped, and gives up all code that knows the old methods of these classes.
     fn redefine(&self, thread: &mut Mutator, _classes: &[KlassRef], install: &mut dyn FnMut(&Mutator, &World)) {
         thread.stop_the_world(|thread, world| install(thread, world));
@@ -173,9 +176,6 @@ pub unsafe trait Linkage: Sync {
 
     /// Whether the VM itself supplies a native method, so that no library may replace it.
     fn is_built_in(&self, method: MethodRef) -> bool;
-
-    /// What agents make of a class file of the bootstrap loader, if they change it.
-    fn transform_boot_class(&self, thread: &mut Mutator, name: Symbol, bytes: &[u8]) -> Option<Transformed>;
 
     /// Runs the bootstrap method of the `InvokeDynamic` entry at `index`.
     fn link_call_site<'s>(&self, thread: &mut Mutator<'s>, caller: RevisionRef, index: u16) -> Result<Invoker<'s>>;

@@ -33,7 +33,7 @@ pub const REFLECTS_THROUGH_HANDLES: Since = Since(18);
 pub const MODIFIERS_IN_MIRRORS: Since = Since(25);
 /// A `DirectByteBuffer` over native memory is given its capacity as a `long`.
 pub const LONG_BUFFER_CAPACITY: Since = Since(21);
-/// `InstrumentationImpl` is told whether to warn of its agent.
+/// An agent that is loaded into a running VM is warned of.
 pub const AGENT_WARNINGS: Since = Since(21);
 /// `ClassLoader.findNative` is told the method, in order to check that its module may use native code.
 pub const RESTRICTED_JNI: Since = Since(24);

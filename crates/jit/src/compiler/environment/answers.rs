@@ -213,11 +213,7 @@ impl Environment for Compilation<'_, '_> {
     }
 
     fn has_assumptions(&self) -> bool {
-        // Whatever stands in the place of a call takes it that no agent redefines the callee.
-        let stands_in = |info: &MethodInfo| info.code_size > 0 && (info.intrinsic.is_some() || info.leaf.is_some());
-        !self.assumptions.borrow().is_empty()
-            || self.decisions.borrow().iter().any(|decision| decision.verdict.is_ok())
-            || self.infos.borrow().values().flatten().any(|info| stands_in(info))
+        self.keeps_states || !self.assumptions.borrow().is_empty() || self.repeats_other_methods()
     }
 
     fn class_of(&self, object: ObjectId) -> ClassId {
