@@ -356,3 +356,21 @@ fn thresholds_change_while_the_program_runs() {
     assert!(compiles("Tier4InvocationThreshold 120", "lukewarm", " 4 0 Target.lukewarm("));
     assert!(!compiles("CompileThresholdScaling 0", "hot", " Target.hot("));
 }
+
+#[test]
+fn a_flight_recording_is_started_dumped_and_stopped() {
+    let target = Target::start("recording", &["-Xlog:jfr+startup=off"]);
+    let says = |line: &str, expected: &str| {
+        let reply = target.command(line).unwrap();
+        assert!(reply.contains(expected), "{line}\n{reply}");
+    };
+    says("JFR.configure stackdepth=32", "Stack depth: 32");
+    says("JFR.start name=\"Bob's own\" jdk.ThreadDump#period=beginChunk", "Started recording 1");
+    says("JFR.check", "name=Bob's own");
+    says("JFR.dump name=1 filename='a dump.jfr'", "written to");
+    says("JFR.stop name=2", "Could not stop recording \"2\"");
+    says("JFR.stop name=1", "Stopped recording");
+    let mut jfr = jdk_tool("jfr");
+    let events = succeed(jfr.current_dir(&target.folder).args(["print", "--events", "ThreadDump", "a dump.jfr"]));
+    assert!(events.contains("Target.main"), "{events}");
+}

@@ -58,8 +58,11 @@ fn flags_come_from_files_as_people_save_them() {
 
 #[test]
 fn what_is_not_provided_gives_one_warning() {
-    let outcome = run_in(".", &["-XX:StartFlightRecording=duration=1s", "-XX:+UseG1GC"], "boxes");
-    assert_eq!(outcome.errors, "Warning: StartFlightRecording has no effect, since Davit has no Flight Recorder\n");
+    let outcome = run_in(".", &["-XX:+PerfDataSaveToFile", "-XX:+UseG1GC"], "boxes");
+    assert_eq!(
+        outcome.errors,
+        "Warning: PerfDataSaveToFile has no effect, since Davit does not save its performance counters\n"
+    );
     assert_eq!(outcome.status, Some(0));
     assert_eq!(run_in(".", &["-Xcheck:jni", "-XX:-PrintWarnings"], "boxes").errors, "");
 }

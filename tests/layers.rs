@@ -84,7 +84,7 @@ fn cycles(mut imports: Imports) -> Imports {
 
 #[test]
 fn imports_run_one_way() {
-    for name in ["runtime", "jit", "jdk", "jvmti"] {
+    for name in ["runtime", "jit", "jdk", "jvmti", "recorder"] {
         let imports = imports_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(name).join("src"));
         assert!(imports.values().any(|names| !names.is_empty()), "no import was found in {name}");
         assert_eq!(cycles(imports), Imports::new(), "in {name}");

@@ -8,6 +8,7 @@ mod beyond_hotspot;
 mod exhaustion;
 mod explain;
 mod flags;
+mod flight_recorder;
 mod foreign;
 mod home;
 mod inspection;

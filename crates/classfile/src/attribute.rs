@@ -179,18 +179,20 @@ pub struct Annotation {
     pub type_index: u16,
     /// The value of its only element, if that is a string.
     pub text_index: Option<u16>,
+    /// The value of its only element, if that is a boolean.
+    pub boolean_index: Option<u16>,
 }
 
 /// The annotations in the body of `RuntimeVisibleAnnotations`.
 pub fn annotations(body: &[u8]) -> impl Iterator<Item = Annotation> {
     counted(Some(body), |reader| {
         let type_index = reader.u16()?;
-        let text_index = match *reader.rest() {
-            [0, 1, _, _, b's', high, low, ..] => Some(u16::from_be_bytes([high, low])),
+        let [text_index, boolean_index] = [b's', b'Z'].map(|wanted| match *reader.rest() {
+            [0, 1, _, _, tag, high, low, ..] if tag == wanted => Some(u16::from_be_bytes([high, low])),
             _ => None,
-        };
+        });
         skip_annotation_elements(reader)?;
-        Ok(Annotation { type_index, text_index })
+        Ok(Annotation { type_index, text_index, boolean_index })
     })
 }
 

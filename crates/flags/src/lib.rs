@@ -26,4 +26,4 @@ pub use options::{AssertionRule, MIN_STACK_SIZE, NativeAgent, Options};
 pub use settings::{Origin, Setting};
 pub use sizing::MemoryLimits;
 pub use table::{FLAGS, Flags, ManageableFlags};
-pub use value::Stress;
+pub use value::{Stress, parse_size};

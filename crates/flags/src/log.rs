@@ -12,14 +12,16 @@ pub enum Topic {
     ClassLoad,
     ClassInit,
     ClassUnload,
+    /// What `-XX:StartFlightRecording` has started. It goes to standard output unless it is turned off.
+    RecorderStartup,
 }
 
 impl Topic {
-    pub const ALL: [Self; 4] = [Self::Gc, Self::ClassLoad, Self::ClassInit, Self::ClassUnload];
+    pub const ALL: [Self; 5] = [Self::Gc, Self::ClassLoad, Self::ClassInit, Self::ClassUnload, Self::RecorderStartup];
 
     /// HotSpot's tags for the topic, separated by commas.
     pub fn tags(self) -> &'static str {
-        ["gc", "class,load", "class,init", "class,unload"][self as usize]
+        ["gc", "class,load", "class,init", "class,unload", "jfr,startup"][self as usize]
     }
 
     /// Whether a selector such as `class+load` or `class*` covers the topic.
@@ -83,14 +85,15 @@ const MAX_FILE_COUNT: u32 = 1000;
 impl LogRequest {
     pub fn new(output: LogOutput) -> Self {
         let decorations = vec![Decoration::Uptime, Decoration::Level, Decoration::Tags];
-        Self { output, topics: Vec::new(), decorations, rotation: Rotation { file_count: 5, file_size: 20 << 20 } }
+        let topics = if output == LogOutput::Stdout { vec![Topic::RecorderStartup] } else { Vec::new() };
+        Self { output, topics, decorations, rotation: Rotation { file_count: 5, file_size: 20 << 20 } }
     }
 }
 
 /// Applies what follows `-Xlog:`, or says what was expected.
 pub(crate) fn configure(requests: &mut Vec<LogRequest>, setting: &str) -> Result<(), String> {
     if setting == "disable" {
-        requests.clear();
+        *requests = vec![LogRequest { topics: Vec::new(), ..LogRequest::new(LogOutput::Stdout) }];
         return Ok(());
     }
     let mut is_quoted = false;
@@ -161,10 +164,10 @@ mod tests {
     #[test]
     fn selectors_add_and_remove_topics() {
         let topics = |settings| configured(settings).remove(0).topics;
-        assert_eq!(topics(&["gc*,safepoint"]), [Topic::Gc]);
-        assert_eq!(topics(&["class*=debug", "init+class=off"]), [Topic::ClassLoad, Topic::ClassUnload]);
+        assert_eq!(topics(&["gc*,safepoint"]), [Topic::RecorderStartup, Topic::Gc]);
+        assert_eq!(topics(&["class*=debug", "init+class=off,jfr*=error"]), [Topic::ClassLoad, Topic::ClassUnload]);
         assert_eq!(topics(&["class", "gc+heap", "all=warning"]), []);
-        assert_eq!(configured(&["gc", "disable"]), []);
+        assert_eq!(topics(&["gc", "disable"]), []);
     }
 
     #[test]

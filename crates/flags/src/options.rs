@@ -129,6 +129,9 @@ impl Options {
         if self.flags.management_server {
             self.add_modules("jdk.management.agent");
         }
+        if !self.flags.start_flight_recording.is_empty() {
+            self.add_modules("jdk.jfr");
+        }
         // With `-Xloggc`, PrintGC and PrintGCDetails apply to that file, and add nothing to standard output.
         let has_file = self.logs.iter().any(|log| log.output != LogOutput::Stdout && log.topics.contains(&Topic::Gc));
         if (self.flags.print_gc || self.flags.print_gc_details) && !has_file {
@@ -276,7 +279,7 @@ impl Options {
             Some(("+", name)) => (name, "true"),
             Some(("-", name)) => (name, "false"),
             // The options of the Flight Recorder may follow a colon, or be left out.
-            _ if setting == "StartFlightRecording" => (setting, "default"),
+            _ if setting == "StartFlightRecording" => (setting, "dumponexit=false"),
             _ => setting.split_once(['=', ':']).unwrap_or((setting, "")),
         };
         self.set_hotspot_flag(option, name, value)

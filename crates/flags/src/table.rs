@@ -101,6 +101,12 @@ fixed {
     HotSpot "RestoreMXCSROnJNICalls" restore_mxcsr_on_jni_calls: bool = false;
     /// Start the JDK's management agent, as any -Dcom.sun.management property does.
     HotSpot "ManagementServer" management_server: bool = false;
+    /// Let programs and tools use Flight Recorder.
+    HotSpot "FlightRecorder" flight_recorder: bool = true;
+    /// Start a flight recording with these options of JFR.start, which commas separate.
+    HotSpot "StartFlightRecording" start_flight_recording: Vec<String> = Vec::new();
+    /// The settings that all flight recordings share, such as repository=DIR,stackdepth=128.
+    HotSpot "FlightRecorderOptions" flight_recorder_options: Vec<String> = Vec::new();
     /// Let no tool, such as jcmd, attach.
     HotSpot "DisableAttachMechanism" disable_attach_mechanism: bool = false;
     /// Listen for tools from the start, and not only once one asks.
@@ -242,8 +248,6 @@ manageable {
 
 /// What a program may ask for and does not get. Any value but the one here gives a warning, and is not read back.
 pub(crate) const UNPROVIDED: &[Unprovided] = &[
-    Unprovided::new("FlightRecorder", "bool", "false", "has no Flight Recorder"),
-    Unprovided::new("StartFlightRecording", "ccstr", "", "has no Flight Recorder"),
     Unprovided::new("PerfDataSaveToFile", "bool", "false", "does not save its performance counters"),
     Unprovided::new("PerfDataSaveFile", "ccstr", "", "does not save its performance counters"),
     Unprovided::new("ArchiveClassesAtExit", "ccstr", "", "writes no class data archive"),

@@ -16,7 +16,7 @@ pub trait Value {
 }
 
 /// A whole number with an optional suffix for a power of 1,024, in either letter case.
-pub(crate) fn parse_size(text: &str) -> Option<u64> {
+pub fn parse_size(text: &str) -> Option<u64> {
     let power = ['k', 'm', 'g', 't'].iter().position(|&unit| text.ends_with([unit, unit.to_ascii_uppercase()]));
     let (digits, shift) = power.map_or((text, 0), |power| (&text[..text.len() - 1], 10 * (power + 1)));
     let number = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {

@@ -67,11 +67,10 @@ fn meaningless_options_are_read_back_as_given() {
 
 #[test]
 fn what_is_not_provided_warns_once_and_reads_back_the_truth() {
-    let options = parse(
-        "-XX:-UseCompressedOops -XX:-UseCompressedOops -XX:ObjectAlignmentInBytes=8 -XX:StartFlightRecording:a=b",
-    );
+    let options =
+        parse("-XX:-UseCompressedOops -XX:-UseCompressedOops -XX:ObjectAlignmentInBytes=8 -XX:+PerfDataSaveToFile");
     let warnings = [
-        "StartFlightRecording has no effect, since Davit has no Flight Recorder",
+        "PerfDataSaveToFile has no effect, since Davit does not save its performance counters",
         "UseCompressedOops has no effect, since Davit has one layout of objects",
     ];
     assert_eq!(options.warnings().collect::<Vec<_>>(), warnings);

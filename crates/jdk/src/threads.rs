@@ -9,6 +9,7 @@ use std::sync::atomic::fence;
 use davit_runtime::console::Stream;
 use davit_runtime::known::thread::CLASS;
 use davit_runtime::known::{KnownClass, KnownField, KnownMethod};
+use davit_runtime::recording::{Interest, Occurrence};
 use davit_runtime::release::VIRTUAL_THREADS;
 use davit_runtime::thread_fields::{DAEMON, GROUP, PRIORITY, STACK_SIZE};
 
@@ -90,7 +91,14 @@ fn create_current<'s>(
     DAEMON.set(thread.get(object), is_daemon);
     bind(thread, thread.get(object), thread.shared());
     registry::start_counting(thread, thread.shared(), is_daemon);
+    record(thread, Occurrence::ThreadStarted);
     Ok(object)
+}
+
+fn record(thread: &Mutator, occurrence: Occurrence<'_>) {
+    if let Some(recorder) = Interest::Threads.recorder() {
+        recorder.record(thread, occurrence);
+    }
 }
 
 /// What a thread started from Java does.
@@ -133,6 +141,7 @@ fn launch(
         child.is_agent.store(is_agent, SeqCst);
         registry::start_counting(parent, child, DAEMON.get(parent.get(object)));
         bind(parent, parent.get(object), child);
+        record(parent, Occurrence::ThreadStarting(parent.get(object)));
     };
     let undo = |parent: &mut Mutator, child: &'static ThreadShared| {
         unbind(parent.get(object));
@@ -142,6 +151,7 @@ fn launch(
     let run = move |thread: &mut Mutator| {
         let Some(object) = thread.thread_object().map(|object| thread.handle(object)) else { return };
         davit_platform::stack::name_current_thread(&name(thread.get(object)));
+        record(thread, Occurrence::ThreadStarted);
         announce_start(thread);
         // What it throws stays pending for `exit`.
         _ = thread.scope(|thread| body(thread, object));
@@ -186,6 +196,7 @@ pub fn exit(thread: &mut Mutator) {
                 ));
             }
         }
+        record(thread, Occurrence::ThreadEnding);
         if call(thread, &EXIT, &[object.into()]).is_err() {
             thread.take_exception();
         }

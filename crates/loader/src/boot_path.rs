@@ -13,7 +13,7 @@ use crate::error::failure;
 use crate::{Config, Image, Result, Symbol};
 
 pub(crate) struct BootPath {
-    image: Image,
+    pub image: Image,
     entries: Mutex<Vec<Entry>>,
 }
 

@@ -97,7 +97,7 @@ pub(crate) fn plan(
         || loader.kind == LoaderKind::Reflection;
     name.map_or(Ok(()), check_name_length)?;
     let mut storage = Storage::default();
-    let bytes = match source.bytes {
+    let mut bytes = match source.bytes {
         Cow::Borrowed(bytes) => bytes,
         Cow::Owned(bytes) => storage.keep(bytes),
     };
@@ -114,6 +114,13 @@ pub(crate) fn plan(
     require!(may_use_package, SECURITY, "Prohibited package name: {}", package_name.dotted());
 
     let (superclass, interfaces) = load_supertypes(host, loader, &file, hidden.is_some())?;
+    if superclass.is_some_and(|superclass| superclass.is_event)
+        && let Some(extended) = host.extend_event_class(bytes)
+    {
+        let name = file.name;
+        bytes = storage.keep(extended);
+        file = ClassFile { name, ..parse(registry, bytes, name, is_trusted)? };
+    }
     let package = loader.package_in(package_name, source.module);
     let blueprint = Blueprint {
         file,

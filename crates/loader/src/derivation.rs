@@ -80,6 +80,7 @@ impl Draft {
             access: AccessFlags::empty(),
             is_hidden: false,
             declares_default_methods: false,
+            is_event: false,
             origin: Origin::Jdk,
             is_trusted: true,
             is_reflection_accessor: false,
@@ -199,6 +200,8 @@ impl Blueprint {
         }
         klass.is_reflection_accessor = self.superclass.is_some_and(|superclass| superclass.is_reflection_accessor)
             || self.boot_name() == "jdk/internal/reflect/MagicAccessorImpl";
+        klass.is_event = self.superclass.is_some_and(|superclass| superclass.is_event)
+            || self.boot_name() == "jdk/internal/event/Event";
         klass.all_interfaces = self.all_interfaces();
         (klass.superclass, klass.interfaces) = (self.superclass, std::mem::take(&mut self.interfaces));
         (klass.origin, klass.is_trusted) = (self.origin, self.is_trusted);

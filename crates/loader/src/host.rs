@@ -17,6 +17,11 @@ pub trait Host {
         None
     }
 
+    /// The class file of an [event class](crate::Klass::is_event) with what Flight Recorder adds, if it adds anything.
+    fn extend_event_class(&self, _bytes: &[u8]) -> Option<Vec<u8>> {
+        None
+    }
+
     /// Tells of a new class of the bootstrap loader, and of the module, folder or jar that it came from.
     fn boot_class_loaded(&self, _klass: KlassRef, _location: &dyn std::fmt::Display) {}
 

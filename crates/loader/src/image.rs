@@ -67,8 +67,13 @@ impl Image {
 
     /// The class file of a class in a module. `name` is in internal form.
     pub fn class_file(&self, module: &str, name: &[u8]) -> io::Result<Option<Cow<'static, [u8]>>> {
+        self.resource(module, name, "class")
+    }
+
+    /// A file in a module. `name` is its path without the extension.
+    pub fn resource(&self, module: &str, name: &[u8], extension: &str) -> io::Result<Option<Cow<'static, [u8]>>> {
         let slot = |seed: u32| {
-            let path = [b"/", module.as_bytes(), b"/", name, b".class"];
+            let path = [b"/", module.as_bytes(), b"/", name, b".", extension.as_bytes()];
             let step = |hash: u32, &byte: &u8| hash.wrapping_mul(HASH_MULTIPLIER) ^ u32::from(byte);
             (path.into_iter().flatten().fold(seed, step) & i32::MAX as u32) as usize % self.seeds.len()
         };
@@ -80,7 +85,7 @@ impl Image {
         let location = self.location(slot).ok_or_else(damaged)?;
         let (parent, base) = (self.string(location.parent), self.string(location.base));
         let matches = self.string(location.module) == module.as_bytes()
-            && self.string(location.extension) == b"class"
+            && self.string(location.extension) == extension.as_bytes()
             && name.strip_prefix(parent).and_then(|rest| rest.strip_suffix(base))
                 == Some(if parent.is_empty() { b"" } else { b"/" });
         matches.then(|| self.contents(&location)).transpose()

@@ -43,6 +43,8 @@ pub struct Klass {
     pub is_hidden: bool,
     /// Whether this is an interface that is initialized with the classes that implement it (JVMS 5.5).
     pub declares_default_methods: bool,
+    /// Whether this is `jdk.internal.event.Event` or a subclass, whose instances Flight Recorder records.
+    pub is_event: bool,
     pub(crate) origin: Origin,
     /// Whether the class is the JDK's own, and so is not checked at all.
     pub(crate) is_trusted: bool,

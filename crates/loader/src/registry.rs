@@ -168,6 +168,11 @@ impl Registry {
         Pointer::to(&self.boot_loader)
     }
 
+    /// The JDK's `lib/modules`.
+    pub fn image(&self) -> &crate::Image {
+        &self.boot_path.image
+    }
+
     pub fn java_base(&self) -> ModuleRef {
         self.java_base
     }

@@ -6,6 +6,8 @@ use crate::memory::page_size;
 
 pub struct ProcessUsage {
     pub processor_time: std::time::Duration,
+    /// The part of that which was not spent in the kernel.
+    pub user_time: std::time::Duration,
     pub peak_resident_bytes: usize,
 }
 
@@ -20,6 +22,7 @@ pub fn process_usage() -> ProcessUsage {
     let duration = |time: libc::timeval| std::time::Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
     ProcessUsage {
         processor_time: duration(usage.ru_utime) + duration(usage.ru_stime),
+        user_time: duration(usage.ru_utime),
         peak_resident_bytes: usage.ru_maxrss as usize * RESIDENT_UNIT,
     }
 }
@@ -29,6 +32,49 @@ pub fn physical_memory() -> u64 {
     // SAFETY: `sysconf` has no preconditions.
     let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
     pages as u64 * page_size() as u64
+}
+
+/// The machine's swap space in bytes, on Linux.
+pub fn swap_space() -> Option<u64> {
+    let facts = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let kilobytes = facts.lines().find_map(|line| line.strip_prefix("SwapTotal:"))?.split_whitespace().next()?;
+    Some(kilobytes.parse::<u64>().ok()? << 10)
+}
+
+/// The kernel's name, release and version, and the kind of machine.
+pub fn system_name() -> String {
+    let system = rustix::system::uname();
+    [system.sysname(), system.release(), system.version(), system.machine()].map(|it| it.to_string_lossy()).join(" ")
+}
+
+/// How all the machine's processors have spent their time, in the kernel's ticks.
+#[derive(Clone, Copy, Default)]
+pub struct MachineTime {
+    pub busy: u64,
+    pub idle: u64,
+}
+
+#[cfg(target_os = "linux")]
+pub fn machine_time() -> Option<MachineTime> {
+    let facts = std::fs::read_to_string("/proc/stat").ok()?;
+    let ticks: Vec<u64> = facts.lines().next()?.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+    let &[user, nice, system, idle, waiting, interrupts, soft_interrupts, ..] = &ticks[..] else { return None };
+    Some(MachineTime { busy: user + nice + system + interrupts + soft_interrupts, idle: idle + waiting })
+}
+
+#[cfg(target_os = "macos")]
+pub fn machine_time() -> Option<MachineTime> {
+    unsafe extern "C" {
+        safe fn mach_host_self() -> libc::mach_port_t;
+    }
+    // Each call adds a reference to the port.
+    static HOST: std::sync::LazyLock<libc::mach_port_t> = std::sync::LazyLock::new(|| mach_host_self());
+    let (mut ticks, mut count) = ([0_u32; 4], 4);
+    // SAFETY: `count` says that the array has room for the four states.
+    let status =
+        unsafe { libc::host_statistics(*HOST, libc::HOST_CPU_LOAD_INFO, ticks.as_mut_ptr().cast(), &mut count) };
+    let [user, system, idle, nice] = ticks.map(u64::from);
+    (status == 0).then_some(MachineTime { busy: user + system + nice, idle })
 }
 
 /// The system's load averaged over the last 1, 5 and 15 minutes, if the system tells it.

@@ -4,9 +4,9 @@
 //! Whatever can collect garbage takes `&mut Mutator`, so only handles get across it. Another thread's frames are read
 //! only through a [`Stopped`] or a [`World`]. `tests/misuse` holds what must not compile.
 //!
-//! Each folder uses only those before it: `protocol`, `vm`, `object`, `thread`, `tool_interface`, `sync`, `heap`,
-//! `java_lang`, `execution`, `lifecycle`. The crate uses `loader`, `gc` and the crates beneath them, and reaches those
-//! above through [`Seams`] and the [`tool_interface`].
+//! Each folder uses only those before it: `protocol`, `vm`, `object`, `thread`, `tool_interface`, `recording`, `sync`,
+//! `heap`, `java_lang`, `execution`, `lifecycle`. The crate uses `loader`, `gc` and the crates beneath them, and reaches
+//! those above through [`Seams`], the [`tool_interface`] and [`recording`].
 
 #![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
 
@@ -16,6 +16,7 @@ mod java_lang;
 pub mod lifecycle;
 mod object;
 mod protocol;
+pub mod recording;
 mod sync;
 mod thread;
 pub mod tool_interface;

@@ -15,6 +15,7 @@ pub const TOOLS: &[(&str, &str)] = &[
     ("jcmd", "jdk.jcmd/sun.tools.jcmd.JCmd"),
     ("jdeprscan", "jdk.jdeps/com.sun.tools.jdeprscan.Main"),
     ("jdeps", "jdk.jdeps/com.sun.tools.jdeps.Main"),
+    ("jfr", "jdk.jfr/jdk.jfr.internal.tool.Main"),
     ("jimage", "jdk.jlink/jdk.tools.jimage.Main"),
     ("jinfo", "jdk.jcmd/sun.tools.jinfo.JInfo"),
     ("jlink", "jdk.jlink/jdk.tools.jlink.internal.Main"),

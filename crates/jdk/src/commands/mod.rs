@@ -5,6 +5,7 @@
 
 pub(crate) mod agents;
 mod compiler;
+pub(crate) mod flight_recorder;
 mod heap;
 mod java;
 mod management_agent;

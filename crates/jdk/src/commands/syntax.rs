@@ -7,6 +7,8 @@ pub(crate) enum Kind {
     Boolean,
     Integer,
     Text,
+    /// Any words, which the command reads itself. Its other parameters then serve only for help.
+    Words,
 }
 
 impl Kind {
@@ -15,6 +17,7 @@ impl Kind {
             Self::Boolean => "BOOLEAN",
             Self::Integer => "INT",
             Self::Text => "STRING",
+            Self::Words => "STRING SET",
         }
     }
 }
@@ -42,6 +45,10 @@ impl Parameter {
         Self { name, description, kind: Kind::Text, default: None, is_option: false, is_mandatory: true }
     }
 
+    pub const fn words(name: &'static str, description: &'static str) -> Self {
+        Self { kind: Kind::Words, ..Self::argument(name, description).optional() }
+    }
+
     pub const fn optional(self) -> Self {
         Self { is_mandatory: false, ..self }
     }
@@ -65,7 +72,10 @@ impl Parameter {
 }
 
 /// The values that a line gives, each of its parameter's kind.
-pub(crate) struct Arguments(Vec<(&'static Parameter, Option<String>)>);
+pub(crate) struct Arguments {
+    values: Vec<(&'static Parameter, Option<String>)>,
+    words: Vec<String>,
+}
 
 impl Arguments {
     pub fn parse(parameters: &'static [Parameter], words: &[String]) -> Result<Self, String> {
@@ -73,6 +83,9 @@ impl Arguments {
             return Err("The argument list of this diagnostic command should be empty.".into());
         }
         let mut values: Vec<_> = parameters.iter().map(|parameter| (parameter, None)).collect();
+        if parameters.iter().any(|parameter| parameter.kind == Kind::Words) {
+            return Ok(Self { values, words: words.into() });
+        }
         for word in words {
             let (key, value) = word.split_once('=').map_or((&**word, None), |(key, value)| (key, Some(value)));
             // A misspelt option must not become the name of a file.
@@ -91,13 +104,13 @@ impl Arguments {
         }
         match values.iter().find(|(parameter, value)| parameter.is_mandatory && value.is_none()) {
             Some((missing, _)) => Err(format!("The argument '{}' is mandatory.", missing.name)),
-            None => Ok(Self(values)),
+            None => Ok(Self { values, words: Vec::new() }),
         }
     }
 
     /// The value that was given, or else the default.
     pub fn get(&self, name: &str) -> Option<&str> {
-        let (parameter, value) = self.0.iter().find(|(known, _)| known.name == name).expect("it is in the table");
+        let (parameter, value) = self.values.iter().find(|(known, _)| known.name == name).expect("it is in the table");
         value.as_deref().or(parameter.default)
     }
 
@@ -114,9 +127,14 @@ impl Arguments {
         self.get(name).map(|text| text.parse().expect("it has been checked"))
     }
 
+    /// All the words, for a command that takes [`Kind::Words`].
+    pub fn words(&self) -> &[String] {
+        &self.words
+    }
+
     /// Each name with its value, leaving out defaults.
     pub fn given(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().filter_map(|(parameter, value)| Some((parameter.name, value.as_deref()?)))
+        self.values.iter().filter_map(|(parameter, value)| Some((parameter.name, value.as_deref()?)))
     }
 }
 

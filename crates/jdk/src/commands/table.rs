@@ -1,10 +1,12 @@
 //! The one table of diagnostic commands, which drives parsing, help and the bean's operations.
 
-use davit_runtime::release::VIRTUAL_THREADS;
+use davit_runtime::release::{RECORDING_VIEWS, VIRTUAL_THREADS};
 
 use super::syntax::Kind::{Integer, Text};
 use super::syntax::Parameter;
-use super::{Access, Command, agents, compiler, heap, management_agent, threads, vm};
+use super::{Access, Command, agents, compiler, flight_recorder, heap, management_agent, threads, vm};
+
+const JFR_OTHERS: Parameter = Parameter::words("others", "Any other name=value that the JDK's manual for jcmd lists");
 
 /// In the order of their names.
 pub(super) static COMMANDS: &[Command] = &[
@@ -100,6 +102,91 @@ pub(super) static COMMANDS: &[Command] = &[
         parameters: &[],
         needs: None,
         body: heap::run_finalization,
+    },
+    Command {
+        name: "JFR.check",
+        description: "Lists the flight recordings.",
+        impact: "Low",
+        access: Access::Monitor,
+        parameters: &[
+            Parameter::option("name", Text, "Only the recording with this name or number"),
+            Parameter::switch("verbose", "Also list the settings of its events"),
+            JFR_OTHERS,
+        ],
+        needs: None,
+        body: |thread, arguments, source| flight_recorder::run(thread, "Check", arguments, source),
+    },
+    Command {
+        name: "JFR.configure",
+        description: "Changes the settings that all flight recordings share, or shows them.",
+        impact: "Low",
+        access: Access::Monitor,
+        parameters: &[
+            Parameter::option("repositorypath", Text, "The folder for the chunks of running recordings"),
+            Parameter::option("stackdepth", Text, "The most frames in a stack trace"),
+            Parameter::option("memorysize", Text, "The most that a recording with disk=false keeps"),
+            Parameter::option("maxchunksize", Text, "The size at which another chunk is begun"),
+            JFR_OTHERS,
+        ],
+        needs: None,
+        body: flight_recorder::configure,
+    },
+    Command {
+        name: "JFR.dump",
+        description: "Copies what has been recorded to a file.",
+        impact: "Low",
+        access: Access::Monitor,
+        parameters: &[
+            Parameter::option("name", Text, "Only the recording with this name or number"),
+            Parameter::option("filename", Text, "The file"),
+            Parameter::option("maxage", Text, "Only the latest data, such as 10m"),
+            Parameter::option("maxsize", Text, "Only this much, such as 50M"),
+            JFR_OTHERS,
+        ],
+        needs: None,
+        body: |thread, arguments, source| flight_recorder::run(thread, "Dump", arguments, source),
+    },
+    Command {
+        name: "JFR.start",
+        description: "Starts a flight recording.",
+        impact: "Low: depends on the settings",
+        access: Access::Monitor,
+        parameters: &[
+            Parameter::option("name", Text, "A name for the recording"),
+            Parameter::option("settings", Text, "default, profile, none or a .jfc file"),
+            Parameter::option("filename", Text, "The file to write when the recording ends"),
+            Parameter::option("delay", Text, "How long to wait first, such as 20s"),
+            Parameter::option("duration", Text, "How long to record, such as 5m"),
+            Parameter::option("maxage", Text, "Keep only the latest data, such as 1h"),
+            Parameter::option("maxsize", Text, "Keep only this much, such as 250M"),
+            Parameter::option("disk", Text, "With false, keep the data in memory"),
+            Parameter::switch("dumponexit", "Write the file when the VM exits"),
+            JFR_OTHERS,
+        ],
+        needs: None,
+        body: |thread, arguments, source| flight_recorder::run(thread, "Start", arguments, source),
+    },
+    Command {
+        name: "JFR.stop",
+        description: "Stops a flight recording.",
+        impact: "Low",
+        access: Access::Monitor,
+        parameters: &[
+            Parameter::option("name", Text, "The recording's name or number"),
+            Parameter::option("filename", Text, "The file to write it to"),
+            JFR_OTHERS,
+        ],
+        needs: None,
+        body: |thread, arguments, source| flight_recorder::run(thread, "Stop", arguments, source),
+    },
+    Command {
+        name: "JFR.view",
+        description: "Shows a table of what has been recorded.",
+        impact: "Medium",
+        access: Access::Monitor,
+        parameters: &[Parameter::words("view", "Its name, such as hot-methods, and the JDK's options")],
+        needs: Some(RECORDING_VIEWS),
+        body: |thread, arguments, source| flight_recorder::run(thread, "View", arguments, source),
     },
     Command {
         name: "JVMTI.agent_load",

@@ -15,9 +15,10 @@ use davit_runtime::{
 
 use super::linkage::JdkLinkage;
 use crate::classes::loaders;
+use crate::commands::flight_recorder;
 use crate::natives::signal;
 use crate::natives::system::SYSTEM;
-use crate::{attach, exports, jni, shutdown, threads};
+use crate::{attach, exports, jni, properties, shutdown, threads};
 
 static INIT_LIBRARY: KnownMethod = SYSTEM.method("initPhase1", "()V");
 static INIT_MODULES: KnownMethod = SYSTEM.method("initPhase2", "(ZZ)I");
@@ -47,6 +48,7 @@ pub fn boot(
 ) -> Result<(), BootError> {
     lifecycle::start(options, machine, java_home, Seams { interpreter, tiering, linkage: &JdkLinkage })?;
     davit_tooling::start();
+    davit_recorder::install(properties::all);
     attach_socket::remove_stale();
     // SAFETY: the thread has just been attached, and is safe. No handle leaves this function.
     let thread = unsafe { InNative::current() }.expect("the VM attaches the thread that starts it");
@@ -61,6 +63,7 @@ pub fn boot(
     thread.in_vm(attach::start);
     thread.in_vm(|thread| tool_interface::reach(thread, Milestone::Booted));
     jni::note_agents_started();
+    thread.in_vm(|thread| thread.scope(flight_recorder::start_from_flags)).map_err(BootError::Agent)?;
     if vm().flags().management_server {
         thread.in_vm(|thread| thread.scope(start_management_agent)).map_err(BootError::Agent)?;
     }

@@ -1,7 +1,8 @@
 //! `Continuation` and `VirtualThread`, and what `Thread` has for them and for scoped values.
 
 use davit_runtime::native::Unused;
-use davit_runtime::{Handle, Mutator, Pinned, Result, continuation, virtual_thread};
+use davit_runtime::recording::{Interest, Occurrence};
+use davit_runtime::{Handle, Mutator, Pinned, Result, continuation, strings, virtual_thread};
 
 use super::nothing;
 
@@ -28,7 +29,7 @@ natives! {
         "notifyJvmtiUnmount(Z)V" => nothing,
         "notifyJvmtiHideFrames(Z)V" => nothing,
         "notifyJvmtiDisableSuspend(Z)V" => nothing,
-        "postPinnedEvent(Ljava/lang/String;)V" => nothing,
+        "postPinnedEvent(Ljava/lang/String;)V" => waited_on_carrier,
     }
     "java/lang/Thread" {
         "currentCarrierThread()Ljava/lang/Thread;" =>
@@ -54,7 +55,19 @@ fn enter(thread: &mut Mutator, continuation: Handle, _has_begun: Unused, is_virt
 #[inline(always)]
 fn do_yield(thread: &mut Mutator) -> i32 {
     // SAFETY: this is the native method on top, and its result is zero unless it is pinned.
-    pinned_reason(unsafe { continuation::suspend(thread) })
+    let outcome = unsafe { continuation::suspend(thread) };
+    if let Err(pinned) = outcome
+        && let Some(recorder) = Interest::Pinning.recorder()
+    {
+        recorder.record(thread, Occurrence::Pinned(pinned));
+    }
+    pinned_reason(outcome)
+}
+
+fn waited_on_carrier(thread: &mut Mutator, operation: Handle) {
+    if let Some(recorder) = Interest::Pinning.recorder() {
+        recorder.record(thread, Occurrence::WaitedOnCarrier(&strings::to_text(thread.get(operation))));
+    }
 }
 
 /// Why a continuation is pinned, as the JDK numbers the reasons; zero if it is not.

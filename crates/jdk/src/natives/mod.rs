@@ -113,7 +113,7 @@ fn find_by_own_name(method: MethodRef) -> Option<NativeFn> {
     }
     let signature = format!("{}{}", method.name(), method.descriptor());
     let class = method.holder.name().to_text();
-    FINDERS.iter().find_map(|find| find(&class, &signature))
+    FINDERS.iter().find_map(|find| find(&class, &signature)).or_else(|| davit_recorder::find_native(method, &signature))
 }
 
 /// The body of a native that has no work in this VM, such as a `registerNatives`.

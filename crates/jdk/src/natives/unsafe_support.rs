@@ -7,6 +7,7 @@ use davit_loader::{FieldRef, KlassRef};
 use davit_platform::resources::load_averages;
 use davit_platform::time::epoch_nanoseconds;
 use davit_runtime::native::Unused;
+use davit_runtime::recording::{Interest, Occurrence};
 use davit_runtime::threads::thread_of;
 use davit_runtime::{
     Handle, Mutator, Result, Stopped, allocation, blocking, construction, initialize, known, mirror, registry, seams,
@@ -96,7 +97,11 @@ fn allocate_instance<'s>(thread: &mut Mutator<'s>, _: Unused, class: Handle) -> 
 fn park(thread: &mut Mutator, _: Unused, is_absolute: bool, time: i64) {
     let nanoseconds = if is_absolute { i128::from(time) * 1_000_000 - epoch_nanoseconds() } else { time.into() };
     let timeout = Duration::from_nanos(nanoseconds.clamp(0, u64::MAX.into()) as u64);
+    let since = Interest::Park.begin();
     blocking::park(thread, (is_absolute || time != 0).then_some(timeout));
+    if let Some(recorder) = Interest::Park.end(since) {
+        recorder.record(thread, Occurrence::Parked { since, is_absolute, time });
+    }
 }
 
 fn unpark(thread: &mut Mutator, _: Unused, target: Option<Handle>) {

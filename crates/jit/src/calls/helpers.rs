@@ -9,6 +9,7 @@ use davit_ir_lowering::code::{Helper, PcKind};
 use davit_layout::{BasicType, NarrowKlass, Slot, ThreadBlock};
 use davit_loader::{KlassRef, MethodRef};
 use davit_platform::stubs::{Link, Return, Stub};
+use davit_runtime::recording::{CodeId, Interest, Occurrence};
 use davit_runtime::{
     Mutator, Obj, Result, Thrown, Value, allocation, call_in_reserve, implicit, monitor, native, profile, slow_paths,
     vm,
@@ -209,6 +210,13 @@ unsafe fn exit(thread: &mut Mutator, frame: CompiledFrame) -> Return {
     let (method, bci) = frame.position();
     if let PcKind::Exit(reason) = frame.pc.kind {
         tiers::note_exit(frame.code, Some((method, bci, reason)));
+        if let Some(recorder) = Interest::Deoptimization.recorder() {
+            let code = CodeId { number: frame.code.id, level: frame.code.level() };
+            let (reason, is_retired) = (&format!("{reason:?}"), frame.code.is_retired.load(Relaxed));
+            let occurrence = Occurrence::Deoptimized { code, method, bci, reason, is_retired };
+            // SAFETY: the link is that of the thread's newest frame.
+            unsafe { thread.with_compiled_frames(frame.link.address(), |thread| recorder.record(thread, occurrence)) };
+        }
     }
     // SAFETY: the frame has called the stub from an exit.
     unsafe { deoptimize(thread, frame, 0) }

@@ -99,7 +99,14 @@ impl Code {
 
     /// HotSpot's number for its kind of code.
     pub fn level(&self) -> u32 {
-        match (self.request.tier, self.profiles) {
+        self.request.level(self.profiles)
+    }
+}
+
+impl Request {
+    /// HotSpot's number for the tier of the code, which `profiles` or not.
+    pub fn level(self, profiles: bool) -> u32 {
+        match (self.tier, profiles) {
             (Tier::Optimized, _) => 4,
             (_, true) => 3,
             _ => 1,

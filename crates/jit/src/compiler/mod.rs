@@ -18,6 +18,7 @@ use davit_ir::{Environment, build, passes};
 use davit_ir_lowering::{Backend, MachineCode, Target};
 use davit_loader::MethodRef;
 use davit_runtime::inspection::ListingFormat;
+use davit_runtime::recording::{CodeId, Interest, Occurrence};
 use davit_runtime::{InNative, Mutator, Result, console, fatal, registry, vm};
 
 use self::environment::{Compilation, ReassignedFinals, has_loop};
@@ -95,6 +96,7 @@ fn serve(thread: &mut InNative) -> ! {
 
 fn answer(thread: &mut Mutator, backend: &mut Backend, request: Request) {
     let (id, started) = (compilers().compilations.fetch_add(1, Relaxed) + 1, Instant::now());
+    let since = Interest::Compilation.begin();
     let mut attempt = |inlines| {
         let outcome = thread.as_native(|thread| {
             panic::catch_unwind(AssertUnwindSafe(|| compile(thread, backend, id, request, inlines, None)))
@@ -105,6 +107,9 @@ fn answer(thread: &mut Mutator, backend: &mut Backend, request: Request) {
         Err(Failure::TooLarge) if request.tier == Tier::Optimized => attempt(false),
         outcome => outcome,
     };
+    if let Some(recorder) = Interest::Compilation.end(since) {
+        recorder.record(thread, occurrence(since, id, request, &outcome));
+    }
     let refuse = |why: &str| {
         log::refused(request, why);
         policy().statistics.lock().count_failure(request);
@@ -124,6 +129,17 @@ fn answer(thread: &mut Mutator, backend: &mut Backend, request: Request) {
     }
     policy().statistics.lock().count_time(request.tier, started.elapsed());
     policy().records.lock().close(request);
+}
+
+fn occurrence<'a>(since: u64, number: u32, request: Request, outcome: &'a Result<Product, Failure>) -> Occurrence<'a> {
+    let code = CodeId { number, level: request.level(outcome.as_ref().map_or(true, |product| product.profiles)) };
+    let outcome = match outcome {
+        Ok(product) => Ok(product.machine.bytes.len()),
+        Err(Failure::OutOfMemory) => Err("out of memory"),
+        Err(Failure::TooLarge) => Err("too large"),
+        Err(Failure::Fault(fault)) => Err(fault.as_str()),
+    };
+    Occurrence::Compiled { since, code, method: request.method, is_for_loop: request.loop_entry.is_some(), outcome }
 }
 
 /// Whether optimizing could do no better than the baseline tier.

@@ -18,6 +18,7 @@ use crate::heap::Observer;
 use crate::java_lang::{mirror, strings, threads};
 use crate::object::known::throwable;
 use crate::object::throwables;
+use crate::recording;
 use crate::thread::{Handle, Mutator, Result, Value, World};
 use crate::tool_interface::ToolInterface;
 use crate::vm::log::Topic;
@@ -87,8 +88,13 @@ fn initialize_slowly(thread: &mut Mutator, klass: KlassRef) -> Result<()> {
     vm().log.write(Topic::ClassInit, format_args!("Initializing '{}'", klass.name()));
     seams().tiering.class_initializing(thread, klass);
     let prepared = set_constants(thread, klass, statics).and_then(|()| initialize_supertypes(thread, klass));
+    let recorder = if klass.is_event { recording::recorder() } else { None };
+    let prepared = prepared.and_then(|()| recorder.map_or(Ok(()), |it| it.event_class_initializing(thread, klass)));
     let Err(thrown) = prepared.and_then(|()| run_initializer(thread, klass)) else {
         finish(klass, State::Initialized);
+        if let Some(recorder) = recorder {
+            recorder.event_class_initialized(thread, klass);
+        }
         return Ok(());
     };
     let exception = thread.catch(thrown);

@@ -11,6 +11,7 @@ use crate::heap::{collection, out_of_memory};
 use crate::java_lang::{mirror, strings};
 use crate::object::known::{self, KnownClass, KnownField, KnownMethod, throwable};
 use crate::object::{Obj, Reference, throwables};
+use crate::recording;
 use crate::sync::monitor;
 use crate::thread::{Mutator, Result, Thrown};
 use crate::tool_interface::{self, Event};
@@ -111,6 +112,10 @@ impl Host for Mutator<'_> {
     fn transform_boot_class(&mut self, name: Symbol, bytes: &[u8]) -> Option<Transformed> {
         let agents = tool_interface::wanting(Event::ClassFileLoadHook)?;
         agents.class_file_loading(self, vm().classes.boot_loader(), Some(name), None, bytes)
+    }
+
+    fn extend_event_class(&self, bytes: &[u8]) -> Option<Vec<u8>> {
+        recording::recorder()?.extend_event_class(bytes)
     }
 
     fn boot_class_loaded(&self, klass: KlassRef, location: &dyn std::fmt::Display) {

@@ -7,6 +7,7 @@ use super::seams;
 use crate::heap::{allocation, observers};
 use crate::java_lang::mirror;
 use crate::object::known::{self, KnownField};
+use crate::recording;
 use crate::thread::{Handle, Mutator, Thrown};
 use crate::vm::vm;
 
@@ -22,7 +23,11 @@ pub struct Redefinitions<'s> {
 
 impl<'s> Redefinitions<'s> {
     /// Checks and adds a new class file for `klass`. No exception is left pending.
-    pub fn add(&mut self, thread: &mut Mutator<'s>, klass: KlassRef, file: Transformed) -> Result<(), Refusal> {
+    pub fn add(&mut self, thread: &mut Mutator<'s>, klass: KlassRef, mut file: Transformed) -> Result<(), Refusal> {
+        if let Some(bytes) = recording::recorder().and_then(|recorder| recorder.instrument(thread, klass, &file.bytes))
+        {
+            file = Transformed { bytes, initial: file.initial.or(Some(file.bytes)) };
+        }
         let replacement = check_replacement(thread, klass, file)?;
         let anchor = allocation::new_array(thread, known::object_array(), 1).map_err(|Thrown| {
             thread.take_exception();

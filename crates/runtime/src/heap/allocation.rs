@@ -10,6 +10,7 @@ use davit_platform::copy::copy_atomically;
 use super::out_of_memory::{self, Shortage};
 use super::{collection, sampling};
 use crate::object::{Obj, Primitive};
+use crate::recording::{Interest, Occurrence};
 use crate::thread::{Handle, Mutator, Result};
 use crate::tool_interface::{self, Event};
 use crate::vm::vm;
@@ -82,16 +83,38 @@ pub(crate) unsafe fn allocate<'s>(
     length: u32,
     size: usize,
 ) -> Result<Handle<'s>> {
+    // SAFETY: only this heap fills the buffer, the memory has the object's size, and the caller vouches for that size.
+    let object = unsafe {
+        match thread.block.tlab.allocate(size) {
+            Some(memory) => thread.handle(with_header(thread, memory, klass, length)),
+            None => allocate_slowly(thread, klass, length, size)?,
+        }
+    };
+    if tool_interface::wants_either(Event::SampledObjectAlloc, Event::VmObjectAlloc) {
+        sampling::report(thread, object);
+    }
+    Ok(object)
+}
+
+/// # Safety
+/// As for [`allocate`].
+#[inline(never)]
+unsafe fn allocate_slowly<'s>(
+    thread: &mut Mutator<'s>,
+    klass: KlassRef,
+    length: u32,
+    size: usize,
+) -> Result<Handle<'s>> {
     // SAFETY: only this heap fills the buffer.
     let memory =
         unsafe { vm().heap.allocate(&thread.block.tlab, size) }.or_else(|| collection::make_room(thread, size));
     let memory = memory.ok_or_else(|| out_of_memory::throw(thread, Shortage::Heap))?;
     // SAFETY: the memory is fresh, and has the object's size.
-    let object = thread.handle(unsafe { with_header(thread, memory, klass, length) });
-    if tool_interface::wants_either(Event::SampledObjectAlloc, Event::VmObjectAlloc) {
-        sampling::report(thread, object);
+    let object = unsafe { with_header(thread, memory, klass, length) };
+    if let Some(recorder) = Interest::Allocation.recorder() {
+        recorder.record(thread, Occurrence::Allocated { object, total: thread.block.tlab.allocated() });
     }
-    Ok(object)
+    Ok(thread.handle(object))
 }
 
 /// An instance with its fields zero. The caller sees to the class's initialization.

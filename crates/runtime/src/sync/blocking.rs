@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::Error;
 use crate::object::known::thread::INTERRUPTED;
+use crate::recording::{Interest, Occurrence};
 use crate::thread::{Mutator, Status};
 
 /// When a wait of this length ends, unless that is too far off to matter.
@@ -35,11 +36,15 @@ pub(super) fn wait_for_wakeup(thread: &mut Mutator, deadline: Option<Instant>, i
 
 /// `Thread.sleep`.
 pub fn sleep(thread: &mut Mutator, duration: Duration) -> Result<(), Error> {
+    let since = Interest::Sleep.begin();
     if duration.is_zero() {
         thread.in_native(std::thread::yield_now);
     } else {
         thread.shared().contention.waited.fetch_add(1, Relaxed);
         thread.with_status(Status::Sleeping, |thread| wait_for_wakeup(thread, deadline_after(duration), || false));
+    }
+    if let Some(recorder) = Interest::Sleep.end(since) {
+        recorder.record(thread, Occurrence::Slept { since, time: duration });
     }
     if take_interrupt(thread) { Err(Error::SleepInterrupted) } else { Ok(()) }
 }

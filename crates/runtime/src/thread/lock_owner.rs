@@ -4,8 +4,8 @@ use std::io;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
-use std::time::Instant;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
+use std::time::{Duration, Instant};
 
 use davit_gc::{Global, Root};
 use davit_layout::mark::OWNER;
@@ -20,10 +20,19 @@ use crate::vm::vm;
 /// An `Object.wait` that is under way.
 #[derive(Clone, Copy)]
 pub(crate) struct Wait {
+    pub timeout: Option<Duration>,
     pub deadline: Option<Instant>,
     /// The monitor's count, which the thread gets back along with the lock.
     pub recursion: u32,
     pub was_notified: bool,
+}
+
+/// What a recording is to be told of a thread's wait for a monitor or on one. Each part is zero if it is not known.
+#[derive(Default)]
+pub(crate) struct RecordedWait {
+    pub since: AtomicU64,
+    pub previous_owner: AtomicU64,
+    pub notifier: AtomicU64,
 }
 
 /// The identity under which a stack holds locks and waits for them. It is reused but never freed.
@@ -39,6 +48,7 @@ pub struct LockOwner {
     pub(crate) waiting_on: AtomicU32,
     /// It outlasts the Rust frames of a thread that is frozen meanwhile.
     pub(crate) wait: Mutex<Option<Wait>>,
+    pub(crate) recorded: RecordedWait,
     /// Whether a frozen continuation has it, which the weak root then holds.
     is_away: AtomicBool,
     continuation: OnceLock<Global>,

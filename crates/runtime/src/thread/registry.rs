@@ -1,5 +1,6 @@
 //! The list of threads, and the birth and end of each.
 
+use std::cell::OnceCell;
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -151,10 +152,20 @@ pub(crate) unsafe fn detach() {
     signals::restore_mask();
 }
 
+thread_local! {
+    static HELPER_NAME: OnceCell<String> = const { OnceCell::new() };
+}
+
+/// The calling thread's name, if it is one of the VM's own.
+pub fn own_helper_name() -> Option<String> {
+    HELPER_NAME.try_with(|name| name.get().cloned()).ok().flatten()
+}
+
 /// Starts one of the VM's own threads, which has no `java.lang.Thread`.
 pub fn spawn_helper(name: String, stack_size: usize, body: fn(&mut InNative) -> !) -> io::Result<()> {
     davit_platform::threads::spawn(stack_size, slots_size(MIN_STACK_SIZE), move |slots| {
         stack::name_current_thread(&name);
+        HELPER_NAME.with(|own| _ = own.set(name.clone()));
         let mut registry = threads().registry.lock();
         let thread = registry.add().unwrap_or_else(|error| fatal(format_args!("cannot start {name}: {error}")));
         registry.helpers.push((name, thread));

@@ -35,6 +35,17 @@ pub const MODIFIERS_IN_MIRRORS: Since = Since(25);
 pub const LONG_BUFFER_CAPACITY: Since = Since(21);
 /// An agent that is loaded into a running VM is warned of.
 pub const AGENT_WARNINGS: Since = Since(21);
+/// Flight Recorder keeps an `EventConfiguration` for each event class and no `EventHandler`, and its `EventWriter` has
+/// the VM commit each event.
+pub const EVENT_CONFIGURATIONS: Since = Since(21);
+/// Flight Recorder's metadata says whether a type is internal.
+pub const INTERNAL_EVENTS: Since = Since(21);
+/// Flight Recorder's metadata gives an event's levels.
+pub const EVENT_LEVELS: Since = Since(22);
+/// `EventWriter` pins a virtual thread where a monitor used to.
+pub const PINS_FOR_EVENTS: Since = Since(24);
+/// The JDK has the command `JFR.view`.
+pub const RECORDING_VIEWS: Since = Since(21);
 /// `ClassLoader.findNative` is told the method, in order to check that its module may use native code.
 pub const RESTRICTED_JNI: Since = Since(24);
 /// `LauncherHelper` notes the form of `main` in the bits of `mainType`.

@@ -12,6 +12,7 @@ use davit_layout::RootCell;
 
 use super::{SPINS, back_off};
 use crate::protocol;
+use crate::recording::{Interest, Occurrence};
 use crate::sync::blocking::{deadline_after, is_interrupted, wait_for_wakeup};
 use crate::sync::virtual_thread;
 use crate::thread::{LockOwner, Mutator, Status, Wait};
@@ -55,6 +56,7 @@ impl Monitor {
         if !self.lock.try_enter(thread.lock_owner()) {
             self.announce(thread, MonitorStep::Contending);
             self.begin_use(thread, 0);
+            begin_recording(thread.lock_owner(), Interest::MonitorEntry);
             self.complete(thread, index);
         }
     }
@@ -95,6 +97,7 @@ impl Monitor {
             thread.set_status(Status::Runnable);
         }
         self.users.fetch_sub(1, Relaxed);
+        self.end_recording(thread, wait);
         if wait.is_none() {
             self.announce(thread, MonitorStep::Entered);
         } else if tool_interface::wants(Event::MonitorWaited) {
@@ -123,10 +126,32 @@ impl Monitor {
             if !thread.is_suspended() {
                 return true;
             }
-            self.release();
+            self.release(thread);
             thread.wait_while_suspended();
         }
         false
+    }
+
+    fn end_recording(&self, thread: &Mutator, wait: Option<Wait>) {
+        let recorded = &thread.lock_owner().recorded;
+        let since = recorded.since.load(Relaxed);
+        let interest = if wait.is_some() { Interest::MonitorWait } else { Interest::MonitorEntry };
+        let Some(recorder) = interest.end(since) else { return };
+        let Some(object) = thread.load_root(self.object) else { return };
+        let occurrence = match wait {
+            None => Occurrence::MonitorEntered { since, object, previous_owner: recorded.previous_owner.load(Relaxed) },
+            Some(Wait { timeout, was_notified, .. }) => {
+                let timed_out = !was_notified && !is_interrupted(thread);
+                Occurrence::MonitorWaited {
+                    since,
+                    object,
+                    timeout,
+                    notifier: recorded.notifier.load(Relaxed),
+                    timed_out,
+                }
+            }
+        };
+        recorder.record(thread, occurrence);
     }
 
     fn sleep_until_entered(&self, thread: &mut Mutator, sleep: impl Fn(&mut Mutator)) {
@@ -142,8 +167,13 @@ impl Monitor {
     }
 
     /// Gives the lock up, however often it was entered. The caller owns it.
-    pub fn release(&self) {
+    pub fn release(&self, thread: &Mutator) {
         let successors = self.lock.release();
+        if let Some(recorder) = Interest::MonitorEntry.recorder() {
+            for next in successors.blocked.iter().chain(&successors.unmounted) {
+                next.recorded.previous_owner.store(recorder.identify(thread), Relaxed);
+            }
+        }
         if let Some(next) = successors.blocked {
             next.sleeper().wakeup.set();
         }
@@ -156,7 +186,9 @@ impl Monitor {
     pub fn begin_wait(&self, thread: &Mutator, index: u32, timeout: Option<Duration>) {
         let (owner, unmounts) = (thread.lock_owner(), self.begin_use(thread, 1));
         let recursion = self.lock.header.recursion.load(Relaxed);
-        *owner.wait.lock() = Some(Wait { deadline: timeout.and_then(deadline_after), recursion, was_notified: false });
+        let deadline = timeout.and_then(deadline_after);
+        *owner.wait.lock() = Some(Wait { timeout, deadline, recursion, was_notified: false });
+        begin_recording(owner, Interest::MonitorWait);
         self.lock.join_wait_set(owner);
         owner.waiting_on.store(index + 1, Relaxed);
         if unmounts {
@@ -165,12 +197,15 @@ impl Monitor {
             thread.shared().contention.waited.fetch_add(1, Relaxed);
             thread.set_status(if timeout.is_some() { Status::TimedWaiting } else { Status::Waiting });
         }
-        self.release();
+        self.release(thread);
     }
 
     /// Has up to `limit` waiting threads queue for the lock. The caller owns it.
     pub fn notify(&self, thread: &Mutator, index: u32, limit: usize) {
         self.lock.notify(limit, |waiter| {
+            if let Some(recorder) = Interest::MonitorWait.recorder() {
+                waiter.recorded.notifier.store(recorder.identify(thread), Relaxed);
+            }
             if waiter.place.unmounts.load(Relaxed) {
                 virtual_thread::set_notified(thread, waiter, true);
             } else {
@@ -179,6 +214,12 @@ impl Monitor {
             waiter.entering.store(index + 1, Relaxed);
         });
     }
+}
+
+fn begin_recording(owner: &LockOwner, interest: Interest) {
+    owner.recorded.since.store(interest.begin(), Relaxed);
+    owner.recorded.previous_owner.store(0, Relaxed);
+    owner.recorded.notifier.store(0, Relaxed);
 }
 
 fn wait_unmounted(thread: &mut Mutator, deadline: Option<Instant>) {

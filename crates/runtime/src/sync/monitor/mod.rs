@@ -140,7 +140,7 @@ fn exit_inflated(thread: &Mutator, object: Obj<'_>, mark: MarkWord) -> bool {
         return false;
     };
     match monitor.lock.header.recursion.load(Relaxed) {
-        0 => monitor.release(),
+        0 => monitor.release(thread),
         deep::FULL_COUNT if deep::try_exit(thread, object) => {}
         recursion => monitor.lock.header.recursion.store(recursion - 1, Relaxed),
     }
@@ -358,7 +358,7 @@ pub fn jni_locks(stack: &JavaStack) -> impl Iterator<Item = Obj<'_>> {
 pub(crate) fn release_jni_locks(thread: &Mutator) {
     if !thread.jni_monitors.borrow().is_empty() {
         for monitor in jni_monitors(thread) {
-            monitor.release();
+            monitor.release(thread);
         }
         thread.jni_monitors.take();
     }
