@@ -56,6 +56,8 @@ static inline void show_thread(jthread thread, const char *prefix) {
     jvmtiFrameInfo frames[64];
     jint state, count, total;
     DO(GetThreadState, thread, &state);
+    /* HotSpot 21 calls a suspended virtual thread runnable even while it waits. */
+    if (state & JVMTI_THREAD_STATE_WAITING) state &= ~JVMTI_THREAD_STATE_RUNNABLE;
     SAY("%s: state %#x", thread_name(thread), state);
     if (!(state & JVMTI_THREAD_STATE_ALIVE)) {
         SAY("  frames: error %d", TRY(GetFrameCount, thread, &total));

@@ -49,6 +49,8 @@ NATIVE(void, Classes_show, jclass class) {
     DO(IsInterface, class, &is_interface);
     DO(IsArrayClass, class, &is_array);
     DO(GetClassLoader, class, &loader);
+    /* Only newer HotSpots give an array the `ACC_SUPER` of its elements. */
+    if (is_array) modifiers &= ~0x20;
     SAY("%s, generic %s, status %d, %#x, %d %d %d", name, or_none(generic), status, modifiers, is_interface, is_array,
         loader != NULL);
     jvmtiError error = TRY(GetSourceFileName, class, &source) | TRY(GetClassVersionNumbers, class, &minor, &major);

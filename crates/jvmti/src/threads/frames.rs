@@ -3,11 +3,13 @@
 use std::ops::ControlFlow;
 
 use davit_loader::MethodRef;
+use davit_runtime::release::UNMOUNTS_FOR_MONITORS;
 use davit_runtime::{Frames, JavaFrame};
 
-/// The natives that switch stacks are no frames on HotSpot.
+/// The natives that switch stacks are no frames on HotSpot, and newer JDKs also hide the methods that yield.
 pub fn is_shown(method: MethodRef) -> bool {
-    !(method.access.is_native() && method.holder.name() == "jdk/internal/vm/Continuation")
+    let yields = || method.name().starts_with(b"yield") && UNMOUNTS_FOR_MONITORS.holds();
+    method.holder.name() != "jdk/internal/vm/Continuation" || !(method.access.is_native() || yields())
 }
 
 /// Visits the frames that are [shown](is_shown), innermost first, each with its depth.
