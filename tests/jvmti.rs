@@ -60,7 +60,12 @@ fn an_agent_inspects_classes_and_compiled_code() {
 
 #[test]
 fn an_agent_tags_walks_and_samples_the_heap() {
-    compare("heap", &["Heap"], &["-Xint", "-Xmixed"]);
+    // HotSpot does not tell of what its own intrinsic makes.
+    compare(
+        "heap",
+        &["-XX:+UnlockDiagnosticVMOptions", "-XX:DisableIntrinsic=_newArray", "Heap"],
+        &["-Xint", "-Xmixed"],
+    );
 }
 
 #[test]

@@ -1,5 +1,7 @@
 import java.lang.ref.Reference;
 import java.lang.reflect.Array;
+import java.net.URL;
+import java.net.URLClassLoader;
 
 /** Goes with `heap.c`. */
 public class Heap {
@@ -53,12 +55,23 @@ public class Heap {
         return root;
     }
 
+    /** Only a static field of one of its classes holds the tagged object. */
+    static ClassLoader newPlugin() throws Exception {
+        URL folder = Heap.class.getProtectionDomain().getCodeSource().getLocation();
+        ClassLoader loader = new URLClassLoader(new URL[] {folder}, null);
+        var field = loader.loadClass("Heap$Node").getDeclaredField("shared");
+        field.setAccessible(true);
+        field.set(null, tagged(new int[] {6}, 6));
+        return loader;
+    }
+
     static void allocate() {
         kept = new byte[1008];
     }
 
     public static void main(String[] arguments) throws Exception {
         Node root = build();
+        kept = newPlugin();
         System.gc();
         System.out.println(tagOf(root) + " " + tagOf(new Object()) + " " + (withTag(2) == root.next));
         follow();
@@ -72,7 +85,7 @@ public class Heap {
 
         sample(64 << 10);
         for (int i = 0; i < 128_000; i++) allocate();
-        kept = Array.newInstance(Node.class, 1);
+        for (int i = 0; i < 50_000; i++) kept = Array.newInstance(Node.class, 1);
         int samples = conclude();
         System.out.println("about 2000 samples: " + (samples > 1500 && samples < 2500));
         try {

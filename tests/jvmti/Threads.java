@@ -64,6 +64,12 @@ public class Threads {
         }
     }
 
+    static void spinWithinOwnLock() {
+        synchronized (new String("own")) {
+            while (!hasEntered) count++;
+        }
+    }
+
     public static void main(String[] arguments) throws Exception {
         show(new Thread("new"));
         Thread waiter = start("waiter", Thread.State.WAITING, Threads::waitWithinLock);
@@ -115,6 +121,17 @@ public class Threads {
         }
         stop(spinner, new IllegalStateException());
         spinner.join();
+
+        // The compilers would elide this lock, since its object does not escape.
+        for (int i = 0; i < 30_000; i++) spinWithinOwnLock();
+        Thread.sleep(100);
+        hasEntered = false;
+        long before = count;
+        Thread holder = start("holder", Thread.State.RUNNABLE, Threads::spinWithinOwnLock);
+        while (count == before) Thread.yield();
+        show(holder);
+        hasEntered = true;
+        holder.join();
 
         watch(WATCHED);
         Thread contender;

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use davit_runtime::release::VIRTUAL_THREADS;
+use davit_runtime::tool_interface::{SHOWS_LOCKS, SHOWS_NATIVE_ALLOCATIONS};
 
 use crate::phase::Phase;
 
@@ -86,8 +87,8 @@ const OFFERS: &[(Can, Offered)] = &[
     (Can::GET_CURRENT_THREAD_CPU_TIME, Offered::Always),
     (Can::GET_LINE_NUMBERS, Offered::Always),
     (Can::GET_MONITOR_INFO, Offered::Always),
-    (Can::GET_OWNED_MONITOR_INFO, Offered::Always),
-    (Can::GET_OWNED_MONITOR_STACK_DEPTH_INFO, Offered::Always),
+    (Can::GET_OWNED_MONITOR_INFO, Offered::OnLoad),
+    (Can::GET_OWNED_MONITOR_STACK_DEPTH_INFO, Offered::OnLoad),
     (Can::GET_SOURCE_DEBUG_EXTENSION, Offered::Always),
     (Can::GET_SOURCE_FILE_NAME, Offered::Always),
     (Can::GET_SYNTHETIC_ATTRIBUTE, Offered::Always),
@@ -118,7 +119,14 @@ pub fn taken_on_load() -> Can {
     Can::from_bits_retain(TAKEN_ON_LOAD.load(SeqCst))
 }
 
+/// Also tells the compilers what they must leave to be seen.
 pub fn note_taken(capabilities: Can) {
+    if capabilities.intersects(Can::GET_OWNED_MONITOR_INFO | Can::GET_OWNED_MONITOR_STACK_DEPTH_INFO) {
+        SHOWS_LOCKS.store(true, SeqCst);
+    }
+    if capabilities.contains(Can::GENERATE_VM_OBJECT_ALLOC_EVENTS) {
+        SHOWS_NATIVE_ALLOCATIONS.store(true, SeqCst);
+    }
     if Phase::current() == Phase::OnLoad {
         TAKEN_ON_LOAD.fetch_or(capabilities.bits(), SeqCst);
     }

@@ -5,8 +5,8 @@
 use std::ffi::CStr;
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use davit_flags::NativeAgent;
@@ -198,6 +198,11 @@ pub trait ToolInterface: Sync {
 
 static INTERFACE: OnceLock<&'static dyn ToolInterface> = OnceLock::new();
 static WANTED: AtomicU64 = AtomicU64::new(0);
+
+/// Whether agents may ask which monitors a thread owns, so that the compilers must elide no lock.
+pub static SHOWS_LOCKS: AtomicBool = AtomicBool::new(false);
+/// Whether agents may ask for the objects that natives make, so that the compilers must not make them in their place.
+pub static SHOWS_NATIVE_ALLOCATIONS: AtomicBool = AtomicBool::new(false);
 
 /// Comes before the VM boots.
 pub fn install(interface: &'static dyn ToolInterface) {

@@ -84,7 +84,13 @@ impl Program {
     /// The graph after all passes. `observe` sees it after each.
     pub fn compile_observing(&self, mut observe: impl FnMut(&str, &Graph)) -> Graph {
         let build::Options { optimizes, speculates, .. } = self.options;
-        let choices = Choices { optimizes, speculates, stress_seed: self.stress_seed, disabled: &self.disabled };
+        let choices = Choices {
+            optimizes,
+            speculates,
+            stress_seed: self.stress_seed,
+            disabled: &self.disabled,
+            ..Choices::default()
+        };
         let mut graph = self.build();
         passes::run(&mut graph, &self.env, choices, &mut observe);
         graph

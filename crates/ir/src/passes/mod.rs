@@ -36,6 +36,8 @@ pub struct Choices<'a> {
     pub speculates: bool,
     /// Under `--stress=deopt`, what decides the guards that fail.
     pub stress_seed: Option<u32>,
+    /// Whether an object that is locked must exist, because a tool may ask for it.
+    pub shows_locks: bool,
     pub disabled: &'a [String],
 }
 

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use davit_runtime::{
-    InNative, Mutator, OsThread, Result, has_ended, lifecycle, registry, strings, throw, tool_interface, vm,
+    InNative, Mutator, OsThread, Result, has_ended, known, lifecycle, registry, strings, throw, tool_interface, vm,
 };
 use jni_sys::{JNI_EDETACHED, JNI_ERR, JNI_EVERSION, JNI_OK, JNI_VERSION_1_2, JavaVMAttachArgs};
 
@@ -109,6 +109,8 @@ extern "C" fn get_env(_: JavaVm, result: &mut usize, version: i32) -> i32 {
     let Some(env) = current_env() else { return JNI_EDETACHED };
     *result = match tool_interface::installed().and_then(|interface| interface.new_environment(version)) {
         Some(tool_environment) => tool_environment,
+        // An agent that is being loaded can have no use for JNI yet.
+        None if known::thread::CLASS.loaded().is_none() => return JNI_EDETACHED,
         None if is_supported_version(version) => env.address(),
         None => return JNI_EVERSION,
     };

@@ -19,7 +19,7 @@ use davit_ir_lowering::{Backend, MachineCode, Target};
 use davit_loader::MethodRef;
 use davit_runtime::inspection::ListingFormat;
 use davit_runtime::recording::{CodeId, Interest, Occurrence};
-use davit_runtime::{InNative, Mutator, Result, console, fatal, registry, vm};
+use davit_runtime::{InNative, Mutator, Result, console, fatal, registry, tool_interface, vm};
 
 use self::environment::{Compilation, ReassignedFinals, has_loop};
 use crate::code::Request;
@@ -182,6 +182,7 @@ fn compile<'s>(
         optimizes,
         speculates: options.speculates,
         stress_seed: flags.stress.deopt.then_some(id),
+        shows_locks: tool_interface::SHOWS_LOCKS.load(Relaxed),
         disabled: &flags.disable_pass,
     };
     let format = shown.as_ref().map(|shown| shown.format);

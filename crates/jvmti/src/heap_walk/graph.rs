@@ -2,14 +2,14 @@
 
 use std::ops::ControlFlow::{self, Continue};
 
-use davit_layout::BasicType;
 use davit_layout::klass::Shape;
 use davit_layout::object::ALIGNMENT;
+use davit_layout::{BasicType, Slot};
 use davit_loader::{KlassRef, MethodRef};
-use davit_runtime::known::KnownField;
 use davit_runtime::known::class::{CLASS, PROTECTION_DOMAIN};
+use davit_runtime::known::{KnownField, loader};
 use davit_runtime::{Frames, Mutator, Obj, Reference, World, collection, continuation, mirror, vm};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::FieldIndices;
 use crate::threads::frames;
@@ -79,13 +79,21 @@ struct Traversal<'w, 's, V> {
     reached: Vec<u64>,
     pending: Vec<Obj<'w>>,
     fields: FieldIndices,
+    /// The mirrors of each loader's classes, by the loader's address. The VM holds them, and not the loader's own list.
+    defined: FxHashMap<Slot, Vec<Obj<'w>>>,
 }
 
 /// Shows the visitor all that can be reached from `start`, or else from the roots.
 pub fn traverse<'w>(caller: &'w Mutator, world: &'w World, start: Option<Obj<'w>>, visitor: impl Visitor) {
     let reached = vec![0; vm().heap.max_size().div_ceil(ALIGNMENT * 64)];
+    let mut defined = FxHashMap::<_, Vec<_>>::default();
+    for class in vm().classes.classes().into_iter().filter(|class| !class.is_hidden && !class.is_array()) {
+        if let Some(loader) = caller.load_root(&class.loader.object()) {
+            defined.entry(loader.slot()).or_default().extend(mirror::existing(caller, class));
+        }
+    }
     let mut traversal =
-        Traversal { caller, world, visitor, reached, pending: Vec::new(), fields: FieldIndices::default() };
+        Traversal { caller, world, visitor, reached, pending: Vec::new(), fields: FieldIndices::default(), defined };
     _ = traversal.run(start);
 }
 
@@ -199,6 +207,11 @@ impl<'w, V: Visitor> Traversal<'w, '_, V> {
             let kind = if field.access.is_static() { Kind::StaticField } else { Kind::Field };
             // SAFETY: the field lies in the object, and holds a reference.
             self.report(kind, Source::Object(object, index), unsafe { object.read_reference(field.offset as usize) })?;
+            if field.holder == loader::CLASS.get() && field.name() == "classes" && !field.access.is_static() {
+                for class in self.defined.remove(&object.slot()).unwrap_or_default() {
+                    self.report(kind, Source::Object(object, index), Some(class))?;
+                }
+            }
         }
         // A frozen virtual thread's frames are no roots, and last only as long as it does.
         match continuation::frames_of_virtual_thread(self.world, object).filter(|frames| frames.stack().is_none()) {

@@ -55,6 +55,7 @@ struct Escape<'a> {
     /// Whether the walk may be where a handler or a lock has to see an exception. An allocation that moves has no
     /// frame state, so it cannot move to such a place.
     may_catch: bool,
+    elides_locks: bool,
     objects: Objects,
     at_ends: SecondaryMap<Block, Objects>,
     headers: SecondaryMap<Block, Option<loops::Header>>,
@@ -78,6 +79,7 @@ pub(super) fn run(graph: &mut Graph, context: Context) -> bool {
             liveness: &liveness,
             plan: &mut plan,
             may_catch,
+            elides_locks: !context.choices.shows_locks,
             objects,
             at_ends,
             headers,
@@ -130,7 +132,7 @@ impl Escape<'_> {
                 object.set(object.slot(edit.graph, access, &args)?, args[access.address_args()]);
                 Some(Outcome::Remove)
             }
-            Op::Lock | Op::Unlock if !is_box => Some(Outcome::Remove),
+            Op::Lock | Op::Unlock if !is_box && self.elides_locks => Some(Outcome::Remove),
             _ => None,
         }
     }

@@ -73,6 +73,12 @@ fn is_blackhole(method: MethodRef) -> bool {
         && method.holder.is_initialized()
 }
 
+/// Whether an agent is to be told of what a native makes, which it would not be if an intrinsic stood in.
+fn must_allocate_itself(method: MethodRef) -> bool {
+    davit_runtime::tool_interface::SHOWS_NATIVE_ALLOCATIONS.load(Relaxed)
+        && matches!(method.name().0, b"clone" | b"newArray" | b"allocateInstance")
+}
+
 impl Compilation<'_, '_> {
     fn declared(&self, user: KlassRef, field_type: FieldType) -> Declared {
         Declared {
@@ -86,7 +92,10 @@ impl Compilation<'_, '_> {
         let receiver =
             Declared { element: Element::Reference, class: (!holder.is_interface()).then(|| self.classes.id(holder)) };
         let parameters = method.signature().parameters().map(|parameter| self.declared(holder, parameter));
-        let name = (holder.loader == vm().classes.boot_loader() && !method.is_altered()).then(|| {
+        let name = (holder.loader == vm().classes.boot_loader()
+            && !method.is_altered()
+            && !must_allocate_itself(method))
+        .then(|| {
             [holder.name(), method.name(), method.descriptor()].map(|part| str::from_utf8(part.0).unwrap_or_default())
         });
         MethodInfo {
