@@ -88,3 +88,16 @@ fn heap_dumps_say_what_those_of_hotspot_do() {
     assert!(outcome.status == Some(1) && outcome.output.starts_with(announcement), "{outcome:?}");
     assert_eq!(read("full.hprof"), theirs.1);
 }
+
+#[test]
+fn a_heap_dump_leads_from_a_loader_to_the_constants_of_its_classes() {
+    succeed(davit().current_dir(&*FOLDER).args(["Plugin", "plugin.hprof"]));
+    let arguments = ["DumpReader", "plugin.hprof", "a constant of the plugin"];
+    assert!(succeed(jdk_tool("java").current_dir(&*FOLDER).args(arguments)).ends_with("is reachable: true\n"));
+}
+
+#[test]
+fn the_beans_follow_waits_and_allocations_as_they_happen() {
+    let output = succeed(davit().current_dir(&*FOLDER).args(["-Xms256m", "-Xmx256m", "Gauges"]));
+    assert_eq!(output, "the blocked thread has waited for 0\ncrossings: 1\n");
+}

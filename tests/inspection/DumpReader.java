@@ -4,11 +4,13 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 
-/** Reads a whole HPROF file, and prints what it says of Hoard's objects. */
+/** Reads a whole HPROF file, and prints what it says of Hoard's objects, or else whether its roots lead to a text. */
 public class DumpReader {
     record Field(String name, int type) {}
 
@@ -25,6 +27,8 @@ public class DumpReader {
     static final Map<Long, Instance> INSTANCES = new HashMap<>();
     static final Map<Long, ByteBuffer> ARRAYS = new HashMap<>();
     static final List<Long> FRAME_ROOTS = new ArrayList<>();
+    static final List<Long> ROOTS = new ArrayList<>();
+    static final Map<Long, ByteBuffer> REFERENCE_ARRAYS = new HashMap<>();
 
     static ByteBuffer take(ByteBuffer in, int size) {
         return in.position(in.position() + size).slice(in.position() - size, size);
@@ -51,9 +55,9 @@ public class DumpReader {
                 TYPES.put(head.getLong(0), type);
             }
             case 0x21 -> INSTANCES.put(take(in, 12).getLong(), new Instance(in.getLong(), take(in, in.getInt())));
-            case 0x22 -> take(in, 8 + 8 * take(in, 16).getInt(12));
+            case 0x22 -> REFERENCE_ARRAYS.put(take(in, 12).getLong(), take(in, 8 + 8 * in.getInt()));
             case 0x23 -> ARRAYS.put(take(in, 12).getLong(), take(in, in.getInt() * SIZES[in.get()]));
-            default -> take(in, ROOT_SIZES.get(tag));
+            default -> ROOTS.add(take(in, ROOT_SIZES.get(tag)).getLong());
         }
     }
 
@@ -66,6 +70,22 @@ public class DumpReader {
         return values;
     }
 
+    /** Every value counts as an identifier, which can only add paths that lead nowhere. */
+    static boolean isReachable(String text) {
+        Set<Long> seen = new HashSet<>();
+        List<Long> pending = new ArrayList<>(ROOTS);
+        pending.addAll(FRAME_ROOTS);
+        while (!pending.isEmpty()) {
+            long id = pending.remove(pending.size() - 1);
+            if (!seen.add(id)) continue;
+            if (TYPES.containsKey(id)) pending.addAll(TYPES.get(id).statics.values());
+            if (INSTANCES.containsKey(id)) pending.addAll(fields(id).values());
+            for (ByteBuffer in = REFERENCE_ARRAYS.get(id); in != null && in.hasRemaining(); ) pending.add(in.getLong());
+            if (ByteBuffer.wrap(text.getBytes()).equals(ARRAYS.get(id))) return true;
+        }
+        return false;
+    }
+
     public static void main(String[] arguments) throws Exception {
         ByteBuffer file = ByteBuffer.wrap(Files.readAllBytes(Path.of(arguments[0])));
         System.out.println(StandardCharsets.UTF_8.decode(take(file, 31).limit(18)));
@@ -75,6 +95,10 @@ public class DumpReader {
             if (tag == 1) TEXTS.put(in.getLong(), StandardCharsets.UTF_8.decode(in).toString());
             if (tag == 2) CLASSES.put(TEXTS.get(in.getLong(16)), in.getLong(4));
             while (tag == 0x1c && in.hasRemaining()) readEntry(in);
+        }
+        if (arguments.length > 1) {
+            System.out.println("is reachable: " + isReachable(arguments[1]));
+            return;
         }
         ByteBuffer large = ARRAYS.get(TYPES.get(CLASSES.get("Hoard")).statics.get("large"));
         System.out.println("large: " + large.limit() / 4 + " ints, the last " + large.getInt(large.limit() - 4));

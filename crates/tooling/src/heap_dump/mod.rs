@@ -2,6 +2,9 @@
 //!
 //! An object's identifier is its address. A class's is that of its mirror, or of its Klass while it has none.
 //!
+//! What the VM holds for classes that can be unloaded is an array that is not in the heap, named by the address of their
+//! root set. Each of those classes refers to it, and so does their loader.
+//!
 //! It uses `runtime` and the crates beneath that, and no other module of this crate.
 
 mod automatic;
@@ -12,15 +15,17 @@ use std::io::{self, BufWriter, Write};
 use std::ops::ControlFlow;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use davit_layout::BasicType;
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_loader::{FieldRef, KlassRef};
 use davit_runtime::known::class::{CLASS, PROTECTION_DOMAIN};
+use davit_runtime::known::{self, loader};
 use davit_runtime::{Frames, Mutator, Obj, World, collection, continuation, mirror, vm};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::automatic::Dumps;
 use self::format::{Bytes, Entry, LONGEST_RECORD, Record, Writer, type_code, value_size};
@@ -29,6 +34,8 @@ use self::format::{Bytes, Entry, LONGEST_RECORD, Record, Writer, type_code, valu
 const NO_TRACE: usize = 1;
 /// The depth of a root that belongs to no frame.
 const NO_FRAME: usize = u32::MAX as usize;
+/// The name of the field that refers to a root set. Analyzers know it from HotSpot's dumps.
+const ROOT_SET_FIELD: &[u8] = b"<resolved_references>";
 
 /// Writes a dump to a new file, which only its owner can read. A `gzip_level` of zero leaves it uncompressed.
 pub fn write(thread: &mut Mutator, path: &Path, gzip_level: u32) -> io::Result<()> {
@@ -82,7 +89,18 @@ fn id(object: Option<Obj<'_>>) -> u64 {
 }
 
 fn own_fields(class: KlassRef, is_static: bool) -> impl Iterator<Item = FieldRef> {
-    class.fields().filter(move |field| field.access.is_static() == is_static && !field.is_injected)
+    class
+        .fields()
+        .filter(move |field| field.access.is_static() == is_static && (!field.is_injected || is_root_set(*field)))
+}
+
+/// Whether this is the field in which a loader has the address of its root set, and which is dumped as a reference.
+fn is_root_set(field: FieldRef) -> bool {
+    field.is_injected && field.holder == loader::CLASS.get() && field.offset == loader::ROOT_SET.offset()
+}
+
+fn root_set_id(class: KlassRef) -> Option<u64> {
+    class.can_be_unloaded().then(|| Arc::as_ptr(class.roots()) as u64)
 }
 
 /// `holder` has the field: it is an instance, or for a static field the mirror. `None` reads as zero.
@@ -107,6 +125,7 @@ impl Dump<'_, '_, '_> {
         self.name_classes(&classes)?;
         self.write_traces(&classes, &stacks)?;
         classes.iter().try_for_each(|&class| self.write_class(class))?;
+        self.write_root_sets(&classes)?;
         let (caller, mut outcome) = (self.caller, Ok(()));
         collection::for_each_object(caller, world, |object| {
             if outcome.is_ok() {
@@ -138,6 +157,7 @@ impl Dump<'_, '_, '_> {
     }
 
     fn name_classes(&mut self, classes: &[KlassRef]) -> io::Result<()> {
+        self.text(ROOT_SET_FIELD)?;
         for (&class, serial) in classes.iter().zip(1..) {
             class.fields().try_for_each(|field| self.text(field.name().0).map(drop))?;
             let (id, name) = (self.class_id(class), self.text(class.name().0)?);
@@ -189,9 +209,18 @@ impl Dump<'_, '_, '_> {
         entry.id(own_id).u32(NO_TRACE).id(superclass).id(loader).id(0).id(domain).id(0).id(0);
         entry.u32(size_of_fields(class)).u16(0);
         for is_static in [true, false] {
-            entry.u16(own_fields(class, is_static).count());
+            let root_set = root_set_id(class).filter(|_| is_static);
+            entry.u16(own_fields(class, is_static).count() + usize::from(root_set.is_some()));
+            if let Some(root_set) = root_set {
+                entry.id(self.texts[ROOT_SET_FIELD]).u8(type_code(BasicType::Reference)).id(root_set);
+            }
             for field in own_fields(class, is_static) {
-                entry.id(self.texts[field.name().0]).u8(type_code(field.basic_type));
+                let (name, value_type) = if is_root_set(field) {
+                    (ROOT_SET_FIELD, BasicType::Reference)
+                } else {
+                    (field.name().0, field.basic_type)
+                };
+                entry.id(self.texts[name]).u8(type_code(value_type));
                 if is_static {
                     add_value(entry, mirror, field);
                 }
@@ -199,6 +228,26 @@ impl Dump<'_, '_, '_> {
         }
         if !class.can_be_unloaded() {
             self.out.entry(Entry::StickyClassRoot)?.id(own_id);
+        }
+        Ok(())
+    }
+
+    fn write_root_sets(&mut self, classes: &[KlassRef]) -> io::Result<()> {
+        let (loaders, mut written) = (vm().classes.all_loaders(), FxHashSet::default());
+        let of_classes = classes.iter().filter(|class| class.can_be_unloaded()).map(|class| &**class.roots());
+        for set in loaders.iter().filter_map(|loader| loader.unloadable_roots()).chain(of_classes) {
+            let id = std::ptr::from_ref(set) as u64;
+            if written.insert(id) {
+                let (mut objects, mut head) = (Vec::new(), Bytes::default());
+                set.for_each(|object| objects.push(object.address() as u64));
+                head.id(id).u32(NO_TRACE).u32(objects.len()).id(self.class_id(known::object_array()));
+                self.out.array_entry(
+                    Entry::ReferenceArray,
+                    &head,
+                    value_size(BasicType::Reference),
+                    objects.into_iter(),
+                )?;
+            }
         }
         Ok(())
     }

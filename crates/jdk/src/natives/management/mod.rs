@@ -16,7 +16,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc::Receiver;
 use std::time::SystemTime;
 
-use davit_gc::Collection;
 use davit_runtime::known::KnownClass;
 use davit_runtime::log::Topic;
 use davit_runtime::native::Unused;
@@ -66,7 +65,7 @@ struct State {
     /// For each pool outside the heap, the highest usage that has been read. The heap tracks its own peaks.
     peaks: [AtomicUsize; Pool::ALL.len()],
     /// The notification thread's queue. It exists before that thread starts, so that no collection is missed.
-    collections: OnceLock<Mutex<Receiver<Collection>>>,
+    notices: OnceLock<Mutex<Receiver<notifications::Notice>>>,
 }
 
 static STATE: State = State {
@@ -76,7 +75,7 @@ static STATE: State = State {
     pool_beans: [const { OnceLock::new() }; _],
     manager_beans: [const { OnceLock::new() }; _],
     peaks: [const { AtomicUsize::new(0) }; _],
-    collections: OnceLock::new(),
+    notices: OnceLock::new(),
 };
 
 fn compile_time(_: &mut Mutator) -> i64 {

@@ -1,9 +1,13 @@
 //! Reports of single collections: `GcInfo`, and the notifications of collectors and of memory thresholds.
 //!
 //! Thresholds are looked at after each collection, by a thread that starts when Java code first asks for notifications.
+//! A pool can also grow without one, so once a usage threshold has been set that thread looks at intervals too.
 
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, SyncSender};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use davit_gc::{Collection, CollectionKind, Usage};
 use davit_runtime::known::{KnownClass, KnownField, KnownMethod};
@@ -24,7 +28,7 @@ natives! {
         // The thresholds and sensors are read from the bean itself.
         "setPoolUsageSensor(Lsun/management/Sensor;)V" => start_notifying,
         "setPoolCollectionSensor(Lsun/management/Sensor;)V" => start_notifying,
-        "setUsageThreshold0(JJ)V" => nothing,
+        "setUsageThreshold0(JJ)V" => start_polling,
         "setCollectionThreshold0(JJ)V" => nothing,
     }
     "com/sun/management/internal/GarbageCollectorExtImpl" {
@@ -55,6 +59,16 @@ static NOTIFY: KnownMethod = EXTENDED_COLLECTOR_BEAN.method(
 
 /// How many collections may wait for a slow listener before further ones go unreported.
 const BACKLOG: usize = 256;
+const POLLING_PERIOD: Duration = Duration::from_millis(100);
+
+/// What the notification thread is told.
+pub(super) enum Notice {
+    Collected(Collection),
+    UsageThresholdSet,
+}
+
+static IS_POLLING: AtomicBool = AtomicBool::new(false);
+static FORWARDER: OnceLock<Forwarder> = OnceLock::new();
 
 fn last_info<'s>(
     thread: &mut Mutator<'s>,
@@ -80,37 +94,56 @@ fn new_info<'s>(thread: &mut Mutator<'s>, builder: Handle, collection: &Collecti
 }
 
 /// Passes each collection on to the notification thread.
-struct Forwarder(SyncSender<Collection>);
+struct Forwarder(SyncSender<Notice>);
 
 impl Observer for Forwarder {
     fn collected(&self, _: &Mutator, _: &World, collection: &Collection) {
-        _ = self.0.try_send(*collection);
+        _ = self.0.try_send(Notice::Collected(*collection));
     }
 }
 
 fn start_notifying(thread: &mut Mutator) -> Result<()> {
     let (sender, receiver) = mpsc::sync_channel(BACKLOG);
-    if STATE.collections.set(Mutex::new(receiver)).is_err() {
+    if STATE.notices.set(Mutex::new(receiver)).is_err() {
         return Ok(());
     }
-    observe(Box::leak(Box::new(Forwarder(sender))));
+    observe(FORWARDER.get_or_init(|| Forwarder(sender)));
     threads::start_service(thread, "Notification Thread", notify_for_ever)
 }
 
+/// The JDK has given the pool its sensor by now, and so the thread has been started.
+fn start_polling(_: &mut Mutator) {
+    if let Some(Forwarder(queue)) = FORWARDER.get() {
+        IS_POLLING.store(true, Relaxed);
+        _ = queue.try_send(Notice::UsageThresholdSet);
+    }
+}
+
 fn notify_for_ever(thread: &mut Mutator, _: Handle) -> Result<()> {
-    while let Some(collection) = thread.in_native(|| STATE.collections.get()?.lock().recv().ok()) {
+    let Some(notices) = STATE.notices.get() else { return Ok(()) };
+    loop {
+        let notice = thread.in_native(|| match IS_POLLING.load(Relaxed) {
+            true => notices.lock().recv_timeout(POLLING_PERIOD).ok(),
+            false => notices.lock().recv().ok(),
+        });
         // A listener that fails, or a heap that is full, costs only this notification.
-        _ = thread.scope(|thread| check_thresholds(thread, &collection).and_then(|()| announce(thread, &collection)));
+        _ = thread.scope(|thread| match notice {
+            Some(Notice::Collected(it)) => check_thresholds(thread, &it).and_then(|()| announce(thread, &it)),
+            Some(Notice::UsageThresholdSet) | None => check_usage(thread, vm().heap.usage()),
+        });
         thread.take_exception();
     }
-    Ok(())
+}
+
+fn check_usage(thread: &mut Mutator, heap: Usage) -> Result<()> {
+    Pool::ALL
+        .into_iter()
+        .try_for_each(|pool| update_sensor(thread, pool, heap, (&USAGE_THRESHOLD, &USAGE_SENSOR), false))
 }
 
 fn check_thresholds(thread: &mut Mutator, collection: &Collection) -> Result<()> {
-    for pool in Pool::ALL {
-        for heap in [collection.before, collection.after, vm().heap.usage()] {
-            update_sensor(thread, pool, heap, (&USAGE_THRESHOLD, &USAGE_SENSOR), false)?;
-        }
+    for heap in [collection.before, collection.after, vm().heap.usage()] {
+        check_usage(thread, heap)?;
     }
     let counted = (&COLLECTION_THRESHOLD, &COLLECTION_SENSOR);
     for &pool in Manager::of(collection).pools() {

@@ -157,22 +157,17 @@ impl<'s> Snapshot<'s> {
             && stack.find_frame(|frame| Some(frame.method.access.is_native())) == Some(true);
         let flags = if thread.is_suspended() { SUSPENDED } else { 0 } | if is_in_native { IN_NATIVE } else { 0 };
         let count = |count: &AtomicU64| Value::Long(count.load(Relaxed) as i64);
-        let time = |nanoseconds: &AtomicU64| {
-            if ContentionCounts::is_timed().load(Relaxed) {
-                Value::Long(Duration::from_nanos(nanoseconds.load(Relaxed)).as_millis() as i64)
-            } else {
-                UNKNOWN.into()
-            }
-        };
-        let counts = &thread.contention;
+        let (counts, is_timed) = (&thread.contention, ContentionCounts::is_timed().load(Relaxed));
+        let milliseconds = |time: Duration| Value::Long(if is_timed { time.as_millis() as i64 } else { UNKNOWN });
+        let [blocked_time, waited_time] = counts.times(thread.status()).map(milliseconds);
         let state = [
             (thread.status() as i32 | flags).into(),
             blocker.map(|blocker| caller.handle(blocker.object)).into(),
             blocker.and_then(|blocker| object_of(caller, blocker.owner?)).into(),
             count(&counts.blocked),
-            time(&counts.blocked_nanoseconds),
+            blocked_time,
             count(&counts.waited),
-            time(&counts.waited_nanoseconds),
+            waited_time,
         ];
         Some(Self { object: object_of(caller, thread)?, state, frames, monitors, synchronizers: Vec::new() })
     }
