@@ -109,10 +109,10 @@ extern "C" fn get_env(_: JavaVm, result: &mut usize, version: i32) -> i32 {
     let Some(env) = current_env() else { return JNI_EDETACHED };
     *result = match tool_interface::installed().and_then(|interface| interface.new_environment(version)) {
         Some(tool_environment) => tool_environment,
+        None if !is_supported_version(version) => return JNI_EVERSION,
         // An agent that is being loaded can have no use for JNI yet.
         None if known::thread::CLASS.loaded().is_none() => return JNI_EDETACHED,
-        None if is_supported_version(version) => env.address(),
-        None => return JNI_EVERSION,
+        None => env.address(),
     };
     JNI_OK
 }
