@@ -13,7 +13,7 @@ use davit_runtime::{
 
 use crate::handlers::frame_end;
 use crate::registers::{Registers, Trap};
-use crate::{call, dispatch, op, slow, unwind};
+use crate::{call, dispatch, op, slow, tracing, unwind};
 
 /// Calls any method in its best tier, with one word for each argument.
 ///
@@ -34,6 +34,21 @@ pub unsafe fn invoke(thread: &mut Mutator, method: MethodRef, words: &[Slot]) ->
     })
 }
 
+/// Like [`invoke`], but the method runs in the interpreter even if it has been compiled.
+///
+/// # Safety
+/// As for [`invoke`].
+pub unsafe fn invoke_interpreted(thread: &mut Mutator, method: MethodRef, words: &[Slot]) -> Result<Slot> {
+    if thread.free_slots() > thread.slots_limit() {
+        return Err(implicit::stack_overflow(thread));
+    }
+    // SAFETY: the stack's reserve has room for any method's arguments, whose types the caller vouches for.
+    activate(thread, |thread| unsafe {
+        call::spread(method, words, thread.free_slots());
+        call::call_traced(thread, method, 0)
+    })
+}
+
 /// Finishes frames that compiled code has given up, and returns the outermost one's result.
 ///
 /// # Safety
@@ -45,7 +60,7 @@ pub unsafe fn resume(thread: &mut Mutator, frames: Vec<ResumedFrame>, resumption
 
 /// Pushes an entry frame, lets `start` call from it, and interprets until control is back there.
 #[inline]
-fn activate(thread: &mut Mutator, start: impl FnOnce(&mut Mutator) -> Result<()>) -> Result<Slot> {
+pub fn activate(thread: &mut Mutator, start: impl FnOnce(&mut Mutator) -> Result<()>) -> Result<Slot> {
     let base = thread.free_slots();
     // SAFETY: the entry frame stands at the one instruction that it has, and is taken off the list before it goes.
     let status = unsafe {
@@ -73,20 +88,37 @@ fn interpret(thread: &mut Mutator, mut status: Result<()>) -> Result<()> {
         }
         // SAFETY: every trap's handler leaves the top frame at an instruction, with its operands.
         status = unsafe {
-            match dispatch::run(thread) {
-                Trap::Call { callee, length } => call::call(thread, MethodRef::from_compressed(callee), length.into()),
-                Trap::Exit => return Ok(()),
-                Trap::Slow => thread.scope(|thread| slow::execute(thread)),
-                Trap::BackEdge => back_edge(thread),
-                Trap::NullPointer => Err(implicit::null_pointer(thread)),
-                Trap::OutOfBounds(depth) => {
-                    let (registers, depth) = (Registers::load(thread), usize::from(depth));
-                    let length = registers.nullable(depth).map_or(0, |array| array.length() as u32);
-                    Err(implicit::out_of_bounds(thread, registers.peek(depth - 1), length))
+            if thread.may_be_traced() && tracing::has_traced_top_frame(thread) {
+                tracing::step(thread)
+            } else {
+                match dispatch::run(thread) {
+                    Trap::Exit => return Ok(()),
+                    trap => serve(thread, trap),
                 }
-                Trap::DivisionByZero => Err(implicit::division_by_zero(thread)),
             }
         };
+    }
+}
+
+/// # Safety
+/// The top frame has just made this trap.
+#[inline(always)]
+pub unsafe fn serve(thread: &mut Mutator, trap: Trap) -> Result<()> {
+    // SAFETY: each kind of trap leaves the frame as its handler needs it.
+    unsafe {
+        match trap {
+            Trap::Call { callee, length } => call::call(thread, MethodRef::from_compressed(callee), length.into()),
+            Trap::Exit => Ok(()),
+            Trap::Slow => thread.scope(|thread| slow::execute(thread, op::op_in(&*(*thread.top_frame()).pc))),
+            Trap::BackEdge => back_edge(thread),
+            Trap::NullPointer => Err(implicit::null_pointer(thread)),
+            Trap::OutOfBounds(depth) => {
+                let (registers, depth) = (Registers::load(thread), usize::from(depth));
+                let length = registers.nullable(depth).map_or(0, |array| array.length() as u32);
+                Err(implicit::out_of_bounds(thread, registers.peek(depth - 1), length))
+            }
+            Trap::DivisionByZero => Err(implicit::division_by_zero(thread)),
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use davit_intrinsics as intrinsics;
 use davit_intrinsics::Leaf;
 use davit_layout::{BasicType, Slot};
 use davit_loader::{Annotations, Method, MethodRef};
+use davit_runtime::debugging::events;
 use davit_runtime::{
     Mutator, Obj, Result, Thrown, call_in_reserve, construction, implicit, mirror, monitor, narrow, native, profile,
     seams, slow_paths, throw, throwables,
@@ -16,6 +17,7 @@ use davit_runtime::{
 
 use crate::handlers::frame_end;
 use crate::registers::Registers;
+use crate::tracing;
 
 #[inline]
 pub fn result_slots(method: MethodRef) -> usize {
@@ -59,12 +61,27 @@ unsafe fn squeeze<'a>(method: MethodRef, slots: *mut Slot) -> &'a mut [Slot] {
 
 /// Runs a compiled or native callee to its end, or gives an interpreted one its frame.
 #[inline]
-pub unsafe fn call(thread: &mut Mutator, mut callee: MethodRef, length: usize) -> Result<()> {
+pub unsafe fn call(thread: &mut Mutator, callee: MethodRef, length: usize) -> Result<()> {
+    // SAFETY: by the module's rule.
+    unsafe { begin::<false>(thread, callee, length) }
+}
+
+/// Like [`call`], but the callee is interpreted if it has bytecode, and a debugger is told that it has begun.
+#[cold]
+pub unsafe fn call_traced(thread: &mut Mutator, callee: MethodRef, length: usize) -> Result<()> {
+    // SAFETY: by the module's rule.
+    unsafe { begin::<true>(thread, callee, length) }
+}
+
+#[inline(always)]
+unsafe fn begin<const IS_TRACED: bool>(thread: &mut Mutator, mut callee: MethodRef, length: usize) -> Result<()> {
     let arguments = thread.free_slots();
     // SAFETY: the arguments are there, and nothing collects until a callee has taken them over.
     unsafe {
         loop {
-            let result = if callee.header.is_compiled.load(Acquire) {
+            let result = if !IS_TRACED && thread.may_be_traced() {
+                return tracing::call(thread, callee, length);
+            } else if !IS_TRACED && callee.header.is_compiled.load(Acquire) {
                 seams().tiering.call_compiled(thread, callee, squeeze(callee, arguments))?
             } else if callee.is_replaced() {
                 callee = callee.runnable();
@@ -81,9 +98,9 @@ pub unsafe fn call(thread: &mut Mutator, mut callee: MethodRef, length: usize) -
                     construction::register_finalizer(thread, object).map(|()| thread.get(object).slot())
                 })?;
                 callee = identity.runnable();
-                if callee.is_altered() {
+                if IS_TRACED || callee.is_altered() {
                     *arguments = object;
-                    return begin_altered_constructor(thread, callee, length);
+                    return begin_object_constructor::<IS_TRACED>(thread, callee, length);
                 }
                 0
             } else if !callee.bytecode().is_empty() && frame_end(callee, arguments) > thread.slots_limit() {
@@ -91,7 +108,7 @@ pub unsafe fn call(thread: &mut Mutator, mut callee: MethodRef, length: usize) -
                 thread.set_free_slots(words.as_mut_ptr_range().end);
                 call_in_reserve(thread, callee, |thread| crate::invoke(thread, callee, words))?
             } else if !callee.bytecode().is_empty() {
-                if begin_interpreted(thread, callee, length)? {
+                if begin_interpreted::<IS_TRACED>(thread, callee, length)? {
                     return Ok(());
                 }
                 continue;
@@ -102,7 +119,11 @@ pub unsafe fn call(thread: &mut Mutator, mut callee: MethodRef, length: usize) -
             } else if callee.access.is_native() {
                 let words = squeeze(callee, arguments);
                 thread.set_free_slots(words.as_mut_ptr_range().end);
-                native::call(thread, callee, words)?
+                if IS_TRACED {
+                    events::call_native(thread, callee, words)
+                } else {
+                    native::call(thread, callee, words)
+                }?
             } else {
                 let receiver = Obj::from_slot(*arguments).map(Obj::klass);
                 return Err(implicit::abstract_method(thread, callee, receiver));
@@ -113,14 +134,18 @@ pub unsafe fn call(thread: &mut Mutator, mut callee: MethodRef, length: usize) -
     }
 }
 
-/// Runs the code that an agent has given `Object`'s constructor, which is never compiled.
+/// Runs the bytecode of `Object`'s constructor, for a debugger or because an agent has changed it.
 #[cold]
-unsafe fn begin_altered_constructor(thread: &mut Mutator, constructor: MethodRef, length: usize) -> Result<()> {
+unsafe fn begin_object_constructor<const IS_TRACED: bool>(
+    thread: &mut Mutator,
+    constructor: MethodRef,
+    length: usize,
+) -> Result<()> {
     if frame_end(constructor, thread.free_slots()) > thread.slots_limit() {
         return Err(implicit::stack_overflow(thread));
     }
     // SAFETY: the frame fits, and the caller has put the object in its place.
-    unsafe { begin_interpreted(thread, constructor, length) }.map(drop)
+    unsafe { begin_interpreted::<IS_TRACED>(thread, constructor, length) }.map(drop)
 }
 
 /// The VM's own step has to take the place of that method's empty bytecode, or come before an agent's.
@@ -142,13 +167,17 @@ fn total_leaf(method: MethodRef) -> Option<&'static Leaf> {
 }
 
 /// Pushes the callee's frame. Returns false, with the frame gone again, if the callee has been compiled meanwhile.
-unsafe fn begin_interpreted(thread: &mut Mutator, callee: MethodRef, length: usize) -> Result<bool> {
+unsafe fn begin_interpreted<const IS_TRACED: bool>(
+    thread: &mut Mutator,
+    callee: MethodRef,
+    length: usize,
+) -> Result<bool> {
     // SAFETY: the caller has checked that the frame fits. It roots the arguments from here on.
     unsafe {
         let mut registers = Registers::load(thread);
         registers.enter(callee, profile::prepare(&callee), length);
         registers.save();
-        let has_begun = thread.scope(|thread| prologue(thread, callee));
+        let has_begun = thread.scope(|thread| prologue::<IS_TRACED>(thread, callee));
         if has_begun != Ok(true) {
             pop_frame(thread);
         }
@@ -156,10 +185,10 @@ unsafe fn begin_interpreted(thread: &mut Mutator, callee: MethodRef, length: usi
     }
 }
 
-unsafe fn prologue(thread: &mut Mutator, method: MethodRef) -> Result<bool> {
+unsafe fn prologue<const IS_TRACED: bool>(thread: &mut Mutator, method: MethodRef) -> Result<bool> {
     let count = method.header.invocations.load(Relaxed).wrapping_add(1);
     method.header.invocations.store(count, Relaxed);
-    if count >= method.header.invocation_limit.load(Relaxed) {
+    if !IS_TRACED && count >= method.header.invocation_limit.load(Relaxed) {
         seams().tiering.method_is_hot(thread, method)?;
         if method.header.is_compiled.load(Acquire) {
             return Ok(false);
@@ -178,6 +207,9 @@ unsafe fn prologue(thread: &mut Mutator, method: MethodRef) -> Result<bool> {
         };
         // SAFETY: the top frame is at the start of its synchronized method.
         unsafe { monitor::enter_for_frame(thread, object) };
+    }
+    if thread.may_be_traced() {
+        events::enter(thread, method);
     }
     Ok(true)
 }

@@ -8,6 +8,7 @@
 //! `intrinsics`, and reaches compiled code through [`davit_runtime::Tiering`].
 
 mod activation;
+mod breakpoint;
 mod call;
 mod dispatch;
 mod fusion;
@@ -17,6 +18,7 @@ mod reference_map;
 mod registers;
 mod slow;
 mod steps;
+mod tracing;
 mod translate;
 mod unwind;
 
@@ -26,13 +28,14 @@ use davit_classfile::FieldType;
 use davit_classfile::bytecode::Kind;
 use davit_layout::Slot;
 use davit_loader::MethodRef;
+use davit_runtime::debugging::Location;
 use davit_runtime::{
     Frame, InterpretedFrames, Interpreter, Mutator, Observer, Result, ResumedFrame, Resumption, World,
 };
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-pub use activation::{invoke, resume};
+pub use activation::{invoke, invoke_interpreted, resume};
 pub use reference_map::stack_effect;
 
 use crate::reference_map::ReferenceMap;
@@ -64,6 +67,14 @@ impl Interpreter for BytecodeInterpreter {
     unsafe fn resume(&self, thread: &mut Mutator, frames: Vec<ResumedFrame>, resumption: Resumption) -> Result<Slot> {
         // SAFETY: the caller vouches for the frames.
         unsafe { resume(thread, frames, resumption) }
+    }
+
+    fn holds_reference(&self, at: Location, local: u16) -> bool {
+        self.reference_map_at(at.method, at.bci)[usize::from(local)]
+    }
+
+    unsafe fn set_breakpoint(&self, world: &World, at: Location, is_set: bool) {
+        breakpoint::set(world, at, is_set);
     }
 }
 

@@ -39,6 +39,8 @@ ops! {
     Exit,
     /// An instruction that is too rare for a handler of its own: it is decoded each time.
     Rare,
+    /// A debugger has set one. The instruction is translated each time, and `index` is then that of its own op.
+    Breakpoint,
     Nop,
 
     // One-cell constants keep the value in `index`: as it is, or as the top 16 bits of a float or double.

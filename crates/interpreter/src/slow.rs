@@ -4,12 +4,13 @@ use davit_classfile::bytecode::{Instruction, Kind, decode};
 use davit_layout::Slot;
 use davit_layout::profile::TypeProfile;
 use davit_loader::{KlassRef, MethodRef};
+use davit_runtime::debugging::events;
 use davit_runtime::{Handle, Mutator, Result, allocation, implicit, initialize, monitor, profile, resolve, slow_paths};
 
-use crate::call;
-use crate::op::{Op, op_in};
+use crate::op::Op;
 use crate::registers::{Registers, Step};
 use crate::translate::translate;
+use crate::{call, tracing};
 
 /// The top frame, stopped at an instruction that has trapped. Its view is taken anew after anything that may collect.
 struct Trapped<'t, 's> {
@@ -21,20 +22,19 @@ struct Trapped<'t, 's> {
 /// Executes the top frame's instruction, or prepares it for its fast path.
 ///
 /// # Safety
-/// As for [`Registers::load`].
-pub unsafe fn execute(thread: &mut Mutator) -> Result<()> {
+/// As for [`Registers::load`]. `op` is that of the instruction.
+pub unsafe fn execute(thread: &mut Mutator, op: Op) -> Result<()> {
     // SAFETY: the top frame is interpreted, and stands at an instruction of its method.
-    let (method, bci, op) = unsafe {
-        let frame = &*thread.top_frame();
-        (frame.method(), frame.bci(), op_in(&*frame.pc))
-    };
-    let mut frame = Trapped { thread, method, bci };
+    let mut frame = unsafe { Trapped::top(thread) };
+    let method = frame.method;
     match op {
-        Op::Untranslated => frame.translate(),
+        Op::Untranslated => frame.translate().map(drop),
+        // SAFETY: the frame stands at an instruction, with its operands.
+        Op::Breakpoint => unsafe { tracing::step(frame.thread) },
         Op::Rare => frame.rare(),
         // SAFETY: the frame stands at a return.
         Op::ReturnSlowly => unsafe { call::return_slowly(frame.thread, method) },
-        Op::Throw => frame.operand(1).and_then(|exception| Err(frame.thread.throw_object(frame.thread.get(exception)))),
+        Op::Throw => frame.operand(1).and_then(|exception| Err(events::throw_anew(frame.thread, exception))),
         Op::MonitorEnter => frame.monitor_enter(),
         Op::MonitorExit => frame.monitor_exit(),
         Op::GetStaticEarly | Op::PutStaticEarly => frame.await_class(frame.registers().named_class(2)),
@@ -50,7 +50,22 @@ pub unsafe fn execute(thread: &mut Mutator) -> Result<()> {
     }
 }
 
-impl<'s> Trapped<'_, 's> {
+/// Translates the top frame's instruction and returns its op, unless that has completed it.
+///
+/// # Safety
+/// As for [`Registers::load`].
+pub unsafe fn translate_or_finish(thread: &mut Mutator) -> Result<Option<Op>> {
+    // SAFETY: the caller vouches for the frame.
+    unsafe { Trapped::top(thread) }.translate()
+}
+
+impl<'t, 's> Trapped<'t, 's> {
+    unsafe fn top(thread: &'t mut Mutator<'s>) -> Self {
+        // SAFETY: the top frame is interpreted.
+        let frame = unsafe { &*thread.top_frame() };
+        Self { method: frame.method(), bci: frame.bci(), thread }
+    }
+
     fn registers(&self) -> Registers<'_> {
         // SAFETY: this type exists only for such a frame, and each use runs that frame's instruction.
         unsafe { Registers::load(self.thread) }
@@ -83,16 +98,16 @@ impl<'s> Trapped<'_, 's> {
         (instruction, (next - self.bci) as usize)
     }
 
-    fn translate(&mut self) -> Result<()> {
+    fn translate(&mut self) -> Result<Option<Op>> {
         match self.instruction().0 {
             // Null passes these without resolving their class (JVMS 6.5).
             Instruction::CheckCast(_) | Instruction::InstanceOf(_) if self.registers().nullable(1).is_none() => {
                 if let Some(cells) = profile::of(&self.method)[self.bci as usize..].first_chunk() {
                     TypeProfile::from_cells(cells).record_null();
                 }
-                self.finish(|registers| registers.advance(3))
+                self.finish(|registers| registers.advance(3)).map(|()| None)
             }
-            _ => translate(self.thread, self.method, self.bci),
+            _ => translate(self.thread, self.method, self.bci).map(Some),
         }
     }
 
@@ -141,7 +156,7 @@ impl<'s> Trapped<'_, 's> {
     /// Waits for a class that another thread was initializing, and gives the instruction its fast path.
     fn await_class(&mut self, class: KlassRef) -> Result<()> {
         initialize(self.thread, class)?;
-        translate(self.thread, self.method, self.bci)
+        translate(self.thread, self.method, self.bci).map(drop)
     }
 
     fn invoke(&mut self) -> Result<()> {

@@ -25,7 +25,7 @@ macro_rules! steps {
 
 steps! { |r|
     Exit => r.trap(Trap::Exit),
-    Untranslated | Rare | ReturnSlowly | Throw | InvokeSlowly => r.trap(Trap::Slow),
+    Untranslated | Rare | Breakpoint | ReturnSlowly | Throw | InvokeSlowly => r.trap(Trap::Slow),
     Nop => r.advance(1),
 
     Int1 => r.short_int(),

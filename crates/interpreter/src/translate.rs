@@ -11,6 +11,7 @@ use davit_classfile::bytecode::{
 use davit_intrinsics as intrinsics;
 use davit_layout::{BasicType, RootCell};
 use davit_loader::{Adapter, Call, FieldAccess, KlassRef, MethodRef};
+use davit_runtime::debugging::is_debuggable;
 use davit_runtime::resolve::{self, Loaded};
 use davit_runtime::{Mutator, Result, array_of, construction, profile, slow_paths, throwables, vm};
 
@@ -26,26 +27,29 @@ struct Translation<'m> {
     cells: &'m [AtomicU32],
 }
 
-/// Translates the instruction at `bci`, and those after it that need no resolution.
-pub fn translate(thread: &mut Mutator, method: MethodRef, mut bci: u32) -> Result<()> {
+/// Translates the instruction at `bci`, and those after it that need no resolution. Returns that instruction's op.
+pub fn translate(thread: &mut Mutator, method: MethodRef, bci: u32) -> Result<Op> {
     let bytecode = method.bytecode();
     // SAFETY: a method has a cell for each byte of its code, and is alive while it has a frame.
     let cells = unsafe { std::slice::from_raw_parts(profile::prepare(&method), bytecode.len()) };
-    let mut is_first = true;
-    loop {
+    let at = |bci: u32| {
         let (instruction, next) = decode(bytecode, bci).expect("the code is verified");
-        let translation = Translation { method, bci, cells: &cells[bci as usize..next as usize] };
-        let first_cell = match translation.simple(instruction) {
-            Some(first_cell) => first_cell,
-            None if is_first => translation.resolved(thread, instruction)?,
-            None => return Ok(()),
-        };
+        (Translation { method, bci, cells: &cells[bci as usize..next as usize] }, instruction, next)
+    };
+    let (translation, mut instruction, mut next) = at(bci);
+    let first_cell = translation.simple(instruction).map_or_else(|| translation.resolved(thread, instruction), Ok)?;
+    if op_in(&cells[bci as usize]) == Op::Breakpoint {
+        cells[bci as usize].store(Op::Breakpoint.with((first_cell >> 16) as u16), Release);
+    } else {
         publish(cells, bci as usize, next as usize, first_cell);
-        if !instruction.falls_through() || op_in(&cells[next as usize]) != Op::Untranslated {
-            return Ok(());
-        }
-        (bci, is_first) = (next, false);
     }
+    while instruction.falls_through() && op_in(&cells[next as usize]) == Op::Untranslated {
+        let translation;
+        (translation, instruction, next) = at(next);
+        let Some(cell) = translation.simple(instruction) else { break };
+        publish(cells, translation.bci as usize, next as usize, cell);
+    }
+    Ok(fusion::first_op(first_cell as u16))
 }
 
 /// Makes a translated instruction visible, and fuses it with its neighbours.
@@ -278,7 +282,8 @@ impl Translation<'_> {
             Call::Interface(call) if kind == InvokeKind::Interface => (Op::InvokeInterface5, call.selector),
             Call::Interface(call) => (Op::InvokeInterface3, call.selector),
             Call::Direct(callee) => match (direct_op(callee, kind, self.method.holder), intrinsics::find(callee)) {
-                (Op::InvokeStatic | Op::InvokeDirect, Some(leaf)) => {
+                // A debugger may want to stop in the method.
+                (Op::InvokeStatic | Op::InvokeDirect, Some(leaf)) if !is_debuggable() => {
                     return Ok(self.with_operands(Op::InvokeLeaf.with(leaf), [callee.compressed(), slots]));
                 }
                 (op, _) => (op, callee.compressed()),

@@ -25,7 +25,7 @@ use davit_platform::stubs::Stub;
 use davit_runtime::inspection::CompilerInspection;
 use davit_runtime::{
     CompiledFrames, CompiledRun, CompilerStatistics, Frame, Freezer, FrozenFrame, Handle, InterpreterOnly, JavaFrame,
-    LoopOutcome, MethodDefaults, Mutator, NoRoom, Observer, Result, Thawing, Tiering, World,
+    JavaStack, LoopOutcome, MethodDefaults, Mutator, NoRoom, Observer, Result, Thawing, Tiering, World,
 };
 use rustc_hash::FxHashSet;
 
@@ -101,6 +101,16 @@ impl Tiering for Jit {
             let is_outdated = |method: &MethodRef| method.is_replaced() && classes.contains(&method.holder);
             policy().find_installed(|code| unsettles_finals || code.methods.values().any(is_outdated))
         });
+    }
+
+    fn breakpoints_changed(&self, thread: &mut Mutator, method: MethodRef) {
+        invalidate::follow_breakpoints(thread, method);
+    }
+
+    fn deoptimize_frames(&self, stack: &JavaStack) {
+        for frame in stack.compiled_runs().flat_map(CompiledFrame::all) {
+            frame.divert();
+        }
     }
 
     fn call_site_changed(&self, thread: &mut Mutator, call_site: Handle) {

@@ -98,12 +98,6 @@ pub fn listeners(thread: &Mutator, event: Event) -> SmallVec<[&'static Environme
     all
 }
 
-/// Tells the rest of the VM which events are wanted. This follows each change of callbacks, modes, capabilities or phase.
-pub fn refresh(thread: &mut Mutator) {
-    let changed = recompute();
-    follow_change(thread, changed);
-}
-
 /// From its first environment on, this crate itself follows some events, for the state of threads and the IDs of methods.
 pub fn note_environment() {
     OWN_EVENTS.store(Event::ThreadEnd.bit() | Event::VirtualThreadEnd.bit() | Event::ClassLoad.bit(), SeqCst);
@@ -114,8 +108,8 @@ pub fn note_environment() {
 static OWN_EVENTS: AtomicU64 = AtomicU64::new(0);
 static RECOMPUTING: Mutex<()> = Mutex::new(());
 
-/// Returns the bits that have changed.
-fn recompute() -> u64 {
+/// Tells the rest of the VM which events are wanted.
+pub fn recompute() {
     let _recomputing = RECOMPUTING.lock();
     let mut wanted = OWN_EVENTS.load(SeqCst);
     for environment in environment::all() {
@@ -130,12 +124,8 @@ fn recompute() -> u64 {
             }
         }
     }
-    tool_interface::set_wanted(wanted) ^ wanted
+    tool_interface::set_wanted(wanted);
 }
-
-/// Readies the parts of the VM that need more than [`tool_interface::wants`]. `changed` has the bits of the events that
-/// have become wanted or unwanted. It may have none, if only the threads for which an event is enabled have changed.
-fn follow_change(_thread: &mut Mutator, _changed: u64) {}
 
 pub fn set_enabled_globally(environment: &Environment, event: Event, is_enabled: bool) {
     if is_enabled {

@@ -12,7 +12,7 @@
 //!
 //! # What it may use
 //! `jdk` and the crates beneath it. Each module uses only those before it: `error`, `memory`, `phase`, `capabilities`,
-//! `tags`, `environment`, `method_ids`, `parameters`, `threads`, `events`, `class_file_hook`, `deferred`, `heap_walk`, `agents`, `functions`,
+//! `tags`, `environment`, `method_ids`, `parameters`, `threads`, `events`, `debugging`, `class_file_hook`, `deferred`, `heap_walk`, `agents`, `functions`,
 //! `table`, `seam`.
 
 #![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
@@ -20,6 +20,7 @@
 mod agents;
 mod capabilities;
 mod class_file_hook;
+mod debugging;
 mod deferred;
 mod environment;
 mod error;

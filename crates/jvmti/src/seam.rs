@@ -11,6 +11,7 @@ use davit_runtime::{Handle, JavaStack, Mutator, Observer, Status, Thrown, World,
 use parking_lot::ReentrantMutex;
 
 use crate::capabilities::Can;
+use crate::debugging;
 use crate::deferred::{self, Deferred};
 use crate::environment::{self, Environment};
 use crate::phase::Phase;
@@ -32,7 +33,7 @@ fn announce(thread: &mut Mutator, event: Event) {
 
 fn enter_phase(thread: &mut Mutator, phase: Phase) {
     phase.enter();
-    events::refresh(thread);
+    debugging::refresh_events(thread);
 }
 
 fn announce_start(thread: &mut Mutator, is_early: bool) {
@@ -61,7 +62,7 @@ fn end(thread: &mut Mutator) {
 fn announce_end(thread: &mut Mutator, event: Event) {
     announce(thread, event);
     if thread.executing_thread().is_some_and(state::remove) {
-        events::refresh(thread);
+        debugging::refresh_events(thread);
     }
 }
 
@@ -114,7 +115,10 @@ fn announce_exhaustion(thread: &mut Mutator, resource: i32, message: &str) {
 
 impl ToolInterface for Jvmti {
     fn load_agents(&self, thread: &mut Mutator) -> Result<(), String> {
-        agents::load_all(thread).map(|()| enter_phase(thread, Phase::Primordial))
+        agents::load_all(thread)?;
+        debugging::start_if_needed();
+        enter_phase(thread, Phase::Primordial);
+        Ok(())
     }
 
     fn attach_agent(&self, thread: &mut Mutator, agent: &NativeAgent) -> Result<i32, String> {
@@ -260,6 +264,7 @@ impl ToolInterface for Jvmti {
 impl Observer for Jvmti {
     fn classes_unloading(&self, _: &World, dead: &[KlassRef]) {
         method_ids::note_unloading(dead);
+        debugging::points::forget_classes(dead);
         for &klass in dead {
             if tool_interface::wants(Event::ClassUnload) && !klass.is_array() {
                 deferred::push(Deferred::ClassUnloaded(CString::new(klass.name().0).unwrap_or_default()));

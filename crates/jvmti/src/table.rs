@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
-use davit_runtime::{InNative, Mutator, OsThread};
+use davit_runtime::{Handle, InNative, Mutator, OsThread};
 
 use crate::capabilities::Can;
+use crate::debugging::{frames, locals, points};
 use crate::environment::Environment;
 use crate::error::{Error, Result, code_of, require};
 use crate::functions::timers::{ELAPSED, TOTAL_CPU};
@@ -87,6 +88,17 @@ static FUNCTIONS: LazyLock<[usize; LAST]> = LazyLock::new(|| {
         17 GetThreadState: Live, in_vm threads::state;
         18 GetCurrentThread: StartOrLive, in_vm threads::current;
         19 GetFrameLocation: Live, in_vm stacks::frame_location;
+        20 NotifyFramePop: Live + GENERATE_FRAME_POP_EVENTS, in_vm frames::notify_pop;
+        21 GetLocalObject: Live + ACCESS_LOCAL_VARIABLES, in_vm locals::get_object;
+        22 GetLocalInt: Live + ACCESS_LOCAL_VARIABLES, in_vm locals::get::<i32>;
+        23 GetLocalLong: Live + ACCESS_LOCAL_VARIABLES, in_vm locals::get::<i64>;
+        24 GetLocalFloat: Live + ACCESS_LOCAL_VARIABLES, in_vm locals::get::<f32>;
+        25 GetLocalDouble: Live + ACCESS_LOCAL_VARIABLES, in_vm locals::get::<f64>;
+        26 SetLocalObject: Live + ACCESS_LOCAL_VARIABLES, in_vm locals::set::<Option<Handle>>;
+        27 SetLocalInt: Live + ACCESS_LOCAL_VARIABLES, in_vm locals::set::<i32>;
+        28 SetLocalLong: Live + ACCESS_LOCAL_VARIABLES, in_vm locals::set::<i64>;
+        29 SetLocalFloat: Live + ACCESS_LOCAL_VARIABLES, in_vm locals::set::<f32>;
+        30 SetLocalDouble: Live + ACCESS_LOCAL_VARIABLES, in_vm locals::set::<f64>;
         31 CreateRawMonitor: OnLoadOrLive, plain raw_monitors::create;
         32 DestroyRawMonitor: OnLoadOrLive, plain raw_monitors::destroy;
         33 RawMonitorEnter: Any, plain raw_monitors::enter;
@@ -94,7 +106,13 @@ static FUNCTIONS: LazyLock<[usize; LAST]> = LazyLock::new(|| {
         35 RawMonitorWait: Any, plain raw_monitors::wait;
         36 RawMonitorNotify: Any, plain raw_monitors::notify::<1>;
         37 RawMonitorNotifyAll: Any, plain raw_monitors::notify::<{ usize::MAX }>;
+        38 SetBreakpoint: Live + GENERATE_BREAKPOINT_EVENTS, in_vm points::set_breakpoint;
+        39 ClearBreakpoint: Live + GENERATE_BREAKPOINT_EVENTS, in_vm points::clear_breakpoint;
         40 GetNamedModule: Live, in_vm modules::of_package;
+        41 SetFieldAccessWatch: Live + GENERATE_FIELD_ACCESS_EVENTS, in_vm points::watch::<false>;
+        42 ClearFieldAccessWatch: Live + GENERATE_FIELD_ACCESS_EVENTS, in_vm points::unwatch::<false>;
+        43 SetFieldModificationWatch: Live + GENERATE_FIELD_MODIFICATION_EVENTS, in_vm points::watch::<true>;
+        44 ClearFieldModificationWatch: Live + GENERATE_FIELD_MODIFICATION_EVENTS, in_vm points::unwatch::<true>;
         45 IsModifiableClass: StartOrLive, in_vm redefinition::is_modifiable;
         46 Allocate: Any, plain general::allocate;
         47 Deallocate: Any, plain general::deallocate;
@@ -117,6 +135,7 @@ static FUNCTIONS: LazyLock<[usize; LAST]> = LazyLock::new(|| {
         64 GetMethodName: StartOrLive, in_vm members::method_name;
         65 GetMethodDeclaringClass: StartOrLive, in_vm members::method_class;
         66 GetMethodModifiers: StartOrLive, in_vm members::method_modifiers;
+        67 ClearAllFramePops: Live + GENERATE_FRAME_POP_EVENTS, in_vm frames::clear_pops;
         68 GetMaxLocals: StartOrLive, in_vm members::max_locals;
         69 GetArgumentsSize: StartOrLive, in_vm members::argument_slots;
         70 GetLineNumberTable: StartOrLive + GET_LINE_NUMBERS, in_vm members::lines;
@@ -129,6 +148,13 @@ static FUNCTIONS: LazyLock<[usize; LAST]> = LazyLock::new(|| {
         77 IsMethodSynthetic: StartOrLive + GET_SYNTHETIC_ATTRIBUTE, in_vm members::is_method_synthetic;
         78 GetLoadedClasses: Live, in_vm classes::loaded;
         79 GetClassLoaderClasses: Live, in_vm classes::initiated;
+        80 PopFrame: Live + POP_FRAME, in_vm frames::pop;
+        81 ForceEarlyReturnObject: Live + FORCE_EARLY_RETURN, in_vm frames::return_value::<Option<Handle>>;
+        82 ForceEarlyReturnInt: Live + FORCE_EARLY_RETURN, in_vm frames::return_value::<i32>;
+        83 ForceEarlyReturnLong: Live + FORCE_EARLY_RETURN, in_vm frames::return_value::<i64>;
+        84 ForceEarlyReturnFloat: Live + FORCE_EARLY_RETURN, in_vm frames::return_value::<f32>;
+        85 ForceEarlyReturnDouble: Live + FORCE_EARLY_RETURN, in_vm frames::return_value::<f64>;
+        86 ForceEarlyReturnVoid: Live + FORCE_EARLY_RETURN, in_vm frames::return_void;
         87 RedefineClasses: Live + REDEFINE_CLASSES, in_vm redefinition::redefine;
         88 GetVersionNumber: Any, plain general::version;
         89 GetCapabilities: Any, plain capabilities::possessed;
@@ -193,6 +219,7 @@ static FUNCTIONS: LazyLock<[usize; LAST]> = LazyLock::new(|| {
         152 RetransformClasses: Live + RETRANSFORM_CLASSES, in_vm redefinition::retransform;
         153 GetOwnedMonitorStackDepthInfo: Live + GET_OWNED_MONITOR_STACK_DEPTH_INFO, in_vm monitors::owned_with_depths;
         154 GetObjectSize: StartOrLive, in_vm heap::size;
+        155 GetLocalInstance: Live + ACCESS_LOCAL_VARIABLES, in_vm locals::receiver;
         156 SetHeapSamplingInterval: OnLoadOrLive + GENERATE_SAMPLED_OBJECT_ALLOC_EVENTS, plain heap::set_sampling_interval;
     }
 });

@@ -1,7 +1,7 @@
 //! Resolution of symbolic references to classes, fields and methods (JVMS 5.4.3), and the linking checks of the
 //! instructions that use them.
 
-use davit_classfile::bytecode::InvokeKind;
+use davit_classfile::bytecode::{Instruction, InvokeKind};
 use davit_classfile::{FieldType, MemberKind, MemberRef, MethodDescriptor};
 
 use crate::access::{check_class_access, check_field_access, check_method_access};
@@ -18,6 +18,20 @@ use crate::{
 pub struct FieldAccess {
     pub is_static: bool,
     pub is_write: bool,
+}
+
+impl FieldAccess {
+    /// The constant that a field instruction names, and how it uses the field.
+    pub fn of(instruction: Instruction) -> Option<(u16, Self)> {
+        let (index, is_static, is_write) = match instruction {
+            Instruction::GetStatic(index) => (index, true, false),
+            Instruction::PutStatic(index) => (index, true, true),
+            Instruction::GetField(index) => (index, false, false),
+            Instruction::PutField(index) => (index, false, true),
+            _ => return None,
+        };
+        Some((index, Self { is_static, is_write }))
+    }
 }
 
 /// A reference to a field or method whose class is resolved.

@@ -33,8 +33,8 @@ pub use execution::seams::{
     TierStatistics, Tiering,
 };
 pub use execution::{
-    construction, continuation, exception, implicit, inspection, mapped_memory, native, profile, resolve, seams,
-    slow_paths,
+    construction, continuation, debugging, exception, implicit, inspection, mapped_memory, native, profile, resolve,
+    seams, slow_paths,
 };
 pub use heap::{Observer, allocation, backtrace, collection, critical, observe, out_of_memory, sampling};
 pub use java_lang::{method_handles, mirror, strings, threads};
@@ -47,6 +47,6 @@ pub use thread::fiber::frozen::{Frames, FrozenFrame, Thawing};
 pub use thread::{
     CompiledFrames, CompiledRun, ContentionCounts, Frame, FrameKind, Handle, HandleMark, InNative, InterpretedFrames,
     JavaFrame, JavaStack, LockOwner, Mutator, OsThread, Permanent, Result, SLOTS_RESERVE, StackId, Status, Stopped,
-    ThreadShared, Thrown, Value, World, has_ended, is_transparent, narrow, registry, shows_locals,
+    ThreadShared, Thrown, Value, World, has_ended, is_privileged_call, is_transparent, narrow, registry, shows_locals,
 };
 pub use vm::{Machine, MethodDefaults, StartError, Vm, console, exit, fatal, log, release, vm};

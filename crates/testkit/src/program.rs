@@ -8,6 +8,7 @@ use crate::{Class, MockEnvironment};
 
 pub const OPTIMIZING: build::Options = build::Options {
     optimizes: true,
+    is_debuggable: false,
     profiles: false,
     speculates: true,
     keeps_states: false,

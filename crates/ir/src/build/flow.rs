@@ -3,8 +3,9 @@
 use davit_classfile::bytecode::{Instruction, decode, instructions};
 use smallvec::{SmallVec, smallvec};
 
+use super::assignment;
 use crate::Kind;
-use crate::environment::Body;
+use crate::environment::{Body, MethodInfo};
 
 /// A set of locals.
 #[derive(Clone, PartialEq)]
@@ -49,8 +50,8 @@ pub struct BasicBlock {
     pub live: Locals,
     /// If some edge leads back to it, the loop that it heads.
     pub headed_loop: Option<BytecodeLoop>,
-    successors: SmallVec<[usize; 2]>,
-    handlers: SmallVec<[usize; 2]>,
+    pub successors: SmallVec<[usize; 2]>,
+    pub handlers: SmallVec<[usize; 2]>,
     uses: SmallVec<[LocalUse; 4]>,
 }
 
@@ -70,18 +71,33 @@ pub struct Flow {
     starts: Vec<bool>,
     /// For each instruction that uses a local, whether the local is dead afterwards.
     ends_local: Vec<bool>,
+    /// For each block, the kind of each local as it starts. Empty unless locals are kept.
+    assigned: Vec<assignment::Kinds>,
 }
 
 const UNVISITED: u32 = u32::MAX;
 
 impl Flow {
     pub fn new(body: &Body) -> Self {
-        let mut flow =
-            Self { blocks: Vec::new(), starts: block_starts(body), ends_local: vec![false; body.code.len()] };
+        let (starts, ends_local) = (block_starts(body), vec![false; body.code.len()]);
+        let mut flow = Self { blocks: Vec::new(), starts, ends_local, assigned: Vec::new() };
         flow.find_blocks(body);
         let postorder = flow.rank_blocks();
         while flow.propagate_liveness(&postorder, body.max_locals) {}
         flow.find_loops(&postorder, body.max_locals);
+        flow
+    }
+
+    /// Like [`Self::new`], but a local counts as live wherever it has been assigned, whether or not it is read again.
+    pub fn keeping_locals(body: &Body, info: &MethodInfo) -> Self {
+        let mut flow = Self::new(body);
+        flow.ends_local.fill(false);
+        flow.assigned = assignment::at_block_starts(&flow, body, info);
+        for (block, kinds) in flow.blocks.iter_mut().zip(&flow.assigned) {
+            for (kind, local) in kinds.iter().zip(0..) {
+                block.live.set(local, kind.is_some());
+            }
+        }
         flow
     }
 
@@ -100,6 +116,9 @@ impl Flow {
 
     /// The type with which a local that is live at the start of a block is next read.
     pub fn kind_of_local(&self, block: usize, local: u16) -> Option<Kind> {
+        if let Some(kinds) = self.assigned.get(block) {
+            return *kinds.get(usize::from(local))?;
+        }
         let (mut seen, mut work) = (vec![false; self.blocks.len()], vec![block]);
         while let Some(index) = work.pop() {
             let block = &self.blocks[index];

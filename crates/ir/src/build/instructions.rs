@@ -83,6 +83,13 @@ impl Builder<'_> {
             I::Jsr(_) | I::Ret { .. } => unreachable!("subroutines are inlined when a class is linked"),
             I::Switch(switch) => self.switch(switch)?,
             I::Return(kind) => self.return_from_method(kind)?,
+            I::Throw if self.options.is_debuggable => {
+                let exception = self.peek(1);
+                self.perform_in_runtime()?;
+                // The call never returns, but its block needs an end.
+                self.push(exception);
+                return Err(self.deoptimize(crate::op::Reason::Unreached));
+            }
             I::Throw => {
                 self.check_not_null(self.peek(1))?;
                 self.throw(self.peek(1));

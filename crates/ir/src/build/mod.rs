@@ -9,6 +9,7 @@
 //!
 //! It may use the graph and the editor, and nothing in `passes`.
 
+mod assignment;
 mod calls;
 mod checks;
 mod control;
@@ -47,6 +48,8 @@ pub struct Options {
     pub optimizes: bool,
     /// Whether the baseline tier's frames can be invalidated too.
     pub keeps_states: bool,
+    /// Whether a debugger may want to hear of each `athrow`, so that the runtime performs it.
+    pub is_debuggable: bool,
     /// Whether the code keeps the method's counters and profile up to date.
     pub profiles: bool,
     /// Whether to replace the paths that the profile has never seen by guards.
@@ -116,11 +119,13 @@ impl Builder<'_> {
     }
 
     fn open_scope(&mut self, method: MethodId) {
-        let body = self.env.body(method);
+        let (body, info) = (self.env.body(method), self.env.method(method));
+        let analyze = || Rc::new(if info.shows_locals { Flow::keeping_locals(&body, &info) } else { Flow::new(&body) });
+        let flow = self.flows.entry(method).or_insert_with(analyze).clone();
         let scope = Scope {
             method,
-            info: self.env.method(method),
-            flow: self.flows.entry(method).or_insert_with(|| Rc::new(Flow::new(&body))).clone(),
+            info,
+            flow,
             caller: (!self.scopes.is_empty()).then_some(self.edit.position),
             scale: self.frequency() / body.invocations.max(1) as f32,
             bci: 0,

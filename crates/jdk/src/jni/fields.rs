@@ -6,7 +6,7 @@ use std::sync::atomic::{Ordering, fence};
 
 use davit_layout::BasicType;
 use davit_loader::FieldRef;
-use davit_runtime::{Mutator, Obj};
+use davit_runtime::{Mutator, Obj, Value, debugging};
 
 use super::types::JniType;
 use super::{Env, Ref};
@@ -25,7 +25,23 @@ fn fence_if_volatile(field: FieldRef) {
     }
 }
 
+#[cold]
+fn report<T: JniType>(env: Env, object: Ref, field: FieldRef, new_value: Option<T>) {
+    env.in_vm(|thread| {
+        thread.scope(|thread| {
+            let object = if field.access.is_static() { None } else { object.handle(thread) };
+            // SAFETY: the value is of the field's type, and has just been read.
+            let value = |value: T| unsafe { Value::from_slot(thread, Some(field.basic_type), value.to_slot(thread)) };
+            let new_value = new_value.map(value);
+            debugging::events::access_from_native(thread, field, object, new_value);
+        });
+    });
+}
+
 pub extern "C" fn get<T: JniType>(env: Env, object: Ref, field: FieldRef) -> T {
+    if debugging::events::is_watched(field, false) {
+        report(env, object, field, None::<T>);
+    }
     env.peek(|thread| {
         // SAFETY: the holder has this field.
         let slot = unsafe { holder(thread, object, field).read_slot(field.offset as usize, field.basic_type) };
@@ -36,6 +52,9 @@ pub extern "C" fn get<T: JniType>(env: Env, object: Ref, field: FieldRef) -> T {
 }
 
 pub extern "C" fn set<T: JniType>(env: Env, object: Ref, field: FieldRef, value: T) {
+    if debugging::events::is_watched(field, true) {
+        report(env, object, field, Some(value));
+    }
     env.peek(|thread| {
         fence_if_volatile(field);
         let slot = value.to_slot(thread);

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use davit_runtime::known::class::PROTECTION_DOMAIN;
 use davit_runtime::known::{self, KnownClass, KnownField};
 use davit_runtime::{
-    Handle, Loadable, Mutator, Obj, Reference, Result, construction, is_transparent, mirror, shows_locals,
+    Handle, Loadable, Mutator, Obj, Reference, Result, construction, is_privileged_call, is_transparent, mirror,
 };
 
 use super::nothing;
@@ -43,7 +43,7 @@ fn stack_context<'s>(thread: &mut Mutator<'s>) -> Result<Option<Handle<'s>>> {
     let (mut domains, mut privilege) = (Vec::<Handle>::new(), None);
     thread.walk_frames(|frame| {
         let mut class = mirror::existing(thread, frame.method.holder);
-        if let Some(&[_action, context, caller, ..]) = frame.locals.filter(|_| shows_locals(frame.method)) {
+        if let Some(&[_action, context, caller, ..]) = frame.locals.filter(|_| is_privileged_call(frame.method)) {
             // SAFETY: those arguments are references, which the method never overwrites.
             let [context, caller] = [context, caller].map(|slot| unsafe { Obj::from_slot(slot) });
             (privilege, class) = (Some(context.map(|context| thread.handle(context))), caller);

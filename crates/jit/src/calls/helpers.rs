@@ -11,8 +11,8 @@ use davit_loader::{KlassRef, MethodRef};
 use davit_platform::stubs::{Link, Return, Stub};
 use davit_runtime::recording::{CodeId, Interest, Occurrence};
 use davit_runtime::{
-    Mutator, Obj, Result, Thrown, Value, allocation, call_in_reserve, implicit, monitor, native, profile, slow_paths,
-    vm,
+    Mutator, Obj, Result, Thrown, Value, allocation, call_in_reserve, debugging, implicit, monitor, native, profile,
+    slow_paths, vm,
 };
 use smallvec::SmallVec;
 
@@ -104,6 +104,10 @@ unsafe fn begin(thread: &mut Mutator, method: MethodRef, words: Words) -> Result
         if thread.is_native_stack_full() {
             return call_in_reserve(thread, method, |thread| begin(thread, method, words));
         }
+        if debugging::is_debuggable() && thread.must_poll() {
+            // A thread that is suspended at the poll must show the frame that it is about to run.
+            return on_stack(words, |words| davit_interpreter::invoke_interpreted(thread, method, words));
+        }
         let types = method.argument_types().map(Some);
         let arguments: SmallVec<[_; 8]> =
             types.zip(words).map(|(ty, word)| Value::from_slot(thread, ty, word)).collect();
@@ -112,7 +116,8 @@ unsafe fn begin(thread: &mut Mutator, method: MethodRef, words: Words) -> Result
         }
         slow_paths::poll(thread)?;
         let words: Words = arguments.into_iter().map(Value::to_slot).collect();
-        on_stack(words, |words| enter(thread, method, method.header.entry.load(Acquire), words))
+        let entry = if thread.may_be_traced() { Stub::Invoke.address() } else { method.header.entry.load(Acquire) };
+        on_stack(words, |words| enter(thread, method, entry, words))
     }
 }
 
@@ -227,7 +232,7 @@ unsafe extern "C" fn returned(block: *mut ThreadBlock, link: Link) -> Return {
     // SAFETY: a stub has passed its own record, and only frames with a state are diverted.
     unsafe {
         let (thread, frame) = (thread_of(block), frame_of(link));
-        if thread.check_exception().is_err() {
+        if thread.check_exception().is_err() && !debugging::events::has_unreported_exception(thread) {
             let (method, bci) = frame.position();
             tiers::note_exit(frame.code, Some((method, bci, Reason::Exception)));
         }

@@ -38,7 +38,9 @@ pub unsafe fn replace_interpreted(thread: &mut Mutator, frame: &mut Frame) -> Lo
     let (method, monitors) = (frame.method(), thread.locks_of(frame).len() as u16);
     let entry = frame.operands().is_empty().then(|| LoopEntry { bci: frame.bci(), monitors });
     let code = tiers::loop_is_hot(thread, method, Tier::Interpreter, entry);
-    let Some(start) = code.filter(|_| !thread.is_native_stack_full()) else { return LoopOutcome::Continue };
+    let Some(start) = code.filter(|_| !thread.is_native_stack_full() && !thread.may_be_traced()) else {
+        return LoopOutcome::Continue;
+    };
     // The code wants the locals and then the locks. They go on the interpreter's stack, where nothing is left to free.
     let slots = [frame.locals(), &thread.locks_of(frame)].concat();
     let place = thread.free_slots();

@@ -5,14 +5,14 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use davit_classfile::bytecode::{Instruction, InvokeKind};
 use davit_ir::Kind;
 use davit_layout::{BasicType, Slot, ThreadBlock};
-use davit_loader::{Adapter, Call, MethodRef};
+use davit_loader::{Adapter, Call, FieldAccess, MethodRef};
 use davit_platform::stubs::{self, Forward, Link, Return, Stub};
 use davit_runtime::resolve::{self, Loaded};
-use davit_runtime::{Mutator, Result, Value, array_of, construction, implicit, slow_paths};
+use davit_runtime::{Mutator, Result, Value, array_of, construction, debugging, implicit, slow_paths};
 use smallvec::SmallVec;
 
 use super::{Words, on_stack, thread_of};
-use crate::code::effects::{field_use, stack_effect};
+use crate::code::effects::stack_effect;
 use crate::code::frames::CompiledFrame;
 use crate::code::sites::{Site, instruction_at};
 use crate::code::unwind::conclude;
@@ -94,6 +94,10 @@ unsafe fn perform<'s>(
             Loaded::Primitive(bits) => done(Value::Long(bits as i64), true),
             Loaded::Object(root) => done(thread.root_handle(&root).into(), true),
         },
+        I::Throw => {
+            let exception = operands[0].reference().ok_or_else(|| implicit::null_pointer(thread))?;
+            return Err(debugging::events::throw_anew(thread, exception));
+        }
         I::New(index) => {
             let class = resolve::class(thread, revision, index)?;
             done(construction::instantiate(thread, class)?.into(), class.is_initialized())
@@ -116,7 +120,7 @@ unsafe fn perform<'s>(
             done(slow_paths::is_instance(thread, revision, index, object)?.into(), object.is_some())
         }
         _ => {
-            let (index, access) = field_use(instruction).expect("no other instruction is left to the runtime");
+            let (index, access) = FieldAccess::of(instruction).expect("no other instruction is left to the runtime");
             let field = resolve::field(thread, method, index, access)?;
             let object = if access.is_static { None } else { operands[0].reference() };
             let value = operands.last().copied().filter(|_| access.is_write);

@@ -2,13 +2,15 @@
 
 use davit_layout::Slot;
 use davit_platform::stubs::{self, Link, Return};
+use davit_runtime::debugging::requests;
 use davit_runtime::{Mutator, Result, Thawing};
 
 use super::osr;
 use crate::code::frozen;
 use crate::code::unwind::conclude;
 
-type Pending<'t> = Option<(Thawing<'t>, Result<Slot>)>;
+/// The frames, the outcome of their call, and whether the stack is traced.
+type Pending<'t> = Option<(Thawing<'t>, Result<Slot>, bool)>;
 
 /// Puts the frames on the stack, gives the newest the outcome of its call, and returns the oldest one's result.
 ///
@@ -16,7 +18,7 @@ type Pending<'t> = Option<(Thawing<'t>, Result<Slot>)>;
 /// There has been no safepoint since `thawing` and the outcome were read.
 pub unsafe fn run(thread: &mut Mutator, thawing: Thawing<'_>, outcome: Result<Slot>) -> Result<Slot> {
     let bytes = thawing.size() * size_of::<Slot>();
-    let mut pending: Pending = Some((thawing, outcome));
+    let mut pending: Pending = Some((thawing, outcome, !requests::tracing(thread).is_empty()));
     // SAFETY: `fill` uses just that room, and is given what it expects. Frames that are handed back have just been read.
     unsafe {
         let result = stubs::resume_compiled(thread.block_address(), bytes, fill, (&raw mut pending).cast());
@@ -31,7 +33,7 @@ pub unsafe fn run(thread: &mut Mutator, thawing: Thawing<'_>, outcome: Result<Sl
 unsafe extern "C" fn fill(pending: *mut (), outermost: Link) -> Return {
     // SAFETY: `run` passes its own `Pending`, and has had the stub reserve room for the frames.
     unsafe {
-        let (thawing, outcome) = (*pending.cast::<Pending>()).take().expect("the stub calls this once");
-        conclude(outcome, frozen::thaw(thawing, outermost))
+        let (thawing, outcome, is_traced) = (*pending.cast::<Pending>()).take().expect("the stub calls this once");
+        conclude(outcome, frozen::thaw(thawing, outermost, is_traced))
     }
 }

@@ -9,28 +9,17 @@ use smallvec::smallvec;
 
 use super::sites::instruction_at;
 
-/// The constant that a field instruction names, and how it uses the field.
-pub fn field_use(instruction: Instruction) -> Option<(u16, FieldAccess)> {
-    let (index, is_static, is_write) = match instruction {
-        Instruction::GetStatic(index) => (index, true, false),
-        Instruction::PutStatic(index) => (index, true, true),
-        Instruction::GetField(index) => (index, false, false),
-        Instruction::PutField(index) => (index, false, true),
-        _ => return None,
-    };
-    Some((index, FieldAccess { is_static, is_write }))
-}
-
 pub fn stack_effect(method: MethodRef, bci: u32) -> StackEffect {
     use Instruction as I;
     let (instruction, pool) = (instruction_at(&method, bci), method.pool());
     let descriptor = |index| pool.descriptor(index).expect("the code is verified");
-    if let Some((index, FieldAccess { is_static, is_write })) = field_use(instruction) {
+    if let Some((index, FieldAccess { is_static, is_write })) = FieldAccess::of(instruction) {
         let element = FieldType(descriptor(index)).element();
         let operands = (!is_static).then_some(Kind::Reference).into_iter().chain(is_write.then_some(element.kind()));
         return StackEffect { operands: operands.collect(), result: (!is_write).then_some(element) };
     }
     let (operands, result) = match instruction {
+        I::Throw => return StackEffect { operands: smallvec![Kind::Reference], result: None },
         I::Invoke(kind, index) => {
             let (signature, has_receiver) =
                 (MethodDescriptor(descriptor(index)), !matches!(kind, InvokeKind::Static | InvokeKind::Dynamic));

@@ -153,7 +153,8 @@ impl<'a> CompiledFrame<'a> {
         }
         positions().zip((0..positions().count() as u8).rev()).try_for_each(|(position, own)| {
             let method = self.code.methods[position.method];
-            let mut locals = shows_locals(method).then(|| vec![0; method.max_locals.into()]);
+            let mut locals =
+                shows_locals(method).then(|| SmallVec::<[Slot; 32]>::from_elem(0, method.max_locals.into()));
             let mut locks = SmallVec::<[Obj; 2]>::new();
             for &(place, source) in self.entries() {
                 match (place, &mut locals) {

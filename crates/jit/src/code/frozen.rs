@@ -93,7 +93,7 @@ pub fn visit_activations(
 /// # Safety
 /// Beneath `outermost`, the calling thread's stack has [`Thawing::size`] words for them, on which they will run.
 #[inline]
-pub unsafe fn thaw(thawing: Thawing<'_>, outermost: Link) -> Link {
+pub unsafe fn thaw(thawing: Thawing<'_>, outermost: Link, is_traced: bool) -> Link {
     let newest = (outermost.address() as *mut Slot).wrapping_sub(thawing.size());
     let mut place = newest;
     // SAFETY: the caller provides the room. Until `finish` the frozen frames keep their code, and then the stack does.
@@ -101,9 +101,9 @@ pub unsafe fn thaw(thawing: Thawing<'_>, outermost: Link) -> Link {
         for frozen in thawing.frames() {
             let link = lay_out(&frozen, place);
             place = link.caller().address() as *mut Slot;
-            let is_invalid =
-                super::cache().find(link.return_address()).is_some_and(|code| code.is_invalid.load(Relaxed));
-            if is_invalid || frozen.words()[0] & DIVERTED != 0 {
+            let code = super::cache().find(link.return_address());
+            if code.is_some_and(|code| is_traced || code.is_invalid.load(Relaxed)) || frozen.words()[0] & DIVERTED != 0
+            {
                 CompiledFrame::behind(link).expect("only a frame of Java code is diverted").divert();
             }
         }

@@ -3,7 +3,8 @@
 use davit_ir_lowering::code::PcKind;
 use davit_layout::Slot;
 use davit_platform::stubs::{Link, Return};
-use davit_runtime::{Result, Thrown};
+use davit_runtime::debugging::{events, is_debuggable};
+use davit_runtime::{Mutator, Result, Thrown};
 
 use super::frames::CompiledFrame;
 
@@ -24,6 +25,11 @@ pub unsafe fn conclude(outcome: Result<Slot>, link: Link) -> Return {
 unsafe fn find_catcher(mut link: Link) -> Link {
     // SAFETY: the records are the calling thread's own, and none is removed before the stub returns.
     while let Some(frame) = unsafe { CompiledFrame::behind(link) } {
+        // SAFETY: the calling thread is running, and only its pending exception is looked at.
+        if is_debuggable() && unsafe { Mutator::current() }.is_some_and(events::has_unreported_exception) {
+            frame.divert();
+            break;
+        }
         if let PcKind::Call { checked: true } | PcKind::Fault { checked: true, .. } = frame.pc.kind {
             break;
         }

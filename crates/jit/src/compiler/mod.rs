@@ -17,6 +17,7 @@ use davit_classfile::bytecode::{Instruction, instructions};
 use davit_ir::{Environment, build, passes};
 use davit_ir_lowering::{Backend, MachineCode, Target};
 use davit_loader::MethodRef;
+use davit_runtime::debugging::is_debuggable;
 use davit_runtime::inspection::ListingFormat;
 use davit_runtime::recording::{CodeId, Interest, Occurrence};
 use davit_runtime::{InNative, Mutator, Result, console, fatal, registry, tool_interface, vm};
@@ -169,6 +170,7 @@ fn compile<'s>(
     let options = build::Options {
         optimizes,
         keeps_states,
+        is_debuggable: is_debuggable(),
         profiles,
         speculates: optimizes && policy().records.lock().of(request.method).discards < MAX_DISCARDS,
         fails_guards: flags.stress.deopt,
@@ -178,12 +180,17 @@ fn compile<'s>(
     };
     let env = Compilation::new(thread, request, keeps_states);
     let mut graph = build::build(&env, env.root_id(), options).map_err(|_| Failure::TooLarge)?;
+    let mut disabled = flags.disable_pass.clone();
+    if is_debuggable() {
+        // A debugger may ask for any object that a local holds, and for the locks that a frame has.
+        disabled.extend(["escape".into(), "locks".into()]);
+    }
     let choices = passes::Choices {
         optimizes,
         speculates: options.speculates,
         stress_seed: flags.stress.deopt.then_some(id),
         shows_locks: tool_interface::SHOWS_LOCKS.load(Relaxed),
-        disabled: &flags.disable_pass,
+        disabled: &disabled,
     };
     let format = shown.as_ref().map(|shown| shown.format);
     let is_chosen = |patterns: &Patterns| format.is_none() && patterns.match_method(request.method);

@@ -13,6 +13,7 @@ use davit_intrinsics as intrinsics;
 use davit_ir::passes;
 use davit_loader::{MethodRef, State};
 use davit_runtime::Result;
+use davit_runtime::debugging::breakpoints;
 use parking_lot::RwLock;
 
 use self::directives::Directives;
@@ -126,6 +127,8 @@ impl Settings {
     pub fn objection(&self, method: MethodRef) -> Option<&'static str> {
         if method.bytecode().len() > HUGE_METHOD && !self.compiles_huge_methods {
             Some("over 8000 bytes of bytecode")
+        } else if breakpoints::are_in(method) {
+            Some("it has a breakpoint")
         } else if is_static_in_failed_class(method) {
             Some(CLASS_FAILED)
         } else if method.is_altered() && method.holder.superclass.is_none() && method.is_constructor() {

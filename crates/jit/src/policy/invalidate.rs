@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use davit_ir_lowering::code::PcKind;
 use davit_loader::{KlassRef, MethodRef};
+use davit_runtime::debugging::breakpoints;
 use davit_runtime::tool_interface::{self, Event};
-use davit_runtime::{InNative, Mutator, World, fatal, registry};
+use davit_runtime::{InNative, Mutator, World, fatal, registry, vm};
 use rustc_hash::FxHashSet;
 
 use super::policy;
@@ -54,6 +55,23 @@ pub fn retire_static_methods(failed: KlassRef) {
             records.retire(&code, CLASS_FAILED);
         }
     }
+}
+
+/// Takes a method that has a breakpoint out of all code, or lets one that has none any more be compiled again.
+pub fn follow_breakpoints(thread: &mut Mutator, method: MethodRef) {
+    if breakpoints::are_in(method) {
+        // An intrinsic or a leaf leaves no trace but the method's name.
+        let is_replaceable = method.holder.loader == vm().classes.boot_loader();
+        let runs_it = |code: &Code| match is_replaceable {
+            true => code.methods.values().any(|&named| named == method),
+            false => code.methods_run().any(|run| run == method),
+        };
+        return invalidate(thread, "a breakpoint", |_| policy().find_installed(runs_it));
+    }
+    let mut records = policy().records.lock();
+    records.of(method).refused = None;
+    records.publish(method);
+    method.header.back_edge_limit.store(0, Relaxed);
 }
 
 /// Fails if another thread is in an allocation of that code, where its frame has no state.

@@ -4,9 +4,9 @@ use davit_runtime::{Mutator, seams};
 use parking_lot::Mutex;
 
 use crate::capabilities::{self, Can, EXCLUSIVE};
+use crate::debugging;
 use crate::environment::{self, Environment};
 use crate::error::{Error, Result, require};
-use crate::events;
 use crate::parameters::Out;
 
 /// A `jvmtiCapabilities`.
@@ -51,7 +51,7 @@ pub fn add(thread: &mut Mutator, environment: &Environment, wanted: &Set) -> Res
     if wanted.capabilities().intersects(Can::REDEFINE_CLASSES | Can::RETRANSFORM_CLASSES) {
         seams().tiering.expect_redefinition(thread);
     }
-    events::refresh(thread);
+    debugging::refresh_events(thread);
     Ok(())
 }
 

@@ -7,6 +7,7 @@ use davit_runtime::tool_interface::Event;
 use davit_runtime::{Handle, Mutator, seams};
 
 use crate::capabilities::Can;
+use crate::debugging;
 use crate::environment::Environment;
 use crate::error::{Error, Result, require};
 use crate::parameters::Buffer;
@@ -30,7 +31,7 @@ pub fn set_callbacks(thread: &mut Mutator, environment: &Environment, table: Buf
     for (index, callback) in environment.callbacks[Event::VmInit.index()..].iter().enumerate() {
         callback.store(table.get(index).copied().unwrap_or(0), SeqCst);
     }
-    events::refresh(thread);
+    debugging::refresh_events(thread);
     Ok(())
 }
 
@@ -60,7 +61,7 @@ pub fn set_mode<'s>(
     } else {
         events::set_enabled_globally(environment, event, is_enabled);
     }
-    events::refresh(thread);
+    debugging::refresh_events(thread);
     Ok(())
 }
 

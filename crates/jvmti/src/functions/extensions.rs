@@ -9,6 +9,7 @@ use davit_platform::variadic::{self, VaList, Variadic, trampoline};
 use davit_runtime::Mutator;
 use davit_runtime::tool_interface::Event;
 
+use crate::debugging;
 use crate::environment::Environment;
 use crate::error::{Error, Result, require};
 use crate::events;
@@ -102,7 +103,7 @@ pub fn set_callback(thread: &mut Mutator, environment: &Environment, event: i32,
     require(event == Event::ClassUnload as i32, Error::IllegalArgument)?;
     environment.callbacks[Event::ClassUnload.index()].store(callback, SeqCst);
     events::set_enabled_globally(environment, Event::ClassUnload, callback != 0);
-    events::refresh(thread);
+    debugging::refresh_events(thread);
     Ok(())
 }
 

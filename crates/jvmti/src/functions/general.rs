@@ -6,10 +6,11 @@ use davit_platform::c_heap;
 use davit_runtime::log::Topic;
 use davit_runtime::{Mutator, vm};
 
+use crate::debugging;
 use crate::environment::{self, Environment};
 use crate::error::{self, Error, Result};
+use crate::memory;
 use crate::parameters::{Out, OutText};
-use crate::{events, memory};
 
 pub fn allocate(_: &Environment, size: i64, result: Out<*mut u8>) -> Result {
     result.set(memory::allocate(usize::try_from(size).map_err(|_| Error::IllegalArgument)?)?)
@@ -27,7 +28,8 @@ pub fn phase(environment: &Environment, result: Out<i32>) -> Result {
 
 pub fn dispose(thread: &mut Mutator, environment: &'static Environment) -> Result {
     environment.dispose();
-    events::refresh(thread);
+    debugging::forget(thread, environment);
+    debugging::refresh_events(thread);
     Ok(())
 }
 

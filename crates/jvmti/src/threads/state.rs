@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use davit_gc::Global;
 use davit_runtime::known::thread::ID;
 use davit_runtime::tool_interface::Event;
-use davit_runtime::{Obj, vm};
+use davit_runtime::{Obj, World, vm};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
@@ -34,6 +34,12 @@ static STATES: RwLock<FxHashMap<i64, Arc<ThreadState>>> = RwLock::new(FxHashMap:
 
 pub fn existing(thread: Obj<'_>) -> Option<Arc<ThreadState>> {
     STATES.read().get(&thread.get(&ID)).cloned()
+}
+
+/// Each state with its `java.lang.Thread`.
+pub fn all<'w>(world: &'w World) -> Vec<(Obj<'w>, Arc<ThreadState>)> {
+    let Some(stack) = world.stacks().next() else { return Vec::new() };
+    STATES.read().values().filter_map(|state| Some((stack.load_root(&state.thread)?, state.clone()))).collect()
 }
 
 /// The state of a `java.lang.Thread` that is alive.

@@ -13,7 +13,7 @@ static CARRIER: KnownField<Reference> = VIRTUAL_THREAD.field("carrierThread");
 
 pub const ALIVE: i32 = 1;
 const WAITING_INDEFINITELY: i32 = 0x91;
-const SUSPENDED: i32 = 0x10_0000;
+pub const SUSPENDED: i32 = 0x10_0000;
 const INTERRUPTED: i32 = 0x20_0000;
 const IN_NATIVE: i32 = 0x40_0000;
 

@@ -7,7 +7,7 @@ use davit_layout::Slot;
 
 use super::exception::throw;
 use super::seams::{ResumedFrame, Resumption};
-use super::{implicit, seams};
+use super::{debugging, implicit, seams};
 use crate::heap::parking;
 use crate::object::known::KnownMethod;
 use crate::object::{Obj, throwables};
@@ -129,7 +129,7 @@ fn enter(thread: &mut Mutator, continuation: Handle) -> Result<()> {
     let (method, arguments) = (ENTER.get(), [thread.get(continuation).slot(), 0]);
     // SAFETY: these are the method's arguments, and its class has an instance. The call is the fiber's last act.
     let outcome = unsafe {
-        if method.header.is_compiled.load(Acquire) {
+        if method.header.is_compiled.load(Acquire) && debugging::requests::tracing(thread).is_empty() {
             seams().tiering.call_compiled(thread, method, &arguments)
         } else {
             seams().interpreter.invoke(thread, method, &arguments)

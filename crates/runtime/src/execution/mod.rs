@@ -8,6 +8,7 @@
 pub mod call;
 pub mod construction;
 pub mod continuation;
+pub mod debugging;
 pub mod exception;
 pub mod implicit;
 pub mod initialization;

@@ -69,25 +69,42 @@ pub unsafe fn bind(method: MethodRef, function: Option<NativeFn>) {
 /// `words` must be current values of the method's argument types.
 #[inline(always)]
 pub unsafe fn call(thread: &mut Mutator, method: MethodRef, words: &mut [Slot]) -> Result<Slot> {
+    // SAFETY: the caller vouches for the words.
+    unsafe { in_frame(thread, method, words, run) }
+}
+
+/// Runs `body` in the frame of a native method.
+///
+/// # Safety
+/// As for [`call`].
+#[inline(always)]
+pub(super) unsafe fn in_frame(
+    thread: &mut Mutator,
+    method: MethodRef,
+    words: &mut [Slot],
+    body: impl for<'s> FnOnce(&mut Mutator<'s>, NativeCall<'s>) -> Result<Slot>,
+) -> Result<Slot> {
     // SAFETY: the words are the method's arguments.
     let mut record = unsafe { Frame::record(thread, FrameKind::Native, Some(method), words.as_mut_ptr()) };
     let words = record.locals;
     // SAFETY: the record is taken off the list before this function returns.
     unsafe { thread.set_top_frame(&raw mut record) };
     thread.native_frames.set(thread.native_frames.get() + 1);
-    let result = thread.scope(|thread| {
-        let call = NativeCall { method, words, frame: PhantomData };
-        // SAFETY: the cell holds a `NativeFn` or zero, which is `None`.
-        match unsafe { std::mem::transmute::<usize, Option<NativeFn>>(method.native_function()) } {
-            Some(function) if !method.access.is_synchronized() => function(thread, call),
-            function => call_slowly(thread, function, call),
-        }
-        .and_then(|result| mapped_memory::check_fault(thread).map(|()| result))
-    });
+    let result = thread.scope(|thread| body(thread, NativeCall { method, words, frame: PhantomData }));
     thread.native_frames.set(thread.native_frames.get() - 1);
     // SAFETY: that was the top frame before.
     unsafe { thread.set_top_frame(record.previous) };
     result
+}
+
+#[inline(always)]
+pub(super) fn run<'s>(thread: &mut Mutator<'s>, call: NativeCall<'s>) -> Result<Slot> {
+    // SAFETY: the cell holds a `NativeFn` or zero, which is `None`.
+    let result = match unsafe { std::mem::transmute::<usize, Option<NativeFn>>(call.method.native_function()) } {
+        Some(function) if !call.method.access.is_synchronized() => function(thread, call),
+        function => call_slowly(thread, function, call),
+    }?;
+    mapped_memory::check_fault(thread).map(|()| result)
 }
 
 #[inline(never)]

@@ -3,11 +3,12 @@
 use davit_layout::Slot;
 use davit_loader::{KlassRef, MethodRef, RevisionRef};
 
+use super::debugging::Location;
 use super::inspection::CompilerInspection;
 use super::native::NativeFn;
 use crate::heap::Observer;
 use crate::thread::fiber::frozen::Thawing;
-use crate::thread::{CompiledFrames, Frame, Handle, InterpretedFrames, Mutator, Result, World};
+use crate::thread::{CompiledFrames, Frame, Handle, InterpretedFrames, JavaStack, Mutator, Result, World};
 use crate::vm::MethodDefaults;
 
 #[derive(Clone, Copy)]
@@ -30,6 +31,13 @@ pub trait Interpreter: InterpretedFrames + Observer {
     /// # Safety
     /// They are states that their methods can be in, with no safepoint since they were read.
     unsafe fn resume(&self, thread: &mut Mutator, frames: Vec<ResumedFrame>, resumption: Resumption) -> Result<Slot>;
+
+    /// Whether a local is a reference on every path to an instruction, which must be reachable.
+    fn holds_reference(&self, at: Location, local: u16) -> bool;
+
+    /// # Safety
+    /// An instruction begins at the location.
+    unsafe fn set_breakpoint(&self, world: &World, at: Location, is_set: bool);
 }
 
 /// An interpreter frame that has been deoptimized or thawed.
@@ -131,6 +139,12 @@ pub trait Tiering: CompiledFrames + Observer {
     fn redefine(&self, thread: &mut Mutator, _classes: &[KlassRef], install: &mut dyn FnMut(&Mutator, &World)) {
         thread.stop_the_world(|thread, world| install(thread, world));
     }
+
+    /// A method has got or lost a breakpoint.
+    fn breakpoints_changed(&self, _thread: &mut Mutator, _method: MethodRef) {}
+
+    /// Has each compiled frame of a stack go on in the interpreter. The VM is debuggable.
+    fn deoptimize_frames(&self, _stack: &JavaStack) {}
 
     /// A `CallSite` has got a new target.
     fn call_site_changed(&self, _thread: &mut Mutator, _call_site: Handle) {}

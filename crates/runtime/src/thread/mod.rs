@@ -25,6 +25,7 @@ mod shared;
 mod stack;
 mod stop;
 mod suspension;
+pub(crate) mod tracing;
 mod value;
 mod walk;
 
@@ -45,7 +46,7 @@ pub(crate) use self::stack::{DeepHold, RESERVED_SLOTS};
 pub use self::stack::{JavaStack, SLOTS_RESERVE, StackId};
 pub use self::stop::{Stopped, World, has_ended};
 pub use self::value::{Value, narrow};
-pub use self::walk::{CompiledFrames, InterpretedFrames, JavaFrame, is_transparent, shows_locals};
+pub use self::walk::{CompiledFrames, InterpretedFrames, JavaFrame, is_privileged_call, is_transparent, shows_locals};
 use crate::protocol::safepoint::Rendezvous;
 
 /// What all threads have in common.

@@ -17,6 +17,7 @@ use rustc_hash::FxHashSet;
 use super::fiber::Links;
 use super::frame::{Frame, HeldLock};
 use super::handle::HandleStack;
+use super::tracing::DebugState;
 use super::{HandleMark, LockOwner, OsThread};
 use crate::object::Obj;
 use crate::vm::vm;
@@ -82,6 +83,7 @@ pub struct JavaStack {
     /// The memory of its frames, unless that belongs to an OS thread.
     pub(super) memory: Cell<Option<Reservation>>,
     pub(crate) links: Links,
+    pub(crate) debug: DebugState,
 }
 
 /// Names a [`JavaStack`], and gives no access to its frames. A stack is reused but never freed.
@@ -115,7 +117,9 @@ impl StackId {
             definitions: UnsafeCell::default(),
             memory: Cell::new(None),
             links: Links::default(),
+            debug: DebugState::default(),
         };
+        stack.debug.reset();
         stack.set_lock_owner(owner);
         Ok(Self(Box::into_raw(Box::new(stack)).expose_provenance()))
     }
@@ -230,6 +234,7 @@ impl JavaStack {
             pending_exception,
             &self.async_exception,
             &self.links.continuation,
+            &self.debug.reported_exception,
         ]
         .into_iter()
         .chain(host.map(|host| &host.shared.object))
@@ -246,6 +251,7 @@ impl JavaStack {
         }
         self.deep_holds.take();
         self.drop_requests();
+        self.debug.reset();
         self.handles.release(HandleMark::default());
     }
 

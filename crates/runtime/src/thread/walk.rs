@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::fiber::freezer::{Freezer, NoRoom};
 use super::fiber::frozen::{self, FrozenFrame};
+use super::tracing::is_debuggable;
 use super::{CompiledRun, Frame, FrameKind, JavaStack, threads};
 use crate::object::Obj;
 use crate::object::known::KnownClass;
@@ -33,12 +34,18 @@ pub struct JavaFrame<'a> {
     pub bci: u32,
     /// The objects that it has locked, oldest first.
     pub locks: &'a [Obj<'a>],
-    /// The locals, if the frame is interpreted or its method [shows them](shows_locals).
+    /// The locals, if the frame is interpreted or its method [shows them](shows_locals). A native method that is not
+    /// frozen has a word for each argument instead.
     pub locals: Option<&'a [Slot]>,
 }
 
-/// Whether the access controller reads the locals of the method's frames.
+/// Whether the access controller or a debugger reads the locals of the method's frames.
 pub fn shows_locals(method: MethodRef) -> bool {
+    is_debuggable() || is_privileged_call(method)
+}
+
+/// Whether the method's locals say with which privileges its callees run.
+pub fn is_privileged_call(method: MethodRef) -> bool {
     method.name() == "executePrivileged"
         && method.holder.name() == "java/security/AccessController"
         && method.holder.loader == vm().classes.boot_loader()
@@ -178,7 +185,10 @@ impl JavaStack {
             let (bci, locals) = match record.kind {
                 _ if !has_begun => return ControlFlow::Continue(()),
                 FrameKind::Interpreted => (record.bci(), Some(record.locals())),
-                FrameKind::Native => (0, None),
+                // SAFETY: a native frame has a word for each argument.
+                FrameKind::Native => unsafe {
+                    (0, Some(std::slice::from_raw_parts(record.locals, record.method().argument_words.into())))
+                },
                 FrameKind::Compiled => return threads().compiled_frames.walk(record.compiled_run(), visit),
                 FrameKind::Entry | FrameKind::Replaced => return ControlFlow::Continue(()),
             };

@@ -91,7 +91,7 @@ impl Environment for Compilation<'_, '_> {
 
     fn field_at(&self, method: MethodId, bci: u32) -> Option<FieldInfo> {
         let method = self.methods.get(method);
-        let (index, access) = effects::field_use(instruction_at(&method, bci))?;
+        let (index, access) = davit_loader::FieldAccess::of(instruction_at(&method, bci))?;
         Some(self.describe_field(method.resolved_field(index, access)?))
     }
 

@@ -12,6 +12,7 @@ use davit_ir::environment::{
 use davit_ir::op::basic_type;
 use davit_ir::{Element, LeafId};
 use davit_loader::{Adapter, Annotations, Call, FieldRef, KlassRef, LinkPoint, MethodRef};
+use davit_runtime::debugging::breakpoints;
 use davit_runtime::{known, profile, slow_paths, vm};
 
 use super::Compilation;
@@ -92,10 +93,8 @@ impl Compilation<'_, '_> {
         let receiver =
             Declared { element: Element::Reference, class: (!holder.is_interface()).then(|| self.classes.id(holder)) };
         let parameters = method.signature().parameters().map(|parameter| self.declared(holder, parameter));
-        let name = (holder.loader == vm().classes.boot_loader()
-            && !method.is_altered()
-            && !must_allocate_itself(method))
-        .then(|| {
+        let must_run = method.is_altered() || breakpoints::are_in(method);
+        let name = (holder.loader == vm().classes.boot_loader() && !must_run && !must_allocate_itself(method)).then(|| {
             [holder.name(), method.name(), method.descriptor()].map(|part| str::from_utf8(part.0).unwrap_or_default())
         });
         MethodInfo {
@@ -113,7 +112,7 @@ impl Compilation<'_, '_> {
             intrinsic: name
                 .and_then(|[class, name, descriptor]| Intrinsic::find(class, name, descriptor))
                 .or_else(|| is_blackhole(method).then_some(Intrinsic::Blackhole)),
-            leaf: intrinsics::find(method).map(describe_leaf),
+            leaf: intrinsics::find(method).filter(|_| !must_run).map(describe_leaf),
         }
     }
 
