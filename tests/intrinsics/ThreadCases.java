@@ -24,6 +24,10 @@ final class ThreadCases {
         .sampled(1, 1);
     Case.of("java/lang/VirtualThread", "notifyJvmti(Start|End)", in -> Inputs.of(Internals.allocate(in.target.holder())))
         .sampled(1, 1);
+    Case.of("jdk/internal/vm/Continuation", "pin", in -> Inputs.of())
+        .sampled(1, 0)
+        .judgedBy((arguments, nothing) -> Internals.call(continuationClass(), null, "unpin") == null);
+    Case.of("jdk/internal/vm/Continuation", "unpin", ThreadCases::pinned).sampled(1, 0);
     Case.of("java/lang/System", "nanoTime", in -> startClock("nanoTime"))
         .sampled(4, 0)
         .judgedBy((arguments, time) -> isInOrder("nanoTime", (long) time));
@@ -38,6 +42,15 @@ final class ThreadCases {
 
   private static Object[] withNewCache(Inputs in) throws ReflectiveOperationException {
     Internals.call(Thread.class, null, "setScopedValueCache", (Object) cache(in));
+    return Inputs.of();
+  }
+
+  private static Class<?> continuationClass() throws ReflectiveOperationException {
+    return Class.forName("jdk.internal.vm.Continuation");
+  }
+
+  private static Object[] pinned(Inputs in) throws ReflectiveOperationException {
+    Internals.call(continuationClass(), null, "pin");
     return Inputs.of();
   }
 

@@ -2,8 +2,8 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicUsize};
 
 use davit_layout::card::{BYTES, CLEAN, DIRTY, SHIFT};
 use davit_layout::{NarrowRef, ObjRef};
@@ -13,12 +13,20 @@ use davit_platform::memory::{Reservation, prefetch};
 pub struct CardTable {
     memory: Reservation,
     biased_base: usize,
+    /// Stores from here up need no mark.
+    young_start: AtomicUsize,
 }
 
 impl CardTable {
     pub(crate) fn new(heap: Range<usize>) -> io::Result<Self> {
         let memory = Reservation::committed(heap.len() / BYTES)?;
-        Ok(Self { biased_base: memory.start().wrapping_sub(heap.start >> SHIFT), memory })
+        let biased_base = memory.start().wrapping_sub(heap.start >> SHIFT);
+        Ok(Self { biased_base, memory, young_start: AtomicUsize::new(heap.end) })
+    }
+
+    /// No thread may be running.
+    pub(crate) fn set_young_start(&self, address: usize) {
+        self.young_start.store(address, Relaxed);
     }
 
     /// The address of the card of address zero.
@@ -46,7 +54,9 @@ impl CardTable {
     /// The address must be in the heap.
     #[inline]
     pub(crate) unsafe fn mark(&self, address: usize) {
-        self.dirty(address);
+        if address < self.young_start.load(Relaxed) {
+            self.dirty(address);
+        }
     }
 
     /// Records stores of references anywhere in `addresses`.
@@ -55,7 +65,8 @@ impl CardTable {
     /// The addresses must be in the heap.
     #[inline]
     pub(crate) unsafe fn mark_range(&self, addresses: Range<usize>) {
-        for card in (addresses.start & !(BYTES - 1)..addresses.end).step_by(BYTES) {
+        let end = addresses.end.min(self.young_start.load(Relaxed));
+        for card in (addresses.start & !(BYTES - 1)..end).step_by(BYTES) {
             self.dirty(card);
         }
     }

@@ -166,8 +166,9 @@ impl Heap {
         let (young_size, survivor_size) = policy.young_layout(heap.end - top - request);
         state.live_bytes = top - heap.start;
         spaces.old.top = top;
-        policy.note_full_collection();
+        policy.adapt_to_full_collection(occupied[0].len().saturating_sub(state.live_bytes));
         spaces.lay_out_young(young_size, survivor_size);
+        self.cards().set_young_start(spaces.young_start());
         spaces.old.resize(policy.old_capacity(state.live_bytes + request, occupied[0].len()));
         policy.size_young(spaces);
         self.cards().expect_dense(spaces.old.used());

@@ -90,6 +90,8 @@ impl Heap {
         spaces.lay_out_young(young_size, survivor_size);
         spaces.old.resize(policy.old_capacity(0, 0));
         policy.size_young(&mut spaces);
+        let cards = CardTable::new(addresses.clone())?;
+        cards.set_young_start(spaces.young_start());
         let state = Mutex::new(State {
             spaces,
             policy,
@@ -102,8 +104,8 @@ impl Heap {
             live_bytes: 0,
         });
         let marks = Mutex::new(Bitmap::new(addresses.clone())?);
-        let destinations = Mutex::new(BlockTable::new(addresses.clone())?);
-        let (cards, pending_references) = (CardTable::new(addresses)?, Global::new(roots.strong(), None));
+        let destinations = Mutex::new(BlockTable::new(addresses)?);
+        let pending_references = Global::new(roots.strong(), None);
         Ok(Self {
             config,
             memory,
@@ -210,6 +212,7 @@ impl Heap {
         let eden = &mut state.spaces.eden;
         let taken = wanted.min(eden.room()).max(size);
         let object = eden.allocate(taken)?;
+        let young_start = state.spaces.young_start();
         drop(state);
         count(taken);
         if keeps_buffer {
@@ -218,6 +221,7 @@ impl Heap {
             return Some(object);
         }
         tlab.retire();
+        tlab.young_start.set(young_start);
         tlab.refills.set(refills + 1);
         tlab.top.set(object.address());
         tlab.end.set(object.address());

@@ -67,6 +67,7 @@ pub struct Policy {
     config: Config,
     pub young: YoungPolicy,
     last_collection_end: Instant,
+    last_full_collection: Instant,
     unproductive_collections: u32,
     /// About how much has been allocated since the last full collection.
     young_bytes: usize,
@@ -75,7 +76,15 @@ pub struct Policy {
 impl Policy {
     pub fn new(config: Config) -> Self {
         let young = YoungPolicy::new(config.max_tenuring_threshold);
-        Self { config, young, last_collection_end: Instant::now(), unproductive_collections: 0, young_bytes: 0 }
+        let now = Instant::now();
+        Self {
+            config,
+            young,
+            last_collection_end: now,
+            last_full_collection: now,
+            unproductive_collections: 0,
+            young_bytes: 0,
+        }
     }
 
     /// Whether the next collection, the `number`th, can and should be a young one.
@@ -101,8 +110,10 @@ impl Policy {
         self.young.eden = self.young.eden.min(spaces.eden.end - spaces.eden.start);
     }
 
-    pub fn note_full_collection(&mut self) {
-        self.young.forget_survivors();
+    /// `freed` is by how much the old generation has shrunk.
+    pub fn adapt_to_full_collection(&mut self, freed: usize) {
+        let period = std::mem::replace(&mut self.last_full_collection, Instant::now()).elapsed();
+        self.young.adapt_to_full_collection(freed, period);
         self.young_bytes = 0;
     }
 

@@ -23,6 +23,9 @@ const BACKOFF_AFTER_NO_SAVING: f64 = 8.0;
 /// Pauses of this length are not made longer unless the last doubling of eden saved a good part of their time.
 const LONG_PAUSE: Duration = Duration::from_millis(100);
 
+/// The share of the time that may go into promoting most of eden and then finding it dead, before eden grows to hold it.
+const TOLERATED_FUTILE_COST: f64 = 0.1;
+
 /// For how many collections a lowered tenuring threshold holds before older objects are sampled again. A sample
 /// copies its objects twice, so each one that only confirms the threshold makes the next delay longer.
 const RESAMPLING_DELAYS: [u32; 3] = [8, 24, 64];
@@ -51,6 +54,9 @@ pub struct YoungPolicy {
     collections_at_this_size: u32,
     /// The mean pause before eden last doubled, unless it has shrunk since.
     pause_at_half_size: Option<Duration>,
+    /// The pauses and the survivors of the collections, since the last full one, in which most of eden survived.
+    paused_for_bulk: Duration,
+    bulk_bytes: usize,
     /// What the last collection left in the survivor space, by the age that it had before.
     kept: Survivors,
     /// How many more collections pass before the tenuring threshold may rise.
@@ -70,6 +76,8 @@ impl YoungPolicy {
             paused_at_this_size: Duration::ZERO,
             collections_at_this_size: 0,
             pause_at_half_size: None,
+            paused_for_bulk: Duration::ZERO,
+            bulk_bytes: 0,
             kept: Survivors::default(),
             resampling_delay: 0,
             long_lived_samples: 0,
@@ -81,14 +89,24 @@ impl YoungPolicy {
         self.adapt_eden(sample);
     }
 
-    /// A full collection has emptied the survivor space.
-    pub fn forget_survivors(&mut self) {
+    /// A full collection has emptied the survivor space, and has freed this much of the old generation. `period` is the
+    /// time since the one before.
+    pub fn adapt_to_full_collection(&mut self, freed: usize, period: Duration) {
         self.kept = Survivors::default();
+        let (paused, promoted) = (std::mem::take(&mut self.paused_for_bulk), std::mem::take(&mut self.bulk_bytes));
+        // Objects that outlive eden, and not by much, take about as much memory there as they did in the old generation.
+        if freed > promoted / 2 && paused > period.mul_f64(TOLERATED_FUTILE_COST) {
+            self.eden = self.eden.max(promoted.next_power_of_two());
+            self.pause_at_half_size = None;
+            (self.paused_at_this_size, self.collections_at_this_size) = (Duration::ZERO, 0);
+        }
     }
 
     fn adapt_eden(&mut self, Sample { pause, period, survivors, old_bytes, .. }: &Sample) {
-        // If most of eden survives, a larger one would only have more to copy.
+        // If most of eden survives, a larger one may only have more to copy. The next full collection will tell.
         if survivors[0] > self.eden / 4 * 3 {
+            self.paused_for_bulk += *pause;
+            self.bulk_bytes += survivors[0];
             return;
         }
         self.cost = (self.cost + pause.div_duration_f64(*period.max(&Duration::from_nanos(1)))) / 2.0;
@@ -185,6 +203,19 @@ mod tests {
         assert_eq!(policy.eden >> 20, 8);
         collect(&mut policy, 100, 50_000, &[8000]);
         assert_eq!(policy.eden >> 20, 8);
+    }
+
+    #[test]
+    fn eden_grows_to_hold_what_is_promoted_only_to_die() {
+        let after_full_collection = |pause_micros, freed_megabytes: usize| {
+            let mut policy = YoungPolicy::new(4);
+            collect(&mut policy, 6, pause_micros, &[8000]);
+            policy.adapt_to_full_collection(freed_megabytes << 20, Duration::from_millis(600));
+            policy.eden >> 20
+        };
+        assert_eq!(after_full_collection(30_000, 40), 64);
+        assert_eq!(after_full_collection(30_000, 10), 8);
+        assert_eq!(after_full_collection(5000, 40), 8);
     }
 
     #[test]

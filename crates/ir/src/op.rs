@@ -370,6 +370,8 @@ pub enum Op {
     ThreadRoot(u32),
     /// [reference]
     SetThreadRoot(u32),
+    /// Adds this to the thread's count of pins, which does not go below zero.
+    AddPins(i8),
     /// A slot of the interpreter frame that on-stack replacement takes over. [frame]
     FrameSlot(u32),
 

@@ -146,7 +146,9 @@ impl CompiledFrames for Jit {
     }
 
     fn abandon(&self, run: CompiledRun<'_>) {
-        CompiledFrame::abandon_all(run);
+        for frame in CompiledFrame::all(run) {
+            frame.abandon();
+        }
     }
 
     fn walk_frozen(

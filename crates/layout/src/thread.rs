@@ -13,16 +13,25 @@ use crate::{ObjRef, RootCell};
 pub const TLAB_STEP: usize = 32 << 10;
 
 /// A thread-local allocation buffer, from `top` to `limit`. The memory before `end` is already zero.
-#[derive(Default)]
 #[repr(C)]
 pub struct Tlab {
     pub top: Cell<usize>,
     pub end: Cell<usize>,
     pub limit: Cell<usize>,
+    /// Stores from this address up mark no [card](crate::card). Only a collection moves the young generation, and that
+    /// takes the buffer too, so this is where it starts while there is a buffer, and `usize::MAX` while there is none.
+    pub young_start: Cell<usize>,
     /// How many buffers the thread has used up since the last collection.
     pub refills: Cell<u32>,
     /// The bytes that the thread has taken from the heap, with what is left of this buffer.
     pub taken: Cell<u64>,
+}
+
+impl Default for Tlab {
+    fn default() -> Self {
+        let (top, end, limit, refills, taken) = Default::default();
+        Self { top, end, limit, young_start: Cell::new(usize::MAX), refills, taken }
+    }
 }
 
 impl Tlab {
@@ -57,6 +66,7 @@ impl Tlab {
         self.top.set(0);
         self.end.set(0);
         self.limit.set(0);
+        self.young_start.set(usize::MAX);
         self.refills.set(0);
     }
 
@@ -64,6 +74,7 @@ impl Tlab {
         self.top.swap(&other.top);
         self.end.swap(&other.end);
         self.limit.swap(&other.limit);
+        self.young_start.swap(&other.young_start);
         self.refills.swap(&other.refills);
         self.taken.swap(&other.taken);
     }
@@ -103,12 +114,14 @@ pub struct ThreadBlock {
     pub current_thread: RootCell,
     /// Where a runtime call that preserves every register leaves its result.
     pub call_result: Cell<crate::Slot>,
-    /// Takes the values that a benchmark wants computed. Nothing reads it.
+    /// Takes the values that a benchmark wants computed, and needless card marks. Nothing reads it.
     pub blackhole: Cell<crate::Slot>,
     /// The `java.lang.Thread` of the OS thread that runs the stack.
     pub platform_thread: RootCell,
     /// That thread's cache of scoped values, which goes along with it from stack to stack.
     pub scoped_value_cache: RootCell,
+    /// How many sections are open in which a fiber must stay on its carrier.
+    pub pins: Cell<u32>,
 }
 
 /// The request that a signal handler makes: an access to mapped memory has faulted, so throw `InternalError`.
@@ -127,6 +140,8 @@ pub const BLACKHOLE_OFFSET: u32 = offset_of!(ThreadBlock, blackhole) as u32;
 pub const REQUESTS_OFFSET: u32 = offset_of!(ThreadBlock, run_state.requests) as u32;
 pub const TLAB_TOP_OFFSET: u32 = offset_of!(ThreadBlock, tlab.top) as u32;
 pub const TLAB_END_OFFSET: u32 = offset_of!(ThreadBlock, tlab.end) as u32;
+pub const YOUNG_START_OFFSET: u32 = offset_of!(ThreadBlock, tlab.young_start) as u32;
+pub const PINS_OFFSET: u32 = offset_of!(ThreadBlock, pins) as u32;
 pub const CARD_TABLE_OFFSET: u32 = offset_of!(ThreadBlock, biased_card_table) as u32;
 pub const THIN_LOCK_BITS_OFFSET: u32 = offset_of!(ThreadBlock, thin_lock_bits) as u32;
 pub const BIAS_BITS_OFFSET: u32 = offset_of!(ThreadBlock, bias_bits) as u32;

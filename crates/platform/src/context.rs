@@ -4,34 +4,31 @@
 
 use std::arch::naked_asm;
 
-/// Where a new stack begins. It gets the argument that [`prepare`] was given.
-pub type Entry = extern "C" fn(usize) -> !;
+/// What a new stack runs. It returns the stack pointer of the stack that is to go on.
+pub type Entry = extern "C" fn(usize) -> usize;
 
-/// How many words [`switch`] pops, and which of them become the argument, the entry and the return address.
-#[cfg(target_arch = "x86_64")]
-const SAVED: (usize, [usize; 3]) = (7, [3, 4, 6]);
-#[cfg(target_arch = "aarch64")]
-const SAVED: (usize, [usize; 3]) = (20, [0, 1, 11]);
-
-/// Makes a stack that calls `entry` when it is first switched to, and returns its stack pointer.
+/// Stores the running stack's pointer in `from`, and calls `entry(argument)` on a new stack. Returns when this one is
+/// switched to, or is the result of an entry. A stack that ends without a [`switch`] costs no mispredicted return.
 ///
 /// # Safety
-/// `top` must be the end of enough unused, writable memory, and be aligned to 16 bytes.
-pub unsafe fn prepare(top: usize, entry: Entry, argument: usize) -> usize {
-    let (count, places) = SAVED;
-    // SAFETY: by the caller's promise.
-    let words = unsafe { std::slice::from_raw_parts_mut((top as *mut usize).sub(count), count) };
-    words.fill(0);
-    for (place, word) in places.into_iter().zip([argument, entry as usize, begin as *const () as usize]) {
-        words[place] = word;
-    }
-    words.as_ptr() as usize
+/// `top` must be the end of enough unused, writable memory, and be aligned to 16 bytes. The entry's result must suit
+/// [`switch`].
+#[cfg(target_arch = "x86_64")]
+#[unsafe(naked)]
+pub unsafe extern "C" fn start(from: *mut usize, top: usize, entry: Entry, argument: usize) {
+    naked_asm!(
+        "push rbp; push rbx; push r12; push r13; push r14; push r15",
+        "mov [rdi], rsp",
+        "mov rsp, rsi; xor ebp, ebp; mov rdi, rcx; call rdx",
+        "mov rsp, rax",
+        "pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; ret",
+    )
 }
 
 /// Stores the running stack's pointer in `from`, and runs the stack `to`. Returns when this one is switched to.
 ///
 /// # Safety
-/// `to` must come from [`prepare`] or from a switch away, and not have been switched to since.
+/// `to` must come from a [`start`] or a switch away, and not have been switched to since.
 #[cfg(target_arch = "x86_64")]
 #[unsafe(naked)]
 pub unsafe extern "C" fn switch(from: *mut usize, to: usize) {
@@ -71,12 +68,6 @@ pub unsafe extern "C" fn call_on_stack(top: usize, function: extern "C" fn(usize
     naked_asm!("push rbp; mov rbp, rsp", "mov rsp, rdi; mov rdi, rdx; call rsi", "leave; ret")
 }
 
-#[cfg(target_arch = "x86_64")]
-#[unsafe(naked)]
-extern "C" fn begin() {
-    naked_asm!("mov rdi, r12", "call rbx", "ud2")
-}
-
 #[cfg(target_arch = "aarch64")]
 macro_rules! each_pair {
     ($instruction:literal) => {
@@ -91,7 +82,7 @@ macro_rules! each_pair {
 /// Stores the running stack's pointer in `from`, and runs the stack `to`. Returns when this one is switched to.
 ///
 /// # Safety
-/// `to` must come from [`prepare`] or from a switch away, and not have been switched to since.
+/// `to` must come from a [`start`] or a switch away, and not have been switched to since.
 #[cfg(target_arch = "aarch64")]
 #[unsafe(naked)]
 pub unsafe extern "C" fn switch(from: *mut usize, to: usize) {
@@ -147,10 +138,29 @@ pub unsafe extern "C" fn call_on_stack(top: usize, function: extern "C" fn(usize
     )
 }
 
+/// Stores the running stack's pointer in `from`, and calls `entry(argument)` on a new stack. Returns when this one is
+/// switched to, or is the result of an entry.
+///
+/// # Safety
+/// `top` must be the end of enough unused, writable memory, and be aligned to 16 bytes. The entry's result must suit
+/// [`switch`].
 #[cfg(target_arch = "aarch64")]
 #[unsafe(naked)]
-extern "C" fn begin() {
-    naked_asm!("mov x0, x19", "blr x20", "brk #0")
+pub unsafe extern "C" fn start(from: *mut usize, top: usize, entry: Entry, argument: usize) {
+    naked_asm!(
+        "sub sp, sp, #160",
+        each_pair!("stp"),
+        "mov x4, sp",
+        "str x4, [x0]",
+        "mov sp, x1",
+        "mov x29, xzr",
+        "mov x0, x3",
+        "blr x2",
+        "mov sp, x0",
+        each_pair!("ldp"),
+        "add sp, sp, #160",
+        "ret",
+    )
 }
 
 #[cfg(test)]
@@ -166,29 +176,31 @@ mod tests {
         value: Cell<f64>,
     }
 
-    extern "C" fn count_in_halves(shared: usize) -> ! {
+    extern "C" fn count_in_halves(shared: usize) -> usize {
         // SAFETY: the test passes its own `Shared`, which outlives every run of this stack.
         let shared = unsafe { &*(shared as *const Shared) };
-        let mut value = 0.0;
-        loop {
-            value += 0.5;
+        let mut value = 0.5;
+        while value < 1.5 {
             shared.value.set(value);
             // SAFETY: the test's stack has just switched away.
             unsafe { switch(shared.stacks[1].as_ptr(), shared.stacks[0].get()) };
+            value += 0.5;
         }
+        shared.value.set(value);
+        shared.stacks[0].get()
     }
 
     #[test]
     fn both_stacks_keep_their_state() {
         let (memory, shared) = (Reservation::committed(1 << 16).unwrap(), Shared::default());
-        // SAFETY: the memory is fresh, and each switch goes to where the other stack last stopped.
-        let values = unsafe {
-            shared.stacks[1].set(prepare(memory.end(), count_in_halves, &raw const shared as usize));
-            [(); 3].map(|()| {
-                switch(shared.stacks[0].as_ptr(), shared.stacks[1].get());
-                shared.value.get()
-            })
-        };
+        // SAFETY: the memory is fresh.
+        unsafe { start(shared.stacks[0].as_ptr(), memory.end(), count_in_halves, &raw const shared as usize) };
+        let mut values = vec![shared.value.get()];
+        for _ in 0..2 {
+            // SAFETY: the other stack has switched away, and ends only at the last switch.
+            unsafe { switch(shared.stacks[0].as_ptr(), shared.stacks[1].get()) };
+            values.push(shared.value.get());
+        }
         assert_eq!(values, [0.5, 1.0, 1.5]);
     }
 }

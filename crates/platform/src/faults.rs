@@ -79,10 +79,10 @@ fn report_on_own_stack(signal: i32, address: usize) {
     let fault = Fault { signal: name, address };
     let Ok(stack) = Reservation::committed(REPORT_STACK_BYTES) else { std::process::abort() };
     // SAFETY: the new stack is fresh, and this one is never returned to.
-    unsafe { context::switch(&mut 0, context::prepare(stack.end(), report, &raw const fault as usize)) };
+    unsafe { context::start(&mut 0, stack.end(), report, &raw const fault as usize) };
 }
 
-extern "C" fn report(fault: usize) -> ! {
+extern "C" fn report(fault: usize) -> usize {
     // SAFETY: the fault lies on the stack that was left, which stays as it is.
     REPORTER.wait()(unsafe { &*(fault as *const Fault) })
 }

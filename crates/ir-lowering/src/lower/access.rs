@@ -3,11 +3,12 @@
 //! This is the twin of `davit_gc::access`, which does the same for Rust code. A change to the encoding of references
 //! or to a barrier is made in both, and nothing else in lowering compresses a reference or marks a card.
 //!
-//! - In the heap a reference is compressed to 32 bits, and a write is followed by a mark on the card of its slot.
+//! - In the heap a reference is compressed to 32 bits, and a write to an old slot is followed by a mark on its card.
 //!   Collections stop every thread, so the mark needs no fence.
 //! - In a root, such as a cell or an interpreter frame, a reference is a whole word and needs no barrier. So it is in
 //!   the frame's own spill slots, which [`super::values`] manages.
 
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
 use davit_ir::op::{Access, Atomic, Type};
 use davit_ir::{Node, Value};
@@ -109,11 +110,17 @@ impl Lowering<'_> {
         self.ins().ishl_imm_u(wide, i64::from(COMPRESSION_SHIFT))
     }
 
+    /// The mark for a young slot goes to the thread's block instead, which takes no branch.
     fn mark_card(&mut self, slot: clif::Value) {
+        let block = self.ins().get_pinned_reg(WORD);
         let index = self.ins().ushr_imm_u(slot, i64::from(card::SHIFT));
-        let table = self.load_thread(WORD, thread::CARD_TABLE_OFFSET);
+        let table = self.load(WORD, block, thread::CARD_TABLE_OFFSET);
         let card = self.ins().iadd(table, index);
+        let nowhere = self.ins().iadd_imm_u(block, i64::from(thread::BLACKHOLE_OFFSET));
+        let young_start = self.load(WORD, block, thread::YOUNG_START_OFFSET);
+        let is_old = self.ins().icmp(IntCC::UnsignedLessThan, slot, young_start);
+        let target = self.ins().select(is_old, card, nowhere);
         let dirty = self.integer(types::I8, card::DIRTY.into());
-        self.store(dirty, card, 0);
+        self.store(dirty, target, 0);
     }
 }

@@ -314,6 +314,12 @@ impl<'a> Lowering<'a> {
                 let reference = self.get(node.args[0]);
                 self.store_thread_root(reference, offset);
             }
+            Op::AddPins(change) => {
+                let pins = self.load_thread(types::I32, thread::PINS_OFFSET);
+                let (changed, zero) = (self.ins().iadd_imm_s(pins, i64::from(change)), self.integer(types::I32, 0));
+                let pins = self.ins().smax(changed, zero);
+                self.store_thread(pins, thread::PINS_OFFSET);
+            }
             Op::CurrentThread => return Some(self.load_thread_root(thread::THREAD_OBJECT_OFFSET)),
             Op::PendingException => return Some(self.load_thread_root(thread::PENDING_EXCEPTION_OFFSET)),
             Op::FrameSlot(index) => {

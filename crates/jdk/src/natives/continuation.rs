@@ -48,7 +48,7 @@ natives! {
 
 #[inline(always)]
 fn enter(thread: &mut Mutator, continuation: Handle, _has_begun: Unused, is_virtual_thread: bool) -> Result<()> {
-    // SAFETY: `Continuation.run` gets here only once it has atomically marked the continuation as mounted.
+    // SAFETY: the argument has that type, and `Continuation.run` gets here only once it has atomically marked it as mounted.
     unsafe { continuation::run(thread, continuation, is_virtual_thread) }
 }
 

@@ -17,11 +17,11 @@ type Pending<'t> = Option<(Thawing<'t>, Result<Slot>, bool)>;
 /// # Safety
 /// There has been no safepoint since `thawing` and the outcome were read.
 pub unsafe fn run(thread: &mut Mutator, thawing: Thawing<'_>, outcome: Result<Slot>) -> Result<Slot> {
-    let bytes = thawing.size() * size_of::<Slot>();
+    let (bytes, frames) = (thawing.size() * size_of::<Slot>(), thawing.count());
     let mut pending: Pending = Some((thawing, outcome, !requests::tracing(thread).is_empty()));
     // SAFETY: `fill` uses just that room, and is given what it expects. Frames that are handed back have just been read.
     unsafe {
-        let result = stubs::resume_compiled(thread.block_address(), bytes, fill, (&raw mut pending).cast());
+        let result = stubs::resume_compiled(thread.block_address(), bytes, fill, (&raw mut pending).cast(), frames);
         // The oldest frame may have been entered at a loop, by an interpreter that is no longer there to take it back.
         match osr::take_handed_back() {
             Some((frames, resumption)) => davit_interpreter::resume(thread, frames, resumption),

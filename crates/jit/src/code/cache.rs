@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::{Deref, Range};
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use davit_platform::code_memory::CodeMemory;
@@ -24,6 +24,8 @@ pub struct CodeCache {
     free: Mutex<FreeRanges>,
     /// The true return address of each frame that has been diverted, by its frame pointer.
     pub(super) diverted: Mutex<FxHashMap<usize, usize>>,
+    /// How often code has been invalidated. It changes only while the world is stopped.
+    pub invalidations: AtomicU64,
 }
 
 static CACHE: OnceLock<CodeCache> = OnceLock::new();
@@ -94,6 +96,7 @@ impl CodeCache {
             owners,
             free: Mutex::new(FreeRanges([(all.start, all.end)].into())),
             diverted: Mutex::default(),
+            invalidations: AtomicU64::new(0),
         })
     }
 

@@ -23,16 +23,21 @@ pub struct CompiledFrame<'a> {
     pub pc: &'a PcDescriptor,
 }
 
+#[cold]
+fn address_before_diversion(link: Link) -> usize {
+    cache().diverted.lock()[&link.caller().address()]
+}
+
 impl<'a> CompiledFrame<'a> {
     /// The frame to which `link` returns, if that is a compiled one.
     ///
     /// # Safety
     /// The frames from `link` down stay on their stack during `'a`.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn behind(link: Link) -> Option<Self> {
         let mut address = link.return_address();
         if address == Stub::Returned.address() {
-            address = cache().diverted.lock()[&link.caller().address()];
+            address = address_before_diversion(link);
         }
         // SAFETY: the caller vouches for the frame.
         let code = unsafe { cache().find(address) }?;
@@ -42,6 +47,7 @@ impl<'a> CompiledFrame<'a> {
     }
 
     /// The frames of a run, innermost first.
+    #[inline(always)]
     pub fn all(run: CompiledRun<'a>) -> impl Iterator<Item = Self> {
         // SAFETY: a run starts at a frame record, and its stack stands still during `'a`.
         unsafe {
@@ -74,20 +80,6 @@ impl<'a> CompiledFrame<'a> {
     pub fn abandon(self) {
         if self.is_diverted() {
             cache().diverted.lock().remove(&self.link.caller().address());
-        }
-    }
-
-    /// Like [`Self::abandon`] for each frame of a run, without looking any of them up.
-    pub fn abandon_all(run: CompiledRun<'_>) {
-        // SAFETY: a run starts at a frame record, and each of its frames has one too.
-        let mut link = unsafe { Link::at(run.frame_pointer()) };
-        loop {
-            if link.return_address() == Stub::Returned.address() {
-                cache().diverted.lock().remove(&link.caller().address());
-            } else if !cache().contains(link.return_address()) {
-                return;
-            }
-            link = link.caller();
         }
     }
 

@@ -16,12 +16,28 @@ use davit_runtime::{CompiledRun, Freezer, FrozenFrame, JavaFrame, NoRoom, Obj, T
 use super::Code;
 use super::frames::CompiledFrame;
 
-/// Set in a return address if the frame had been diverted.
-const DIVERTED: Slot = 1 << 63;
+/// A frozen return address has an *epoch* above these bits: the count of invalidations when it was frozen.
+const ADDRESS_BITS: u32 = 48;
+/// The epoch once there have been more invalidations than can be told apart.
+const LAST_EPOCH: Slot = DIVERTED - 1;
+/// In place of the epoch of a frame that had been diverted.
+const DIVERTED: Slot = Slot::MAX >> ADDRESS_BITS;
 /// The words of a frame record.
 const RECORD: usize = 2;
 
+#[inline]
+fn present_epoch() -> Slot {
+    super::cache().invalidations.load(Relaxed).min(LAST_EPOCH)
+}
+
+#[inline]
 fn anchor_of<'t>(code: &Code, freezer: &Freezer<'t>) -> Result<Obj<'t>, NoRoom> {
+    let anchor = code.anchor.get().and_then(|root| freezer.thread().load_root(root));
+    anchor.map_or_else(|| new_anchor(code, freezer), Ok)
+}
+
+#[cold]
+fn new_anchor<'t>(code: &Code, freezer: &Freezer<'t>) -> Result<Obj<'t>, NoRoom> {
     let root = code.anchor.get_or_init(|| Global::new(vm().heap.roots().weak(), None));
     loop {
         if let Some(anchor) = freezer.thread().load_root(root) {
@@ -37,7 +53,7 @@ pub fn freeze(run: CompiledRun<'_>, is_locking: bool, freezer: &mut Freezer<'_>)
         // SAFETY: the run starts at the record of that stub, and compiled code keeps no reference in a register.
         unsafe {
             let registers = Link::at(run.frame_pointer()).preserved_registers();
-            freezer.push_compiled(stubs::restoring_address() as Slot, registers, std::iter::empty(), None);
+            freezer.push_compiled(stubs::restoring_address() as Slot, registers, 0..0, None);
         }
     }
     for frame in CompiledFrame::all(run) {
@@ -47,10 +63,15 @@ pub fn freeze(run: CompiledRun<'_>, is_locking: bool, freezer: &mut Freezer<'_>)
             freezer.note_lock();
         }
         let start = (frame.link.address() as *const Slot).wrapping_add(RECORD);
-        let index_of = |place: *const Slot| (place.addr() - start.addr()) / size_of::<Slot>();
-        let head = (frame.code.memory.start + frame.pc.offset as usize) as Slot
-            | if frame.is_diverted() { DIVERTED } else { 0 };
-        let references = frame.code.frames.references_at(frame.pc).iter().map(|&slot| index_of(frame.slot(slot)));
+        let index_of = |place: *const Slot| place.addr().wrapping_sub(start.addr()) / size_of::<Slot>();
+        let mut epoch = present_epoch();
+        if frame.is_diverted() {
+            epoch = DIVERTED;
+            freezer.note_diverted_frame();
+        }
+        let head = (frame.code.memory.start + frame.pc.offset as usize) as Slot | epoch << ADDRESS_BITS;
+        let first_slot = index_of(frame.slot(0));
+        let references = frame.code.frames.references_at(frame.pc).iter().map(|&slot| first_slot + usize::from(slot));
         frame.code.expect_frames_at(frame.pc);
         let anchor = anchor_of(frame.code, freezer)?;
         // SAFETY: the frame lies between the two records, and its tables list each of its references once.
@@ -72,7 +93,7 @@ unsafe fn lay_out(frame: &FrozenFrame<'_>, place: *mut Slot) -> Link {
     // SAFETY: the caller provides the room. The frozen words begin with the return address, as a record ends with it.
     unsafe {
         frame.copy_to(std::slice::from_raw_parts_mut(place.add(1), length));
-        *place.add(1) &= !DIVERTED;
+        *place.add(1) = frame.words()[0] & ((1 << ADDRESS_BITS) - 1);
         *place = place.add(1 + length) as Slot;
         Link::at(place as usize)
     }
@@ -88,6 +109,18 @@ pub fn visit_activations(
     frame.map_or(ControlFlow::Continue(()), |frame| frame.visit_activations(visit))
 }
 
+/// # Safety
+/// The frame behind `link` has just been laid out on the calling thread's stack.
+#[cold]
+unsafe fn divert_if_needed(link: Link, is_needed: bool) {
+    // SAFETY: the frame stays there. What is not Java code is the stub that keeps every register.
+    if let Some(frame) = unsafe { CompiledFrame::behind(link) }
+        && (is_needed || frame.code.is_invalid.load(Relaxed))
+    {
+        frame.divert();
+    }
+}
+
 /// Lays out frames so that the oldest one's record is `outermost`, and returns the record that leads to the newest.
 ///
 /// # Safety
@@ -100,11 +133,10 @@ pub unsafe fn thaw(thawing: Thawing<'_>, outermost: Link, is_traced: bool) -> Li
     unsafe {
         for frozen in thawing.frames() {
             let link = lay_out(&frozen, place);
-            place = link.caller().address() as *mut Slot;
-            let code = super::cache().find(link.return_address());
-            if code.is_some_and(|code| is_traced || code.is_invalid.load(Relaxed)) || frozen.words()[0] & DIVERTED != 0
-            {
-                CompiledFrame::behind(link).expect("only a frame of Java code is diverted").divert();
+            place = place.add(1 + frozen.words().len());
+            let epoch = frozen.words()[0] >> ADDRESS_BITS;
+            if epoch != present_epoch() || epoch == LAST_EPOCH || is_traced {
+                divert_if_needed(link, epoch == DIVERTED || is_traced);
             }
         }
         thawing.finish();

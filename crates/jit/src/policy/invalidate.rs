@@ -86,6 +86,7 @@ fn try_to_invalidate(thread: &Mutator, world: &World, why: &str, invalid: &[Arc<
     for code in invalid {
         code.is_invalid.store(true, Relaxed);
     }
+    cache().invalidations.fetch_add(1, Relaxed);
     let is_invalid = |frame: &CompiledFrame| frame.code.is_invalid.load(Relaxed);
     for frame in CompiledFrame::everywhere(world).filter(is_invalid) {
         frame.divert();

@@ -128,6 +128,7 @@ pub unsafe extern "C" fn resume_compiled(
     bytes: usize,
     fill: Filler,
     argument: *mut (),
+    _frames: usize,
 ) -> Slot {
     naked_asm!(
         open_frame!(144),

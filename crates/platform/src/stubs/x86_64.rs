@@ -39,23 +39,26 @@ pub unsafe extern "C" fn enter_compiled(
     )
 }
 
-/// Reserves `bytes` of stack, has `fill(argument, record)` put compiled frames there, and runs them.
+/// Reserves `bytes` of stack, has `fill(argument, record)` put this many compiled `frames` there, and runs them.
 ///
 /// # Safety
-/// `bytes` is a multiple of 16 for which the stack has room, `fill` lays out frames that can run, and `thread` is the
-/// running thread.
+/// `bytes` is a multiple of 16 for which the stack has room, `fill` lays out at least one frame that can run, and
+/// `thread` is the running thread.
 #[unsafe(naked)]
 pub unsafe extern "C" fn resume_compiled(
     thread: *const ThreadBlock,
     bytes: usize,
     fill: Filler,
     argument: *mut (),
+    frames: usize,
 ) -> Slot {
     naked_asm!(
         "push rbp; mov rbp, rsp; push rbx; push r12; push r13; push r14; push r15; push rax",
+        // No call has made these frames. A call for each keeps their returns from using up the predictions of older ones.
+        "3: call 4f; int3; 4: pop rax; dec r8; jnz 3b",
         "mov r15, rdi; lea rax, [rip + 2f]; push rax; push rbp",
         "mov rax, rsi; mov rdi, rcx; mov rsi, rsp; sub rsp, rax; call rdx",
-        "mov rsp, rdx; pop rbp; ret",
+        "mov rsp, rdx; pop rbp; pop rcx; jmp rcx",
         "2: lea rsp, [rbp - 40]; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; ret",
     )
 }

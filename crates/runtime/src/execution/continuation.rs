@@ -14,7 +14,7 @@ use crate::object::{Obj, throwables};
 use crate::sync::monitor::{self, Completed};
 use crate::sync::virtual_thread;
 use crate::thread::fiber::continuation::{CLASS, Continuation};
-use crate::thread::fiber::frozen::{Frames, InterpretedWords, Kind, Thawing};
+use crate::thread::fiber::frozen::{self, Frames, InterpretedWords, Kind, Thawing};
 use crate::thread::fiber::{self, Pinned, pool};
 use crate::thread::{DeepHold, Handle, Mutator, Result, StackId, Thrown, World};
 use crate::tool_interface::{self, Event};
@@ -49,15 +49,15 @@ pub fn frames_of_virtual_thread<'w>(_: &'w World, object: Obj<'w>) -> Option<Fra
 /// Runs a continuation until it yields or ends.
 ///
 /// # Safety
-/// It is not mounted, and no other thread mounts it meanwhile.
+/// It is a continuation that is not mounted, and no other thread mounts it meanwhile.
 #[inline(always)]
 pub unsafe fn run(thread: &mut Mutator, continuation: Handle, is_virtual_thread: bool) -> Result<()> {
-    let id = match Continuation::new(thread.get(continuation)).fiber() {
-        Some(fiber) => fiber,
-        None => give_fiber(thread, continuation, is_virtual_thread)?,
-    };
     // SAFETY: the fiber is this continuation's, which nobody else mounts, and nothing of it is kept.
     unsafe {
+        let id = match Continuation::unchecked(thread.get(continuation)).fiber() {
+            Some(fiber) => fiber,
+            None => give_fiber(thread, continuation, is_virtual_thread)?,
+        };
         if is_virtual_thread && let Some(agents) = tool_interface::wanting(Event::VirtualThreadMount) {
             agents.mounting(thread, id.get());
         }
@@ -74,11 +74,14 @@ pub unsafe fn run(thread: &mut Mutator, continuation: Handle, is_virtual_thread:
     thread.check_exception()
 }
 
-fn give_fiber(thread: &mut Mutator, continuation: Handle, is_virtual_thread: bool) -> Result<StackId> {
+/// # Safety
+/// The object is a continuation.
+#[inline]
+unsafe fn give_fiber(thread: &mut Mutator, continuation: Handle, is_virtual_thread: bool) -> Result<StackId> {
     let id = pool::take(thread).map(|fiber| fiber.id()).or_else(|_| wait_for_fiber(thread))?;
     // SAFETY: the fiber is idle and this thread's alone, and nothing collects before it has its continuation.
-    let (fiber, continuation) = (unsafe { id.get() }, Continuation::new(thread.get(continuation)));
-    let body = if continuation.has_frozen_frames() { resume } else { enter };
+    let (fiber, continuation) = unsafe { (id.get(), Continuation::unchecked(thread.get(continuation))) };
+    let body = if frozen::prefetch(continuation) { resume } else { enter };
     fiber.begin_with(continuation, is_virtual_thread, body);
     continuation.set_fiber(Some(id));
     if let Some(owner) = continuation.lock_owner() {
@@ -142,9 +145,9 @@ fn enter(thread: &mut Mutator, continuation: Handle) -> Result<()> {
 /// Does what a frozen continuation was doing when it yielded, and then runs its frames from the newest down.
 fn resume(thread: &mut Mutator, continuation: Handle) -> Result<()> {
     // SAFETY: the handle is that of a continuation, and each result is used before the next safepoint.
-    let newest = || Thawing::next_of(unsafe { Continuation::unchecked(Obj::from_raw(continuation.raw())) });
-    while let Some(holds) = newest().filter(|it| it.kind() == Kind::DeepHolds) {
-        restore_deep_holds(thread, holds);
+    let continuation = || unsafe { Continuation::unchecked(Obj::from_raw(continuation.raw())) };
+    while frozen::begins_with_deep_holds(continuation()) {
+        restore_deep_holds(thread, continuation());
     }
     // SAFETY: should the thread be frozen again in there, it is again this function that goes on.
     let (mut outcome, mut lock) = match unsafe { monitor::complete_pending(thread) } {
@@ -154,7 +157,7 @@ fn resume(thread: &mut Mutator, continuation: Handle) -> Result<()> {
             (result.map(|()| 0).map_err(|error| implicit::synchronization(thread, error)), None)
         }
     };
-    while let Some(thawing) = newest() {
+    while let Some(thawing) = Thawing::next_of(continuation()) {
         // SAFETY: from one batch's end until the next is on the stack there is no safepoint, so the continuation, the
         // result and the lock stay current. Each batch is given the outcome of the call that its newest frame was making.
         outcome = unsafe {
@@ -179,9 +182,10 @@ fn finish(thread: &mut Mutator) {
 }
 
 #[cold]
-fn restore_deep_holds(thread: &Mutator, holds: Thawing<'_>) {
+fn restore_deep_holds(thread: &Mutator, continuation: Continuation<'_>) {
+    let holds = Thawing::next_of(continuation).expect("it has deep holds");
     for words in holds.frames().map(|frame| frame.to_vec()) {
-        thread.deep_holds.borrow_mut().push(DeepHold { object: words[0], is_first: words[1] != 0 });
+        thread.deep_holds.borrow_mut().push(DeepHold { object: words[1], is_first: words[0] != 0 });
     }
     holds.finish();
 }

@@ -2,6 +2,8 @@
 
 use std::marker::PhantomData;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use davit_layout::BasicType;
 use davit_loader::{FieldRef, KlassRef, MethodRef};
@@ -22,7 +24,7 @@ impl KnownClass {
 
     /// An instance field that the class declares.
     pub const fn field<T, const IS_VMS: bool>(&'static self, name: &'static str) -> KnownField<T, IS_VMS> {
-        KnownField { class: self, name, field: OnceLock::new(), value: PhantomData }
+        KnownField { class: self, name, field: OnceLock::new(), offset: AtomicU32::new(0), value: PhantomData }
     }
 
     /// A method that the class declares.
@@ -33,10 +35,13 @@ impl KnownClass {
     /// The class, if it has been loaded.
     #[inline]
     pub fn loaded(&self) -> Option<KlassRef> {
-        self.klass.get().copied().or_else(|| {
-            let klass = vm().classes.boot_loader().loaded_class(self.name)?;
-            Some(*self.klass.get_or_init(|| klass))
-        })
+        self.klass.get().copied().or_else(|| self.look_up())
+    }
+
+    #[cold]
+    fn look_up(&self) -> Option<KlassRef> {
+        let klass = vm().classes.boot_loader().loaded_class(self.name)?;
+        Some(*self.klass.get_or_init(|| klass))
     }
 
     /// A class that is certainly loaded: a core class of this module, or one of which an instance is at hand.
@@ -89,6 +94,8 @@ pub struct KnownField<T, const IS_VMS: bool = false> {
     class: &'static KnownClass,
     name: &'static str,
     field: OnceLock<FieldRef>,
+    /// A copy that takes a single load. No field is at zero, which stands for one that has yet to be looked up.
+    offset: AtomicU32,
     value: PhantomData<fn(T)>,
 }
 
@@ -120,6 +127,15 @@ impl<T: FieldValue, const IS_VMS: bool> KnownField<T, IS_VMS> {
     /// The field's offset. Its class must be loaded.
     #[inline]
     pub fn offset(&self) -> u32 {
+        match self.offset.load(Relaxed) {
+            0 => self.look_up_offset(),
+            offset => offset,
+        }
+    }
+
+    #[cold]
+    fn look_up_offset(&self) -> u32 {
+        self.offset.store(self.get().offset, Relaxed);
         self.get().offset
     }
 

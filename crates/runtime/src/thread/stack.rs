@@ -223,10 +223,10 @@ impl JavaStack {
         self.lock_owner().revocations.store(0, Relaxed);
     }
 
-    /// The roots that are not handles, locks or frames. That of an OS thread goes with the stack on which it started.
-    fn own_cells(&self) -> impl Iterator<Item = &RootCell> {
+    /// The roots that are not handles, locks or frames.
+    #[inline]
+    fn own_cells(&self) -> [&RootCell; 7] {
         let ThreadBlock { current_thread, platform_thread, scoped_value_cache, pending_exception, .. } = &self.block;
-        let host = self.host.get().filter(|host| host.shared.stack == self.id());
         [
             current_thread,
             platform_thread,
@@ -236,11 +236,16 @@ impl JavaStack {
             &self.links.continuation,
             &self.debug.reported_exception,
         ]
-        .into_iter()
-        .chain(host.map(|host| &host.shared.object))
+    }
+
+    /// The root of an OS thread's object, which goes with the stack on which that thread started.
+    #[inline]
+    fn host_cell(&self) -> Option<&RootCell> {
+        self.host.get().filter(|host| host.shared.stack == self.id()).map(|host| &host.shared.object)
     }
 
     /// Forgets all frames and roots, for the stack's next user.
+    #[inline]
     pub(super) fn clear(&self) {
         self.top_frame.set(ptr::null_mut());
         self.free_slots.set(self.slots_start.get());
@@ -249,7 +254,12 @@ impl JavaStack {
         for cell in self.own_cells() {
             cell.set(None);
         }
-        self.deep_holds.take();
+        if let Some(cell) = self.host_cell() {
+            cell.set(None);
+        }
+        if self.deep_holds.borrow().capacity() != 0 {
+            self.deep_holds.take();
+        }
         self.drop_requests();
         self.debug.reset();
         self.handles.release(HandleMark::default());
@@ -270,7 +280,7 @@ impl JavaStack {
     /// # Safety
     /// As for [`Self::visit_roots`].
     pub(super) unsafe fn visit_roots_outside_frames(&self, visitor: &mut dyn RootVisitor) {
-        for cell in self.own_cells().chain(self.handles.cells()) {
+        for cell in self.own_cells().into_iter().chain(self.host_cell()).chain(self.handles.cells()) {
             visitor.cell(cell);
         }
         let (mut locks, mut deep_holds) = (self.locks.borrow_mut(), self.deep_holds.borrow_mut());

@@ -35,7 +35,13 @@ pub(super) fn set_scoped_value_cache(builder: &mut Builder, _: &MethodInfo, args
     Some(Ok(None))
 }
 
-/// A notice to debuggers, of which there are none.
+/// `Continuation.pin` and `unpin`.
+pub(super) fn add_pins<const CHANGE: i8>(builder: &mut Builder, _: &MethodInfo, _: &[Value]) -> Expansion {
+    builder.edit.append(Op::AddPins(CHANGE), Type::Void, &[]);
+    Some(Ok(None))
+}
+
+/// A notice to debuggers, whom the runtime tells by itself.
 pub(super) fn ignore_notice(_: &mut Builder, _: &MethodInfo, _: &[Value]) -> Expansion {
     Some(Ok(None))
 }

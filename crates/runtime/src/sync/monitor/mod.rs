@@ -355,12 +355,17 @@ pub fn jni_locks(stack: &JavaStack) -> impl Iterator<Item = Obj<'_>> {
 }
 
 /// Releases the locks that an ending thread took through [`enter_for_jni`] and never left.
+#[inline]
 pub(crate) fn release_jni_locks(thread: &Mutator) {
-    if !thread.jni_monitors.borrow().is_empty() {
+    #[cold]
+    fn release_all(thread: &Mutator) {
         for monitor in jni_monitors(thread) {
             monitor.release(thread);
         }
         thread.jni_monitors.take();
+    }
+    if !thread.jni_monitors.borrow().is_empty() {
+        release_all(thread);
     }
 }
 

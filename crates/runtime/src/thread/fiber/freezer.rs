@@ -3,6 +3,7 @@
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
+use davit_gc::access;
 use davit_layout::thread::MAPPING_FAULT;
 use davit_layout::{BasicType, Slot};
 use davit_loader::{KlassRef, RevisionRef};
@@ -28,6 +29,7 @@ pub struct Freezer<'t> {
     /// Where the last frame's header is.
     last_header: usize,
     holds_locks: bool,
+    has_diverted_frames: bool,
 }
 
 impl<'t> Freezer<'t> {
@@ -54,6 +56,11 @@ impl<'t> Freezer<'t> {
         self.holds_locks = true;
     }
 
+    /// The compilers keep something about a frame, and must hear when its stack is given up.
+    pub fn note_diverted_frame(&mut self) {
+        self.has_diverted_frames = true;
+    }
+
     /// Adds a compiled frame, which is older than those before. Its words are `head` and then `body`.
     ///
     /// # Safety
@@ -63,59 +70,73 @@ impl<'t> Freezer<'t> {
         &mut self,
         head: Slot,
         body: &[Slot],
-        references: impl Iterator<Item = usize>,
+        references: impl ExactSizeIterator<Item = usize>,
         anchor: Option<Obj<'t>>,
     ) {
-        // SAFETY: the caller vouches for the indices, which move up by the head.
-        unsafe { self.push(Kind::Compiled, &[&[head], body], references.map(|index| index + 1), anchor) }
+        // SAFETY: the caller vouches for the indices.
+        unsafe { self.push(Kind::Compiled, head, body, references, anchor) }
     }
 
     /// # Safety
-    /// `references` are the indices of exactly the words that hold references, each of them once.
-    #[inline]
+    /// As for [`Self::push_compiled`].
+    #[inline(always)]
     unsafe fn push(
         &mut self,
         kind: Kind,
-        parts: &[&[Slot]],
-        references: impl Iterator<Item = usize>,
+        head: Slot,
+        body: &[Slot],
+        references: impl ExactSizeIterator<Item = usize>,
         anchor: Option<Obj<'t>>,
     ) {
-        let (start, references_before) = (self.words.len() + 1, self.references.len());
-        self.words.push(0);
-        for part in parts {
-            self.words.extend_from_slice(part);
+        let (words, count) = (1 + body.len(), references.len() + usize::from(anchor.is_some()));
+        assert!(words.max(count) <= Header::MAX_COUNT);
+        let (words_before, references_before) = (self.words.len(), self.references.len());
+        self.words.reserve(1 + words);
+        self.references.reserve(count);
+        // SAFETY: both buffers have room for what is written, and each index is within the body. Its word holds a
+        // reference of a fiber that is parked, and nothing collects during `'t`.
+        unsafe {
+            let header = self.words.as_mut_ptr().add(words_before);
+            let (copy, mut next_reference) = (header.add(2), self.references.as_mut_ptr().add(references_before));
+            header.add(1).write(head);
+            copy.copy_from_nonoverlapping(body.as_ptr(), body.len());
+            // The header's word takes the first link.
+            let mut link = header;
+            for index in references {
+                next_reference.write(Obj::from_slot(*body.get_unchecked(index)));
+                next_reference = next_reference.add(1);
+                link.write(index as Slot + 2);
+                link = copy.add(index);
+            }
+            link.write(0);
+            if anchor.is_some() {
+                next_reference.write(anchor);
+            }
+            let first_link = header.read() as usize;
+            header.write(Header { kind, ends_run: false, words, references: count, first_link }.encode());
+            self.words.set_len(words_before + 1 + words);
+            self.references.set_len(references_before + count);
         }
-        // The header's word takes the first link.
-        let mut previous = start - 1;
-        for index in references {
-            let word = std::mem::take(&mut self.words[start + index]);
-            // SAFETY: the word holds a reference of a fiber that is parked, and nothing collects during `'t`.
-            self.references.push(unsafe { Obj::from_slot(word) });
-            self.words[previous] = index as Slot + 1;
-            previous = start + index;
-        }
-        if anchor.is_some() {
-            self.references.push(anchor);
-        }
-        let (words, references) = (self.words.len() - start, self.references.len() - references_before);
-        assert!(words.max(references) <= Header::MAX_COUNT);
-        let first_link = self.words[start - 1] as usize;
-        self.words[start - 1] = Header { kind, ends_run: false, words, references, first_link }.encode();
-        self.last_header = start - 1;
+        self.last_header = words_before;
     }
 
+    #[inline]
     fn end_run(&mut self) {
         if self.last_header != 0 {
             self.words[self.last_header] |= Header::ENDS_RUN;
         }
     }
 
+    #[inline(never)]
     fn push_interpreted(&mut self, frame: &Frame, locks: &[HeldLock]) {
         let (method, locals) = (frame.method(), frame.locals());
-        let head = [method.compressed().into(), Slot::from(frame.bci()) | (locks.len() as Slot) << 32];
-        let locks: SmallVec<[Slot; 4]> = locks.iter().map(|lock| lock.object).collect();
-        let first_local = head.len() + locks.len();
-        let mut references: SmallVec<[usize; 16]> = (head.len()..first_local).collect();
+        let mut body = SmallVec::<[Slot; 32]>::new();
+        body.push(Slot::from(frame.bci()) | (locks.len() as Slot) << 32);
+        body.extend(locks.iter().map(|lock| lock.object));
+        let first_local = body.len();
+        body.extend_from_slice(locals);
+        body.extend_from_slice(frame.operands());
+        let mut references: SmallVec<[usize; 16]> = (1..first_local).collect();
         let mut note = |slot: &mut Slot| {
             let index = (ptr::from_mut(slot).addr() - frame.locals.addr()) / size_of::<Slot>();
             references.push(first_local + if index < locals.len() { index } else { index - Frame::SLOTS });
@@ -125,19 +146,14 @@ impl<'t> Freezer<'t> {
         // SAFETY: the visitor changes nothing, and is shown the slots that hold references. Each lock is one too.
         unsafe {
             threads().interpreted_frames.visit_roots(frame, &mut note);
-            self.push(
-                Kind::Interpreted,
-                &[&head, &locks, frame.locals(), frame.operands()],
-                references.into_iter(),
-                anchor,
-            );
+            self.push(Kind::Interpreted, method.compressed().into(), &body, references.into_iter(), anchor);
         }
     }
 
     fn push_deep_holds(&mut self, fiber: &JavaStack) {
         for hold in fiber.deep_holds.borrow().iter() {
-            // SAFETY: the first word is the locked object.
-            unsafe { self.push(Kind::DeepHolds, &[&[hold.object, hold.is_first.into()]], [0].into_iter(), None) };
+            // SAFETY: the body is the locked object.
+            unsafe { self.push(Kind::DeepHolds, hold.is_first.into(), &[hold.object], [0].into_iter(), None) };
         }
         self.end_run();
     }
@@ -160,9 +176,8 @@ impl<'t> Freezer<'t> {
                     threads().compiled_frames.freeze(record.compiled_run(), is_locking, self)?;
                 }
                 FrameKind::Native => {
-                    let method = [record.method().compressed().into()];
-                    // SAFETY: the word is no reference.
-                    unsafe { self.push(Kind::Native, &[&method], std::iter::empty(), None) };
+                    // SAFETY: there is no body.
+                    unsafe { self.push(Kind::Native, record.method().compressed().into(), &[], 0..0, None) };
                 }
                 FrameKind::Entry | FrameKind::Replaced => {}
             }
@@ -173,16 +188,13 @@ impl<'t> Freezer<'t> {
 
     fn new_chunk(&mut self, older: Option<Obj<'t>>) -> Result<Obj<'t>, NoRoom> {
         self.words[0] = Cursor { word: 0, reference: FIRST_REFERENCE, holds_locks: self.holds_locks }.encode();
-        let chunk = self.new_array(known::object_array(), FIRST_REFERENCE + self.references.len())?;
+        let chunk = self.new_array(known::object_array(), self.references.len())?;
         let words = self.new_array(vm().classes.primitive_array(BasicType::Long), self.words.len())?;
         // SAFETY: the array is new, so no slice of it exists.
         unsafe { words.write_elements(0, &self.words) };
-        let mut head = [None; FIRST_REFERENCE];
-        (head[WORDS], head[OLDER]) = (Some(words), older);
-        for (index, &object) in head.iter().chain(&self.references).enumerate() {
-            // SAFETY: the array was made with this element, and admits any object.
-            unsafe { chunk.write_reference(offset_of(index), object) };
-        }
+        (self.references[WORDS], self.references[OLDER]) = (Some(words), older);
+        // SAFETY: the array has just been made with these elements, and admits any object.
+        unsafe { access::initialize(chunk.live(), offset_of(0), self.references.iter().map(|it| it.map(Obj::live))) };
         Ok(chunk)
     }
 }
@@ -206,9 +218,13 @@ pub(crate) unsafe fn freeze(thread: &Mutator, fiber: &JavaStack, allocate: Alloc
     let older = Chunk::newest_of(continuation);
     let holds_locks = older.is_some_and(|older| older.cursor().holds_locks);
     let older = older.map(Chunk::object);
+    let (words, references) = (SmallVec::new(), SmallVec::new());
     let mut freezer =
-        Freezer { thread, allocate, words: SmallVec::new(), references: SmallVec::new(), last_header: 0, holds_locks };
+        Freezer { thread, allocate, words, references, last_header: 0, holds_locks, has_diverted_frames: false };
     freezer.words.push(0);
+    for _ in 0..FIRST_REFERENCE {
+        freezer.references.push(None);
+    }
     freezer.push_deep_holds(fiber);
     freezer.push_frames(fiber)?;
     let owner = fiber.lock_owner();
@@ -221,8 +237,10 @@ pub(crate) unsafe fn freeze(thread: &Mutator, fiber: &JavaStack, allocate: Alloc
     }
     // SAFETY: it is the chunk that has just been made, or the one that was there.
     unsafe { continuation.set_chunk(chunk) };
-    for run in fiber.compiled_runs() {
-        threads().compiled_frames.abandon(run);
+    if freezer.has_diverted_frames {
+        for run in fiber.compiled_runs() {
+            threads().compiled_frames.abandon(run);
+        }
     }
     Ok(())
 }

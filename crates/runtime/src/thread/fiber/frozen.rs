@@ -16,6 +16,7 @@ use std::ops::{ControlFlow, Range};
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_layout::{NarrowRef, Slot};
 use davit_loader::MethodRef;
+use davit_platform::memory;
 use smallvec::SmallVec;
 
 use super::continuation::Continuation;
@@ -28,6 +29,7 @@ pub(super) const FIRST_REFERENCE: usize = 2;
 
 /// How many frames are thawed at a time, so that a switch costs the same at any depth.
 const THAWED_FRAMES: usize = 8;
+const PREFETCHED_BYTES: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -37,7 +39,7 @@ pub(crate) enum Kind {
     Compiled,
     /// The native method that yielded. Its one word is the method.
     Native,
-    /// No frame: an object and a flag for each of the thread's [deep holds](crate::thread::DeepHold).
+    /// No frame: a flag and an object for each of the thread's [deep holds](crate::thread::DeepHold).
     DeepHolds,
 }
 
@@ -191,8 +193,8 @@ impl<'t> FrozenFrame<'t> {
         let (mut link, mut reference) = (self.header.first_link, self.references.start);
         while link != 0 {
             // SAFETY: the chunk has an element for each link.
-            let object = unsafe { self.chunk.get(reference) }.map_or(0, Obj::slot);
-            link = std::mem::replace(&mut target[link - 1], object) as usize;
+            target[link - 1] = unsafe { self.chunk.get(reference) }.map_or(0, Obj::slot);
+            link = self.words[link - 1] as usize;
             reference += 1;
         }
     }
@@ -260,6 +262,23 @@ impl<'t> Iterator for ChunkFrames<'t> {
     }
 }
 
+/// Starts to bring a continuation's newest frames into the cache, and says whether it has any.
+#[inline]
+pub(crate) fn prefetch(continuation: Continuation<'_>) -> bool {
+    let Some(chunk) = continuation.chunk() else { return false };
+    // The words were allocated just after the chunk, and a collection copies them soon after it.
+    memory::prefetch_all(chunk.raw().address()..chunk.raw().address() + PREFETCHED_BYTES);
+    true
+}
+
+#[inline]
+pub(crate) fn begins_with_deep_holds(continuation: Continuation<'_>) -> bool {
+    let Some(ChunkFrames { words, cursor, .. }) = Chunk::newest_of(continuation).map(ChunkFrames::of) else {
+        return false;
+    };
+    Header::decode(words[cursor.word]).kind == Kind::DeepHolds
+}
+
 fn frames_of(continuation: Continuation<'_>) -> impl Iterator<Item = FrozenFrame<'_>> {
     std::iter::successors(Chunk::newest_of(continuation), |chunk| chunk.older()).flat_map(ChunkFrames::of)
 }
@@ -319,6 +338,11 @@ impl<'t> Thawing<'t> {
 
     pub(crate) fn kind(&self) -> Kind {
         self.kind
+    }
+
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.count
     }
 
     /// Newest first.

@@ -33,10 +33,8 @@ pub(crate) type Body = fn(&mut Mutator, Handle) -> Result<()>;
 pub(crate) struct Links {
     pub(super) mounted: Cell<Option<StackId>>,
     pub(super) carrier: Cell<Option<StackId>>,
-    /// Where the native stack stands while another one runs.
+    /// Where the native stack stands while another one runs. Zero in a fiber that has yet to begin.
     stack_pointer: Cell<usize>,
-    /// How many sections are open in which the fiber must stay on its carrier.
-    pins: Cell<u32>,
     /// How many [opaque](Mutator::opaquely) calls are under way.
     opaque_calls: Cell<u32>,
     /// Empty while the fiber is idle.
@@ -72,9 +70,7 @@ impl JavaStack {
     #[inline]
     pub(crate) fn begin_with(&self, continuation: Continuation<'_>, is_virtual_thread: bool, body: Body) {
         assert!(self.continuation().is_none() && self.top_frame().is_null());
-        // SAFETY: the native stack, which ends where the interpreter's begins, is unused.
-        let stack_pointer = unsafe { context::prepare(self.free_slots() as usize, begin, self.id().address()) };
-        self.links.stack_pointer.set(stack_pointer);
+        self.links.stack_pointer.set(0);
         self.links.is_virtual_thread.set(is_virtual_thread);
         self.links.continuation.set(Some(continuation.object().raw()));
         self.links.body.set(Some(body));
@@ -89,7 +85,8 @@ impl JavaStack {
     }
 }
 
-extern "C" fn begin(fiber: usize) -> ! {
+/// Returns where the native stack of the fiber's last carrier stands.
+extern "C" fn begin(fiber: usize) -> usize {
     // SAFETY: the argument names the stack that this runs on, which is safe and has no other user.
     let thread = unsafe { InNative::on(StackId::from_address(fiber)) };
     thread.in_vm(|thread| {
@@ -97,9 +94,8 @@ extern "C" fn begin(fiber: usize) -> ! {
         let (body, continuation) = thread.links.body.get().zip(continuation).expect("`begin_with` has set both");
         _ = body(thread, continuation);
         thread.links.body.set(None);
-        thread.switch_to_carrier();
-    });
-    unreachable!("a continuation that has ended is not run again")
+        thread.carrier_stack_pointer()
+    })
 }
 
 /// Runs a fiber until it yields or ends. Returns are mispredicted after a switch, so the calls that lead to one are inlined.
@@ -122,9 +118,11 @@ pub(crate) unsafe fn run(thread: &mut Mutator, id: StackId) {
     fiber.block.current_thread.set(thread.block.current_thread.get());
     fiber.block.platform_thread.set(thread.block.platform_thread.get());
     hand_over(thread, fiber);
-    let from = thread.links.stack_pointer.as_ptr();
-    // SAFETY: the fiber's stack is new or has yielded.
-    thread.in_native(|| unsafe { context::switch(from, newest) });
+    let (from, top) = (thread.links.stack_pointer.as_ptr(), fiber.free_slots() as usize);
+    // SAFETY: the fiber has yielded, or else its native stack, which ends where the interpreter's begins, is unused.
+    thread.in_native(|| unsafe {
+        if newest == 0 { context::start(from, top, begin, id.address()) } else { context::switch(from, newest) }
+    });
     // SAFETY: the fiber has switched back, and this thread is running again.
     let fiber = unsafe { id.get() };
     thread.links.mounted.set(None);
@@ -143,12 +141,17 @@ fn hand_over(from: &JavaStack, to: &JavaStack) {
 }
 
 impl Mutator<'_> {
+    #[inline(always)]
+    fn carrier_stack_pointer(&self) -> usize {
+        let carrier = self.links.carrier.get().expect("a running fiber is mounted");
+        // SAFETY: the carrier is this same OS thread, and a stopper does not write the cell.
+        unsafe { carrier.get() }.links.stack_pointer.get()
+    }
+
     /// Lets the carrier go on. Returns when this fiber is run again, unless it is frozen first.
     #[inline(always)]
     pub(crate) fn switch_to_carrier(&mut self) {
-        let carrier = self.links.carrier.get().expect("a running fiber is mounted");
-        // SAFETY: the carrier is this same OS thread, and a stopper does not write the cell.
-        let (from, to) = (self.links.stack_pointer.as_ptr(), unsafe { carrier.get() }.links.stack_pointer.get());
+        let (from, to) = (self.links.stack_pointer.as_ptr(), self.carrier_stack_pointer());
         // SAFETY: the carrier's stack stands where it switched to this one.
         self.in_native(|| unsafe { context::switch(from, to) });
     }
@@ -168,7 +171,7 @@ impl Mutator<'_> {
 
     /// Whether this fiber could leave its carrier, if `own_frames` of its native frames do not count.
     pub fn check_unpinned(&self, own_frames: usize) -> Result<(), Pinned> {
-        if self.links.pins.get() > 0 {
+        if self.block.pins.get() > 0 {
             Err(Pinned::CriticalSection)
         } else if self.native_frames.get() > own_frames || !self.can_be_frozen() && !pool::has_room_for(self) {
             Err(Pinned::Native)
@@ -192,11 +195,11 @@ impl Mutator<'_> {
 
     /// Keeps a fiber on its carrier until the matching [`Self::unpin`].
     pub fn pin(&self) {
-        self.links.pins.set(self.links.pins.get() + 1);
+        self.block.pins.set(self.block.pins.get() + 1);
     }
 
     pub fn unpin(&self) {
-        self.links.pins.set(self.links.pins.get().saturating_sub(1));
+        self.block.pins.set(self.block.pins.get().saturating_sub(1));
     }
 }
 

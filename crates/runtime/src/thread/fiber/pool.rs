@@ -76,14 +76,19 @@ pub fn make_resident(fiber: &JavaStack) {
 }
 
 /// An idle fiber. The calling thread's own is the likeliest to be in its cache.
+#[inline]
 pub fn take<'t>(thread: &'t Mutator) -> io::Result<&'t JavaStack> {
-    let idle = thread.os_thread().spare_fiber.take().or_else(|| {
-        let mut lists = pool().lists.lock();
-        lists.warm.pop().or_else(|| lists.cold.pop())
-    });
-    let fiber = idle.map_or_else(create, Ok)?;
+    let fiber = thread.os_thread().spare_fiber.take().map_or_else(take_shared, Ok)?;
     // SAFETY: nobody else has an idle fiber, and the borrow of the thread keeps collections away.
     Ok(unsafe { fiber.get() })
+}
+
+#[inline(never)]
+fn take_shared() -> io::Result<StackId> {
+    let mut lists = pool().lists.lock();
+    let idle = lists.warm.pop().or_else(|| lists.cold.pop());
+    drop(lists);
+    idle.map_or_else(create, Ok)
 }
 
 fn create() -> io::Result<StackId> {
@@ -104,11 +109,12 @@ fn create() -> io::Result<StackId> {
 ///
 /// # Safety
 /// The fiber is not mounted, no continuation names it any more, and nothing that was borrowed from it is used again.
+#[inline]
 pub unsafe fn give_back(thread: &Mutator, fiber: &JavaStack) {
     if fiber.links.is_resident.take() {
         pool().residents.fetch_sub(1, Relaxed);
     }
-    fiber.links.pins.set(0);
+    fiber.block.pins.set(0);
     fiber.links.is_deep.set(false);
     fiber.links.idle_collections.set(0);
     fiber.clear();
@@ -120,6 +126,7 @@ pub unsafe fn give_back(thread: &Mutator, fiber: &JavaStack) {
 
 /// # Safety
 /// The fiber is idle, and the caller alone has it.
+#[inline(never)]
 unsafe fn share(id: StackId) {
     let mut lists = pool().lists.lock();
     if lists.warm.len() < WARM_FIBERS {
