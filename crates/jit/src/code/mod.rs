@@ -84,11 +84,6 @@ impl Code {
         }
     }
 
-    /// Its own method and those that it has inlined, some of them more than once.
-    pub fn methods_run(&self) -> impl Iterator<Item = MethodRef> {
-        self.frames.positions.values().map(|position| self.methods[position.method])
-    }
-
     pub fn may_have_frozen_frames(&self) -> bool {
         self.anchor.get().is_some_and(|anchor| anchor.get().is_some())
     }

@@ -10,6 +10,7 @@ use davit_ir::op::Constant;
 use davit_ir_lowering::code::{self, Symbol};
 use davit_layout::selector;
 use davit_platform::stubs::Stub;
+use davit_runtime::debugging::breakpoints;
 use davit_runtime::tool_interface::{self, Event};
 use davit_runtime::{Mutator, profile};
 
@@ -32,7 +33,7 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
         return;
     };
 
-    let Names { methods, runnable_methods, classes, objects: known_objects, sites, assumptions, .. } = names;
+    let Names { methods, runnable_methods, classes, objects: known_objects, sites, assumptions, decisions, .. } = names;
     let in_code = machine.relocations.iter().filter_map(|relocation| match relocation.1 {
         Symbol::Object(object) => Some(object),
         _ => None,
@@ -80,7 +81,9 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
     // SAFETY: the code is new, and the bytes are those of its compilation.
     unsafe { cache().commit(&code, &machine.bytes) };
     let is_outdated = runnable_methods.iter().any(|method| method.is_replaced());
-    if is_outdated || !policy().adopt(thread, &code, || log::installed(&code, started.elapsed())) {
+    let inlined = decisions.iter().filter(|it| it.verdict.is_ok()).map(|it| code.methods[it.callee]);
+    let passes_breakpoint = inlined.chain([request.method]).any(breakpoints::are_in);
+    if is_outdated || passes_breakpoint || !policy().adopt(thread, &code, || log::installed(&code, started.elapsed())) {
         log::refused(request, "the program changed meanwhile");
         policy().statistics.lock().count_outdated();
     } else if let Some(agents) = tool_interface::wanting(Event::CompiledMethodLoad) {

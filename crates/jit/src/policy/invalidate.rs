@@ -8,7 +8,7 @@ use davit_ir_lowering::code::PcKind;
 use davit_loader::{KlassRef, MethodRef};
 use davit_runtime::debugging::breakpoints;
 use davit_runtime::tool_interface::{self, Event};
-use davit_runtime::{InNative, Mutator, World, fatal, registry, vm};
+use davit_runtime::{InNative, Mutator, World, fatal, registry};
 use rustc_hash::FxHashSet;
 
 use super::policy;
@@ -60,13 +60,8 @@ pub fn retire_static_methods(failed: KlassRef) {
 /// Takes a method that has a breakpoint out of all code, or lets one that has none any more be compiled again.
 pub fn follow_breakpoints(thread: &mut Mutator, method: MethodRef) {
     if breakpoints::are_in(method) {
-        // An intrinsic or a leaf leaves no trace but the method's name.
-        let is_replaceable = method.holder.loader == vm().classes.boot_loader();
-        let runs_it = |code: &Code| match is_replaceable {
-            true => code.methods.values().any(|&named| named == method),
-            false => code.methods_run().any(|run| run == method),
-        };
-        return invalidate(thread, "a breakpoint", |_| policy().find_installed(runs_it));
+        let names_it = |code: &Code| code.methods.values().any(|&named| named == method);
+        return invalidate(thread, "a breakpoint", |_| policy().find_installed(names_it));
     }
     let mut records = policy().records.lock();
     records.of(method).refused = None;

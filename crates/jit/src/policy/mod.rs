@@ -18,7 +18,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use davit_runtime::Mutator;
-use davit_runtime::debugging::{breakpoints, is_debuggable};
 use parking_lot::Mutex;
 
 use self::dependencies::Dependencies;
@@ -79,9 +78,6 @@ impl Policy {
             return false;
         }
         if !code.has_states && self.expects_redefinition.load(Acquire) {
-            return false;
-        }
-        if is_debuggable() && code.methods_run().any(breakpoints::are_in) {
             return false;
         }
         announce();

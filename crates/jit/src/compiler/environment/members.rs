@@ -94,9 +94,11 @@ impl Compilation<'_, '_> {
             Declared { element: Element::Reference, class: (!holder.is_interface()).then(|| self.classes.id(holder)) };
         let parameters = method.signature().parameters().map(|parameter| self.declared(holder, parameter));
         let must_run = method.is_altered() || breakpoints::are_in(method);
-        let name = (holder.loader == vm().classes.boot_loader() && !must_run && !must_allocate_itself(method)).then(|| {
-            [holder.name(), method.name(), method.descriptor()].map(|part| str::from_utf8(part.0).unwrap_or_default())
-        });
+        let name =
+            (holder.loader == vm().classes.boot_loader() && !must_run && !must_allocate_itself(method)).then(|| {
+                [holder.name(), method.name(), method.descriptor()]
+                    .map(|part| str::from_utf8(part.0).unwrap_or_default())
+            });
         MethodInfo {
             holder: self.classes.id(holder),
             is_static: method.access.is_static(),
