@@ -49,22 +49,25 @@ fn new_anchor<'t>(code: &Code, freezer: &Freezer<'t>) -> Result<Obj<'t>, NoRoom>
 
 /// If the newest frame `is_locking`, it has called through the stub that keeps every register.
 pub fn freeze(run: CompiledRun<'_>, is_locking: bool, freezer: &mut Freezer<'_>) -> Result<(), NoRoom> {
+    // SAFETY: a run starts at a frame record, and its stack stands still.
+    let mut link = unsafe { Link::at(run.frame_pointer()) };
     if is_locking {
         // SAFETY: the run starts at the record of that stub, and compiled code keeps no reference in a register.
         unsafe {
-            let registers = Link::at(run.frame_pointer()).preserved_registers();
+            let registers = link.preserved_registers();
             freezer.push_compiled(stubs::restoring_address() as Slot, registers, 0..0, None);
         }
     }
-    for frame in CompiledFrame::all(run) {
-        if frame.pc.state.as_ref().is_some_and(|state| state.catches)
-            && frame.entries().iter().any(|entry| matches!(entry.0, Place::Lock { .. }))
-        {
+    let present_epoch = present_epoch();
+    // SAFETY: each link is a record of the run, whose stack stands still.
+    while let Some(frame) = unsafe { CompiledFrame::behind(link) } {
+        link = link.caller();
+        if frame.code.has_locks && frame.entries().iter().any(|entry| matches!(entry.0, Place::Lock { .. })) {
             freezer.note_lock();
         }
         let start = (frame.link.address() as *const Slot).wrapping_add(RECORD);
         let index_of = |place: *const Slot| place.addr().wrapping_sub(start.addr()) / size_of::<Slot>();
-        let mut epoch = present_epoch();
+        let mut epoch = present_epoch;
         if frame.is_diverted() {
             epoch = DIVERTED;
             freezer.note_diverted_frame();
@@ -76,7 +79,7 @@ pub fn freeze(run: CompiledRun<'_>, is_locking: bool, freezer: &mut Freezer<'_>)
         let anchor = anchor_of(frame.code, freezer)?;
         // SAFETY: the frame lies between the two records, and its tables list each of its references once.
         unsafe {
-            let body = std::slice::from_raw_parts(start, index_of(frame.link.caller().address() as *const Slot));
+            let body = std::slice::from_raw_parts(start, index_of(link.address() as *const Slot));
             freezer.push_compiled(head, body, references, Some(anchor));
         }
     }

@@ -46,6 +46,8 @@ pub struct Code {
     pub profiles: bool,
     /// Whether its frames can leave it at every call and poll.
     pub has_states: bool,
+    /// Whether it holds a lock anywhere that it can stop.
+    pub has_locks: bool,
     pub memory: CodeBlock,
     /// The number of SSA nodes that it was made from.
     pub nodes: u32,

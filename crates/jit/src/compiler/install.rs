@@ -7,6 +7,7 @@ use cranelift_entity::PrimaryMap;
 use davit_gc::Global;
 use davit_intrinsics as intrinsics;
 use davit_ir::op::Constant;
+use davit_ir::state::Place;
 use davit_ir_lowering::code::{self, Symbol};
 use davit_layout::selector;
 use davit_platform::stubs::Stub;
@@ -60,6 +61,7 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
         request,
         profiles,
         has_states,
+        has_locks: frames.entries.iter().any(|entry| matches!(entry.0, Place::Lock { .. })),
         memory,
         nodes,
         frames,

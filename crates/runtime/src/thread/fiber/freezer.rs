@@ -18,14 +18,18 @@ use crate::vm::vm;
 /// Makes an array without collecting, if there is room.
 pub(crate) type Allocator = for<'t> fn(&'t Mutator, KlassRef, u32) -> Option<Obj<'t>>;
 
+/// Buffers that have grown beyond this are not kept for the next time.
+const KEPT_WORDS: usize = 4096;
+
 /// The heap has no room for the frames, so they stay where they are.
 pub struct NoRoom;
 
 pub struct Freezer<'t> {
     thread: &'t Mutator<'t>,
     allocate: Allocator,
-    words: SmallVec<[Slot; 256]>,
-    references: SmallVec<[Option<Obj<'t>>; 64]>,
+    words: Vec<Slot>,
+    /// Each is null or an object that does not move during `'t`.
+    references: Vec<Slot>,
     /// Where the last frame's header is.
     last_header: usize,
     holds_locks: bool,
@@ -103,14 +107,14 @@ impl<'t> Freezer<'t> {
             // The header's word takes the first link.
             let mut link = header;
             for index in references {
-                next_reference.write(Obj::from_slot(*body.get_unchecked(index)));
+                next_reference.write(*body.get_unchecked(index));
                 next_reference = next_reference.add(1);
                 link.write(index as Slot + 2);
                 link = copy.add(index);
             }
             link.write(0);
-            if anchor.is_some() {
-                next_reference.write(anchor);
+            if let Some(anchor) = anchor {
+                next_reference.write(anchor.slot());
             }
             let first_link = header.read() as usize;
             header.write(Header { kind, ends_run: false, words, references: count, first_link }.encode());
@@ -192,9 +196,12 @@ impl<'t> Freezer<'t> {
         let words = self.new_array(vm().classes.primitive_array(BasicType::Long), self.words.len())?;
         // SAFETY: the array is new, so no slice of it exists.
         unsafe { words.write_elements(0, &self.words) };
-        (self.references[WORDS], self.references[OLDER]) = (Some(words), older);
-        // SAFETY: the array has just been made with these elements, and admits any object.
-        unsafe { access::initialize(chunk.live(), offset_of(0), self.references.iter().map(|it| it.map(Obj::live))) };
+        (self.references[WORDS], self.references[OLDER]) = (words.slot(), older.map_or(0, Obj::slot));
+        // SAFETY: the array has just been made with these elements, and admits any object. None of them has moved.
+        unsafe {
+            let objects = self.references.iter().map(|&slot| Obj::from_slot(slot).map(Obj::live));
+            access::initialize(chunk.live(), offset_of(0), objects);
+        }
         Ok(chunk)
     }
 }
@@ -218,13 +225,11 @@ pub(crate) unsafe fn freeze(thread: &Mutator, fiber: &JavaStack, allocate: Alloc
     let older = Chunk::newest_of(continuation);
     let holds_locks = older.is_some_and(|older| older.cursor().holds_locks);
     let older = older.map(Chunk::object);
-    let (words, references) = (SmallVec::new(), SmallVec::new());
+    let (words, references) = thread.os_thread().freezer_buffers.take();
     let mut freezer =
         Freezer { thread, allocate, words, references, last_header: 0, holds_locks, has_diverted_frames: false };
     freezer.words.push(0);
-    for _ in 0..FIRST_REFERENCE {
-        freezer.references.push(None);
-    }
+    freezer.references.extend([0; FIRST_REFERENCE]);
     freezer.push_deep_holds(fiber);
     freezer.push_frames(fiber)?;
     let owner = fiber.lock_owner();
@@ -237,7 +242,13 @@ pub(crate) unsafe fn freeze(thread: &Mutator, fiber: &JavaStack, allocate: Alloc
     }
     // SAFETY: it is the chunk that has just been made, or the one that was there.
     unsafe { continuation.set_chunk(chunk) };
-    if freezer.has_diverted_frames {
+    let Freezer { mut words, mut references, has_diverted_frames, .. } = freezer;
+    if words.capacity() <= KEPT_WORDS {
+        words.clear();
+        references.clear();
+        thread.os_thread().freezer_buffers.set((words, references));
+    }
+    if has_diverted_frames {
         for run in fiber.compiled_runs() {
             threads().compiled_frames.abandon(run);
         }
