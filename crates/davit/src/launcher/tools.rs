@@ -13,6 +13,7 @@ pub const TOOLS: &[(&str, &str)] = &[
     ("javadoc", "jdk.javadoc/jdk.javadoc.internal.tool.Main"),
     ("javap", "jdk.jdeps/com.sun.tools.javap.Main"),
     ("jcmd", "jdk.jcmd/sun.tools.jcmd.JCmd"),
+    ("jdb", "jdk.jdi/com.sun.tools.example.debug.tty.TTY"),
     ("jdeprscan", "jdk.jdeps/com.sun.tools.jdeprscan.Main"),
     ("jdeps", "jdk.jdeps/com.sun.tools.jdeps.Main"),
     ("jfr", "jdk.jfr/jdk.jfr.internal.tool.Main"),
@@ -46,10 +47,6 @@ pub fn java_arguments(command: &OsStr, arguments: Vec<OsString>) -> Vec<OsString
         if ["-cp", "-classpath", "--class-path"].iter().any(|option| for_tool[index - 1] == *option) {
             for_tool[index] = expand_wildcards(&for_tool[index]);
         }
-    }
-    // By default jshell runs snippets in a second VM through the debugger's agent, which Davit does not have.
-    if name == "jshell" && !for_tool.iter().any(|argument| argument.as_bytes().starts_with(b"--execution")) {
-        for_tool.insert(0, "--execution=local".into());
     }
     line.into_iter().chain(["-m".into(), main.into()]).chain(for_tool).collect()
 }
