@@ -8,7 +8,7 @@ use davit_runtime::{Mutator, Value, mirror};
 
 use super::{points, watcher_for};
 use crate::events::{self, Argument};
-use crate::threads::frames;
+use crate::threads::{Target, frames};
 
 pub struct Agents;
 
@@ -32,6 +32,11 @@ fn type_letter(field: FieldRef) -> usize {
 impl Debugger for Agents {
     fn notify<'s>(&self, thread: &mut Mutator<'s>, event: debugging::Event<'s>) {
         use debugging::Event as Happened;
+        // A thread that is being attached runs the constructor of its own object, and is not alive until after that.
+        let current = thread.executing_thread().map(|object| Target(thread.handle(object)));
+        if current.is_none_or(|current| current.require_alive(thread).is_err()) {
+            return;
+        }
         let mut watchers: Option<Vec<Watcher>> = None;
         let (event, arguments): (Event, Vec<Argument>) = match event {
             Happened::Step(at) => (Event::SingleStep, place(at).into()),
