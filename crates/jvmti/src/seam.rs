@@ -148,6 +148,7 @@ impl ToolInterface for Jvmti {
                 announce_start(thread, false);
             }
             Milestone::Booted => {
+                debugging::prepare_common_exceptions(thread);
                 enter_phase(thread, Phase::Live);
                 announce(thread, Event::VmInit);
                 announce(thread, Event::ThreadStart);

@@ -7,9 +7,9 @@ pub mod locals;
 mod notification;
 pub mod points;
 
-use davit_runtime::Mutator;
 use davit_runtime::debugging::{self, Refusal, Tracing, Watcher, requests};
 use davit_runtime::tool_interface::Event;
+use davit_runtime::{Mutator, initialize, load_boot_class, throwables};
 use parking_lot::Mutex;
 
 use crate::capabilities::{self, Can};
@@ -63,6 +63,21 @@ fn watcher_for(environment: &Environment) -> Watcher {
 pub fn start_if_needed() {
     if capabilities::taken_on_load().intersects(CAPABILITIES) {
         debugging::start(&notification::Agents);
+    }
+}
+
+/// A debugger can name only classes that have been prepared, and on HotSpot these are from the start.
+pub fn prepare_common_exceptions(thread: &mut Mutator) {
+    use throwables::*;
+    if !debugging::is_debuggable() {
+        return;
+    }
+    for name in
+        [ARITHMETIC, ARRAY_STORE, CLASS_CAST, ILLEGAL_ARGUMENT, ILLEGAL_MONITOR_STATE, NULL_POINTER, STACK_OVERFLOW]
+    {
+        if load_boot_class(thread, name).and_then(|class| initialize(thread, class)).is_err() {
+            thread.take_exception();
+        }
     }
 }
 
