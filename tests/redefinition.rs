@@ -50,8 +50,8 @@ fn no_intrinsic_stands_in_for_changed_code() {
 
 #[test]
 fn old_versions_are_freed() {
-    let outcome = run_on(davit(), &["-XX:MaxMetaspaceSize=16m", "Churn"]);
-    assert_eq!(outcome.output, "second\n", "{}", outcome.errors);
+    let outcome = run_on(davit(), &["-XX:MaxMetaspaceSize=16m", "-XX:SoftRefLRUPolicyMSPerMB=0", "Churn"]);
+    assert_eq!(outcome.output, "second\nfirst\nsecond\nunloaded: true\n", "{}", outcome.errors);
 }
 
 #[test]

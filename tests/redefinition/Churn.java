@@ -1,4 +1,6 @@
 import java.lang.instrument.ClassDefinition;
+import java.lang.ref.WeakReference;
+import java.lang.reflect.Method;
 import java.util.Arrays;
 
 /** Makes more versions than the limit on metadata has room for, while another thread calls them. */
@@ -16,6 +18,21 @@ public class Churn {
     return new ClassDefinition(Churned1.class, larger);
   }
 
+  /** A class whose loader nothing but its own versions refers to. */
+  static WeakReference<Class<?>> abandonedClass(ClassDefinition[] versions) throws ReflectiveOperationException {
+    byte[] file = Agent.fileOf("Churned1");
+    Class<?> copy = new ClassLoader(null) {
+      final Class<?> defined = defineClass("Churned1", file, 0, file.length);
+    }.defined;
+    for (ClassDefinition version : versions) {
+      Agent.redefine(new ClassDefinition(copy, version.getDefinitionClassFile()));
+      Method text = copy.getDeclaredMethod("text", int.class);
+      text.setAccessible(true);
+      System.out.println(text.invoke(null, 1));
+    }
+    return new WeakReference<>(copy);
+  }
+
   public static void main(String[] args) throws Exception {
     Thread caller = new Thread(() -> {
       while (!isDone) {
@@ -29,6 +46,10 @@ public class Churn {
     isDone = true;
     caller.join();
     System.out.println(Churned1.text(0));
+    WeakReference<Class<?>> abandoned = abandonedClass(versions);
+    // Reflection caches the methods softly, and a soft reference outlives the first collection after its use.
+    for (int i = 0; i < 3; i++) System.gc();
+    System.out.println("unloaded: " + abandoned.refersTo(null));
   }
 }
 

@@ -31,12 +31,14 @@ public class Intrinsics {
     Agent.instrumentation.addTransformer(new ClassFileTransformer() {});
     Probe.watched = Intrinsics.class;
     report();
+    // Reading and editing class files needs the real `reverseBytes`.
+    ClassDefinition[] originals = {original(Math.class), original(Short.class), original(Object.class)};
     Agent.redefine(
         changed(Math.class, "tan(D)D", DLOAD_0, "tan", "(D)D", DRETURN),
-        changed(Short.class, "reverseBytes(S)S", ILOAD_0, "reverseBytes", "(S)S", IRETURN));
-    Agent.redefine(changed(Object.class, "<init>()V", ALOAD_0, "constructed", "(Ljava/lang/Object;)V", RETURN));
+        changed(Short.class, "reverseBytes(S)S", ILOAD_0, "reverseBytes", "(S)S", IRETURN),
+        changed(Object.class, "<init>()V", ALOAD_0, "constructed", "(Ljava/lang/Object;)V", RETURN));
     report();
-    Agent.redefine(original(Math.class), original(Short.class), original(Object.class));
+    Agent.redefine(originals);
     report();
   }
 }

@@ -60,7 +60,7 @@ pub fn transform_redefined(
 }
 
 fn transform(thread: &mut Mutator, subject: Subject, bytes: &[u8], is_for_all: bool) -> Option<Transformed> {
-    let sees_early_classes = Can::GENERATE_EARLY_CLASS_HOOK_EVENTS;
+    let sees_early_classes = Can::GENERATE_EARLY_CLASS_HOOK_EVENTS | Can::GENERATE_ALL_CLASS_HOOK_EVENTS;
     let mut listeners = events::listeners(thread, Event::ClassFileLoadHook);
     listeners.retain(|environment| environment.phase() != Phase::Primordial || environment.can(sees_early_classes));
     let mut ask_all = |retransforms: bool, bytes: &[u8]| {
