@@ -65,9 +65,13 @@ fn a_native_agent_sees_early_classes_obsolete_frames_and_wrapped_natives() {
 }
 
 #[test]
-fn a_loop_that_was_compiled_before_the_agent_came_is_left() {
+fn code_that_was_running_before_the_agent_came_is_left() {
     for mode in ["-XX:TieredStopAtLevel=1", "-XX:TieredStopAtLevel=4"] {
-        let arguments = [mode, "-Xbatch", "-Djdk.attach.allowAttachSelf", "Latecomer"];
-        assert_eq!(succeed(davit().current_dir(&*FOLDER).args(arguments)), "the loop has ended\n");
+        let called = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Latecomer::change"];
+        let arguments = [mode, called[0], called[1], "-Xbatch", "-Djdk.attach.allowAttachSelf", "Latecomer"];
+        assert_eq!(
+            succeed(davit().current_dir(&*FOLDER).args(arguments)),
+            "the loop has ended, and the waiting frame saw false\n"
+        );
     }
 }

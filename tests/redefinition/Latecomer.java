@@ -1,6 +1,6 @@
 import com.sun.tools.attach.VirtualMachine;
 
-/** Attaches the agent only after a loop has been compiled with a copy of the method that it then redefines. */
+/** Attaches the agent only when frames are running compiled copies of the method that it then redefines. */
 public class Latecomer {
   static volatile int turns;
 
@@ -8,14 +8,27 @@ public class Latecomer {
     while (Flag1.isUp()) turns++;
   }
 
+  /** The test keeps it from being inlined. */
+  static void change(boolean isDue) throws Exception {
+    if (!isDue) return;
+    VirtualMachine.attach(Long.toString(ProcessHandle.current().pid())).loadAgent("agent.jar");
+    Agent.redefine(Flag1.class, '2');
+  }
+
+  /** It has no loop, and assumes nothing but that its callee stays as it is. */
+  static boolean after(boolean isDue) throws Exception {
+    change(isDue);
+    return Flag1.isUp();
+  }
+
   public static void main(String[] args) throws Exception {
     Thread spinner = new Thread(Latecomer::spin);
     spinner.start();
+    for (int i = 0; i < 20_000; i++) after(false);
     while (turns < 1_000_000) Thread.sleep(1);
-    VirtualMachine.attach(Long.toString(ProcessHandle.current().pid())).loadAgent("agent.jar");
-    Agent.redefine(Flag1.class, '2');
+    boolean isUp = after(true);
     spinner.join();
-    System.out.println("the loop has ended");
+    System.out.println("the loop has ended, and the waiting frame saw " + isUp);
   }
 }
 

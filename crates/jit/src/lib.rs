@@ -89,10 +89,6 @@ impl Tiering for Jit {
         invalidate::retire_static_methods(klass);
     }
 
-    fn expect_redefinition(&self, thread: &Mutator) {
-        invalidate::expect_redefinition(thread);
-    }
-
     fn redefine(&self, thread: &mut Mutator, classes: &[KlassRef], install: &mut dyn FnMut(&Mutator, &World)) {
         invalidate::invalidate_after(thread, "a class was redefined", |thread, world| {
             install(thread, world);

@@ -11,7 +11,6 @@ pub const OPTIMIZING: build::Options = build::Options {
     is_debuggable: false,
     profiles: false,
     speculates: true,
-    keeps_states: false,
     fails_guards: false,
     max_inline_size: 35,
     hot_inline_size: 325,

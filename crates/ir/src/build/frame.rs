@@ -188,7 +188,7 @@ impl Builder<'_> {
     pub(super) fn safepoint(&mut self, op: crate::op::Op, ty: Type, args: &[Value], resume: Resume) -> Value {
         let node = self.edit.append(op, ty, args);
         // Invalidation waits for an allocation to end, rather than have each carry a state.
-        if (self.options.optimizes || self.options.keeps_states) && !op.allocates() || self.catches() {
+        if !op.allocates() || self.catches() {
             self.attach_state(node, resume);
         }
         node

@@ -208,11 +208,7 @@ impl Builder<'_> {
         self.scope_mut().headers.push(Header { source, block, frame: frame.clone() });
         self.resume(Path { block, frame });
         self.move_to(start.start);
-        let poll = self.safepoint(Op::Poll { counts: self.options.profiles }, Type::Void, &[], Resume::At);
-        if self.options.profiles {
-            // A hot loop moves from here into optimized code.
-            self.attach_state(poll, Resume::At);
-        }
+        self.safepoint(Op::Poll { counts: self.options.profiles }, Type::Void, &[], Resume::At);
     }
 }
 

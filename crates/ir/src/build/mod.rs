@@ -44,10 +44,8 @@ pub struct LoopEntry {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
-    /// Whether this is the optimizing tier, whose frames can be invalidated at any safepoint.
+    /// Whether this is the optimizing tier.
     pub optimizes: bool,
-    /// Whether the baseline tier's frames can be invalidated too.
-    pub keeps_states: bool,
     /// Whether a debugger may want to hear of each `athrow`, so that the runtime performs it.
     pub is_debuggable: bool,
     /// Whether the code keeps the method's counters and profile up to date.

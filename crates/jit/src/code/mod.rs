@@ -44,8 +44,6 @@ pub struct Code {
     pub request: Request,
     /// Whether it counts, so that the method can move on to the optimizing tier.
     pub profiles: bool,
-    /// Whether its frames can leave it at every call and poll.
-    pub has_states: bool,
     /// Whether it holds a lock anywhere that it can stop.
     pub has_locks: bool,
     pub memory: CodeBlock,

@@ -23,7 +23,7 @@ use crate::policy::{invalidate, policy};
 use crate::report::log;
 
 pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) {
-    let Product { id, request, profiles, has_states, nodes, mut machine, names } = product;
+    let Product { id, request, profiles, nodes, mut machine, names } = product;
     let allocate = || cache().allocate(machine.line_offset as usize, machine.bytes.len());
     let Some(memory) = allocate().or_else(|| {
         invalidate::sweep(thread);
@@ -60,7 +60,6 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
         id,
         request,
         profiles,
-        has_states,
         has_locks: frames.entries.iter().any(|entry| matches!(entry.0, Place::Lock { .. })),
         memory,
         nodes,

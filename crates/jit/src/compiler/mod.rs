@@ -10,11 +10,11 @@ mod install;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use davit_classfile::bytecode::{Instruction, instructions};
-use davit_ir::{Environment, build, passes};
+use davit_ir::{build, passes};
 use davit_ir_lowering::{Backend, MachineCode, Target};
 use davit_loader::MethodRef;
 use davit_runtime::debugging::is_debuggable;
@@ -22,7 +22,7 @@ use davit_runtime::inspection::ListingFormat;
 use davit_runtime::recording::{CodeId, Interest, Occurrence};
 use davit_runtime::{InNative, Mutator, Result, console, fatal, registry, tool_interface, vm};
 
-use self::environment::{Compilation, ReassignedFinals, has_loop};
+use self::environment::{Compilation, ReassignedFinals};
 use crate::code::Request;
 use crate::code::names::Names;
 use crate::options::pattern::Patterns;
@@ -52,7 +52,6 @@ struct Product<'s> {
     id: u32,
     request: Request,
     profiles: bool,
-    has_states: bool,
     nodes: u32,
     machine: MachineCode,
     names: Names<'s>,
@@ -166,10 +165,8 @@ fn compile<'s>(
     let (flags, settings) = (vm().flags(), settings());
     let optimizes = request.tier == Tier::Optimized;
     let profiles = !optimizes && settings.optimizes() && !is_trivial(request.method);
-    let keeps_states = policy().expects_redefinition.load(Acquire) || !optimizes && has_loop(request.method.bytecode());
     let options = build::Options {
         optimizes,
-        keeps_states,
         is_debuggable: is_debuggable(),
         profiles,
         speculates: optimizes && policy().records.lock().of(request.method).discards < MAX_DISCARDS,
@@ -178,7 +175,7 @@ fn compile<'s>(
         hot_inline_size: if inlines { flags.freq_inline_size } else { 0 },
         loop_entry: request.loop_entry,
     };
-    let env = Compilation::new(thread, request, keeps_states);
+    let env = Compilation::new(thread, request);
     let mut graph = build::build(&env, env.root_id(), options).map_err(|_| Failure::TooLarge)?;
     let mut disabled = flags.disable_pass.clone();
     if is_debuggable() {
@@ -231,7 +228,6 @@ fn compile<'s>(
     if is_dumped {
         log::dump_file(id, request, "bin", &machine.bytes);
     }
-    let has_states = keeps_states || optimizes && env.has_assumptions();
     let names = env.finish().ok_or(Failure::OutOfMemory)?;
     if let Some(stages) = stages {
         let text = stages.render(id, &graph, &machine, &names);
@@ -240,5 +236,5 @@ fn compile<'s>(
             None => explain::add_compilation(request.method, text),
         }
     }
-    Ok(Product { id, request, profiles, has_states, nodes: graph.size() as u32, machine, names })
+    Ok(Product { id, request, profiles, nodes: graph.size() as u32, machine, names })
 }

@@ -36,16 +36,6 @@ pub fn invalidate_after(thread: &mut Mutator, why: &str, change: impl FnOnce(&Mu
     }
 }
 
-/// Keeps new frames out of the code that a redefinition could not take them out of.
-pub fn expect_redefinition(_: &Mutator) {
-    if !policy().expects_redefinition.swap(true, Release) {
-        let mut records = policy().records.lock();
-        for code in policy().find_installed(|code| !code.has_states) {
-            records.retire(&code, "an agent can redefine classes");
-        }
-    }
-}
-
 /// The code of a static method takes its class to be usable. A method handle that the initializer made can still call
 /// the method after the initializer has failed. Only that thread ran the code, and it has left it.
 pub fn retire_static_methods(failed: KlassRef) {

@@ -13,8 +13,7 @@ pub mod statistics;
 pub mod tiers;
 pub mod unmatched;
 
-use std::sync::atomic::Ordering::Acquire;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use davit_runtime::Mutator;
@@ -45,8 +44,6 @@ pub struct Policy {
     /// How many times classes have been unloaded. It is raised with `Release` once the profiles have been scrubbed, so
     /// a compiler that reads it with `Acquire` copies no class that died before.
     pub unloadings: AtomicU64,
-    /// Whether an agent can redefine classes, so that all new code must have frame states.
-    pub expects_redefinition: AtomicBool,
 }
 
 static POLICY: OnceLock<Policy> = OnceLock::new();
@@ -65,7 +62,6 @@ pub fn start(compilers: &'static dyn Compilers) {
         statistics: Mutex::default(),
         retired_bytes: AtomicUsize::new(0),
         unloadings: AtomicU64::new(0),
-        expects_redefinition: AtomicBool::new(false),
     });
 }
 
@@ -75,9 +71,6 @@ impl Policy {
         // Whoever breaks an assumption from here on finds the code under these locks.
         let (mut dependencies, mut records) = (self.dependencies.lock(), self.records.lock());
         if is_static_in_failed_class(code.request.method) || !code.assumptions.iter().all(|it| it.holds(thread, code)) {
-            return false;
-        }
-        if !code.has_states && self.expects_redefinition.load(Acquire) {
             return false;
         }
         announce();

@@ -1,6 +1,6 @@
 //! Taking capabilities and giving them back.
 
-use davit_runtime::{Mutator, seams};
+use davit_runtime::Mutator;
 use parking_lot::Mutex;
 
 use crate::capabilities::{self, Can, EXCLUSIVE};
@@ -48,9 +48,6 @@ pub fn add(thread: &mut Mutator, environment: &Environment, wanted: &Set) -> Res
     capabilities::note_taken(wanted.capabilities());
     environment.set_capabilities(environment.capabilities() | wanted.capabilities());
     drop(changing);
-    if wanted.capabilities().intersects(Can::REDEFINE_CLASSES | Can::RETRANSFORM_CLASSES) {
-        seams().tiering.expect_redefinition(thread);
-    }
     debugging::refresh_events(thread);
     Ok(())
 }

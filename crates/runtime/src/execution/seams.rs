@@ -132,9 +132,6 @@ pub trait Tiering: CompiledFrames + Observer {
     /// A class's initialization has failed.
     fn class_failed(&self, _klass: KlassRef) {}
 
-    /// An agent can redefine classes from now on.
-    fn expect_redefinition(&self, _thread: &Mutator) {}
-
     /// Calls `install` while the world is stopped, and gives up all code that knows the old methods of these classes.
     fn redefine(&self, thread: &mut Mutator, _classes: &[KlassRef], install: &mut dyn FnMut(&Mutator, &World)) {
         thread.stop_the_world(|thread, world| install(thread, world));

@@ -213,7 +213,7 @@ impl Environment for Compilation<'_, '_> {
     }
 
     fn has_assumptions(&self) -> bool {
-        self.keeps_states || !self.assumptions.borrow().is_empty() || self.repeats_other_methods()
+        !self.assumptions.borrow().is_empty() || self.has_inlined()
     }
 
     fn class_of(&self, object: ObjectId) -> ClassId {

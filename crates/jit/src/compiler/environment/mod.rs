@@ -17,7 +17,6 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::Acquire;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
-use davit_classfile::bytecode::instructions;
 use davit_ir::environment::{Body, MethodInfo};
 use davit_ir::{ClassId, FieldId, MethodId, ObjectId, SiteId};
 use davit_loader::{FieldRef, KlassRef, MethodRef};
@@ -35,14 +34,6 @@ pub use self::finals::ReassignedFinals;
 
 /// Code that has been invalidated this often reads call sites' targets and scopes' states instead of assuming them.
 const MAX_INVALIDATIONS: u32 = 12;
-
-pub fn has_loop(bytecode: &[u8]) -> bool {
-    let mut goes_back = false;
-    for (bci, instruction) in instructions(bytecode) {
-        instruction.for_each_target(|target| goes_back |= target <= bci);
-    }
-    goes_back
-}
 
 struct Interner<Id: EntityRef, T> {
     ids: RefCell<FxHashMap<T, Id>>,
@@ -66,7 +57,6 @@ impl<Id: EntityRef, T: Copy + Eq + Hash> Interner<Id, T> {
 pub struct Compilation<'t, 's> {
     thread: RefCell<&'t mut InNative<'s>>,
     request: Request,
-    keeps_states: bool,
     /// How often classes had been unloaded when the compilation began.
     unloadings: u64,
     classes: Interner<ClassId, KlassRef>,
@@ -84,11 +74,10 @@ pub struct Compilation<'t, 's> {
 }
 
 impl<'t, 's> Compilation<'t, 's> {
-    pub fn new(thread: &'t mut InNative<'s>, request: Request, keeps_states: bool) -> Self {
+    pub fn new(thread: &'t mut InNative<'s>, request: Request) -> Self {
         Self {
             thread: RefCell::new(thread),
             request,
-            keeps_states,
             unloadings: policy().unloadings.load(Acquire),
             classes: Interner::new(),
             methods: Interner::new(),
@@ -143,13 +132,11 @@ impl<'t, 's> Compilation<'t, 's> {
         self.request.tier == Tier::Optimized
     }
 
-    /// Whether a frame could go on for ever running a copy of a method, or what stands in for one. An agent may come at
-    /// any time and redefine that method.
-    fn repeats_other_methods(&self) -> bool {
+    /// Whether the code holds a copy of a method, or what stands in for one. An agent may come at any time and redefine it.
+    fn has_inlined(&self) -> bool {
         let stands_in = |info: &MethodInfo| info.code_size > 0 && (info.intrinsic.is_some() || info.leaf.is_some());
-        let has_copies = self.decisions.borrow().iter().any(|decision| decision.verdict.is_ok())
-            || self.infos.borrow().values().flatten().any(|info| stands_in(info));
-        has_copies && self.bodies.borrow().values().flatten().any(|body| has_loop(&body.code))
+        self.decisions.borrow().iter().any(|decision| decision.verdict.is_ok())
+            || self.infos.borrow().values().flatten().any(|info| stands_in(info))
     }
 
     fn is_often_invalidated(&self) -> bool {
