@@ -8,10 +8,11 @@ use davit_loader::{ExportTarget, KlassRef, LoaderKind, LoaderRef, ModuleRef, Sym
 use davit_platform::c_heap;
 use davit_runtime::known::{self, KnownClass, KnownMethod};
 use davit_runtime::tool_interface::Event;
-use davit_runtime::{Handle, Mutator, Thrown, call, vm};
+use davit_runtime::{Handle, Mutator, call, vm};
 
 use crate::capabilities::Can;
 use crate::environment::Environment;
+use crate::error::keeping_exception;
 use crate::events::{self, Argument};
 use crate::phase::Phase;
 
@@ -117,13 +118,8 @@ fn let_read_agents(thread: &mut Mutator, module: ModuleRef) {
     if module.reads_agents.swap(true, AcqRel) {
         return;
     }
-    thread.scope(|thread| {
-        let earlier = thread.take_exception().map(|exception| thread.handle(exception));
+    keeping_exception(thread, |thread| {
         let object = thread.root_handle(&module.object);
         _ = call(thread, &LET_READ_AGENTS, &[object.into()]);
-        thread.take_exception();
-        if let Some(earlier) = earlier {
-            let Thrown = thread.throw_object(thread.get(earlier));
-        }
     });
 }

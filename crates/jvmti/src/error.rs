@@ -1,6 +1,6 @@
-//! JVMTI's error codes.
+//! JVMTI's error codes, which agents get in place of Java's exceptions.
 
-use davit_runtime::Thrown;
+use davit_runtime::{Mutator, Thrown};
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
@@ -92,4 +92,17 @@ impl From<Thrown> for Error {
 
 pub fn require(condition: bool, error: Error) -> Result {
     if condition { Ok(()) } else { Err(error) }
+}
+
+/// Runs `action` in a handle scope of its own. An exception that is pending stays so, and any that it leaves is dropped.
+pub fn keeping_exception<R>(thread: &mut Mutator, action: impl FnOnce(&mut Mutator) -> R) -> R {
+    thread.scope(|thread| {
+        let earlier = thread.take_exception().map(|exception| thread.handle(exception));
+        let result = action(thread);
+        thread.take_exception();
+        if let Some(earlier) = earlier {
+            let Thrown = thread.throw_object(thread.get(earlier));
+        }
+        result
+    })
 }

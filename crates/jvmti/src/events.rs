@@ -6,12 +6,13 @@ use std::sync::atomic::Ordering::SeqCst;
 use davit_jdk::Env;
 use davit_loader::{FieldRef, MethodRef};
 use davit_runtime::tool_interface::{self, Event};
-use davit_runtime::{Handle, Mutator, Obj, Thrown};
+use davit_runtime::{Handle, Mutator, Obj};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::capabilities::Can;
 use crate::environment::{self, Environment};
+use crate::error::keeping_exception;
 use crate::method_ids;
 use crate::phase::Phase;
 use crate::threads::state;
@@ -183,8 +184,7 @@ pub unsafe fn post(thread: &mut Mutator, event: Event, arguments: &[Argument]) {
 pub unsafe fn post_to(thread: &mut Mutator, environment: &Environment, event: Event, arguments: &[Argument]) {
     let Some(callback) = environment.callback(event) else { return };
     thread.pin();
-    thread.scope(|thread| {
-        let earlier = thread.take_exception().map(|exception| thread.handle(exception));
+    keeping_exception(thread, |thread| {
         // SAFETY: only the callback enters the VM through the environment, and it runs while the thread is safe.
         let jni = unsafe { Env::of(thread.os_thread()) };
         let outer_frames = jni.push_frame(thread);
@@ -204,10 +204,6 @@ pub unsafe fn post_to(thread: &mut Mutator, environment: &Environment, event: Ev
         unsafe {
             thread.in_native(|| call(callback, event, &words));
             jni.pop_frames(thread, outer_frames);
-        }
-        thread.take_exception();
-        if let Some(earlier) = earlier {
-            let Thrown = thread.throw_object(thread.get(earlier));
         }
     });
     thread.unpin();

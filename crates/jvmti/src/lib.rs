@@ -12,8 +12,8 @@
 //!
 //! # What it may use
 //! `jdk` and the crates beneath it. Each module uses only those before it: `error`, `memory`, `phase`, `capabilities`,
-//! `tags`, `environment`, `method_ids`, `parameters`, `threads`, `events`, `debugging`, `class_file_hook`, `deferred`, `heap_walk`, `agents`, `functions`,
-//! `table`, `seam`.
+//! `tags`, `environment`, `method_ids`, `parameters`, `threads`, `events`, `debugging`, `class_file_hook`, `deferred`,
+//! `heap_walk`, `agents`, `functions`, `table`, `seam`.
 
 #![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
 

@@ -11,10 +11,10 @@ use std::ptr::NonNull;
 use davit_jdk::{Env, Ref};
 use davit_layout::{ObjRef, RootCell};
 use davit_loader::{FieldRef, KlassRef, MethodRef, Symbol};
-use davit_runtime::{Handle, Mutator, Obj, Thrown, known, mirror};
+use davit_runtime::{Handle, Mutator, Obj, known, mirror};
 
 use crate::environment::Environment;
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Result, keeping_exception, require};
 use crate::{memory, method_ids};
 
 /// The arguments of one call, after the environment.
@@ -44,14 +44,9 @@ impl Arguments {
         thread: &mut Mutator,
         function: impl for<'s> FnOnce(&mut Mutator<'s>, &'s Self) -> Result,
     ) -> Result {
-        let objects: Vec<(*mut Ref, Option<ObjRef>)> = thread.scope(|thread| {
-            let earlier = thread.take_exception().map(|exception| thread.handle(exception));
+        let objects: Vec<(*mut Ref, Option<ObjRef>)> = keeping_exception(thread, |thread| {
             // SAFETY: `self` outlives the scope, whose lifetime cannot be named here.
             let result = function(thread, unsafe { &*std::ptr::from_ref(self) });
-            thread.take_exception();
-            if let Some(earlier) = earlier {
-                let Thrown = thread.throw_object(thread.get(earlier));
-            }
             // SAFETY: each cell is that of a handle which lasts for this scope.
             let read = |(place, cell): (_, NonNull<RootCell>)| (place, unsafe { cell.as_ref() }.get());
             result.map(|()| self.references.take().into_iter().map(read).collect())

@@ -7,13 +7,14 @@ use davit_flags::NativeAgent;
 use davit_gc::{Collection, CollectionKind, Global};
 use davit_loader::{KlassRef, LoaderRef, MethodRef, Symbol, Transformed};
 use davit_runtime::tool_interface::{self, CodeDescription, Event, Milestone, MonitorStep, ToolInterface};
-use davit_runtime::{Handle, JavaStack, Mutator, Observer, Status, Thrown, World, mirror, observe, vm};
+use davit_runtime::{Handle, JavaStack, Mutator, Observer, Status, World, mirror, observe, vm};
 use parking_lot::ReentrantMutex;
 
 use crate::capabilities::Can;
 use crate::debugging;
 use crate::deferred::{self, Deferred};
 use crate::environment::{self, Environment};
+use crate::error::keeping_exception;
 use crate::phase::Phase;
 use crate::threads::{state, suspended};
 use crate::{agents, class_file_hook, events, method_ids, table};
@@ -68,14 +69,9 @@ fn announce_end(thread: &mut Mutator, event: Event) {
 
 /// Runs `action` with a class's mirror, unless there is no memory for that. An exception that is pending stays so.
 fn with_mirror(thread: &mut Mutator, klass: KlassRef, action: impl FnOnce(&mut Mutator, Handle)) {
-    thread.scope(|thread| {
-        let earlier = thread.take_exception().map(|exception| thread.handle(exception));
-        match mirror::of(thread, klass) {
-            Ok(class) => action(thread, class),
-            Err(Thrown) => _ = thread.take_exception(),
-        }
-        if let Some(earlier) = earlier {
-            let Thrown = thread.throw_object(thread.get(earlier));
+    keeping_exception(thread, |thread| {
+        if let Ok(class) = mirror::of(thread, klass) {
+            action(thread, class);
         }
     });
 }
