@@ -1,7 +1,7 @@
 //! `jdk.jfr.internal.JVM`, through which the JDK's half of Flight Recorder calls the VM's.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use davit_loader::MethodRef;
 use davit_platform::resources;
@@ -30,6 +30,9 @@ const WARNING_LEVEL: i32 = 4;
 
 /// The folder that `JFR.configure` shows as the dump path.
 static DUMP_PATH: Mutex<Option<String>> = Mutex::new(None);
+
+/// Whether strings have filled the store, which takes few events if they are long.
+static IS_RELIEF_DUE: AtomicBool = AtomicBool::new(false);
 
 /// Defines `find`. Most of the methods have a receiver up to JDK 21, which a row leaves out.
 macro_rules! natives {
@@ -147,10 +150,12 @@ natives! {
         |thread, _writer: Unused, begun: i32, wanted: i32| flush_writer(thread, begun, wanted),
     "flush(Ljdk/jfr/internal/event/EventWriter;II)V" =>
         |thread, _writer: Unused, begun: i32, wanted: i32| flush_writer(thread, begun, wanted),
-    "commit(J)J" => |thread, end: i64| writer::commit(thread, end),
+    "commit(J)J" => |thread, end: i64| commit(thread, end),
 
     "addStringConstant(JLjava/lang/String;)Z" => |thread, id: i64, string: Handle| {
-        store::lock(thread).constants.string(id as u64, thread.get(string));
+        let mut store = store::lock(thread);
+        store.constants.string(id as u64, thread.get(string));
+        IS_RELIEF_DUE.store(store.is_full(), Relaxed);
         true
     },
     "getClassId(Ljava/lang/Class;)J" =>
@@ -212,6 +217,20 @@ fn emit_data_loss(thread: &Mutator, bytes: u64) {
 
 fn flush_writer(thread: &mut Mutator, begun: i32, wanted: i32) -> Result<()> {
     writer::flush(thread, begun, wanted);
+    relieve_store(thread)
+}
+
+fn commit(thread: &mut Mutator, end: i64) -> Result<i64> {
+    let next = writer::commit(thread, end);
+    // Any sooner, an event with enough strings would end its own epoch each time that it was written.
+    if next == end && IS_RELIEF_DUE.load(Relaxed) {
+        IS_RELIEF_DUE.store(false, Relaxed);
+        relieve_store(thread)?;
+    }
+    Ok(next)
+}
+
+fn relieve_store(thread: &mut Mutator) -> Result<()> {
     if !repository::relieve_store(thread) {
         return Ok(());
     }

@@ -96,7 +96,9 @@ fn serve(thread: &mut InNative) -> ! {
 /// `turn` is the position among the running threads at which to go on.
 fn sample_some(thread: &mut Mutator, kind: &Kind, turn: &mut usize, woken: u64) {
     let running: Vec<_> = registry::with_threads(thread, |thread, all| {
-        all.iter().copied().filter(|other| is_runnable(thread, other)).collect()
+        // A thread that is plainly not in C code need not be stopped to find that out.
+        let may_fit = |other: &ThreadShared| !(kind.is_native && other.is_running_on_own_stack());
+        all.iter().copied().filter(|other| is_runnable(thread, other) && may_fit(other)).collect()
     });
     let mut taken = 0;
     for _ in 0..running.len() {

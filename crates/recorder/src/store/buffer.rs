@@ -21,6 +21,8 @@ pub struct Buffer {
     pub committed: AtomicUsize,
     /// The epoch in which the thread began its latest event.
     pub epoch: AtomicU64,
+    /// Whether it has grown for one large event.
+    pub is_oversized: AtomicBool,
     /// Whether what is committed is dropped.
     pub is_muted: AtomicBool,
     memory: Mutex<Memory>,
@@ -46,8 +48,8 @@ impl Memory {
 impl Buffer {
     /// It has no memory until [`Self::make_room`].
     pub fn new(writer: Global) -> Self {
-        let (committed, epoch, is_muted, memory) = Default::default();
-        Self { writer, committed, epoch, is_muted, memory }
+        let (committed, epoch, is_oversized, is_muted, memory) = Default::default();
+        Self { writer, committed, epoch, is_oversized, is_muted, memory }
     }
 
     /// Any thread may do this while the buffer's own goes on writing.
@@ -67,6 +69,7 @@ impl Buffer {
         let event: Vec<_> = memory.bytes[memory.drained..].iter().take(begun).map(|byte| byte.load(Relaxed)).collect();
         // An event that keeps growing is not copied for each of its fields.
         let size = USUAL_SIZE.load(Relaxed).max(2 * begun + wanted);
+        self.is_oversized.store(size > USUAL_SIZE.load(Relaxed), Relaxed);
         if size != memory.bytes.len() {
             memory.bytes = std::iter::repeat_with(AtomicU8::default).take(size).collect();
         }

@@ -65,7 +65,7 @@ impl Observer for Unloading {
 }
 
 impl Store {
-    fn is_full(&self) -> bool {
+    pub fn is_full(&self) -> bool {
         self.events.len() + self.constants.size() > self.limit
     }
 
@@ -91,7 +91,7 @@ fn end_epoch(thread: &mut Mutator) -> Batch {
     let patience = Instant::now() + Duration::from_secs(1);
     loop {
         let batch = thread.stop_the_world(|thread, world| {
-            if writer::is_string_on_its_way(world) && Instant::now() < patience {
+            if !writer::can_end_epoch(world) && Instant::now() < patience {
                 return None;
             }
             let mut store = lock(thread);

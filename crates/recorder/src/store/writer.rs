@@ -79,6 +79,9 @@ fn prepare<'t>(thread: &'t Mutator, buffer: &Buffer) -> Option<Obj<'t>> {
     let (writer, identity) = (thread.load_root(&buffer.writer)?, threads::current(thread));
     writer.set(&layout().thread_id, identity.id as i64);
     buffer.epoch.store(epoch(thread), Relaxed);
+    if buffer.is_oversized.load(Relaxed) && writer.get(&layout().position) == writer.get(&layout().start) {
+        refill(thread, buffer, 0, 0);
+    }
     if EVENT_CONFIGURATIONS.holds() {
         writer.set(&IS_EXCLUDED, identity.is_excluded);
     } else if buffer.is_muted.load(Relaxed) != identity.is_excluded {
@@ -146,22 +149,24 @@ pub fn commit(thread: &Mutator, end: i64) -> i64 {
     with_buffer(commit).unwrap_or(end)
 }
 
-/// On JDK 17 the cache gives other threads a string's id before the VM has the string, and the epoch must not end between
-/// the two.
-pub(super) fn is_string_on_its_way(world: &World) -> bool {
-    /// Deeper than the calls that the method makes.
+/// Whether no thread stands where JDK 17's code would miss the end of an epoch. That is after it has given other threads
+/// a string's id and before the VM has the string, or after a writer has last looked for a notice and before it commits.
+pub(super) fn can_end_epoch(world: &World) -> bool {
+    /// Deeper than the calls that are made there.
     const DEPTH: usize = 8;
-    let is_storing = |stack: &JavaStack| {
-        let mut depth = 0;
-        let verdict = stack.find_frame(|JavaFrame { method, .. }| {
+    let would_miss_it = |stack: &JavaStack| {
+        let (mut depth, mut is_in_unsafe) = (0, true);
+        let verdict = stack.find_frame(|JavaFrame { method, bci, .. }| {
+            let class = method.holder.name();
+            let is_there = method.name() == "storeString" && class.starts_with(STRING_CACHE.name().as_bytes())
+                || method.name() == "endEvent" && class == OLD_CLASS.name() && is_in_unsafe && bci != 0;
+            is_in_unsafe &= class == "jdk/internal/misc/Unsafe";
             depth += 1;
-            let is_it =
-                method.name() == "storeString" && method.holder.name().starts_with(STRING_CACHE.name().as_bytes());
-            (is_it || depth == DEPTH).then_some(is_it)
+            (is_there || depth == DEPTH).then_some(is_there)
         });
         verdict == Some(true)
     };
-    !EVENT_CONFIGURATIONS.holds() && world.stacks().any(is_storing)
+    EVENT_CONFIGURATIONS.holds() || !world.stacks().any(would_miss_it)
 }
 
 pub(super) fn begin_epoch(thread: &Mutator, _: &World, buffers: &[Arc<Buffer>]) {

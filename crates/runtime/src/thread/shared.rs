@@ -9,7 +9,7 @@ use super::{ContentionCounts, JavaStack, Mutator, StackId, threads};
 use crate::object::Obj;
 use crate::object::thread_fields::STATUS;
 use crate::protocol::event::Event;
-use crate::protocol::safepoint::SUSPEND;
+use crate::protocol::safepoint::{self, SUSPEND};
 
 /// The values of `Thread.threadStatus`, which are JVMTI's thread states.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,6 +101,11 @@ impl ThreadShared {
     /// Whether an OS thread has begun to use this, and has not ended.
     pub fn is_alive(&self) -> bool {
         self.pthread.load(Relaxed) != 0
+    }
+
+    /// Whether it is in Java code or the VM just now, and not on a fiber. That may have changed by the time this returns.
+    pub fn is_running_on_own_stack(&self) -> bool {
+        safepoint::is_running(self.stack.run_state())
     }
 
     /// The number by which the operating system's tools know the thread.
