@@ -27,11 +27,15 @@ fn a_programs_events_and_the_jdks_are_read_back() {
 /// HotSpot 17 now and then loses a constant here.
 #[test]
 fn no_event_is_lost_between_chunks_or_on_the_way_to_a_stream() {
-    let outcome = run_in(&fresh_folder("flight_recorder-chunks"), davit(), &["Chunks"]);
+    let outcome = run_in(
+        &fresh_folder("flight_recorder-chunks"),
+        davit(),
+        &["-XX:FlightRecorderOptions=maxchunksize=1m", "Chunks"],
+    );
     let streamed =
         "streamed a string that is used again 0 from main\nstreamed a string that is used again 1 from main\n";
     let in_memory = "in memory, keeps the newest: true\ndrops the oldest: true\nkeeps their stacks: true\n";
-    let output = ["40000 events, 40000 whole\n", in_memory, streamed, streamed].concat();
+    let output = ["40000 events, 40000 whole\n10000 long\n", in_memory, streamed, streamed].concat();
     assert_eq!(outcome, Outcome { status: Some(0), output, errors: String::new() });
 }
 

@@ -31,6 +31,7 @@ public class Chunks extends Recordings {
 
   public static void main(String[] args) throws Exception {
     rotation();
+    fullChunks();
     memory();
     try (RecordingStream stream = new RecordingStream()) {
       follow(stream);
@@ -75,6 +76,21 @@ public class Chunks extends Recordings {
     System.out.println(events.size() + " events, " + whole.cardinality() + " whole");
   }
 
+  static String longText(int id) {
+    return id + "\uffee".repeat(120);
+  }
+
+  /** It is run with maxchunksize=1m. */
+  static void fullChunks() throws Exception {
+    List<RecordedEvent> events =
+        record(
+            recording -> {},
+            () -> {
+              for (int id = 0; id < EACH; id++) commit(id, longText(id));
+            });
+    System.out.println(events.stream().filter(it -> longText(it.getInt("id")).equals(it.getString("text"))).count() + " long");
+  }
+
   static void memory() throws Exception {
     Path file = Path.of("memory.jfr");
     int count = 60_000;
@@ -82,7 +98,7 @@ public class Chunks extends Recordings {
       recording.setToDisk(false);
       recording.setDestination(file);
       recording.start();
-      for (int id = 0; id < count; id++) commit(id, id + "\uffee".repeat(120));
+      for (int id = 0; id < count; id++) commit(id, longText(id));
       recording.stop();
     }
     List<RecordedEvent> events = RecordingFile.readAllEvents(file);

@@ -8,7 +8,6 @@ use davit_platform::resources;
 use davit_runtime::known::{KnownClass, KnownField};
 use davit_runtime::native::{NativeFn, Unused};
 use davit_runtime::recording::ticks;
-use davit_runtime::release::EVENT_CONFIGURATIONS;
 use davit_runtime::{
     Handle, Mutator, Obj, Result, console, exception, fatal, initialize, mirror, monitor, strings, vm,
 };
@@ -234,8 +233,11 @@ fn relieve_store(thread: &mut Mutator) -> Result<()> {
     if !repository::relieve_store(thread) {
         return Ok(());
     }
-    // The JDK's periodic thread waits on this, and then begins another chunk.
-    let name = if EVENT_CONFIGURATIONS.holds() { "CHUNK_ROTATION_MONITOR" } else { "FILE_DELTA_CHANGE" };
+    // The JDK's periodic thread waits on this, and then begins another chunk. An update of JDK 17 has renamed it.
+    let is_declared = |name: &&str| JVM.get().fields().any(|field| field.name() == *name);
+    let Some(name) = ["CHUNK_ROTATION_MONITOR", "FILE_DELTA_CHANGE"].into_iter().find(is_declared) else {
+        return Ok(());
+    };
     if let Some(signal) = mirror::get_static(thread, JVM.get(), name)?.reference() {
         monitor::enter(thread, signal);
         // Neither fails, since the lock is held.

@@ -13,6 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::collections::{FULL_COLLECTOR, YOUNG_COLLECTOR};
 use super::{Event, settings};
+use crate::format::chunk::TICKS_PER_SECOND;
 use crate::store::value::{Value, fields};
 
 /// Gives each name with its value. The last value of a name counts.
@@ -22,8 +23,9 @@ pub static INITIAL_PROPERTIES: OnceLock<Properties> = OnceLock::new();
 
 type Emitter = fn(&mut Mutator, Event);
 
-const EMITTERS: [(&str, Emitter); 12] = [
+const EMITTERS: [(&str, Emitter); 13] = [
     ("jdk.CPULoad", processor_load),
+    ("jdk.CPUTimeStampCounter", |thread, event| event.commit(thread, fields!["osFrequency": TICKS_PER_SECOND])),
     ("jdk.ClassLoadingStatistics", class_counts),
     ("jdk.GCConfiguration", collectors),
     ("jdk.GCHeapConfiguration", heap_configuration),
