@@ -5,6 +5,7 @@ import java.net.URLClassLoader;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CountDownLatch;
 import jdk.jfr.*;
 import jdk.jfr.consumer.*;
 
@@ -72,12 +73,29 @@ public class OwnEvents extends Recordings {
     }
   }
 
+  static class Slow extends Event {
+    static class Gate {
+      static final CountDownLatch ENTERED = new CountDownLatch(1), OPENED = new CountDownLatch(1);
+    }
+
+    static {
+      Gate.ENTERED.countDown();
+      try {
+        // HotSpot's recorder may wait for the initializer to end.
+        if (System.getProperty("java.vm.name").startsWith("Davit")) Gate.OPENED.await();
+      } catch (InterruptedException e) {
+        throw new AssertionError(e);
+      }
+    }
+  }
+
   public static void main(String[] args) throws Exception {
     Timed early = new Timed();
     early.commit();
     System.out.println("enabled with no recording: " + early.isEnabled());
     fields();
     settings(early);
+    slowInitializer();
     unloading();
     jdkEvents();
   }
@@ -169,6 +187,22 @@ public class OwnEvents extends Recordings {
               + (event.getDuration().toMillis() >= 200 ? " long" : "")
               + (event.getStackTrace() == null ? " with no stack" : ""));
     }
+  }
+
+  /** A recording starts while another thread is in the initializer of an event class. */
+  static void slowInitializer() throws Exception {
+    Thread thread = new Thread(() -> new Slow());
+    thread.start();
+    Slow.Gate.ENTERED.await();
+    List<RecordedEvent> events =
+        record(
+            recording -> {},
+            () -> {
+              Slow.Gate.OPENED.countDown();
+              thread.join();
+              new Slow().commit();
+            });
+    System.out.println(named(events, "OwnEvents$Slow").size() + " after a slow initializer");
   }
 
   static WeakReference<ClassLoader> runPlugin(String name) throws Exception {

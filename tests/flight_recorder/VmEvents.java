@@ -104,7 +104,8 @@ public class VmEvents extends Recordings {
 
   static class Slow {
     static {
-      LockSupport.parkNanos(30_000_000);
+      // The first may find a permit that the carrier has left over.
+      for (int i = 0; i < 3; i++) LockSupport.parkNanos(30_000_000);
     }
   }
 

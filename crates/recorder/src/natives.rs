@@ -199,9 +199,13 @@ fn configure(id: i64, change: impl FnOnce(&Settings)) -> bool {
 
 fn configuration<'s>(thread: &mut Mutator<'s>, class: Handle) -> Result<Option<Handle<'s>>> {
     registration::catch_up(thread);
-    // The JDK counts on this to register the class.
-    if let Some(class) = mirror::klass(thread.get(class)) {
+    // The JDK counts on this to register the class. It holds the lock that registering takes, so it must not wait for an
+    // initializer otherwise.
+    if extension::configuration(thread, class).is_none()
+        && let Some(class) = mirror::klass(thread.get(class))
+    {
         initialize(thread, class)?;
+        registration::catch_up(thread);
     }
     Ok(extension::configuration(thread, class))
 }

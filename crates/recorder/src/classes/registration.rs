@@ -77,14 +77,18 @@ pub fn catch_up_if_begun(thread: &mut Mutator) {
     }
 }
 
-/// A `List` of the event classes that can have instances, and whose initialization has begun.
+/// A `List` of the event classes that can have instances, and that are initialized or registered. The JDK goes through
+/// it with its lock held, for which any other initializer may be waiting.
 pub fn all<'s>(thread: &mut Mutator<'s>) -> Result<Handle<'s>> {
     catch_up(thread);
     let (mut unvisited, mut classes) = (vec![ROOT.load(thread)?], Vec::new());
     while let Some(class) = unvisited.pop() {
         unvisited.extend(class.subtypes(usize::MAX));
-        if extension::is_extended(class) && matches!(class.state(), State::BeingInitialized | State::Initialized) {
-            classes.extend(thread.root_handle(&class.mirror));
+        if extension::is_extended(class)
+            && let Some(mirror) = thread.root_handle(&class.mirror)
+            && (class.is_initialized() || extension::configuration(thread, mirror).is_some())
+        {
+            classes.push(mirror);
         }
     }
     let list = construct(thread, &LIST, "()V", &[])?;
