@@ -22,6 +22,7 @@ static void JNICALL vm_start(jvmtiEnv *env, JNIEnv *jni) {
     jint count;
     jthread *threads;
     show_phase("start");
+    DO(SetThreadLocalStorage, NULL, "set before there was a thread");
     SAY("too early: %d", TRY(GetAllThreads, &count, &threads));
 }
 
@@ -101,7 +102,8 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved) {
     char *text;
     jint version;
     jvmtiCapabilities suspend = {.can_suspend = 1};
-    start(vm, (jvmtiCapabilities){.can_generate_native_method_bind_events = 1, .can_suspend = 1},
+    start(vm, (jvmtiCapabilities){.can_generate_native_method_bind_events = 1, .can_suspend = 1,
+                                  .can_generate_early_vmstart = 1},
           (jvmtiEventCallbacks){.VMStart = vm_start, .VMInit = vm_init, .VMDeath = vm_death, .ThreadStart = thread_start,
                                 .ThreadEnd = thread_end, .ClassLoad = class_load, .ClassPrepare = class_prepare,
                                 .NativeMethodBind = bind});

@@ -136,18 +136,30 @@ pub fn run_agent<'s>(
     Ok(start_agent_thread(thread, target.0, body)?)
 }
 
-pub fn local_storage(thread: &mut Mutator, environment: &Environment, target: Target, result: Out<usize>) -> Result {
-    target.require_alive(thread)?;
-    result.set(state::existing(thread.get(target.0)).map_or(0, |state| state.settings(environment).local_storage))
+/// The live thread whose storage is meant. The calling one may have no object yet.
+fn storage_owner<'t, 's>(thread: &'t Mutator<'s>, target: Option<Handle<'s>>) -> Result<Option<Obj<'t>>> {
+    if target.is_none() || thread.get_nullable(target) == thread.executing_thread() {
+        return Ok(thread.executing_thread());
+    }
+    Target::of(thread, target)?.require_alive(thread).map(|()| thread.get_nullable(target))
 }
 
-pub fn set_local_storage(
-    thread: &mut Mutator,
+pub fn local_storage<'s>(
+    thread: &mut Mutator<'s>,
+    environment: &Environment,
+    target: Option<Handle<'s>>,
+    result: Out<usize>,
+) -> Result {
+    let state = state::existing(storage_owner(thread, target)?);
+    result.set(state.map_or(0, |state| state.settings(environment).local_storage))
+}
+
+pub fn set_local_storage<'s>(
+    thread: &mut Mutator<'s>,
     environment: &'static Environment,
-    target: Target,
+    target: Option<Handle<'s>>,
     data: usize,
 ) -> Result {
-    target.require_alive(thread)?;
-    state::of(thread.get(target.0)).update(environment, |settings| settings.local_storage = data);
+    state::of(storage_owner(thread, target)?).update(environment, |settings| settings.local_storage = data);
     Ok(())
 }

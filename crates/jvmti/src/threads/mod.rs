@@ -1,6 +1,6 @@
 //! Java threads as agents name them, platform and virtual alike, and what JVMTI keeps for each.
 //!
-//! It uses `error`, `capabilities`, `environment` and `parameters`.
+//! It uses `error`, `phase`, `capabilities`, `environment` and `parameters`.
 
 pub mod frames;
 pub mod state;

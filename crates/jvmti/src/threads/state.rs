@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use davit_gc::Global;
 use davit_runtime::known::thread::ID;
+use davit_runtime::release::RESERVED_THREAD_IDS;
 use davit_runtime::tool_interface::Event;
 use davit_runtime::{Obj, World, vm};
 use parking_lot::{Mutex, RwLock};
@@ -12,6 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::environment::Environment;
+use crate::phase::Phase;
 
 /// What one environment has set for one thread.
 #[derive(Clone, Copy, Default)]
@@ -32,8 +34,20 @@ pub struct ThreadState {
 /// By `Thread.threadId`.
 static STATES: RwLock<FxHashMap<i64, Arc<ThreadState>>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
 
-pub fn existing(thread: Obj<'_>) -> Option<Arc<ThreadState>> {
-    STATES.read().get(&thread.get(&ID)).cloned()
+fn main_id() -> i64 {
+    if RESERVED_THREAD_IDS.holds() { 3 } else { 1 }
+}
+
+/// An agent that starts early meets the main thread before that has its object, and then before it has its identifier.
+fn key(thread: Option<Obj<'_>>) -> i64 {
+    match thread.map_or(0, |thread| thread.get(&ID)) {
+        0 if Phase::current() < Phase::Start => main_id(),
+        id => id,
+    }
+}
+
+pub fn existing<'t>(thread: impl Into<Option<Obj<'t>>>) -> Option<Arc<ThreadState>> {
+    STATES.read().get(&key(thread.into())).cloned()
 }
 
 /// Each state with its `java.lang.Thread`.
@@ -42,13 +56,18 @@ pub fn all<'w>(world: &'w World) -> Vec<(Obj<'w>, Arc<ThreadState>)> {
     STATES.read().values().filter_map(|state| Some((stack.load_root(&state.thread)?, state.clone()))).collect()
 }
 
-/// The state of a `java.lang.Thread` that is alive.
-pub fn of(thread: Obj<'_>) -> Arc<ThreadState> {
-    existing(thread).unwrap_or_else(|| {
-        let root = Global::new(vm().heap.roots().weak(), Some(thread.live()));
+/// The state of a `java.lang.Thread` that is alive, or with `None` of the main thread while it has no object.
+pub fn of<'t>(thread: impl Into<Option<Obj<'t>>>) -> Arc<ThreadState> {
+    let thread = thread.into();
+    let state = existing(thread).unwrap_or_else(|| {
+        let root = Global::new(vm().heap.roots().weak(), None);
         let state = ThreadState { thread: root, settings: Mutex::default(), contention: Mutex::default() };
-        STATES.write().entry(thread.get(&ID)).or_insert(state.into()).clone()
-    })
+        STATES.write().entry(key(thread)).or_insert(state.into()).clone()
+    });
+    if let Some(thread) = thread {
+        state.thread.set_if_empty(thread.live());
+    }
+    state
 }
 
 /// Forgets a thread that is ending, and says whether any event was enabled for it in particular.
@@ -59,8 +78,8 @@ pub fn remove(thread: Obj<'_>) -> bool {
 
 /// Forgets the threads that have been collected.
 pub fn remove_collected() {
-    STATES.write().retain(|_, state| {
-        let is_collected = state.thread.get().is_none();
+    STATES.write().retain(|&id, state| {
+        let is_collected = state.thread.get().is_none() && id != main_id();
         if is_collected {
             state.disable_events();
         }
