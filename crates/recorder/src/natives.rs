@@ -57,7 +57,7 @@ natives! {
     },
     "destroyJFR()Z" => |_| true,
     "abort(Ljava/lang/String;)V" => |thread, message: Handle| abort(thread, message),
-    "uncaughtException(Ljava/lang/Thread;Ljava/lang/Throwable;)V" => |thread, _thread: Unused, thrown: Handle|
+    "uncaughtException(Ljava/lang/Thread;Ljava/lang/Throwable;)V" => |thread, _failed: Unused, thrown: Handle|
         console::warn(format_args!("Flight Recorder failed: {}", exception::history(thread.get(thrown)))),
     "subscribeLogLevel(Ljdk/jfr/internal/LogTag;I)V" =>
         |thread, tag: Handle| thread.get(tag).set(&LEAST_LOGGED_LEVEL, WARNING_LEVEL),

@@ -132,7 +132,7 @@ fn answer(thread: &mut Mutator, backend: &mut Backend, request: Request) {
 }
 
 fn occurrence<'a>(since: u64, number: u32, request: Request, outcome: &'a Result<Product, Failure>) -> Occurrence<'a> {
-    let code = CodeId { number, level: request.level(outcome.as_ref().map_or(true, |product| product.profiles)) };
+    let code = CodeId { number, level: request.level(outcome.as_ref().ok().is_none_or(|product| product.profiles)) };
     let outcome = match outcome {
         Ok(product) => Ok(product.machine.bytes.len()),
         Err(Failure::OutOfMemory) => Err("out of memory"),
