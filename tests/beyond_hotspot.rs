@@ -41,3 +41,12 @@ fn a_flag_opens_the_reserve_of_stack_to_any_class() {
         assert_eq!(succeed(davit().args([flag, "-Xint", "-Xss256k", "-cp"]).arg(&*CLASSES).arg("Reserved")), expected);
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn virtual_threads_that_only_park_do_not_each_keep_a_stack() {
+    if crate::support::runs_on(21..=25) {
+        let options = ["-Xmn3m", "-Djdk.virtualThreadScheduler.parallelism=1", "-cp"];
+        assert_eq!(succeed(davit().args(options).arg(&*CLASSES).arg("Backlog")), "few stacks: true\n");
+    }
+}

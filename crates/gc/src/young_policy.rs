@@ -26,6 +26,9 @@ const LONG_PAUSE: Duration = Duration::from_millis(100);
 /// The share of the time that may go into promoting most of eden and then finding it dead, before eden grows to hold it.
 const TOLERATED_FUTILE_COST: f64 = 0.1;
 
+/// By what factor eden may then grow at once. Its pauses may grow as much.
+const MAX_EDEN_LEAP: usize = 8;
+
 /// For how many collections a lowered tenuring threshold holds before older objects are sampled again. A sample
 /// copies its objects twice, so each one that only confirms the threshold makes the next delay longer.
 const RESAMPLING_DELAYS: [u32; 3] = [8, 24, 64];
@@ -96,7 +99,7 @@ impl YoungPolicy {
         let (paused, promoted) = (std::mem::take(&mut self.paused_for_bulk), std::mem::take(&mut self.bulk_bytes));
         // Objects that outlive eden, and not by much, take about as much memory there as they did in the old generation.
         if freed > promoted / 2 && paused > period.mul_f64(TOLERATED_FUTILE_COST) {
-            self.eden = self.eden.max(promoted.next_power_of_two());
+            self.eden = promoted.next_power_of_two().clamp(self.eden, MAX_EDEN_LEAP * self.eden);
             self.pause_at_half_size = None;
             (self.paused_at_this_size, self.collections_at_this_size) = (Duration::ZERO, 0);
         }

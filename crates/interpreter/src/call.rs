@@ -206,7 +206,9 @@ unsafe fn prologue<const IS_TRACED: bool>(thread: &mut Mutator, method: MethodRe
             thread.handle(unsafe { Obj::from_slot(*(*frame).locals).unwrap_unchecked() })
         };
         // SAFETY: the top frame is at the start of its synchronized method.
-        unsafe { monitor::enter_for_frame(thread, object) };
+        let enter = |thread: &mut Mutator| unsafe { monitor::enter_for_frame(thread, object) };
+        // A thread that was frozen meanwhile would not come back here to report the method's entry.
+        if IS_TRACED { thread.opaquely(enter) } else { enter(thread) }
     }
     if thread.may_be_traced() {
         events::enter(thread, method);

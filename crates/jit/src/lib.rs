@@ -137,8 +137,9 @@ impl CompiledFrames for Jit {
         CompiledFrame::all(run).try_for_each(|frame| frame.visit_activations(visit))
     }
 
-    fn freeze(&self, run: CompiledRun<'_>, is_locking: bool, freezer: &mut Freezer<'_>) -> Result<(), NoRoom> {
-        frozen::freeze(run, is_locking, freezer)
+    unsafe fn freeze(&self, run: CompiledRun<'_>, is_locking: bool, freezer: &mut Freezer<'_>) -> Result<(), NoRoom> {
+        // SAFETY: the caller vouches for `is_locking`, and compiled code locks through that stub.
+        unsafe { frozen::freeze(run, is_locking, freezer) }
     }
 
     fn abandon(&self, run: CompiledRun<'_>) {

@@ -44,7 +44,7 @@ unsafe extern "C" fn run(block: *mut ThreadBlock, link: Link) -> Return {
         let outcome = thread_of(block).with_compiled_frames(link.address(), |thread| {
             let kinds = stack_effect(site.method, site.bci).operands.into_iter().map(storage_of);
             let operands = kinds.zip(1..).map(|(ty, index)| Value::from_slot(thread, Some(ty), link.argument(index)));
-            let performed = perform(thread, site.method, site.bci, operands.collect())?;
+            let performed = perform(thread, site, operands.collect())?;
             site.link();
             if performed.could_be_compiled
                 && site.header.runs.fetch_add(1, Relaxed).is_multiple_of(RUNS_PER_EXIT)
@@ -78,18 +78,14 @@ fn storage_of(kind: Kind) -> BasicType {
 
 /// # Safety
 /// `operands` are those that the instruction takes from the stack.
-unsafe fn perform<'s>(
-    thread: &mut Mutator<'s>,
-    method: MethodRef,
-    bci: u32,
-    operands: Operands<'s>,
-) -> Result<Performed> {
+unsafe fn perform<'s>(thread: &mut Mutator<'s>, site: &Site, operands: Operands<'s>) -> Result<Performed> {
     use Instruction as I;
+    let (method, bci) = (site.method, site.bci);
     let (instruction, revision) = (instruction_at(&method, bci), method.revision());
     let done = |value: Value, could_be_compiled| Performed { result: value.to_slot(), could_be_compiled };
     Ok(match instruction {
         // SAFETY: the operands are the call's arguments, since this instruction takes them from the stack.
-        I::Invoke(kind, index) => return unsafe { invoke(thread, method, bci, kind, index, operands) },
+        I::Invoke(kind, index) => return unsafe { invoke(thread, method, bci, kind, index, operands, || site.link()) },
         I::Constant(index) | I::WideConstant(index) => match resolve::constant(thread, revision, index)? {
             Loaded::Primitive(bits) => done(Value::Long(bits as i64), true),
             Loaded::Object(root) => done(thread.root_handle(&root).into(), true),
@@ -138,6 +134,7 @@ unsafe fn invoke<'s>(
     kind: InvokeKind,
     index: u16,
     operands: Operands<'s>,
+    resolved: impl FnOnce(),
 ) -> Result<Performed> {
     let plain = |method| Adapter { method, appendix: None };
     let (holder, revision) = (method.holder, method.revision());
@@ -153,6 +150,8 @@ unsafe fn invoke<'s>(
             call => plain(slow_paths::select_callee(thread, holder, kind, call, operands[0].reference())?),
         },
     };
+    // The thread may be frozen in the call, and then does not come back here.
+    resolved();
     let appendix = callee.appendix.and_then(|root| thread.root_handle(&root)).map(Value::from);
     let words: Words = operands.into_iter().chain(appendix).map(Value::to_slot).collect();
     // SAFETY: the words have just been read from handles, and resolution has initialized a static method's class.

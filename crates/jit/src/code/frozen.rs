@@ -47,8 +47,9 @@ fn new_anchor<'t>(code: &Code, freezer: &Freezer<'t>) -> Result<Obj<'t>, NoRoom>
     }
 }
 
+/// # Safety
 /// If the newest frame `is_locking`, it has called through the stub that keeps every register.
-pub fn freeze(run: CompiledRun<'_>, is_locking: bool, freezer: &mut Freezer<'_>) -> Result<(), NoRoom> {
+pub unsafe fn freeze(run: CompiledRun<'_>, is_locking: bool, freezer: &mut Freezer<'_>) -> Result<(), NoRoom> {
     // SAFETY: a run starts at a frame record, and its stack stands still.
     let mut link = unsafe { Link::at(run.frame_pointer()) };
     if is_locking {

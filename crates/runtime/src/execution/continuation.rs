@@ -78,6 +78,9 @@ pub unsafe fn run(thread: &mut Mutator, continuation: Handle, is_virtual_thread:
 /// The object is a continuation.
 #[inline]
 unsafe fn give_fiber(thread: &mut Mutator, continuation: Handle, is_virtual_thread: bool) -> Result<StackId> {
+    if pool::residents() > pool::max_residents() {
+        parking::make_room_to_freeze(thread);
+    }
     let id = pool::take(thread).map(|fiber| fiber.id()).or_else(|_| wait_for_fiber(thread))?;
     // SAFETY: the fiber is idle and this thread's alone, and nothing collects before it has its continuation.
     let (fiber, continuation) = unsafe { (id.get(), Continuation::unchecked(thread.get(continuation))) };
@@ -96,13 +99,15 @@ unsafe fn give_fiber(thread: &mut Mutator, continuation: Handle, is_virtual_thre
 #[cold]
 fn wait_for_fiber(thread: &mut Mutator) -> Result<StackId> {
     loop {
-        let may_get_one = thread.stop_the_world(|caller, world| {
+        let (taken, may_get_one) = thread.stop_the_world(|caller, world| {
             // SAFETY: nothing has been borrowed from a fiber.
             unsafe { parking::freeze_all(caller, world) };
-            pool::share_all(caller, world)
+            let may_get_one = pool::share_all(caller, world);
+            // Once the others run again, they may take the last one.
+            (pool::take(caller).map(|fiber| fiber.id()), may_get_one)
         });
-        match pool::take(thread) {
-            Ok(fiber) => return Ok(fiber.id()),
+        match taken {
+            Ok(fiber) => return Ok(fiber),
             Err(_) if may_get_one => thread.in_native(|| std::thread::sleep(RETRY_INTERVAL)),
             Err(error) => {
                 let message = format!("unable to create a virtual thread's stack: {error}");
@@ -121,7 +126,8 @@ fn wait_for_fiber(thread: &mut Mutator) -> Result<StackId> {
 #[inline(always)]
 pub unsafe fn suspend(thread: &mut Mutator) -> Result<(), Pinned> {
     thread.check_unpinned(1)?;
-    thread.switch_to_carrier();
+    // SAFETY: the caller owns nothing.
+    unsafe { thread.switch_to_carrier() };
     Ok(())
 }
 

@@ -67,6 +67,14 @@ pub(super) fn from_buffer<'t>(thread: &'t Mutator, array_klass: KlassRef, length
     }
 }
 
+/// Makes an array that nobody wants, collecting if that is due. It is no error if there is no room.
+pub(super) fn discard_array(thread: &mut Mutator, array_klass: KlassRef, length: u32) {
+    if let Some(memory) = collection::make_room(thread, size_of_object(array_klass, length)) {
+        // SAFETY: the memory is fresh, and has the array's size.
+        unsafe { with_header(thread, memory, array_klass, length) };
+    }
+}
+
 /// For a thread that must not collect. `length` is zero unless the class is an array's.
 pub(super) fn without_collecting<'t>(thread: &'t Mutator, klass: KlassRef, length: u32) -> Option<Obj<'t>> {
     let memory = vm().heap.allocate_without_collecting(size_of_object(klass, length))?;

@@ -4,10 +4,13 @@
 //! few do, or once it has shown that it is woken often. It is frozen after all when it has been idle for a while, and
 //! before a full collection, which can then free it.
 
-use super::allocation::{from_buffer, without_collecting};
+use davit_layout::BasicType;
+
+use super::allocation::{self, from_buffer, without_collecting};
 use crate::thread::fiber::freezer::{self, Allocator};
 use crate::thread::fiber::pool;
 use crate::thread::{JavaStack, Mutator, World};
+use crate::vm::vm;
 
 /// Up to this many continuations stay, whatever they do.
 const FEW_RESIDENTS: usize = 64;
@@ -50,6 +53,15 @@ pub(crate) unsafe fn park(thread: &Mutator, fiber: &JavaStack) {
     if stays || !unsafe { evict(thread, fiber, from_buffer, (freezes + 1).min(BUSY_FREEZES)) } {
         pool::make_resident(fiber);
     }
+}
+
+/// For when too many have stayed because eden is full. Threads that only park allocate nothing, and so would never
+/// cause the collection after which they are frozen.
+#[cold]
+pub(crate) fn make_room_to_freeze(thread: &mut Mutator) {
+    const PROBE_LENGTH: u32 = 1024;
+    let class = vm().classes.primitive_array(BasicType::Long);
+    allocation::discard_array(thread, class, PROBE_LENGTH);
 }
 
 /// Freezes every parked continuation for which the old generation has room.

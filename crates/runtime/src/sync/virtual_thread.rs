@@ -85,7 +85,8 @@ fn unmount_as(thread: &mut Mutator, state: i32) {
     if let Some(object) = current(thread) {
         state_of(object).store(state, SeqCst);
     }
-    thread.switch_to_carrier();
+    // SAFETY: the frames that wait for a monitor own nothing.
+    unsafe { thread.switch_to_carrier() };
 }
 
 /// Leaves the carrier until [`unblock`], or for no reason.

@@ -73,8 +73,16 @@ pub trait CompiledFrames: Sync {
     /// `visit` leaves each slot with the present address of the same object.
     unsafe fn visit_roots(&self, _run: CompiledRun<'_>, _visit: &mut dyn FnMut(&mut Slot)) {}
 
-    /// Copies a run for the heap, and leaves it as it is. If it `is_locking`, its newest frame is in the middle of that.
-    fn freeze(&self, _run: CompiledRun<'_>, _is_locking: bool, _freezer: &mut Freezer<'_>) -> Result<(), NoRoom> {
+    /// Copies a run for the heap, and leaves it as it is.
+    ///
+    /// # Safety
+    /// It `is_locking` just if its newest frame is waiting for a lock.
+    unsafe fn freeze(
+        &self,
+        _run: CompiledRun<'_>,
+        _is_locking: bool,
+        _freezer: &mut Freezer<'_>,
+    ) -> Result<(), NoRoom> {
         Ok(())
     }
 

@@ -82,7 +82,8 @@ pub unsafe fn call_native(thread: &mut Mutator, method: MethodRef, words: &mut [
     unsafe {
         native::in_frame(thread, method, words, |thread, call| {
             enter(thread, method);
-            let result = native::run(thread, call).map(|slot| Value::from_slot(thread, method.result_type, slot));
+            let result = thread.opaquely(|thread| native::run(thread, call));
+            let result = result.map(|slot| Value::from_slot(thread, method.result_type, slot));
             exit(thread, method, result.ok());
             result.map(Value::to_slot)
         })

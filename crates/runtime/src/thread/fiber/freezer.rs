@@ -175,9 +175,9 @@ impl<'t> Freezer<'t> {
                     continue;
                 }
                 FrameKind::Compiled => {
-                    // With no native frame on top, the fiber has yielded in order to take a lock.
                     let is_locking = ptr::eq(record, fiber.top_frame());
-                    threads().compiled_frames.freeze(record.compiled_run(), is_locking, self)?;
+                    // SAFETY: with no native frame on top, the fiber has yielded in order to take a lock.
+                    unsafe { threads().compiled_frames.freeze(record.compiled_run(), is_locking, self) }?;
                 }
                 FrameKind::Native => {
                     // SAFETY: there is no body.

@@ -149,8 +149,11 @@ impl Mutator<'_> {
     }
 
     /// Lets the carrier go on. Returns when this fiber is run again, unless it is frozen first.
+    ///
+    /// # Safety
+    /// The Rust frames of the fiber may be abandoned, or else one of them is [opaque](Self::opaquely).
     #[inline(always)]
-    pub(crate) fn switch_to_carrier(&mut self) {
+    pub(crate) unsafe fn switch_to_carrier(&mut self) {
         let (from, to) = (self.links.stack_pointer.as_ptr(), self.carrier_stack_pointer());
         // SAFETY: the carrier's stack stands where it switched to this one.
         self.in_native(|| unsafe { context::switch(from, to) });
@@ -162,7 +165,7 @@ impl Mutator<'_> {
 
     /// Runs `action` for Rust frames that must get control back. Whatever yields within it is not frozen.
     #[inline]
-    pub(crate) fn opaquely<R>(&mut self, action: impl FnOnce(&mut Self) -> R) -> R {
+    pub fn opaquely<R>(&mut self, action: impl FnOnce(&mut Self) -> R) -> R {
         self.links.opaque_calls.set(self.links.opaque_calls.get() + 1);
         let result = action(self);
         self.links.opaque_calls.set(self.links.opaque_calls.get() - 1);
