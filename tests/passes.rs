@@ -46,6 +46,7 @@ goldens! {
     tidy "tidy" "tidy";
     dead_code "deadCode" "dead-code";
     counters "counters" "counters";
+    private_stores "privateStores" "private-stores";
     memory "memory" "memory";
     escape "escape" "escape";
     selects "selects" "selects";

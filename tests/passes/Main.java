@@ -101,6 +101,19 @@ public class Main {
         }
     }
 
+    static final class Counter {
+        volatile int count;
+    }
+
+    static Counter published;
+
+    static void privateStores(int start) {
+        Counter counter = new Counter();
+        counter.count = start;
+        published = counter;
+        counter.count = start + 1;
+    }
+
     static Point barriers(Point next) {
         Point point = new Point();
         point.next = next;
@@ -133,6 +146,7 @@ public class Main {
             vectorize(values);
             unroll(values);
             locks(point);
+            privateStores(point.x);
             barriers(point);
             states(point);
         }

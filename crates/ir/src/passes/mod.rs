@@ -15,6 +15,7 @@ mod locks;
 mod loops;
 mod memory;
 mod polls;
+mod private_stores;
 mod range_checks;
 mod rewrite;
 mod selects;
@@ -64,6 +65,7 @@ const PASSES: &[(&str, Schedule, Pass)] = &[
     ("tidy", Schedule::Always, tidy::run),
     ("dead-code", Schedule::Always, dead_code::run),
     ("counters", Schedule::Optional, counters::run),
+    ("private-stores", Schedule::Optional, private_stores::run),
     ("memory", Schedule::Optional, memory::run),
     ("escape", Schedule::Optional, escape::run),
     ("memory", Schedule::CleanUp, memory::run),

@@ -87,6 +87,23 @@ fn locked_regions_merge_only_if_they_are_adjacent_and_of_one_object() {
 }
 
 #[test]
+fn a_volatile_store_is_plain_only_while_nothing_refers_to_the_object() {
+    const STORE: &str = "aload_2, iconst_1, putfield Point.flag I";
+    const PUBLISH: &str = "aload_0, aload_2, putfield Point.next LPoint;";
+    for (code, exchanges) in [
+        (format!("{STORE}, {PUBLISH}"), 0),
+        (format!("{PUBLISH}, {STORE}"), 1),
+        (format!("iload_1, ifeq skip, {PUBLISH}, skip: {STORE}"), 1),
+        (format!("iload_1, ifeq skip, {PUBLISH}, return, skip: {STORE}"), 0),
+        (format!("again: {STORE}, {PUBLISH}, iinc 1 -1, iload_1, ifne again"), 1),
+        ("aload_0, iconst_1, putfield Point.flag I".into(), 1),
+    ] {
+        let program = Program::new("(LPoint;I)V", &format!("new Point, astore_2, {code}, return"));
+        assert_pass(&program, "private-stores", "Exchange", [1, exchanges]);
+    }
+}
+
+#[test]
 fn only_an_object_made_since_the_last_safepoint_needs_no_card_mark() {
     let program = |between| {
         let code = format!("new Point, dup, {between}, aload_0, putfield Point.next LPoint;, areturn");
