@@ -20,6 +20,7 @@ final class ThreadCases {
         .sampled(8, 2)
         .judgedBy((arguments, nothing) -> Internals.call(Thread.class, null, "scopedValueCache") == arguments[0]);
     Case.of(THREAD, "scopedValueCache", ThreadCases::withNewCache).sampled(8, 0);
+    Case.of(THREAD, "ensureMaterializedForStackWalk", in -> Inputs.of((Object) cache(in))).sampled(2, 1);
     Case.of("java/lang/VirtualThread", "notifyJvmti(Mount|Unmount|HideFrames|DisableSuspend)", ThreadCases::notice)
         .sampled(1, 1);
     Case.of("java/lang/VirtualThread", "notifyJvmti(Start|End)", in -> Inputs.of(Internals.allocate(in.target.holder())))

@@ -49,6 +49,7 @@ pub(super) fn find(class: &str, name: &str, descriptor: &str) -> Option<Rule> {
         ("java/lang/Thread", "setCurrentThread") => Expand(threads::set_current_thread),
         ("java/lang/Thread", "scopedValueCache") => Expand(threads::scoped_value_cache),
         ("java/lang/Thread", "setScopedValueCache") => Expand(threads::set_scoped_value_cache),
+        ("java/lang/Thread", "ensureMaterializedForStackWalk") => Expand(threads::ignore_notice),
         ("jdk/internal/vm/Continuation", "pin") => Expand(threads::add_pins::<1>),
         ("jdk/internal/vm/Continuation", "unpin") => Expand(threads::add_pins::<-1>),
         ("java/lang/VirtualThread", _) if name.starts_with("notifyJvmti") => Expand(threads::ignore_notice),

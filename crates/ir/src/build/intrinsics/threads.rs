@@ -41,7 +41,7 @@ pub(super) fn add_pins<const CHANGE: i8>(builder: &mut Builder, _: &MethodInfo, 
     Some(Ok(None))
 }
 
-/// A notice to debuggers, whom the runtime tells by itself.
+/// A notice that the runtime has no use for: it tells debuggers by itself, and never searches frames for scoped values.
 pub(super) fn ignore_notice(_: &mut Builder, _: &MethodInfo, _: &[Value]) -> Expansion {
     Some(Ok(None))
 }
