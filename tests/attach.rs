@@ -296,6 +296,16 @@ fn files_are_private_and_go_with_the_process() {
 }
 
 #[test]
+fn the_file_that_a_killed_tool_leaves_does_not_stop_thread_dumps() {
+    let mut target = Target::start("stale", &[]);
+    target.command("VM.version").unwrap();
+    // The VM allows a second for the signals of tools that have asked at the same time.
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    target.ask_to_listen();
+    assert_has(&target.read_until("\"main\""), &["Full thread dump"]);
+}
+
+#[test]
 fn flags_switch_it_off() {
     let options = ["-XX:+DisableAttachMechanism", "-XX:+StartAttachListener", "-XX:+PrintClassHistogram"];
     let mut target = Target::start("disabled", &options);

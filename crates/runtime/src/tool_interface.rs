@@ -88,7 +88,10 @@ pub enum Milestone {
     CoreLoaded,
     /// The module system is up.
     ModulesReady,
+    /// The JDK is up, and agents may do all that they can.
     Booted,
+    /// Tools are served, and the program is about to start. A debugger may keep the main thread here.
+    Ready,
     /// The shutdown hooks are over, and the other threads are about to be stopped for good.
     Ending,
 }

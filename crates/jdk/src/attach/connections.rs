@@ -5,7 +5,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::thread::Builder;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use davit_platform::attach_socket;
 
@@ -23,21 +23,28 @@ const RETRY_DELAY: Duration = Duration::from_millis(100);
 pub(super) type Job = (Request, Sender<Reply>);
 
 /// Takes clients until it is dropped.
-pub(super) struct Server(Arc<UnixListener>);
+pub(super) struct Server {
+    listener: Arc<UnixListener>,
+    started: Instant,
+}
 
 impl Server {
     pub fn start(jobs: Sender<Job>) -> io::Result<Self> {
-        let server = Self(Arc::new(attach_socket::listen()?));
-        let listener = server.0.clone();
+        let server = Self { listener: Arc::new(attach_socket::listen()?), started: Instant::now() };
+        let listener = server.listener.clone();
         let started = Builder::new().name("attach socket".into()).spawn(move || accept(&listener, Arc::new(jobs)));
         started.inspect_err(|_| attach_socket::remove_stale())?;
         Ok(server)
+    }
+
+    pub fn age(&self) -> Duration {
+        self.started.elapsed()
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        attach_socket::stop_listening(&self.0);
+        attach_socket::stop_listening(&self.listener);
     }
 }
 

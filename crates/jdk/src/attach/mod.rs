@@ -1,14 +1,14 @@
 //! How the JDK's tools find the VM and attach to it.
 //!
 //! Nothing listens until a tool asks, by leaving a file and sending `SIGQUIT`. Requests then run one at a time on the
-//! Attach Listener thread. It uses `threads`, `classes` and `commands`.
+//! Attach Listener thread. It uses `threads` and `commands`.
 
 mod connections;
 mod operations;
 mod protocol;
 
-use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{LazyLock, Once};
 use std::time::Duration;
 
 use davit_platform::attach_socket;
@@ -17,22 +17,24 @@ use davit_tooling::counters;
 use parking_lot::Mutex;
 
 use self::connections::{Job, Server};
-use crate::classes::loaders::has_system_loader;
 use crate::commands::{self, Source};
 use crate::{properties, threads};
 
 const SAMPLER_STACK_BYTES: usize = 256 << 10;
+/// A tool that asks for a socket which has been there for longer than this was killed, and has left its file behind.
+const HANDSHAKE_TIME: Duration = Duration::from_secs(1);
 
 struct State {
     jobs: Sender<Job>,
     /// The Attach Listener takes it as it starts.
     queue: Mutex<Option<Receiver<Job>>>,
     server: Mutex<Option<Server>>,
+    booted: Once,
 }
 
 static STATE: LazyLock<State> = LazyLock::new(|| {
     let (jobs, queue) = mpsc::channel();
-    State { jobs, queue: Mutex::new(Some(queue)), server: Mutex::new(None) }
+    State { jobs, queue: Mutex::new(Some(queue)), server: Mutex::new(None), booted: Once::new() }
 });
 
 /// Shows the VM to tools, once the JDK has booted.
@@ -51,6 +53,11 @@ pub(crate) fn start(thread: &mut Mutator) {
     }
 }
 
+/// Lets requests run, now that an agent that one of them loads would find the VM live.
+pub(crate) fn begin_serving() {
+    STATE.booted.call_once(|| {});
+}
+
 fn sample(thread: &mut InNative) -> ! {
     loop {
         std::thread::sleep(counters::PERIOD);
@@ -60,7 +67,9 @@ fn sample(thread: &mut InNative) -> ! {
 
 /// Starts to listen if a tool has asked for that, and otherwise prints the threads.
 pub(crate) fn answer_quit_signal(thread: &mut Mutator) {
-    if !vm().flags().disable_attach_mechanism && attach_socket::is_requested() {
+    let has_long_listened = STATE.server.lock().as_ref().is_some_and(|server| server.age() > HANDSHAKE_TIME);
+    let is_stale = has_long_listened && attach_socket::exists();
+    if !vm().flags().disable_attach_mechanism && attach_socket::is_requested() && !is_stale {
         listen(thread);
     } else {
         print_dump(thread);
@@ -103,9 +112,7 @@ fn serve(thread: &mut Mutator, _: Handle) -> Result<()> {
     // Two tools that ask at once may start two threads.
     let Some(queue) = STATE.queue.lock().take() else { return Ok(()) };
     // A tool may ask while the JDK is still booting.
-    while !has_system_loader() {
-        thread.in_native(|| std::thread::sleep(Duration::from_millis(1)));
-    }
+    thread.in_native(|| STATE.booted.wait());
     while let Ok((request, reply)) = thread.in_native(|| queue.recv()) {
         _ = reply.send(thread.scope(|thread| operations::perform(thread, &request)));
     }

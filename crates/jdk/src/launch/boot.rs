@@ -62,6 +62,8 @@ pub fn boot(
     })?;
     thread.in_vm(attach::start);
     thread.in_vm(|thread| tool_interface::reach(thread, Milestone::Booted));
+    attach::begin_serving();
+    thread.in_vm(|thread| tool_interface::reach(thread, Milestone::Ready));
     jni::note_agents_started();
     thread.in_vm(|thread| thread.scope(flight_recorder::start_from_flags)).map_err(BootError::Agent)?;
     if vm().flags().management_server {
