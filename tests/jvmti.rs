@@ -69,6 +69,11 @@ fn an_agent_tags_walks_and_samples_the_heap() {
 }
 
 #[test]
+fn code_and_methods_go_away_under_a_profiler() {
+    compare("profiler", &["Profiler"], &["-Xbatch", "-Xmixed"]);
+}
+
+#[test]
 fn an_agent_inspects_and_suspends_virtual_threads() {
     if runs_on(21..=25) {
         succeed(jdk_tool("javac").arg("-d").arg(&*FOLDER).arg(sources("jvmti/jdk21/Virtual.java")));

@@ -269,7 +269,7 @@ unsafe fn pop(thread: &mut Mutator) -> Thrown {
     let exception = allocation::new_instance(thread, known::throwable::CLASS.get());
     let thrown = exception.map_or_else(|thrown| thrown, |exception| thread.throw_object(thread.get(exception)));
     events::mark_reported(thread);
-    // SAFETY: a slot is read as a reference only if it holds one.
+    // SAFETY: a slot is read as a reference only if it holds one, and each argument gets a value of its own kind.
     unsafe {
         let (at, mut arguments) = (location(thread), Vec::new());
         for argument_type in at.method.argument_types() {
@@ -284,7 +284,7 @@ unsafe fn pop(thread: &mut Mutator) -> Thrown {
             arguments.resize_with(index + argument_type.slots(), || KeptValue::Primitive(0));
         }
         discard_frame(thread, at.method);
-        requests::add(thread, Request::CallAgain(arguments));
+        requests::call_again(thread, arguments);
     }
     thrown
 }

@@ -20,7 +20,9 @@ mod threads;
 mod types;
 
 pub use classes::loaders::{load_system_class, loader_of, system_loader};
-pub use jni::{Env, Ref, attach_native_thread, detach_native_thread, java_vm, jni_functions, platform_string};
+pub use jni::{
+    Env, MethodId, Ref, attach_native_thread, detach_native_thread, java_vm, jni_functions, platform_string,
+};
 pub use shutdown::{destroy, vm_exists};
 pub use threads::{start_agent_thread, system_thread_group};
 pub use types::Typed;

@@ -1,26 +1,24 @@
-//! `jmethodID`s. That of a method is the address of its identity, and stands for its current version. A version that has
-//! become obsolete has an ID of its own, which is its address with the lowest bit set.
-//!
-//! An ID may outlive its method, since a profiler keeps those of its samples and asks for their names later.
+//! What `jmethodID`s mean to agents. That of a method is the ID of its identity, and stands for its current version. A
+//! version that has become obsolete has an ID of its own, with the lowest bit set.
 
+use davit_jdk::MethodId;
 use davit_loader::{KlassRef, MethodRef};
 use parking_lot::RwLock;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 const OBSOLETE_BIT: usize = 1;
 
-/// The addresses at which identities have been freed, and no others have been made since.
-static FREED: RwLock<FxHashSet<usize>> = RwLock::new(FxHashSet::with_hasher(FxBuildHasher));
 /// The obsolete versions that agents have been told of, by their IDs.
 static OBSOLETE: RwLock<FxHashMap<usize, MethodRef>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 /// The ID of a version, such as a frame's.
 pub fn of(method: MethodRef) -> usize {
     if !(method.holder.is_redefined() && method.is_obsolete()) {
-        return method.identity().address();
+        return MethodId::of(method.identity()).bits();
     }
-    OBSOLETE.write().insert(method.address() | OBSOLETE_BIT, method);
-    method.address() | OBSOLETE_BIT
+    let id = MethodId::of(method).bits() | OBSOLETE_BIT;
+    OBSOLETE.write().insert(id, method);
+    id
 }
 
 /// The version that an ID stands for, unless it is null or has been freed. It is good until the next safepoint.
@@ -29,26 +27,13 @@ pub fn of(method: MethodRef) -> usize {
 /// The ID is null, or one that the VM has given out. The caller keeps collections away.
 pub unsafe fn resolve(id: usize) -> Option<MethodRef> {
     if id & OBSOLETE_BIT != 0 {
-        OBSOLETE.read().get(&id).copied()
-    } else if FREED.read().contains(&id) {
-        None
-    } else {
-        // SAFETY: the ID is null or the address of an identity, which has not been freed.
-        unsafe { MethodRef::from_address(id) }.map(MethodRef::current)
+        return OBSOLETE.read().get(&id).copied();
     }
+    // SAFETY: `note_unloading` retires the ID of each identity that is freed.
+    unsafe { MethodId::resolve(id) }.map(MethodRef::current)
 }
 
 pub fn note_unloading(dead: &[KlassRef]) {
-    FREED.write().extend(dead.iter().flat_map(|klass| klass.methods()).map(MethodRef::address));
-    OBSOLETE.write().retain(|_, method| !method.is_dead());
-}
-
-/// Follows the loading of a class, and each redefinition, which may add methods.
-pub fn note_methods_of(klass: KlassRef) {
-    if !FREED.read().is_empty() {
-        let mut freed = FREED.write();
-        for method in klass.methods() {
-            freed.remove(&method.address());
-        }
-    }
+    MethodId::retire(dead.iter().flat_map(|klass| klass.methods_ever_declared()));
+    MethodId::retire(OBSOLETE.write().extract_if(|_, method| method.is_dead()).map(|(_, method)| method));
 }

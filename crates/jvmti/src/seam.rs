@@ -5,6 +5,7 @@ use std::sync::Once;
 
 use davit_flags::NativeAgent;
 use davit_gc::{Collection, CollectionKind, Global};
+use davit_jdk::MethodId;
 use davit_loader::{KlassRef, LoaderRef, MethodRef, Symbol, Transformed};
 use davit_runtime::tool_interface::{self, CodeDescription, Event, Milestone, MonitorStep, ToolInterface};
 use davit_runtime::{Handle, JavaStack, Mutator, Observer, Status, World, mirror, observe, vm};
@@ -146,6 +147,8 @@ impl ToolInterface for Jvmti {
             Milestone::Booted => {
                 debugging::prepare_common_exceptions(thread);
                 enter_phase(thread, Phase::Live);
+            }
+            Milestone::Ready => {
                 announce(thread, Event::VmInit);
                 announce(thread, Event::ThreadStart);
             }
@@ -194,7 +197,6 @@ impl ToolInterface for Jvmti {
     }
 
     fn class_loaded(&self, thread: &mut Mutator, klass: KlassRef) {
-        method_ids::note_methods_of(klass);
         announce_class(thread, Event::ClassLoad, klass);
     }
 
@@ -250,7 +252,7 @@ impl ToolInterface for Jvmti {
     }
 
     fn code_freed(&self, method: MethodRef, address: usize) {
-        deferred::push(Deferred::CodeFreed { method_id: method.identity().address(), address });
+        deferred::push(Deferred::CodeFreed { method_id: MethodId::of(method.identity()).bits(), address });
     }
 
     fn dump_requested(&self, thread: &mut Mutator) {
@@ -267,10 +269,6 @@ impl Observer for Jvmti {
                 deferred::push(Deferred::ClassUnloaded(CString::new(klass.name().0).unwrap_or_default()));
             }
         }
-    }
-
-    fn classes_redefined(&self, _: &Mutator, _: &World, classes: &[KlassRef]) {
-        classes.iter().copied().for_each(method_ids::note_methods_of);
     }
 
     fn collected(&self, _: &Mutator, _: &World, collection: &Collection) {

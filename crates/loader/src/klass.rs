@@ -201,7 +201,12 @@ impl Klass {
 
     /// The [identities](MethodRef::identity) of the declared methods.
     pub fn methods(&self) -> impl Iterator<Item = MethodRef> + use<> {
-        self.methods.iter().map(Pointer::to).chain(self.added_methods()).filter(|method| !method.is_deleted())
+        self.methods_ever_declared().filter(|method| !method.is_deleted())
+    }
+
+    /// Like [`Self::methods`], with those that a redefinition has deleted.
+    pub fn methods_ever_declared(&self) -> impl Iterator<Item = MethodRef> + use<> {
+        self.methods.iter().map(Pointer::to).chain(self.added_methods())
     }
 
     pub(crate) fn added_methods(&self) -> Vec<MethodRef> {

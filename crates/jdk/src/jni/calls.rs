@@ -11,7 +11,7 @@ use davit_runtime::{Handle, Mutator, Result, allocation, construction, invoke, t
 use smallvec::SmallVec;
 
 use super::types::{JniType, ResultSlot};
-use super::{Env, Ref};
+use super::{Env, MethodId, Ref};
 
 /// The arguments of a call, in either of the forms that C code has for them.
 pub trait ArgumentList: 'static {
@@ -84,7 +84,8 @@ fn returning<T: JniType>(env: Env, action: impl FnOnce(&mut Mutator) -> Result<S
     env.enter(|thread| action(thread).map(|slot| unsafe { ResultSlot::new(method.result_type.map_or(0, |_| slot)) }))
 }
 
-pub extern "C" fn call_virtual<T: JniType, S: ArgumentList>(env: Env, receiver: Ref, method: MethodRef, list: S) -> T {
+pub extern "C" fn call_virtual<T: JniType, S: ArgumentList>(env: Env, receiver: Ref, id: MethodId, list: S) -> T {
+    let method = id.method();
     let action = |thread: &mut Mutator| {
         let receiver = receiver.required(thread)?;
         let selected = if method.is_constructor() { Ok(method) } else { method.select(thread.get(receiver).klass()) };
@@ -98,9 +99,10 @@ pub extern "C" fn call_nonvirtual<T: JniType, S: ArgumentList>(
     env: Env,
     receiver: Ref,
     _: Ref,
-    method: MethodRef,
+    id: MethodId,
     list: S,
 ) -> T {
+    let method = id.method();
     let action = |thread: &mut Mutator| {
         let receiver = receiver.required(thread)?;
         call(thread, method, Some(receiver), list)
@@ -109,7 +111,8 @@ pub extern "C" fn call_nonvirtual<T: JniType, S: ArgumentList>(
 }
 
 /// The class was initialized when the method's ID was made.
-pub extern "C" fn call_static<T: JniType, S: ArgumentList>(env: Env, _: Ref, method: MethodRef, list: S) -> T {
+pub extern "C" fn call_static<T: JniType, S: ArgumentList>(env: Env, _: Ref, id: MethodId, list: S) -> T {
+    let method = id.method();
     returning(env, |thread| call(thread, method, None, list), method)
 }
 
@@ -123,10 +126,10 @@ pub extern "C" fn allocate_object(env: Env, class: Ref) -> Ref {
     env.enter_for_object(|thread| allocate(thread, class))
 }
 
-pub extern "C" fn new_object<S: ArgumentList>(env: Env, class: Ref, constructor: MethodRef, list: S) -> Ref {
+pub extern "C" fn new_object<S: ArgumentList>(env: Env, class: Ref, constructor: MethodId, list: S) -> Ref {
     env.enter_for_object(|thread| {
         let object = allocate(thread, class)?;
-        call(thread, constructor, Some(object), list).map(|_| object)
+        call(thread, constructor.method(), Some(object), list).map(|_| object)
     })
 }
 
@@ -152,7 +155,7 @@ macro_rules! variadic_form {
     };
 }
 
-variadic_form!(CallVirtual<T> -> T, call_virtual, env: Env, receiver: Ref, method: MethodRef);
-variadic_form!(CallNonvirtual<T> -> T, call_nonvirtual, env: Env, receiver: Ref, class: Ref, method: MethodRef);
-variadic_form!(CallStatic<T> -> T, call_static, env: Env, class: Ref, method: MethodRef);
-variadic_form!(NewObject<T> -> Ref, new_object, env: Env, class: Ref, constructor: MethodRef);
+variadic_form!(CallVirtual<T> -> T, call_virtual, env: Env, receiver: Ref, method: MethodId);
+variadic_form!(CallNonvirtual<T> -> T, call_nonvirtual, env: Env, receiver: Ref, class: Ref, method: MethodId);
+variadic_form!(CallStatic<T> -> T, call_static, env: Env, class: Ref, method: MethodId);
+variadic_form!(NewObject<T> -> Ref, new_object, env: Env, class: Ref, constructor: MethodId);

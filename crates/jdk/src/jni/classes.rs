@@ -7,7 +7,7 @@ use davit_runtime::{Mutator, Result, call, initialize, loading, mirror, native, 
 use jni_sys::JNINativeMethod;
 
 use super::env::{Success, Text};
-use super::{Env, Ref, native_call};
+use super::{Env, MethodId, Ref, native_call};
 use crate::classes::definition::define_class;
 use crate::classes::loaders::{loader_of, system_loader};
 
@@ -108,7 +108,7 @@ pub extern "C" fn method_id<const IS_STATIC: bool>(env: Env, class: Ref, name: T
         let method =
             if is_inherited { klass.find_method(name, descriptor) } else { klass.declared_method(name, descriptor) };
         let method = method.filter(|method| method.access.is_static() == IS_STATIC);
-        method.map(MethodRef::address).ok_or_else(|| throw(thread, throwables::NO_SUCH_METHOD, name))
+        method.map(|method| MethodId::of(method).bits()).ok_or_else(|| throw(thread, throwables::NO_SUCH_METHOD, name))
     })
 }
 

@@ -1,7 +1,7 @@
 //! The Java Native Interface: calls out to C, and the functions by which C calls back.
 //!
 //! C code runs while its thread is safe, so collections go on around it. Each JNI function enters the VM for its own
-//! duration. A `jmethodID` or `jfieldID` is the address of the member's metadata. As on HotSpot, C code is trusted to
+//! duration. A `jfieldID` is the address of the field's metadata. As on HotSpot, C code is trusted to
 //! pass values of the right types.
 //!
 //! It uses `threads`, `shutdown` and `classes`.
@@ -14,6 +14,7 @@ mod exceptions;
 mod fields;
 mod invocation;
 mod lookup;
+mod method_id;
 mod native_call;
 pub(crate) mod prefixes;
 mod references;
@@ -32,4 +33,5 @@ pub use invocation::{attach_native_thread, detach_native_thread, java_vm, throw_
 pub(crate) use invocation::{attach_until_exit, is_supported_version};
 pub use lookup::platform_string;
 pub(crate) use lookup::{bind, load_java_library, platform_strings};
+pub use method_id::MethodId;
 pub use table::jni_functions;

@@ -20,7 +20,7 @@ use super::deoptimize::deoptimize;
 use super::{Words, enter, on_stack, osr, thread_of};
 use crate::code::frames::CompiledFrame;
 use crate::code::unwind::conclude;
-use crate::policy::tiers;
+use crate::policy::{invalidate, tiers};
 
 pub fn register() {
     Stub::Invoke.set_handler(invoke);
@@ -153,6 +153,9 @@ unsafe extern "C" fn runtime(block: *mut ThreadBlock, link: Link) -> Return {
                 _ => slow_paths::poll(thread).map(|()| 0),
             }),
         };
+        if matches!(helper, Helper::New | Helper::NewArray | Helper::Box) {
+            invalidate::catch_up_after_allocation(thread, || frame_of(link));
+        }
         thread.set_call_result(outcome.unwrap_or_default());
         conclude(outcome, link)
     }

@@ -138,6 +138,7 @@ impl<'a> CompiledFrame<'a> {
             let plain = |at: PositionData| JavaFrame {
                 method: self.code.methods[at.method],
                 bci: at.bci,
+                is_compiled: true,
                 locks: &[],
                 locals: None,
             };
@@ -160,7 +161,7 @@ impl<'a> CompiledFrame<'a> {
                     _ => {}
                 }
             }
-            visit(JavaFrame { method, bci: position.bci, locks: &locks, locals: locals.as_deref() })
+            visit(JavaFrame { method, bci: position.bci, is_compiled: true, locks: &locks, locals: locals.as_deref() })
         })
     }
 }

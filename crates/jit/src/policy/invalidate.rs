@@ -19,19 +19,36 @@ use crate::options::{CLASS_FAILED, Tier};
 /// Retired code is swept when there is this much of it, or an eighth of the cache.
 const SWEEP_BYTES: usize = 1 << 20;
 const RETRY_PERIOD: Duration = Duration::from_micros(100);
+/// How often an allocation is waited for while it may be running an agent's code, which may itself be waiting.
+const RETRIES_FOR_AGENTS: usize = 1000;
 const STRESS_PERIOD: Duration = Duration::from_millis(50);
 const STRESS_STACK_BYTES: usize = 1 << 20;
 
 /// Stops the world, and sends every frame of the chosen code to the interpreter. Frozen ones follow as they thaw.
 pub fn invalidate(thread: &mut Mutator, why: &str, choose: impl Fn(&Mutator) -> Vec<Arc<Code>>) {
-    while !thread.stop_the_world(|thread, world| try_to_invalidate(thread, world, why, &choose(thread))) {
+    for retries in 0.. {
+        let may_wait = retries < RETRIES_FOR_AGENTS || !do_agents_run_in_allocations();
+        if thread.stop_the_world(|thread, world| try_to_invalidate(thread, world, why, &choose(thread), may_wait)) {
+            break;
+        }
         thread.in_native(|| std::thread::sleep(RETRY_PERIOD));
+    }
+}
+
+fn do_agents_run_in_allocations() -> bool {
+    tool_interface::wants_either(Event::SampledObjectAlloc, Event::ResourceExhausted)
+}
+
+/// Ends an allocation of compiled code. An invalidation that an agent's code has caused or outlasted has passed the frame by.
+pub fn catch_up_after_allocation<'a>(thread: &Mutator, frame: impl FnOnce() -> CompiledFrame<'a>) {
+    if do_agents_run_in_allocations() && frame().code.is_invalid.load(Relaxed) {
+        thread.deoptimize_at_next_poll();
     }
 }
 
 /// Like [`invalidate`], for the code that `change` outdates. No thread runs between the two.
 pub fn invalidate_after(thread: &mut Mutator, why: &str, change: impl FnOnce(&Mutator, &World) -> Vec<Arc<Code>>) {
-    if !thread.stop_the_world(|thread, world| try_to_invalidate(thread, world, why, &change(thread, world))) {
+    if !thread.stop_the_world(|thread, world| try_to_invalidate(thread, world, why, &change(thread, world), true)) {
         invalidate(thread, why, |_| policy().find_installed(|code| code.is_invalid.load(Relaxed)));
     }
 }
@@ -59,8 +76,8 @@ pub fn follow_breakpoints(thread: &mut Mutator, method: MethodRef) {
     method.header.back_edge_limit.store(0, Relaxed);
 }
 
-/// Fails if another thread is in an allocation of that code, where its frame has no state.
-fn try_to_invalidate(thread: &Mutator, world: &World, why: &str, invalid: &[Arc<Code>]) -> bool {
+/// Fails if it `may_wait` and another thread is in an allocation of that code, where its frame has no state.
+fn try_to_invalidate(thread: &Mutator, world: &World, why: &str, invalid: &[Arc<Code>], may_wait: bool) -> bool {
     let (mut dependencies, mut records) = (policy().dependencies.lock(), policy().records.lock());
     for code in invalid.iter().filter(|code| !code.is_retired.load(Relaxed)) {
         let record = records.of(code.request.method);
@@ -77,8 +94,9 @@ fn try_to_invalidate(thread: &Mutator, world: &World, why: &str, invalid: &[Arc<
         frame.divert();
     }
     let others = world.stacks().filter(|other| other.id() != thread.id());
-    let mut newest = others.filter_map(|other| CompiledFrame::all(other.compiled_runs().next()?).next());
-    if newest.any(|frame| is_invalid(&frame) && frame.pc.kind == PcKind::Allocation && frame.pc.state.is_none()) {
+    let mut callers = others.flat_map(|other| other.compiled_runs().filter_map(|run| CompiledFrame::all(run).next()));
+    let is_stuck = |frame: CompiledFrame| frame.pc.kind == PcKind::Allocation && frame.pc.state.is_none();
+    if may_wait && callers.any(|frame| is_invalid(&frame) && is_stuck(frame)) {
         return false;
     }
     for code in invalid {

@@ -84,7 +84,7 @@ pub fn pop<'s>(thread: &mut Mutator<'s>, _: &Environment, target: Target<'s>) ->
 
 fn force_return<'s>(thread: &mut Mutator<'s>, target: Target<'s>, kind: Option<Kind>, value: Value<'s>) -> Result {
     with_activation(thread, target, 0, Suspension::Required, |thread, frame| {
-        let method = frame.at.method;
+        let method = frame.location().method;
         require(!method.access.is_native(), Error::OpaqueFrame)?;
         let result = method.signature().result();
         require(result.map(|result| result.kind()) == kind, Error::TypeMismatch)?;

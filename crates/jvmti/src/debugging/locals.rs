@@ -14,7 +14,7 @@ use crate::threads::Target;
 
 /// Checks a slot against the method's table of variables, and gives its index and, if there is a table, its type.
 fn check_slot<'a>(frame: &'a Activation<'_>, slot: i32, kind: Kind) -> Result<(u16, Option<FieldType<'a>>)> {
-    let (method, bci) = (&frame.at.method, frame.at.bci);
+    let (method, bci) = (&frame.location().method, frame.location().bci);
     require(!method.access.is_native(), Error::OpaqueFrame)?;
     let index = u16::try_from(slot).map_err(|_| Error::InvalidSlot)?;
     require(usize::from(index) + kind.slots() <= method.max_locals.into(), Error::InvalidSlot)?;
@@ -111,7 +111,7 @@ pub fn set<'s, T: Passed<'s>>(
             primitive => Local::Primitive(primitive.to_slot()),
         };
         if let (Local::Reference(Some(object)), Some(declared)) = (value, declared) {
-            require(object.has_type(declared.0.0, frame.at.method.holder.loader), Error::TypeMismatch)?;
+            require(object.has_type(declared.0.0, frame.location().method.holder.loader), Error::TypeMismatch)?;
         }
         // SAFETY: the object has the declared type. Where none is declared, the agent is trusted as with its pointers.
         Ok(unsafe { frame.set_local(index, value) }?)

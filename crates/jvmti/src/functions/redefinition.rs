@@ -5,8 +5,6 @@ use std::ffi::{CStr, c_char};
 use davit_jdk::Ref;
 use davit_loader::{KlassRef, MethodRef, Refusal, State, Symbol};
 use davit_runtime::{Handle, Mutator, Redefinitions};
-use parking_lot::{Condvar, Mutex};
-use rustc_hash::FxHashSet;
 
 use crate::class_file_hook;
 use crate::environment::Environment;
@@ -61,34 +59,9 @@ pub fn retransform(thread: &mut Mutator, _: &Environment, count: i32, classes: B
     apply(thread, changes)
 }
 
-/// The classes that are being changed, each with the lock owner of the thread that does so.
-static CLAIMS: Mutex<Vec<(KlassRef, u32)>> = Mutex::new(Vec::new());
-static RELEASED: Condvar = Condvar::new();
-
-/// Changes of one class are installed in the order in which agents have seen them. An agent may make another meanwhile.
 fn apply(thread: &mut Mutator, changes: Vec<Change>) -> Result {
-    let owner = thread.lock_owner().index();
-    let own: Vec<_> = changes.iter().map(|change| (change.klass, owner)).collect();
-    let wanted: FxHashSet<_> = changes.iter().map(|change| change.klass).collect();
-    let earlier = thread.in_native(|| {
-        let mut claims = CLAIMS.lock();
-        RELEASED.wait_while(&mut claims, |all| all.iter().any(|(klass, by)| *by != owner && wanted.contains(klass)));
-        let earlier = claims.iter().filter(|&&(_, by)| by == owner).count();
-        claims.extend(own);
-        earlier
-    });
-    let result = thread.scope(|thread| transform_and_install(thread, changes));
-    let mut seen = 0;
-    CLAIMS.lock().retain(|&(_, by)| {
-        seen += usize::from(by == owner);
-        by != owner || seen <= earlier
-    });
-    RELEASED.notify_all();
-    result
-}
-
-fn transform_and_install(thread: &mut Mutator, changes: Vec<Change>) -> Result {
-    let mut redefinitions = Redefinitions::default();
+    let classes = changes.iter().map(|change| change.klass).collect();
+    let mut redefinitions = Redefinitions::claiming(thread, classes);
     for Change { klass, mirror, bytes } in changes {
         let is_retransformation = bytes.is_none();
         let bytes = bytes.unwrap_or_else(|| klass.revision().initial_class_file().to_vec());

@@ -14,9 +14,11 @@ static NEW_TRANSFORM: KnownMethod = UPCALLS.method("onRetransform", "(JZZLjava/l
 /// Redefines each class in the array with the class file that it has, which then goes through [`instrument`]. What agents
 /// have done to it stays.
 pub fn retransform(thread: &mut Mutator, classes: Handle) {
-    let mut redefinitions = Redefinitions::default();
-    for index in 0..thread.get(classes).length() {
-        let Some(class) = thread.get(classes).element(index).and_then(mirror::klass) else { continue };
+    let array = thread.get(classes);
+    let classes: Vec<_> =
+        (0..array.length()).filter_map(|index| array.element(index).and_then(mirror::klass)).collect();
+    let mut redefinitions = Redefinitions::claiming(thread, classes.iter().copied().collect());
+    for class in classes {
         table::lock().instrumented.insert(class);
         let revision = class.revision();
         let file =

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use davit_platform::time::epoch_nanoseconds;
 use davit_runtime::recording::ticks;
 use davit_runtime::{Mutator, console};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use super::{end_epoch, lock};
 use crate::format::chunk::{Batch, Chunk, Metadata, Moment};
@@ -52,8 +52,12 @@ static REPOSITORY: Mutex<Repository> = Mutex::new(Repository {
 /// It changes under the repository's lock.
 static IS_RECORDING: AtomicBool = AtomicBool::new(false);
 
-fn repository(thread: &mut Mutator) -> MutexGuard<'static, Repository> {
-    thread.in_native(|| REPOSITORY.lock())
+/// A debugger that suspended the holder of the lock would keep every other thread from recording.
+fn with_repository<R>(thread: &mut Mutator, action: impl FnOnce(&mut Mutator, &mut Repository) -> R) -> R {
+    thread.deferring_suspension(|thread| {
+        let mut repository = thread.in_native(|| REPOSITORY.lock());
+        action(thread, &mut repository)
+    })
 }
 
 impl Repository {
@@ -127,43 +131,47 @@ pub fn is_recording() -> bool {
 }
 
 pub fn begin_recording(thread: &mut Mutator) {
-    let mut repository = repository(thread);
-    if !IS_RECORDING.swap(true, Relaxed) {
-        repository.start = repository.now();
-        end_epoch(thread);
-        repository.open_chunk(thread);
-    }
+    with_repository(thread, |thread, repository| {
+        if !IS_RECORDING.swap(true, Relaxed) {
+            repository.start = repository.now();
+            end_epoch(thread);
+            repository.open_chunk(thread);
+        }
+    });
 }
 
 pub fn end_recording(thread: &mut Mutator) {
-    let mut repository = repository(thread);
-    IS_RECORDING.store(false, Relaxed);
-    repository.finish_chunk(thread);
-    repository.in_memory.clear();
-    end_epoch(thread);
+    with_repository(thread, |thread, repository| {
+        IS_RECORDING.store(false, Relaxed);
+        repository.finish_chunk(thread);
+        repository.in_memory.clear();
+        end_epoch(thread);
+    });
 }
 
 /// Finishes the chunk if there is one, and goes on in this file or else in memory.
 pub fn set_output(thread: &mut Mutator, path: Option<PathBuf>) {
-    let mut repository = repository(thread);
-    repository.path = path;
-    if is_recording() {
-        repository.finish_chunk(thread);
-        repository.open_chunk(thread);
-    }
+    with_repository(thread, |thread, repository| {
+        repository.path = path;
+        if is_recording() {
+            repository.finish_chunk(thread);
+            repository.open_chunk(thread);
+        }
+    });
 }
 
 /// Lets streams see all that has been committed.
 pub fn flush(thread: &mut Mutator) {
-    let repository = &mut *repository(thread);
-    if repository.chunk.is_none() {
-        return;
-    }
-    repository.take_from_store(thread);
-    let now = repository.now();
-    if let Some(chunk) = &mut repository.chunk {
-        thread.in_native(|| chunk.flush(&repository.metadata, now));
-    }
+    with_repository(thread, |thread, repository| {
+        if repository.chunk.is_none() {
+            return;
+        }
+        repository.take_from_store(thread);
+        let now = repository.now();
+        if let Some(chunk) = &mut repository.chunk {
+            thread.in_native(|| chunk.flush(&repository.metadata, now));
+        }
+    });
 }
 
 /// Empties the store if it is full, and says whether that has filled the chunk.
@@ -171,36 +179,36 @@ pub fn relieve_store(thread: &mut Mutator) -> bool {
     if !lock(thread).is_full() {
         return false;
     }
-    let mut repository = repository(thread);
-    // Another thread may have done it meanwhile.
-    if lock(thread).is_full() {
-        repository.take_from_store(thread);
-    }
-    repository.is_chunk_full()
+    with_repository(thread, |thread, repository| {
+        // Another thread may have done it meanwhile.
+        if lock(thread).is_full() {
+            repository.take_from_store(thread);
+        }
+        repository.is_chunk_full()
+    })
 }
 
 /// The JDK asks about once a second, which is also when the store is relieved of the VM's own events.
 pub fn should_rotate(thread: &mut Mutator) -> bool {
     lock(thread).drain_buffers();
     relieve_store(thread);
-    repository(thread).is_chunk_full()
+    with_repository(thread, |_, repository| repository.is_chunk_full())
 }
 
 pub fn set_metadata(thread: &mut Mutator, bytes: Vec<u8>) {
-    let metadata = &mut repository(thread).metadata;
-    *metadata = Metadata { id: metadata.id + 1, bytes };
+    with_repository(thread, |_, repository| repository.metadata = Metadata { id: repository.metadata.id + 1, bytes });
 }
 
 pub fn mark_last_chunk(thread: &mut Mutator) {
-    repository(thread).is_last_chunk = true;
+    with_repository(thread, |_, repository| repository.is_last_chunk = true);
 }
 
 /// When the present chunk began, in nanoseconds since 1970.
 pub fn chunk_start(thread: &mut Mutator) -> u64 {
-    repository(thread).start.epoch_nanoseconds
+    with_repository(thread, |_, repository| repository.start.epoch_nanoseconds)
 }
 
 /// The time by the clock of [`chunk_start`].
 pub fn now(thread: &mut Mutator) -> u64 {
-    repository(thread).now().epoch_nanoseconds
+    with_repository(thread, |_, repository| repository.now().epoch_nanoseconds)
 }

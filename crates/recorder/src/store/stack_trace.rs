@@ -75,11 +75,7 @@ impl StackTrace {
                 trace.is_truncated = true;
                 return ControlFlow::Break(());
             } else if !omissions.iter().any(|omission| omission.covers(frame.method)) {
-                trace.frames.push(Frame {
-                    method: frame.method,
-                    bci: frame.bci,
-                    is_interpreted: frame.locals.is_some(),
-                });
+                trace.frames.push(Frame { method: frame.method, bci: frame.bci, is_interpreted: !frame.is_compiled });
             }
             ControlFlow::Continue(())
         });

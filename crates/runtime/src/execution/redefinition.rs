@@ -1,6 +1,7 @@
 //! Redefining classes: all of them at one safepoint, or none.
 
 use davit_loader::{KlassRef, Refusal, RevisionRef, Transformed, check_replacement};
+use parking_lot::{Condvar, Mutex};
 use rustc_hash::FxHashSet;
 
 use super::seams;
@@ -14,14 +15,55 @@ use crate::vm::vm;
 /// The class library drops what it has cached of a class's members and annotations when this changes.
 static REDEFINED_COUNT: KnownField<i32> = known::class::CLASS.field("classRedefinedCount");
 
+/// The classes that are being changed, each with the lock owner of the thread that does so.
+static CLAIMS: Mutex<Vec<(KlassRef, u32)>> = Mutex::new(Vec::new());
+static RELEASED: Condvar = Condvar::new();
+
+/// Keeps other threads from changing some classes, so that none undoes what it has not seen. The thread that has the
+/// claim may make another meanwhile, as an agent does from within a transformation.
+struct Claim {
+    owner: u32,
+    /// How many classes the thread had claimed before.
+    earlier: usize,
+}
+
+impl Claim {
+    fn take(thread: &mut Mutator, classes: FxHashSet<KlassRef>) -> Self {
+        let owner = thread.lock_owner().index();
+        thread.in_native(|| {
+            let mut claims = CLAIMS.lock();
+            RELEASED.wait_while(&mut claims, |all| all.iter().any(|(it, by)| *by != owner && classes.contains(it)));
+            let earlier = claims.iter().filter(|&&(_, by)| by == owner).count();
+            claims.extend(classes.into_iter().map(|klass| (klass, owner)));
+            Self { owner, earlier }
+        })
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let mut seen = 0;
+        CLAIMS.lock().retain(|&(_, by)| {
+            seen += usize::from(by == self.owner);
+            by != self.owner || seen <= self.earlier
+        });
+        RELEASED.notify_all();
+    }
+}
+
 /// New revisions that have been checked, and that no class has yet. Handles of the current scope keep them.
-#[derive(Default)]
 pub struct Redefinitions<'s> {
     revisions: Vec<RevisionRef>,
     anchors: Vec<Handle<'s>>,
+    _claim: Claim,
 }
 
 impl<'s> Redefinitions<'s> {
+    /// Waits until no other thread is changing these classes. Their files may be read only after that.
+    pub fn claiming(thread: &mut Mutator, classes: FxHashSet<KlassRef>) -> Self {
+        Self { revisions: Vec::new(), anchors: Vec::new(), _claim: Claim::take(thread, classes) }
+    }
+
     /// Checks and adds a new class file for `klass`. No exception is left pending.
     pub fn add(&mut self, thread: &mut Mutator<'s>, klass: KlassRef, mut file: Transformed) -> Result<(), Refusal> {
         if let Some(bytes) = recording::recorder().and_then(|recorder| recorder.instrument(thread, klass, &file.bytes))

@@ -140,7 +140,7 @@ pub trait Tiering: CompiledFrames + Observer {
     /// A method has got or lost a breakpoint.
     fn breakpoints_changed(&self, _thread: &mut Mutator, _method: MethodRef) {}
 
-    /// Has each compiled frame of a stack go on in the interpreter. The VM is debuggable.
+    /// Has each compiled frame of a stack go on in the interpreter, if it has a state. In a debuggable VM all have one.
     fn deoptimize_frames(&self, _stack: &JavaStack) {}
 
     /// A `CallSite` has got a new target.

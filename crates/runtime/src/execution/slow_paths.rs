@@ -22,6 +22,9 @@ use crate::thread::{Handle, Mutator, Result, Value};
 /// Serves every request of the thread. Java code calls this where it may be interrupted by `Thread.stop`.
 #[cold]
 pub fn poll(thread: &mut Mutator) -> Result<()> {
+    if thread.take_deoptimization_request() {
+        super::seams().tiering.deoptimize_frames(thread);
+    }
     thread.serve_requests()?;
     mapped_memory::check_fault(thread)
 }

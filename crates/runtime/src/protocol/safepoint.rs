@@ -60,6 +60,13 @@ pub fn become_running(thread: &RunState) -> bool {
     thread.requests.load(SeqCst) & (STOP | SUSPEND) != 0
 }
 
+/// Makes a fiber running, as its carrier, which is running, mounts it. That needs no fence: a stopper turns to a fiber
+/// only once it has seen the carrier safe.
+#[inline]
+pub fn mount(fiber: &RunState) {
+    fiber.is_running.store(true, Relaxed);
+}
+
 impl Rendezvous {
     pub fn announce_arrival(&self) {
         let _lock = self.lock.lock();

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use davit_layout::thread::MAPPING_FAULT;
 use davit_layout::{Slot, ThreadBlock};
 
-use super::stop::THROW;
+use super::stop::{DEOPTIMIZE, THROW};
 use super::{Handle, JavaStack, OsThread, StackId, Status, ThreadShared, threads};
 use crate::object::{Obj, known};
 use crate::protocol::safepoint::{self, STOP, SUSPEND};
@@ -215,6 +215,17 @@ impl<'s> Mutator<'s> {
         }
     }
 
+    /// For a frame that must leave its code and has no state at this point: all frames leave theirs at the next poll.
+    pub fn deoptimize_at_next_poll(&self) {
+        safepoint::request(&self.block.run_state, DEOPTIMIZE);
+    }
+
+    /// Whether that has been asked for since this was last called.
+    pub(crate) fn take_deoptimization_request(&self) -> bool {
+        let requests = &self.block.run_state.requests;
+        requests.load(Relaxed) & DEOPTIMIZE != 0 && requests.fetch_and(!DEOPTIMIZE, SeqCst) != 0
+    }
+
     /// Whether an access to mapped memory has faulted since this was last asked.
     #[inline]
     pub(crate) fn take_mapping_fault(&self) -> bool {
@@ -283,7 +294,7 @@ impl<'s> InNative<'s> {
 }
 
 #[inline]
-fn become_safe(stack: StackId) {
+pub(super) fn become_safe(stack: StackId) {
     debug_assert!(safepoint::is_running(stack.run_state()));
     if safepoint::become_safe(stack.run_state()) {
         announce_arrival();
@@ -294,6 +305,14 @@ fn become_safe(stack: StackId) {
 fn become_running(stack: StackId) {
     debug_assert!(!safepoint::is_running(stack.run_state()));
     if safepoint::become_running(stack.run_state()) {
+        wait_for_stopper(stack);
+    }
+}
+
+/// The first act of a fiber that its carrier has [made running](safepoint::mount).
+#[inline]
+pub(super) fn go_on_mounted(stack: StackId) {
+    if stack.run_state().requests.load(Relaxed) & SUSPEND != 0 {
         wait_for_stopper(stack);
     }
 }

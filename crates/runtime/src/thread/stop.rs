@@ -17,6 +17,8 @@ use crate::protocol::safepoint::{self, STOP};
 
 /// The request of `Thread.stop`: throw the asynchronous exception.
 pub(super) const THROW: u32 = 4;
+/// A thread's request to itself: send the compiled frames to the interpreter.
+pub(super) const DEOPTIMIZE: u32 = 8;
 
 /// Whether the VM has [stopped its threads for good](Mutator::stop_others_for_good).
 pub fn has_ended() -> bool {

@@ -32,6 +32,7 @@ pub struct JavaFrame<'a> {
     pub method: MethodRef,
     /// Zero in a native method.
     pub bci: u32,
+    pub is_compiled: bool,
     /// The objects that it has locked, oldest first.
     pub locks: &'a [Obj<'a>],
     /// The locals, if the frame is interpreted or its method [shows them](shows_locals). A native method that is not
@@ -203,7 +204,7 @@ impl JavaStack {
             // SAFETY: the recorded locks are roots.
             let locks = own_locks.iter().filter_map(|lock| unsafe { Obj::from_slot(lock.object) });
             let locks: SmallVec<[Obj; 2]> = locks.collect();
-            visit(JavaFrame { method: record.method(), bci, locks: &locks, locals })
+            visit(JavaFrame { method: record.method(), bci, is_compiled: false, locks: &locks, locals })
         })
     }
 

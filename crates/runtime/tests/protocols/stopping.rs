@@ -16,6 +16,7 @@ pub const MODELS: &[fn()] = &[
     blocking_publishes_what_the_thread_has_written,
     a_second_stop_may_follow_before_the_thread_wakes,
     a_safepoint_excludes_every_thread,
+    a_stop_excludes_a_fiber_that_has_just_been_mounted,
 ];
 
 const STACK_LIMIT: usize = 4096;
@@ -108,6 +109,26 @@ fn a_second_stop_may_follow_before_the_thread_wakes() {
         vm.stop_first(1);
     };
     assert_eq!(race(&[|vm| vm.in_vm(0, || vm.poll(0))], twice).heaps[0].touch(), 5);
+}
+
+fn a_stop_excludes_a_fiber_that_has_just_been_mounted() {
+    let mount = |vm: &Vm| {
+        vm.in_vm(0, || safepoint::mount(&vm.threads[1]));
+        vm.heaps[1].touch();
+        if safepoint::become_safe(&vm.threads[1]) {
+            vm.rendezvous.announce_arrival();
+        }
+    };
+    let stop = |vm: &Vm| {
+        vm.rendezvous.stop(vm.threads[..1].iter());
+        let is_mounted = vm.heaps[0].touch() == 2;
+        if is_mounted {
+            vm.rendezvous.stop(vm.threads[1..].iter());
+        }
+        vm.heaps[1].touch();
+        vm.rendezvous.release(&vm.threads, STOP);
+    };
+    assert_eq!(race(&[mount], stop).heaps[1].touch(), 3);
 }
 
 fn a_safepoint_excludes_every_thread() {

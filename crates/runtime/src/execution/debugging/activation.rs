@@ -36,7 +36,7 @@ pub enum Local<'w> {
 pub struct Activation<'w> {
     world: &'w World<'w>,
     java_thread: Obj<'w>,
-    pub at: Location,
+    at: Location,
     caller: Option<Location>,
     height: usize,
     locals: Vec<Slot>,
@@ -66,6 +66,10 @@ impl<'w> Activation<'w> {
         });
         let (at, locals) = found.ok_or(Refusal::NoSuchFrame)?;
         Ok(Self { world, java_thread, at, caller, height: count - 1 - depth, locals })
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.at
     }
 
     fn check_not_native(&self) -> Result<(), Refusal> {

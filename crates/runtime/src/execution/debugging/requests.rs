@@ -197,12 +197,15 @@ pub fn take(thread: &Mutator, method: MethodRef, is_due: impl Fn(&Request) -> bo
     target.requests.extract_if(.., |it| it.height == height && is_due(&it.request)).map(|it| it.request).collect()
 }
 
-/// Adds a request for the calling thread's top frame, which is interpreted or has been told to become so.
-pub fn add(thread: &Mutator, request: Request) {
+/// Has the calling thread's top frame make its call again. That frame is interpreted or has been told to become so.
+///
+/// # Safety
+/// The values suit the argument slots of that call.
+pub unsafe fn call_again(thread: &Mutator, arguments: Vec<KeptValue>) {
     let (Some(subject), Some(method)) = (subject_on(thread), thread.find_frame(|frame| Some(frame.method))) else {
         unreachable!("a thread that has had a request has an object and a frame")
     };
-    let request = FrameRequest { height: top_height(thread), method, request };
+    let request = FrameRequest { height: top_height(thread), method, request: Request::CallAgain(arguments) };
     state().targets.lock().find_or_add(subject).requests.push(request);
     thread.debug.tracing.set(Tracing::STALE);
 }

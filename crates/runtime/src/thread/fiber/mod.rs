@@ -18,7 +18,9 @@ use davit_layout::RootCell;
 use davit_platform::{context, memory};
 
 use self::continuation::Continuation;
-use super::{Handle, InNative, JavaStack, Mutator, Result, StackId, World};
+use super::mutator::{become_safe, go_on_mounted};
+use super::{Handle, JavaStack, Mutator, Result, StackId, World};
+use crate::protocol::safepoint;
 use crate::vm::release::UNMOUNTS_FOR_MONITORS;
 
 const PREFETCHED_STACK_BYTES: usize = 1024;
@@ -87,15 +89,18 @@ impl JavaStack {
 
 /// Returns where the native stack of the fiber's last carrier stands.
 extern "C" fn begin(fiber: usize) -> usize {
-    // SAFETY: the argument names the stack that this runs on, which is safe and has no other user.
-    let thread = unsafe { InNative::on(StackId::from_address(fiber)) };
-    thread.in_vm(|thread| {
-        let continuation = thread.continuation().map(|continuation| thread.handle(continuation.object()));
-        let (body, continuation) = thread.links.body.get().zip(continuation).expect("`begin_with` has set both");
-        _ = body(thread, continuation);
-        thread.links.body.set(None);
-        thread.carrier_stack_pointer()
-    })
+    // SAFETY: the argument names the stack that this runs on.
+    let stack = unsafe { StackId::from_address(fiber) };
+    go_on_mounted(stack);
+    // SAFETY: the stack is running, and has no other user. The mutator is not used once it is safe.
+    let thread = unsafe { Mutator::on(stack) };
+    let continuation = thread.continuation().map(|continuation| thread.handle(continuation.object()));
+    let (body, continuation) = thread.links.body.get().zip(continuation).expect("`begin_with` has set both");
+    _ = body(thread, continuation);
+    thread.links.body.set(None);
+    let carrier_stack_pointer = thread.carrier_stack_pointer();
+    become_safe(stack);
+    carrier_stack_pointer
 }
 
 /// Runs a fiber until it yields or ends. Returns are mispredicted after a switch, so the calls that lead to one are inlined.
@@ -119,6 +124,7 @@ pub(crate) unsafe fn run(thread: &mut Mutator, id: StackId) {
     fiber.block.platform_thread.set(thread.block.platform_thread.get());
     hand_over(thread, fiber);
     let (from, top) = (thread.links.stack_pointer.as_ptr(), fiber.free_slots() as usize);
+    safepoint::mount(id.run_state());
     // SAFETY: the fiber has yielded, or else its native stack, which ends where the interpreter's begins, is unused.
     thread.in_native(|| unsafe {
         if newest == 0 { context::start(from, top, begin, id.address()) } else { context::switch(from, newest) }
@@ -155,8 +161,10 @@ impl Mutator<'_> {
     #[inline(always)]
     pub(crate) unsafe fn switch_to_carrier(&mut self) {
         let (from, to) = (self.links.stack_pointer.as_ptr(), self.carrier_stack_pointer());
-        // SAFETY: the carrier's stack stands where it switched to this one.
-        self.in_native(|| unsafe { context::switch(from, to) });
+        become_safe(self.id());
+        // SAFETY: the carrier's stack stands where it switched to this one, and a carrier mounts this before it comes back.
+        unsafe { context::switch(from, to) };
+        go_on_mounted(self.id());
     }
 
     pub(crate) fn is_virtual_thread(&self) -> bool {

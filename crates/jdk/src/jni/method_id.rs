@@ -1,0 +1,58 @@
+//! `jmethodID`s, which may outlive their methods: a profiler keeps those of its samples, and asks for their names later.
+
+use davit_loader::MethodRef;
+use parking_lot::RwLock;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+/// Metadata lies below 32 GB.
+const ADDRESS_BITS: u32 = 36;
+
+/// How many methods have been [retired](MethodId::retire) at each address.
+static GENERATIONS: RwLock<FxHashMap<usize, usize>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+
+/// A method's address, and above that a count which tells it from those that had the address before.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct MethodId(usize);
+
+impl MethodId {
+    pub fn of(method: MethodRef) -> Self {
+        Self::at(method.address())
+    }
+
+    fn at(address: usize) -> Self {
+        Self(address | GENERATIONS.read().get(&address).map_or(0, |generation| generation << ADDRESS_BITS))
+    }
+
+    fn address(self) -> usize {
+        self.0 & ((1 << ADDRESS_BITS) - 1)
+    }
+
+    pub fn bits(self) -> usize {
+        self.0
+    }
+
+    /// For JNI, whose callers vouch that the method is still loaded. Only they can make an ID out of bits.
+    pub(super) fn method(self) -> MethodRef {
+        // SAFETY: the ID was made of a method, which C code keeps loaded while it uses the ID.
+        unsafe { MethodRef::from_address(self.address()) }.expect("C code has passed null for a method")
+    }
+
+    /// The method, unless the ID is null or has been retired.
+    ///
+    /// # Safety
+    /// The bits are zero or those of an ID, whose method has not been freed without being retired.
+    pub unsafe fn resolve(bits: usize) -> Option<MethodRef> {
+        let address = Self(bits).address();
+        // SAFETY: an ID that has not been retired is that of a live method.
+        (Self::at(address).0 == bits).then(|| unsafe { MethodRef::from_address(address) }).flatten()
+    }
+
+    /// Ends the validity of the IDs of methods that are about to be freed.
+    pub fn retire(methods: impl IntoIterator<Item = MethodRef>) {
+        let mut generations = GENERATIONS.write();
+        for method in methods {
+            *generations.entry(method.address()).or_default() += 1;
+        }
+    }
+}
