@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use davit_runtime::{
     InNative, Mutator, OsThread, Result, has_ended, known, lifecycle, registry, strings, throw, tool_interface, vm,
@@ -86,10 +87,11 @@ extern "C" fn JNI_GetDefaultJavaVMInitArgs(version: &i32) -> i32 {
 }
 
 /// Runs `action` on the calling thread, if it is attached. Once the VM has ended, every thread counts as detached, so
-/// that none waits for it in vain.
+/// that none waits for it in vain. An agent's own thread does not: the JDK's debugger would report that as an error.
 fn with_current_thread<R>(action: impl FnOnce(&mut InNative) -> R) -> Option<R> {
     // SAFETY: only C code and embedders get here, which run while their thread is safe. No handle can leave `action`.
-    unsafe { InNative::current() }.filter(|_| !has_ended()).map(action)
+    let thread = unsafe { InNative::current() };
+    thread.filter(|thread| !has_ended() || thread.shared().is_agent.load(Relaxed)).map(action)
 }
 
 fn current_env() -> Option<Env> {
