@@ -124,10 +124,10 @@ impl Heap {
         let promoted = spaces.old.top - former_top;
         let ahead = (spaces.old.used().len() / 16).clamp(promoted, 8 * promoted);
         self.populate(spaces.old_untouched..spaces.old.limit.min(spaces.old.top + ahead));
-        // The next survivors will hardly need more than twice the memory of these.
-        self.release(
-            emptied[0].end.min(emptied[0].start + 2 * spaces.from.used().len() + KEPT_SURVIVOR_BYTES)..emptied[0].end,
-        );
+        // The next survivors will hardly need more than twice the memory of these, unless recent ones did.
+        let kept = (2 * spaces.from.used().len()).max(state.kept_survivor_bytes / 4 * 3);
+        state.kept_survivor_bytes = kept;
+        self.release(emptied[0].end.min(emptied[0].start + kept + KEPT_SURVIVOR_BYTES)..emptied[0].end);
         for addresses in emptied {
             self.poison_if_asked(addresses);
         }

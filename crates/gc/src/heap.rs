@@ -55,6 +55,8 @@ pub(crate) struct State {
     pub soft_reference_clock: i64,
     /// What the last full collection kept.
     pub live_bytes: usize,
+    /// How much of an emptied survivor space keeps its memory.
+    pub kept_survivor_bytes: usize,
 }
 
 pub struct Heap {
@@ -102,6 +104,7 @@ impl Heap {
             peak: Usage::default(),
             soft_reference_clock: 0,
             live_bytes: 0,
+            kept_survivor_bytes: 0,
         });
         let marks = Mutex::new(Bitmap::new(addresses.clone())?);
         let destinations = Mutex::new(BlockTable::new(addresses)?);

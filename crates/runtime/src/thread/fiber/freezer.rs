@@ -7,6 +7,7 @@ use davit_gc::access;
 use davit_layout::thread::MAPPING_FAULT;
 use davit_layout::{BasicType, Slot};
 use davit_loader::{KlassRef, RevisionRef};
+use davit_platform::memory;
 use smallvec::SmallVec;
 
 use super::frozen::{Chunk, Cursor, FIRST_REFERENCE, Header, Kind, OLDER, WORDS, offset_of};
@@ -20,6 +21,8 @@ pub(crate) type Allocator = for<'t> fn(&'t Mutator, KlassRef, u32) -> Option<Obj
 
 /// Buffers that have grown beyond this are not kept for the next time.
 const KEPT_WORDS: usize = 4096;
+/// This much of the allocation buffer is brought into the cache while the frames are read.
+const USUAL_CHUNK_BYTES: usize = 768;
 
 /// The heap has no room for the frames, so they stay where they are.
 pub struct NoRoom;
@@ -221,6 +224,8 @@ impl JavaStack {
 /// The fiber has yielded and [can be frozen](JavaStack::can_be_frozen), and nobody mounts it meanwhile. If this succeeds,
 /// the fiber is never switched to again.
 pub(crate) unsafe fn freeze(thread: &Mutator, fiber: &JavaStack, allocate: Allocator) -> Result<(), NoRoom> {
+    let top = thread.block.tlab.top.get();
+    memory::prefetch_all(top..top + USUAL_CHUNK_BYTES);
     let continuation = fiber.continuation().expect("a fiber that has yielded has a continuation");
     let older = Chunk::newest_of(continuation);
     let holds_locks = older.is_some_and(|older| older.cursor().holds_locks);
