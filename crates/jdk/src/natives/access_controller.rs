@@ -43,7 +43,9 @@ fn stack_context<'s>(thread: &mut Mutator<'s>) -> Result<Option<Handle<'s>>> {
     let (mut domains, mut privilege) = (Vec::<Handle>::new(), None);
     thread.walk_frames(|frame| {
         let mut class = mirror::existing(thread, frame.method.holder);
-        if let Some(&[_action, context, caller, ..]) = frame.locals.filter(|_| is_privileged_call(frame.method)) {
+        if is_privileged_call(frame.method)
+            && let [_action, context, caller, ..] = (frame.locals)()[..]
+        {
             // SAFETY: those arguments are references, which the method never overwrites.
             let [context, caller] = [context, caller].map(|slot| unsafe { Obj::from_slot(slot) });
             (privilege, class) = (Some(context.map(|context| thread.handle(context))), caller);

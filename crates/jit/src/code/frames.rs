@@ -140,28 +140,35 @@ impl<'a> CompiledFrame<'a> {
                 bci: at.bci,
                 is_compiled: true,
                 locks: &[],
-                locals: None,
+                locals: &Vec::new,
             };
             return positions().map(plain).try_for_each(visit);
         }
         positions().zip((0..positions().count() as u8).rev()).try_for_each(|(position, own)| {
             let method = self.code.methods[position.method];
-            let mut locals =
-                shows_locals(method).then(|| SmallVec::<[Slot; 32]>::from_elem(0, method.max_locals.into()));
-            let mut locks = SmallVec::<[Obj; 2]>::new();
-            for &(place, source) in self.entries() {
-                match (place, &mut locals) {
-                    (Place::Lock { frame, .. }, _) if frame == own => {
-                        // SAFETY: a lock is a reference, and nothing collects while the stack is borrowed.
-                        locks.extend(self.read(source).and_then(|slot| unsafe { Obj::from_slot(slot) }));
-                    }
-                    (Place::Local { frame, index }, Some(locals)) if frame == own => {
-                        locals[usize::from(index)] = self.read(source).unwrap_or_default();
-                    }
-                    _ => {}
-                }
-            }
-            visit(JavaFrame { method, bci: position.bci, is_compiled: true, locks: &locks, locals: locals.as_deref() })
+            let locks = if self.code.has_locks { self.locks_of(own) } else { SmallVec::new() };
+            let locals = &|| if shows_locals(method) { self.locals_of(own, method.max_locals) } else { Vec::new() };
+            visit(JavaFrame { method, bci: position.bci, is_compiled: true, locks: &locks, locals })
         })
+    }
+
+    /// The objects that one of the frame's activations has locked. The outermost has the number zero.
+    fn locks_of(self, activation: u8) -> SmallVec<[Obj<'a>; 2]> {
+        let is_own = |place| matches!(place, Place::Lock { frame, .. } if frame == activation);
+        let slots = self.entries().iter().filter(|entry| is_own(entry.0)).filter_map(|entry| self.read(entry.1));
+        // SAFETY: a lock is a reference, and nothing collects while the stack is borrowed.
+        slots.filter_map(|slot| unsafe { Obj::from_slot(slot) }).collect()
+    }
+
+    fn locals_of(self, activation: u8, count: u16) -> Vec<Slot> {
+        let mut locals = vec![0; count.into()];
+        for &(place, source) in self.entries() {
+            if let Place::Local { frame, index } = place
+                && frame == activation
+            {
+                locals[usize::from(index)] = self.read(source).unwrap_or_default();
+            }
+        }
+        locals
     }
 }

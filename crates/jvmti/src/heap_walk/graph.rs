@@ -163,7 +163,7 @@ impl<'w, V: Visitor> Traversal<'w, '_, V> {
         stack.walk_frames(|frame| {
             let place =
                 StackPlace { thread, depth, method: Some(frame.method), location: frames::location(&frame), slot: -1 };
-            activations.push((place, frame.locals.unwrap_or_default().to_vec()));
+            activations.push((place, (frame.locals)()));
             depth += i32::from(frames::is_shown(frame.method));
             Continue(())
         });

@@ -138,10 +138,10 @@ fn report(out: &mut Report, thread: Option<&Mutator>, cause: impl Display) -> fm
     writeln!(out, "# Thread: {}", thread.thread_object().map(threads::name).unwrap_or_default())?;
     let mut shown = 0;
     thread.walk_frames(|frame| {
-        let tier = match frame.locals {
+        let tier = match frame.is_compiled {
             _ if frame.method.access.is_native() => "native",
-            Some(_) => "interpreted",
-            None => "compiled",
+            false => "interpreted",
+            true => "compiled",
         };
         shown += 1;
         let written = writeln!(out, "#   {} @ {} ({tier})", frame.method, frame.bci);

@@ -27,7 +27,7 @@ pub fn is_transparent(method: MethodRef) -> bool {
 }
 
 /// One activation of a Java method.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct JavaFrame<'a> {
     pub method: MethodRef,
     /// Zero in a native method.
@@ -35,9 +35,9 @@ pub struct JavaFrame<'a> {
     pub is_compiled: bool,
     /// The objects that it has locked, oldest first.
     pub locks: &'a [Obj<'a>],
-    /// The locals, if the frame is interpreted or its method [shows them](shows_locals). A native method that is not
-    /// frozen has a word for each argument instead.
-    pub locals: Option<&'a [Slot]>,
+    /// Gathers the locals, which few walks want. There are none unless the frame is interpreted or its method
+    /// [shows them](shows_locals). A native method that is not frozen has a word for each argument instead.
+    pub locals: &'a dyn Fn() -> Vec<Slot>,
 }
 
 /// Whether the access controller or a debugger reads the locals of the method's frames.
@@ -193,10 +193,10 @@ impl JavaStack {
             has_begun |= ptr::eq(record, first);
             let (bci, locals) = match record.kind {
                 _ if !has_begun => return ControlFlow::Continue(()),
-                FrameKind::Interpreted => (record.bci(), Some(record.locals())),
+                FrameKind::Interpreted => (record.bci(), record.locals()),
                 // SAFETY: a native frame has a word for each argument.
                 FrameKind::Native => unsafe {
-                    (0, Some(std::slice::from_raw_parts(record.locals, record.method().argument_words.into())))
+                    (0, std::slice::from_raw_parts(record.locals, record.method().argument_words.into()))
                 },
                 FrameKind::Compiled => return threads().compiled_frames.walk(record.compiled_run(), visit),
                 FrameKind::Entry | FrameKind::Replaced => return ControlFlow::Continue(()),
@@ -204,7 +204,13 @@ impl JavaStack {
             // SAFETY: the recorded locks are roots.
             let locks = own_locks.iter().filter_map(|lock| unsafe { Obj::from_slot(lock.object) });
             let locks: SmallVec<[Obj; 2]> = locks.collect();
-            visit(JavaFrame { method: record.method(), bci, is_compiled: false, locks: &locks, locals })
+            visit(JavaFrame {
+                method: record.method(),
+                bci,
+                is_compiled: false,
+                locks: &locks,
+                locals: &|| locals.to_vec(),
+            })
         })
     }
 

@@ -57,7 +57,7 @@ impl<'w> Activation<'w> {
         frames.walk_frames(|frame| {
             let at = Location { method: frame.method, bci: frame.bci };
             if count == depth {
-                found = Some((at, frame.locals.unwrap_or_default().to_vec()));
+                found = Some((at, (frame.locals)()));
             } else if count == depth + 1 {
                 caller = Some(at);
             }

@@ -126,20 +126,36 @@ pub fn report_exception(thread: &mut Mutator, at: Location) {
     });
 }
 
+/// A search may load classes, which a walk must not do. Most end early, so each walk goes only twice as far as the last.
 fn find_handler(thread: &mut Mutator, exception: Handle) -> Option<Location> {
-    let mut candidates = Vec::new();
+    let mut searched = 0;
+    loop {
+        let candidates = places_with_handlers(thread, 2 * searched + 1);
+        if candidates.len() == searched {
+            return None;
+        }
+        for &Location { method, bci } in &candidates[searched..] {
+            let Thrown = thread.throw_object(thread.get(exception));
+            let target = hiding_steps(thread, |thread| exception::find_handler(thread, method, bci));
+            thread.take_exception();
+            if let Some(bci) = target {
+                return Some(Location { method, bci });
+            }
+        }
+        searched = candidates.len();
+    }
+}
+
+/// Where the newest frames stand that are within the range of a handler.
+fn places_with_handlers(thread: &Mutator, most: usize) -> Vec<Location> {
+    let mut places = Vec::new();
     thread.walk_frames(|frame| {
         if frame.method.code().handlers().any(|handler| handler.covers(frame.bci)) {
-            candidates.push(Location { method: frame.method, bci: frame.bci });
+            places.push(Location { method: frame.method, bci: frame.bci });
         }
-        ControlFlow::Continue(())
+        if places.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
-    candidates.into_iter().find_map(|Location { method, bci }| {
-        let Thrown = thread.throw_object(thread.get(exception));
-        let target = hiding_steps(thread, |thread| exception::find_handler(thread, method, bci));
-        thread.take_exception();
-        Some(Location { method, bci: target? })
-    })
+    places
 }
 
 /// Reports that the top frame stands at the handler of this exception.

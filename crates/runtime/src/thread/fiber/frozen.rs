@@ -213,17 +213,17 @@ impl<'t> FrozenFrame<'t> {
                 Kind::DeepHolds => ControlFlow::Continue(()),
                 Kind::Native => {
                     let method = MethodRef::from_compressed(self.words[0] as u32);
-                    visit(JavaFrame { method, bci: 0, is_compiled: false, locks: &[], locals: None })
+                    visit(JavaFrame { method, bci: 0, is_compiled: false, locks: &[], locals: &Vec::new })
                 }
                 Kind::Interpreted => {
                     let InterpretedWords { method, bci, locks, .. } = InterpretedWords::parse(self.words);
                     if locks.is_empty() && !shows_locals(method) {
-                        return visit(JavaFrame { method, bci, is_compiled: false, locks: &[], locals: None });
+                        return visit(JavaFrame { method, bci, is_compiled: false, locks: &[], locals: &Vec::new });
                     }
                     let copy = self.to_vec();
                     let InterpretedWords { locks, locals, .. } = InterpretedWords::parse(&copy);
                     let locks: SmallVec<[Obj; 2]> = locks.iter().filter_map(|&lock| Obj::from_slot(lock)).collect();
-                    visit(JavaFrame { method, bci, is_compiled: false, locks: &locks, locals: Some(locals) })
+                    visit(JavaFrame { method, bci, is_compiled: false, locks: &locks, locals: &|| locals.to_vec() })
                 }
             }
         }
