@@ -2,6 +2,7 @@ import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.concurrent.Exchanger;
 import java.util.concurrent.Semaphore;
@@ -25,12 +26,22 @@ import java.util.zip.Inflater;
  */
 public class VirtualSoak {
   static final int REPORT_SECONDS = 30;
-  /** A thread that lives longer has missed a wake-up. */
+  /** A thread that takes longer for one step has missed a wake-up. */
   static final int HANG_SECONDS = 120;
   /** Before JDK 24, a thread that blocks with a monitor keeps its carrier. */
   static final boolean BLOCKS_WITH_MONITORS = Runtime.version().feature() >= 24;
 
-  record Worker(Thread thread, long startNanos) {}
+  static final class Worker {
+    volatile long lastStepNanos = System.nanoTime();
+    final Thread thread = Thread.ofVirtual().unstarted(() -> live(this));
+
+    void checkProgress() {
+      if (System.nanoTime() - lastStepNanos < TimeUnit.SECONDS.toNanos(HANG_SECONDS)) return;
+      AssertionError hang = new AssertionError("a thread hangs: " + thread.getState());
+      hang.setStackTrace(thread.getStackTrace());
+      throw hang;
+    }
+  }
 
   static final class Account {
     long balance;
@@ -151,7 +162,7 @@ public class VirtualSoak {
     }
   }
 
-  static void live() {
+  static void live(Worker worker) {
     OWNER.set(Thread.currentThread());
     for (int steps = 1 + random(20); steps > 0; steps--) {
       try {
@@ -166,6 +177,7 @@ public class VirtualSoak {
       }
       check(OWNER.get() == Thread.currentThread(), "a thread is not itself");
       STEPS.increment();
+      worker.lastStepNanos = System.nanoTime();
     }
   }
 
@@ -173,12 +185,13 @@ public class VirtualSoak {
   static int tend(Worker[] workers) {
     int started = 0;
     for (int i = 0; i < workers.length; i++) {
-      if (workers[i] == null || !workers[i].thread().isAlive()) {
-        workers[i] = new Worker(Thread.startVirtualThread(VirtualSoak::live), System.nanoTime());
+      if (workers[i] == null || !workers[i].thread.isAlive()) {
+        workers[i] = new Worker();
+        workers[i].thread.start();
         started++;
       }
-      Thread thread = workers[i].thread();
-      check(System.nanoTime() - workers[i].startNanos() < TimeUnit.SECONDS.toNanos(HANG_SECONDS), "a thread hangs");
+      Thread thread = workers[i].thread;
+      workers[i].checkProgress();
       switch (random(500)) {
         case 0, 1, 2 -> thread.interrupt();
         case 3, 4, 5 -> LockSupport.unpark(thread);
@@ -211,8 +224,7 @@ public class VirtualSoak {
       }
     }
     for (Worker worker : workers) {
-      worker.thread().join(TimeUnit.SECONDS.toMillis(HANG_SECONDS));
-      check(!worker.thread().isAlive(), "a thread hangs");
+      while (!worker.thread.join(Duration.ofSeconds(1))) worker.checkProgress();
     }
     check(Stream.of(ACCOUNTS).mapToLong(account -> account.balance).sum() == DEPOSITS.get(), "a deposit was lost");
     check(SEMAPHORE.availablePermits() == PERMITS, "a permit was lost");
