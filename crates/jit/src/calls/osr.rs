@@ -53,6 +53,8 @@ pub unsafe fn replace_interpreted(thread: &mut Mutator, frame: &mut Frame) -> Lo
     // The compiled frame takes over the locks too.
     while thread.pop_lock(frame).is_some() {}
     frame.kind = FrameKind::Replaced;
+    // Thousands of threads may lag in this loop, and they share its counter. Each looks at once, until one finds no code.
+    method.header.back_edge_limit.store(0, Relaxed);
     // SAFETY: the code was made for a frame like this one, and reads the slots before its first safepoint.
     let result = unsafe { enter(thread, method, start, &[place as u64]) };
     match take_handed_back() {
