@@ -80,12 +80,17 @@ public final class Crowd {
     while (!condition.getAsBoolean()) Thread.sleep(1);
   }
 
-  /** Waits until each thread has paused or ended, and freezes them. Returns whether any is left. */
-  boolean freeze() throws InterruptedException {
+  /** Waits until each thread has paused or ended. */
+  void awaitPause() throws InterruptedException {
     for (Thread thread : threads) {
       await(() -> !thread.isAlive()
           || LockSupport.getBlocker(thread) == gate && thread.getState() == Thread.State.WAITING);
     }
+  }
+
+  /** Freezes the threads once they have paused. Returns whether any is left. */
+  boolean freeze() throws InterruptedException {
+    awaitPause();
     if (threads.stream().noneMatch(Thread::isAlive)) return false;
     System.gc();
     return true;

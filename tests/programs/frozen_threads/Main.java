@@ -2,6 +2,7 @@
 public class Main {
   public static void main(String[] args) throws Exception {
     Values.check();
+    Refreezing.check();
     Unwinding.check();
     Calls.check();
     Invalidation.check();

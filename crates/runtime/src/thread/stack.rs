@@ -268,6 +268,7 @@ impl JavaStack {
     /// # Safety
     /// The visitor gives each object's own address back, unless it is the collector's and the world is stopped.
     pub(crate) unsafe fn visit_roots(&self, visitor: &mut dyn RootVisitor) {
+        self.forget_spare_chunk();
         // SAFETY: the caller vouches for the visitor.
         unsafe {
             self.visit_roots_outside_frames(visitor);

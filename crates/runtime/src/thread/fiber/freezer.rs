@@ -193,13 +193,36 @@ impl<'t> Freezer<'t> {
         Ok(())
     }
 
-    fn new_chunk(&mut self, older: Option<Obj<'t>>) -> Result<Obj<'t>, NoRoom> {
+    /// A thread that parks at the same place again gets its last chunk back. A new one would live through a collection or
+    /// two, and so fill the old generation.
+    fn write_chunk(&mut self, fiber: &JavaStack, older: Option<Obj<'t>>) -> Result<Obj<'t>, NoRoom> {
         self.words[0] = Cursor { word: 0, reference: FIRST_REFERENCE, holds_locks: self.holds_locks }.encode();
+        self.references[OLDER] = older.map_or(0, Obj::slot);
+        // SAFETY: the fiber is being frozen for its continuation, and nothing collects during `'t`.
+        match unsafe { Chunk::take_spare(fiber, self.words.len(), self.references.len()) } {
+            Some(spare) => Ok(self.refill(spare)),
+            None => self.new_chunk(),
+        }
+    }
+
+    fn refill(&self, spare: Chunk<'t>) -> Obj<'t> {
+        assert!(spare.words().len() == self.words.len() && spare.object().length() == self.references.len());
+        // SAFETY: the sizes are the same, nobody reads a spare chunk, and it admits any object. None of them has moved.
+        unsafe {
+            spare.words().cast::<Slot>().copy_from_nonoverlapping(self.words.as_ptr(), self.words.len());
+            for (index, &slot) in self.references.iter().enumerate().skip(OLDER) {
+                spare.object().write_reference(offset_of(index), Obj::from_slot(slot));
+            }
+        }
+        spare.object()
+    }
+
+    fn new_chunk(&mut self) -> Result<Obj<'t>, NoRoom> {
         let chunk = self.new_array(known::object_array(), self.references.len())?;
         let words = self.new_array(vm().classes.primitive_array(BasicType::Long), self.words.len())?;
         // SAFETY: the array is new, so no slice of it exists.
         unsafe { words.write_elements(0, &self.words) };
-        (self.references[WORDS], self.references[OLDER]) = (words.slot(), older.map_or(0, Obj::slot));
+        self.references[WORDS] = words.slot();
         // SAFETY: the array has just been made with these elements, and admits any object. None of them has moved.
         unsafe {
             let objects = self.references.iter().map(|&slot| Obj::from_slot(slot).map(Obj::live));
@@ -239,13 +262,13 @@ pub(crate) unsafe fn freeze(thread: &Mutator, fiber: &JavaStack, allocate: Alloc
     freezer.push_frames(fiber)?;
     let owner = fiber.lock_owner();
     let takes_owner = freezer.holds_locks || owner.is_queued();
-    let chunk = if freezer.last_header == 0 { older } else { Some(freezer.new_chunk(older)?) };
+    let chunk = if freezer.last_header == 0 { older } else { Some(freezer.write_chunk(fiber, older)?) };
     if takes_owner {
         fiber.set_lock_owner(LockOwner::take().map_err(|_| NoRoom)?);
         owner.go_with(continuation.object());
         continuation.set_lock_owner(Some(owner));
     }
-    // SAFETY: it is the chunk that has just been made, or the one that was there.
+    // SAFETY: it is the chunk that has just been written, or the one that was there.
     unsafe { continuation.set_chunk(chunk) };
     let Freezer { mut words, mut references, has_diverted_frames, .. } = freezer;
     if words.capacity() <= KEPT_WORDS {

@@ -1,7 +1,7 @@
 //! Frames that have been frozen into the heap, and how they are read.
 //!
 //! They lie in *chunks*, which are plain arrays. So the collector needs to know nothing of them, and frees them with their
-//! continuation. Each freezing puts a new chunk on top of what is left of the older ones.
+//! continuation. Each freezing puts a chunk on top of what is left of the older ones.
 //!
 //! ```text
 //! chunk, an Object[]:  | words | older chunk | the references of each frame, newest first ...
@@ -112,6 +112,17 @@ impl<'t> Chunk<'t> {
         continuation.chunk().map(Self)
     }
 
+    /// The chunk that was last emptied onto a fiber, if it has just these sizes.
+    ///
+    /// # Safety
+    /// The fiber has a continuation, and nothing collects during `'t`.
+    #[inline]
+    pub unsafe fn take_spare(fiber: &JavaStack, words: usize, references: usize) -> Option<Self> {
+        // SAFETY: a collection since the fiber got its continuation would have forgotten the chunk.
+        let chunk = Self(unsafe { Obj::from_slot(fiber.links.spare_chunk.take()) }?);
+        (chunk.0.length() == references && chunk.words().len() == words).then_some(chunk)
+    }
+
     #[inline]
     pub fn object(self) -> Obj<'t> {
         self.0
@@ -132,7 +143,7 @@ impl<'t> Chunk<'t> {
     }
 
     #[inline]
-    fn words(self) -> *mut [Slot] {
+    pub fn words(self) -> *mut [Slot] {
         // SAFETY: every chunk has this element, which is never null.
         let words = unsafe { self.get(WORDS).unwrap_unchecked() };
         std::ptr::slice_from_raw_parts_mut(words.raw().field(ELEMENTS_OFFSET as usize), words.length())
@@ -242,7 +253,7 @@ struct ChunkFrames<'t> {
 impl<'t> ChunkFrames<'t> {
     #[inline]
     fn of(chunk: Chunk<'t>) -> Self {
-        // SAFETY: the words stay where they are during `'t`, and those after the cursor never change.
+        // SAFETY: the words stay where they are during `'t`, and those after the cursor change only once all are thawed.
         let words = unsafe { std::slice::from_raw_parts(chunk.words().cast::<Slot>().add(1), chunk.words().len() - 1) };
         Self { chunk, words, cursor: chunk.cursor() }
     }
@@ -362,8 +373,11 @@ impl<'t> Thawing<'t> {
     pub fn finish(self) {
         let chunk = self.first.chunk;
         // SAFETY: an older chunk is a chunk, the indices are those of the frames' references, and no slice has the cursor.
+        // The fiber is the one that this thread runs on.
         unsafe {
             if self.end.word == self.first.words.len() {
+                let fiber = self.continuation.fiber().expect("frames are thawed onto a fiber").get();
+                fiber.links.spare_chunk.set(chunk.object().slot());
                 return self.continuation.set_chunk(chunk.older().map(Chunk::object));
             }
             for index in self.first.cursor.reference..self.end.reference {

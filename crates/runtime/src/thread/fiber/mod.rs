@@ -14,7 +14,7 @@ pub(crate) mod pool;
 use std::cell::Cell;
 use std::ops::ControlFlow;
 
-use davit_layout::RootCell;
+use davit_layout::{RootCell, Slot};
 use davit_platform::{context, memory};
 
 use self::continuation::Continuation;
@@ -50,6 +50,8 @@ pub(crate) struct Links {
     pub is_deep: Cell<bool>,
     /// How many collections there have been since it was last mounted.
     pub idle_collections: Cell<u8>,
+    /// Zero, or the chunk that was last emptied onto it. That is garbage and no root, so a collection forgets it.
+    spare_chunk: Cell<Slot>,
 }
 
 /// Why a continuation cannot yield, numbered as the JDK expects.
@@ -76,6 +78,13 @@ impl JavaStack {
         self.links.is_virtual_thread.set(is_virtual_thread);
         self.links.continuation.set(Some(continuation.object().raw()));
         self.links.body.set(Some(body));
+        // Collections pass an idle fiber by.
+        self.forget_spare_chunk();
+    }
+
+    #[inline]
+    pub(super) fn forget_spare_chunk(&self) {
+        self.links.spare_chunk.set(0);
     }
 
     pub(crate) fn is_resident(&self) -> bool {
