@@ -27,7 +27,8 @@ fn run_on(mut vm: Command, arguments: &[&str]) -> Outcome {
 
 #[test]
 fn calls_run_the_new_code_and_frames_keep_the_old() {
-    let expected = run_on(jdk_tool("java"), &["Running"]);
+    // With its compilers on, HotSpot now and then calls the old code through a method handle.
+    let expected = run_on(jdk_tool("java"), &["-Xint", "Running"]);
     for mode in ["-Xint", "-Xbatch", "-XX:TieredStopAtLevel=1"] {
         assert_same(&run_on(davit(), &[mode, "Running"]), &expected);
     }
