@@ -14,10 +14,11 @@ use davit_loader::Image;
 
 use crate::support::{JAVA_HOME, compile, davit, jdk_tool, run};
 
-const OPENED_PACKAGES: [&str; 6] = [
+const OPENED_PACKAGES: [&str; 7] = [
     "java.lang",
     "java.lang.invoke",
     "jdk.internal.misc",
+    "jdk.internal.vm",
     "sun.security.provider",
     "com.sun.crypto.provider",
     "java.nio",
