@@ -8,6 +8,7 @@ natives! {
         "getAndClearReferencePendingList()Ljava/lang/ref/Reference;" => collection::take_pending_references,
         "hasReferencePendingList()Z" => |_: &mut Mutator| vm().heap.has_pending_references(),
         "waitForReferencePendingList()V" => collection::wait_for_pending_references,
+        "get0()Ljava/lang/Object;" => referent,
         "refersTo0(Ljava/lang/Object;)Z" => refers_to,
         "clear0()V" => clear,
     }
@@ -23,6 +24,10 @@ natives! {
 
 fn clear(thread: &mut Mutator, this: Handle) {
     thread.get(this).set_reference(&REFERENT, None);
+}
+
+fn referent<'s>(thread: &mut Mutator<'s>, this: Handle) -> Option<Handle<'s>> {
+    thread.get(this).reference(&REFERENT).map(|referent| thread.handle(referent))
 }
 
 fn refers_to(thread: &mut Mutator, this: Handle, object: Option<Handle>) -> bool {

@@ -51,6 +51,10 @@ pub(super) fn identity_hash(builder: &mut Builder, method: MethodId, call: &Call
     returns
 }
 
+pub(super) fn referent(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    gives(builder.load_field(args[0], builder.env.known_field(KnownField::Referent)))
+}
+
 pub(super) fn refers_to(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
     let referent = builder.load_field(args[0], builder.env.known_field(KnownField::Referent));
     gives(builder.edit.as_boolean(Condition::new(Relation::Equal, referent, args[1])))

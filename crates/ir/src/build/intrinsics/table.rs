@@ -40,6 +40,7 @@ pub(super) fn find(class: &str, name: &str, descriptor: &str) -> Option<Rule> {
         ("java/lang/Object", "clone") => Expand(copies::clone),
         ("java/lang/System", "arraycopy") => Expand(copies::array_copy),
         ("jdk/internal/reflect/Reflection", "getCallerClass") => Expand(classes::caller_class),
+        ("java/lang/ref/Reference", "get0") => Expand(objects::referent),
         ("java/lang/ref/Reference" | "java/lang/ref/PhantomReference", "refersTo0") => Expand(objects::refers_to),
         ("java/lang/Class", "isInstance") => Expand(classes::is_instance),
         ("java/lang/Class", "cast") => Expand(classes::cast),

@@ -39,6 +39,7 @@ natives! {
         "getUptime0()J" => |_: &mut Mutator| vm().started.elapsed().as_millis() as i64,
         "getAvailableProcessors()I" => |_: &mut Mutator| vm().machine.processors() as i32,
         "getTotalCompileTime()J" => compile_time,
+        "endAOTRecording()Z" => |_: &mut Mutator| false,
         "getTotalThreadCount()J" => |thread: &mut Mutator| registry::thread_counts(thread).started as i64,
         "getLiveThreadCount()I" => |thread: &mut Mutator| registry::thread_counts(thread).live as i32,
         "getPeakThreadCount()I" => |thread: &mut Mutator| registry::thread_counts(thread).peak as i32,
