@@ -4,13 +4,13 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use davit_gc::access;
-use davit_layout::thread::MAPPING_FAULT;
+use davit_layout::thread::{MAPPING_FAULT, TLAB_STEP};
 use davit_layout::{BasicType, Slot};
 use davit_loader::{KlassRef, RevisionRef};
 use davit_platform::memory;
 use smallvec::SmallVec;
 
-use super::frozen::{Chunk, Cursor, FIRST_REFERENCE, Header, Kind, OLDER, WORDS, offset_of};
+use super::frozen::{Chunk, Cursor, FIRST_REFERENCE, Header, Kind, OLDER, USUAL_CHUNK_BYTES, WORDS, offset_of};
 use crate::object::{Obj, known};
 use crate::thread::frame::HeldLock;
 use crate::thread::{Frame, FrameKind, JavaStack, LockOwner, Mutator, threads};
@@ -21,8 +21,6 @@ pub(crate) type Allocator = for<'t> fn(&'t Mutator, KlassRef, u32) -> Option<Obj
 
 /// Buffers that have grown beyond this are not kept for the next time.
 const KEPT_WORDS: usize = 4096;
-/// This much of the allocation buffer is brought into the cache while the frames are read.
-const USUAL_CHUNK_BYTES: usize = 768;
 
 /// The heap has no room for the frames, so they stay where they are.
 pub struct NoRoom;
@@ -248,7 +246,11 @@ impl JavaStack {
 /// the fiber is never switched to again.
 pub(crate) unsafe fn freeze(thread: &Mutator, fiber: &JavaStack, allocate: Allocator) -> Result<(), NoRoom> {
     let top = thread.block.tlab.top.get();
-    memory::prefetch_all(top..top + USUAL_CHUNK_BYTES);
+    // The chunk goes to the first place. The second is zeroed with the buffer's next step, and compiled code would have
+    // prefetched it had it allocated these bytes.
+    for start in [top, top + TLAB_STEP] {
+        memory::prefetch_all(start..start + USUAL_CHUNK_BYTES);
+    }
     let continuation = fiber.continuation().expect("a fiber that has yielded has a continuation");
     let older = Chunk::newest_of(continuation);
     let holds_locks = older.is_some_and(|older| older.cursor().holds_locks);

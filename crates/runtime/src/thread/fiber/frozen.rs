@@ -29,7 +29,8 @@ pub(super) const FIRST_REFERENCE: usize = 2;
 
 /// How many frames are thawed at a time, so that a switch costs the same at any depth.
 const THAWED_FRAMES: usize = 8;
-const PREFETCHED_BYTES: usize = 512;
+/// How much is prefetched for a chunk and its words.
+pub(super) const USUAL_CHUNK_BYTES: usize = 768;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -278,7 +279,7 @@ impl<'t> Iterator for ChunkFrames<'t> {
 pub(crate) fn prefetch(continuation: Continuation<'_>) -> bool {
     let Some(chunk) = continuation.chunk() else { return false };
     // The words were allocated just after the chunk, and a collection copies them soon after it.
-    memory::prefetch_all(chunk.raw().address()..chunk.raw().address() + PREFETCHED_BYTES);
+    memory::prefetch_all(chunk.raw().address()..chunk.raw().address() + USUAL_CHUNK_BYTES);
     true
 }
 
