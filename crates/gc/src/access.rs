@@ -72,19 +72,6 @@ pub unsafe fn store(heap: &Heap, holder: LiveRef<'_>, offset: usize, value: Opti
     }
 }
 
-/// Fills consecutive references of a new object, from `offset` on. Allocation has seen to their barrier.
-///
-/// # Safety
-/// `holder` has been allocated since the last collection, no other thread knows of it, and it has these references,
-/// whose types admit the values.
-#[inline]
-pub unsafe fn initialize<'t>(holder: LiveRef<'_>, offset: usize, values: impl Iterator<Item = Option<LiveRef<'t>>>) {
-    for (index, value) in values.enumerate() {
-        // SAFETY: the field exists, and nobody else reads it.
-        unsafe { holder.0.field::<u32>(offset).add(index).write(encode(value)) };
-    }
-}
-
 /// Stores `new` if the field holds `expected`. Either way, returns what it held.
 ///
 /// # Safety

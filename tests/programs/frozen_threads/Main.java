@@ -3,6 +3,7 @@ public class Main {
   public static void main(String[] args) throws Exception {
     Values.check();
     Refreezing.check();
+    Lookalikes.check();
     Unwinding.check();
     Calls.check();
     Invalidation.check();

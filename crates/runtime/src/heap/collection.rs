@@ -12,6 +12,7 @@ use super::{STATE, observers, parking};
 use crate::object::Obj;
 use crate::object::known::{self, class, loader, reference, soft_reference};
 use crate::sync::monitor;
+use crate::thread::fiber::pool;
 use crate::thread::{Handle, JavaStack, LockOwner, Mutator, World};
 use crate::tool_interface::{self, Event};
 use crate::vm::log::Topic;
@@ -108,6 +109,7 @@ fn visit_stack(stack: &JavaStack, kind: CollectionKind, visitor: &mut dyn RootVi
 impl davit_gc::Vm for Roots<'_, '_> {
     fn visit_roots(&mut self, kind: CollectionKind, visitor: &mut dyn RootVisitor) {
         let world = self.world;
+        pool::note_collection(world);
         for stack in world.stacks() {
             visit_stack(stack, kind, visitor);
         }

@@ -4,8 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
 
-use davit_layout::Slot;
-
+use super::fiber::template::Template;
 use super::{StackId, ThreadShared};
 use crate::protocol::safepoint;
 
@@ -21,8 +20,8 @@ pub struct OsThread {
     pub(super) mounted: Cell<StackId>,
     /// An idle fiber, on which it runs its next continuation.
     pub(super) spare_fiber: Cell<Option<StackId>>,
-    /// The empty buffers in which it gathers the words and references of frames to freeze.
-    pub(super) freezer_buffers: Cell<(Vec<Slot>, Vec<Slot>)>,
+    /// The frames that it froze last.
+    pub(super) template: Cell<Option<Box<Template>>>,
     jni_environment: Cell<*const c_void>,
     /// How many of JNI's critical sections are open.
     pub(crate) critical_depth: Cell<u32>,
@@ -41,7 +40,7 @@ impl OsThread {
             shared,
             mounted: Cell::new(shared.stack),
             spare_fiber: Cell::new(None),
-            freezer_buffers: Cell::default(),
+            template: Cell::new(None),
             jni_environment: Cell::new(ptr::null()),
             critical_depth: Cell::new(0),
             is_stopping_others: Cell::new(false),

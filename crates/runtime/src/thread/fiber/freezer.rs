@@ -1,16 +1,17 @@
 //! Writes the frames of a parked fiber into a [chunk](super::frozen).
 
+use std::mem::take;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use davit_gc::access;
 use davit_layout::thread::{MAPPING_FAULT, TLAB_STEP};
 use davit_layout::{BasicType, Slot};
 use davit_loader::{KlassRef, RevisionRef};
 use davit_platform::memory;
 use smallvec::SmallVec;
 
-use super::frozen::{Chunk, Cursor, FIRST_REFERENCE, Header, Kind, OLDER, USUAL_CHUNK_BYTES, WORDS, offset_of};
+use super::frozen::{Chunk, FIRST_REFERENCE, Header, Kind, USUAL_CHUNK_BYTES};
+use super::template::Template;
 use crate::object::{Obj, known};
 use crate::thread::frame::HeldLock;
 use crate::thread::{Frame, FrameKind, JavaStack, LockOwner, Mutator, threads};
@@ -43,14 +44,9 @@ impl<'t> Freezer<'t> {
         self.thread
     }
 
-    fn new_array(&self, class: KlassRef, length: usize) -> Result<Obj<'t>, NoRoom> {
-        let length = i32::try_from(length).map_err(|_| NoRoom)?;
-        (self.allocate)(self.thread, class, length as u32).ok_or(NoRoom)
-    }
-
     /// A new object that keeps these revisions and their classes loaded.
     pub fn new_anchor(&self, revisions: &[RevisionRef]) -> Result<Obj<'t>, NoRoom> {
-        let anchor = self.new_array(known::object_array(), revisions.len())?;
+        let anchor = new_array(self.thread, self.allocate, known::object_array(), revisions.len())?;
         for (index, revision) in revisions.iter().enumerate() {
             anchor.set_element(index, revision.anchor().and_then(|root| self.thread.load_root(root)));
         }
@@ -191,43 +187,94 @@ impl<'t> Freezer<'t> {
         Ok(())
     }
 
-    /// A thread that parks at the same place again gets its last chunk back. A new one would live through a collection or
-    /// two, and so fill the old generation.
-    fn write_chunk(&mut self, fiber: &JavaStack, older: Option<Obj<'t>>) -> Result<Obj<'t>, NoRoom> {
-        self.words[0] = Cursor { word: 0, reference: FIRST_REFERENCE, holds_locks: self.holds_locks }.encode();
-        self.references[OLDER] = older.map_or(0, Obj::slot);
-        // SAFETY: the fiber is being frozen for its continuation, and nothing collects during `'t`.
-        match unsafe { Chunk::take_spare(fiber, self.words.len(), self.references.len()) } {
-            Some(spare) => Ok(self.refill(spare)),
-            None => self.new_chunk(),
-        }
-    }
-
-    fn refill(&self, spare: Chunk<'t>) -> Obj<'t> {
-        assert!(spare.words().len() == self.words.len() && spare.object().length() == self.references.len());
-        // SAFETY: the sizes are the same, nobody reads a spare chunk, and it admits any object. None of them has moved.
+    /// # Safety
+    /// The chunk has the buffers' sizes, and nobody reads it meanwhile.
+    unsafe fn write(&self, chunk: Chunk<'t>) {
+        // SAFETY: the sizes are the same, and none of the objects has moved.
         unsafe {
-            spare.words().cast::<Slot>().copy_from_nonoverlapping(self.words.as_ptr(), self.words.len());
-            for (index, &slot) in self.references.iter().enumerate().skip(OLDER) {
-                spare.object().write_reference(offset_of(index), Obj::from_slot(slot));
+            chunk.words().cast::<Slot>().copy_from_nonoverlapping(self.words.as_ptr(), self.words.len());
+            for (index, &slot) in self.references.iter().enumerate().skip(FIRST_REFERENCE) {
+                chunk.set(index, slot);
             }
         }
-        spare.object()
     }
+}
 
-    fn new_chunk(&mut self) -> Result<Obj<'t>, NoRoom> {
-        let chunk = self.new_array(known::object_array(), self.references.len())?;
-        let words = self.new_array(vm().classes.primitive_array(BasicType::Long), self.words.len())?;
-        // SAFETY: the array is new, so no slice of it exists.
-        unsafe { words.write_elements(0, &self.words) };
-        self.references[WORDS] = words.slot();
-        // SAFETY: the array has just been made with these elements, and admits any object. None of them has moved.
-        unsafe {
-            let objects = self.references.iter().map(|&slot| Obj::from_slot(slot).map(Obj::live));
-            access::initialize(chunk.live(), offset_of(0), objects);
-        }
-        Ok(chunk)
+#[inline]
+fn new_array<'t>(thread: &'t Mutator, allocate: Allocator, class: KlassRef, length: usize) -> Result<Obj<'t>, NoRoom> {
+    let length = i32::try_from(length).map_err(|_| NoRoom)?;
+    allocate(thread, class, length as u32).ok_or(NoRoom)
+}
+
+/// A chunk with these sizes, which has yet to be written.
+///
+/// A thread that parks at the same place again gets its last chunk back. A new one would live through a collection or
+/// two, and so fill the old generation.
+///
+/// # Safety
+/// The fiber is being frozen for its continuation.
+#[inline(always)]
+unsafe fn blank_chunk<'t>(
+    thread: &'t Mutator,
+    fiber: &JavaStack,
+    allocate: Allocator,
+    (words, references): (usize, usize),
+) -> Result<Chunk<'t>, NoRoom> {
+    // SAFETY: the fiber has a continuation, and the borrow of the thread keeps collections away.
+    if let Some(spare) = unsafe { Chunk::take_spare(fiber, words, references) } {
+        return Ok(spare);
     }
+    let references = new_array(thread, allocate, known::object_array(), references)?;
+    let words = new_array(thread, allocate, vm().classes.primitive_array(BasicType::Long), words)?;
+    // SAFETY: the arrays are new, and the sizes count what precedes the frames.
+    Ok(unsafe { Chunk::new(references, words) })
+}
+
+/// A fiber's own frames, in a chunk that does not lead to the older ones yet.
+struct Copied<'t> {
+    /// There is none if the fiber has no frames.
+    chunk: Option<Chunk<'t>>,
+    holds_locks: bool,
+    has_diverted_frames: bool,
+}
+
+/// Copies frames that do not fit the template, and makes them the next one.
+///
+/// # Safety
+/// As for [`freeze`].
+#[inline(never)]
+unsafe fn copy_by_tables<'t>(
+    thread: &'t Mutator,
+    fiber: &JavaStack,
+    allocate: Allocator,
+    template: &mut Template,
+) -> Result<Copied<'t>, NoRoom> {
+    template.clear();
+    let (words, references) = (take(&mut template.words), take(&mut template.references));
+    let mut freezer =
+        Freezer { thread, allocate, words, references, last_header: 0, holds_locks: false, has_diverted_frames: false };
+    freezer.words.push(0);
+    freezer.references.extend([0; FIRST_REFERENCE]);
+    freezer.push_deep_holds(fiber);
+    freezer.push_frames(fiber)?;
+    let mut copied =
+        Copied { chunk: None, holds_locks: freezer.holds_locks, has_diverted_frames: freezer.has_diverted_frames };
+    if freezer.last_header != 0 {
+        // SAFETY: the caller vouches for the fiber, and only this thread has the chunk.
+        unsafe {
+            let chunk = blank_chunk(thread, fiber, allocate, (freezer.words.len(), freezer.references.len()))?;
+            freezer.write(chunk);
+            copied.chunk = Some(chunk);
+        }
+    }
+    if freezer.words.capacity() <= KEPT_WORDS {
+        (template.words, template.references) = (freezer.words, freezer.references);
+        if !copied.holds_locks && !copied.has_diverted_frames {
+            // SAFETY: the buffers hold the frames that have just been gathered.
+            unsafe { template.learn(fiber) };
+        }
+    }
+    Ok(copied)
 }
 
 impl JavaStack {
@@ -251,32 +298,34 @@ pub(crate) unsafe fn freeze(thread: &Mutator, fiber: &JavaStack, allocate: Alloc
     for start in [top, top + TLAB_STEP] {
         memory::prefetch_all(start..start + USUAL_CHUNK_BYTES);
     }
+    let mut template = thread.os_thread().template.take().unwrap_or_default();
+    // SAFETY: the caller vouches for the fiber, and only this thread has the chunk.
+    let Copied { chunk, holds_locks, has_diverted_frames } = unsafe {
+        match template.fit(fiber) {
+            Some(run) => {
+                let chunk = blank_chunk(thread, fiber, allocate, (template.words.len(), template.references.len()))?;
+                template.write(run, chunk);
+                Copied { chunk: Some(chunk), holds_locks: false, has_diverted_frames: false }
+            }
+            None => copy_by_tables(thread, fiber, allocate, &mut template)?,
+        }
+    };
+    thread.os_thread().template.set(Some(template));
     let continuation = fiber.continuation().expect("a fiber that has yielded has a continuation");
     let older = Chunk::newest_of(continuation);
-    let holds_locks = older.is_some_and(|older| older.cursor().holds_locks);
-    let older = older.map(Chunk::object);
-    let (words, references) = thread.os_thread().freezer_buffers.take();
-    let mut freezer =
-        Freezer { thread, allocate, words, references, last_header: 0, holds_locks, has_diverted_frames: false };
-    freezer.words.push(0);
-    freezer.references.extend([0; FIRST_REFERENCE]);
-    freezer.push_deep_holds(fiber);
-    freezer.push_frames(fiber)?;
+    let holds_locks = holds_locks || older.is_some_and(|older| older.cursor().holds_locks);
     let owner = fiber.lock_owner();
-    let takes_owner = freezer.holds_locks || owner.is_queued();
-    let chunk = if freezer.last_header == 0 { older } else { Some(freezer.write_chunk(fiber, older)?) };
-    if takes_owner {
+    if holds_locks || owner.is_queued() {
         fiber.set_lock_owner(LockOwner::take().map_err(|_| NoRoom)?);
         owner.go_with(continuation.object());
         continuation.set_lock_owner(Some(owner));
     }
-    // SAFETY: it is the chunk that has just been written, or the one that was there.
-    unsafe { continuation.set_chunk(chunk) };
-    let Freezer { mut words, mut references, has_diverted_frames, .. } = freezer;
-    if words.capacity() <= KEPT_WORDS {
-        words.clear();
-        references.clear();
-        thread.os_thread().freezer_buffers.set((words, references));
+    if let Some(chunk) = chunk {
+        // SAFETY: the chunk's frames have been written, and nobody else has it yet.
+        unsafe {
+            chunk.put_on(older, holds_locks);
+            continuation.set_chunk(Some(chunk.object()));
+        }
     }
     if has_diverted_frames {
         for run in fiber.compiled_runs() {

@@ -23,8 +23,8 @@ use super::continuation::Continuation;
 use crate::object::Obj;
 use crate::thread::{JavaFrame, JavaStack, LockOwner, shows_locals, threads};
 
-pub(super) const WORDS: usize = 0;
-pub(super) const OLDER: usize = 1;
+const WORDS: usize = 0;
+const OLDER: usize = 1;
 pub(super) const FIRST_REFERENCE: usize = 2;
 
 /// How many frames are thawed at a time, so that a switch costs the same at any depth.
@@ -86,7 +86,7 @@ impl Header {
     }
 
     #[inline]
-    fn decode(word: Slot) -> Self {
+    pub fn decode(word: Slot) -> Self {
         let count = |position: u32| (word >> (3 + position * Self::COUNT_BITS)) as usize & Self::MAX_COUNT;
         Self {
             kind: match word & 3 {
@@ -108,6 +108,38 @@ impl Header {
 pub(super) struct Chunk<'t>(Obj<'t>);
 
 impl<'t> Chunk<'t> {
+    /// # Safety
+    /// These are a new `Object[]` and a new `long[]`, with room for what precedes the frames. The chunk is read only
+    /// once its frames have been written and it has been [put on](Self::put_on) the older ones.
+    #[inline]
+    pub unsafe fn new(references: Obj<'t>, words: Obj<'t>) -> Self {
+        let chunk = Self(references);
+        // SAFETY: the array has this element.
+        unsafe { chunk.set(WORDS, words.slot()) };
+        chunk
+    }
+
+    /// # Safety
+    /// The chunk has an element with this index, and `slot` is null or the present address of what belongs there.
+    #[inline]
+    pub unsafe fn set(self, index: usize, slot: Slot) {
+        // SAFETY: a chunk admits any object, and the caller vouches for the rest.
+        unsafe { self.0.write_reference(offset_of(index), Obj::from_slot(slot)) }
+    }
+
+    /// Ends the writing of a chunk. It `holds_locks` if it or an older one does.
+    ///
+    /// # Safety
+    /// Nobody reads it meanwhile.
+    #[inline]
+    pub unsafe fn put_on(self, older: Option<Self>, holds_locks: bool) {
+        // SAFETY: every chunk has this element, and its words begin with the cursor.
+        unsafe {
+            self.set(OLDER, older.map_or(0, |older| older.0.slot()));
+            self.words().cast::<Slot>().write(Cursor { word: 0, reference: FIRST_REFERENCE, holds_locks }.encode());
+        }
+    }
+
     #[inline]
     pub fn newest_of(continuation: Continuation<'t>) -> Option<Self> {
         continuation.chunk().map(Self)
@@ -158,7 +190,7 @@ impl<'t> Chunk<'t> {
 }
 
 #[inline]
-pub(super) fn offset_of(index: usize) -> usize {
+fn offset_of(index: usize) -> usize {
     ELEMENTS_OFFSET as usize + index * size_of::<NarrowRef>()
 }
 
@@ -382,7 +414,7 @@ impl<'t> Thawing<'t> {
                 return self.continuation.set_chunk(chunk.older().map(Chunk::object));
             }
             for index in self.first.cursor.reference..self.end.reference {
-                chunk.object().write_reference(offset_of(index), None);
+                chunk.set(index, 0);
             }
             chunk.words().cast::<Slot>().write(self.end.encode());
         }

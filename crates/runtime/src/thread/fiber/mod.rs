@@ -10,6 +10,7 @@ pub(crate) mod continuation;
 pub mod freezer;
 pub mod frozen;
 pub(crate) mod pool;
+pub(super) mod template;
 
 use std::cell::Cell;
 use std::ops::ControlFlow;

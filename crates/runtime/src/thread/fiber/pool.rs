@@ -31,6 +31,7 @@ pub(in crate::thread) struct Pool {
     lists: Mutex<Lists>,
     residents: AtomicUsize,
     max_residents: OnceLock<usize>,
+    collections: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -54,6 +55,16 @@ fn sizes() -> (usize, usize) {
     let stack_size = vm().flags().stack_size();
     let native = native_stack_size(stack_size).next_multiple_of(memory::page_size());
     (GUARD_BYTES + native + NATIVE_SHARE, slots_size(stack_size))
+}
+
+/// A count that changes whenever objects may have moved.
+#[inline]
+pub(super) fn collections() -> usize {
+    pool().collections.load(Relaxed)
+}
+
+pub fn note_collection(_: &World) {
+    pool().collections.fetch_add(1, Relaxed);
 }
 
 pub fn residents() -> usize {
