@@ -56,6 +56,7 @@ goldens! {
     vectorize "vectorize" "vectorize";
     unroll "unroll" "unroll";
     locks "locks" "locks";
+    fences "fences" "fences";
     barriers "barriers" "barriers";
     states "states" "states";
 }

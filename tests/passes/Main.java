@@ -114,6 +114,12 @@ public class Main {
         counter.count = start + 1;
     }
 
+    static int fences(Counter first, Counter second) {
+        first.count = 1;
+        second.count = 2;
+        return first.count > 0 ? 1 : 0;
+    }
+
     static Point barriers(Point next) {
         Point point = new Point();
         point.next = next;
@@ -147,6 +153,7 @@ public class Main {
             unroll(values);
             locks(point);
             privateStores(point.x);
+            fences(published, published);
             barriers(point);
             states(point);
         }

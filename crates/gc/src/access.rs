@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use davit_layout::{NarrowRef, ObjRef};
 use davit_platform::copy::copy_atomically;
@@ -69,6 +69,30 @@ pub unsafe fn store(heap: &Heap, holder: LiveRef<'_>, offset: usize, value: Opti
     unsafe {
         field(holder, offset).store(encode(value), Release);
         heap.cards().mark(holder.0.address() + offset);
+    }
+}
+
+/// Stores into consecutive fields or elements, which no other thread reads until it has synchronized with this one.
+///
+/// # Safety
+/// `holder` lies in `heap`, and from `offset` on has a reference for each value, whose type admits it.
+#[inline(always)]
+pub unsafe fn store_all<'v>(
+    heap: &Heap,
+    holder: LiveRef<'_>,
+    offset: usize,
+    values: impl Iterator<Item = Option<LiveRef<'v>>>,
+) {
+    let mut end = offset;
+    // SAFETY: the fields exist and lie in the heap.
+    unsafe {
+        for value in values {
+            field(holder, end).store(encode(value), Relaxed);
+            end += size_of::<NarrowRef>();
+        }
+        if end > offset {
+            heap.cards().mark_range(holder.0.address() + offset..holder.0.address() + end);
+        }
     }
 }
 

@@ -141,7 +141,7 @@ impl<'a> Scavenger<'a> {
         let first_object = |run: &Range<usize>| object_starts.object_at_card(run.start).address();
         let fetch = |run: &Range<usize>| {
             prefetch(first_object(run));
-            prefetch_all(run.start..run.start + card::BYTES);
+            prefetch_all::<{ card::BYTES }>(run.start);
         };
         let mut runs = SmallVec::<[_; 64]>::new();
         for run in cards.take_dirty_runs(stripe) {

@@ -125,8 +125,11 @@ pub struct PcDescriptor {
     pub offset: u32,
     pub position: Position,
     pub kind: PcKind,
-    /// The slots that hold references, as a range of [`FrameTables::reference_slots`].
+    /// The slots that hold references, as a range of [`FrameTables::live_slots`].
     pub references: Range<u32>,
+    /// How many slots are listed just before those, which hold all else that the frame needs. That is known at most calls
+    /// of methods.
+    pub primitives: Option<u8>,
     pub state: Option<StateRecord>,
 }
 
@@ -157,7 +160,7 @@ pub struct FrameTables {
     pub descriptors: Vec<PcDescriptor>,
     /// Where slot zero is, from the frame pointer. Slots are words.
     pub slots_offset: i32,
-    pub reference_slots: Vec<u16>,
+    pub live_slots: Vec<u16>,
     pub entries: Vec<(Place, Source)>,
     pub constants: Vec<Constant>,
     pub virtuals: Vec<VirtualObject>,
@@ -173,7 +176,13 @@ impl FrameTables {
     }
 
     pub fn references_at(&self, descriptor: &PcDescriptor) -> &[u16] {
-        &self.reference_slots[descriptor.references.start as usize..descriptor.references.end as usize]
+        &self.live_slots[descriptor.references.start as usize..descriptor.references.end as usize]
+    }
+
+    /// The slots that the frame needs apart from its references, if it is known to need no other word.
+    pub fn primitives_at(&self, descriptor: &PcDescriptor) -> Option<&[u16]> {
+        let end = descriptor.references.start as usize;
+        Some(&self.live_slots[end - usize::from(descriptor.primitives?)..end])
     }
 
     pub fn entries_of(&self, state: &StateRecord) -> &[(Place, Source)] {

@@ -72,6 +72,9 @@ pub fn with_descriptors(function: &Function, lowered: &Lowered, env: &dyn Enviro
                 descriptor.kind,
                 lowered.frames.references_at(descriptor)
             );
+            if let Some(slots @ [_, ..]) = lowered.frames.primitives_at(descriptor) {
+                text += &format!(", primitives in {slots:?}");
+            }
             if let Some(state) = &descriptor.state {
                 text += &format!(", state of {} values", state.entries.len());
             }

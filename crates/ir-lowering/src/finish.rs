@@ -53,7 +53,7 @@ pub fn finish(
     frames.virtuals.clone_from(&graph.virtuals);
     frames.descriptors.shrink_to_fit();
     frames.entries.shrink_to_fit();
-    frames.reference_slots.shrink_to_fit();
+    frames.live_slots.shrink_to_fit();
 
     let relocations =
         buffer.relocs().iter().map(|relocation| match (relocation.kind, &relocation.target, relocation.addend) {

@@ -328,6 +328,8 @@ pub enum Atomic {
     Add,
     /// [address..., expected, value]
     CompareExchange,
+    /// [address..., value]: gives nothing. Another update or a full fence follows before any volatile load.
+    StoreBeforeFence,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -75,7 +75,12 @@ impl Tiering for Jit {
         unsafe { calls::osr::replace_interpreted(thread, frame) }
     }
 
-    unsafe fn thaw(&self, thread: &mut Mutator, frames: Thawing<'_>, outcome: Result<Slot>) -> Result<Slot> {
+    unsafe fn link_switches(&self, enter: MethodRef, do_yield: MethodRef) {
+        // SAFETY: the caller vouches for the methods.
+        unsafe { calls::switches::install(enter, do_yield) }
+    }
+
+    unsafe fn thaw(&self, thread: &mut Mutator, frames: &Thawing<'_>, outcome: Result<Slot>) -> Result<Slot> {
         // SAFETY: the caller has just read both.
         unsafe { calls::thaw::run(thread, frames, outcome) }
     }
@@ -150,7 +155,7 @@ impl CompiledFrames for Jit {
 
     fn walk_frozen(
         &self,
-        frame: &FrozenFrame<'_>,
+        frame: FrozenFrame<'_>,
         visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         frozen::visit_activations(frame, visit)

@@ -52,12 +52,12 @@ pub fn prefetch(address: usize) {
     }
 }
 
-/// Starts to bring in the cache lines of `addresses`.
+/// Starts to bring in the cache lines of `BYTES` bytes from `start` on.
 #[inline(always)]
-pub fn prefetch_all(addresses: Range<usize>) {
+pub fn prefetch_all<const BYTES: usize>(start: usize) {
     const CACHE_LINE: usize = 64;
-    for line in addresses.step_by(CACHE_LINE) {
-        prefetch(line);
+    for line in 0..BYTES / CACHE_LINE {
+        prefetch(start.wrapping_add(line * CACHE_LINE));
     }
 }
 

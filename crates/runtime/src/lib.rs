@@ -42,8 +42,9 @@ pub use lifecycle::crash::{crash, crash_at_safepoint, report_crashes};
 pub use object::{Obj, Primitive, Reference, known, thread_fields, throwables};
 pub use sync::{Error as SyncError, blocking, monitor, virtual_thread};
 pub use thread::fiber::Pinned;
-pub use thread::fiber::freezer::{Freezer, NoRoom};
+pub use thread::fiber::freezer::{CompiledWords, Freezer, NoRoom};
 pub use thread::fiber::frozen::{Frames, FrozenFrame, Thawing};
+pub use thread::fiber::shape::{Head, RECORD_WORDS};
 pub use thread::{
     CompiledFrames, CompiledRun, ContentionCounts, Frame, FrameKind, Handle, HandleMark, InNative, InterpretedFrames,
     JavaFrame, JavaStack, LockOwner, Mutator, OsThread, Permanent, Result, SLOTS_RESERVE, StackId, Status, Stopped,

@@ -56,7 +56,9 @@ impl Lowering<'_> {
         let operands: SmallVec<[_; 2]> = values.iter().map(|&value| self.compress(value)).collect();
         let old = self.update_bits(op, NARROW, slot, &operands);
         // A compare-and-swap that fails marks the card too, which is harmless and saves a branch.
-        self.mark_card(slot);
+        if values.last().is_some_and(|&new| !self.graph.is_null(new)) {
+            self.mark_card(slot);
+        }
         if result == Type::Void { None } else { Some(self.decompress(old)) }
     }
 

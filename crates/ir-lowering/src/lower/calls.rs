@@ -18,6 +18,7 @@ const REGISTER_WORDS: usize = 6;
 const SMALL_LEAF: usize = 400;
 
 type Words = SmallVec<[clif::Value; 8]>;
+type Slots = SmallVec<[u16; 16]>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct SignatureKey {
@@ -87,21 +88,34 @@ impl<'a> Lowering<'a> {
 
     /// Records a PC descriptor at which `live` and the state's values are in their slots, and gives its index.
     pub(super) fn add_descriptor(&mut self, kind: PcKind, live: &[Value], state: Option<&State>) -> u32 {
-        let graph = self.graph;
-        let in_state = state.iter().flat_map(|state| &state.entries).map(|entry| &entry.1);
-        let is_reference = |value: &&Value| graph[**value].ty == Type::Reference && !graph[**value].op.is_floating();
-        let mut slots: SmallVec<[u16; 16]> =
-            live.iter().chain(in_state).filter(is_reference).map(|&value| self.slot_of(value)).collect();
-        slots.sort_unstable();
-        slots.dedup();
-        let pool = &mut self.out.frames.reference_slots;
+        self.describe(kind, live, state, None)
+    }
+
+    fn describe(&mut self, kind: PcKind, live: &[Value], state: Option<&State>, primitives: Option<Slots>) -> u32 {
+        let primitives = primitives.and_then(|slots| Some((u8::try_from(slots.len()).ok()?, slots)));
+        let (primitives, mut slots) = primitives.map_or((None, Slots::new()), |(count, slots)| (Some(count), slots));
+        let references = self.slots_of(live, state, |ty| ty == Type::Reference);
+        slots.extend_from_slice(&references);
+        let pool = &mut self.out.frames.live_slots;
         if !pool.ends_with(&slots) {
             pool.extend(&slots);
         }
-        let references = (pool.len() - slots.len()) as u32..pool.len() as u32;
-        let state = state.map(|state| self.record(state));
-        self.out.descriptors.push(PcDescriptor { offset: 0, position: self.position, kind, references, state });
+        let references = (pool.len() - references.len()) as u32..pool.len() as u32;
+        let (position, state) = (self.position, state.map(|state| self.record(state)));
+        self.out.descriptors.push(PcDescriptor { offset: 0, position, kind, references, primitives, state });
         self.out.descriptors.len() as u32 - 1
+    }
+
+    /// The slots of those among `live` and the state's values that have a wanted type, in order.
+    fn slots_of(&mut self, live: &[Value], state: Option<&State>, is_wanted: impl Fn(Type) -> bool) -> Slots {
+        let graph = self.graph;
+        let in_state = state.iter().flat_map(|state| &state.entries).map(|entry| &entry.1);
+        let values =
+            live.iter().chain(in_state).filter(|&&value| is_wanted(graph[value].ty) && !graph[value].op.is_floating());
+        let mut slots: Slots = values.map(|&value| self.slot_of(value)).collect();
+        slots.sort_unstable();
+        slots.dedup();
+        slots
     }
 
     fn record(&mut self, state: &State) -> StateRecord {
@@ -140,7 +154,8 @@ impl<'a> Lowering<'a> {
             self.spill(value);
         }
         self.last_exit = None;
-        self.add_descriptor(kind, &live, node.state.as_deref())
+        let primitives = self.slots_of(&live, node.state.as_deref(), |ty| ty != Type::Reference);
+        self.describe(kind, &live, node.state.as_deref(), Some(primitives))
     }
 
     pub(super) fn call(&mut self, node: &Node, checked: bool) -> Option<clif::Value> {

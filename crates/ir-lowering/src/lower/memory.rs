@@ -106,6 +106,11 @@ impl Lowering<'_> {
     }
 
     pub(super) fn atomic(&mut self, op: Atomic, access: Access, node: &Node) -> Option<clif::Value> {
+        // Elsewhere, a compare-and-swap that fails would not wait for the store.
+        if op == Atomic::StoreBeforeFence && !self.target.is_weakly_ordered() {
+            self.heap_store(access, !self.graph.is_null(node.args[access.address_args()]), node);
+            return None;
+        }
         let address = self.address(access, &node.args);
         let address = self.whole_address(address);
         let values = &node.args[access.address_args()..];
@@ -123,7 +128,11 @@ impl Lowering<'_> {
             });
         }
         let old = self.update_bits(op, ty.as_int(), address, &operands);
-        if node.ty == Type::Void { None } else { Some(old) }
+        match node.ty {
+            Type::Void => None,
+            _ if matches!(access.element, Element::Byte | Element::Short) => Some(self.ins().sextend(types::I32, old)),
+            _ => Some(old),
+        }
     }
 
     /// A sequentially consistent update of an integer of type `ty`. Gives the old bits.
@@ -136,7 +145,9 @@ impl Lowering<'_> {
     ) -> clif::Value {
         let flags = MemFlagsData::trusted();
         let old = match op {
-            Atomic::Exchange => self.ins().atomic_rmw(ty, flags, AtomicRmwOp::Xchg, address, operands[0]),
+            Atomic::Exchange | Atomic::StoreBeforeFence => {
+                self.ins().atomic_rmw(ty, flags, AtomicRmwOp::Xchg, address, operands[0])
+            }
             Atomic::Add => self.ins().atomic_rmw(ty, flags, AtomicRmwOp::Add, address, operands[0]),
             Atomic::CompareExchange => self.ins().atomic_cas(flags, address, operands[0], operands[1]),
         };

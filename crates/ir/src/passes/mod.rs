@@ -10,6 +10,7 @@ mod counters;
 mod dead_code;
 mod effects;
 mod escape;
+mod fences;
 mod hoist;
 mod locks;
 mod loops;
@@ -77,6 +78,7 @@ const PASSES: &[(&str, Schedule, Pass)] = &[
     ("vectorize", Schedule::Optional, vectorize::run),
     ("unroll", Schedule::Optional, unroll::run),
     ("locks", Schedule::Optional, locks::run),
+    ("fences", Schedule::Optional, fences::run),
     ("barriers", Schedule::Optional, barriers::run),
     ("stress", Schedule::Optional, stress::run),
     ("states", Schedule::Optional, states::run),

@@ -104,6 +104,23 @@ fn a_volatile_store_is_plain_only_while_nothing_refers_to_the_object() {
 }
 
 #[test]
+fn a_volatile_store_keeps_its_fence_unless_every_path_has_another_before_a_volatile_load() {
+    const STORE: &str = "aload_0, iconst_1, putfield Point.flag I";
+    const LOAD: &str = "aload_0, getfield Point.flag I, pop";
+    for (code, dropped) in [
+        (format!("{STORE}, {STORE}, {STORE}"), 2),
+        (format!("{STORE}, {LOAD}, {STORE}"), 0),
+        (format!("{STORE}, iload_1, ifeq skip, {STORE}, skip: nop"), 0),
+        (format!("{STORE}, iload_1, ifeq skip, {STORE}, return, skip: {STORE}"), 1),
+        (format!("{STORE}, iload_1, ifeq skip, {LOAD}, skip: {STORE}"), 0),
+        (format!("again: {LOAD}, {STORE}, iinc 1 -1, iload_1, ifne again, {STORE}"), 0),
+    ] {
+        let program = Program::new("(LPoint;I)V", &format!("{code}, return"));
+        assert_pass(&program, "fences", "StoreBeforeFence", [0, dropped]);
+    }
+}
+
+#[test]
 fn only_an_object_made_since_the_last_safepoint_needs_no_card_mark() {
     let program = |between| {
         let code = format!("new Point, dup, {between}, aload_0, putfield Point.next LPoint;, areturn");

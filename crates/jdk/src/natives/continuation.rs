@@ -2,7 +2,7 @@
 
 use davit_runtime::native::Unused;
 use davit_runtime::recording::{Interest, Occurrence};
-use davit_runtime::{Handle, Mutator, Pinned, Result, continuation, strings, virtual_thread};
+use davit_runtime::{Handle, Mutator, Result, continuation, strings, virtual_thread};
 
 use super::nothing;
 
@@ -11,11 +11,11 @@ natives! {
         "isSupported0()Z" => |_: &mut Mutator| true,
     }
     "jdk/internal/vm/Continuation" {
-        "registerNatives()V" => nothing,
+        "registerNatives()V" => |_: &mut Mutator| continuation::link_switches(),
         "enterSpecial(Ljdk/internal/vm/Continuation;ZZ)V" => enter,
         "doYield()I" => do_yield,
         "isPinned0(Ljdk/internal/vm/ContinuationScope;)I" =>
-            |thread: &mut Mutator| pinned_reason(thread.check_unpinned(1)),
+            |thread: &mut Mutator| thread.check_unpinned(1).map_or_else(|pinned| pinned as i32, |()| 0),
         "pin()V" => |thread: &mut Mutator| thread.pin(),
         "unpin()V" => |thread: &mut Mutator| thread.unpin(),
     }
@@ -54,23 +54,12 @@ fn enter(thread: &mut Mutator, continuation: Handle, _has_begun: Unused, is_virt
 
 #[inline(always)]
 fn do_yield(thread: &mut Mutator) -> i32 {
-    // SAFETY: this is the native method on top, and its result is zero unless it is pinned.
-    let outcome = unsafe { continuation::suspend(thread) };
-    if let Err(pinned) = outcome
-        && let Some(recorder) = Interest::Pinning.recorder()
-    {
-        recorder.record(thread, Occurrence::Pinned(pinned));
-    }
-    pinned_reason(outcome)
+    // SAFETY: this is that native method.
+    unsafe { continuation::do_yield(thread) }
 }
 
 fn waited_on_carrier(thread: &mut Mutator, operation: Handle) {
     if let Some(recorder) = Interest::Pinning.recorder() {
         recorder.record(thread, Occurrence::WaitedOnCarrier(&strings::to_text(thread.get(operation))));
     }
-}
-
-/// Why a continuation is pinned, as the JDK numbers the reasons; zero if it is not.
-fn pinned_reason(outcome: Result<(), Pinned>) -> i32 {
-    outcome.map_or_else(|pinned| pinned as i32, |()| 0)
 }

@@ -18,6 +18,7 @@ use crate::code::unwind;
 /// # Safety
 /// The frame is the newest of the calling thread, and stands where its PC descriptor has a state.
 pub unsafe fn deoptimize(thread: &mut Mutator, frame: CompiledFrame, returned: Slot) -> Return {
+    super::end_volatile_stores();
     // SAFETY: the link is that of the thread's newest frame, which has a state.
     let rebuilt =
         unsafe { thread.with_compiled_frames(frame.link.address(), |thread| rebuild(thread, frame, returned)) };
@@ -25,8 +26,7 @@ pub unsafe fn deoptimize(thread: &mut Mutator, frame: CompiledFrame, returned: S
     let (own_link, is_in_loop) = (frame.link.caller(), frame.code.request.loop_entry.is_some());
     let outcome = rebuilt.and_then(|(frames, resumption)| {
         if is_in_loop {
-            osr::hand_back(frames, resumption);
-            return Ok(0);
+            return Ok(osr::hand_back(frames, resumption));
         }
         // SAFETY: the frames have just been read. Walkers start from the dead frame's own record, and so skip it.
         unsafe {

@@ -184,6 +184,7 @@ fn new_box(thread: &mut Mutator, class: KlassRef, value: Slot) -> Result<Slot> {
 /// # Safety
 /// The operands are those of the fault in the frame's PC descriptor.
 unsafe fn raise(thread: &mut Mutator, frame: CompiledFrame, first: Slot, second: Slot) -> Thrown {
+    super::end_volatile_stores();
     let (method, bci) = frame.position();
     let PcKind::Fault { fault, .. } = frame.pc.kind else { panic!("the code of {method} has faulted") };
     profile::note_exception(&method, bci);

@@ -9,6 +9,7 @@ pub mod helpers;
 pub mod osr;
 pub mod perform;
 pub mod routines;
+pub mod switches;
 pub mod thaw;
 
 use davit_layout::{Slot, ThreadBlock};
@@ -57,4 +58,9 @@ pub unsafe fn enter(thread: &mut Mutator, callee: MethodRef, entry: usize, words
 unsafe fn thread_of<'t, 's>(block: *mut ThreadBlock) -> &'t mut Mutator<'s> {
     // SAFETY: the block is at the start of the running stack, whose other mutators all wait for compiled code.
     unsafe { Mutator::on(StackId::from_address(block.addr())) }
+}
+
+/// For a frame that leaves its code early, and so may have a volatile store that counted on a later fence.
+fn end_volatile_stores() {
+    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
 }

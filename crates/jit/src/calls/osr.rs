@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use davit_ir::build::LoopEntry;
 use davit_ir::state::Place;
+use davit_layout::Slot;
 use davit_runtime::{Frame, FrameKind, LoopOutcome, Mutator, ResumedFrame, Resumption};
 
 use super::enter;
@@ -20,16 +21,25 @@ thread_local! {
     static HANDED_BACK: Cell<Option<(Vec<ResumedFrame>, Resumption)>> = const { Cell::new(None) };
 }
 
-/// Out of line, since a continuation may come back from Java code on another OS thread.
+/// What code for a loop returns when it has handed its frames back. A true result may be the same, but seldom is.
+const HANDED_BACK_RESULT: Slot = 0x8bad_f00d_8bad_f00d;
+
+/// Gives the word that the code is to return. Out of line, since a continuation may have changed its OS thread.
 #[inline(never)]
-pub fn hand_back(frames: Vec<ResumedFrame>, resumption: Resumption) {
+pub fn hand_back(frames: Vec<ResumedFrame>, resumption: Resumption) -> Slot {
     HANDED_BACK.set(Some((frames, resumption)));
+    HANDED_BACK_RESULT
 }
 
-/// Out of line, since a continuation may come back from Java code on another OS thread.
-#[inline(never)]
-pub fn take_handed_back() -> Option<(Vec<ResumedFrame>, Resumption)> {
-    HANDED_BACK.take()
+/// The frames that code has handed back, if that is why it has returned this word.
+#[inline]
+pub fn take_handed_back(result: Slot) -> Option<(Vec<ResumedFrame>, Resumption)> {
+    /// Out of line, since a continuation may come back from Java code on another OS thread.
+    #[inline(never)]
+    fn take() -> Option<(Vec<ResumedFrame>, Resumption)> {
+        HANDED_BACK.take()
+    }
+    if result == HANDED_BACK_RESULT { take() } else { None }
 }
 
 /// # Safety
@@ -57,7 +67,8 @@ pub unsafe fn replace_interpreted(thread: &mut Mutator, frame: &mut Frame) -> Lo
     method.header.back_edge_limit.store(0, Relaxed);
     // SAFETY: the code was made for a frame like this one, and reads the slots before its first safepoint.
     let result = unsafe { enter(thread, method, start, &[place as u64]) };
-    match take_handed_back() {
+    // Frames that are handed back may have an exception to handle, which hides the word.
+    match take_handed_back(result.unwrap_or(HANDED_BACK_RESULT)) {
         Some((frames, resumption)) => LoopOutcome::Resume(frames, resumption),
         None => LoopOutcome::Finished(result),
     }

@@ -10,20 +10,21 @@ use crate::code::frozen;
 use crate::code::unwind::conclude;
 
 /// The frames, the outcome of their call, and whether the stack is traced.
-type Pending<'t> = Option<(Thawing<'t>, Result<Slot>, bool)>;
+type Pending<'t> = (&'t Thawing<'t>, Result<Slot>, bool);
 
 /// Puts the frames on the stack, gives the newest the outcome of its call, and returns the oldest one's result.
 ///
 /// # Safety
-/// There has been no safepoint since `thawing` and the outcome were read.
-pub unsafe fn run(thread: &mut Mutator, thawing: Thawing<'_>, outcome: Result<Slot>) -> Result<Slot> {
-    let (bytes, frames) = (thawing.size() * size_of::<Slot>(), thawing.count());
-    let mut pending: Pending = Some((thawing, outcome, !requests::tracing(thread).is_empty()));
+/// There has been no safepoint since `thawing` and the outcome were read. It is not used again.
+#[inline(always)]
+pub unsafe fn run(thread: &mut Mutator, thawing: &Thawing<'_>, outcome: Result<Slot>) -> Result<Slot> {
+    let (bytes, frames) = (thawing.size() * size_of::<Slot>(), thawing.heads().len());
+    let mut pending: Pending = (thawing, outcome, !requests::tracing(thread).is_empty());
     // SAFETY: `fill` uses just that room, and is given what it expects. Frames that are handed back have just been read.
     unsafe {
         let result = stubs::resume_compiled(thread.block_address(), bytes, fill, (&raw mut pending).cast(), frames);
         // The oldest frame may have been entered at a loop, by an interpreter that is no longer there to take it back.
-        match osr::take_handed_back() {
+        match osr::take_handed_back(result) {
             Some((frames, resumption)) => davit_interpreter::resume(thread, frames, resumption),
             None => thread.check_exception().map(|()| result),
         }
@@ -33,7 +34,7 @@ pub unsafe fn run(thread: &mut Mutator, thawing: Thawing<'_>, outcome: Result<Sl
 unsafe extern "C" fn fill(pending: *mut (), outermost: Link) -> Return {
     // SAFETY: `run` passes its own `Pending`, and has had the stub reserve room for the frames.
     unsafe {
-        let (thawing, outcome, is_traced) = (*pending.cast::<Pending>()).take().expect("the stub calls this once");
+        let (thawing, outcome, is_traced) = pending.cast::<Pending>().read();
         conclude(outcome, frozen::thaw(thawing, outermost, is_traced))
     }
 }

@@ -41,7 +41,7 @@ impl<'a> CompiledFrame<'a> {
         }
         // SAFETY: the caller vouches for the frame.
         let code = unsafe { cache().find(address) }?;
-        let pc = code.descriptor_at((address - code.memory.start) as u32);
+        let pc = code.frames.descriptor_at((address - code.memory.start) as u32);
         let pc = pc.unwrap_or_else(|| panic!("the code of {} has faulted at {address:#x}", code.request.method));
         Some(Self { link, code, pc })
     }

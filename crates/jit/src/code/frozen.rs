@@ -1,8 +1,8 @@
 //! Compiled frames in the heap, where a parked continuation keeps them.
 //!
 //! A frame holds no address of its stack or its thread but the frame pointer in its record, so it can be thawed anywhere.
-//! Its frozen words are its return address and all that lies between its callee's record and its own. It refers to the
-//! [anchor](Code::anchor) of its code, and learns only as it is thawed whether that code has been invalidated.
+//! It refers to the [anchor](Code::anchor) of its code, and learns only as it is thawed whether that code has been
+//! invalidated.
 
 use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,23 +11,22 @@ use davit_gc::Global;
 use davit_ir::state::Place;
 use davit_layout::Slot;
 use davit_platform::stubs::{self, Link};
-use davit_runtime::{CompiledRun, Freezer, FrozenFrame, JavaFrame, NoRoom, Obj, Thawing, vm};
+use davit_runtime::{
+    CompiledRun, CompiledWords, Freezer, FrozenFrame, JavaFrame, NoRoom, Obj, RECORD_WORDS, Thawing, vm,
+};
+use smallvec::SmallVec;
 
 use super::Code;
 use super::frames::CompiledFrame;
 
-/// A frozen return address has an *epoch* above these bits: the count of invalidations when it was frozen.
-const ADDRESS_BITS: u32 = 48;
+/// The note on a frame that had been diverted. Any other's is an *epoch*: the count of invalidations when it was frozen.
+const DIVERTED: u32 = u32::MAX;
 /// The epoch once there have been more invalidations than can be told apart.
-const LAST_EPOCH: Slot = DIVERTED - 1;
-/// In place of the epoch of a frame that had been diverted.
-const DIVERTED: Slot = Slot::MAX >> ADDRESS_BITS;
-/// The words of a frame record.
-const RECORD: usize = 2;
+const LAST_EPOCH: u32 = DIVERTED - 1;
 
 #[inline]
-fn present_epoch() -> Slot {
-    super::cache().invalidations.load(Relaxed).min(LAST_EPOCH)
+fn present_epoch() -> u32 {
+    super::cache().invalidations.load(Relaxed).min(LAST_EPOCH.into()) as u32
 }
 
 #[inline]
@@ -55,8 +54,10 @@ pub unsafe fn freeze(run: CompiledRun<'_>, is_locking: bool, freezer: &mut Freez
     if is_locking {
         // SAFETY: the run starts at the record of that stub, and compiled code keeps no reference in a register.
         unsafe {
-            let registers = link.preserved_registers();
-            freezer.push_compiled(stubs::restoring_address() as Slot, registers, 0..0, None);
+            let (return_address, body) = (stubs::restoring_address(), link.preserved_registers());
+            let registers =
+                CompiledWords { return_address, note: 0, body, references: SmallVec::new(), primitives: None };
+            freezer.push_compiled(&registers, None);
         }
     }
     let present_epoch = present_epoch();
@@ -66,50 +67,37 @@ pub unsafe fn freeze(run: CompiledRun<'_>, is_locking: bool, freezer: &mut Freez
         if frame.code.has_locks && frame.entries().iter().any(|entry| matches!(entry.0, Place::Lock { .. })) {
             freezer.note_lock();
         }
-        let start = (frame.link.address() as *const Slot).wrapping_add(RECORD);
-        let index_of = |place: *const Slot| place.addr().wrapping_sub(start.addr()) / size_of::<Slot>();
-        let mut epoch = present_epoch;
         if frame.is_diverted() {
-            epoch = DIVERTED;
             freezer.note_diverted_frame();
         }
-        let head = (frame.code.memory.start + frame.pc.offset as usize) as Slot | epoch << ADDRESS_BITS;
-        let first_slot = index_of(frame.slot(0));
-        let references = frame.code.frames.references_at(frame.pc).iter().map(|&slot| first_slot + usize::from(slot));
-        frame.code.expect_frames_at(frame.pc);
+        let start = (frame.link.address() as *const Slot).wrapping_add(RECORD_WORDS);
+        let index_of = |place: *const Slot| place.addr().wrapping_sub(start.addr()) / size_of::<Slot>();
+        let indices_of = |slots: &[u16]| slots.iter().map(|&slot| index_of(frame.slot(slot))).collect();
         let anchor = anchor_of(frame.code, freezer)?;
-        // SAFETY: the frame lies between the two records, and its tables list each of its references once.
+        // SAFETY: the frame lies between the two records, and its tables list each of its references.
         unsafe {
-            let body = std::slice::from_raw_parts(start, index_of(link.address() as *const Slot));
-            freezer.push_compiled(head, body, references, Some(anchor));
+            let words = CompiledWords {
+                return_address: frame.code.memory.start + frame.pc.offset as usize,
+                note: if frame.is_diverted() { DIVERTED } else { present_epoch },
+                body: std::slice::from_raw_parts(start, index_of(link.address() as *const Slot)),
+                references: indices_of(frame.code.frames.references_at(frame.pc)),
+                primitives: frame.code.frames.primitives_at(frame.pc).map(indices_of),
+            };
+            freezer.push_compiled(&words, Some(anchor));
         }
     }
     Ok(())
 }
 
-/// Lays out a frame at `place`, with its callee's record beneath it, and returns that record.
-///
-/// # Safety
-/// There is room for one word more than the frozen frame has, and for as long as the link is used.
-#[inline]
-unsafe fn lay_out(frame: &FrozenFrame<'_>, place: *mut Slot) -> Link {
-    let length = frame.words().len();
-    // SAFETY: the caller provides the room. The frozen words begin with the return address, as a record ends with it.
-    unsafe {
-        frame.copy_to(std::slice::from_raw_parts_mut(place.add(1), length));
-        *place.add(1) = frame.words()[0] & ((1 << ADDRESS_BITS) - 1);
-        *place = place.add(1 + length) as Slot;
-        Link::at(place as usize)
-    }
-}
-
 pub fn visit_activations(
-    frame: &FrozenFrame<'_>,
+    frame: FrozenFrame<'_>,
     visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>,
 ) -> ControlFlow<()> {
-    let mut copy = smallvec::SmallVec::<[Slot; 64]>::from_elem(0, 1 + frame.words().len());
-    // SAFETY: the copy has room, and the frozen frame keeps its code for as long as it is borrowed.
-    let frame = unsafe { CompiledFrame::behind(lay_out(frame, copy.as_mut_ptr())) };
+    let mut copy = SmallVec::<[Slot; 64]>::from_slice(&[0, frame.head()]);
+    copy.extend_from_slice(frame.body());
+    copy[0] = copy.as_ptr_range().end as Slot;
+    // SAFETY: the copy is a record and the frame that it leads to, whose code stays for as long as it is borrowed.
+    let frame = unsafe { CompiledFrame::behind(Link::at(copy.as_ptr() as usize)) };
     frame.map_or(ControlFlow::Continue(()), |frame| frame.visit_activations(visit))
 }
 
@@ -128,19 +116,23 @@ unsafe fn divert_if_needed(link: Link, is_needed: bool) {
 /// Lays out frames so that the oldest one's record is `outermost`, and returns the record that leads to the newest.
 ///
 /// # Safety
-/// Beneath `outermost`, the calling thread's stack has [`Thawing::size`] words for them, on which they will run.
-#[inline]
-pub unsafe fn thaw(thawing: Thawing<'_>, outermost: Link, is_traced: bool) -> Link {
+/// Beneath `outermost`, the calling thread's stack has [`Thawing::size`] words for them, on which they will run. They
+/// are not used again.
+#[inline(always)]
+pub unsafe fn thaw(thawing: &Thawing<'_>, outermost: Link, is_traced: bool) -> Link {
     let newest = (outermost.address() as *mut Slot).wrapping_sub(thawing.size());
-    let mut place = newest;
+    let present_epoch = present_epoch();
+    let needs_care = is_traced || present_epoch == LAST_EPOCH;
     // SAFETY: the caller provides the room. Until `finish` the frozen frames keep their code, and then the stack does.
     unsafe {
-        for frozen in thawing.frames() {
-            let link = lay_out(&frozen, place);
-            place = place.add(1 + frozen.words().len());
-            let epoch = frozen.words()[0] >> ADDRESS_BITS;
-            if epoch != present_epoch() || epoch == LAST_EPOCH || is_traced {
-                divert_if_needed(link, epoch == DIVERTED || is_traced);
+        thawing.copy_to(newest);
+        let mut caller = outermost.address() as Slot;
+        for head in thawing.heads().iter().rev() {
+            let record = newest.add(head.start as usize);
+            record.cast::<[Slot; RECORD_WORDS]>().write([caller, head.word]);
+            caller = record as Slot;
+            if head.note != present_epoch || needs_care {
+                divert_if_needed(Link::at(record as usize), head.note == DIVERTED || is_traced);
             }
         }
         thawing.finish();

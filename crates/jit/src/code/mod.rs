@@ -14,8 +14,7 @@ pub mod sites;
 pub mod unwind;
 
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use cranelift_entity::PrimaryMap;
 use davit_gc::Global;
@@ -66,24 +65,9 @@ pub struct Code {
     pub is_invalid: AtomicBool,
     /// A weak root of the object that its frozen frames refer to. That object keeps its classes loaded.
     pub anchor: OnceLock<Global>,
-    /// The index of the PC descriptor at which a frame was last frozen, as the next one is likely to be.
-    pub usual_descriptor: AtomicUsize,
 }
 
 impl Code {
-    #[inline]
-    fn descriptor_at(&self, offset: u32) -> Option<&PcDescriptor> {
-        let usual = self.frames.descriptors.get(self.usual_descriptor.load(Relaxed));
-        usual.filter(|usual| usual.offset == offset).or_else(|| self.frames.descriptor_at(offset))
-    }
-
-    fn expect_frames_at(&self, descriptor: &PcDescriptor) {
-        let index = self.frames.descriptors.element_offset(descriptor).expect("it is one of this code's");
-        if self.usual_descriptor.load(Relaxed) != index {
-            self.usual_descriptor.store(index, Relaxed);
-        }
-    }
-
     pub fn may_have_frozen_frames(&self) -> bool {
         self.anchor.get().is_some_and(|anchor| anchor.get().is_some())
     }

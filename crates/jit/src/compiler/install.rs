@@ -55,7 +55,7 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
     unloadable.sort_unstable_by_key(|revision| revision.address());
     unloadable.dedup();
 
-    let (frames, (exits, is_retired, is_invalid, anchor, usual_descriptor)) = (machine.frames, Default::default());
+    let (frames, (exits, is_retired, is_invalid, anchor)) = (machine.frames, Default::default());
     let code = Arc::new(Code {
         id,
         request,
@@ -74,7 +74,6 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
         is_retired,
         is_invalid,
         anchor,
-        usual_descriptor,
     });
     for &(offset, symbol) in &machine.relocations {
         machine.bytes[offset as usize..][..size_of::<usize>()].copy_from_slice(&resolve(&code, symbol).to_ne_bytes());

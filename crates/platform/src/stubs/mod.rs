@@ -131,6 +131,10 @@ pub enum Stub {
     PreservingRuntime,
     /// The entry of a site that the runtime performs.
     Perform,
+    /// The entry of the native method that mounts a continuation.
+    Mount,
+    /// The entry of the native method with which a continuation yields.
+    Yield,
     /// A return address. The call's result is the first word.
     Returned,
     /// Where a trapping instruction seems to have called.
@@ -155,6 +159,8 @@ impl Stub {
             Self::Reenter => cpu::plain::<{ Self::Reenter as usize }>,
             Self::Runtime => cpu::plain::<{ Self::Runtime as usize }>,
             Self::Perform => cpu::plain::<{ Self::Perform as usize }>,
+            Self::Mount => cpu::plain::<{ Self::Mount as usize }>,
+            Self::Yield => cpu::plain::<{ Self::Yield as usize }>,
             Self::Trap => cpu::plain::<{ Self::Trap as usize }>,
             Self::PreservingRuntime => cpu::preserving,
             Self::Returned => cpu::returned,

@@ -54,12 +54,13 @@ pub unsafe extern "C" fn resume_compiled(
 ) -> Slot {
     naked_asm!(
         "push rbp; mov rbp, rsp; push rbx; push r12; push r13; push r14; push r15; push rax",
-        // No call has made these frames. A call for each keeps their returns from using up the predictions of older ones.
-        "3: call 4f; int3; 4: pop rax; dec r8; jnz 3b",
-        "mov r15, rdi; lea rax, [rip + 2f]; push rax; push rbp",
-        "mov rax, rsi; mov rdi, rcx; mov rsi, rsp; sub rsp, rax; call rdx",
+        "mov r15, rdi; call 2f",
+        "lea rsp, [rbp - 40]; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; ret",
+        // No call has made the newer frames. A call for each keeps their returns from using up the predictions of older ones.
+        "3: call 4f; int3; 4: pop rax",
+        "2: dec r8; jnz 3b",
+        "push rbp; mov rax, rsi; mov rdi, rcx; mov rsi, rsp; sub rsp, rax; call rdx",
         "mov rsp, rdx; pop rbp; pop rcx; jmp rcx",
-        "2: lea rsp, [rbp - 40]; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; ret",
     )
 }
 

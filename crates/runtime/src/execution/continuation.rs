@@ -11,16 +11,20 @@ use super::{debugging, implicit, seams};
 use crate::heap::parking;
 use crate::object::known::KnownMethod;
 use crate::object::{Obj, throwables};
+use crate::recording::{Interest, Occurrence};
 use crate::sync::monitor::{self, Completed};
 use crate::sync::virtual_thread;
 use crate::thread::fiber::continuation::{CLASS, Continuation};
-use crate::thread::fiber::frozen::{self, Frames, InterpretedWords, Kind, Thawing};
-use crate::thread::fiber::{self, Pinned, pool};
+use crate::thread::fiber::frozen::{self, Frames, InterpretedWords, Thawing};
+use crate::thread::fiber::shape::Kind;
+use crate::thread::fiber::{self, pool};
 use crate::thread::{DeepHold, Handle, Mutator, Result, StackId, Thrown, World};
 use crate::tool_interface::{self, Event};
 use crate::vm::console;
 
 static ENTER: KnownMethod = CLASS.method("enter", "(Ljdk/internal/vm/Continuation;Z)V");
+static ENTER_SPECIAL: KnownMethod = CLASS.method("enterSpecial", "(Ljdk/internal/vm/Continuation;ZZ)V");
+static DO_YIELD: KnownMethod = CLASS.method("doYield", "()I");
 
 /// How often a carrier that has no fiber looks for one.
 const RETRY_INTERVAL: Duration = Duration::from_millis(1);
@@ -46,7 +50,13 @@ pub fn frames_of_virtual_thread<'w>(_: &'w World, object: Obj<'w>) -> Option<Fra
     unsafe { frames_of(virtual_thread::continuation_of(object)?) }
 }
 
-/// Runs a continuation until it yields or ends.
+/// `Continuation.registerNatives`.
+pub fn link_switches() {
+    // SAFETY: these are the two methods.
+    unsafe { seams().tiering.link_switches(ENTER_SPECIAL.get(), DO_YIELD.get()) }
+}
+
+/// `Continuation.enterSpecial`: runs a continuation until it yields or ends.
 ///
 /// # Safety
 /// It is a continuation that is not mounted, and no other thread mounts it meanwhile.
@@ -84,10 +94,15 @@ unsafe fn give_fiber(thread: &mut Mutator, continuation: Handle, is_virtual_thre
     let id = pool::take(thread).map(|fiber| fiber.id()).or_else(|_| wait_for_fiber(thread))?;
     // SAFETY: the fiber is idle and this thread's alone, and nothing collects before it has its continuation.
     let (fiber, continuation) = unsafe { (id.get(), Continuation::unchecked(thread.get(continuation))) };
-    let body = if frozen::prefetch(continuation) { resume } else { enter };
+    let owner = continuation.lock_owner();
+    let body = match (frozen::prefetch(continuation), owner) {
+        (false, _) => enter,
+        (true, None) => resume,
+        (true, Some(_)) => resume_with_locks,
+    };
     fiber.begin_with(continuation, is_virtual_thread, body);
     continuation.set_fiber(Some(id));
-    if let Some(owner) = continuation.lock_owner() {
+    if let Some(owner) = owner {
         continuation.set_lock_owner(None);
         fiber.lock_owner().give_back();
         fiber.set_lock_owner(owner.come_back());
@@ -119,16 +134,22 @@ fn wait_for_fiber(thread: &mut Mutator) -> Result<StackId> {
     }
 }
 
-/// Lets the carrier go on. Returns when the continuation is run again, unless it is frozen first.
+/// `Continuation.doYield`: lets the carrier go on, and returns zero when the continuation is run again, unless it is
+/// frozen first. If it is pinned, returns the JDK's number for the reason.
 ///
 /// # Safety
-/// The caller is the native method on top of the stack. It owns nothing, and returns zero if this succeeds.
+/// The caller is that native method, on top of the stack, and owns nothing.
 #[inline(always)]
-pub unsafe fn suspend(thread: &mut Mutator) -> Result<(), Pinned> {
-    thread.check_unpinned(1)?;
+pub unsafe fn do_yield(thread: &mut Mutator) -> i32 {
+    if let Err(pinned) = thread.check_unpinned(1) {
+        if let Some(recorder) = Interest::Pinning.recorder() {
+            recorder.record(thread, Occurrence::Pinned(pinned));
+        }
+        return pinned as i32;
+    }
     // SAFETY: the caller owns nothing.
     unsafe { thread.switch_to_carrier() };
-    Ok(())
+    0
 }
 
 fn enter(thread: &mut Mutator, continuation: Handle) -> Result<()> {
@@ -148,32 +169,63 @@ fn enter(thread: &mut Mutator, continuation: Handle) -> Result<()> {
     outcome.map(drop)
 }
 
-/// Does what a frozen continuation was doing when it yielded, and then runs its frames from the newest down.
+/// The continuation that a fiber's body was given, for use before the next safepoint.
+///
+/// # Safety
+/// The handle is that of a continuation.
+#[inline]
+unsafe fn continuation_in<'t>(handle: Handle) -> Continuation<'t> {
+    // SAFETY: the caller vouches for the type.
+    unsafe { Continuation::unchecked(Obj::from_raw(handle.raw())) }
+}
+
+/// Goes on with a frozen continuation that neither holds a lock nor waits for one.
 fn resume(thread: &mut Mutator, continuation: Handle) -> Result<()> {
-    // SAFETY: the handle is that of a continuation, and each result is used before the next safepoint.
-    let continuation = || unsafe { Continuation::unchecked(Obj::from_raw(continuation.raw())) };
-    while frozen::begins_with_deep_holds(continuation()) {
-        restore_deep_holds(thread, continuation());
-    }
-    // SAFETY: should the thread be frozen again in there, it is again this function that goes on.
-    let (mut outcome, mut lock) = match unsafe { monitor::complete_pending(thread) } {
-        None => (Ok(0), None),
-        Some(Completed::Entered(object)) => (Ok(0), Some(thread.get(object).slot())),
-        Some(Completed::Waited(result)) => {
-            (result.map(|()| 0).map_err(|error| implicit::synchronization(thread, error)), None)
+    // SAFETY: a body is given its continuation, and there is no lock.
+    unsafe { run_frames(thread, continuation, Ok(0), None) }
+}
+
+/// First does what a frozen continuation was doing with a monitor when it yielded.
+fn resume_with_locks(thread: &mut Mutator, continuation: Handle) -> Result<()> {
+    // SAFETY: a body is given its continuation. Should the thread be frozen again while it completes what is pending, it
+    // is again this function that goes on. The lock is read last.
+    unsafe {
+        while frozen::begins_with_deep_holds(continuation_in(continuation)) {
+            restore_deep_holds(thread, continuation_in(continuation));
         }
-    };
-    while let Some(thawing) = Thawing::next_of(continuation()) {
-        // SAFETY: from one batch's end until the next is on the stack there is no safepoint, so the continuation, the
-        // result and the lock stay current. Each batch is given the outcome of the call that its newest frame was making.
-        outcome = unsafe {
-            match thawing.kind() {
+        let (outcome, lock) = match monitor::complete_pending(thread) {
+            None => (Ok(0), None),
+            Some(Completed::Entered(object)) => (Ok(0), Some(thread.get(object).slot())),
+            Some(Completed::Waited(result)) => {
+                (result.map(|()| 0).map_err(|error| implicit::synchronization(thread, error)), None)
+            }
+        };
+        run_frames(thread, continuation, outcome, lock)
+    }
+}
+
+/// Runs frozen frames from the newest down. That one has made a call with this outcome, or else has just got `lock`.
+///
+/// # Safety
+/// The handle is that of the fiber's continuation, and there has been no safepoint since the lock was read.
+#[inline(always)]
+unsafe fn run_frames(
+    thread: &mut Mutator,
+    continuation: Handle,
+    mut outcome: Result<Slot>,
+    mut lock: Option<Slot>,
+) -> Result<()> {
+    // SAFETY: from one batch's end until the next is on the stack there is no safepoint, so the continuation, the result
+    // and the lock stay current. Each batch is given the outcome of the call that its newest frame was making.
+    unsafe {
+        while let Some(thawing) = &Thawing::next_of(continuation_in(continuation)) {
+            outcome = match thawing.kind() {
                 Kind::Native | Kind::DeepHolds => unreachable!("these are only ever on top"),
                 Kind::Interpreted => thaw_interpreted(thread, thawing, outcome, lock),
                 Kind::Compiled => seams().tiering.thaw(thread, thawing, outcome),
-            }
-        };
-        lock = None;
+            };
+            lock = None;
+        }
     }
     finish(thread);
     outcome.map(drop)
@@ -190,10 +242,11 @@ fn finish(thread: &mut Mutator) {
 #[cold]
 fn restore_deep_holds(thread: &Mutator, continuation: Continuation<'_>) {
     let holds = Thawing::next_of(continuation).expect("it has deep holds");
-    for words in holds.frames().map(|frame| frame.to_vec()) {
-        thread.deep_holds.borrow_mut().push(DeepHold { object: words[1], is_first: words[0] != 0 });
-    }
-    holds.finish();
+    holds.for_each_frame(|hold| {
+        thread.deep_holds.borrow_mut().push(DeepHold { object: hold.body()[0], is_first: hold.head() != 0 });
+    });
+    // SAFETY: the holds have been copied.
+    unsafe { holds.finish() };
 }
 
 /// Runs frames whose newest has made a call with this outcome, or else has just got `lock`.
@@ -203,18 +256,17 @@ fn restore_deep_holds(thread: &Mutator, continuation: Continuation<'_>) {
 #[inline(never)]
 unsafe fn thaw_interpreted(
     thread: &mut Mutator,
-    thawing: Thawing<'_>,
+    thawing: &Thawing<'_>,
     outcome: Result<Slot>,
     lock: Option<Slot>,
 ) -> Result<Slot> {
     let mut frames = Vec::new();
-    for frame in thawing.frames() {
-        let words = frame.to_vec();
-        // SAFETY: the words are a copy of an interpreted frame's.
-        let InterpretedWords { method, bci, locks, locals, operands } = unsafe { InterpretedWords::parse(&words) };
+    thawing.for_each_frame(|frame| {
+        let InterpretedWords { method, bci, locks, locals, operands } = frame.interpreted_words();
         frames.push(ResumedFrame { method, bci, locals: locals.into(), stack: operands.into(), locks: locks.into() });
-    }
-    thawing.finish();
+    });
+    // SAFETY: the frames have been copied.
+    unsafe { thawing.finish() };
     let resumption = match (lock, outcome) {
         (Some(object), _) => {
             let newest = &mut frames[0];

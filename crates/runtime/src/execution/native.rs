@@ -78,7 +78,7 @@ pub unsafe fn call(thread: &mut Mutator, method: MethodRef, words: &mut [Slot]) 
 /// # Safety
 /// As for [`call`].
 #[inline(always)]
-pub(super) unsafe fn in_frame(
+pub unsafe fn in_frame(
     thread: &mut Mutator,
     method: MethodRef,
     words: &mut [Slot],

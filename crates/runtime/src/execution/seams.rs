@@ -118,11 +118,17 @@ pub trait Tiering: CompiledFrames + Observer {
         LoopOutcome::Continue
     }
 
+    /// Lets compiled code call the natives that mount and yield a continuation as directly as it can.
+    ///
+    /// # Safety
+    /// These are `Continuation.enterSpecial` and `Continuation.doYield`.
+    unsafe fn link_switches(&self, _enter: MethodRef, _do_yield: MethodRef) {}
+
     /// Runs frozen frames, whose newest has made a call with this outcome, and returns the oldest one's result.
     ///
     /// # Safety
-    /// There has been no safepoint since the frames and the outcome were read.
-    unsafe fn thaw(&self, _thread: &mut Mutator, _frames: Thawing<'_>, _outcome: Result<Slot>) -> Result<Slot> {
+    /// There has been no safepoint since the frames and the outcome were read. The frames are not used again.
+    unsafe fn thaw(&self, _thread: &mut Mutator, _frames: &Thawing<'_>, _outcome: Result<Slot>) -> Result<Slot> {
         unreachable!("no frame can have been compiled")
     }
 

@@ -58,7 +58,7 @@ pub unsafe fn try_array<'t>(thread: &'t Mutator, array_klass: KlassRef, length: 
 }
 
 /// An array, unless a collection is due.
-#[inline]
+#[inline(always)]
 pub(super) fn from_buffer<'t>(thread: &'t Mutator, array_klass: KlassRef, length: u32) -> Option<Obj<'t>> {
     // SAFETY: only this heap fills the buffer, and the memory has the array's size.
     unsafe {

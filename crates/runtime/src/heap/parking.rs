@@ -23,6 +23,7 @@ const IDLE_COLLECTIONS: u8 = 3;
 ///
 /// # Safety
 /// The fiber has yielded, nobody mounts it meanwhile, and nothing that was borrowed from it is used again.
+#[inline(always)]
 unsafe fn evict(thread: &Mutator, fiber: &JavaStack, allocate: Allocator, freezes: i32) -> bool {
     // SAFETY: the caller vouches for the fiber, which nothing names once the continuation has forgotten it.
     unsafe {

@@ -241,6 +241,7 @@ core_classes! {
 }
 
 /// The class `Object[]`.
+#[inline]
 pub fn object_array() -> KlassRef {
     object::CLASS.get().array_type().expect("it is made with the core classes")
 }

@@ -109,6 +109,7 @@ impl Frame {
         unsafe { std::slice::from_raw_parts(base, self.sp.offset_from_unsigned(base)) }
     }
 
+    #[inline]
     pub(super) fn compiled_run(&self) -> CompiledRun<'_> {
         assert_eq!(self.kind, FrameKind::Compiled);
         CompiledRun(self.locals as usize, PhantomData)

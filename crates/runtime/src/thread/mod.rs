@@ -66,6 +66,7 @@ struct Threads {
 
 static THREADS: OnceLock<Threads> = OnceLock::new();
 
+#[inline]
 fn threads() -> &'static Threads {
     THREADS.get().expect("the VM has been started")
 }

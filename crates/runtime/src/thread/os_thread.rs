@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
 
-use super::fiber::template::Template;
+use super::fiber::freezer::Workspace;
 use super::{StackId, ThreadShared};
 use crate::protocol::safepoint;
 
@@ -21,7 +21,7 @@ pub struct OsThread {
     /// An idle fiber, on which it runs its next continuation.
     pub(super) spare_fiber: Cell<Option<StackId>>,
     /// The frames that it froze last.
-    pub(super) template: Cell<Option<Box<Template>>>,
+    pub(super) freezing: Cell<Option<Box<Workspace>>>,
     jni_environment: Cell<*const c_void>,
     /// How many of JNI's critical sections are open.
     pub(crate) critical_depth: Cell<u32>,
@@ -40,7 +40,7 @@ impl OsThread {
             shared,
             mounted: Cell::new(shared.stack),
             spare_fiber: Cell::new(None),
-            template: Cell::new(None),
+            freezing: Cell::new(None),
             jni_environment: Cell::new(ptr::null()),
             critical_depth: Cell::new(0),
             is_stopping_others: Cell::new(false),

@@ -93,7 +93,7 @@ pub trait CompiledFrames: Sync {
     /// Like [`Self::walk`], for one frozen frame.
     fn walk_frozen(
         &self,
-        _frame: &FrozenFrame<'_>,
+        _frame: FrozenFrame<'_>,
         _visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         ControlFlow::Continue(())

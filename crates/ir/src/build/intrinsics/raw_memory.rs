@@ -47,14 +47,15 @@ impl UnsafeAccess {
             "Volatile" => Order::Volatile,
             _ => return None,
         };
-        let is_word = matches!(element, Int | Long | Reference);
+        // The updates of the other types are Java code that calls those of these.
+        let is_native = matches!(element, Byte | Short | Int | Long | Reference);
         let operation = match verb {
             "get" => Operation::Get(order),
             "put" => Operation::Put(order),
-            "getAndAdd" if is_word => Operation::Update(Atomic::Add),
-            "getAndSet" if is_word => Operation::Update(Atomic::Exchange),
-            "compareAndExchange" if is_word => Operation::Update(Atomic::CompareExchange),
-            "compareAndSet" | "weakCompareAndSet" if is_word => Operation::CompareAndSet,
+            "getAndAdd" if is_native => Operation::Update(Atomic::Add),
+            "getAndSet" if is_native => Operation::Update(Atomic::Exchange),
+            "compareAndExchange" if is_native => Operation::Update(Atomic::CompareExchange),
+            "compareAndSet" | "weakCompareAndSet" if is_native => Operation::CompareAndSet,
             _ => return None,
         };
         Some(Self { element, operation })

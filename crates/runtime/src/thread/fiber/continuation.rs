@@ -49,7 +49,7 @@ impl<'t> Continuation<'t> {
         unsafe { self.0.write(FIBER.offset(), fiber.map_or(0, StackId::address) as i64) }
     }
 
-    /// The newest chunk of its [frozen](super::frozen) frames.
+    /// The newest chunk of its [frozen](super::chunk) frames.
     #[inline]
     pub(super) fn chunk(self) -> Option<Obj<'t>> {
         // SAFETY: a continuation has the field.

@@ -1,6 +1,5 @@
-//! Writes the frames of a parked fiber into a [chunk](super::frozen).
+//! Writes the frames of a parked fiber into a [chunk](super::chunk).
 
-use std::mem::take;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -10,8 +9,9 @@ use davit_loader::{KlassRef, RevisionRef};
 use davit_platform::memory;
 use smallvec::SmallVec;
 
-use super::frozen::{Chunk, FIRST_REFERENCE, Header, Kind, USUAL_CHUNK_BYTES};
-use super::template::Template;
+use super::chunk::{self, Chunk, Counts, USUAL_CHUNK_BYTES};
+use super::shape::{Description, Kind, Shape};
+use super::template::{SoleRun, Templates};
 use crate::object::{Obj, known};
 use crate::thread::frame::HeldLock;
 use crate::thread::{Frame, FrameKind, JavaStack, LockOwner, Mutator, threads};
@@ -20,20 +20,45 @@ use crate::vm::vm;
 /// Makes an array without collecting, if there is room.
 pub(crate) type Allocator = for<'t> fn(&'t Mutator, KlassRef, u32) -> Option<Obj<'t>>;
 
-/// Buffers that have grown beyond this are not kept for the next time.
+/// Frames that take more than this to describe leave neither a template nor their buffers for the next time.
 const KEPT_WORDS: usize = 4096;
 
 /// The heap has no room for the frames, so they stay where they are.
 pub struct NoRoom;
 
+/// What an OS thread keeps from one freezing to the next.
+#[derive(Default)]
+pub(in crate::thread) struct Workspace {
+    templates: Templates,
+    buffers: Buffers,
+}
+
+#[derive(Default)]
+struct Buffers {
+    description: Description,
+    primitives: Vec<Slot>,
+    references: Vec<Slot>,
+    /// The objects that keep the frames' code loaded.
+    anchors: Vec<Slot>,
+}
+
+/// A compiled frame, as it lies on its stack.
+pub struct CompiledWords<'f> {
+    pub return_address: usize,
+    /// Comes back in its [head](super::shape::Head).
+    pub note: u32,
+    pub body: &'f [Slot],
+    /// The indices in `body` of the words that hold references.
+    pub references: SmallVec<[usize; 16]>,
+    /// Those of the other words that it needs, unless that may be all of them.
+    pub primitives: Option<SmallVec<[usize; 16]>>,
+}
+
 pub struct Freezer<'t> {
     thread: &'t Mutator<'t>,
     allocate: Allocator,
-    words: Vec<Slot>,
-    /// Each is null or an object that does not move during `'t`.
-    references: Vec<Slot>,
-    /// Where the last frame's header is.
-    last_header: usize,
+    /// Each reference there is null or an object that does not move during `'t`.
+    buffers: Buffers,
     holds_locks: bool,
     has_diverted_frames: bool,
 }
@@ -62,73 +87,47 @@ impl<'t> Freezer<'t> {
         self.has_diverted_frames = true;
     }
 
-    /// Adds a compiled frame, which is older than those before. Its words are `head` and then `body`.
+    /// Adds a compiled frame, which is older than those before. `anchor` keeps its code loaded.
     ///
     /// # Safety
-    /// `references` are the indices in `body` of exactly the words that hold references, each of them once.
-    #[inline]
-    pub unsafe fn push_compiled(
-        &mut self,
-        head: Slot,
-        body: &[Slot],
-        references: impl ExactSizeIterator<Item = usize>,
-        anchor: Option<Obj<'t>>,
-    ) {
+    /// Its `references` are exactly the words that hold references.
+    pub unsafe fn push_compiled(&mut self, frame: &CompiledWords<'_>, anchor: Option<Obj<'t>>) {
+        let CompiledWords { return_address, note, body, references, primitives } = frame;
+        self.buffers.description.add_frame(Kind::Compiled, *return_address as Slot, *note, body.len());
         // SAFETY: the caller vouches for the indices.
-        unsafe { self.push(Kind::Compiled, head, body, references, anchor) }
+        unsafe { self.push_values(body, references, primitives.as_deref()) };
+        self.keep(anchor);
     }
 
+    /// Adds the values of the last frame's body. Without a list of `primitives`, all but the references count as such.
+    ///
     /// # Safety
-    /// As for [`Self::push_compiled`].
-    #[inline(always)]
-    unsafe fn push(
-        &mut self,
-        kind: Kind,
-        head: Slot,
-        body: &[Slot],
-        references: impl ExactSizeIterator<Item = usize>,
-        anchor: Option<Obj<'t>>,
-    ) {
-        let (words, count) = (1 + body.len(), references.len() + usize::from(anchor.is_some()));
-        assert!(words.max(count) <= Header::MAX_COUNT);
-        let (words_before, references_before) = (self.words.len(), self.references.len());
-        self.words.reserve(1 + words);
-        self.references.reserve(count);
-        // SAFETY: both buffers have room for what is written, and each index is within the body. Its word holds a
-        // reference of a fiber that is parked, and nothing collects during `'t`.
-        unsafe {
-            let header = self.words.as_mut_ptr().add(words_before);
-            let (copy, mut next_reference) = (header.add(2), self.references.as_mut_ptr().add(references_before));
-            header.add(1).write(head);
-            copy.copy_from_nonoverlapping(body.as_ptr(), body.len());
-            // The header's word takes the first link.
-            let mut link = header;
-            for index in references {
-                next_reference.write(*body.get_unchecked(index));
-                next_reference = next_reference.add(1);
-                link.write(index as Slot + 2);
-                link = copy.add(index);
+    /// `references` are the indices of exactly the words that hold references.
+    unsafe fn push_values(&mut self, body: &[Slot], references: &[usize], primitives: Option<&[usize]>) {
+        let buffers = &mut self.buffers;
+        let mut push_primitive = |index: usize| {
+            buffers.description.add_primitive(index);
+            buffers.primitives.push(body[index]);
+        };
+        match primitives {
+            Some(primitives) => primitives.iter().copied().for_each(push_primitive),
+            None => {
+                let mut is_primitive = SmallVec::<[bool; 128]>::from_elem(true, body.len());
+                references.iter().for_each(|&index| is_primitive[index] = false);
+                (0..body.len()).filter(|&index| is_primitive[index]).for_each(&mut push_primitive);
             }
-            link.write(0);
-            if let Some(anchor) = anchor {
-                next_reference.write(anchor.slot());
-            }
-            let first_link = header.read() as usize;
-            header.write(Header { kind, ends_run: false, words, references: count, first_link }.encode());
-            self.words.set_len(words_before + 1 + words);
-            self.references.set_len(references_before + count);
         }
-        self.last_header = words_before;
-    }
-
-    #[inline]
-    fn end_run(&mut self) {
-        if self.last_header != 0 {
-            self.words[self.last_header] |= Header::ENDS_RUN;
+        for &index in references {
+            buffers.description.add_reference(index);
+            buffers.references.push(body[index]);
         }
     }
 
-    #[inline(never)]
+    fn keep(&mut self, anchor: Option<Obj<'t>>) {
+        // A recursion has the same one many times.
+        self.buffers.anchors.extend(anchor.map(Obj::slot).filter(|slot| self.buffers.anchors.last() != Some(slot)));
+    }
+
     fn push_interpreted(&mut self, frame: &Frame, locks: &[HeldLock]) {
         let (method, locals) = (frame.method(), frame.locals());
         let mut body = SmallVec::<[Slot; 32]>::new();
@@ -144,19 +143,21 @@ impl<'t> Freezer<'t> {
         };
         let anchor = method.revision().anchor().and_then(|anchor| self.thread.load_root(anchor));
         self.holds_locks |= !locks.is_empty();
+        self.buffers.description.add_frame(Kind::Interpreted, method.compressed().into(), 0, body.len());
         // SAFETY: the visitor changes nothing, and is shown the slots that hold references. Each lock is one too.
         unsafe {
             threads().interpreted_frames.visit_roots(frame, &mut note);
-            self.push(Kind::Interpreted, method.compressed().into(), &body, references.into_iter(), anchor);
+            self.push_values(&body, &references, None);
         }
+        self.keep(anchor);
     }
 
     fn push_deep_holds(&mut self, fiber: &JavaStack) {
         for hold in fiber.deep_holds.borrow().iter() {
+            self.buffers.description.add_frame(Kind::DeepHolds, hold.is_first.into(), 0, 1);
             // SAFETY: the body is the locked object.
-            unsafe { self.push(Kind::DeepHolds, hold.is_first.into(), &[hold.object], [0].into_iter(), None) };
+            unsafe { self.push_values(&[hold.object], &[0], None) };
         }
-        self.end_run();
     }
 
     fn push_frames(&mut self, fiber: &JavaStack) -> Result<(), NoRoom> {
@@ -177,36 +178,51 @@ impl<'t> Freezer<'t> {
                     unsafe { threads().compiled_frames.freeze(record.compiled_run(), is_locking, self) }?;
                 }
                 FrameKind::Native => {
-                    // SAFETY: there is no body.
-                    unsafe { self.push(Kind::Native, record.method().compressed().into(), &[], 0..0, None) };
+                    self.buffers.description.add_frame(Kind::Native, record.method().compressed().into(), 0, 0);
                 }
                 FrameKind::Entry | FrameKind::Replaced => {}
             }
-            self.end_run();
+            // Rust code lay between these frames and their callers.
+            self.buffers.description.end_batch();
         }
+        self.buffers.description.end_batch();
         Ok(())
     }
 
-    /// # Safety
-    /// The chunk has the buffers' sizes, and nobody reads it meanwhile.
-    unsafe fn write(&self, chunk: Chunk<'t>) {
-        // SAFETY: the sizes are the same, and none of the objects has moved.
+    fn counts(&self) -> Result<Counts, NoRoom> {
+        let count = |values: &[Slot]| i32::try_from(values.len()).map(|count| count as u32).map_err(|_| NoRoom);
+        Ok(Counts { primitives: count(&self.buffers.primitives)?, references: count(&self.buffers.references)? })
+    }
+
+    /// The shape of the frames that have been pushed, of which there is at least one.
+    fn new_shape(&self) -> Result<Shape<'t>, NoRoom> {
+        let (words, anchors) = (self.buffers.description.words(), &self.buffers.anchors);
+        let shape = new_array(self.thread, self.allocate, known::object_array(), 1 + anchors.len())?;
+        let description = new_array(self.thread, self.allocate, long_array(), words.len())?;
+        shape.set_element(0, Some(description));
+        // SAFETY: only this thread has the new array, and no anchor has moved. The last batch has been ended.
         unsafe {
-            chunk.words().cast::<Slot>().copy_from_nonoverlapping(self.words.as_ptr(), self.words.len());
-            for (index, &slot) in self.references.iter().enumerate().skip(FIRST_REFERENCE) {
-                chunk.set(index, slot);
+            (*chunk::longs(description)).copy_from_slice(words);
+            for (index, &anchor) in anchors.iter().enumerate() {
+                shape.set_element(1 + index, Obj::from_slot(anchor));
             }
+            Ok(Shape::new(shape))
         }
     }
 }
 
 #[inline]
+fn long_array() -> KlassRef {
+    vm().classes.primitive_array(BasicType::Long)
+}
+
+#[inline(always)]
 fn new_array<'t>(thread: &'t Mutator, allocate: Allocator, class: KlassRef, length: usize) -> Result<Obj<'t>, NoRoom> {
     let length = i32::try_from(length).map_err(|_| NoRoom)?;
     allocate(thread, class, length as u32).ok_or(NoRoom)
 }
 
-/// A chunk with these sizes, which has yet to be written.
+/// A chunk for so many values, which has yet to be written.
 ///
 /// A thread that parks at the same place again gets its last chunk back. A new one would live through a collection or
 /// two, and so fill the old generation.
@@ -218,27 +234,28 @@ unsafe fn blank_chunk<'t>(
     thread: &'t Mutator,
     fiber: &JavaStack,
     allocate: Allocator,
-    (words, references): (usize, usize),
+    counts: Counts,
 ) -> Result<Chunk<'t>, NoRoom> {
     // SAFETY: the fiber has a continuation, and the borrow of the thread keeps collections away.
-    if let Some(spare) = unsafe { Chunk::take_spare(fiber, words, references) } {
+    if let Some(spare) = unsafe { Chunk::take_spare(fiber, counts) } {
         return Ok(spare);
     }
+    let (references, primitives) = counts.lengths();
     let references = new_array(thread, allocate, known::object_array(), references)?;
-    let words = new_array(thread, allocate, vm().classes.primitive_array(BasicType::Long), words)?;
-    // SAFETY: the arrays are new, and the sizes count what precedes the frames.
-    Ok(unsafe { Chunk::new(references, words) })
+    let primitives = new_array(thread, allocate, long_array(), primitives)?;
+    // SAFETY: the arrays are new, and have those lengths.
+    Ok(unsafe { Chunk::new(references, primitives) })
 }
 
 /// A fiber's own frames, in a chunk that does not lead to the older ones yet.
 struct Copied<'t> {
     /// There is none if the fiber has no frames.
-    chunk: Option<Chunk<'t>>,
+    chunk: Option<(Chunk<'t>, Shape<'t>)>,
     holds_locks: bool,
     has_diverted_frames: bool,
 }
 
-/// Copies frames that do not fit the template, and makes them the next one.
+/// Copies frames that fit no template, and makes one of them if they are of the right kind.
 ///
 /// # Safety
 /// As for [`freeze`].
@@ -247,38 +264,42 @@ unsafe fn copy_by_tables<'t>(
     thread: &'t Mutator,
     fiber: &JavaStack,
     allocate: Allocator,
-    template: &mut Template,
+    workspace: &mut Workspace,
 ) -> Result<Copied<'t>, NoRoom> {
-    template.clear();
-    let (words, references) = (take(&mut template.words), take(&mut template.references));
-    let mut freezer =
-        Freezer { thread, allocate, words, references, last_header: 0, holds_locks: false, has_diverted_frames: false };
-    freezer.words.push(0);
-    freezer.references.extend([0; FIRST_REFERENCE]);
+    let buffers = std::mem::take(&mut workspace.buffers);
+    let mut freezer = Freezer { thread, allocate, buffers, holds_locks: false, has_diverted_frames: false };
     freezer.push_deep_holds(fiber);
     freezer.push_frames(fiber)?;
-    let mut copied =
-        Copied { chunk: None, holds_locks: freezer.holds_locks, has_diverted_frames: freezer.has_diverted_frames };
-    if freezer.last_header != 0 {
-        // SAFETY: the caller vouches for the fiber, and only this thread has the chunk.
+    let Freezer { holds_locks, has_diverted_frames, .. } = freezer;
+    let mut copied = Copied { chunk: None, holds_locks, has_diverted_frames };
+    let is_small = freezer.buffers.description.words().len() <= KEPT_WORDS;
+    if !freezer.buffers.description.words().is_empty() {
+        let (shape, counts) = (freezer.new_shape()?, freezer.counts()?);
+        let Buffers { primitives, references, .. } = &freezer.buffers;
+        // SAFETY: the caller vouches for the fiber, only this thread has the chunk, and none of the objects has moved.
         unsafe {
-            let chunk = blank_chunk(thread, fiber, allocate, (freezer.words.len(), freezer.references.len()))?;
-            freezer.write(chunk);
-            copied.chunk = Some(chunk);
+            let chunk = blank_chunk(thread, fiber, allocate, counts)?;
+            chunk.write(Counts::default(), primitives.iter().copied(), references.iter().copied());
+            copied.chunk = Some((chunk, shape));
+            if let Some(run) = SoleRun::of(fiber).filter(|_| is_small && !holds_locks && !has_diverted_frames) {
+                workspace.templates.learn(run, shape);
+            }
         }
     }
-    if freezer.words.capacity() <= KEPT_WORDS {
-        (template.words, template.references) = (freezer.words, freezer.references);
-        if !copied.holds_locks && !copied.has_diverted_frames {
-            // SAFETY: the buffers hold the frames that have just been gathered.
-            unsafe { template.learn(fiber) };
+    let mut buffers = freezer.buffers;
+    if is_small {
+        buffers.description.clear();
+        for values in [&mut buffers.primitives, &mut buffers.references, &mut buffers.anchors] {
+            values.clear();
         }
+        workspace.buffers = buffers;
     }
     Ok(copied)
 }
 
 impl JavaStack {
     /// Whether nothing of it would be lost by freezing.
+    #[inline]
     pub(crate) fn can_be_frozen(&self) -> bool {
         self.links.opaque_calls.get() == 0
             && self.jni_monitors.borrow().is_empty()
@@ -291,26 +312,27 @@ impl JavaStack {
 /// # Safety
 /// The fiber has yielded and [can be frozen](JavaStack::can_be_frozen), and nobody mounts it meanwhile. If this succeeds,
 /// the fiber is never switched to again.
+#[inline(always)]
 pub(crate) unsafe fn freeze(thread: &Mutator, fiber: &JavaStack, allocate: Allocator) -> Result<(), NoRoom> {
     let top = thread.block.tlab.top.get();
     // The chunk goes to the first place. The second is zeroed with the buffer's next step, and compiled code would have
     // prefetched it had it allocated these bytes.
     for start in [top, top + TLAB_STEP] {
-        memory::prefetch_all(start..start + USUAL_CHUNK_BYTES);
+        memory::prefetch_all::<USUAL_CHUNK_BYTES>(start);
     }
-    let mut template = thread.os_thread().template.take().unwrap_or_default();
+    let mut workspace = thread.os_thread().freezing.take().unwrap_or_default();
     // SAFETY: the caller vouches for the fiber, and only this thread has the chunk.
     let Copied { chunk, holds_locks, has_diverted_frames } = unsafe {
-        match template.fit(fiber) {
-            Some(run) => {
-                let chunk = blank_chunk(thread, fiber, allocate, (template.words.len(), template.references.len()))?;
-                template.write(run, chunk);
-                Copied { chunk: Some(chunk), holds_locks: false, has_diverted_frames: false }
+        match SoleRun::of(fiber).and_then(|run| workspace.templates.find(thread, run)) {
+            Some(frames) => {
+                let chunk = blank_chunk(thread, fiber, allocate, frames.counts())?;
+                frames.write(chunk);
+                Copied { chunk: Some((chunk, frames.shape)), holds_locks: false, has_diverted_frames: false }
             }
-            None => copy_by_tables(thread, fiber, allocate, &mut template)?,
+            None => copy_by_tables(thread, fiber, allocate, &mut workspace)?,
         }
     };
-    thread.os_thread().template.set(Some(template));
+    thread.os_thread().freezing.set(Some(workspace));
     let continuation = fiber.continuation().expect("a fiber that has yielded has a continuation");
     let older = Chunk::newest_of(continuation);
     let holds_locks = holds_locks || older.is_some_and(|older| older.cursor().holds_locks);
@@ -320,10 +342,10 @@ pub(crate) unsafe fn freeze(thread: &Mutator, fiber: &JavaStack, allocate: Alloc
         owner.go_with(continuation.object());
         continuation.set_lock_owner(Some(owner));
     }
-    if let Some(chunk) = chunk {
+    if let Some((chunk, shape)) = chunk {
         // SAFETY: the chunk's frames have been written, and nobody else has it yet.
         unsafe {
-            chunk.put_on(older, holds_locks);
+            chunk.put_on(older, shape, holds_locks);
             continuation.set_chunk(Some(chunk.object()));
         }
     }

@@ -6,11 +6,13 @@
 //! [frozen](frozen) and has none. Freezing keeps only Java frames, so it abandons the Rust frames between them. Those must
 //! own nothing and have nothing left to do but pass a result on, or else be [opaque](Mutator::opaquely).
 
+mod chunk;
 pub(crate) mod continuation;
 pub mod freezer;
 pub mod frozen;
 pub(crate) mod pool;
-pub(super) mod template;
+pub mod shape;
+mod template;
 
 use std::cell::Cell;
 use std::ops::ControlFlow;
@@ -124,7 +126,7 @@ pub(crate) unsafe fn run(thread: &mut Mutator, id: StackId) {
     let newest = fiber.links.stack_pointer.get();
     if fiber.is_resident() {
         // It is seldom in the cache, and would miss it once for each frame that it returns to.
-        memory::prefetch_all(newest..newest + PREFETCHED_STACK_BYTES);
+        memory::prefetch_all::<PREFETCHED_STACK_BYTES>(newest);
         fiber.links.idle_collections.set(0);
     }
     thread.links.mounted.set(Some(id));
@@ -191,6 +193,7 @@ impl Mutator<'_> {
     }
 
     /// Whether this fiber could leave its carrier, if `own_frames` of its native frames do not count.
+    #[inline]
     pub fn check_unpinned(&self, own_frames: usize) -> Result<(), Pinned> {
         if self.block.pins.get() > 0 {
             Err(Pinned::CriticalSection)

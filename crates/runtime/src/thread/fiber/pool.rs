@@ -42,6 +42,7 @@ struct Lists {
     cold: Vec<StackId>,
 }
 
+#[inline]
 fn pool() -> &'static Pool {
     &threads().fibers
 }
@@ -67,11 +68,13 @@ pub fn note_collection(_: &World) {
     pool().collections.fetch_add(1, Relaxed);
 }
 
+#[inline]
 pub fn residents() -> usize {
     pool().residents.load(Relaxed)
 }
 
 /// Resident continuations take at most a quarter of the address space that is left.
+#[inline]
 pub fn max_residents() -> usize {
     *pool().max_residents.get_or_init(|| MAX_RESIDENTS.min(resources::reservable_bytes() / 4 / (sizes().0 + sizes().1)))
 }

@@ -1,121 +1,134 @@
-//! The frames that an OS thread froze last, as a pattern for the next ones.
+//! The [shapes](super::shape) that an OS thread has frozen lately, as patterns for the next frames.
 //!
 //! Most threads of a program park at a few places. Compiled frames with the same return addresses have the same layout, so
-//! they are frozen without a look at their code's tables.
+//! they share one shape, and are frozen without a look at their code's tables.
 
 use davit_layout::Slot;
 use davit_platform::stubs::Link;
 
-use super::frozen::{Chunk, FIRST_REFERENCE, Header};
+use super::chunk::{Chunk, Counts};
 use super::pool;
-use crate::thread::{FrameKind, JavaStack};
+use super::shape::Shape;
+use crate::object::Obj;
+use crate::thread::{FrameKind, JavaStack, Mutator};
 
-/// Where the compiled frames begin among the words: after the cursor, and the native method's header and word.
-const RUN: usize = 3;
+const TEMPLATES: usize = 32;
 
-#[derive(Default)]
-pub(in crate::thread) struct Template {
-    /// The buffers in which the frames were gathered.
-    pub words: Vec<Slot>,
-    pub references: Vec<Slot>,
-    /// Those of the frames, and the one that ends them. It is empty if the buffers are no pattern.
-    records: Vec<Record>,
-    /// The count of collections when it was made. The next one moves the objects that keep the code loaded.
-    collections: usize,
+/// The frames of a fiber that are all compiled, but for the native method that has yielded.
+#[derive(Clone, Copy)]
+pub(super) struct SoleRun {
+    native: Slot,
+    /// The native method's record.
+    first: Link,
+    /// Tells most places apart at which threads park.
+    depth: usize,
 }
 
-struct Record {
-    /// How many words it lies above the first.
-    offset: usize,
-    return_address: usize,
-}
-
-/// The native method that has yielded, and the record beneath it, if all other frames of the fiber are compiled.
-#[inline]
-fn sole_run(fiber: &JavaStack) -> Option<(Slot, Link)> {
-    let mut records = fiber.records();
-    let (native, compiled) = (records.next()?, records.next()?);
-    let is_sole = native.kind == FrameKind::Native
-        && compiled.kind == FrameKind::Compiled
-        && records.all(|record| record.kind == FrameKind::Entry)
-        && fiber.deep_holds.borrow().is_empty();
-    // SAFETY: a run starts at a frame record, and a stack that is lent stands still.
-    is_sole.then(|| (native.method().compressed().into(), unsafe { Link::at(compiled.compiled_run().frame_pointer()) }))
-}
-
-impl Template {
-    pub fn clear(&mut self) {
-        self.words.clear();
-        self.references.clear();
-        self.records.clear();
-    }
-
-    /// Makes a pattern of the buffers, if the frames are of the right kind.
-    ///
-    /// # Safety
-    /// The buffers hold just the frames of this fiber, of which none holds a lock or is diverted.
-    pub unsafe fn learn(&mut self, fiber: &JavaStack) {
-        let Some((_, first)) = sole_run(fiber) else { return };
-        self.collections = pool::collections();
-        let mut link = first;
-        loop {
-            let offset = (link.address() - first.address()) / size_of::<Slot>();
-            self.records.push(Record { offset, return_address: link.return_address() });
-            if RUN + offset >= self.words.len() {
-                return;
-            }
-            link = link.caller();
-        }
-    }
-
-    /// The words of the fiber's compiled frames, if they fit the pattern.
-    #[inline]
-    pub fn fit<'f>(&self, fiber: &'f JavaStack) -> Option<&'f [Slot]> {
-        let length = self.records.last()?.offset;
-        let (native, first) = sole_run(fiber)?;
-        if self.collections != pool::collections() || native != self.words[RUN - 1] {
+impl SoleRun {
+    #[inline(always)]
+    pub fn of(fiber: &JavaStack) -> Option<Self> {
+        let mut records = fiber.records();
+        let (native, compiled) = (records.next()?, records.next()?);
+        let is_sole = native.kind == FrameKind::Native
+            && compiled.kind == FrameKind::Compiled
+            && records.all(|record| record.kind == FrameKind::Entry)
+            && fiber.deep_holds.borrow().is_empty();
+        if !is_sole {
             return None;
         }
-        let mut link = first;
-        for record in &self.records {
-            if link.address() != first.address() + record.offset * size_of::<Slot>()
-                || link.return_address() != record.return_address
-            {
-                return None;
-            }
-            link = link.caller();
-        }
-        // SAFETY: the words lie between two records of a stack that stands still.
-        Some(unsafe { std::slice::from_raw_parts(first.address() as *const Slot, length) })
+        // SAFETY: a run starts at a frame record, and a stack that is lent stands still.
+        let first = unsafe { Link::at(compiled.compiled_run().frame_pointer()) };
+        // A fiber's two stacks grow apart from one point, and the interpreter's is empty.
+        let depth = (fiber.free_slots() as usize).wrapping_sub(first.address());
+        Some(Self { native: native.method().compressed().into(), first, depth })
     }
 
-    /// Writes all of a chunk but its cursor and its older chunk. A frame's header and first word take its record's place.
+    #[inline]
+    fn index(self) -> usize {
+        self.depth / size_of::<[Slot; 2]>() % TEMPLATES
+    }
+}
+
+/// A shape's description, in the form that is quickest to freeze by. Places count from the first record.
+#[derive(Default)]
+struct Template {
+    /// Zero, or the address that the shape had while the count of collections was `collections`.
+    shape: Slot,
+    collections: usize,
+    native: Slot,
+    /// The place and the return address of each frame's record, and of the one that ends them.
+    records: Vec<(usize, usize)>,
+    primitives: Vec<u32>,
+    references: Vec<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct Templates([Template; TEMPLATES]);
+
+/// Frames that fit a template.
+pub(super) struct Match<'m, 't> {
+    pub shape: Shape<'t>,
+    template: &'m Template,
+    image: *const Slot,
+}
+
+impl Templates {
+    /// # Safety
+    /// The shape is that of just these frames, of which none holds a lock or is diverted.
+    pub unsafe fn learn(&mut self, run: SoleRun, shape: Shape<'_>) {
+        let Template { shape: address, collections, native, records, primitives, references } =
+            &mut self.0[run.index()];
+        (*address, *collections, *native) = (shape.object().slot(), pool::collections(), run.native);
+        records.clear();
+        primitives.clear();
+        references.clear();
+        let (mut start, mut link) = (0, run.first);
+        for batch in shape.batches().skip(1) {
+            for head in batch.heads {
+                records.push(((start + head.start) as usize, head.word as usize));
+                link = link.caller();
+            }
+            primitives.extend(batch.primitives.iter().map(|place| start + place));
+            references.extend(batch.references.iter().map(|place| start + place));
+            start += batch.size as u32;
+        }
+        records.push((start as usize, link.return_address()));
+    }
+
+    #[inline(always)]
+    pub fn find<'t>(&self, _: &'t Mutator, run: SoleRun) -> Option<Match<'_, 't>> {
+        let (template, image) = (&self.0[run.index()], run.first.address() as *const Slot);
+        if template.collections != pool::collections() || template.native != run.native {
+            return None;
+        }
+        // SAFETY: a return address tells the size of its frame, so each record that fits shows that the next is in its
+        // place. Nothing has moved or been freed since the shape was learnt, and the borrow of the thread keeps it so.
+        unsafe {
+            let fits =
+                |&(place, address): &(usize, usize)| Link::at(image.add(place).addr()).return_address() == address;
+            let shape = Shape::new(Obj::from_slot(template.shape)?);
+            template.records.iter().all(fits).then_some(Match { shape, template, image })
+        }
+    }
+}
+
+impl Match<'_, '_> {
+    #[inline]
+    pub fn counts(&self) -> Counts {
+        Counts { primitives: self.template.primitives.len() as u32, references: self.template.references.len() as u32 }
+    }
+
+    /// Writes the frames' values.
     ///
     /// # Safety
-    /// `run` has just [fitted](Self::fit), the chunk has the buffers' sizes, and nobody reads it meanwhile.
-    #[inline]
-    pub(super) unsafe fn write(&self, run: &[Slot], chunk: Chunk<'_>) {
-        // SAFETY: the pattern's headers and links lie within `run`, which is as long as the words after `RUN`. They
-        // name just its references, and each frame has one more for its code.
+    /// The frames still stand, the chunk has room for the counts, and nobody reads it meanwhile.
+    #[inline(always)]
+    pub unsafe fn write(&self, chunk: Chunk<'_>) {
+        let Template { primitives, references, .. } = self.template;
+        // SAFETY: the places lie within these frames, and those of references are exactly theirs.
         unsafe {
-            let (pattern, words) = (self.words.as_ptr(), chunk.words().cast::<Slot>());
-            words.copy_from_nonoverlapping(pattern, RUN);
-            let (pattern, words) = (pattern.add(RUN), words.add(RUN));
-            words.copy_from_nonoverlapping(run.as_ptr(), run.len());
-            let mut element = FIRST_REFERENCE;
-            for &Record { offset, .. } in &self.records[..self.records.len() - 1] {
-                words.add(offset).copy_from_nonoverlapping(pattern.add(offset), 2);
-                let mut link = Header::decode(*pattern.add(offset)).first_link;
-                while link != 0 {
-                    let index = offset + link;
-                    chunk.set(element, *run.get_unchecked(index));
-                    link = *pattern.add(index) as usize;
-                    words.add(index).write(link as Slot);
-                    element += 1;
-                }
-                chunk.set(element, *self.references.get_unchecked(element));
-                element += 1;
-            }
+            let read = |&place: &u32| self.image.add(place as usize).read();
+            chunk.write(Counts::default(), primitives.iter().map(read), references.iter().map(read));
         }
     }
 }
