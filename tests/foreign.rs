@@ -13,7 +13,7 @@ fn calls_in_both_directions_give_what_they_give_on_hotspot() {
     build_library("cc", "foreign/library.c", &classes);
     let run_on = |vm: &mut Command| run(vm.current_dir(&classes).args(["--enable-native-access=ALL-UNNAMED", "Main"]));
     let expected = run_on(&mut jdk_tool("java"));
-    for mode in ["-Xbatch", "--stress=gc"] {
+    for mode in ["-Xbatch", "-Xcomp", "--stress=gc"] {
         assert_same(&run_on(davit().arg(mode)), &expected);
     }
 }

@@ -43,6 +43,14 @@ fn compiled_callers_and_collections_make_no_difference() {
 }
 
 #[test]
+fn stubs_for_hot_calls_make_no_difference() {
+    assert_same(
+        &run_on(&mut davit(), "davit", &["-Xbatch", "Hot"]),
+        &run_on(&mut jdk_tool("java"), "hotspot", &["Hot"]),
+    );
+}
+
+#[test]
 fn a_crash_is_reported_with_its_thread_frames_and_flags() {
     for (how, cause) in [("fault", "at address 0x18 in native code"), ("fatal", "in a native method: giving up")] {
         let outcome = run_on(&mut davit(), "davit", &["Crash", how]);

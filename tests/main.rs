@@ -27,3 +27,4 @@ mod programs;
 mod redefinition;
 mod support;
 mod tiers;
+mod vectors;

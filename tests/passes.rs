@@ -55,6 +55,8 @@ goldens! {
     polls "polls" "polls";
     vectorize "vectorize" "vectorize";
     unroll "unroll" "unroll";
+    long_counters "longCounters" "long-counters";
+    constant_objects "constantObjects" "constant-objects";
     locks "locks" "locks";
     fences "fences" "fences";
     barriers "barriers" "barriers";

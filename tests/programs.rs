@@ -87,6 +87,7 @@ macro_rules! programs {
 programs! {
     biased_locks "": mixed interpreted compiled unbiased;
     arithmetic "": mixed interpreted compiled optimized deoptimized;
+    caught_faults "-XX:-OmitStackTraceInFastThrow": mixed compiled optimized deoptimized;
     class_features "": mixed compiled verified;
     class_initialization "": mixed interpreted compiled;
     class_loaders "": mixed stressed;
@@ -104,6 +105,7 @@ programs! {
     images "-Djava.awt.headless=true": mixed;
     leaves "": mixed interpreted compiled optimized deoptimized;
     linkage_errors "": mixed compiled;
+    long_loops "": mixed optimized deoptimized;
     management "-Xmx64m -Dgiven=yes": mixed;
     many_threads (21..=25) "-Djdk.virtualThreadScheduler.parallelism=3": mixed;
     metaspace_exhaustion "-Xmx512m -XX:MaxMetaspaceSize=24m": mixed;

@@ -43,7 +43,11 @@ public class Main {
   }
 
   public static void main(String[] args) throws Throwable {
-    scalars();
+    // Under -Xcomp, each signature has a stub after its first call.
+    for (int round = 0; round < 2; round++) {
+      scalars();
+      options();
+    }
     struct("longs", MemoryLayout.structLayout(JAVA_LONG, JAVA_LONG), MemorySegment.ofArray(new long[] {1L << 40, -2}));
     struct("mixed", MemoryLayout.structLayout(JAVA_DOUBLE, JAVA_INT, MemoryLayout.paddingLayout(4)),
         MemorySegment.ofArray(new long[] {Double.doubleToLongBits(7.5), 3}));
@@ -51,7 +55,6 @@ public class Main {
         MemorySegment.ofArray(new float[] {1, 2, 3}));
     struct("large", MemoryLayout.structLayout(MemoryLayout.sequenceLayout(5, JAVA_LONG)),
         MemorySegment.ofArray(new long[] {10, 20, 30, 40, 50}));
-    options();
     upcalls();
     closeWhileInUse();
   }

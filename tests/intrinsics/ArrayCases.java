@@ -9,6 +9,7 @@ final class ArrayCases {
   static void register() {
     Case.of("java/lang/System", "arraycopy", ArrayCases::copy).sampled(600, 100);
     Case.of("java/util/Arrays", "fill", ArrayCases::fill);
+    Case.of("java/util/DualPivotQuicksort", "sort", ArrayCases::sort).sampled(60, 4);
     Case.of(SUPPORT, "vectorizedMismatch", ArrayCases::mismatch)
         .sampled(150, 6)
         .showing(arguments -> Inputs.of(arguments[0], arguments[2], arguments[4], arguments[5]))
@@ -33,6 +34,22 @@ final class ArrayCases {
     return in.target.type().parameterCount() == 2
         ? Inputs.of(in.oneIn(20) ? null : in.array(element, length), in.any(element))
         : in.spoiled(in.array(element, length), in.upTo(end), end, element == int.class ? 7 : in.any(element));
+  }
+
+  /** The JDK has dealt with NaN and negative zero before it calls the method. */
+  private static Object[] sort(Inputs in) {
+    Class<?> element = in.type(1).getComponentType();
+    int length = in.oneIn(6) ? 300 + in.below(300) : in.length();
+    Object array = in.array(element, length);
+    boolean startsWithRun = in.oneIn(3);
+    for (int i = 0; i < length; i++) {
+      double value = Array.getDouble(array, i);
+      if (value == 0 || Double.isNaN(value) || startsWithRun && i < length / 2) {
+        Array.setInt(array, i, i);
+      }
+    }
+    int low = in.upTo(Math.min(length, 3));
+    return Inputs.of(null, array, 0, low, length - in.upTo(Math.min(length - low, 3)));
   }
 
   private static Object[] mismatch(Inputs in) throws ReflectiveOperationException {

@@ -16,10 +16,11 @@ final class CodecCases {
     String checksums = "java/util/zip/CRC32 java/util/zip/CRC32C java/util/zip/Adler32";
     Case.of(checksums, "updateBytes0?|update(Direct)?ByteBuffer0?", CodecCases::checksum)
         .showing(arguments -> Inputs.of(arguments[0], arguments[2], arguments[3]));
-    String digests = "DigestBase MD5 SHA SHA2 SHA5".replaceAll("\\w+", "sun/security/provider/$0");
+    String digests = "DigestBase MD5 SHA SHA2 SHA3 SHA5".replaceAll("\\w+", "sun/security/provider/$0");
     Case.of(digests, "implCompress0|implCompressMultiBlock0", CodecCases::digest)
         .sampled(16, 2)
         .judgedBy((arguments, end) -> Inputs.of(end, stateOf(arguments[0])));
+    Case.of("sun/security/provider/SHA3", "keccak", in -> Inputs.of(in.array(long.class, 25))).sampled(8, 2);
     Case.of("com/sun/crypto/provider/AESCrypt", "impl(En|De)cryptBlock", CodecCases::block).sampled(16, 2);
     String modes = "ElectronicCodeBook CipherBlockChaining CounterMode".replaceAll("\\w+", "com/sun/crypto/provider/$0");
     Case.of(modes, "impl(ECB)?(En|De)crypt|implCrypt", CodecCases::mode).sampled(24, 2);
@@ -61,6 +62,7 @@ final class CodecCases {
         switch (in.target.holder().getSimpleName()) {
           case "DigestBase" -> in.inTurn("MD5", "SHA", "SHA2$SHA256", "SHA5$SHA384", "SHA3$SHA256", "MD2");
           case "SHA2" -> in.pick("SHA2$SHA224", "SHA2$SHA256");
+          case "SHA3" -> in.pick("SHA3$SHA224", "SHA3$SHA256", "SHA3$SHA512");
           case "SHA5" -> in.pick("SHA5$SHA384", "SHA5$SHA512");
           default -> in.target.holder().getSimpleName();
         };

@@ -20,7 +20,8 @@ public class Main {
 
   static final StringBuilder OUTPUT = new StringBuilder();
 
-  public static void main(String[] args) throws Throwable {
+  /** Holds the class's lock, so that there is a lock to ask about. */
+  public static synchronized void main(String[] args) throws Throwable {
     NumberCases.register();
     ObjectCases.register();
     ArrayCases.register();

@@ -14,6 +14,10 @@ final class ObjectCases {
     Comparable[].class, int[].class, int[][].class, boolean[].class, int.class, boolean.class, void.class
   };
 
+  private static final Class<?>[] PLAIN_CLASSES = {
+    Object.class, String.class, Number.class, List.class, Map.Entry.class, Sample.class, int.class
+  };
+
   private ObjectCases() {}
 
   static void register() {
@@ -25,8 +29,15 @@ final class ObjectCases {
     Case.of("java/lang/Object", "clone", ObjectCases::cloned).sampled(48, 48);
     Case.of("java/lang/Class", "isInstance|cast", in -> Inputs.of(in.pick(CLASSES), object(in))).sampled(200, 60);
     Case.of("java/lang/Class", "isAssignableFrom", in -> in.spoiled(in.pick(CLASSES), in.pick(CLASSES))).sampled(200, 20);
-    Case.of("java/lang/Class", "isPrimitive|isArray|isInterface|getModifiers", in -> Inputs.of(in.inTurn(CLASSES)))
+    Case.of("java/lang/Class", "isPrimitive|isArray|isInterface|isHidden|getModifiers|getSuperclass", in -> Inputs.of(in.inTurn(CLASSES)))
         .sampled(2 * CLASSES.length, 8);
+    Case.of("jdk/internal/reflect/Reflection", "getClassAccessFlags", in -> Inputs.of(in.inTurn(PLAIN_CLASSES)))
+        .sampled(2 * PLAIN_CLASSES.length, 4);
+    Case.of("java/lang/reflect/Array", "getLength", in -> Inputs.of(object(in)));
+    Case.of("java/lang/reflect/Array", "get", in -> Inputs.of(object(in), in.below(4) - 1)).sampled(80, 4);
+    Case.of("java/lang/reflect/Array", "set", in -> Inputs.of(object(in), in.below(4) - 1, in.pick(null, "text", 7, new int[1])))
+        .sampled(200, 4);
+    Case.of("java/lang/Thread", "holdsLock", in -> Inputs.of(in.<Object>pick(null, "text", Main.class))).sampled(8, 3);
     Case.of("java/lang/reflect/Array", "newArray", in -> Inputs.of(classOrNull(in), in.below(12) - 1)).sampled(60, 30);
     Case.of("jdk/internal/misc/Unsafe", "allocateInstance", in -> Inputs.of(Internals.UNSAFE, in.inTurn(CLASSES)))
         .sampled(2 * CLASSES.length, 2 * CLASSES.length)

@@ -19,6 +19,13 @@ final class UnsafeCases {
   static void register() {
     String verb = "(get|put|getAndAdd|getAndSet|compareAndExchange|compareAndSet|weakCompareAndSet)";
     Case.of(UNSAFE, verb + TYPE + ORDER, UnsafeCases::access).sampled(9, 2).showing(UnsafeCases::withoutOffset);
+    Case.of(UNSAFE, "copyMemory0", UnsafeCases::copy).sampled(80, 4).showing(UnsafeCases::blocks);
+    Case.of(UNSAFE, "setMemory0", UnsafeCases::fill).sampled(40, 4).showing(UnsafeCases::blocks);
+    Case.of(UNSAFE, "allocateMemory0", in -> Inputs.of(Internals.UNSAFE, in.pick(8L, 4096L, Long.MAX_VALUE / 2)))
+        .sampled(6, 2)
+        .judgedBy((arguments, address) -> (long) address != 0 && holdsAWord((long) address));
+    // Each sample is used several times, and only null may be freed twice.
+    Case.of(UNSAFE, "freeMemory0", in -> Inputs.of(Internals.UNSAFE, 0L)).sampled(1, 1);
     Case.of(UNSAFE, "(load|store|storeStore|full)Fence", in -> Inputs.of(Internals.UNSAFE)).sampled(1, 1);
   }
 
@@ -47,6 +54,43 @@ final class UnsafeCases {
       shown[0] = bytes;
     }
     return shown;
+  }
+
+  private static boolean holdsAWord(long address) throws ReflectiveOperationException {
+    Class<?> unsafe = Internals.UNSAFE.getClass();
+    unsafe.getMethod("putLong", long.class, long.class).invoke(Internals.UNSAFE, address, -7L);
+    Object word = unsafe.getMethod("getLong", long.class).invoke(Internals.UNSAFE, address);
+    unsafe.getMethod("freeMemory", long.class).invoke(Internals.UNSAFE, address);
+    return word.equals(-7L);
+  }
+
+  /** A base and an offset, from which at least 16 bytes follow. */
+  private static Object[] block(Inputs in, boolean isNative) throws ReflectiveOperationException {
+    byte[] bytes = in.bytes(24);
+    return Inputs.of(isNative ? null : bytes, (isNative ? nativeCopy(bytes) : baseOffset(byte[].class)) + in.upTo(8));
+  }
+
+  private static Object[] copy(Inputs in) throws ReflectiveOperationException {
+    Object[] source = block(in, in.oneIn(3));
+    Object[] target = block(in, in.oneIn(3));
+    if (source[0] != null && target[0] != null && in.oneIn(2)) {
+      target[0] = source[0];
+    }
+    return Inputs.of(Internals.UNSAFE, source[0], source[1], target[0], target[1], (long) in.upTo(16));
+  }
+
+  private static Object[] fill(Inputs in) throws ReflectiveOperationException {
+    Object[] target = block(in, in.oneIn(2));
+    return Inputs.of(Internals.UNSAFE, target[0], target[1], (long) in.upTo(16), in.any(byte.class));
+  }
+
+  /** The arrays among the arguments, and the latest native memory. */
+  private static Object[] blocks(Object[] arguments) {
+    byte[] latest = new byte[24];
+    if (arguments[1] == null || arguments[3] == null) {
+      BUFFERS.get(BUFFERS.size() - 1).get(0, latest);
+    }
+    return Inputs.of(arguments[1], arguments[3], latest);
   }
 
   private static Object[] access(Inputs in) throws ReflectiveOperationException {

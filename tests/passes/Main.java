@@ -120,6 +120,20 @@ public class Main {
         return first.count > 0 ? 1 : 0;
     }
 
+    static long longCounters(long limit) {
+        long sum = 0;
+        for (long i = 0; i < limit; i++) sum ^= i * i;
+        return sum;
+    }
+
+    static final int[] TABLE = new int[16];
+
+    static int constantObjects(int count) {
+        int index = 0;
+        while (--count > 0) index = TABLE[index & 15];
+        return index;
+    }
+
     static Point barriers(Point next) {
         Point point = new Point();
         point.next = next;
@@ -154,6 +168,8 @@ public class Main {
             locks(point);
             privateStores(point.x);
             fences(published, published);
+            longCounters(10);
+            constantObjects(10);
             barriers(point);
             states(point);
         }

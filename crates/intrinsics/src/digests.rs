@@ -103,3 +103,33 @@ digests! {
     sha1 "sun/security/provider/SHA" ::sha1::block_api::compress;
     md5 "sun/security/provider/MD5" ::md5::block_api::compress;
 }
+
+pub mod sha3 {
+    use super::*;
+
+    const LANES: usize = 25;
+
+    static CLASS: KnownClass = KnownClass::new("sun/security/provider/SHA3");
+    static STATE: KnownField<Reference> = CLASS.field("state");
+    static BASE: KnownClass = KnownClass::new("sun/security/provider/DigestBase");
+    static BLOCK_SIZE: KnownField<i32> = BASE.field("blockSize");
+
+    pub fn permute(state: Array<u64>) -> Option<()> {
+        // SAFETY: this is the only slice of the state, and a block is in an array that the digest does not own.
+        let lanes: &mut [u64; LANES] = unsafe { state.all_mut() }.as_mut_array()?;
+        keccak::Keccak::new().with_f1600(|permute| permute(lanes));
+        Some(())
+    }
+
+    /// The state is lanes in later JDKs, and their little-endian bytes in earlier ones.
+    pub fn block(digest: Obj<'_>, bytes: Bytes, start: usize) -> Option<()> {
+        let state = field_array(digest, &STATE).or_else(|| Some(field_array::<u8>(digest, &STATE)?.longs()))?;
+        let block = bytes.range(start, digest.get(&BLOCK_SIZE) as usize)?;
+        // SAFETY: the state is private to the digest, which never passes it as data.
+        let lanes: &mut [u64; LANES] = unsafe { state.all_mut() }.as_mut_array()?;
+        for (lane, &input) in lanes.iter_mut().zip(block.as_chunks().0) {
+            *lane ^= u64::from_le_bytes(input);
+        }
+        permute(state)
+    }
+}

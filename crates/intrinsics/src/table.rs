@@ -3,7 +3,10 @@
 use davit_layout::Slot;
 
 use crate::words::{Slots, result, take};
-use crate::{Leaf, Writes, arrays, base64, big_integer, ciphers, classes, digests, math, text, threads, words};
+use crate::{
+    Leaf, Writes, arrays, base64, big_integer, ciphers, classes, digests, math, raw_memory, reflection, sorting, text,
+    threads, words,
+};
 
 /// A leaf is `total` (it never declines), `constant`, only `reads`, `writes` to arrays, or `changes` fields too.
 /// A `barrier` is total, and has compiled code read all memory anew.
@@ -57,6 +60,30 @@ leaves! {
         constant "isArray" "()Z" => classes::is_array, a;
         constant "isInterface" "()Z" => classes::is_interface, a;
         constant "getModifiers" "()I" => classes::modifiers, a;
+        constant "isHidden" "()Z" => classes::is_hidden, a;
+        reads "getSuperclass" "()Ljava/lang/Class;" => classes::superclass, a;
+    }
+    "jdk/internal/reflect/Reflection" {
+        constant "getClassAccessFlags" "(Ljava/lang/Class;)I" => classes::access_flags, a;
+    }
+    "java/lang/reflect/Array" {
+        reads "getLength" "(Ljava/lang/Object;)I" => reflection::array_length, a;
+        reads "get" "(Ljava/lang/Object;I)Ljava/lang/Object;" => reflection::array_element, a b;
+        writes "set" "(Ljava/lang/Object;ILjava/lang/Object;)V" => reflection::set_array_element, a b c;
+        reads "newArray" "(Ljava/lang/Class;I)Ljava/lang/Object;" => reflection::new_array, a b;
+    }
+    "jdk/internal/misc/Unsafe" {
+        reads "allocateInstance" "(Ljava/lang/Class;)Ljava/lang/Object;" => reflection::allocate_instance, a b;
+        changes "copyMemory0" "(Ljava/lang/Object;JLjava/lang/Object;JJ)V" => raw_memory::copy, a b c d e f;
+        changes "setMemory0" "(Ljava/lang/Object;JJB)V" => raw_memory::fill, a b c d e;
+        total "allocateMemory0" "(J)J" => raw_memory::allocate, a b;
+        total "freeMemory0" "(J)V" => raw_memory::free, a b;
+    }
+    "java/util/DualPivotQuicksort" {
+        writes "sort" "(Ljava/util/DualPivotQuicksort$Sorter;[IIII)V" => sorting::ints, a b c d e;
+        writes "sort" "(Ljava/util/DualPivotQuicksort$Sorter;[JIII)V" => sorting::longs, a b c d e;
+        writes "sort" "(Ljava/util/DualPivotQuicksort$Sorter;[FIII)V" => sorting::floats, a b c d e;
+        writes "sort" "(Ljava/util/DualPivotQuicksort$Sorter;[DIII)V" => sorting::doubles, a b c d e;
     }
     "java/lang/StringLatin1" {
         reads "hashCode" "([B)I" => text::hash_latin1, a;
@@ -124,6 +151,7 @@ leaves! {
     }
     "java/lang/Thread" {
         barrier "onSpinWait" "()V" => threads::spin,;
+        reads "holdsLock" "(Ljava/lang/Object;)Z" => threads::holds_lock, a;
     }
     "java/math/BigInteger" {
         writes "implMultiplyToLen" "([II[II[I)[I" => big_integer::multiply, a b c d e;
@@ -167,6 +195,10 @@ leaves! {
     }
     "sun/security/provider/SHA5" {
         writes "implCompress0" "([BI)V" => digests::sha512::block, a b c;
+    }
+    "sun/security/provider/SHA3" {
+        writes "implCompress0" "([BI)V" => digests::sha3::block, a b c;
+        writes "keccak" "([J)V" => digests::sha3::permute, a;
     }
     "com/sun/crypto/provider/AESCrypt" {
         writes "implEncryptBlock" "([BI[BI)V" => ciphers::one_block::<true>, a b c d e;

@@ -129,6 +129,12 @@ impl<'a> Array<'a, u8> {
     pub fn utf16(self) -> Array<'a, u16> {
         Array { start: self.start.cast(), length: self.length / 2, object: PhantomData }
     }
+
+    /// The same memory, eight bytes at a time. An array's elements are aligned for that.
+    #[inline(always)]
+    pub fn longs(self) -> Array<'a, u64> {
+        Array { start: self.start.cast(), length: self.length / 8, object: PhantomData }
+    }
 }
 
 /// # Safety

@@ -95,6 +95,8 @@ pub enum Helper {
     IsSubtype,
     /// The two operands of the fault that the call's descriptor names.
     Raise,
+    /// The same. It gives the exception, and throws only if that cannot be made.
+    NewException,
     Unwind,
     Deoptimize,
 }

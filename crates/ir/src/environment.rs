@@ -8,7 +8,7 @@ use std::rc::Rc;
 use cranelift_entity::entity_impl;
 use smallvec::SmallVec;
 
-use crate::op::{ClassProperty, Constant, Reason};
+use crate::op::{Access, ClassProperty, Constant, Fault, Reason};
 use crate::{Element, Kind};
 
 macro_rules! ids {
@@ -153,6 +153,17 @@ pub struct FieldInfo {
     pub is_final: bool,
 }
 
+/// The array in which a vector, a mask or a shuffle of the vector API keeps its lanes.
+#[derive(Clone, Copy, Debug)]
+pub struct Payload {
+    /// The type of the lanes in compiled code. A mask's are integers, and its array is of booleans.
+    pub element: Element,
+    pub lanes: u8,
+    pub is_mask: bool,
+    pub array: ClassId,
+    pub field: Access,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dispatch {
     Direct,
@@ -189,6 +200,9 @@ pub enum KnownField {
     IntegerValue,
     LongValue,
     Referent,
+    MirroredKlass,
+    MirrorModifiers,
+    MirrorComponent,
 }
 
 pub trait Environment {
@@ -224,6 +238,10 @@ pub trait Environment {
     /// The class whose instances have the field, unless that is static.
     fn instance_holder(&self, field: FieldId) -> Option<ClassId>;
     fn mirror(&self, class: ClassId) -> ObjectId;
+    /// The payload of the instances, if this is an initialized class of vectors, masks or shuffles.
+    fn payload(&self, class: ClassId) -> Option<Payload>;
+    /// The class of the exception for a fault, if that has been initialized.
+    fn exception_class(&self, fault: Fault) -> Option<ClassId>;
     /// All the fields of an instance, if copying them is all that `Object.clone` does.
     fn cloned_fields(&self, class: ClassId) -> Option<Vec<FieldInfo>>;
     /// The method that a call selects for a receiver of exactly this class, unless that is an error.

@@ -160,6 +160,29 @@ pub enum Unary {
     Reduce(Binary),
 }
 
+/// Operations on 128-bit vectors that have no scalar form. A *mask* has all of a lane's bits set, or none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lanes {
+    /// [low, high]: the bits of two `Long`s.
+    FromHalves,
+    /// [vector]: the same bits as other elements.
+    Cast,
+    /// [vector]: Java's cast of each lane, from `int` to `float` or back.
+    Convert,
+    /// [vector]: a lane, as it would read from an array.
+    Extract(u8),
+    /// [vector, value]
+    Insert(u8),
+    /// [a, b]: the mask, of integers, of the lanes in which the relation holds.
+    Compare(Relation),
+    /// [mask, where it is set, where it is not], all of one type.
+    Blend,
+    /// [bytes, indices]: the byte at each index, or zero where that is out of range.
+    Swizzle,
+    /// [vector]: an `Int` with the sign of each lane, the first lowest.
+    SignBits,
+}
+
 /// What a type test makes of null.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum OnNull {
@@ -250,6 +273,20 @@ pub enum Fault {
     NegativeArraySize,
 }
 
+impl Fault {
+    /// The name of the exception's class.
+    pub fn exception(self) -> &'static str {
+        match self {
+            Self::NullPointer => "java/lang/NullPointerException",
+            Self::IndexOutOfBounds => "java/lang/ArrayIndexOutOfBoundsException",
+            Self::ClassCast => "java/lang/ClassCastException",
+            Self::ArrayStore => "java/lang/ArrayStoreException",
+            Self::DivisionByZero => "java/lang/ArithmeticException",
+            Self::NegativeArraySize => "java/lang/NegativeArraySizeException",
+        }
+    }
+}
+
 /// Why compiled code hands a frame to the interpreter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reason {
@@ -296,6 +333,8 @@ pub enum Location {
     RawData,
     /// [base, byte offset], anywhere.
     Raw,
+    /// No memory, but one of the vectors that a [`Op::Pack`] holds while escape analysis tracks it.
+    Part,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -343,8 +382,12 @@ pub enum Op {
     /// [replacement]: a node that a pass has replaced.
     Alias,
 
+    /// [constant]: the same value, but kept like any other rather than made anew for each use.
+    Held,
+
     Binary(Binary),
     Unary(Unary),
+    Lanes(Lanes),
     /// [a, b, c]: `a * b + c`, rounded once.
     FusedMultiplyAdd,
     /// [a, b]: -1, 0 or 1.
@@ -394,6 +437,10 @@ pub enum Op {
     NewArray(ClassId),
     /// [value, cache]: what `Integer.valueOf` or `Long.valueOf` gives. The field is at the access.
     Box(ClassId, Access),
+    /// [parts...]: an object of the vector API, whose [payload](crate::environment::Payload) has these lanes.
+    Pack(ClassId),
+    /// [object]: 128 bits of the lanes of such an object, which never change.
+    Unpack(ClassId, u8),
     /// [object]
     Lock,
     /// [object]
@@ -421,6 +468,8 @@ pub enum Op {
     Leaf(Leaf),
     /// [the fault's two]: makes the exception, and leaves it pending.
     Raise(Fault),
+    /// [the fault's two]: makes the exception and gives it. If nothing looks at that, it is never made.
+    NewException(Fault),
     /// The pending exception, or null.
     PendingException,
     /// [exception or null]
@@ -439,6 +488,8 @@ impl Op {
             self,
             Binary(_)
                 | Unary(_)
+                | Lanes(_)
+                | Unpack(..)
                 | FusedMultiplyAdd
                 | Compare { .. }
                 | Select(_)
@@ -459,6 +510,8 @@ impl Op {
                 Load(_)
                     | New(_)
                     | Box(..)
+                    | Pack(_)
+                    | NewException(_)
                     | MemberTarget
                     | CurrentThread
                     | ThreadRoot(_)
@@ -474,11 +527,11 @@ impl Op {
 
     /// Whether it makes a call on its fast path, so that no value stays in a register.
     pub fn is_call(self) -> bool {
-        matches!(self, Self::Call { .. } | Self::Raise(_))
+        matches!(self, Self::Call { .. } | Self::Raise(_) | Self::NewException(_))
     }
 
     pub fn allocates(self) -> bool {
-        matches!(self, Self::New(_) | Self::NewArray(_) | Self::Box(..))
+        matches!(self, Self::New(_) | Self::NewArray(_) | Self::Box(..) | Self::Pack(_))
     }
 
     /// Whether objects may move before the next node runs.
@@ -498,7 +551,8 @@ impl Op {
             | Self::Lock
             | Self::SetThreadRoot(_)
             | Self::Call { .. }
-            | Self::Raise(_) => Writes::Anything,
+            | Self::Raise(_)
+            | Self::NewException(_) => Writes::Anything,
             Self::Leaf(leaf) => leaf.writes,
             _ => Writes::Nothing,
         }

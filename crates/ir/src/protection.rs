@@ -53,6 +53,7 @@ pub fn preconditions(node: &Node, env: &dyn Environment) -> Preconditions {
     match node.op {
         Op::Binary(Binary::Div | Binary::Rem) if node.ty.is_integer() => smallvec![NotZero(args[1])],
         Op::ClassOf => smallvec![NotNull(args[0])],
+        Op::Unpack(class, _) => smallvec![NotNull(args[0]), InstanceOf(args[0], class)],
         Op::Length => smallvec![NotNull(args[0]), Has(args[0], ClassProperty::Array)],
         Op::Load(Access { location: Location::Field { id, .. }, .. }) => match env.instance_holder(id) {
             Some(holder) => smallvec![NotNull(args[0]), InstanceOf(args[0], holder)],

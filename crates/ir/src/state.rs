@@ -1,5 +1,6 @@
 //! Frame states: what the interpreter needs in order to take over from compiled code.
 
+use crate::environment::Payload;
 use crate::{ClassId, Element, Value};
 
 /// How the innermost frame goes on. Outer frames are always in the middle of a call.
@@ -18,6 +19,11 @@ pub enum Place {
         frame: u8,
         index: u16,
     },
+    /// A local that is a `long`, and whose value is given as an `int`.
+    WidenedLocal {
+        frame: u8,
+        index: u16,
+    },
     /// The next operand slot of the frame.
     Stack {
         frame: u8,
@@ -32,6 +38,11 @@ pub enum Place {
         object: u32,
         offset: u32,
         element: Element,
+    },
+    /// 128 bits of the lanes of a removed vector, mask or shuffle.
+    Part {
+        object: u32,
+        index: u8,
     },
     /// The preallocated boxes, among which a removed box has to be looked for first.
     BoxCache {
@@ -53,4 +64,6 @@ pub struct State {
 pub struct VirtualObject {
     pub class: ClassId,
     pub length: Option<u32>,
+    /// Set if it stands for a [`Pack`](crate::op::Op::Pack).
+    pub payload: Option<Payload>,
 }

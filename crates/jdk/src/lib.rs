@@ -1,7 +1,7 @@
 //! What the JDK expects of a VM: booting, threads, native methods, JNI and the linking of method handles.
 //!
-//! Each module uses only those before it: `types`, `properties`, `threads`, `shutdown`, `classes`, `invoke`, `jni`,
-//! `exports`, `commands`, `attach`, `natives`, `launch`. The runtime calls back into this crate only through
+//! Each module uses only those before it: `types`, `properties`, `threads`, `shutdown`, `classes`, `invoke`, `stubs`,
+//! `jni`, `exports`, `commands`, `attach`, `natives`, `launch`. The runtime calls back into this crate only through
 //! its [`Linkage`](davit_runtime::Linkage).
 
 #![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
@@ -16,6 +16,7 @@ pub mod launch;
 mod natives;
 pub mod properties;
 mod shutdown;
+mod stubs;
 mod threads;
 mod types;
 

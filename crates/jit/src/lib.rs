@@ -21,7 +21,8 @@ use std::sync::atomic::Ordering::Acquire;
 use davit_flags::Options;
 use davit_layout::Slot;
 use davit_loader::{KlassRef, MethodRef, RevisionRef};
-use davit_platform::stubs::Stub;
+use davit_platform::stubs::{self, Link, Stub};
+use davit_runtime::Thrown;
 use davit_runtime::inspection::CompilerInspection;
 use davit_runtime::{
     CompiledFrames, CompiledRun, CompilerStatistics, Frame, Freezer, FrozenFrame, Handle, InterpreterOnly, JavaFrame,
@@ -73,6 +74,13 @@ impl Tiering for Jit {
     unsafe fn loop_is_hot(&self, thread: &mut Mutator, frame: &mut Frame) -> LoopOutcome {
         // SAFETY: the caller passes its top frame.
         unsafe { calls::osr::replace_interpreted(thread, frame) }
+    }
+
+    unsafe fn throw_from_stub(&self, thread: &Mutator, record: usize) -> ! {
+        // SAFETY: the record is on the calling thread's stack, and nothing above it needs to return.
+        unsafe {
+            stubs::return_through(code::unwind::conclude(Err(Thrown), Link::at(record)).link, thread.block_address())
+        }
     }
 
     unsafe fn link_switches(&self, enter: MethodRef, do_yield: MethodRef) {

@@ -44,6 +44,8 @@ impl Arguments {
         thread: &mut Mutator,
         function: impl for<'s> FnOnce(&mut Mutator<'s>, &'s Self) -> Result,
     ) -> Result {
+        // SAFETY: the VM is not entered through the environment.
+        unsafe { Env::of(thread.os_thread()) }.open_awaited_frame(thread);
         let objects: Vec<(*mut Ref, Option<ObjRef>)> = keeping_exception(thread, |thread| {
             // SAFETY: `self` outlives the scope, whose lifetime cannot be named here.
             let result = function(thread, unsafe { &*std::ptr::from_ref(self) });

@@ -138,6 +138,7 @@ impl RunState {
 pub const POLL_WORD_OFFSET: u32 = offset_of!(ThreadBlock, run_state.poll_word) as u32;
 pub const BLACKHOLE_OFFSET: u32 = offset_of!(ThreadBlock, blackhole) as u32;
 pub const REQUESTS_OFFSET: u32 = offset_of!(ThreadBlock, run_state.requests) as u32;
+pub const IS_RUNNING_OFFSET: u32 = offset_of!(ThreadBlock, run_state.is_running) as u32;
 pub const TLAB_TOP_OFFSET: u32 = offset_of!(ThreadBlock, tlab.top) as u32;
 pub const TLAB_END_OFFSET: u32 = offset_of!(ThreadBlock, tlab.end) as u32;
 pub const YOUNG_START_OFFSET: u32 = offset_of!(ThreadBlock, tlab.young_start) as u32;

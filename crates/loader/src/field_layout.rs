@@ -24,6 +24,7 @@ fn needed_fields(class: Symbol) -> &'static [(&'static str, &'static str)] {
         b"java/lang/Class" => &[
             ("klass", "J"),
             ("size", "I"),
+            ("vm_modifiers", "C"),
             ("protectionDomain", "Ljava/lang/Object;"),
             ("signers", "Ljava/lang/Object;"),
         ],

@@ -50,6 +50,12 @@ pub struct Method {
     code: &'static [u8],
 }
 
+/// Where the stub of a JNI call finds a method's class and its C function.
+impl Method {
+    pub const HOLDER_OFFSET: usize = std::mem::offset_of!(Self, holder);
+    pub const JNI_ADDRESS_OFFSET: usize = std::mem::offset_of!(Self, jni_address);
+}
+
 pub(crate) fn basic_type(field_type: FieldType) -> BasicType {
     field_type.0.first().and_then(|&first| BasicType::from_descriptor(first)).unwrap_or(BasicType::Reference)
 }

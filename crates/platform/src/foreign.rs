@@ -17,6 +17,10 @@ pub struct Registers {
     pub vectors: [u64; 8],
 }
 
+/// The numbers of the registers that take integer parameters, in their order.
+pub const INTEGER_ARGUMENTS: &[usize] =
+    if cfg!(target_arch = "x86_64") { &[7, 6, 2, 1, 8, 9] } else { &[0, 1, 2, 3, 4, 5, 6, 7] };
+
 /// What the stack pointer is a multiple of at a call.
 pub const STACK_ALIGNMENT: usize = 16;
 

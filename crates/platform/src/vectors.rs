@@ -33,3 +33,12 @@ pub fn with_fma<R>(action: impl FnOnce() -> R) -> Option<R> {
     #[cfg(target_arch = "aarch64")]
     Some(action())
 }
+
+/// The size of the vectors that programs are told to prefer: that of this processor's registers, up to 256 bits.
+pub fn preferred_bytes() -> u32 {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        return 32;
+    }
+    16
+}

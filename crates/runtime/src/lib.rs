@@ -22,7 +22,7 @@ mod thread;
 pub mod tool_interface;
 mod vm;
 
-pub use execution::call::{call, call_virtual, construct, invoke};
+pub use execution::call::{call, call_virtual, construct, invoke, invoke_directly};
 pub use execution::exception::{throw, throw_error, throw_new, throw_without_message};
 pub use execution::initialization::{initialization_time, initialize};
 pub use execution::loading::{Loadable, array_of, load_boot_class, loading};
@@ -45,6 +45,7 @@ pub use thread::fiber::Pinned;
 pub use thread::fiber::freezer::{CompiledWords, Freezer, NoRoom};
 pub use thread::fiber::frozen::{Frames, FrozenFrame, Thawing};
 pub use thread::fiber::shape::{Head, RECORD_WORDS};
+pub use thread::stub_support;
 pub use thread::{
     CompiledFrames, CompiledRun, ContentionCounts, Frame, FrameKind, Handle, HandleMark, InNative, InterpretedFrames,
     JavaFrame, JavaStack, LockOwner, Mutator, OsThread, Permanent, Result, SLOTS_RESERVE, StackId, Status, Stopped,

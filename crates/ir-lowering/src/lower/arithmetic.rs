@@ -12,6 +12,10 @@ impl Lowering<'_> {
     pub(super) fn binary(&mut self, op: Binary, ty: Type, left: Value, right: Value) -> clif::Value {
         match op {
             Binary::Div | Binary::Rem if ty.is_integer() => self.divide(op == Binary::Rem, left, right),
+            Binary::Mul if ty == Type::Vector(Element::Byte) => {
+                let (left, right) = (self.get(left), self.get(right));
+                self.multiply_bytes(left, right)
+            }
             Binary::Rem => {
                 let routine = if ty == Type::Float { Routine::FloatRemainder } else { Routine::DoubleRemainder };
                 let word = self.call_native(Symbol::Routine(routine), &[left, right]);
@@ -30,6 +34,8 @@ impl Lowering<'_> {
             Binary::Add if is_float => ins.fadd(left, right),
             Binary::Sub if is_float => ins.fsub(left, right),
             Binary::Mul if is_float => ins.fmul(left, right),
+            Binary::Min if is_float => ins.fmin(left, right),
+            Binary::Max if is_float => ins.fmax(left, right),
             Binary::Div => ins.fdiv(left, right),
             Binary::Add => ins.iadd(left, right),
             Binary::Sub => ins.isub(left, right),

@@ -9,6 +9,7 @@ use davit_ir::{Graph, Node, Position, SiteId, Terminator, Value};
 use davit_layout::{COMPRESSION_SHIFT, klass, method, selector, thread};
 use smallvec::SmallVec;
 
+use super::values::slots_for;
 use super::{Lowering, UNREACHABLE, WORD, clif_type};
 use crate::code::{Helper, PcDescriptor, PcKind, Source, StateRecord, Stub, Symbol};
 
@@ -112,7 +113,8 @@ impl<'a> Lowering<'a> {
         let in_state = state.iter().flat_map(|state| &state.entries).map(|entry| &entry.1);
         let values =
             live.iter().chain(in_state).filter(|&&value| is_wanted(graph[value].ty) && !graph[value].op.is_floating());
-        let mut slots: Slots = values.map(|&value| self.slot_of(value)).collect();
+        let mut slots: Slots =
+            values.flat_map(|&value| (self.slot_of(value)..).take(slots_for(graph[value].ty))).collect();
         slots.sort_unstable();
         slots.dedup();
         slots
@@ -185,6 +187,11 @@ impl<'a> Lowering<'a> {
     pub(super) fn raise(&mut self, node: &Node, fault: Fault) {
         let operands = [0, 1].map(|index| self.get(node.args[index]));
         self.call_runtime(node, PcKind::Fault { fault, checked: true }, Helper::Raise, &operands);
+    }
+
+    pub(super) fn new_exception(&mut self, node: &Node, fault: Fault) -> clif::Value {
+        let operands = [0, 1].map(|index| self.get(node.args[index]));
+        self.call_runtime(node, PcKind::Fault { fault, checked: false }, Helper::NewException, &operands)
     }
 
     /// A cold block that throws out of the method.

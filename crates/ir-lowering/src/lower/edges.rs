@@ -162,10 +162,6 @@ impl Lowering<'_> {
         let mut preferences = Vec::with_capacity(entry.locations.len());
         for (&value, location) in self.liveness.live_in[headed_loop.header].iter().zip(&mut entry.locations) {
             let ty = graph[value].ty;
-            if matches!(ty, Type::Vector(_)) {
-                preferences.push(PreferredLocation { is_param: false, stored: false });
-                continue;
-            }
             let in_register = keeps_registers && used.contains(value);
             let is_reloaded = calls > 0.0 || has_safepoint && ty == Type::Reference;
             let stored = location.stored || !in_register || is_reloaded;

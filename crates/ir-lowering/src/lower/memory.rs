@@ -19,6 +19,7 @@ impl Lowering<'_> {
             Location::Element => (shift, object::ELEMENTS_OFFSET as i32),
             Location::Indexed { displacement } => (shift, object::ELEMENTS_OFFSET as i32 + (displacement << shift)),
             Location::Raw | Location::RawData => (0, 0),
+            Location::Part => unreachable!("no node accesses that"),
         };
         let constant =
             self.graph.as_integer(args[1]).and_then(|index| i32::try_from(index.checked_mul(1 << shift)?).ok());

@@ -19,6 +19,7 @@ mod memory;
 mod monitors;
 mod switches;
 mod values;
+mod vectors;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self as clif, InstBuilder, InstBuilderBase, SourceLoc, TrapCode, types};
@@ -292,8 +293,11 @@ impl<'a> Lowering<'a> {
         let args = &node.args[..];
         match node.op {
             Op::Constant(_) | Op::Virtual(_) | Op::Parameter | Op::Alias => unreachable!("{value} belongs to no block"),
+            Op::Held => return Some(self.get(args[0])),
             Op::Binary(op) => return Some(self.binary(op, node.ty, args[0], args[1])),
             Op::Unary(op) => return Some(self.unary(op, node.ty, args[0])),
+            Op::Lanes(op) => return Some(self.lanes(op, node)),
+            Op::Pack(_) | Op::Unpack(..) => unreachable!("a pass has replaced {value}"),
             Op::FusedMultiplyAdd => {
                 let [a, b, c] = [0, 1, 2].map(|index| self.get(args[index]));
                 return Some(self.ins().fma(a, b, c));
@@ -352,6 +356,7 @@ impl<'a> Lowering<'a> {
                 self.increment(profile, cell * 4);
             }
             Op::Raise(fault) => self.raise(node, fault),
+            Op::NewException(fault) => return Some(self.new_exception(node, fault)),
             Op::SetPendingException => {
                 let exception = self.get(args[0]);
                 self.store_thread_root(exception, thread::PENDING_EXCEPTION_OFFSET);

@@ -38,6 +38,11 @@ impl Values {
     }
 }
 
+/// How many slots a value takes.
+pub fn slots_for(ty: Type) -> usize {
+    if matches!(ty, Type::Vector(_)) { 2 } else { 1 }
+}
+
 impl Lowering<'_> {
     pub(super) fn begin_tracking(&mut self, block: Block) {
         let (data, values) = (&self.graph[block], &mut self.values);
@@ -70,23 +75,42 @@ impl Lowering<'_> {
         live.clone()
     }
 
+    /// The value's slot, which for a vector is the first of two.
     pub(super) fn slot_of(&mut self, value: Value) -> u16 {
         let (Values { slots, taken_until, .. }, range) = (&mut self.values, self.liveness.ranges[value]);
+        let count = slots_for(self.graph[value].ty);
         *slots[value].get_or_insert_with(|| {
-            let slot = taken_until.iter().position(|&until| until < range.start).unwrap_or(taken_until.len());
-            taken_until.resize(taken_until.len().max(slot + 1), 0);
-            taken_until[slot] = range.end;
+            let is_free = |run: &[u32]| run.iter().all(|&until| until < range.start);
+            let slot = taken_until.windows(count).position(is_free).unwrap_or(taken_until.len());
+            taken_until.resize(taken_until.len().max(slot + count), 0);
+            taken_until[slot..][..count].fill(range.end);
             slot as u16
         })
     }
 
+    /// The address of a vector's slots, which are aligned only as words are.
+    fn vector_slots(&mut self, value: Value) -> (clif::MemFlagsData, clif::Value) {
+        let (slots, offset) = (self.out.slots, i32::from(self.slot_of(value)) * 8);
+        (clif::MemFlagsData::new().with_notrap(), self.ins().stack_addr(WORD, slots, offset))
+    }
+
     pub(super) fn write_slot(&mut self, value: Value, register: clif::Value) {
+        if let Type::Vector(_) = self.graph[value].ty {
+            let (flags, address) = self.vector_slots(value);
+            self.ins().store(flags, register, address, 0);
+            return;
+        }
         let (slots, offset) = (self.out.slots, i32::from(self.slot_of(value)) * 8);
         self.ins().stack_store(WORD, register, slots, offset);
     }
 
     pub(super) fn read_slot(&mut self, value: Value) -> clif::Value {
-        let (slots, offset, ty) = (self.out.slots, i32::from(self.slot_of(value)) * 8, clif_type(self.graph[value].ty));
+        let ty = clif_type(self.graph[value].ty);
+        if ty.is_vector() {
+            let (flags, address) = self.vector_slots(value);
+            return self.ins().load(ty, flags, address, 0);
+        }
+        let (slots, offset) = (self.out.slots, i32::from(self.slot_of(value)) * 8);
         self.ins().stack_load(WORD, ty, slots, offset)
     }
 

@@ -52,10 +52,7 @@ impl Builder<'_> {
         };
         if self.scope().has_thrown() == Some(true) || simplest.is_none() {
             let [passed, failed] = self.fork(condition, 1.0 - MIN_PROBABILITY);
-            self.build_side_path(failed, |builder| {
-                builder.safepoint(Op::Raise(fault), Type::Void, &condition.args, Resume::At);
-                builder.catch_pending();
-            });
+            self.build_side_path(failed, |builder| builder.fail(fault, condition.args));
             return self.continue_in(passed);
         }
         if self.catches() {
@@ -69,6 +66,21 @@ impl Builder<'_> {
             self.edit.learn(simplest);
         }
         Ok(())
+    }
+
+    /// Throws the exception of a check that has failed.
+    fn fail(&mut self, fault: Fault, operands: [Value; 2]) {
+        match self.env.exception_class(fault).filter(|_| self.catches() && !self.options.is_debuggable) {
+            Some(class) => {
+                let exception = self.safepoint(Op::NewException(fault), Type::Reference, &operands, Resume::At);
+                self.edit.graph[exception].known = Known::exactly(class);
+                self.throw(exception);
+            }
+            None => {
+                self.safepoint(Op::Raise(fault), Type::Void, &operands, Resume::At);
+                self.catch_pending();
+            }
+        }
     }
 
     pub(super) fn check_not_null(&mut self, object: Value) -> Step {

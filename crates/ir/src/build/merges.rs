@@ -5,7 +5,7 @@ use davit_layout::profile::{NOT_TAKEN, TAKEN};
 
 use super::Builder;
 use super::frame::{Frame, Header, Path};
-use crate::graph::{Args, PositionData};
+use crate::graph::{Args, Known, PositionData};
 use crate::op::{Op, Reason, Type};
 use crate::state::Resume;
 use crate::{Block, Terminator};
@@ -55,7 +55,13 @@ impl Builder<'_> {
         let mut args = Args::new();
         for (expected, found) in header.frame.slots().zip(frame.slots()) {
             match (expected, found) {
-                (Some(param), Some(found)) if params.get(args.len()) == Some(&param) => args.push(found),
+                (Some(param), Some(found)) if params.get(args.len()) == Some(&param) => {
+                    let class = self.edit.graph[param].known.class;
+                    if class.is_some() && self.vector_class(found) != class {
+                        return false;
+                    }
+                    args.push(found);
+                }
                 (Some(_), _) if expected != found => return false,
                 _ => {}
             }
@@ -179,9 +185,25 @@ impl Builder<'_> {
         param
     }
 
+    /// Gives the chosen locals that hold vectors objects of their own, which escape analysis can carry through a loop.
+    fn repack_locals(&mut self, bci: u32, is_chosen: impl Fn(usize) -> bool) {
+        for index in (0..self.frame().locals.len()).filter(|&index| is_chosen(index)) {
+            if let Some(value) = self.frame().locals[index].filter(|&value| self.vector_class(value).is_some()) {
+                self.move_to(bci);
+                self.frame().locals[index] = self.repack(value).or(Some(value));
+            }
+        }
+    }
+
     fn open_loop(&mut self, source: usize) {
         let flow = self.scope().flow.clone();
         let start = &flow.blocks[source];
+        let written = &start.headed_loop.as_ref().expect("a header has a cycle").written;
+        // A vector that the loop carries is taken to keep its class. If it does not, the loop is built again.
+        let keeps_classes = self.scope().headers.iter().all(|header| header.source != source);
+        if keeps_classes {
+            self.repack_locals(start.start, |index| written.contains(index));
+        }
         let (preheader, entries) = (self.edit.block, self.frequency());
         let block = self.join(std::iter::once(preheader));
         self.move_to(start.last);
@@ -196,14 +218,17 @@ impl Builder<'_> {
 
         let mut frame = std::mem::take(self.frame());
         let (locals, operands) = (frame.locals.len(), frame.stack.len());
-        let written = &start.headed_loop.as_ref().expect("a header has a cycle").written;
         frame.map_values(|index, value| {
             let is_monitor = index >= locals + operands;
             if is_monitor || index < locals && !written.contains(index) {
                 return value;
             }
             self.edit.graph[preheader].terminator.jump_args().push(value);
-            self.edit.graph.add_param(block, self.edit.graph[value].ty)
+            let param = self.edit.graph.add_param(block, self.edit.graph[value].ty);
+            if let Some(class) = self.vector_class(value).filter(|_| keeps_classes) {
+                self.edit.graph[param].known = Known::exactly(class);
+            }
+            param
         });
         self.scope_mut().headers.push(Header { source, block, frame: frame.clone() });
         self.resume(Path { block, frame });

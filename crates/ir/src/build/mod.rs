@@ -26,7 +26,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-pub use intrinsics::Intrinsic;
+pub use intrinsics::{Intrinsic, VectorIntrinsic};
 
 use crate::edit::Editor;
 use crate::graph::Known;

@@ -54,7 +54,7 @@ impl Builder<'_> {
             return self.load(
                 Access { location: Location::Raw, element: field.declared.element },
                 &[object, offset],
-                None,
+                field.declared.class,
             );
         }
         let value = self.load(field.access(), &[object], field.declared.class);

@@ -8,6 +8,7 @@
 mod arithmetic;
 mod conditions;
 mod ranges;
+pub mod vectors;
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -18,7 +19,7 @@ pub use ranges::range_of;
 
 use crate::cfg::Dominators;
 use crate::graph::{Args, Known};
-use crate::op::{Access, Binary, Condition, Constant, Location, Op, Relation, Type, Unary};
+use crate::op::{Access, Binary, Condition, Constant, Lanes, Location, Op, Relation, Type, Unary};
 use crate::{Block, Element, Environment, Graph, Position, Value};
 
 /// How many of a value's facts are looked through, so that huge methods do not take quadratic time.
@@ -44,7 +45,7 @@ pub fn known_by_definition(graph: &Graph, env: &dyn Environment, value: Value) -
     let node = &graph[value];
     match node.op {
         Op::Constant(Constant::Object(object)) => Known::exactly(env.class_of(object)),
-        Op::New(class) | Op::NewArray(class) | Op::Box(class, _) => Known::exactly(class),
+        Op::New(class) | Op::NewArray(class) | Op::Box(class, _) | Op::Pack(class) => Known::exactly(class),
         Op::CurrentThread => Known { non_null: true, ..node.known },
         _ => exact_if_final(node.known, env),
     }
@@ -151,6 +152,10 @@ impl<'a> Editor<'a> {
             Op::Unary(op) => return self.fold_unary(op, ty, args[0]),
             Op::Select(test) => {
                 return self.fold_select(Condition { test, args: [args[0], args[1]] }, args[2], args[3]);
+            }
+            Op::Lanes(Lanes::Cast) => return self.fold_cast(ty, args[0]),
+            Op::Unpack(class, index) if self.graph[args[0]].op == Op::Pack(class) => {
+                return Some(self.graph[args[0]].args[usize::from(index)]);
             }
             Op::Length if matches!(self.graph[args[0]].op, Op::NewArray(_)) => {
                 return Some(self.graph[args[0]].args[0]);

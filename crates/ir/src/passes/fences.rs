@@ -30,7 +30,12 @@ pub(super) fn run(graph: &mut Graph, _: Context) -> bool {
                     node.op = Op::Atomic(Atomic::StoreBeforeFence, access);
                 }
                 Op::Atomic(..) | Op::Fence(Fence::Full) | Op::Deoptimize(_) => fence_follows = true,
-                Op::Fence(Fence::Acquire) | Op::Call { .. } | Op::Raise(_) | Op::Leaf(_) | Op::Unwind => {
+                Op::Fence(Fence::Acquire)
+                | Op::Call { .. }
+                | Op::Raise(_)
+                | Op::NewException(_)
+                | Op::Leaf(_)
+                | Op::Unwind => {
                     fence_follows = false;
                 }
                 _ => {}

@@ -6,6 +6,7 @@
 //! nothing in `build`.
 
 mod barriers;
+mod constant_objects;
 mod counters;
 mod dead_code;
 mod effects;
@@ -13,8 +14,10 @@ mod escape;
 mod fences;
 mod hoist;
 mod locks;
+mod long_counters;
 mod loops;
 mod memory;
+mod packing;
 mod polls;
 mod private_stores;
 mod range_checks;
@@ -51,7 +54,10 @@ struct Context<'a> {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Schedule {
+    /// Both tiers run it.
     Always,
+    /// The optimizing tier runs it, and it cannot be disabled.
+    Needed,
     /// The optimizing tier runs it unless it is disabled.
     Optional,
     /// The optimizing tier runs it if it is not disabled and the pass before it changed something.
@@ -73,10 +79,14 @@ const PASSES: &[(&str, Schedule, Pass)] = &[
     ("selects", Schedule::Optional, selects::run),
     ("hoist", Schedule::Optional, hoist::run),
     ("memory", Schedule::CleanUp, memory::run),
+    ("packing", Schedule::Needed, packing::run),
+    ("long-counters", Schedule::Optional, long_counters::run),
+    ("memory", Schedule::CleanUp, memory::run),
     ("range-checks", Schedule::Optional, range_checks::run),
     ("polls", Schedule::Optional, polls::run),
     ("vectorize", Schedule::Optional, vectorize::run),
     ("unroll", Schedule::Optional, unroll::run),
+    ("constant-objects", Schedule::Optional, constant_objects::run),
     ("locks", Schedule::Optional, locks::run),
     ("fences", Schedule::Optional, fences::run),
     ("barriers", Schedule::Optional, barriers::run),
@@ -99,7 +109,7 @@ pub fn run(graph: &mut Graph, env: &dyn Environment, choices: Choices, observe: 
     let mut has_changed = false;
     for &(name, schedule, pass) in PASSES {
         let is_wanted = choices.optimizes && !choices.disabled.iter().any(|disabled| disabled == name);
-        let runs = schedule == Schedule::Always || is_wanted && (schedule == Schedule::Optional || has_changed);
+        let runs = schedule == Schedule::Always || is_wanted && (schedule != Schedule::CleanUp || has_changed);
         has_changed = runs && pass(graph, Context { env, choices });
         if has_changed && schedule != Schedule::Always {
             tidy::run(graph, Context { env, choices });

@@ -1,6 +1,6 @@
 //! `JNIEnv` and `jobject`, and the way into the VM that every JNI function takes.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char};
 use std::ptr::{self, NonNull};
 
@@ -23,7 +23,11 @@ struct Environment {
     functions: *const table::Functions,
     thread: NonNull<OsThread>,
     locals: RefCell<Locals>,
+    /// Null, or the `outer_frames` of a stub whose C function is running and has no frame of local references yet.
+    awaited_frame: Cell<*mut usize>,
 }
+
+pub(super) const AWAITED_FRAME_OFFSET: usize = std::mem::offset_of!(Environment, awaited_frame);
 
 #[derive(Default)]
 struct Locals {
@@ -53,8 +57,12 @@ impl Env {
     #[inline]
     pub unsafe fn of(thread: &OsThread) -> Self {
         if thread.jni_environment().is_null() {
-            let environment =
-                Environment { functions: &*table::FUNCTIONS, thread: thread.into(), locals: RefCell::default() };
+            let environment = Environment {
+                functions: &*table::FUNCTIONS,
+                thread: thread.into(),
+                locals: RefCell::default(),
+                awaited_frame: Cell::new(ptr::null_mut()),
+            };
             // SAFETY: the environment is this thread's, and is never freed.
             unsafe { thread.set_jni_environment(Box::into_raw(Box::new(environment)).cast()) };
         }
@@ -77,7 +85,22 @@ impl Env {
     /// Runs `action` in the VM. The handles that it makes join the innermost frame of local references.
     #[inline]
     pub fn in_vm<R>(self, action: impl FnOnce(&mut Mutator) -> R) -> R {
-        self.in_native(|thread| thread.in_vm(action))
+        self.in_native(|thread| {
+            thread.in_vm(|thread| {
+                self.open_awaited_frame(thread);
+                action(thread)
+            })
+        })
+    }
+
+    /// Gives a C function that a stub has called its frame of local references, as it first enters the VM.
+    #[inline]
+    pub fn open_awaited_frame(self, thread: &Mutator) {
+        let outer_frames = self.0.awaited_frame.replace(ptr::null_mut());
+        if !outer_frames.is_null() {
+            // SAFETY: the stub clears the cell before its frame ends.
+            unsafe { outer_frames.write(self.push_frame(thread)) };
+        }
     }
 
     /// Runs an `action` that cannot collect or throw in the VM.
@@ -204,6 +227,8 @@ pub enum Kind {
     Local = 0,
     Global = 1,
     Weak = 2,
+    /// The class that a static method is given. It is the mirror's own root, and passes for a local reference.
+    Class = 3,
 }
 
 const TAG_MASK: usize = 3;
@@ -232,11 +257,17 @@ impl Ref {
         Self(root.into_address() | kind as usize)
     }
 
+    /// The class must have its mirror, and stay loaded while the result is in use.
+    pub(super) fn to_class(class: KlassRef) -> Self {
+        Self(class.header.mirror.load(std::sync::atomic::Ordering::Relaxed).addr() | Kind::Class as usize)
+    }
+
     pub fn kind(self) -> Kind {
         match self.0 & TAG_MASK {
             0 => Kind::Local,
             1 => Kind::Global,
-            _ => Kind::Weak,
+            2 => Kind::Weak,
+            _ => Kind::Class,
         }
     }
 

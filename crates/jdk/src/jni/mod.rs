@@ -4,7 +4,7 @@
 //! duration. A `jfieldID` is the address of the field's metadata. As on HotSpot, C code is trusted to
 //! pass values of the right types.
 //!
-//! It uses `threads`, `shutdown` and `classes`.
+//! It uses `threads`, `shutdown`, `classes` and `stubs`.
 
 mod arrays;
 mod calls;
@@ -20,7 +20,7 @@ pub(crate) mod prefixes;
 mod references;
 mod reflection;
 mod strings;
-mod stubs;
+mod stub;
 mod table;
 mod types;
 

@@ -6,11 +6,12 @@ use davit_layout::{BasicType, Slot};
 use davit_platform::float_mode::SavedFloatMode;
 use davit_platform::register_call::Arguments;
 use davit_runtime::native::NativeCall;
-use davit_runtime::{Mutator, Result, mirror, throw, throwables, vm};
+use davit_runtime::{Mutator, Result, throw, throwables, vm};
 use smallvec::SmallVec;
 
 use super::calls::slot_from_c;
-use super::{Env, Ref, stubs};
+use super::{Env, Ref, stub};
+use crate::stubs::{self, many_arguments};
 
 pub fn is_float(value_type: BasicType) -> bool {
     matches!(value_type, BasicType::Float | BasicType::Double)
@@ -21,8 +22,12 @@ pub fn call(thread: &mut Mutator, call: NativeCall) -> Result<Slot> {
     // SAFETY: only the C function enters the VM through the environment, and it runs while the thread is safe.
     let (method, env) = (call.method(), unsafe { Env::of(thread.os_thread()) });
     let outer_frames = env.push_frame(thread);
-    // The class of a static method exists by now. It gets a reference of its own, since C code may delete it.
-    let class = method.access.is_static().then(|| env.new_local(thread, mirror::existing(thread, method.holder)));
+    // A native method has no loops, so that counter is free.
+    if stubs::is_hot(thread, &method.header.back_edges) {
+        stub::install(method);
+    }
+    // The class of a static method has its mirror by now.
+    let class = method.access.is_static().then(|| Ref::to_class(method.holder));
     let mut arguments = Arguments::default();
     for_each_argument(env, class, call, |value_type, bits| arguments.push(bits, is_float(value_type)));
 
@@ -36,7 +41,7 @@ pub fn call(thread: &mut Mutator, call: NativeCall) -> Result<Slot> {
         let mut arguments = SmallVec::<[_; 24]>::new();
         for_each_argument(env, class, call, |value_type, bits| arguments.push((value_type, bits)));
         // SAFETY: whoever bound the function vouched that it has this method's signature.
-        thread.in_native(|| unsafe { stubs::call(function, &arguments, returns_float) })
+        thread.in_native(|| unsafe { many_arguments::call(function, &arguments, returns_float) })
     };
     let result = bits.map(|bits| {
         // SAFETY: a function that has not thrown returns a value of its type, and its local frame is still open.

@@ -53,7 +53,7 @@ pub extern "C" fn new_global<const IS_WEAK: bool>(env: Env, reference: Ref) -> R
 
 /// Like HotSpot, this takes either kind of global reference, whichever function C code meant.
 pub extern "C" fn delete_global(env: Env, reference: Ref) {
-    if let Some(cell) = reference.cell().filter(|_| reference.kind() != Kind::Local) {
+    if let Some(cell) = reference.cell().filter(|_| matches!(reference.kind(), Kind::Global | Kind::Weak)) {
         let (roots, _) = roots(reference.kind() == Kind::Weak);
         // SAFETY: the tag says that the cell is in this set, and C code deletes a reference once.
         let root = unsafe { Global::from_address(roots, std::ptr::from_ref(cell) as usize) };
@@ -64,7 +64,7 @@ pub extern "C" fn delete_global(env: Env, reference: Ref) {
 pub extern "C" fn kind(_: Env, reference: Ref) -> jobjectRefType {
     match reference.kind() {
         _ if reference == Ref::NULL => jobjectRefType::JNIInvalidRefType,
-        Kind::Local => jobjectRefType::JNILocalRefType,
+        Kind::Local | Kind::Class => jobjectRefType::JNILocalRefType,
         Kind::Global => jobjectRefType::JNIGlobalRefType,
         Kind::Weak => jobjectRefType::JNIWeakGlobalRefType,
     }

@@ -6,7 +6,6 @@ use davit_intrinsics::classes;
 use davit_loader::{LoaderKind, find_class};
 use davit_runtime::known::KnownField;
 use davit_runtime::known::class::CLASS;
-use davit_runtime::mirror::PRIMITIVE_ACCESS;
 use davit_runtime::{
     Handle, Mutator, Obj, Reference, Result, construction, initialize, loading, mirror, strings, throw, throwables, vm,
 };
@@ -29,7 +28,7 @@ natives! {
         "isPrimitive()Z" => |thread: &mut Mutator, class| run_intrinsic(thread, class, classes::is_primitive),
         "isArray()Z" => |thread: &mut Mutator, class| run_intrinsic(thread, class, classes::is_array),
         "isInterface()Z" => |thread: &mut Mutator, class| run_intrinsic(thread, class, classes::is_interface),
-        "isHidden()Z" => |_: &mut Mutator, Class(klass)| klass.is_some_and(|klass| klass.is_hidden),
+        "isHidden()Z" => |thread: &mut Mutator, class| run_intrinsic(thread, class, classes::is_hidden),
         "isRecord0()Z" => |_: &mut Mutator, Class(klass)| klass.is_some_and(|klass| klass.is_record()),
         "getSuperclass()Ljava/lang/Class;" => superclass,
         "getInterfaces0()[Ljava/lang/Class;" => interfaces,
@@ -98,8 +97,8 @@ fn interfaces<'s>(thread: &mut Mutator<'s>, Class(klass): Class) -> Result<Handl
     class_array(thread, klass.as_ref().map_or(&[], |klass| &klass.interfaces))
 }
 
-fn access_flags(_: &mut Mutator, Class(klass): Class) -> u16 {
-    klass.map_or(PRIMITIVE_ACCESS, |klass| klass.access).bits()
+fn access_flags(thread: &mut Mutator, class: Handle) -> i32 {
+    run_intrinsic(thread, class, classes::access_flags)
 }
 
 fn class_file_version(_: &mut Mutator, class: Class) -> i32 {

@@ -118,6 +118,10 @@ fn set_primitive<T: Primitive + Into<Value<'static>>>(
 fn set(thread: &mut Mutator, array: Handle, index: i32, value: Option<Handle>) -> Result<()> {
     element_type(thread, array)?;
     let Some(component) = thread.get(array).klass().component else {
+        // HotSpot refuses null before it looks at the index, and a wrong class after.
+        if value.is_some() {
+            locate(thread, array, index)?;
+        }
         let value = Typed::unboxed(thread, value)?;
         return write_primitive(thread, array, index, value);
     };

@@ -1,7 +1,9 @@
 //! What the VM tells tools about itself, such as its arguments.
 
 use davit_platform::temporary;
+use davit_platform::vectors;
 use davit_runtime::known::{KnownClass, KnownMethod};
+use davit_runtime::mirror;
 use davit_runtime::{Handle, Mutator, Result, call, strings, vm};
 
 use crate::commands::vm::{initial_property, options_text};
@@ -19,11 +21,15 @@ natives! {
     "jdk/internal/platform/CgroupMetrics" {
         "isContainerized0()Z" => |_: &mut Mutator| vm().machine.is_containerized(),
     }
-    // With no lanes to offer, the vector API runs its own loops.
     "jdk/internal/vm/vector/VectorSupport" {
         "registerNatives()I" => |_: &mut Mutator| 0,
-        "getMaxLaneCount(Ljava/lang/Class;)I" => |_: &mut Mutator| -1,
-        "getCPUFeatures()Ljava/lang/String;" => |thread: &mut Mutator<'s>| strings::new(thread, ""),
+        "getMaxLaneCount(Ljava/lang/Class;)I" => |thread: &mut Mutator, element: Handle| {
+            mirror::basic_type(thread.get(element)).map_or(-1, |element| (vectors::preferred_bytes() / element.size()) as i32)
+        },
+        // The JDK infers these from the widest vectors, and names its math routines by them.
+        "getCPUFeatures()Ljava/lang/String;" => |thread: &mut Mutator<'s>| {
+            strings::new(thread, if vectors::preferred_bytes() > 16 { "avx, avx2" } else { "" })
+        },
     }
 }
 

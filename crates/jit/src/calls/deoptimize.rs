@@ -1,10 +1,12 @@
 //! Turns a compiled frame back into interpreter frames, with the objects and locks that had been optimized away.
 
 use davit_classfile::bytecode::decode;
-use davit_ir::op::basic_type;
+use davit_ir::environment::Payload;
+use davit_ir::op::{Location, basic_type};
 use davit_ir::state::{Place, Resume};
 use davit_ir::{Element, Kind};
 use davit_ir_lowering::code::Source;
+use davit_layout::object::ELEMENTS_OFFSET;
 use davit_layout::{BasicType, Slot};
 use davit_platform::stubs::Return;
 use davit_runtime::{Handle, Mutator, Obj, Result, ResumedFrame, Resumption, Thrown, Value, allocation, monitor};
@@ -95,6 +97,9 @@ impl<'a, 's> Restored<'a, 's> {
                     (None, None) => allocation::new_instance(thread, code.classes[removed.class])?,
                 };
                 self.objects.push((index, object));
+                if let Some(payload) = removed.payload {
+                    self.restore_payload(thread, index, object, payload)?;
+                }
             }
         }
         for &(place, source) in self.frame.entries() {
@@ -104,6 +109,33 @@ impl<'a, 's> Restored<'a, 's> {
                 // SAFETY: the compiled code would have stored this value in this field.
                 unsafe { thread.get(object).write_slot(offset as usize, basic_type(element), self.value(source)) };
             }
+        }
+        Ok(())
+    }
+
+    /// Gives a vector, a mask or a shuffle the array of its lanes.
+    fn restore_payload(&self, thread: &mut Mutator<'s>, own: u32, object: Handle, payload: Payload) -> Result<()> {
+        let array = allocation::new_array(thread, self.frame.code.classes[payload.array], payload.lanes.into())?;
+        let mut parts = [[0; 16]; 4];
+        for &(place, source) in self.frame.entries() {
+            if let Place::Part { object, index } = place
+                && object == own
+            {
+                parts[usize::from(index)] = self.frame.read_vector(source);
+            }
+        }
+        let (array, in_code) = (thread.get(array), basic_type(payload.element));
+        let in_array = if payload.is_mask { BasicType::Boolean } else { in_code };
+        let lanes = parts.as_flattened().chunks(in_code.size() as usize).take(payload.lanes.into());
+        let Location::Field { offset, .. } = payload.field.location else { unreachable!("the payload is in a field") };
+        // SAFETY: the array has an element of that type for each lane, and the object has the field for such an array.
+        unsafe {
+            for (index, lane) in lanes.enumerate() {
+                let bits = lane.iter().rev().fold(0, |bits, &byte| bits << 8 | Slot::from(byte));
+                let place = ELEMENTS_OFFSET as usize + index * in_array.size() as usize;
+                array.write_slot(place, in_array, if payload.is_mask { bits & 1 } else { bits });
+            }
+            thread.get(object).write_reference(offset as usize, Some(array));
         }
         Ok(())
     }
@@ -132,9 +164,12 @@ impl<'a, 's> Restored<'a, 's> {
                 Place::Local { frame, index } => {
                     frames[usize::from(frame)].locals[usize::from(index)] = self.value(source)
                 }
+                Place::WidenedLocal { frame, index } => {
+                    frames[usize::from(frame)].locals[usize::from(index)] = self.value(source) as i32 as Slot;
+                }
                 Place::Stack { frame } => frames[usize::from(frame)].stack.push(self.value(source)),
                 Place::Lock { frame, .. } => frames[usize::from(frame)].locks.push(self.value(source)),
-                Place::Field { .. } | Place::BoxCache { .. } => {}
+                Place::Field { .. } | Place::Part { .. } | Place::BoxCache { .. } => {}
             }
         }
         frames

@@ -1,5 +1,6 @@
 //! The calls that compiled code makes into the runtime.
 
+use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use davit_gc::access;
@@ -61,10 +62,26 @@ unsafe extern "C" fn invoke(block: *mut ThreadBlock, link: Link) -> Return {
             #[inline(always)]
             |thread| match link.register_arguments().get_mut(1..=method.argument_words.into()) {
                 Some(in_place) => call_uncompiled(thread, method, in_place),
-                None => on_stack(call_at(link).1, |words| call_uncompiled(thread, method, words)),
+                None => call_with_stack_arguments(thread, method, link),
             },
         );
         conclude(outcome, link)
+    }
+}
+
+/// # Safety
+/// `link` is the record of a stub that was called for the method.
+#[inline(never)]
+unsafe fn call_with_stack_arguments(thread: &mut Mutator, method: MethodRef, link: Link) -> Result<Slot> {
+    // A method has at most 255 arguments (JVMS 4.3.3), and a call site may add an appendix.
+    let mut buffer = [MaybeUninit::uninit(); 256];
+    let words = &mut buffer[..method.argument_words.into()];
+    // SAFETY: the call passes a word for each argument, after the method, and each is copied before it is read.
+    unsafe {
+        for (index, word) in words.iter_mut().enumerate() {
+            word.write(link.argument(1 + index));
+        }
+        call_uncompiled(thread, method, words.assume_init_mut())
     }
 }
 
@@ -146,6 +163,7 @@ unsafe extern "C" fn runtime(block: *mut ThreadBlock, link: Link) -> Return {
                     Ok(0)
                 }
                 Helper::Raise => Err(raise(thread, frame_of(link), first, second)),
+                Helper::NewException => new_exception(thread, frame_of(link), first, second),
                 Helper::CountedPoll if osr::has_outgrown_baseline(thread, frame_of(link)) => {
                     frame_of(link).divert();
                     Ok(0)
@@ -202,6 +220,18 @@ unsafe fn raise(thread: &mut Mutator, frame: CompiledFrame, first: Slot, second:
         Fault::DivisionByZero => implicit::division_by_zero(thread),
         Fault::NegativeArraySize => implicit::negative_array_size(thread, first as i32),
     }
+}
+
+/// # Safety
+/// As for [`raise`].
+unsafe fn new_exception(thread: &mut Mutator, frame: CompiledFrame, first: Slot, second: Slot) -> Result<Slot> {
+    // SAFETY: the caller vouches for the operands.
+    let thrown = unsafe { raise(thread, frame, first, second) };
+    let is_made = |fault: Fault| thread.pending_exception().is_some_and(|it| it.klass().name() == fault.exception());
+    if matches!(frame.pc.kind, PcKind::Fault { fault, .. } if is_made(fault)) {
+        return Ok(thread.get(thread.catch(thrown)).slot());
+    }
+    Err(thrown)
 }
 
 unsafe extern "C" fn trapped(block: *mut ThreadBlock, link: Link) -> Return {

@@ -118,6 +118,13 @@ impl<'a> CompiledFrame<'a> {
         })
     }
 
+    /// The bytes of an entry that is a vector.
+    pub fn read_vector(self, source: Source) -> [u8; 16] {
+        let Source::Slot { index, .. } = source else { unreachable!("no vector is a constant") };
+        // SAFETY: the code has stored the vector in two slots from that one on.
+        unsafe { self.slot(index).cast::<[u8; 16]>().read() }
+    }
+
     /// # Safety
     /// `visit` leaves each slot with the present address of the same object.
     #[inline]
@@ -163,10 +170,12 @@ impl<'a> CompiledFrame<'a> {
     fn locals_of(self, activation: u8, count: u16) -> Vec<Slot> {
         let mut locals = vec![0; count.into()];
         for &(place, source) in self.entries() {
-            if let Place::Local { frame, index } = place
+            if let Place::Local { frame, index } | Place::WidenedLocal { frame, index } = place
                 && frame == activation
             {
-                locals[usize::from(index)] = self.read(source).unwrap_or_default();
+                let word = self.read(source).unwrap_or_default();
+                locals[usize::from(index)] =
+                    if matches!(place, Place::Local { .. }) { word } else { word as i32 as Slot };
             }
         }
         locals

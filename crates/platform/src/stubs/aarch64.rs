@@ -144,6 +144,16 @@ pub unsafe extern "C" fn resume_compiled(
     )
 }
 
+/// Returns from the function whose frame record this is, with no result.
+///
+/// # Safety
+/// The record is on the calling thread's stack, and returns to compiled code or to [`enter_compiled`].
+/// `thread` is the running thread.
+#[unsafe(naked)]
+pub unsafe extern "C" fn return_through(link: super::Link, thread: *const ThreadBlock) -> ! {
+    naked_asm!("mov x21, x1", close_frame!("x0"), "mov x0, xzr", "ret")
+}
+
 #[unsafe(naked)]
 pub unsafe extern "C" fn plain<const INDEX: usize>() {
     naked_asm!(

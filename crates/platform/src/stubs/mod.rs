@@ -18,7 +18,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use davit_layout::{Slot, ThreadBlock};
 
 pub(crate) use cpu::divert_to_trap_stub;
-pub use cpu::{enter_compiled, resume_compiled};
+pub use cpu::{enter_compiled, resume_compiled, return_through};
 
 /// A frame record: the caller's frame pointer, and above it the address at which the caller goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

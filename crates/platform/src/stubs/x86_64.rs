@@ -64,6 +64,16 @@ pub unsafe extern "C" fn resume_compiled(
     )
 }
 
+/// Returns from the function whose frame record this is, with no result.
+///
+/// # Safety
+/// The record is on the calling thread's stack, and returns to compiled code or to [`enter_compiled`].
+/// `thread` is the running thread.
+#[unsafe(naked)]
+pub unsafe extern "C" fn return_through(link: super::Link, thread: *const ThreadBlock) -> ! {
+    naked_asm!("mov r15, rsi; mov rsp, rdi; xor eax, eax; pop rbp; ret")
+}
+
 macro_rules! save_arguments {
     () => {
         "push rbp; mov rbp, rsp; push r9; push r8; push rcx; push rdx; push rsi; push rdi"

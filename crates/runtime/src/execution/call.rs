@@ -1,5 +1,7 @@
 //! Calling Java from Rust.
 
+use std::sync::atomic::Ordering::Acquire;
+
 use davit_layout::Slot;
 use davit_loader::{KlassRef, MethodRef};
 use smallvec::SmallVec;
@@ -20,6 +22,21 @@ use crate::thread::{Handle, Mutator, Result, Value};
 pub unsafe fn invoke(thread: &mut Mutator, method: MethodRef, words: &[Slot]) -> Result<Slot> {
     // SAFETY: the caller vouches for the words and the class.
     thread.opaquely(|thread| unsafe { seams().interpreter.invoke(thread, method, words) })
+}
+
+/// Like [`invoke`], but goes straight to the method's compiled code if it has any.
+///
+/// # Safety
+/// As for [`invoke`]. The top frame, if there is one, is not interpreted.
+#[inline]
+pub unsafe fn invoke_directly(thread: &mut Mutator, method: MethodRef, words: &[Slot]) -> Result<Slot> {
+    // SAFETY: the caller vouches for the words and the class.
+    unsafe {
+        if !method.header.is_compiled.load(Acquire) || thread.may_be_traced() || thread.is_native_stack_full() {
+            return invoke(thread, method, words);
+        }
+        thread.opaquely(|thread| seams().tiering.call_compiled(thread, method, words))
+    }
 }
 
 /// Calls exactly this method, after initializing its class if it is static. The receiver is the first argument.

@@ -1,6 +1,7 @@
 //! Calling native methods, and writing them as typed Rust functions.
 
 use std::marker::PhantomData;
+use std::sync::atomic::Ordering::Release;
 
 use davit_layout::RootCell;
 pub use davit_layout::Slot;
@@ -59,6 +60,10 @@ impl<'a> NativeCall<'a> {
 /// # Safety
 /// The function returns a current value of the method's result type.
 pub unsafe fn bind(method: MethodRef, function: Option<NativeFn>) {
+    if method.native_function() != 0 {
+        // A stub that compiled code has been calling suits only the old body.
+        method.header.entry.store(seams().tiering.method_defaults().entry, Release);
+    }
     // SAFETY: the address is zero or that of a `NativeFn`, which the caller says suits the method.
     unsafe { method.set_native_function(function.map_or(0, |function| function as usize)) };
 }

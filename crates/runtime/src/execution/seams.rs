@@ -118,6 +118,14 @@ pub trait Tiering: CompiledFrames + Observer {
         LoopOutcome::Continue
     }
 
+    /// Leaves a stub, and all that it has called, with the pending exception.
+    ///
+    /// # Safety
+    /// `record` is the stub's own frame record, which compiled code has called. The frames above it own nothing.
+    unsafe fn throw_from_stub(&self, _thread: &Mutator, _record: usize) -> ! {
+        unreachable!("no code has been compiled")
+    }
+
     /// Lets compiled code call the natives that mount and yield a continuation as directly as it can.
     ///
     /// # Safety

@@ -8,7 +8,7 @@ use super::{STATE, strings};
 use crate::heap::allocation;
 use crate::object::Obj;
 use crate::object::known::class::{CLASS, COMPONENT, KLASS, LOADER, MODULE, NAME, SIZE};
-use crate::object::known::{KnownField, static_field};
+use crate::object::known::{KnownField, VmField, static_field};
 use crate::thread::{Handle, Mutator, Permanent, Result, Value};
 use crate::vm::release::MODIFIERS_IN_MIRRORS;
 use crate::vm::vm;
@@ -28,6 +28,8 @@ pub const PRIMITIVES: [(Option<BasicType>, &str); 9] = [
 
 pub const PRIMITIVE_ACCESS: AccessFlags = AccessFlags::PUBLIC.union(AccessFlags::ABSTRACT).union(AccessFlags::FINAL);
 
+/// What compiled code reads, on every JDK.
+static VM_MODIFIERS: VmField<u16> = CLASS.field("vm_modifiers");
 static MODIFIERS: KnownField<u16> = CLASS.field("modifiers");
 static IS_PRIMITIVE: KnownField<bool> = CLASS.field("primitive");
 
@@ -38,8 +40,11 @@ fn allocate<'s>(thread: &mut Mutator<'s>, klass: Option<KlassRef>) -> Result<Han
     let mirror = unsafe { allocation::allocate(thread, CLASS.get(), 0, size as usize) }?;
     // SAFETY: the mirror has just been allocated with this size.
     unsafe { thread.get(mirror).set_vm_field(&SIZE, size as i32) };
+    let modifiers = klass.map_or(PRIMITIVE_ACCESS, |klass| klass.modifiers()).bits();
+    // SAFETY: these are the modifiers of the class that the mirror is for.
+    unsafe { thread.get(mirror).set_vm_field(&VM_MODIFIERS, modifiers) };
     if MODIFIERS_IN_MIRRORS.holds() {
-        thread.get(mirror).set(&MODIFIERS, klass.map_or(PRIMITIVE_ACCESS, |klass| klass.modifiers()).bits());
+        thread.get(mirror).set(&MODIFIERS, modifiers);
         thread.get(mirror).set(&IS_PRIMITIVE, klass.is_none());
     }
     Ok(mirror)

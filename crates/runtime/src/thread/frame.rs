@@ -12,6 +12,7 @@ use super::{JavaStack, Mutator};
 use crate::object::Obj;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub enum FrameKind {
     Interpreted,
     /// An interpreted frame whose state now belongs to compiled code. Walkers and the collector skip it.

@@ -24,6 +24,7 @@ pub mod registry;
 mod shared;
 mod stack;
 mod stop;
+pub mod stub_support;
 mod suspension;
 pub(crate) mod tracing;
 mod value;
@@ -48,6 +49,7 @@ pub use self::stop::{Stopped, World, has_ended};
 pub use self::value::{Value, narrow};
 pub use self::walk::{CompiledFrames, InterpretedFrames, JavaFrame, is_privileged_call, is_transparent, shows_locals};
 use crate::protocol::safepoint::Rendezvous;
+pub(crate) use os_thread::Contest;
 
 /// What all threads have in common.
 struct Threads {

@@ -309,6 +309,13 @@ fn become_running(stack: StackId) {
     }
 }
 
+/// The rest of [`become_running`], for a thread whose machine code has done the first step.
+pub(super) fn wait_if_asked(stack: StackId) {
+    if stack.run_state().requests.load(SeqCst) & (STOP | SUSPEND) != 0 {
+        wait_for_stopper(stack);
+    }
+}
+
 /// The first act of a fiber that its carrier has [made running](safepoint::mount).
 #[inline]
 pub(super) fn go_on_mounted(stack: StackId) {
@@ -318,7 +325,7 @@ pub(super) fn go_on_mounted(stack: StackId) {
 }
 
 #[cold]
-fn announce_arrival() {
+pub(super) fn announce_arrival() {
     threads().rendezvous.announce_arrival();
 }
 

@@ -20,9 +20,9 @@ pub struct OsThread {
     pub(super) mounted: Cell<StackId>,
     /// An idle fiber, on which it runs its next continuation.
     pub(super) spare_fiber: Cell<Option<StackId>>,
-    /// The frames that it froze last.
+    /// The shapes of the frames that it has frozen lately, and its buffers for freezing.
     pub(super) freezing: Cell<Option<Box<Workspace>>>,
-    jni_environment: Cell<*const c_void>,
+    pub(super) jni_environment: Cell<*const c_void>,
     /// How many of JNI's critical sections are open.
     pub(crate) critical_depth: Cell<u32>,
     pub(crate) is_stopping_others: Cell<bool>,
@@ -31,7 +31,18 @@ pub struct OsThread {
     /// How many bytes it will have allocated at its next sample, and the mean interval with which that was drawn.
     pub(crate) next_sample: Cell<Option<(u64, u32)>>,
     pub(crate) is_reporting_allocation: Cell<bool>,
+    pub(crate) last_contest: Cell<Contest>,
     hash_seed: Cell<u32>,
+}
+
+/// The last time that a thread won a lock by spinning.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Contest {
+    /// How often its pauses had doubled at the start.
+    pub level: u32,
+    /// How long it spun, and the monotonic clock's reading when it won.
+    pub nanoseconds: i64,
+    pub ended: i64,
 }
 
 impl OsThread {
@@ -40,6 +51,7 @@ impl OsThread {
             shared,
             mounted: Cell::new(shared.stack),
             spare_fiber: Cell::new(None),
+            last_contest: Cell::default(),
             freezing: Cell::new(None),
             jni_environment: Cell::new(ptr::null()),
             critical_depth: Cell::new(0),

@@ -54,3 +54,7 @@ pub const MAIN_TYPE_BITS: Since = Since(21);
 pub const MAIN_TYPE_FLAGS: Since = Since(22);
 /// The program that runs source files is named `SourceLauncher`.
 pub const SOURCE_LAUNCHER: Since = Since(22);
+/// `VectorSupport` takes masks for its operations, and numbers an unsigned cast among them.
+pub const MASKED_VECTOR_OPERATIONS: Since = Since(19);
+/// The indices of a `VectorShuffle` are as wide as its vector's lanes, and not bytes.
+pub const WIDE_SHUFFLES: Since = Since(24);

@@ -186,6 +186,14 @@ impl Environment for MockEnvironment {
         ObjectId::from_u32(BOX_CACHE + 1 + class.as_u32())
     }
 
+    fn payload(&self, _: ClassId) -> Option<davit_ir::environment::Payload> {
+        None
+    }
+
+    fn exception_class(&self, fault: davit_ir::op::Fault) -> Option<ClassId> {
+        self.class_named(fault.exception().into())
+    }
+
     fn cloned_fields(&self, _: ClassId) -> Option<Vec<FieldInfo>> {
         None
     }

@@ -1,12 +1,15 @@
-//! Reflection: an object's class, the caller's class, and type tests and allocation by a constant `Class`.
+//! Reflection: an object's class, the caller's class, what a `Class` says of itself, and type tests and allocation by a constant `Class`.
 
-use super::{Expansion, gives};
+use davit_classfile::AccessFlags;
+
+use super::{Expansion, gives, leaves};
 use crate::build::Builder;
-use crate::environment::MethodInfo;
+use crate::build::calls::{Call, Returns};
+use crate::environment::{KnownField, MethodInfo};
 use crate::graph::Known;
-use crate::op::{OnNull, Op, Reason, Relation, Type};
+use crate::op::{Binary, Condition, OnNull, Op, Reason, Relation, Type};
 use crate::state::Resume;
-use crate::{ClassId, Value};
+use crate::{ClassId, MethodId, Value};
 
 fn constant_class(builder: &Builder, mirror: Value) -> Option<ClassId> {
     builder.env.mirrored_class(builder.edit.graph.as_object(mirror)?)
@@ -71,4 +74,45 @@ pub(super) fn allocate_instance(builder: &mut Builder, _: &MethodInfo, args: &[V
         return None;
     }
     gives(builder.safepoint(Op::New(class), Type::Reference, &[], Resume::At))
+}
+
+/// A field of a `Class`, unless that is a constant. The method's leaf then gives the answer at compile time.
+fn mirror_field(builder: &mut Builder, mirror: Value, field: KnownField) -> Option<Value> {
+    builder.edit.graph.as_object(mirror).is_none().then(|| builder.load_field(mirror, builder.env.known_field(field)))
+}
+
+pub(super) fn modifiers(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    gives(mirror_field(builder, args[0], KnownField::MirrorModifiers)?)
+}
+
+pub(super) fn is_interface(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    let modifiers = mirror_field(builder, args[0], KnownField::MirrorModifiers)?;
+    let flag = builder.edit.binary_with(Binary::And, modifiers, AccessFlags::INTERFACE.bits().into());
+    let is_class = builder.edit.compared_with(Relation::Equal, flag, 0);
+    gives(builder.edit.as_boolean(!is_class))
+}
+
+pub(super) fn is_primitive(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    let klass = mirror_field(builder, args[0], KnownField::MirroredKlass)?;
+    let has_none = builder.edit.compared_with(Relation::Equal, klass, 0);
+    gives(builder.edit.as_boolean(has_none))
+}
+
+pub(super) fn is_array(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
+    let component = mirror_field(builder, args[0], KnownField::MirrorComponent)?;
+    let has_none = builder.edit.is_null(component);
+    gives(builder.edit.as_boolean(!has_none))
+}
+
+/// Most such tests are of a class with itself. The leaf does the others.
+pub(super) fn is_assignable_from(builder: &mut Builder, method: MethodId, call: &Call) -> Returns {
+    let [same, different] = builder.fork(Condition::new(Relation::Equal, call.arguments[0], call.arguments[1]), 0.5);
+    let mut returns: Returns = same.map(|block| (block, Some(builder.edit.graph.int(1)))).into_iter().collect();
+    if builder.continue_in(different).is_ok() {
+        returns.extend(match builder.env.method(method).leaf {
+            Some(leaf) => leaves::call(builder, leaf, method, call),
+            None => builder.call_without_inlining(method, call),
+        });
+    }
+    returns
 }

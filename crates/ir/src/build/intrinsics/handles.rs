@@ -1,11 +1,13 @@
 //! The calls through which the JDK's lambda forms reach their targets. With a constant handle they are direct calls.
 
+use davit_layout::method::ENTRY_OFFSET;
+
 use super::{Expansion, gives};
 use crate::build::Builder;
 use crate::build::calls::{Call, Returns};
-use crate::environment::{CallTarget, Dispatch, KnownField, MethodInfo};
-use crate::op::{Constant, Op, Type};
-use crate::{MethodId, Value};
+use crate::environment::{CallTarget, Dispatch, FieldInfo, KnownField, MethodInfo};
+use crate::op::{Access, Binary, Constant, Location, Op, Relation, Type};
+use crate::{Element, MethodId, Value};
 
 /// How one of `MethodHandle`'s `linkTo` methods finds its callee.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +47,22 @@ pub(super) fn link_to_special(builder: &mut Builder, linker: MethodId, call: &Ca
 
 pub(super) fn link_by_receiver(builder: &mut Builder, linker: MethodId, call: &Call) -> Returns {
     builder.link_to(linker, Linker::ByReceiver, call)
+}
+
+/// A downcall that has a stub is called as a method is. Until then its entry is zero, and the runtime makes the call.
+pub(super) fn link_to_native(builder: &mut Builder, linker: MethodId, address: FieldInfo, call: &Call) -> Returns {
+    let downcall = builder.load_field(*call.arguments.last().expect("the linker takes an entry point"), address);
+    let (null, place) = (
+        builder.edit.graph.constant(Constant::Null),
+        builder.edit.binary_with(Binary::Add, downcall, ENTRY_OFFSET.into()),
+    );
+    let entry = builder.load(Access { location: Location::RawData, element: Element::Long }, &[null, place], None);
+    let has_no_stub = builder.edit.compared_with(Relation::Equal, entry, 0);
+    let ([general, direct], mut returns) = (builder.fork(has_no_stub, 0.001), Returns::new());
+    builder.build_side_path(general, |builder| returns = builder.call_without_inlining(linker, call));
+    let step = builder.continue_in(direct).and_then(|()| builder.emit_call(downcall, call));
+    returns.extend(builder.returns_of(step));
+    returns
 }
 
 impl Builder<'_> {

@@ -16,18 +16,23 @@ mod objects;
 mod raw_memory;
 mod table;
 mod threads;
+mod vectors;
 
+pub use self::vectors::VectorIntrinsic;
 use super::calls::{Call, Returns};
 use super::{Builder, Step};
-use crate::environment::MethodInfo;
+use crate::environment::{FieldInfo, MethodInfo};
 use crate::op::{Binary, Condition, Fence, Op, Reason, Type, Unary};
 use crate::{MethodId, Value};
 
 #[derive(Clone, Copy)]
 pub enum Intrinsic {
     Jdk(JdkIntrinsic),
+    Vector(VectorIntrinsic),
     /// An empty method that `-XX:CompileCommand=blackhole` names.
     Blackhole,
+    /// `MethodHandle.linkToNative`, whose last argument has the address of its downcall in this field.
+    Downcall(FieldInfo),
 }
 
 /// A row of the table of the JDK's methods.
@@ -73,6 +78,8 @@ impl Builder<'_> {
         let (info, args) = (self.env.method(method), &call.arguments[..]);
         let expansion = match info.intrinsic {
             None => None,
+            Some(Intrinsic::Vector(intrinsic)) => return self.call_vector_support(intrinsic, method, call),
+            Some(Intrinsic::Downcall(field)) => return Some(handles::link_to_native(self, method, field, call)),
             Some(Intrinsic::Blackhole) => {
                 for &arg in args {
                     self.edit.append(Op::Blackhole, result_type(&info), &[arg]);

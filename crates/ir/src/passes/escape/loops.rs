@@ -64,7 +64,7 @@ impl Escape<'_> {
         });
         self.objects = self.at_ends[preheader].clone();
         for &(value, slot) in &varying {
-            let param = edit.graph.add_param(header, slot.access.element.into());
+            let param = edit.graph.add_param(header, slot.ty());
             self.objects
                 .as_virtual_mut(value)
                 .expect("only virtual_object objects have varying fields")
@@ -75,9 +75,9 @@ impl Escape<'_> {
             edit.graph[header].params.retain(|own| own != param);
             let class = edit.known(*origin).class.expect("an allocation has a class");
             edit.graph[*param].known = Known::exactly(class);
-            let fields = slots.iter().map(|&slot| (slot, edit.graph.add_param(header, slot.access.element.into())));
+            let fields = slots.iter().map(|&slot| (slot, edit.graph.add_param(header, slot.ty())));
             let fields = fields.collect();
-            self.objects.insert(*param, ObjectState::Virtual(Object::new(edit.graph, *origin, class, None, fields)));
+            self.objects.insert(*param, ObjectState::Virtual(Object::new(edit, *origin, class, None, fields)));
         }
         self.headers[header] = Some(Header { objects, varying, carried });
     }

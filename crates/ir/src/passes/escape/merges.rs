@@ -185,6 +185,6 @@ impl Escape<'_> {
         }
         let class = edit.known(first.origin).class.expect("an allocation has a class");
         edit.graph[value].known = Known::exactly(class);
-        ObjectState::Virtual(Object::new(edit.graph, first.origin, class, None, fields))
+        ObjectState::Virtual(Object::new(edit, first.origin, class, None, fields))
     }
 }

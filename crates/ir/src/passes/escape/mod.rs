@@ -103,19 +103,25 @@ impl Escape<'_> {
         let node = &edit.graph[value];
         let (class, length) = match node.op {
             _ if self.plan.kept.contains(&value) => return None,
-            Op::New(class) | Op::Box(class, _) => (class, None),
+            Op::New(class) | Op::Box(class, _) | Op::Pack(class) => (class, None),
             Op::NewArray(class) => (
                 class,
                 Some(edit.graph.as_integer(node.args[0]).filter(|length| (0..=MAX_LENGTH).contains(length))? as u32),
             ),
             _ => return None,
         };
-        let fields =
-            if let Op::Box(_, access) = node.op { vec![(Slot { access, index: 0 }, node.args[0])] } else { Vec::new() };
+        let fields = match node.op {
+            Op::Box(_, access) => vec![(Slot { access, index: 0 }, node.args[0])],
+            Op::Pack(_) => {
+                let element = edit.env.payload(class)?.element;
+                node.args.iter().enumerate().map(|(index, &part)| (Slot::part(element, index), part)).collect()
+            }
+            _ => Vec::new(),
+        };
         if !edit.env.class(class).is_replaceable {
             return None;
         }
-        Some(Object::new(edit.graph, value, class, length, fields))
+        Some(Object::new(edit, value, class, length, fields))
     }
 
     /// Applies a node to a virtual object, if that can be done without materializing it.
@@ -123,7 +129,12 @@ impl Escape<'_> {
         let (op, args) = (edit.graph[value].op, edit.graph[value].args.clone());
         let object = self.objects.as_virtual_mut(*args.first()?)?;
         let is_box = matches!(edit.graph[object.origin].op, Op::Box(..));
+        let is_packed = matches!(edit.graph[object.origin].op, Op::Pack(_));
         match op {
+            Op::Unpack(class, index) if edit.graph[object.origin].op == Op::Pack(class) => {
+                Some(Outcome::Replace(object.content(Slot::part(edit.env.payload(class)?.element, index.into()))?))
+            }
+            _ if is_packed => None,
             Op::Load(access) => {
                 let content = object.content_or_zero(edit.graph, object.slot(edit.graph, access, &args)?);
                 Some(Outcome::Replace(edit.as_stored(access.element, self.current(content))))

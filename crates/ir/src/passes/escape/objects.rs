@@ -18,6 +18,26 @@ pub(super) struct Slot {
 }
 
 impl Slot {
+    /// The vector at this index among the arguments of an [`Op::Pack`].
+    pub fn part(element: Element, index: usize) -> Self {
+        Self { access: Access { location: Location::Part, element }, index: index as u32 }
+    }
+
+    pub fn ty(self) -> Type {
+        if self.access.location == Location::Part {
+            Type::Vector(self.access.element)
+        } else {
+            self.access.element.into()
+        }
+    }
+
+    fn place_in(self, object: u32) -> Place {
+        match self.access.location {
+            Location::Part => Place::Part { object, index: self.index as u8 },
+            _ => Place::Field { object, offset: self.offset(), element: self.access.element },
+        }
+    }
+
     fn offset(self) -> u32 {
         match self.access.location {
             Location::Field { offset, .. } => offset,
@@ -39,15 +59,17 @@ pub(super) struct Object {
 
 impl Object {
     pub fn new(
-        graph: &mut Graph,
+        edit: &mut Editor,
         origin: Value,
         class: ClassId,
         length: Option<u32>,
         fields: Vec<(Slot, Value)>,
     ) -> Self {
+        let graph = &mut *edit.graph;
+        let payload = edit.env.payload(class).filter(|_| matches!(graph[origin].op, Op::Pack(_)));
         let name =
             graph.create(Graph::ENTRY, Graph::START, Op::Virtual(graph.virtuals.len() as u32), Type::Reference, &[]);
-        graph.virtuals.push(VirtualObject { class, length });
+        graph.virtuals.push(VirtualObject { class, length, payload });
         Self { origin, name, length, fields }
     }
 
@@ -160,7 +182,7 @@ impl Escape<'_> {
         self.objects.insert(value, ObjectState::Materialized(materialized));
         for (slot, content) in object.fields {
             match origin.op {
-                Op::Box(..) => edit.graph[materialized].args[0] = content,
+                Op::Box(..) | Op::Pack(_) => edit.graph[materialized].args[slot.index as usize] = content,
                 _ if self.objects.as_virtual(content).is_some() => unfilled.push((materialized, slot, content)),
                 _ => store(edit, materialized, slot, self.current(content)),
             }
@@ -182,8 +204,7 @@ impl Escape<'_> {
         for value in self.objects.reachable(state.entries.iter().map(|entry| entry.1)) {
             let Some(virtual_object) = self.objects.as_virtual(value) else { continue };
             let Op::Virtual(object) = edit.graph[virtual_object.name].op else { unreachable!("a name is virtual") };
-            let place = |slot: Slot| Place::Field { object, offset: slot.offset(), element: slot.access.element };
-            state.entries.extend(virtual_object.fields.iter().map(|&(slot, content)| (place(slot), content)));
+            state.entries.extend(virtual_object.fields.iter().map(|&(slot, content)| (slot.place_in(object), content)));
             if let Op::Box(..) = edit.graph[virtual_object.origin].op {
                 state.entries.push((Place::BoxCache { object }, edit.graph[virtual_object.origin].args[1]));
             }

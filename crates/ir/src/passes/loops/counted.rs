@@ -6,7 +6,7 @@ use crate::op::{Binary, Condition, Failure, Op, Relation, Type, Unary};
 use crate::{Block, Terminator, Value};
 
 /// Larger steps are too few to matter, and would make the arithmetic here overflow.
-const MAX_STEP: i64 = 1 << 16;
+pub const MAX_STEP: i64 = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Bound {

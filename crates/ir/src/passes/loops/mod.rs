@@ -10,7 +10,7 @@ mod main_loop;
 
 use cranelift_entity::EntitySet;
 
-pub use counted::{Bound, Counted};
+pub use counted::{Bound, Counted, MAX_STEP};
 
 use super::Context;
 use crate::cfg::{Cfg, Dominators, Loop};

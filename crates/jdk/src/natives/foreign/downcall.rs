@@ -1,5 +1,8 @@
 //! Calls from Java to C, which `MethodHandle.linkToNative` makes as a `NativeEntryPoint` says.
 
+use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
 use davit_layout::Slot;
 use davit_platform::foreign::{self, Registers, STACK_ALIGNMENT};
 use davit_runtime::known::{KnownClass, KnownField};
@@ -7,9 +10,10 @@ use davit_runtime::native::{NativeCall, Parameter, Unused};
 use davit_runtime::{Handle, Mutator, Result};
 use smallvec::{SmallVec, smallvec};
 
-use super::{Location, buffer_layout};
+use super::{Location, buffer_layout, downcall_stub};
 use crate::jni::slot_from_c;
 use crate::natives::nothing;
+use crate::stubs;
 
 natives! {
     "jdk/internal/vm/ForeignLinkerSupport" {
@@ -27,13 +31,25 @@ static ENTRY_POINT: KnownClass = KnownClass::new("jdk/internal/foreign/abi/Nativ
 static DOWNCALL: KnownField<i64> = ENTRY_POINT.field("downcallStubAddress");
 
 /// How to call the C functions of one signature.
-struct Downcall {
-    arguments: Box<[Location]>,
-    results: Box<[Location]>,
-    stack_bytes: usize,
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Signature {
+    pub arguments: Box<[Location]>,
+    pub results: Box<[Location]>,
+    pub stack_bytes: usize,
     /// False for a critical function, during which nothing is collected.
-    leaves_java: bool,
+    pub leaves_java: bool,
 }
+
+/// Compiled code calls it as it would a method, once it has an entry.
+#[repr(C)]
+struct Downcall {
+    /// Zero, or a stub.
+    entry: AtomicUsize,
+    calls: AtomicU32,
+    signature: Signature,
+}
+
+const _: () = assert!(std::mem::offset_of!(Downcall, entry) == davit_layout::method::ENTRY_OFFSET as usize);
 
 #[expect(clippy::too_many_arguments, reason = "the JDK declares them")]
 fn make(
@@ -49,7 +65,8 @@ fn make(
     let [arguments, results] = [arguments, results].map(|storages| Location::list(thread.get(storages)));
     let end = |location: &Location| if let Location::Stack { offset, size } = location { offset + size } else { 0 };
     let stack_bytes = arguments.iter().map(end).max().unwrap_or(0).next_multiple_of(STACK_ALIGNMENT);
-    Box::into_raw(Box::new(Downcall { arguments, results, stack_bytes, leaves_java })) as i64
+    let signature = Signature { arguments, results, stack_bytes, leaves_java };
+    Box::into_raw(Box::new(Downcall { entry: AtomicUsize::new(0), calls: AtomicU32::new(0), signature })) as i64
 }
 
 fn free(_: &mut Mutator, downcall: i64) -> bool {
@@ -58,11 +75,24 @@ fn free(_: &mut Mutator, downcall: i64) -> bool {
     true
 }
 
+/// # Safety
+/// The address is null or writable.
+pub(super) unsafe extern "C" fn save_errno(address: *mut i32) {
+    if !address.is_null() {
+        // SAFETY: the caller vouches for the address.
+        unsafe { address.write_unaligned(std::io::Error::last_os_error().raw_os_error().unwrap_or(0)) };
+    }
+}
+
 /// The body of `linkToNative`, whatever its signature. The last argument is the entry point.
 pub(in crate::natives) fn link_to_native<'s>(thread: &mut Mutator<'s>, call: NativeCall<'s>) -> Result<Slot> {
     let entry_point = Handle::take(thread, call, usize::from(call.method().argument_words) - 1)?;
     // SAFETY: the `Downcall` lives as long as its entry point, which this frame holds.
-    let downcall = unsafe { &*(thread.get(entry_point).get(&DOWNCALL) as *const Downcall) };
+    let Downcall { entry, calls, signature: downcall } =
+        unsafe { &*(thread.get(entry_point).get(&DOWNCALL) as *const Downcall) };
+    if stubs::is_hot(thread, calls) {
+        entry.store(downcall_stub::make(downcall).unwrap_or(0), Release);
+    }
     let (mut registers, mut stack): (_, SmallVec<[u8; 64]>) =
         (Registers::default(), smallvec![0; downcall.stack_bytes]);
     let (mut function, mut buffer, mut captured_state) = (0, 0, 0);
@@ -82,9 +112,7 @@ pub(in crate::natives) fn link_to_native<'s>(thread: &mut Mutator<'s>, call: Nat
     // segment for the captured state, which is on the heap only if the function is critical.
     let mut run = || unsafe {
         foreign::call(function, &mut registers, stack.as_ptr(), stack.len());
-        if captured_state != 0 {
-            (captured_state as *mut i32).write_unaligned(std::io::Error::last_os_error().raw_os_error().unwrap_or(0));
-        }
+        save_errno(captured_state as *mut i32);
     };
     if downcall.leaves_java {
         thread.in_native(run)

@@ -3,9 +3,10 @@
 //! The JDK breaks structs and addresses up into primitives, and names the location of each in the C calling convention.
 //! What is left to the VM is to put them there, and to leave and enter Java.
 //!
-//! It uses `jni` and the natives of member names, and Cranelift for its stubs.
+//! It uses `stubs`, `jni` and the natives of member names.
 
 pub(super) mod downcall;
+mod downcall_stub;
 pub(super) mod upcall;
 
 use davit_platform::foreign::{Registers, STACK_STORAGE};
@@ -18,7 +19,7 @@ static SIZE: KnownField<i16> = STORAGE.field("segmentMaskOrSize");
 static INDEX: KnownField<i32> = STORAGE.field("indexOrOffset");
 
 /// Where an argument or a result travels.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Location {
     Integer(usize),
     Vector(usize),

@@ -1,7 +1,7 @@
 //! Calls from C to Java, through function pointers that stand for method handles.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use davit_gc::Global;
 use davit_layout::{BasicType, Slot};
@@ -10,8 +10,8 @@ use davit_platform::foreign::{Receiver, Registers, new_thunks};
 use davit_runtime::known::{KnownClass, KnownField};
 use davit_runtime::method_handles::METHOD_HANDLE;
 use davit_runtime::native::Unused;
-use davit_runtime::{Handle, Mutator, Reference, Result, exception, fatal, invoke, mirror, slow_paths, vm};
-use parking_lot::RwLock;
+use davit_runtime::{Handle, Mutator, Reference, Result, exception, fatal, invoke_directly, mirror, slow_paths, vm};
+use parking_lot::{Mutex, RwLock};
 use smallvec::SmallVec;
 
 use super::{Location, buffer_layout};
@@ -41,39 +41,44 @@ const THUNKS_PER_BATCH: usize = 128;
 /// The most that a result takes: four vectors.
 const BUFFER_WORDS: usize = 8;
 
+/// Each of the result's registers, with the index of its word in the buffer.
+type Results = [Option<(Location, usize)>; 4];
+
 struct Upcall {
     /// Holds a method handle that takes and returns only primitives.
     handle: Global,
     arguments: Box<[(Location, BasicType)]>,
-    results: Box<[Location]>,
+    results: Results,
 }
 
-/// The function pointers. A thunk's context is its index, and it is used again once its upcall is freed.
+/// What a thunk stands for at present. Its address is the thunk's context, and both are used again once it is empty.
+type Target = RwLock<Option<Upcall>>;
+
+/// The function pointers.
 #[derive(Default)]
 struct Thunks {
-    upcalls: Vec<Option<Arc<Upcall>>>,
-    indices: BTreeMap<usize, usize>,
+    targets: BTreeMap<usize, &'static Target>,
     /// The addresses of those that have no upcall.
     free: Vec<usize>,
 }
 
-static THUNKS: LazyLock<RwLock<Thunks>> = LazyLock::new(RwLock::default);
+static THUNKS: LazyLock<Mutex<Thunks>> = LazyLock::new(Mutex::default);
 
 impl Thunks {
     fn add(&mut self, upcall: Upcall) -> Option<usize> {
         if self.free.is_empty() {
-            let indices: Vec<_> = (self.upcalls.len()..).take(THUNKS_PER_BATCH).collect();
-            self.free = new_thunks::<Upcall>(&indices).ok()?;
-            self.indices.extend(self.free.iter().copied().zip(indices));
-            self.upcalls.resize(self.indices.len(), None);
+            let targets: Box<[Target]> = (0..THUNKS_PER_BATCH).map(|_| Target::default()).collect();
+            let contexts: Vec<_> = targets.iter().map(|target| std::ptr::from_ref(target) as usize).collect();
+            self.free = new_thunks::<Upcall>(&contexts).ok()?;
+            self.targets.extend(self.free.iter().copied().zip(&*Box::leak(targets)));
         }
         let address = self.free.pop()?;
-        self.upcalls[self.indices[&address]] = Some(upcall.into());
+        *self.targets[&address].write() = Some(upcall);
         Some(address)
     }
 
-    fn remove(&mut self, address: usize) -> Option<Arc<Upcall>> {
-        let upcall = self.upcalls[*self.indices.get(&address)?].take()?;
+    fn remove(&mut self, address: usize) -> Option<Upcall> {
+        let upcall = self.targets.get(&address)?.write().take()?;
         self.free.push(address);
         Some(upcall)
     }
@@ -87,19 +92,23 @@ fn make(thread: &mut Mutator, handle: Handle, _: Unused, convention: Handle) -> 
     let types = (0..).map_while(|index| mirror::basic_type(types?.element(index)?));
     let arguments = locations.into_iter().flatten().zip(types).collect();
     let handle = Global::new(vm().heap.roots().strong(), Some(handle.live()));
-    THUNKS.write().add(Upcall { handle, arguments, results: results.unwrap_or_default() }).unwrap_or(0) as i64
+    let results = results.unwrap_or_default();
+    let mut layout = buffer_layout(&results);
+    THUNKS.lock().add(Upcall { handle, arguments, results: std::array::from_fn(|_| layout.next()) }).unwrap_or(0) as i64
 }
 
 fn free(_: &mut Mutator, address: i64) -> bool {
-    THUNKS.write().remove(address as usize).is_some()
+    THUNKS.lock().remove(address as usize).is_some()
 }
 
 impl Receiver for Upcall {
-    unsafe extern "C" fn receive(index: usize, registers: &mut Registers, stack: *const u8) {
+    unsafe extern "C" fn receive(target: usize, registers: &mut Registers, stack: *const u8) {
         let Some(env) = attach_until_exit() else { fatal("a native thread cannot be attached for an upcall") };
         env.in_vm(|thread| {
-            // SAFETY: by the caller's promise.
-            if let Err(thrown) = thread.scope(|thread| unsafe { run(thread, index, registers, stack) }) {
+            // SAFETY: a thunk's context is its target, which is never freed, and the caller vouches for the arguments.
+            if let Err(thrown) =
+                thread.scope(|thread| unsafe { run(thread, &*(target as *const Target), registers, stack) })
+            {
                 // C code cannot be unwound. The JDK ends the process itself when the target throws.
                 fatal(format_args!("an upcall failed: {}", exception::history(thread.get(thread.catch(thrown)))));
             }
@@ -108,12 +117,15 @@ impl Receiver for Upcall {
 }
 
 /// # Safety
-/// `registers` and `stack` hold the arguments of the upcall at `index`.
-unsafe fn run(thread: &mut Mutator, index: usize, registers: &mut Registers, stack: *const u8) -> Result<()> {
-    let found = THUNKS.read().upcalls[index].as_ref().and_then(|it| Some((it.clone(), it.handle.get()?)));
+/// `registers` and `stack` hold the arguments of the target's upcall.
+unsafe fn run(thread: &mut Mutator, target: &Target, registers: &mut Registers, stack: *const u8) -> Result<()> {
+    // The lock is given up before Java code runs, which may free the upcall.
+    let target = target.read();
+    let found = target.as_ref().and_then(|upcall| Some((upcall, upcall.handle.get()?)));
     let Some((upcall, handle)) = found else { fatal("native code called an upcall stub whose arena is closed") };
-    let mut buffer = [0u64; BUFFER_WORDS];
-    let arguments = upcall.arguments.iter().map(|&(location, value_type)| {
+    let (mut buffer, mut words) = ([0u64; BUFFER_WORDS], SmallVec::<[Slot; 8]>::new());
+    words.push(handle.address() as Slot);
+    for &(location, value_type) in &upcall.arguments {
         let bits = match location {
             Location::ResultBuffer => buffer.as_mut_ptr() as u64,
             Location::Stack { offset, size } => {
@@ -125,18 +137,20 @@ unsafe fn run(thread: &mut Mutator, index: usize, registers: &mut Registers, sta
             _ => *location.register(registers),
         };
         // SAFETY: the JDK gives an upcall only primitive arguments.
-        unsafe { slot_from_c(thread, value_type, bits) }
-    });
-    let words: SmallVec<[Slot; 8]> = [handle.address() as Slot].into_iter().chain(arguments).collect();
+        words.push(unsafe { slot_from_c(thread, value_type, bits) });
+    }
+    let results = upcall.results;
+    drop(target);
     // SAFETY: the words are the handle, which nothing has moved since it was read, and values of its parameters' types.
+    // C code has been called by a native method or a stub, if by Java at all.
     let result = unsafe {
-        let target = slow_paths::select_handle_target(thread, Intrinsic::InvokeBasic, words[0], 0)?;
-        invoke(thread, target, &words)?
+        let method = slow_paths::select_handle_target(thread, Intrinsic::InvokeBasic, words[0], 0)?;
+        invoke_directly(thread, method, &words)?
     };
-    if upcall.results.len() == 1 {
+    if results[1].is_none() {
         buffer[0] = result;
     }
-    for (location, index) in buffer_layout(&upcall.results) {
+    for (location, index) in results.into_iter().flatten() {
         *location.register(registers) = buffer[index];
     }
     Ok(())

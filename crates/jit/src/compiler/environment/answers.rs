@@ -5,8 +5,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use davit_classfile::FieldType;
 use davit_intrinsics as intrinsics;
-use davit_ir::environment::{Body, CallTarget, ClassInfo, Dispatch, FieldInfo, KnownField, MethodInfo, StackEffect};
-use davit_ir::op::{Constant, Reason, basic_type};
+use davit_ir::environment::{
+    Body, CallTarget, ClassInfo, Dispatch, FieldInfo, KnownField, MethodInfo, Payload, StackEffect,
+};
+use davit_ir::op::{Constant, Fault, Reason, basic_type};
 use davit_ir::{ClassId, Element, Environment, FieldId, Kind, LeafId, MethodId, ObjectId, SiteId};
 use davit_layout::NarrowKlass;
 use davit_layout::klass::Shape;
@@ -151,6 +153,14 @@ impl Environment for Compilation<'_, '_> {
         *self.mirrors.borrow_mut()[class].get_or_insert_with(|| self.mirror_of(self.classes.get(class)))
     }
 
+    fn payload(&self, class: ClassId) -> Option<Payload> {
+        self.payload_of(self.classes.get(class))
+    }
+
+    fn exception_class(&self, fault: Fault) -> Option<ClassId> {
+        boot_class(fault.exception()).filter(|class| class.is_initialized()).map(|class| self.classes.id(class))
+    }
+
     fn cloned_fields(&self, id: ClassId) -> Option<Vec<FieldInfo>> {
         let (class, info) = (self.classes.get(id), self.class(id));
         let is_cloneable = class.is_subtype_of(boot_class("java/lang/Cloneable")?);
@@ -261,6 +271,9 @@ impl Environment for Compilation<'_, '_> {
             KnownField::IntegerValue => (boot_class("java/lang/Integer"), "value"),
             KnownField::LongValue => (boot_class("java/lang/Long"), "value"),
             KnownField::Referent => (known::reference::CLASS.loaded(), "referent"),
+            KnownField::MirroredKlass => (known::class::CLASS.loaded(), "klass"),
+            KnownField::MirrorModifiers => (known::class::CLASS.loaded(), "vm_modifiers"),
+            KnownField::MirrorComponent => (known::class::CLASS.loaded(), "componentType"),
         };
         let field = class.and_then(|class| class.fields().find(|field| field.name() == name));
         self.describe_field(field.expect("a class is loaded before its intrinsics are called"))

@@ -12,16 +12,19 @@ use crate::compiler::compilers;
 const STRICT_VERSION: u16 = 53;
 
 /// Classes and packages of the JDK that never change a final field in a way that matters.
-const TRUSTED: [&str; 9] = [
+const TRUSTED: [&str; 12] = [
     "java/lang/invoke/",
     "java/lang/String",
     "java/lang/Integer",
     "java/lang/Long",
     "java/lang/Enum",
+    "java/lang/ThreadLocal",
     "java/util/concurrent/atomic/",
     "java/util/ImmutableCollections",
+    "jdk/incubator/vector/",
     "jdk/internal/foreign/",
     "jdk/internal/reflect/",
+    "jdk/internal/vm/vector/",
 ];
 
 /// For each older or redefined class, the final fields that its ordinary methods assign.

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use davit_classfile::FieldType;
 use davit_classfile::bytecode::{Instruction, InvokeKind};
 use davit_intrinsics as intrinsics;
-use davit_ir::build::Intrinsic;
+use davit_ir::build::{Intrinsic, VectorIntrinsic};
 use davit_ir::environment::{
     Body, CallTarget, Declared, Dispatch, FieldInfo, Handler, InlineHint, Leaf, MethodInfo, Writes,
 };
@@ -13,6 +13,7 @@ use davit_ir::op::basic_type;
 use davit_ir::{Element, LeafId};
 use davit_loader::{Adapter, Annotations, Call, FieldRef, KlassRef, LinkPoint, MethodRef};
 use davit_runtime::debugging::breakpoints;
+use davit_runtime::release::MASKED_VECTOR_OPERATIONS;
 use davit_runtime::{known, profile, slow_paths, vm};
 
 use super::Compilation;
@@ -74,6 +75,13 @@ fn is_blackhole(method: MethodRef) -> bool {
         && method.holder.is_initialized()
 }
 
+fn vector_intrinsic([class, name, _]: [&str; 3]) -> Option<Intrinsic> {
+    if class != "jdk/internal/vm/vector/VectorSupport" {
+        return None;
+    }
+    VectorIntrinsic::find(name, !MASKED_VECTOR_OPERATIONS.holds()).map(Intrinsic::Vector)
+}
+
 /// Whether an agent is to be told of what a native makes, which it would not be if an intrinsic stood in.
 fn must_allocate_itself(method: MethodRef) -> bool {
     davit_runtime::tool_interface::SHOWS_NATIVE_ALLOCATIONS.load(Relaxed)
@@ -86,6 +94,15 @@ impl Compilation<'_, '_> {
             element: field_type.element(),
             class: trusted_class(user, field_type).map(|class| self.classes.id(class)),
         }
+    }
+
+    /// Where `linkToNative` finds its downcall, if this is that method and the JDK has the foreign function API.
+    fn downcall_address(&self, [class, name, _]: [&str; 3]) -> Option<FieldInfo> {
+        if (class, name) != ("java/lang/invoke/MethodHandle", "linkToNative") {
+            return None;
+        }
+        let entry_point = vm().classes.boot_loader().loaded_class("jdk/internal/foreign/abi/NativeEntryPoint")?;
+        Some(self.describe_field(entry_point.fields().find(|field| field.name() == "downcallStubAddress")?))
     }
 
     pub(super) fn describe_method(&self, method: MethodRef) -> MethodInfo {
@@ -113,6 +130,8 @@ impl Compilation<'_, '_> {
             code_size: method.bytecode().len() as u32,
             intrinsic: name
                 .and_then(|[class, name, descriptor]| Intrinsic::find(class, name, descriptor))
+                .or_else(|| self.downcall_address(name?).map(Intrinsic::Downcall))
+                .or_else(|| vector_intrinsic(name?))
                 .or_else(|| is_blackhole(method).then_some(Intrinsic::Blackhole)),
             leaf: intrinsics::find(method).filter(|_| !must_run).map(describe_leaf),
         }
@@ -149,12 +168,12 @@ impl Compilation<'_, '_> {
             self.assume(Assumption::ScopesStayOpen(field.holder));
         }
         FieldInfo {
-            is_polled,
+            is_polled: is_polled || is_referent,
             id: self.fields.id(field),
             holder: self.classes.id(field.holder),
             offset: field.offset,
             declared: self.declared(field.holder, FieldType(field.descriptor())),
-            is_volatile: field.access.is_volatile() || is_referent,
+            is_volatile: field.access.is_volatile(),
             is_final: field.access.is_final(),
         }
     }

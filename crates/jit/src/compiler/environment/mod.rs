@@ -9,6 +9,7 @@ mod answers;
 mod constants;
 mod finals;
 mod members;
+mod vectors;
 
 use std::cell::{Cell, RefCell};
 use std::hash::Hash;

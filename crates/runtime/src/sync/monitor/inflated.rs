@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use davit_gc::Root;
 use davit_layout::RootCell;
 
-use super::{SPINS, back_off};
+use super::back_off::BackOff;
 use crate::protocol;
 use crate::recording::{Interest, Occurrence};
 use crate::sync::blocking::{deadline_after, is_interrupted, wait_for_wakeup};
@@ -157,9 +157,8 @@ impl Monitor {
     fn sleep_until_entered(&self, thread: &mut Mutator, sleep: impl Fn(&mut Mutator)) {
         loop {
             sleep(thread);
-            for spin in (0..SPINS).take_while(|_| self.lock.owner() != 0) {
-                back_off(spin);
-            }
+            let mut back_off = BackOff::default();
+            while self.lock.owner() != 0 && back_off.spin() {}
             if self.enter_or_queue(thread) {
                 return;
             }

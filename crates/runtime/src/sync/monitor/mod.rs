@@ -5,6 +5,7 @@
 //!
 //! It uses `protocol`, `vm`, `object` and `thread`, and the rest of `sync` to block.
 
+mod back_off;
 mod bias;
 mod deep;
 mod inflated;
@@ -18,6 +19,7 @@ use davit_layout::MarkWord;
 use davit_layout::mark::{DEEP, LOCK_MASK, LockState, ONE_HOLD, OWNER, RECURSION, STATE};
 use rustc_hash::FxHashSet;
 
+use self::back_off::BackOff;
 use self::inflated::Monitor;
 pub use self::table::table_address;
 pub(crate) use self::table::{deflate_idle, visit_objects};
@@ -29,19 +31,8 @@ use crate::thread::fiber::frozen::Frames;
 use crate::thread::{Frame, Handle, JavaStack, LockOwner, Mutator, Status, Wait};
 use crate::tool_interface::{self, MonitorStep};
 
-/// How often a thread looks at a lock again before it blocks. It waits twice as long each time, since every look takes
-/// the cache line from the owner, and every change of owner takes the data's too.
-const SPINS: u32 = 4;
-const FIRST_PAUSES: u32 = 16;
-
 /// How often a thread tries a lock for which no monitor is left.
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
-
-fn back_off(spin: u32) {
-    for _ in 0..FIRST_PAUSES << spin {
-        std::hint::spin_loop();
-    }
-}
 
 fn is_thin_locked_by(mark: MarkWord, thread: &Mutator) -> bool {
     mark.0 & (STATE.mask() | OWNER.mask()) == thread.block.thin_lock_bits.get()
@@ -90,15 +81,13 @@ pub unsafe fn enter_for_java(thread: &mut Mutator, object: Handle) {
 
 #[cold]
 fn enter_contended(thread: &mut Mutator, object: Handle) {
-    let mut spins = 0;
+    let mut back_off = BackOff::begin(thread);
     let index = loop {
         bias::revoke(thread, object);
         if try_enter(thread, thread.get(object)) {
-            return;
+            return back_off.end(thread);
         }
-        if spins < SPINS {
-            back_off(spins);
-            spins += 1;
+        if back_off.spin() {
             continue;
         }
         match inflate(thread, object) {

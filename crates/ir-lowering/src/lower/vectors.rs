@@ -1,0 +1,79 @@
+//! The operations that only vectors have, and those that Cranelift lacks for some lanes on some CPU.
+
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::{self as clif, Endianness, InstBuilder, MemFlagsData, types};
+use davit_ir::Node;
+use davit_ir::op::{Lanes, Relation, Type};
+use smallvec::SmallVec;
+
+use super::{Lowering, clif_type};
+
+impl Lowering<'_> {
+    fn cast_lanes(&mut self, ty: clif::Type, vector: clif::Value) -> clif::Value {
+        if self.cursor.func.dfg.value_type(vector) == ty {
+            return vector;
+        }
+        self.ins().bitcast(ty, MemFlagsData::new().with_endianness(Endianness::Little), vector)
+    }
+
+    fn vector_constant(&mut self, ty: clif::Type, bits: u128) -> clif::Value {
+        let constant = self.cursor.func.dfg.constants.insert(bits.to_le_bytes()[..].into());
+        self.ins().vconst(ty, constant)
+    }
+
+    pub(super) fn lanes(&mut self, op: Lanes, node: &Node) -> clif::Value {
+        let (ty, from) = (clif_type(node.ty), self.graph[node.args[0]].ty);
+        if op == Lanes::FromHalves
+            && let [Some(low), Some(high)] = [0, 1].map(|index| self.graph.as_integer(node.args[index]))
+        {
+            return self.vector_constant(ty, u128::from(high as u64) << 64 | u128::from(low as u64));
+        }
+        let args: SmallVec<[_; 3]> = node.args.iter().map(|&arg| self.get(arg)).collect();
+        match op {
+            Lanes::FromHalves => {
+                let low = self.ins().splat(types::I64X2, args[0]);
+                let both = self.ins().insertlane(low, args[1], 1);
+                self.cast_lanes(ty, both)
+            }
+            Lanes::Cast => self.cast_lanes(ty, args[0]),
+            Lanes::Convert if node.ty.is_float() => self.ins().fcvt_from_sint(ty, args[0]),
+            Lanes::Convert => self.ins().fcvt_to_sint_sat(ty, args[0]),
+            Lanes::Extract(index) => {
+                let lane = self.ins().extractlane(args[0], index);
+                if clif_type(from).lane_type() == ty { lane } else { self.ins().sextend(ty, lane) }
+            }
+            Lanes::Insert(index) => {
+                let is_narrow = ty.lane_bits() < clif_type(Type::Int).bits();
+                let lane = if is_narrow { self.ins().ireduce(ty.lane_type(), args[1]) } else { args[1] };
+                self.ins().insertlane(args[0], lane, index)
+            }
+            Lanes::Compare(relation) => {
+                let (integers, floats) = match relation {
+                    Relation::Equal => (IntCC::Equal, FloatCC::Equal),
+                    Relation::Less => (IntCC::SignedLessThan, FloatCC::LessThan),
+                    Relation::LessOrEqual => (IntCC::SignedLessThanOrEqual, FloatCC::LessThanOrEqual),
+                    _ => unreachable!("lanes are not compared by {relation:?}"),
+                };
+                if from.is_float() {
+                    self.ins().fcmp(floats, args[0], args[1])
+                } else {
+                    self.ins().icmp(integers, args[0], args[1])
+                }
+            }
+            Lanes::Blend => self.ins().bitselect(args[0], args[1], args[2]),
+            Lanes::Swizzle => self.ins().swizzle(args[0], args[1]),
+            Lanes::SignBits => self.ins().vhigh_bits(ty, args[0]),
+        }
+    }
+
+    /// The even and the odd bytes are multiplied as the halves of wider lanes.
+    pub(super) fn multiply_bytes(&mut self, left: clif::Value, right: clif::Value) -> clif::Value {
+        let [left, right] = [left, right].map(|bytes| self.cast_lanes(types::I16X8, bytes));
+        let low_bytes = self.vector_constant(types::I16X8, u128::MAX / 0x101);
+        let (even, odd_left) = (self.ins().imul(left, right), self.ins().ushr_imm_u(left, 8));
+        let odd_right = self.ins().band_not(right, low_bytes);
+        let (even, odd) = (self.ins().band(even, low_bytes), self.ins().imul(odd_left, odd_right));
+        let product = self.ins().bor(even, odd);
+        self.cast_lanes(types::I8X16, product)
+    }
+}

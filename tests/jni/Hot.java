@@ -1,0 +1,46 @@
+import java.util.LinkedHashSet;
+import java.util.Set;
+import java.util.concurrent.Callable;
+
+/** Calls natives often enough for compiled code to reach them through stubs, while another thread collects. */
+public class Hot {
+  static void repeat(String label, Callable<Object> call) throws Exception {
+    Set<String> outcomes = new LinkedHashSet<>();
+    for (int i = 0; i < 12_000; i++) {
+      try {
+        outcomes.add(String.valueOf(call.call()));
+      } catch (RuntimeException | LinkageError thrown) {
+        outcomes.add(thrown.getClass().getName() + " in " + thrown.getStackTrace()[0].getMethodName());
+      }
+    }
+    System.out.println(label + ": " + outcomes);
+  }
+
+  public static void main(String[] args) throws Exception {
+    System.loadLibrary("exercise");
+    Thread collector = new Thread(() -> {
+      while (true) {
+        System.gc();
+        java.util.concurrent.locks.LockSupport.parkNanos(30_000_000);
+      }
+    });
+    collector.setDaemon(true);
+    collector.start();
+    repeat("stack arguments", () -> Main.spill(true, (byte) -1, '\uffff', (short) -3, -4, -5L << 33, "x", 1, 2, 3, 4, 5, 6, 7, 8, 9, (byte) -9));
+    repeat("mixed registers", () -> Main.mix(1.5f, 2, 3.25, 4));
+    repeat("narrow results", () -> Main.narrowByte(0x1ff) + " " + (int) Main.narrowChar(-1) + " " + Main.narrowBoolean(2) + Main.narrowBoolean(256));
+    repeat("references", () -> Main.over(new String[3]) + Main.reverse("abc") + Main.deleteTwice() + Main.popWithoutPush());
+    repeat("a null reference", () -> {
+      Main.keep(null, null);
+      return Main.kept(true);
+    });
+    repeat("throwing", () -> {
+      Main.provoke(0);
+      return "returned";
+    });
+    Main.register(true);
+    repeat("registered", () -> Main.registered(20));
+    Main.unregister();
+    repeat("unregistered", () -> Main.registered(20));
+  }
+}
