@@ -1,5 +1,8 @@
 import static support.Checks.*;
 
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
 import java.lang.ref.Reference;
 import java.lang.ref.WeakReference;
 import java.util.List;
@@ -45,6 +48,26 @@ final class Reachability {
     return crowd;
   }
 
+  /** Pauses within the guest and again after it. The handle keeps the guest out of this method's compiled code. */
+  static int visitAndStay(AtomicReference<MethodHandle> guest, int depth) throws Throwable {
+    if (depth > 0) return visitAndStay(guest, depth - 1) + 1;
+    int result = (int) guest.get().invokeExact();
+    Crowd.pause();
+    return result;
+  }
+
+  static Crowd frozenAfterGuest(int warmUps) throws Exception {
+    MethodHandle get = MethodHandles.lookup().findVirtual(IntSupplier.class, "getAsInt", MethodType.methodType(int.class));
+    AtomicReference<MethodHandle> guest = new AtomicReference<>(get.bindTo(watch(new Loader()).newGuest()));
+    Crowd.warmUp(warmUps, id -> visitAndStay(guest, 1));
+    Crowd crowd = new Crowd(Crowd.SIZE, id -> visitAndStay(guest, 40));
+    crowd.freeze();
+    crowd.wake();
+    crowd.freeze();
+    guest.set(null);
+    return crowd;
+  }
+
   static int hold(int id) {
     int[] data = watch(new int[1000]);
     Crowd.pause();
@@ -61,6 +84,9 @@ final class Reachability {
       crowd = null;
       frozenInGuest(warmUps);
       say(label + ", goes when they are abandoned", areAllCollected());
+      crowd = frozenAfterGuest(warmUps);
+      say(label + ", goes when only older ones are left", areAllCollected());
+      say(label + ", and those work", crowd.finish());
     }
 
     Crowd crowd = new Crowd(Crowd.SIZE, Reachability::hold);

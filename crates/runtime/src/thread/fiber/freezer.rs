@@ -38,8 +38,10 @@ struct Buffers {
     description: Description,
     primitives: Vec<Slot>,
     references: Vec<Slot>,
-    /// The objects that keep the frames' code loaded.
+    /// The objects that keep the frames' code in the cache, where that keeps no class loaded.
     anchors: Vec<Slot>,
+    /// The last anchor among `references`.
+    last_anchor: Slot,
 }
 
 /// A compiled frame, as it lies on its stack.
@@ -94,9 +96,9 @@ impl<'t> Freezer<'t> {
     pub unsafe fn push_compiled(&mut self, frame: &CompiledWords<'_>, anchor: Option<Obj<'t>>) {
         let CompiledWords { return_address, note, body, references, primitives } = frame;
         self.buffers.description.add_frame(Kind::Compiled, *return_address as Slot, *note, body.len());
+        self.keep(anchor);
         // SAFETY: the caller vouches for the indices.
         unsafe { self.push_values(body, references, primitives.as_deref()) };
-        self.keep(anchor);
     }
 
     /// Adds the values of the last frame's body. Without a list of `primitives`, all but the references count as such.
@@ -123,9 +125,20 @@ impl<'t> Freezer<'t> {
         }
     }
 
+    /// Keeps the code of the frame that has just been added. A recursion has the same anchor many times.
     fn keep(&mut self, anchor: Option<Obj<'t>>) {
-        // A recursion has the same one many times.
-        self.buffers.anchors.extend(anchor.map(Obj::slot).filter(|slot| self.buffers.anchors.last() != Some(slot)));
+        let buffers = &mut self.buffers;
+        if buffers.description.has_just_begun_batch() {
+            buffers.last_anchor = 0;
+        }
+        let Some(anchor) = anchor else { return };
+        if anchor.element_type().is_some() && anchor.length() == 0 {
+            buffers.anchors.extend(Some(anchor.slot()).filter(|slot| buffers.anchors.last() != Some(slot)));
+        } else if std::mem::replace(&mut buffers.last_anchor, anchor.slot()) != anchor.slot() {
+            // A shape lasts until the oldest frame is thawed, and a class must be free to go before that.
+            buffers.description.add_anchor();
+            buffers.references.push(anchor.slot());
+        }
     }
 
     fn push_interpreted(&mut self, frame: &Frame, locks: &[HeldLock]) {
@@ -144,12 +157,12 @@ impl<'t> Freezer<'t> {
         let anchor = method.revision().anchor().and_then(|anchor| self.thread.load_root(anchor));
         self.holds_locks |= !locks.is_empty();
         self.buffers.description.add_frame(Kind::Interpreted, method.compressed().into(), 0, body.len());
+        self.keep(anchor);
         // SAFETY: the visitor changes nothing, and is shown the slots that hold references. Each lock is one too.
         unsafe {
             threads().interpreted_frames.visit_roots(frame, &mut note);
             self.push_values(&body, &references, None);
         }
-        self.keep(anchor);
     }
 
     fn push_deep_holds(&mut self, fiber: &JavaStack) {
@@ -282,7 +295,7 @@ unsafe fn copy_by_tables<'t>(
             chunk.write(Counts::default(), primitives.iter().copied(), references.iter().copied());
             copied.chunk = Some((chunk, shape));
             if let Some(run) = SoleRun::of(fiber).filter(|_| is_small && !holds_locks && !has_diverted_frames) {
-                workspace.templates.learn(run, shape);
+                workspace.templates.learn(run, shape, references);
             }
         }
     }

@@ -161,7 +161,9 @@ pub(in crate::thread) fn for_each_root<'t>(
         for (index, frame) in frozen.frames_in(&image).enumerate() {
             while let Some(&place) = places.next_if(|&&place| (place as usize) < frozen.batch.end_of(index)) {
                 // SAFETY: the word is a reference, and nothing collects during `'t`.
-                if let Some(object) = unsafe { Obj::from_slot(image[place as usize]) } {
+                if let Some(object) = unsafe { Obj::from_slot(image[place as usize]) }
+                    && !frozen.batch.is_place_of_anchor(place)
+                {
                     visit(object, Some(depth));
                 }
             }

@@ -5,7 +5,7 @@
 //! where in the image each primitive and each reference of a [chunk](super::chunk) belongs. All other words are dead.
 //!
 //! ```text
-//! shape, an Object[]:     | description | the objects that keep the frames' code loaded ...
+//! shape, an Object[]:     | description | the objects that keep the frames' code in the cache ...
 //! description, a long[]:  | batch | batch ...
 //! batch:                  | Header | a Head for each frame | places of primitives | places of references | padding
 //! ```
@@ -70,6 +70,11 @@ impl Batch<'_> {
     pub fn described_in(&self) -> usize {
         let places = size_of_val(self.primitives) + size_of_val(self.references);
         (size_of::<Header>() + size_of_val(self.heads) + places).div_ceil(size_of::<Slot>())
+    }
+
+    /// Whether the reference that goes here is no value of a frame, but keeps its class loaded.
+    pub fn is_place_of_anchor(&self, place: u32) -> bool {
+        self.heads.iter().any(|head| head.start == place)
     }
 
     /// Where a frame ends in the image.
@@ -210,6 +215,16 @@ impl Description {
     #[inline]
     pub fn add_reference(&mut self, index: usize) {
         self.references.push(self.place_of(index));
+    }
+
+    /// Has the chunk's next reference go to the last frame's record, where it is overwritten as the frame is thawed.
+    pub fn add_anchor(&mut self) {
+        self.references.push(self.heads.last().expect("a frame has been added").start);
+    }
+
+    /// Whether the last frame is the first of its batch.
+    pub fn has_just_begun_batch(&self) -> bool {
+        self.heads.len() == 1
     }
 
     /// Keeps the frames so far from being thawed together with the next.

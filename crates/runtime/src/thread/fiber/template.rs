@@ -13,6 +13,7 @@ use crate::object::Obj;
 use crate::thread::{FrameKind, JavaStack, Mutator};
 
 const TEMPLATES: usize = 32;
+const ANCHOR: u32 = 1 << 31;
 
 /// The frames of a fiber that are all compiled, but for the native method that has yielded.
 #[derive(Clone, Copy)]
@@ -59,7 +60,10 @@ struct Template {
     /// The place and the return address of each frame's record, and of the one that ends them.
     records: Vec<(usize, usize)>,
     primitives: Vec<u32>,
+    /// With [`ANCHOR`] set, the rest is an index into `anchors`.
     references: Vec<u32>,
+    /// Addresses, which hold for as long as the shape's does.
+    anchors: Vec<Slot>,
 }
 
 #[derive(Default)]
@@ -74,14 +78,16 @@ pub(super) struct Match<'m, 't> {
 
 impl Templates {
     /// # Safety
-    /// The shape is that of just these frames, of which none holds a lock or is diverted.
-    pub unsafe fn learn(&mut self, run: SoleRun, shape: Shape<'_>) {
-        let Template { shape: address, collections, native, records, primitives, references } =
+    /// The shape is that of just these frames, of which none holds a lock or is diverted. `objects` are the
+    /// references of their chunk.
+    pub unsafe fn learn(&mut self, run: SoleRun, shape: Shape<'_>, objects: &[Slot]) {
+        let Template { shape: address, collections, native, records, primitives, references, anchors } =
             &mut self.0[run.index()];
         (*address, *collections, *native) = (shape.object().slot(), pool::collections(), run.native);
         records.clear();
         primitives.clear();
         references.clear();
+        anchors.clear();
         let (mut start, mut link) = (0, run.first);
         for batch in shape.batches().skip(1) {
             for head in batch.heads {
@@ -89,7 +95,14 @@ impl Templates {
                 link = link.caller();
             }
             primitives.extend(batch.primitives.iter().map(|place| start + place));
-            references.extend(batch.references.iter().map(|place| start + place));
+            for &place in batch.references {
+                if batch.is_place_of_anchor(place) {
+                    anchors.push(objects[references.len()]);
+                    references.push(ANCHOR | (anchors.len() - 1) as u32);
+                } else {
+                    references.push(start + place);
+                }
+            }
             start += batch.size as u32;
         }
         records.push((start as usize, link.return_address()));
@@ -124,11 +137,13 @@ impl Match<'_, '_> {
     /// The frames still stand, the chunk has room for the counts, and nobody reads it meanwhile.
     #[inline(always)]
     pub unsafe fn write(&self, chunk: Chunk<'_>) {
-        let Template { primitives, references, .. } = self.template;
+        let Template { primitives, references, anchors, .. } = self.template;
         // SAFETY: the places lie within these frames, and those of references are exactly theirs.
         unsafe {
             let read = |&place: &u32| self.image.add(place as usize).read();
-            chunk.write(Counts::default(), primitives.iter().map(read), references.iter().map(read));
+            let object =
+                |place: &u32| if place & ANCHOR == 0 { read(place) } else { anchors[(place ^ ANCHOR) as usize] };
+            chunk.write(Counts::default(), primitives.iter().map(read), references.iter().map(object));
         }
     }
 }
