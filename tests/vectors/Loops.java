@@ -25,6 +25,7 @@ final class Loops {
     long sum = 0;
     for (int i = 0; i < WARM; i++) {
       sum += (long) dot(floats) + withTail(ints, ints.length - i % 9) + interrupted(ints, -1) + alternating(i % 4);
+      sum = sum * 31 + countBelow(ints, i) + countZeros(floats, 0);
     }
     System.out.println(sum + " " + interrupted(ints, 16) + " " + kept);
     try {
@@ -46,6 +47,21 @@ final class Loops {
       sum = sum.add(next.mul(next));
     }
     return sum.reduceLanes(VectorOperators.ADD);
+  }
+
+  private static long countBelow(int[] values, int limit) {
+    long count = limit;
+    for (int i = 0; i < INTS.loopBound(values.length); i += INTS.length()) {
+      count += IntVector.fromArray(INTS, values, i).lt(limit).trueCount();
+    }
+    return count;
+  }
+
+  private static int countZeros(float[] values, int count) {
+    for (int i = 0; i < values.length; i += FLOATS.length()) {
+      count += FloatVector.fromArray(FLOATS, values, i).eq(0).trueCount();
+    }
+    return count;
   }
 
   private static int withTail(int[] values, int length) {

@@ -46,6 +46,8 @@ pub enum Symbol {
     Stub(Stub),
     Leaf(LeafId),
     Routine(Routine),
+    /// This many bytes into the code itself.
+    Own(u32),
     /// One of Cranelift's stand-ins for an instruction that the CPU lacks.
     Library(cranelift_codegen::ir::LibCall),
 }

@@ -12,7 +12,7 @@ use crate::code::{MachineCode, Symbol};
 use crate::lower::{Lowered, NULL_TRAP, PREFETCH_TRAP, SourceLocation};
 use crate::placement::{CACHE_LINE, CodeRange, best_offset};
 use crate::target_info::FULL_FENCE;
-use crate::{Error, MAX_FRAME_BYTES, TargetInfo};
+use crate::{Error, MAX_FRAME_BYTES, TargetInfo, wide};
 
 pub fn finish(
     compiled: &CompiledCode,
@@ -21,7 +21,7 @@ pub fn finish(
     target: TargetInfo,
     clif: Option<String>,
 ) -> Result<MachineCode, Error> {
-    let Lowered { source_locations, descriptors, symbols, slots, mut frames } = lowered;
+    let Lowered { source_locations, descriptors, mut symbols, slots, mut frames, routines } = lowered;
     let buffer = &compiled.buffer;
     let layout = buffer.frame_layout().expect("a compiled function has a frame");
     // Frame states name removed objects and constants by 16-bit indices.
@@ -55,16 +55,6 @@ pub fn finish(
     frames.entries.shrink_to_fit();
     frames.live_slots.shrink_to_fit();
 
-    let relocations =
-        buffer.relocs().iter().map(|relocation| match (relocation.kind, &relocation.target, relocation.addend) {
-            (Reloc::Abs8, FinalizedRelocTarget::ExternalName(ExternalName::User(name)), 0) => {
-                Ok((relocation.offset, symbols[name.index()]))
-            }
-            (Reloc::Abs8, FinalizedRelocTarget::ExternalName(ExternalName::LibCall(call)), 0) => {
-                Ok((relocation.offset, Symbol::Library(*call)))
-            }
-            _ => Err(Error::Cranelift(format!("unexpected {relocation:?}"))),
-        });
     let mut bytes = buffer.data().to_vec();
     for load in buffer.traps().iter().filter(|trap| trap.code == PREFETCH_TRAP) {
         target.turn_into_prefetch(&mut bytes[load.offset as usize..]);
@@ -81,6 +71,26 @@ pub fn finish(
         }
     }
     let line_offset = best_offset(&hot_ranges(locations, &source_locations, graph), buffer.alignment.max(4));
+    if !routines.is_empty() {
+        let start = (line_offset as usize + bytes.len()).next_multiple_of(wide::ALIGNMENT) - line_offset as usize;
+        bytes.resize(start, wide::PADDING);
+        bytes.extend(routines);
+        for symbol in &mut symbols {
+            if let Symbol::Own(offset) = symbol {
+                *offset += start as u32;
+            }
+        }
+    }
+    let relocations =
+        buffer.relocs().iter().map(|relocation| match (relocation.kind, &relocation.target, relocation.addend) {
+            (Reloc::Abs8, FinalizedRelocTarget::ExternalName(ExternalName::User(name)), 0) => {
+                Ok((relocation.offset, symbols[name.index()]))
+            }
+            (Reloc::Abs8, FinalizedRelocTarget::ExternalName(ExternalName::LibCall(call)), 0) => {
+                Ok((relocation.offset, Symbol::Library(*call)))
+            }
+            _ => Err(Error::Cranelift(format!("unexpected {relocation:?}"))),
+        });
     let relocations = relocations.collect::<Result<_, _>>()?;
     Ok(MachineCode { bytes, line_offset, relocations, frames, clif, listings: None })
 }

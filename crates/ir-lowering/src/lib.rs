@@ -1,6 +1,7 @@
 //! Lowers SSA to Cranelift IR, and has Cranelift turn that into machine code for a target.
 //!
-//! Cranelift selects instructions and allocates registers; its own optimizer is off.
+//! Cranelift selects instructions and allocates registers; its own optimizer is off. It has no vectors of more than 128
+//! bits, so [`wide`] makes the code of loops that can use AVX2.
 //!
 //! Invariants: the result holds no address. Nothing stays in a register across a call, and no reference across a
 //! safepoint: such values wait in frame slots that this crate assigns and describes. So the collector, the unwinder
@@ -17,6 +18,7 @@ mod lower;
 mod placement;
 mod target;
 mod target_info;
+mod wide;
 
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
@@ -64,6 +66,10 @@ pub struct Backend {
 impl Backend {
     pub fn new(target: Target) -> Self {
         Self { target, context: Context::new() }
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
     }
 
     pub fn compile(&mut self, graph: &Graph, env: &dyn Environment, options: Options) -> Result<MachineCode, Error> {

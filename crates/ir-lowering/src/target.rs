@@ -7,7 +7,7 @@ use target_lexicon::Architecture;
 use crate::TargetInfo;
 
 #[derive(Clone)]
-pub struct Target(OwnedTargetIsa);
+pub struct Target(OwnedTargetIsa, TargetInfo);
 
 impl Target {
     /// This machine, with all the features of its CPU.
@@ -38,7 +38,14 @@ impl Target {
         for (name, value) in choices {
             flags.set(name, value).map_err(|error| error.to_string())?;
         }
-        builder.finish(settings::Flags::new(flags)).map(Self).map_err(|error| error.to_string())
+        let isa = builder.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())?;
+        let info = TargetInfo::of(&*isa);
+        Ok(Self(isa, info))
+    }
+
+    /// Whether loops over pairs of vectors run on 256 bits.
+    pub fn has_wide_vectors(&self) -> bool {
+        self.info().has_wide_vectors()
     }
 
     pub(crate) fn isa(&self) -> &dyn TargetIsa {
@@ -46,7 +53,7 @@ impl Target {
     }
 
     pub(crate) fn info(&self) -> TargetInfo {
-        TargetInfo::of(self.isa())
+        self.1
     }
 }
 

@@ -43,15 +43,21 @@ enum Cpu {
 pub struct TargetInfo {
     cpu: Cpu,
     native_convention: CallConv,
+    has_avx2: bool,
 }
 
 impl TargetInfo {
-    pub const X86_64_LINUX: Self = Self { cpu: Cpu::X86_64, native_convention: CallConv::SystemV };
-    pub const AARCH64_LINUX: Self = Self { cpu: Cpu::Aarch64, native_convention: CallConv::SystemV };
+    pub const X86_64_LINUX: Self = Self { cpu: Cpu::X86_64, native_convention: CallConv::SystemV, has_avx2: false };
+    pub const AARCH64_LINUX: Self = Self { cpu: Cpu::Aarch64, native_convention: CallConv::SystemV, has_avx2: false };
 
     pub(crate) fn of(isa: &dyn TargetIsa) -> Self {
         let cpu = if isa.triple().architecture == Architecture::X86_64 { Cpu::X86_64 } else { Cpu::Aarch64 };
-        Self { cpu, native_convention: isa.default_call_conv() }
+        let has = |name| isa.isa_flags().iter().any(|flag| flag.name == name && flag.as_bool() == Some(true));
+        Self { cpu, native_convention: isa.default_call_conv(), has_avx2: has("has_avx2") && has("has_fma") }
+    }
+
+    pub(crate) fn has_wide_vectors(self) -> bool {
+        self.has_avx2
     }
 
     /// The convention of calls between methods. Every argument is a word, so platforms do not differ in it.

@@ -21,6 +21,7 @@ pub mod passes;
 mod print;
 pub mod protection;
 pub mod state;
+pub mod strides;
 pub mod validate;
 
 pub use davit_classfile::bytecode::{Element, Kind};

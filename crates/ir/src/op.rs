@@ -156,8 +156,6 @@ pub enum Unary {
     Narrow(Element),
     /// A vector with the argument in every lane.
     Splat,
-    /// All lanes of a vector combined.
-    Reduce(Binary),
 }
 
 /// Operations on 128-bit vectors that have no scalar form. A *mask* has all of a lane's bits set, or none.
@@ -169,6 +167,10 @@ pub enum Lanes {
     Cast,
     /// [vector]: Java's cast of each lane, from `int` to `float` or back.
     Convert,
+    /// [vector]: half of the lanes, as ones of twice the size. Those of `int` may become `double`s.
+    Widen { is_upper: bool, is_signed: bool },
+    /// [low, high]: Java's cast of the lanes of both to ones of half the size.
+    Narrow,
     /// [vector]: a lane, as it would read from an array.
     Extract(u8),
     /// [vector, value]
@@ -179,7 +181,7 @@ pub enum Lanes {
     Blend,
     /// [bytes, indices]: the byte at each index, or zero where that is out of range.
     Swizzle,
-    /// [vector]: an `Int` with the sign of each lane, the first lowest.
+    /// [one or two masks]: a `Long` with a bit for each lane, the first lowest.
     SignBits,
 }
 
@@ -344,6 +346,19 @@ pub struct Access {
 }
 
 impl Access {
+    /// The access of a vector, this many bytes further on. An [`Location::Element`]'s index must become a `Long`.
+    pub fn displaced(self, bytes: i32) -> Self {
+        let (start, element) = match self.location {
+            Location::Indexed { displacement } => (displacement, self.element),
+            Location::Element => (0, self.element),
+            _ => (-(davit_layout::object::ELEMENTS_OFFSET as i32), Element::Byte),
+        };
+        Self {
+            location: Location::Indexed { displacement: start + bytes / basic_type(element).size() as i32 },
+            element,
+        }
+    }
+
     /// How many arguments make up the address.
     pub fn address_args(self) -> usize {
         if matches!(self.location, Location::Field { .. }) { 1 } else { 2 }
@@ -481,6 +496,11 @@ pub enum Op {
 }
 
 impl Op {
+    /// That of a plain load or store.
+    pub fn access(self) -> Option<Access> {
+        if let Self::Load(access) | Self::Store { access, .. } = self { Some(access) } else { None }
+    }
+
     /// Whether the result depends only on the arguments.
     pub fn is_pure(self) -> bool {
         use Op::*;

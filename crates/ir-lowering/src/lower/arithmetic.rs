@@ -95,14 +95,6 @@ impl Lowering<'_> {
                     if to.lane_type() == clif_type(from) { arg } else { self.ins().ireduce(to.lane_type(), arg) };
                 self.ins().splat(to, lane)
             }
-            Unary::Reduce(op) => {
-                let lanes: Vec<_> =
-                    (0..clif_type(from).lane_count() as u8).map(|lane| self.ins().extractlane(arg, lane)).collect();
-                lanes
-                    .into_iter()
-                    .reduce(|left, right| self.combine(op, false, left, right))
-                    .expect("vectors have lanes")
-            }
         }
     }
 

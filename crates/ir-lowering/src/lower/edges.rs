@@ -39,6 +39,12 @@ pub struct Edges {
     header: Option<(clif::Block, Vec<PreferredLocation>)>,
 }
 
+impl Edges {
+    pub fn is_reached(&self) -> bool {
+        !self.incoming.is_empty()
+    }
+}
+
 pub fn cold_blocks(graph: &Graph, cfg: &Cfg, loops: &Loops) -> SecondaryMap<Block, bool> {
     let mut is_cold = SecondaryMap::with_capacity(graph.blocks.len());
     for &block in &cfg.order[1..] {

@@ -20,6 +20,7 @@ mod monitors;
 mod switches;
 mod values;
 mod vectors;
+mod wide_loops;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self as clif, InstBuilder, InstBuilderBase, SourceLoc, TrapCode, types};
@@ -59,6 +60,8 @@ pub struct Lowered {
     pub symbols: Vec<Symbol>,
     pub slots: clif::StackSlot,
     pub frames: FrameTables,
+    /// The routines of [wide](crate::wide) loops. Until they follow the method's code, [`Symbol::Own`] counts from here.
+    pub routines: Vec<u8>,
 }
 
 struct Lowering<'a> {
@@ -84,6 +87,8 @@ struct Lowering<'a> {
     symbols: FxHashMap<Symbol, clif::GlobalValue>,
     signatures: FxHashMap<calls::SignatureKey, clif::SigRef>,
     constants: FxHashMap<Constant, u16>,
+    /// Where the inputs and the results of wide loops are passed.
+    wide_buffer: Option<clif::StackSlot>,
 }
 
 pub fn lower(
@@ -111,6 +116,7 @@ pub fn lower(
             symbols: Vec::new(),
             slots,
             frames: FrameTables::default(),
+            routines: Vec::new(),
         },
         block: Graph::ENTRY,
         position: Graph::START,
@@ -123,10 +129,14 @@ pub fn lower(
         symbols: FxHashMap::default(),
         signatures: FxHashMap::default(),
         constants: FxHashMap::default(),
+        wide_buffer: None,
     };
     lowering.set_source_location(None);
     for &block in &cfg.order {
-        lowering.lower_block(block);
+        // Nothing leads to the body of a wide loop.
+        if block == Graph::ENTRY || lowering.edges[block].is_reached() {
+            lowering.lower_block(block);
+        }
     }
     lowering.cursor.func.sized_stack_slots[slots].size = 8 * lowering.values.slot_count().max(1);
     lowering.out
@@ -274,6 +284,7 @@ impl<'a> Lowering<'a> {
         match &data.terminator {
             Terminator::Unreachable => _ = self.ins().trap(UNREACHABLE),
             Terminator::Jump(target, args) => self.leave_by_jump(*target, args),
+            Terminator::Branch(..) if let Some(wide_loop) = self.wide_loop() => self.run_wide_loop(&wide_loop),
             Terminator::Branch(condition, targets) => {
                 let operands = self.operands_of(*condition);
                 let yes_is_likelier = self.graph[targets[0]].frequency >= self.graph[targets[1]].frequency;

@@ -64,8 +64,12 @@ impl Lowering<'_> {
     }
 
     pub(super) fn define(&mut self, value: Value, register: clif::Value) {
-        self.values.locations[value] = ValueLocation { register: Some(register), stored: false };
+        self.redefine(value, register);
         self.values.live.push(value);
+    }
+
+    pub(super) fn redefine(&mut self, value: Value, register: clif::Value) {
+        self.values.locations[value] = ValueLocation { register: Some(register), stored: false };
     }
 
     /// The values that are needed after the current node.

@@ -16,9 +16,50 @@ impl Lowering<'_> {
         self.ins().bitcast(ty, MemFlagsData::new().with_endianness(Endianness::Little), vector)
     }
 
-    fn vector_constant(&mut self, ty: clif::Type, bits: u128) -> clif::Value {
+    pub(super) fn vector_constant(&mut self, ty: clif::Type, bits: u128) -> clif::Value {
         let constant = self.cursor.func.dfg.constants.insert(bits.to_le_bytes()[..].into());
         self.ins().vconst(ty, constant)
+    }
+
+    /// The bytes that `origin` names, of which those of `high` count from 16.
+    fn shuffle(&mut self, low: clif::Value, high: clif::Value, origin: impl Fn(u8) -> u8) -> clif::Value {
+        let origins: Vec<_> = (0..16).map(origin).collect();
+        let (origins, [low, high]) = (
+            self.cursor.func.dfg.immediates.push(origins.into()),
+            [low, high].map(|it| self.cast_lanes(types::I8X16, it)),
+        );
+        self.ins().shuffle(low, high, origins)
+    }
+
+    fn widen(&mut self, vector: clif::Value, ty: clif::Type, is_upper: bool, is_signed: bool) -> clif::Value {
+        let from = self.cursor.func.dfg.value_type(vector);
+        match (is_upper, is_signed) {
+            (true, _) if ty == types::F64X2 => {
+                let upper = self.shuffle(vector, vector, |byte| byte | 8);
+                let upper = self.cast_lanes(from, upper);
+                self.widen(upper, ty, false, is_signed)
+            }
+            _ if from == types::F32X4 => self.ins().fvpromote_low(vector),
+            _ if ty == types::F64X2 => {
+                let longs = self.ins().swiden_low(vector);
+                self.ins().fcvt_from_sint(ty, longs)
+            }
+            (false, true) => self.ins().swiden_low(vector),
+            (true, true) => self.ins().swiden_high(vector),
+            (false, false) => self.ins().uwiden_low(vector),
+            (true, false) => self.ins().uwiden_high(vector),
+        }
+    }
+
+    fn narrow(&mut self, low: clif::Value, high: clif::Value, ty: clif::Type) -> clif::Value {
+        let size = ty.lane_type().bytes() as u8;
+        let joined = if ty == types::F32X4 {
+            let [low, high] = [low, high].map(|doubles| self.ins().fvdemote(doubles));
+            self.shuffle(low, high, |byte| byte / 8 * 16 + byte % 8)
+        } else {
+            self.shuffle(low, high, |byte| byte / size * 2 * size + byte % size)
+        };
+        self.cast_lanes(ty, joined)
     }
 
     pub(super) fn lanes(&mut self, op: Lanes, node: &Node) -> clif::Value {
@@ -38,6 +79,8 @@ impl Lowering<'_> {
             Lanes::Cast => self.cast_lanes(ty, args[0]),
             Lanes::Convert if node.ty.is_float() => self.ins().fcvt_from_sint(ty, args[0]),
             Lanes::Convert => self.ins().fcvt_to_sint_sat(ty, args[0]),
+            Lanes::Widen { is_upper, is_signed } => self.widen(args[0], ty, is_upper, is_signed),
+            Lanes::Narrow => self.narrow(args[0], args[1], ty),
             Lanes::Extract(index) => {
                 let lane = self.ins().extractlane(args[0], index);
                 if clif_type(from).lane_type() == ty { lane } else { self.ins().sextend(ty, lane) }
@@ -62,7 +105,13 @@ impl Lowering<'_> {
             }
             Lanes::Blend => self.ins().bitselect(args[0], args[1], args[2]),
             Lanes::Swizzle => self.ins().swizzle(args[0], args[1]),
-            Lanes::SignBits => self.ins().vhigh_bits(ty, args[0]),
+            Lanes::SignBits => {
+                let first = self.ins().vhigh_bits(ty, args[0]);
+                let Some(&second) = args.get(1) else { return first };
+                let second = self.ins().vhigh_bits(ty, second);
+                let placed = self.ins().ishl_imm_u(second, i64::from(clif_type(from).lane_count()));
+                self.ins().bor(first, placed)
+            }
         }
     }
 

@@ -173,8 +173,15 @@ impl<'a> Editor<'a> {
             _ if yes == no => Some(yes),
             Decision::Always(holds) => Some(if holds { yes } else { no }),
             Decision::Depends(simpler) if simpler != condition => Some(self.select(simpler, yes, no)),
-            Decision::Depends(_) => None,
+            Decision::Depends(_) => self.fold_extreme(condition, yes, no),
         }
+    }
+
+    /// The choice of the lesser or the greater of two integers.
+    fn fold_extreme(&mut self, Condition { test, args }: Condition, yes: Value, no: Value) -> Option<Value> {
+        let is_choice = test.relation == Relation::Less && (args == [yes, no] || args == [no, yes]);
+        let op = if (args[0] == yes) != test.negated { Binary::Min } else { Binary::Max };
+        (is_choice && self.graph[yes].ty.is_integer()).then(|| self.binary(op, yes, no))
     }
 
     /// The value of a load from memory that does not change.

@@ -49,7 +49,7 @@ fn derive(graph: &Graph, value: Value, depth: u32) -> Option<Range> {
         | Op::Call { result: Some(element), .. }
         | Op::Unary(Unary::Narrow(element)) => range_of_element(element),
         Op::Compare { .. } => -1..=1,
-        Op::Lanes(Lanes::SignBits) => 0..=u16::MAX.into(),
+        Op::Lanes(Lanes::SignBits) => 0..=u32::MAX.into(),
         Op::Unary(Unary::LeadingZeros | Unary::TrailingZeros | Unary::BitCount) => 0..=64,
         Op::Unary(Unary::ZeroExtend) => 0..=u32::MAX.into(),
         Op::Unary(Unary::Convert) if graph[node.args[0]].ty.is_integer() => search(graph, node.args[0], depth),

@@ -43,6 +43,8 @@ pub struct Choices<'a> {
     pub stress_seed: Option<u32>,
     /// Whether an object that is locked must exist, because a tool may ask for it.
     pub shows_locks: bool,
+    /// Whether inner loops run on 256-bit vectors.
+    pub has_wide_vectors: bool,
     pub disabled: &'a [String],
 }
 

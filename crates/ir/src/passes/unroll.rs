@@ -7,11 +7,14 @@ use super::Context;
 use super::loops::{LoopContext, for_each_loop};
 use crate::graph::{Args, BlockData};
 use crate::op::{Access, Binary, Location, Op, Type, Unary};
+use crate::strides::Strides;
 use crate::{Graph, Terminator, Value};
 
 /// The most nodes that an unrolled body has.
 const BUDGET: usize = 64;
 const FACTOR: usize = 4;
+/// Displacements stay below this.
+const NEAR: u64 = 1 << 20;
 
 pub(super) fn run(graph: &mut Graph, context: Context) -> bool {
     for_each_loop(graph, context, unroll)
@@ -23,24 +26,33 @@ struct Copies {
     values: FxHashMap<Value, Value>,
     /// The first copy of each index that every iteration uses, and so is certain not to be negative.
     first_indices: FxHashMap<Value, Value>,
+    /// The last copy of each access to a vector, and its index.
+    vector_accesses: FxHashMap<Value, (Access, Value)>,
 }
 
 fn unroll(cx: &mut LoopContext) -> bool {
     let Some(counted) = cx.as_simple() else { return false };
     let shape = cx.shape;
     let factor = FACTOR.min(BUDGET / (cx.nodes().count() + shape.blocks.len() - 2).max(1)) & !1;
-    let is_scalar = cx.nodes().all(|value| !matches!(cx.edit.graph[value].ty, Type::Vector(_)));
-    if !is_scalar || factor == 0 || cx.average_trip_count() < 4.0 * factor as f32 {
+    if factor == 0 || cx.average_trip_count() < 4.0 * factor as f32 {
         return false;
     }
     let frequencies: Vec<_> =
         shape.blocks.iter().map(|&block| cx.edit.graph[block].frequency / factor as f32).collect();
     let stop = cx.stop_before(&counted, factor as i64);
-    let main_loop =
-        cx.insert_main_loop(&counted, factor as i64, cx.edit.graph[shape.preheader].terminator.uses().into(), stop);
-    let (mut current, mut copies) = (cx.edit.graph[main_loop.header].params.clone(), Copies::default());
+    let main_loop = cx.add_main_loop(shape.preheader, factor as i64);
+    let graph = &mut *cx.edit.graph;
+    let own_params = graph[shape.header].params.clone();
+    let mut current: Args =
+        own_params.iter().map(|&param| graph.add_param(main_loop.header, graph[param].ty)).collect();
+    graph[shape.preheader].terminator.successors_mut()[0] = main_loop.header;
+    graph[main_loop.exit].terminator = Terminator::Jump(shape.header, current.clone());
+    let counter = own_params.iter().position(|&param| param == counted.counter).expect("a parameter");
+    cx.yield_to(&main_loop, &counted, current[counter], stop);
+    cx.edit.block = main_loop.body;
+    let mut copies = Copies::default();
     for _ in 0..factor {
-        copies.values.extend(cx.edit.graph[shape.header].params.iter().copied().zip(current));
+        copies.values.extend(own_params.iter().copied().zip(current));
         current = copy_body(cx, &frequencies, &mut copies);
     }
     cx.edit.graph[cx.edit.block].terminator = Terminator::Jump(main_loop.header, current);
@@ -92,7 +104,12 @@ fn copy_node(cx: &mut LoopContext, value: Value, copies: &mut Copies) -> Value {
     if node.op.is_pure() {
         return cx.edit.pure(node.op, node.ty, &node.args);
     }
-    if let (Op::Load(access) | Op::Store { access, .. }, Some(index)) = (&mut node.op, index)
+    let stride = cx.stride_of_vectors(value).filter(|_| is_usual);
+    if let (Op::Load(access) | Op::Store { access, .. }, Some(stride)) = (&mut node.op, stride) {
+        let earlier = copies.vector_accesses.get(&value).map(|&(last, index)| (last.displaced(stride), index));
+        (*access, node.args[1]) = earlier.unwrap_or_else(|| cx.without_constant(*access, node.args[1]));
+        copies.vector_accesses.insert(value, (*access, node.args[1]));
+    } else if let (Op::Load(access) | Op::Store { access, .. }, Some(index)) = (&mut node.op, index)
         && access.location == Location::Element
     {
         if is_usual {
@@ -110,11 +127,30 @@ fn copy_node(cx: &mut LoopContext, value: Value, copies: &mut Copies) -> Value {
 }
 
 impl LoopContext<'_> {
+    /// How many bytes an access to a vector moves on in each iteration. Its index is in bounds, and so does not wrap.
+    fn stride_of_vectors(&self, access: Value) -> Option<i32> {
+        let (graph, node) = (&*self.edit.graph, &self.edit.graph[access]);
+        let is_vector = matches!(node.args.get(2).map_or(node.ty, |&stored| graph[stored].ty), Type::Vector(_));
+        let stride = Strides { graph, blocks: &self.shape.blocks }.of_address(node)?;
+        (is_vector && stride.unsigned_abs() < NEAR).then_some(stride as i32)
+    }
+
+    /// The access of a vector with its offset's constant term as a displacement.
+    fn without_constant(&self, access: Access, offset: Value) -> (Access, Value) {
+        match self.split(offset) {
+            (rest, constant) if access.location == Location::RawData && constant.unsigned_abs() < NEAR => {
+                (access.displaced(constant as i32), rest)
+            }
+            _ => (access, offset),
+        }
+    }
+
     /// An element's address. Indices that differ by a constant share one 64-bit value.
     fn indexed(&mut self, access: Access, index: Value, first: Value) -> Option<(Access, Value)> {
         let ((base, offset), (first_base, first_offset)) = (self.split(index), self.split(first));
-        let displacement =
-            i32::try_from(offset - first_offset).ok().filter(|near| near.abs() < 1 << 20 && base == first_base)?;
+        let displacement = i32::try_from(offset - first_offset)
+            .ok()
+            .filter(|near| u64::from(near.unsigned_abs()) < NEAR && base == first_base)?;
         Some((
             Access { location: Location::Indexed { displacement }, ..access },
             self.edit.unary(Unary::ZeroExtend, Type::Long, first),

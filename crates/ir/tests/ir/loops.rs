@@ -129,7 +129,20 @@ fn a_loop_that_calls_or_may_never_end_polls_in_each_iteration() {
 fn an_integer_sum_is_vectorized() {
     let [before, after] = around(&around_body(ADD_ELEMENT), "vectorize");
     assert_eq!([loop_count(&before), loop_count(&after)], [1, 2]);
-    assert_counts(&after, &[("Vector(Int) = Load", 4), ("Reduce(Add)", 1)]);
+    assert_counts(&after, &[("Vector(Int) = Load", 2), ("Extract(0)", 1)]);
+}
+
+#[test]
+fn a_sum_that_only_some_iterations_add_to_is_vectorized() {
+    let body = "aload_0, iload 4, iaload, ifle next @taken=99000 @not_taken=1000, iinc 5 1\n next: nop";
+    assert_counts(&around(&around_body(body), "vectorize")[1], &[("Compare(Less)", 2), ("Blend", 2)]);
+}
+
+#[test]
+fn a_store_that_only_some_iterations_make_is_not_vectorized() {
+    let body = "aload_0, iload 4, iaload, ifge next @taken=50000 @not_taken=50000, aload_0, iload 4, iconst_0, iastore
+                next: nop";
+    assert_eq!(loops_around(&around_body(body), "vectorize"), [1, 1]);
 }
 
 #[test]
@@ -157,8 +170,8 @@ fn a_store_just_ahead_of_a_load_skips_the_vector_loop() {
             .lines()
             .any(|line| line.contains("Branch Less") && line.contains("Int(-2147483648))"))
     };
-    assert_eq!([is_skipped(3), is_skipped(4)], [true, false]);
-    assert_counts(&copy_ahead(4), &[("Vector(Int) = Load", 4)]);
+    assert_eq!([is_skipped(7), is_skipped(8)], [true, false]);
+    assert_counts(&copy_ahead(8), &[("Vector(Int) = Load", 2)]);
 }
 
 #[test]

@@ -109,6 +109,7 @@ fn resolve(code: &Code, symbol: Symbol) -> usize {
         Symbol::Stub(code::Stub::PreservingRuntime) => Stub::PreservingRuntime.address(),
         Symbol::Leaf(leaf) => (intrinsics::get(leaf.as_u32() as u16).address)(),
         Symbol::Routine(routine) => routines::address_of(routine),
+        Symbol::Own(offset) => code.memory.start + offset as usize,
         Symbol::Library(call) => routines::library_function(call),
     }
 }

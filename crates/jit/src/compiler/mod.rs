@@ -187,6 +187,7 @@ fn compile<'s>(
         speculates: options.speculates,
         stress_seed: flags.stress.deopt.then_some(id),
         shows_locks: tool_interface::SHOWS_LOCKS.load(Relaxed),
+        has_wide_vectors: backend.target().has_wide_vectors(),
         disabled: &disabled,
     };
     let format = shown.as_ref().map(|shown| shown.format);

@@ -8,7 +8,7 @@ impl Generator {
     /// A static field that holds a handle. The compiler knows the handle only if the field is final.
     fn declare_handle(&mut self, class: &str, value: &str) -> String {
         let (name, modifier) = (self.fresh_name("h"), self.pick(&["final ", "final ", ""]));
-        self.handle_declarations += &format!(
+        self.declarations += &format!(
             "public static {modifier}{class} {name};\n\
              static {{ try {{ {name} = {value}; }} catch (Exception e) {{ throw new AssertionError(e); }} }}\n"
         );

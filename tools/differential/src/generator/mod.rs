@@ -23,6 +23,7 @@ mod references;
 mod scope;
 mod statements;
 mod types;
+mod vector_loops;
 
 use std::rc::Rc;
 
@@ -49,7 +50,7 @@ pub fn source(seed: u64) -> String {
         design,
         scope: Scope::closed(),
         inputs: Inputs::default(),
-        handle_declarations: String::new(),
+        declarations: String::new(),
         name_count: 0,
     };
     generator.program(&class_name(seed))
@@ -64,7 +65,8 @@ struct Generator {
     design: Rc<Design>,
     scope: Scope,
     inputs: Inputs,
-    handle_declarations: String,
+    /// Static members that statements have asked for.
+    declarations: String,
     /// For each method so far, about how many statements a call runs.
     method_costs: Vec<u32>,
     /// For each method, how many calls to it have been written.

@@ -21,11 +21,11 @@ impl Generator {
                 resets += &format!("{} = {};\n", field.name, self.within(Scope::closed(), |g| g.new_value(field.ty)));
             }
         }
-        let (inputs, handles) = (&self.inputs, &self.handle_declarations);
+        let (inputs, members) = (&self.inputs, &self.declarations);
         let (oddities, declarations, assignments) = (inputs.oddity_count(), &inputs.declarations, &inputs.assignments);
         format!(
-            "import java.lang.invoke.*;\nimport java.util.*;\n\
-             public class {name} extends Program {{\n{fields}{declarations}{handles}{classes}{entries}\
+            "import java.lang.invoke.*;\nimport java.nio.*;\nimport java.util.*;\n\
+             public class {name} extends Program {{\n{fields}{declarations}{members}{classes}{entries}\
              public {name}() {{ super({ENTRIES}, {oddities}, MethodHandles.lookup()); }}\n\
              public void reset() {{\n{resets}}}\n\
              public void vary() {{\n{assignments}}}\n\

@@ -47,6 +47,7 @@ const STATEMENTS: &[Rule<u32>] = &[
     (2, Plugins, |g, _| g.class_observation()),
     (3, VarHandles, |g, _| g.variable_handle_access()),
     (2, VectorLoops, |g, _| g.vector_loop()),
+    (4, VectorLoops, |g, _| g.long_vector_loop()),
 ];
 
 impl Generator {

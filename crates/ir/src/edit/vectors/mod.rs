@@ -1,10 +1,14 @@
 //! Vectors of any length, as the 128-bit values that make them up.
 
+mod arithmetic;
+mod conversions;
+mod memory;
+
 use smallvec::SmallVec;
 
 use super::Editor;
 use crate::environment::Payload;
-use crate::op::{Access, Binary, Lanes, Location, Op, Relation, Type, Unary, basic_type};
+use crate::op::{Binary, Lanes, Op, Relation, Type, Unary, basic_type};
 use crate::{Element, Value};
 
 pub const PART_BYTES: usize = 16;
@@ -41,6 +45,10 @@ impl Species {
 
     pub fn lane_size(self) -> usize {
         size_of_lane(self.element)
+    }
+
+    pub fn lane_bits(self) -> i64 {
+        8 * self.lane_size() as i64
     }
 
     pub fn bytes(self) -> usize {
@@ -160,6 +168,10 @@ impl Editor<'_> {
             self.pure(Op::Lanes(Lanes::Insert((index % in_part) as u8)), vector.species.part_type(), &[*part, value]);
     }
 
+    pub fn reverse_bytes(&mut self, vector: &Vector) -> Vector {
+        self.permute(vector, vector.species, |byte| Some(byte ^ (vector.species.lane_size() - 1)))
+    }
+
     /// The vector each of whose bytes is the one of `source` that `origin` names, or else zero.
     pub fn permute(&mut self, source: &Vector, species: Species, origin: impl Fn(usize) -> Option<usize>) -> Vector {
         const BYTES: Type = Type::Vector(Element::Byte);
@@ -186,64 +198,4 @@ impl Editor<'_> {
             edit.pure(Op::Lanes(Lanes::Cast), species.part_type(), &[gathered])
         })
     }
-
-    /// The same mask for lanes of another size.
-    pub fn resize_mask(&mut self, mask: &Vector, element: Element) -> Vector {
-        let (from, to) = (mask.species.lane_size(), size_of_lane(element));
-        if from == to {
-            return mask.clone();
-        }
-        self.permute(mask, mask.species.with(element), |byte| Some(byte / to * from))
-    }
-
-    /// Loads from a primitive array, or with no base from native memory. A mask lies there as booleans.
-    pub fn load_lanes(&mut self, payload: Payload, base: Value, offset: Value) -> Vector {
-        let species = stored_species(payload);
-        let loaded = self.vector(species, |edit, part| {
-            let offset = edit.binary_with(Binary::Add, offset, (part * PART_BYTES) as i64);
-            let Some(short) = short_access(species) else {
-                return edit.append(Op::Load(raw(species.element)), species.part_type(), &[base, offset]);
-            };
-            let bits = edit.append(Op::Load(short), short.element.into(), &[base, offset]);
-            let spread = edit.unary(Unary::Splat, Type::Vector(short.element), bits);
-            edit.pure(Op::Lanes(Lanes::Cast), species.part_type(), &[spread])
-        });
-        if !payload.is_mask {
-            return loaded;
-        }
-        let zero = self.integers(species, |_| 0);
-        let is_unset = self.compare_lanes(Relation::Equal, &loaded, &zero);
-        let is_set = self.lanewise_with(Binary::Xor, &is_unset, -1);
-        self.resize_mask(&is_set, payload.element)
-    }
-
-    /// The reverse of [`Self::load_lanes`].
-    pub fn store_lanes(&mut self, payload: Payload, base: Value, offset: Value, vector: &Vector) {
-        let (species, mut stored) = (stored_species(payload), vector.clone());
-        if payload.is_mask {
-            let bytes = self.resize_mask(vector, Element::Byte);
-            stored = self.lanewise_with(Binary::And, &bytes, 1);
-        }
-        for (index, &part) in stored.parts.iter().enumerate() {
-            let offset = self.binary_with(Binary::Add, offset, (index * PART_BYTES) as i64);
-            let (access, value) = short_access(species).map_or((raw(species.element), part), |short| {
-                let whole = self.cast(&stored, short.element);
-                (short, self.lane(&whole, 0))
-            });
-            self.append(Op::Store { access, marks_card: false }, Type::Void, &[base, offset, value]);
-        }
-    }
-}
-
-fn stored_species(payload: Payload) -> Species {
-    Species::of(payload).with(if payload.is_mask { Element::Byte } else { payload.element })
-}
-
-fn raw(element: Element) -> Access {
-    Access { location: Location::RawData, element }
-}
-
-/// The scalar access that covers a vector which is shorter than a part.
-fn short_access(species: Species) -> Option<Access> {
-    (species.bytes() < PART_BYTES).then(|| raw(integers_of_size(species.bytes())))
 }

@@ -1,11 +1,11 @@
 //! Main loops, which unrolling and vectorization put before a counted loop to do several of its iterations at once.
 
 use super::{Bound, Counted, LoopContext};
-use crate::graph::Args;
 use crate::op::{Binary, Condition, Relation, Type, Unary};
 use crate::{Block, Terminator, Value};
 
 /// A loop that is being built before the original one, which becomes its post loop.
+#[derive(Clone, Copy)]
 pub struct MainLoop {
     pub header: Block,
     pub body: Block,
@@ -24,11 +24,6 @@ impl LoopContext<'_> {
         (is_plain && is_closed && !self.nodes().any(|value| graph[value].op.is_safepoint())).then_some(counted)
     }
 
-    /// A [simple](Self::as_simple) loop with no branch in its body.
-    pub fn as_straight_line(&self) -> Option<Counted> {
-        if self.shape.blocks.len() == 2 { self.as_simple() } else { None }
-    }
-
     /// The counter's value from which on fewer iterations are left than the main loop does at once.
     pub fn stop_before(&mut self, counted: &Counted, iterations: i64) -> Value {
         let slack =
@@ -40,24 +35,26 @@ impl LoopContext<'_> {
         self.edit.unary(Unary::Convert, Type::Int, clamped)
     }
 
-    /// Starts a main loop that does several iterations at once. It runs from `initial` until the counter reaches `stop`.
-    pub fn insert_main_loop(&mut self, counted: &Counted, iterations: i64, initial: Args, stop: Value) -> MainLoop {
+    /// The blocks of a main loop that does so many iterations at once. Nothing leads to them yet.
+    pub fn add_main_loop(&mut self, before: Block, iterations: i64) -> MainLoop {
         let (own, preheader) = (self.shape.header, self.shape.preheader);
         let (entries, runs) =
             (self.edit.graph[preheader].frequency, self.edit.graph[own].frequency / iterations as f32);
-        let header = self.add_block(preheader, runs + entries);
-        let (body, exit) = (self.add_block(header, runs), self.add_block(header, entries));
+        let header = self.add_block(before, runs + entries);
+        MainLoop { header, body: self.add_block(header, runs), exit: self.add_block(header, entries) }
+    }
+
+    /// Has a main loop run until its `counter` reaches `stop`, and leaves this loop the rest.
+    pub fn yield_to(&mut self, main_loop: &MainLoop, counted: &Counted, counter: Value, stop: Value) {
         let graph = &mut *self.edit.graph;
-        let params: Args = initial.iter().map(|&value| graph.add_param(header, graph[value].ty)).collect();
-        let counter =
-            params[graph[own].params.iter().position(|&param| param == counted.counter).expect("a parameter")];
         let [low, high] = if counted.step > 0 { [counter, stop] } else { [stop, counter] };
-        graph[preheader].terminator = Terminator::Jump(header, initial);
-        graph[header].terminator = Terminator::Branch(Condition::new(Relation::Less, low, high), [body, exit]);
-        graph[exit].terminator = Terminator::Jump(own, params);
+        graph[main_loop.header].terminator =
+            Terminator::Branch(Condition::new(Relation::Less, low, high), [main_loop.body, main_loop.exit]);
         // The post loop makes few iterations, and these frequencies keep later passes from optimizing it.
-        (graph[own].frequency, graph[counted.body].frequency) = (entries * 2.5, entries * 1.5);
-        self.edit.block = body;
-        MainLoop { header, body, exit }
+        let share = graph[self.shape.preheader].frequency * 1.5 / graph[counted.body].frequency.max(f32::MIN_POSITIVE);
+        for &block in &self.shape.blocks[1..] {
+            graph[block].frequency *= share;
+        }
+        graph[self.shape.header].frequency = graph[self.shape.preheader].frequency * 2.5;
     }
 }

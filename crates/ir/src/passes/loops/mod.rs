@@ -11,6 +11,7 @@ mod main_loop;
 use cranelift_entity::EntitySet;
 
 pub use counted::{Bound, Counted, MAX_STEP};
+pub use main_loop::MainLoop;
 
 use super::Context;
 use crate::cfg::{Cfg, Dominators, Loop};

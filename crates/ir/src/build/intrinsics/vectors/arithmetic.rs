@@ -1,11 +1,10 @@
 //! Operations on each lane, and reductions. Each gives just what the API's own loop over the lanes does.
 
-use super::masks::{below, not};
-use super::moves::{bits_of_lane, reversed_bytes};
+use super::moves::bits_of_lane;
 use super::{Arguments, Outcome};
 use crate::build::Builder;
 use crate::edit::Editor;
-use crate::edit::vectors::{PART_BYTES, Species, Vector};
+use crate::edit::vectors::{Species, Vector};
 use crate::op::{Binary, Op, Type, Unary};
 use crate::{Element, Value};
 
@@ -40,10 +39,6 @@ const SATURATING_UNSIGNED_SUB: i64 = 122;
 const UNSIGNED_MIN: i64 = 123;
 const UNSIGNED_MAX: i64 = 124;
 
-fn lane_bits(species: Species) -> i64 {
-    8 * species.lane_size() as i64
-}
-
 /// The operator as one that the SSA has for vectors of this species.
 fn plain_binary(operator: i64, species: Species) -> Option<Binary> {
     Some(match (operator, species.is_float()) {
@@ -68,37 +63,26 @@ fn masked(edit: &mut Editor, mask: Option<Vector>, result: Vector, first: &Vecto
     }))
 }
 
-fn bit_count(edit: &mut Editor, vector: &Vector) -> Vector {
-    let bytes = edit.cast(vector, Element::Byte);
-    let counts = edit.by_parts(Op::Unary(Unary::BitCount), bytes.species, &[&bytes]);
-    let mut sums = edit.cast(&counts, vector.species.element);
-    for shift in [8, 16, 32].into_iter().filter(|&shift| shift < lane_bits(vector.species)) {
-        let upper = edit.lanewise_with(Binary::Ushr, &sums, shift);
-        sums = edit.lanewise(Binary::Add, &sums, &upper);
-    }
-    edit.lanewise_with(Binary::And, &sums, 0xff)
-}
-
 fn integer_unary(edit: &mut Editor, operator: i64, vector: &Vector) -> Option<Vector> {
     Some(match operator {
-        BIT_COUNT => bit_count(edit, vector),
+        BIT_COUNT => edit.bit_count(vector),
         TRAILING_ZEROS => {
-            let (lower, zeros) = (edit.lanewise_with(Binary::Add, vector, -1), not(edit, vector));
+            let (lower, zeros) = (edit.lanewise_with(Binary::Add, vector, -1), edit.not(vector));
             let trailing = edit.lanewise(Binary::And, &lower, &zeros);
-            bit_count(edit, &trailing)
+            edit.bit_count(&trailing)
         }
         LEADING_ZEROS => {
             let mut smeared = vector.clone();
-            for power in 0..lane_bits(vector.species).ilog2() {
+            for power in 0..vector.species.lane_bits().ilog2() {
                 let shifted = edit.lanewise_with(Binary::Ushr, &smeared, 1 << power);
                 smeared = edit.lanewise(Binary::Or, &smeared, &shifted);
             }
-            let leading = not(edit, &smeared);
-            bit_count(edit, &leading)
+            let leading = edit.not(&smeared);
+            edit.bit_count(&leading)
         }
-        REVERSE_BYTES => reversed_bytes(edit, vector),
+        REVERSE_BYTES => edit.reverse_bytes(vector),
         REVERSE => {
-            let mut bits = reversed_bytes(edit, vector);
+            let mut bits = edit.reverse_bytes(vector);
             for (shift, lower) in [(4, 0x0f0f_0f0f_0f0f_0f0f), (2, 0x3333_3333_3333_3333), (1, 0x5555_5555_5555_5555)] {
                 let (low, high) =
                     (edit.lanewise_with(Binary::And, &bits, lower), edit.lanewise_with(Binary::Ushr, &bits, shift));
@@ -135,7 +119,7 @@ fn lane_by_lane(edit: &mut Editor, op: Binary, left: &Vector, right: &Vector) ->
             other = edit.unary(Unary::Convert, Type::Int, other);
         }
         if op == Binary::Ushr && species.lane_size() < size_of::<i32>() {
-            value = edit.binary_with(Binary::And, value, (1 << lane_bits(species)) - 1);
+            value = edit.binary_with(Binary::And, value, (1 << species.lane_bits()) - 1);
         }
         let value = edit.binary(op, value, other);
         edit.set_lane(&mut result, index, value);
@@ -163,7 +147,7 @@ fn shifted(
 }
 
 fn saturating(edit: &mut Editor, op: Binary, left: &Vector, right: &Vector) -> Vector {
-    let (wrapped, top) = (edit.lanewise(op, left, right), lane_bits(left.species) - 1);
+    let (wrapped, top) = (edit.lanewise(op, left, right), left.species.lane_bits() - 1);
     let has_changed_sign = edit.lanewise(Binary::Xor, left, &wrapped);
     let could_overflow = edit.lanewise(Binary::Xor, right, if op == Binary::Add { &wrapped } else { left });
     let overflow = edit.lanewise(Binary::And, &has_changed_sign, &could_overflow);
@@ -181,15 +165,15 @@ fn integer_binary(edit: &mut Editor, operator: i64, left: &Vector, right: &Vecto
         SATURATING_SUB => saturating(edit, Binary::Sub, left, right),
         SATURATING_UNSIGNED_ADD => {
             let sum = edit.lanewise(Binary::Add, left, right);
-            let has_wrapped = below(edit, &sum, left);
+            let has_wrapped = edit.below(&sum, left);
             edit.lanewise(Binary::Or, &sum, &has_wrapped)
         }
         SATURATING_UNSIGNED_SUB => {
-            let (difference, is_positive) = (edit.lanewise(Binary::Sub, left, right), below(edit, right, left));
+            let (difference, is_positive) = (edit.lanewise(Binary::Sub, left, right), edit.below(right, left));
             edit.lanewise(Binary::And, &difference, &is_positive)
         }
         UNSIGNED_MIN | UNSIGNED_MAX => {
-            let is_below = below(edit, left, right);
+            let is_below = edit.below(left, right);
             if operator == UNSIGNED_MIN {
                 edit.blend(&is_below, left, right)
             } else {
@@ -201,7 +185,7 @@ fn integer_binary(edit: &mut Editor, operator: i64, left: &Vector, right: &Vecto
             let counts = edit.lanewise_with(
                 Binary::And,
                 if is_opposite { &opposite } else { right },
-                lane_bits(left.species) - 1,
+                left.species.lane_bits() - 1,
             );
             lane_by_lane(edit, op, left, &counts)
         })?,
@@ -236,52 +220,20 @@ pub(super) fn shift(builder: &mut Builder, arguments: &Arguments) -> Option<Outc
             return edit.shift(op, &vector, count);
         }
         let negative = edit.binary_with(Binary::Mul, count, -1);
-        let opposite = edit.binary_with(Binary::And, negative, lane_bits(vector.species) - 1);
+        let opposite = edit.binary_with(Binary::And, negative, vector.species.lane_bits() - 1);
         edit.shift(op, &vector, opposite)
     })?;
     masked(&mut builder.edit, mask, result, &vector)
 }
 
-/// The bits of the lane that changes no other under this operation.
-fn identity(op: Binary, species: Species) -> i64 {
-    let float = |value: f32| match species.element {
-        Element::Float => value.to_bits().into(),
-        _ => f64::from(value).to_bits() as i64,
-    };
-    let greatest = i64::MAX >> (64 - lane_bits(species));
-    match (op, species.is_float()) {
-        (Binary::Add, true) => float(-0.0),
-        (Binary::Mul, true) => float(1.0),
-        (Binary::Min, true) => float(f32::INFINITY),
-        (_, true) => float(f32::NEG_INFINITY),
-        (Binary::Mul, false) => 1,
-        (Binary::Min, false) => greatest,
-        (Binary::Max, false) => !greatest,
-        (Binary::And, false) => -1,
-        (_, false) => 0,
-    }
-}
-
 /// Sums and products of floating-point numbers depend on their order, so they go from the first lane to the last.
 fn reduce_in_order(edit: &mut Editor, op: Binary, vector: &Vector) -> Value {
-    let start = edit.integers(vector.species, |_| if op == Binary::Add { 0 } else { identity(op, vector.species) });
+    let start =
+        if op == Binary::Add { edit.integers(vector.species, |_| 0) } else { edit.identity(op, vector.species) };
     (0..vector.species.lanes).fold(edit.lane(&start, 0), |sum, index| {
         let lane = edit.lane(vector, index);
         edit.binary(op, sum, lane)
     })
-}
-
-fn reduce_by_halves(edit: &mut Editor, op: Binary, vector: &Vector) -> Value {
-    let part = vector.parts.iter().copied().reduce(|left, right| edit.binary(op, left, right));
-    let (size, mut bytes) = (vector.species.lane_size(), vector.species.bytes().min(PART_BYTES));
-    let mut rest =
-        Vector { species: Species { lanes: bytes / size, ..vector.species }, parts: part.into_iter().collect() };
-    while bytes > size {
-        bytes /= 2;
-        let upper = edit.permute(&rest, rest.species, |byte| Some(byte + bytes));
-        rest = edit.lanewise(op, &rest, &upper);
-    }
-    edit.lane(&rest, 0)
 }
 
 pub(super) fn reduce(builder: &mut Builder, arguments: &Arguments) -> Option<Outcome> {
@@ -289,10 +241,10 @@ pub(super) fn reduce(builder: &mut Builder, arguments: &Arguments) -> Option<Out
     let (species, edit) = (vector.species, &mut builder.edit);
     let op = plain_binary(arguments.operator?, species).filter(|op| op.commutes())?;
     if let Some(mask) = mask {
-        let neutral = edit.integers(species, |_| identity(op, species));
+        let neutral = edit.identity(op, species);
         vector = edit.blend(&mask, &vector, &neutral);
     }
     let is_ordered = species.is_float() && matches!(op, Binary::Add | Binary::Mul);
-    let lane = if is_ordered { reduce_in_order(edit, op, &vector) } else { reduce_by_halves(edit, op, &vector) };
+    let lane = if is_ordered { reduce_in_order(edit, op, &vector) } else { edit.reduce(op, &vector) };
     Some(Outcome::Scalar(bits_of_lane(edit, lane)))
 }

@@ -24,17 +24,6 @@ const FIRST_TRUE: i64 = 21;
 const LAST_TRUE: i64 = 22;
 const TO_LONG: i64 = 23;
 
-pub(super) fn not(edit: &mut Editor, vector: &Vector) -> Vector {
-    edit.lanewise_with(Binary::Xor, vector, -1)
-}
-
-/// Unsigned less, for which not every processor has an instruction.
-pub(super) fn below(edit: &mut Editor, left: &Vector, right: &Vector) -> Vector {
-    let sign = 1 << (8 * left.species.lane_size() - 1);
-    let [left, right] = [left, right].map(|vector| edit.lanewise_with(Binary::Xor, vector, sign));
-    edit.compare_lanes(Relation::Less, &left, &right)
-}
-
 pub(super) fn compare(builder: &mut Builder, arguments: &Arguments) -> Option<Outcome> {
     let (a, b) = (&arguments.operand(builder, 0, 0)?, &arguments.operand(builder, 1, 0)?);
     let (operator, mask, edit) = (arguments.operator?, arguments.mask(builder, 2, 1)?, &mut builder.edit);
@@ -50,8 +39,8 @@ pub(super) fn compare(builder: &mut Builder, arguments: &Arguments) -> Option<Ou
         _ => return None,
     };
     let is_unsigned = operator & UNSIGNED != 0 && relation == Relation::Less && !is_float;
-    let holds = if is_unsigned { below(edit, left, right) } else { edit.compare_lanes(relation, left, right) };
-    let holds = if is_negated { not(edit, &holds) } else { holds };
+    let holds = if is_unsigned { edit.below(left, right) } else { edit.compare_lanes(relation, left, right) };
+    let holds = if is_negated { edit.not(&holds) } else { holds };
     Some(Outcome::Lanes(mask.map_or(holds.clone(), |mask| edit.lanewise(Binary::And, &holds, &mask))))
 }
 
@@ -63,10 +52,9 @@ pub(super) fn blend(builder: &mut Builder, arguments: &Arguments) -> Option<Outc
 /// The mask as a `Long` with a bit for each lane.
 pub(super) fn to_bits(edit: &mut Editor, mask: &Vector) -> Value {
     let (in_part, mut bits) = (PART_BYTES / mask.species.lane_size(), edit.graph.integer(Type::Long, 0));
-    for (index, &part) in mask.parts.iter().enumerate() {
-        let signs = edit.pure(Op::Lanes(Lanes::SignBits), Type::Int, &[part]);
-        let wide = edit.unary(Unary::ZeroExtend, Type::Long, signs);
-        let placed = edit.binary_with(Binary::Shl, wide, (index * in_part) as i64);
+    for (index, parts) in mask.parts.chunks(2).enumerate() {
+        let signs = edit.pure(Op::Lanes(Lanes::SignBits), Type::Long, parts);
+        let placed = edit.binary_with(Binary::Shl, signs, (2 * index * in_part) as i64);
         bits = edit.binary(Binary::Or, placed, bits);
     }
     if mask.species.lanes < in_part { edit.binary_with(Binary::And, bits, all_lanes(mask.species)) } else { bits }
@@ -87,15 +75,6 @@ fn all_lanes(species: Species) -> i64 {
     (u64::MAX >> (64 - species.lanes)) as i64
 }
 
-/// The mask with its parts combined into one.
-fn folded(edit: &mut Editor, op: Binary, mask: &Vector) -> Vector {
-    let part = mask.parts.iter().copied().reduce(|left, right| edit.binary(op, left, right));
-    Vector {
-        species: Species { lanes: mask.species.lanes / mask.parts.len(), ..mask.species },
-        parts: part.into_iter().collect(),
-    }
-}
-
 /// The second operand is always a mask of all lanes.
 pub(super) fn test(builder: &mut Builder, arguments: &Arguments) -> Option<Outcome> {
     let (mask, edit) = (arguments.operand(builder, 0, 0)?, &mut builder.edit);
@@ -104,7 +83,7 @@ pub(super) fn test(builder: &mut Builder, arguments: &Arguments) -> Option<Outco
         ANY_TRUE => false,
         _ => return None,
     };
-    let part = folded(edit, if wants_all { Binary::And } else { Binary::Or }, &mask);
+    let part = edit.fold_parts(if wants_all { Binary::And } else { Binary::Or }, &mask, 1);
     let bits = to_bits(edit, &part);
     let is_equal = edit.compared_with(Relation::Equal, bits, if wants_all { all_lanes(part.species) } else { 0 });
     Some(Outcome::Scalar(edit.as_boolean(is_equal.negated_if(!wants_all))))

@@ -92,10 +92,6 @@ pub(super) fn insert(builder: &mut Builder, arguments: &Arguments) -> Option<Out
     Some(Outcome::Lanes(vector))
 }
 
-pub(super) fn reversed_bytes(edit: &mut Editor, vector: &Vector) -> Vector {
-    edit.permute(vector, vector.species, |byte| Some(byte ^ (vector.species.lane_size() - 1)))
-}
-
 /// The lanes of `source` at these indices, which wrap around. Those are integers of any size.
 fn gather(edit: &mut Editor, source: &Vector, indices: &Vector) -> Vector {
     let (species, index_size) = (source.species, indices.species.lane_size());
@@ -137,42 +133,31 @@ pub(super) fn select_from(builder: &mut Builder, arguments: &Arguments) -> Optio
     zero_unless(edit, mask, gathered)
 }
 
-/// Integers as wider or narrower ones. Lanes that the source lacks are zero.
-fn resized(edit: &mut Editor, source: &Vector, species: Species, is_signed: bool) -> Vector {
-    let (from, to) = (source.species.lane_size(), species.lane_size());
-    // A sign is extended by shifting the value down from the top of its lane.
-    let lift = if is_signed { to.saturating_sub(from) } else { 0 };
-    let origin = |byte: usize| Some(byte / to * from + (byte % to).checked_sub(lift).filter(|&within| within < from)?);
-    let placed = edit.permute(source, species, origin);
-    if lift == 0 { placed } else { edit.lanewise_with(Binary::Shr, &placed, 8 * lift as i64) }
+/// Changes as many lanes as both have. Lanes that the source lacks are zero.
+fn with_species(
+    edit: &mut Editor,
+    source: &Vector,
+    species: Species,
+    change: impl FnOnce(&mut Editor, &Vector) -> Vector,
+) -> Vector {
+    let common = Species { lanes: species.lanes.min(source.species.lanes), ..source.species };
+    let changed = change(edit, &Vector { species: common, parts: source.parts[..common.parts()].into() });
+    if common.lanes == species.lanes { changed } else { edit.permute(&changed, species, Some) }
 }
 
-/// Java's cast of each lane. Lanes that the source lacks are zero.
+/// Java's cast of each lane.
 fn converted(edit: &mut Editor, source: &Vector, species: Species) -> Vector {
-    let (from, to) = (Type::from(source.species.element), Type::from(species.element));
-    let convert = |edit: &mut Editor, vector: &Vector, element| {
-        edit.by_parts(Op::Lanes(Lanes::Convert), vector.species.with(element), &[vector])
-    };
-    match (from, to) {
-        _ if from == to || from.is_integer() && to.is_integer() => resized(edit, source, species, true),
-        (Type::Int, Type::Float) => {
-            let ints = resized(edit, source, species.with(Element::Int), true);
-            convert(edit, &ints, Element::Float)
-        }
-        (Type::Float, Type::Int) => {
-            let ints = convert(edit, source, Element::Int);
-            resized(edit, &ints, species, true)
-        }
-        _ => {
-            let mut result = edit.integers(species, |_| 0);
-            for index in 0..species.lanes.min(source.species.lanes) {
+    with_species(edit, source, species, |edit, source| {
+        edit.convert_lanes(source, species.element).unwrap_or_else(|| {
+            let mut result = edit.integers(source.species.with(species.element), |_| 0);
+            for index in 0..source.species.lanes {
                 let lane = edit.lane(source, index);
-                let lane = edit.unary(Unary::Convert, to, lane);
+                let lane = edit.unary(Unary::Convert, species.element.into(), lane);
                 edit.set_lane(&mut result, index, lane);
             }
             result
-        }
-    }
+        })
+    })
 }
 
 /// The shuffle is the last of what precede the length.
@@ -189,11 +174,13 @@ pub(super) fn convert(builder: &mut Builder, arguments: &Arguments) -> Option<Ou
     let operator = arguments.operator?;
     if from.is_mask || to.is_mask {
         let is_plain = from.is_mask && to.is_mask && from.lanes == to.lanes && operator == CAST;
-        return is_plain.then(|| Outcome::Lanes(edit.resize_mask(&source, to.element)));
+        return is_plain.then(|| Outcome::Lanes(edit.resize(&source, to.element, true)));
     }
     Some(Outcome::Lanes(match operator {
         CAST => converted(edit, &source, species),
-        UNSIGNED_CAST if !arguments.is_of_first_api => resized(edit, &source, species, false),
+        UNSIGNED_CAST if !arguments.is_of_first_api => {
+            with_species(edit, &source, species, |edit, source| edit.resize(source, to.element, false))
+        }
         UNSIGNED_CAST | REINTERPRET => edit.permute(&source, species, Some),
         _ => return None,
     }))
