@@ -9,13 +9,16 @@ use crate::thread::{Contest, Mutator};
 
 /// How often a thread looks at a lock again before it blocks.
 const SPINS: u32 = 4;
-const FIRST_PAUSES: u32 = 16;
-/// How often the pauses may double, which makes for some microseconds.
+const FIRST_NANOSECONDS: i64 = 400;
+/// How often a wait may double.
 const MAX_DOUBLINGS: u32 = 5;
+
+/// Two threads can take turns for so many nanoseconds before one of them happens to find the lock held.
+const SOON: i64 = 20_000;
 
 #[derive(Default)]
 pub(super) struct BackOff {
-    /// How often the pauses had doubled at the start.
+    /// How often the wait had doubled at the start.
     level: u32,
     spins: u32,
     began: i64,
@@ -24,7 +27,7 @@ pub(super) struct BackOff {
 impl BackOff {
     pub fn begin(thread: &Mutator) -> Self {
         let (last, began) = (thread.os_thread().last_contest.get(), monotonic_nanoseconds());
-        let was_hardly_worth_it = began - last.ended < 4 * last.nanoseconds;
+        let was_hardly_worth_it = began - last.ended < SOON + 4 * last.nanoseconds;
         let level = if was_hardly_worth_it { (last.level + 1).min(MAX_DOUBLINGS) } else { last.level / 2 };
         Self { level, spins: 0, began }
     }
@@ -34,7 +37,9 @@ impl BackOff {
         if self.spins == SPINS {
             return false;
         }
-        for _ in 0..FIRST_PAUSES << (self.level + self.spins).min(MAX_DOUBLINGS) {
+        // The length of a pause differs a hundredfold between processors.
+        let end = monotonic_nanoseconds() + (FIRST_NANOSECONDS << (self.level + self.spins).min(MAX_DOUBLINGS));
+        while monotonic_nanoseconds() < end {
             std::hint::spin_loop();
         }
         self.spins += 1;

@@ -82,6 +82,10 @@ pub unsafe fn enter_for_java(thread: &mut Mutator, object: Handle) {
 #[cold]
 fn enter_contended(thread: &mut Mutator, object: Handle) {
     let mut back_off = BackOff::begin(thread);
+    // A look at once might well succeed, but two busy threads would then take turns at every entry.
+    if !bias::favours_another(thread.get(object).mark(), thread) {
+        back_off.spin();
+    }
     let index = loop {
         bias::revoke(thread, object);
         if try_enter(thread, thread.get(object)) {
