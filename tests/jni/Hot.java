@@ -38,6 +38,13 @@ public class Hot {
       Main.provoke(0);
       return "returned";
     });
+    Main shared = new Main();
+    Thread rival = new Thread(() -> {
+      for (int i = 0; i < 50_000; i++) shared.holdsOwnLock();
+    });
+    rival.start();
+    repeat("synchronized", () -> shared.holdsOwnLock() + " " + Thread.holdsLock(shared));
+    rival.join();
     Main.register(true);
     repeat("registered", () -> Main.registered(20));
     Main.unregister();

@@ -10,7 +10,7 @@ use cranelift_codegen::ir::{InstBuilder, Value, types};
 use davit_layout::{BasicType, Slot, ThreadBlock, klass};
 use davit_loader::{Method, MethodRef};
 use davit_runtime::stub_support::{self, JNI_ENVIRONMENT_OFFSET, OS_THREAD_OFFSET};
-use davit_runtime::{OsThread, seams, vm};
+use davit_runtime::{OsThread, native, seams, vm};
 use smallvec::SmallVec;
 
 use super::Env;
@@ -22,6 +22,7 @@ use crate::stubs::{Caller, Emitter, StubFrame, Stubs, WORD, c_parameter};
 #[derive(PartialEq, Eq, Hash)]
 struct Shape {
     is_static: bool,
+    is_synchronized: bool,
     /// The receiver, if there is one, comes first.
     arguments: SmallVec<[BasicType; 16]>,
     result: Option<BasicType>,
@@ -33,11 +34,12 @@ static STUBS: Stubs<Shape> = Stubs::new();
 #[cold]
 pub fn install(method: MethodRef) {
     let is_original = !method.is_replaced() && method.identity() == method;
-    if !is_original || method.access.is_synchronized() || vm().flags().restore_mxcsr_on_jni_calls {
+    if !is_original || vm().flags().restore_mxcsr_on_jni_calls {
         return;
     }
     let arguments = method.argument_types().collect();
-    let shape = Shape { is_static: method.access.is_static(), arguments, result: method.result_type };
+    let (is_static, is_synchronized) = (method.access.is_static(), method.access.is_synchronized());
+    let shape = Shape { is_static, is_synchronized, arguments, result: method.result_type };
     if let Some(stub) = STUBS.get(shape, Caller::CompiledCode, 1 + usize::from(method.argument_words), emit) {
         method.header.entry.store(stub, Release);
     }
@@ -66,8 +68,12 @@ fn emit(stub: &mut Emitter, shape: &Shape, words: &[Value]) {
     let (no_frame, zero) = (stub.word(usize::MAX), stub.word(0));
     let outer_frames = stub.builder.ins().iadd_imm_s(frame, offset_of!(StubFrame, outer_frames) as i64);
     stub.store(no_frame, outer_frames, 0);
-    stub.store(outer_frames, env, AWAITED_FRAME_OFFSET);
     stub.push_records(frame, Some(method));
+    if shape.is_synchronized {
+        let thread = stub.thread();
+        stub.call_vm(lock as *const (), &[thread, frame]);
+    }
+    stub.store(outer_frames, env, AWAITED_FRAME_OFFSET);
     let function = stub.load(WORD, method, Method::JNI_ADDRESS_OFFSET);
     stub.become_safe();
     let bits = stub.call_c(function, &arguments, shape.result.is_some_and(is_float));
@@ -79,7 +85,7 @@ fn emit(stub: &mut Emitter, shape: &Shape, words: &[Value]) {
         let thread = stub.thread();
         stub.call_vm(finish as *const (), &[thread, frame, bits])
     };
-    let result = if shape.result == Some(BasicType::Reference) {
+    let result = if shape.result == Some(BasicType::Reference) || shape.is_synchronized {
         finish_in_rust(stub)
     } else {
         let has_called_back = stub.builder.ins().icmp_imm_u(IntCC::Equal, awaited, 0);
@@ -126,6 +132,15 @@ fn as_word(stub: &mut Emitter, value_type: BasicType, bits: Value) -> Value {
     }
 }
 
+/// Takes the lock of a synchronized method.
+///
+/// # Safety
+/// The arguments are those of a stub that has pushed its records, and has yet to leave Java.
+unsafe extern "C" fn lock(block: *const ThreadBlock, frame: &StubFrame) {
+    // SAFETY: the thread is running, and the native frame on top has the receiver, if any, as its first argument.
+    unsafe { native::lock_for_stub(stub_support::come_back(block), &frame.native) };
+}
+
 /// Ends a call whose function has returned `bits`, in all cases. Does not return if that has thrown.
 ///
 /// # Safety
@@ -136,7 +151,11 @@ unsafe extern "C" fn finish(block: *const ThreadBlock, frame: &StubFrame, bits: 
     unsafe {
         let thread = stub_support::come_back(block);
         let result_type = frame.native.method().result_type;
-        let outcome = thread.check_exception().map(|()| result_type.map_or(0, |kind| slot_from_c(thread, kind, bits)));
+        let mut outcome =
+            thread.check_exception().map(|()| result_type.map_or(0, |kind| slot_from_c(thread, kind, bits)));
+        if frame.native.method().access.is_synchronized() {
+            outcome = native::unlock(thread).and(outcome);
+        }
         Env::of(thread.os_thread()).pop_frames(thread, frame.outer_frames);
         thread.pop_stub_records(&frame.compiled);
         outcome.unwrap_or_else(|_| seams().tiering.throw_from_stub(thread, frame.compiled.locals.addr()))

@@ -112,6 +112,7 @@ impl<'t> Obj<'t> {
         true
     }
 
+    #[inline(never)]
     fn copy_checking_each(self, from: usize, target: Obj<'_>, to: usize, length: usize) -> bool {
         for index in 0..length {
             let element = self.element(from + index);
