@@ -28,67 +28,54 @@ fn store(limbs: &[u64], digits: &mut [u32]) {
     }
 }
 
-/// The sum of one column of a long multiplication, with what the earlier ones carry.
-#[derive(Clone, Copy, Default)]
-struct Column {
-    low: u128,
-    high: u64,
-}
-
-impl Column {
-    #[inline(always)]
-    fn add(&mut self, Self { low, high }: Self) {
-        let (sum, carry) = self.low.overflowing_add(low);
-        (self.low, self.high) = (sum, self.high + high + u64::from(carry));
-    }
-
-    #[inline(always)]
-    fn add_product(&mut self, left: u64, right: u64) {
-        self.add(Self { low: u128::from(left) * u128::from(right), high: 0 });
-    }
-
-    /// Adds the product of each limb of `left` and that of `right` which meets it here.
-    #[inline(always)]
-    fn add_products(&mut self, left: &[u64], right: &[u64], column: usize) {
-        let (first, end) = ((column + 1).saturating_sub(right.len()), left.len().min(column + 1));
-        if first < end {
-            let pairs = left[first..end].iter().zip(right[column + 1 - end..column + 1 - first].iter().rev());
-            for (&left, &right) in pairs {
-                self.add_product(left, right);
-            }
-        }
-    }
-
-    /// As `add_products(limbs, limbs, column)`, in which most products come twice.
-    #[inline(always)]
-    fn add_square(&mut self, limbs: &[u64], column: usize) {
-        let mut half = Self::default();
-        half.add_products(&limbs[..column.div_ceil(2)], limbs, column);
-        self.add(half);
-        self.add(half);
-        if let Some(&middle) = limbs.get(column / 2).filter(|_| column.is_multiple_of(2)) {
-            self.add_product(middle, middle);
-        }
-    }
-
-    /// Takes the column's limb, and leaves the carry.
-    #[inline(always)]
-    fn finish(&mut self) -> u64 {
-        let limb = self.low as u64;
-        *self = Self { low: self.low >> 64 | u128::from(self.high) << 64, high: 0 };
-        limb
-    }
-}
-
-/// Writes a product, whose columns `add_terms` sums, to `digits`.
+/// Adds `limbs` times `factor` to the start of `sum`, and gives the limb that is carried out.
 #[inline(always)]
-fn write_product(digits: &mut [u32], add_terms: impl Fn(&mut Column, usize)) {
-    let (mut product, mut sum): (Limbs, _) = (smallvec![0; digits.len().div_ceil(2)], Column::default());
-    for (column, limb) in product.iter_mut().enumerate() {
-        add_terms(&mut sum, column);
-        *limb = sum.finish();
+fn add_multiple(sum: &mut [u64], limbs: &[u64], factor: u64) -> u64 {
+    let ((sums, last_sums), (chunks, last_limbs)) = (sum[..limbs.len()].as_chunks_mut::<4>(), limbs.as_chunks::<4>());
+    let mut carried = 0;
+    // With four products at hand, each of two chains of additions keeps its carry in the processor's flag.
+    for (sums, chunk) in sums.iter_mut().zip(chunks) {
+        let (mut products, mut carries) = (chunk.map(|limb| limb.carrying_mul(factor, 0)), [false; 2]);
+        for (low, high) in &mut products {
+            ((*low, carries[0]), carried) = (low.carrying_add(carried, carries[0]), *high);
+        }
+        carried += u64::from(carries[0]);
+        for (sum, (low, _)) in sums.iter_mut().zip(products) {
+            (*sum, carries[1]) = sum.carrying_add(low, carries[1]);
+        }
+        carried += u64::from(carries[1]);
     }
-    store(&product, digits);
+    for (sum, &limb) in last_sums.iter_mut().zip(last_limbs) {
+        (*sum, carried) = limb.carrying_mul_add(factor, *sum, carried);
+    }
+    carried
+}
+
+fn product_of(left: &[u64], right: &[u64]) -> Limbs {
+    let (short, long) = if left.len() < right.len() { (left, right) } else { (right, left) };
+    let mut limbs: Limbs = smallvec![0; left.len() + right.len()];
+    let product = &mut limbs[..];
+    for (row, &factor) in short.iter().enumerate() {
+        product[row + long.len()] = add_multiple(&mut product[row..], long, factor);
+    }
+    limbs
+}
+
+/// The product of two different limbs comes twice, so it is made once and doubled.
+fn square_of(value: &[u64]) -> Limbs {
+    let mut limbs: Limbs = smallvec![0; 2 * value.len()];
+    let square = &mut limbs[..];
+    for (row, &factor) in value.iter().enumerate() {
+        square[row + value.len()] = add_multiple(&mut square[2 * row + 1..], &value[row + 1..], factor);
+    }
+    let (mut shifted_out, mut carry) = (0, false);
+    for ([low, high], &limb) in square.as_chunks_mut().0.iter_mut().zip(value) {
+        let (doubled, own) = ([*low << 1 | shifted_out, *high << 1 | *low >> 63], limb.carrying_mul(limb, 0));
+        shifted_out = *high >> 63;
+        (*low, carry) = doubled[0].carrying_add(own.0, carry);
+        (*high, carry) = doubled[1].carrying_add(own.1, carry);
+    }
+    limbs
 }
 
 /// `target`, or if that is null or too short a new array, provided that the thread's buffer has room for it.
@@ -116,7 +103,7 @@ pub fn multiply<'a>(
     let (left, right) = (&*limbs(left, left_count)?, &*limbs(right, right_count)?);
     // SAFETY: the method declares the target as an `int[]`, and the operands have been copied into limbs.
     let (target, digits) = unsafe { with_room(target, left_count + right_count) }?;
-    write_product(digits, |sum, column| sum.add_products(left, right, column));
+    store(&product_of(left, right), digits);
     Some(target)
 }
 
@@ -124,41 +111,32 @@ pub fn square<'a>(value: Digits, count: usize, target: Obj<'a>, target_count: us
     let value = &*limbs(value, count).filter(|_| target_count == 2 * count)?;
     // SAFETY: the method declares the target as an `int[]`, and the operands have been copied into limbs.
     let (target, digits) = unsafe { with_room(Some(target), target_count) }?;
-    write_product(digits, |sum, column| sum.add_square(value, column));
+    store(&square_of(value), digits);
     Some(target)
 }
 
 /// Writes a product divided by 2^(32 * `count`), modulo `modulus`. `inverse` times the modulus is -1 modulo 2^64.
 ///
 /// A multiple of the modulus is added that makes the lower half zero, so that the division drops it (Montgomery, 1985).
-#[inline(always)]
 fn write_reduced<'a>(
     modulus: Digits,
     count: usize,
     inverse: i64,
     target: Obj<'a>,
-    add_terms: impl Fn(&mut Column, usize),
+    product: &mut [u64],
 ) -> Option<Obj<'a>> {
     let modulus = &*limbs(modulus, count).filter(|limbs| count.is_multiple_of(2) && limbs[0] % 2 == 1)?;
     // SAFETY: the method declares the target as an `int[]`, and the operands have been copied into limbs.
     let (target, digits) = unsafe { with_room(Some(target), count) }?;
-    let (mut limbs, mut sum): (Limbs, _) = (smallvec![0; modulus.len()], Column::default());
-    // These hold the multiple, and each is then replaced by a limb of the result when no column needs it any more.
-    let limbs = &mut limbs[..];
-    for column in 0..modulus.len() {
-        add_terms(&mut sum, column);
-        sum.add_products(&limbs[..column], modulus, column);
-        limbs[column] = (sum.low as u64).wrapping_mul(inverse as u64);
-        sum.add_product(limbs[column], modulus[0]);
-        sum.finish();
+    let mut carry = false;
+    for row in 0..modulus.len() {
+        let factor = product[row].wrapping_mul(inverse as u64);
+        let carried = add_multiple(&mut product[row..], modulus, factor);
+        (product[row + modulus.len()], carry) = product[row + modulus.len()].carrying_add(carried, carry);
     }
-    for column in modulus.len()..2 * modulus.len() {
-        add_terms(&mut sum, column);
-        sum.add_products(limbs, modulus, column);
-        limbs[column - modulus.len()] = sum.finish();
-    }
+    let limbs = &mut product[modulus.len()..];
     // Factors below the modulus give less than twice that.
-    if sum.low != 0 || limbs.iter().rev().ge(modulus.iter().rev()) {
+    if carry || limbs.iter().rev().ge(modulus.iter().rev()) {
         let mut borrow = false;
         for (limb, &taken) in limbs.iter_mut().zip(modulus) {
             (*limb, borrow) = limb.borrowing_sub(taken, borrow);
@@ -177,7 +155,7 @@ pub fn montgomery_multiply<'a>(
     target: Obj<'a>,
 ) -> Option<Obj<'a>> {
     let (left, right) = (&*limbs(left, count)?, &*limbs(right, count)?);
-    write_reduced(modulus, count, inverse, target, |sum, column| sum.add_products(left, right, column))
+    write_reduced(modulus, count, inverse, target, &mut product_of(left, right))
 }
 
 pub fn montgomery_square<'a>(
@@ -188,5 +166,5 @@ pub fn montgomery_square<'a>(
     target: Obj<'a>,
 ) -> Option<Obj<'a>> {
     let value = &*limbs(value, count)?;
-    write_reduced(modulus, count, inverse, target, |sum, column| sum.add_square(value, column))
+    write_reduced(modulus, count, inverse, target, &mut square_of(value))
 }

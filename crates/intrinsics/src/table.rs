@@ -136,6 +136,8 @@ leaves! {
         total "sin" "(D)D" => math::sin, a;
         total "cos" "(D)D" => math::cos, a;
         total "tan" "(D)D" => math::tan, a;
+        total "asin" "(D)D" => math::asin, a;
+        total "acos" "(D)D" => math::acos, a;
         total "exp" "(D)D" => math::exp, a;
         total "log" "(D)D" => math::log, a;
         total "log10" "(D)D" => math::log10, a;

@@ -14,8 +14,24 @@ pub fn hash_utf16(value: Bytes) -> Option<i32> {
     Some(hash(0, value.utf16().all()))
 }
 
+/// Whether two texts of one length, which is at least `N`, have the same first `N` bytes and the same last.
+#[inline(always)]
+fn have_same_ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
+    (left.first_chunk::<N>() == right.first_chunk()) & (left.last_chunk::<N>() == right.last_chunk())
+}
+
+/// Most strings are compared sooner than the C library is called.
 pub fn equals(left: Bytes, right: Bytes) -> Option<bool> {
-    Some(left.all() == right.all())
+    let (left, right) = (left.all(), right.all());
+    Some(match left.len() {
+        length if length != right.len() => false,
+        0..2 => have_same_ends::<1>(left, right),
+        2..4 => have_same_ends::<2>(left, right),
+        4..8 => have_same_ends::<4>(left, right),
+        8..16 => have_same_ends::<8>(left, right),
+        16..=32 => have_same_ends::<16>(left, right),
+        _ => left == right,
+    })
 }
 
 /// The difference of the first characters that differ, which are at `same` if anywhere, or else of the lengths.

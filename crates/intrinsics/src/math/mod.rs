@@ -55,6 +55,15 @@ macro_rules! unary {
 
 unary!(trigonometric::sin trigonometric::cos trigonometric::tan exponential::exp exponential::log exponential::log10);
 
+// These are fdlibm's, as JDK 17's are, but take their square roots from the processor.
+pub fn asin(value: f64) -> Option<f64> {
+    Some(libm::asin(value))
+}
+
+pub fn acos(value: f64) -> Option<f64> {
+    Some(libm::acos(value))
+}
+
 pub fn sqrt(value: f64) -> Option<f64> {
     Some(value.sqrt())
 }
