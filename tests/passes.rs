@@ -55,6 +55,7 @@ goldens! {
     polls "polls" "polls";
     vectorize "vectorize" "vectorize";
     unroll "unroll" "unroll";
+    sums "unroll" "sums";
     long_counters "longCounters" "long-counters";
     constant_objects "constantObjects" "constant-objects";
     locks "locks" "locks";

@@ -61,8 +61,10 @@ impl TargetInfo {
     }
 
     /// The convention of calls between methods. Every argument is a word, so platforms do not differ in it.
+    ///
+    /// No caller keeps anything in a register. On x86-64, Winch's convention is System V's with none saved by the callee.
     pub(crate) fn java_convention(self) -> CallConv {
-        CallConv::SystemV
+        if self.cpu == Cpu::X86_64 { CallConv::Winch } else { CallConv::SystemV }
     }
 
     /// The convention of calls to leaves and other native routines.

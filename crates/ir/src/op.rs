@@ -154,6 +154,8 @@ pub enum Unary {
     ZeroExtend,
     /// An `Int` as it would read back from storage of this type.
     Narrow(Element),
+    /// The low bits of an object's address, which a collection may change. They only steer towards quicker code.
+    Alignment,
     /// A vector with the argument in every lane.
     Splat,
 }

@@ -90,6 +90,7 @@ impl Lowering<'_> {
                 let low = self.ins().ireduce(storage_type(element), arg);
                 if element == Element::Char { self.ins().uextend(to, low) } else { self.ins().sextend(to, low) }
             }
+            Unary::Alignment => self.ins().ireduce(to, arg),
             Unary::Splat => {
                 let lane =
                     if to.lane_type() == clif_type(from) { arg } else { self.ins().ireduce(to.lane_type(), arg) };

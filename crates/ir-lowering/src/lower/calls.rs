@@ -37,6 +37,16 @@ pub struct Exit<'a> {
 }
 
 impl<'a> Lowering<'a> {
+    /// An argument of a call. If a cold one asked for a value of the hot path in a certain register, the allocator would
+    /// move the value there and back on the hot path. So such a call gets a copy.
+    fn detached(&mut self, argument: clif::Value) -> clif::Value {
+        let (function, block) = (&*self.cursor.func, self.current_block());
+        let is_local =
+            function.dfg.value_def(argument).inst().is_some_and(|it| function.layout.inst_block(it) == Some(block));
+        let is_detached = function.layout.is_cold(block) && !is_local && !self.options.counts_invocations;
+        if is_detached { self.ins().iadd_imm_s(argument, 0) } else { argument }
+    }
+
     fn call_with(
         &mut self,
         convention: CallConv,
@@ -44,6 +54,7 @@ impl<'a> Lowering<'a> {
         args: &[clif::Value],
         descriptor: Option<u32>,
     ) -> Option<clif::Value> {
+        let args: Words = args.iter().map(|&arg| self.detached(arg)).collect();
         let function = &mut *self.cursor.func;
         let params = args.iter().map(|&arg| function.dfg.value_type(arg)).collect();
         let key = SignatureKey { convention, params, returns: convention != CallConv::PreserveAll };
@@ -53,7 +64,7 @@ impl<'a> Lowering<'a> {
             function.import_signature(clif::Signature { params, returns, call_conv: convention })
         });
         self.set_source_location(descriptor);
-        let call = self.ins().call_indirect(signature, callee, args);
+        let call = self.ins().call_indirect(signature, callee, &args);
         self.set_source_location(None);
         self.cursor.func.dfg.inst_results(call).first().copied()
     }

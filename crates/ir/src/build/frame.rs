@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use davit_layout::profile::THREW;
+use davit_classfile::bytecode::{Instruction, decode};
+use davit_layout::profile::{NOT_TAKEN, SWITCH_CASES, SWITCH_DEFAULT, TAKEN, THREW};
 
 use super::Builder;
-use super::flow::Flow;
+use super::flow::{BasicBlock, Flow};
 use crate::environment::{Body, Handler, MethodInfo};
 use crate::op::{Constant, Type};
 use crate::state::{Place, Resume, State};
@@ -82,12 +83,25 @@ pub struct Scope {
     pub wrote_final_field: bool,
     /// Whether a loop has been peeled, so that the profile's counts are sums over several copies of a block.
     pub has_peeled: bool,
+    /// The highest frequency among the method's own loops.
+    pub hottest_loop: f32,
 }
 
 impl Scope {
     /// The cell at `offset` from the current instruction's first, if the method has a profile.
     pub fn profile(&self, offset: usize) -> Option<u32> {
         self.body.profile.get(self.bci as usize + offset).copied()
+    }
+
+    /// How often a block of the bytecode runs, if it ends in a branch or a switch that has been counted.
+    pub fn frequency_of(&self, block: &BasicBlock) -> Option<f32> {
+        let cells = match decode(&self.body.code, block.last).ok()?.0 {
+            Instruction::IfZero(..) | Instruction::IfCompare(..) => TAKEN..NOT_TAKEN + 1,
+            Instruction::Switch(switch) => SWITCH_DEFAULT..SWITCH_CASES + switch.cases().count(),
+            _ => return None,
+        };
+        let counts = self.body.profile.get(block.last as usize..)?.get(cells)?;
+        Some(counts.iter().map(|&count| count as f32 * self.scale).sum()).filter(|&frequency| frequency > 0.0)
     }
 
     pub fn has_thrown(&self) -> Option<bool> {

@@ -18,6 +18,8 @@ const MAX_FORCED_DEPTH: usize = 60;
 const MAX_RECURSION: usize = 2;
 /// The bytecode that one compilation inlines. Beyond it compile time grows faster than the gain.
 const BUDGET: u32 = 2500;
+/// The same for the calls that are rare beside a loop.
+const LUKEWARM_BUDGET: u32 = 800;
 /// A method whose own optimized code has more nodes than this is called instead.
 const LARGE_CODE: u32 = 350;
 /// Runs per entry to the compiled method, above which a call is hot, and below which it is cold.
@@ -88,10 +90,17 @@ impl Builder<'_> {
         if self.env.optimized_size(method).is_some_and(|size| size > LARGE_CODE) {
             return Err("already compiled to much code");
         }
-        if self.inlined_bytes + info.code_size > BUDGET {
+        // Calls are built in order, so those before a loop must leave it the budget.
+        let hottest = self.scopes.iter().map(|scope| scope.hottest_loop).fold(0.0, f32::max);
+        let (spent, budget) = if self.frequency() * MAX_WEIGHED_ITERATIONS < hottest {
+            (&mut self.lukewarm_bytes, LUKEWARM_BUDGET)
+        } else {
+            (&mut self.inlined_bytes, BUDGET)
+        };
+        if *spent + info.code_size > budget {
             return Err("over budget");
         }
-        self.inlined_bytes += info.code_size;
+        *spent += info.code_size;
         Ok(if is_hot { "hot" } else { "small" })
     }
 

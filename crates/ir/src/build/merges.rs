@@ -1,7 +1,6 @@
 //! Where paths meet: merges and loop headers.
 
 use davit_classfile::bytecode::{Instruction, decode};
-use davit_layout::profile::{NOT_TAKEN, TAKEN};
 
 use super::Builder;
 use super::frame::{Frame, Header, Path};
@@ -12,6 +11,9 @@ use crate::{Block, Terminator};
 
 /// The trip count that is assumed for a loop when the profile does not say.
 const ASSUMED_TRIP_COUNT: f32 = 10.0;
+/// How often one compilation keeps two paths apart for the sake of their objects, and how often both must run.
+const MAX_SPLITS: u32 = 2;
+const MIN_SPLIT_FREQUENCY: f32 = 0.1;
 
 impl Builder<'_> {
     pub(super) fn move_to(&mut self, bci: u32) {
@@ -99,12 +101,15 @@ impl Builder<'_> {
         let is_inlined = self.scopes.len() > 1 && !self.scope().info.is_synchronized;
         if paths.len() > 1 {
             let instruction = decode(&body.code, bci).expect("verified code decodes").0;
+            let keeps_apart = self.are_better_apart(&paths);
             for path in std::mem::take(&mut paths) {
                 let top = path.frame.stack.last().copied().flatten();
                 let is_duplicated = match instruction {
                     Instruction::Return(_) => is_inlined,
-                    Instruction::IfZero(..) => top.is_some_and(|top| self.edit.graph[top].op.is_floating()),
-                    _ => false,
+                    Instruction::IfZero(..) | Instruction::Switch(_) => {
+                        top.is_some_and(|top| self.edit.graph[top].op.is_floating())
+                    }
+                    _ => keeps_apart,
                 };
                 if is_duplicated {
                     self.resume(path);
@@ -119,6 +124,22 @@ impl Builder<'_> {
             self.merge(paths, bci);
         }
         continues
+    }
+
+    /// Whether to build the rest of the block once for each of two paths that have objects of different classes on top.
+    /// Merged, a new one would have to be allocated, and every call on it would need a test.
+    fn are_better_apart(&mut self, paths: &[Path]) -> bool {
+        let class_on_top = |path: &Path| {
+            let top = (*path.frame.stack.last()?)?;
+            let is_frequent = self.edit.graph[path.block].frequency >= MIN_SPLIT_FREQUENCY;
+            let class = self.edit.known_in(path.block, top).exact_class().filter(|_| is_frequent)?;
+            matches!(self.edit.graph[top].op, Op::New(_)).then_some(class)
+        };
+        let [first, second] = paths else { return false };
+        let differ = class_on_top(first).zip(class_on_top(second)).is_some_and(|(first, second)| first != second);
+        let splits = differ && self.options.optimizes && self.splits < MAX_SPLITS;
+        self.splits += u32::from(splits);
+        splits
     }
 
     pub(super) fn resume(&mut self, path: Path) {
@@ -207,14 +228,11 @@ impl Builder<'_> {
         let (preheader, entries) = (self.edit.block, self.frequency());
         let block = self.join(std::iter::once(preheader));
         self.move_to(start.last);
-        let counted = match decode(&self.scope().body.code, start.last) {
-            Ok((Instruction::IfZero(..) | Instruction::IfCompare(..), _)) => {
-                self.profiled_frequencies([TAKEN, NOT_TAKEN])
-            }
-            _ => None,
+        self.edit.graph[block].frequency = match self.scope().frequency_of(start) {
+            _ if self.is_restarted_switch(start) => entries,
+            Some(counted) => counted.max(entries),
+            None => entries * ASSUMED_TRIP_COUNT,
         };
-        self.edit.graph[block].frequency =
-            counted.map_or(entries * ASSUMED_TRIP_COUNT, |[taken, not]| (taken + not).max(entries));
 
         let mut frame = std::mem::take(self.frame());
         let (locals, operands) = (frame.locals.len(), frame.stack.len());

@@ -82,6 +82,10 @@ struct Builder<'a> {
     flows: FxHashMap<MethodId, Rc<Flow>>,
     /// How much bytecode has been inlined, trivial methods aside.
     inlined_bytes: u32,
+    /// The same for calls that are rare beside a loop of the compilation, which do not count in the above.
+    lukewarm_bytes: u32,
+    /// How many merges have been put off.
+    splits: u32,
     /// How much bytecode has been duplicated by loop peeling.
     peeled_bytes: u32,
 }
@@ -96,6 +100,8 @@ pub fn build(env: &dyn Environment, method: MethodId, options: Options) -> Resul
         scopes: Vec::new(),
         flows: FxHashMap::default(),
         inlined_bytes: 0,
+        lukewarm_bytes: 0,
+        splits: 0,
         peeled_bytes: 0,
     };
     builder.open_scope(method);
@@ -120,7 +126,7 @@ impl Builder<'_> {
         let (body, info) = (self.env.body(method), self.env.method(method));
         let analyze = || Rc::new(if info.shows_locals { Flow::keeping_locals(&body, &info) } else { Flow::new(&body) });
         let flow = self.flows.entry(method).or_insert_with(analyze).clone();
-        let scope = Scope {
+        let mut scope = Scope {
             method,
             info,
             flow,
@@ -134,7 +140,10 @@ impl Builder<'_> {
             returned: Vec::new(),
             wrote_final_field: false,
             has_peeled: false,
+            hottest_loop: 0.0,
         };
+        let headers = scope.flow.blocks.iter().filter(|block| block.headed_loop.is_some());
+        scope.hottest_loop = headers.filter_map(|header| scope.frequency_of(header)).fold(0.0, f32::max);
         self.scopes.push(scope);
         self.move_to(0);
     }

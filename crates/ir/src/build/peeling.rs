@@ -1,9 +1,9 @@
 //! Loop peeling: which iterations are built before their loop, or in its place.
 
-use davit_classfile::bytecode::{Instruction, decode};
+use davit_classfile::bytecode::{Instruction, InvokeKind, decode};
 
 use super::Builder;
-use super::flow::BytecodeLoop;
+use super::flow::{BasicBlock, BytecodeLoop};
 use crate::op::{Op, Type};
 use crate::{Kind, Value};
 
@@ -26,6 +26,8 @@ impl Builder<'_> {
         let iterations = match self.iterations_left(start, headed_loop) {
             Some(iterations) => iterations,
             None if self.replaces_entering_object(headed_loop) => 1,
+            // The first attempt starts from the first case, and is nearly always the last.
+            None if self.is_restarted_switch(&flow.blocks[source]) && !self.scope().has_peeled => 1,
             None => return false,
         };
         let bytes = iterations * headed_loop.bytes;
@@ -63,6 +65,16 @@ impl Builder<'_> {
         let is_counted =
             matches!(instruction(next)?.0, Instruction::IfCompare(..)) && headed_loop.written.contains(counter.into());
         (is_counted && iterations <= MAX_TRIP_COUNT).then_some(iterations as u32)
+    }
+
+    /// Whether a header is that of a switch on patterns, to which `javac` goes back when a case's guard fails.
+    pub(super) fn is_restarted_switch(&self, header: &BasicBlock) -> bool {
+        const CALL_BYTES: u32 = 5;
+        let code = &self.scope().body.code;
+        let instruction = |bci: u32| decode(code, bci).map(|decoded| decoded.0);
+        matches!(instruction(header.last), Ok(Instruction::Switch(_)))
+            && header.last >= header.start + CALL_BYTES
+            && matches!(instruction(header.last - CALL_BYTES), Ok(Instruction::Invoke(InvokeKind::Dynamic, _)))
     }
 
     /// Whether the loop replaces an object that has come from the interpreter's frame. Escape analysis can remove the

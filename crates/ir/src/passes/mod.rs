@@ -25,6 +25,7 @@ mod rewrite;
 mod selects;
 mod states;
 mod stress;
+mod sums;
 mod tidy;
 mod unroll;
 mod vectorize;
@@ -88,6 +89,7 @@ const PASSES: &[(&str, Schedule, Pass)] = &[
     ("polls", Schedule::Optional, polls::run),
     ("vectorize", Schedule::Optional, vectorize::run),
     ("unroll", Schedule::Optional, unroll::run),
+    ("sums", Schedule::Optional, sums::run),
     ("constant-objects", Schedule::Optional, constant_objects::run),
     ("locks", Schedule::Optional, locks::run),
     ("fences", Schedule::Optional, fences::run),

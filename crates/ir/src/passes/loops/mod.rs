@@ -11,7 +11,7 @@ mod main_loop;
 use cranelift_entity::EntitySet;
 
 pub use counted::{Bound, Counted, MAX_STEP};
-pub use main_loop::MainLoop;
+pub use main_loop::{MainLoop, remainder_of};
 
 use super::Context;
 use crate::cfg::{Cfg, Dominators, Loop};
@@ -79,10 +79,10 @@ impl LoopContext<'_> {
         self.shape.latches.iter().all(|&latch| self.dominators.dominates(block, latch))
     }
 
-    /// Whether each iteration takes a short, bounded time, so that many of them may run between two polls.
+    /// Whether each iteration takes a short, bounded time, so that many of them may run between two polls. A thread
+    /// that waits for a lock holds no safepoint up.
     pub fn has_bounded_iteration_cost(&self) -> bool {
-        let is_unbounded =
-            |op| matches!(op, Op::Call { .. } | Op::Leaf(_) | Op::CopyElements(_) | Op::NewArray(_) | Op::Lock);
+        let is_unbounded = |op| matches!(op, Op::Call { .. } | Op::Leaf(_) | Op::CopyElements(_) | Op::NewArray(_));
         self.shape.is_innermost
             && self.nodes().count() <= SMALL_LOOP
             && !self.nodes().any(|value| is_unbounded(self.edit.graph[value].op))

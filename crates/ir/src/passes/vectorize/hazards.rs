@@ -1,5 +1,7 @@
 //! The tests before a loop over vectors that it does just what the scalar loop would.
 
+use rustc_hash::FxHashMap;
+
 use super::body::Body;
 use crate::edit::vectors::size_of_lane;
 use crate::graph::Args;
@@ -28,8 +30,14 @@ struct Stream {
     is_store: bool,
 }
 
-/// `stop`, or else one that has the main loop skipped.
-pub fn stop_unless_unsafe(cx: &mut LoopContext, counted: &Counted, body: &Body, lanes: usize, stop: Value) -> Value {
+/// `stop`, or else one that has the main loop skipped. Also gives the first offset in bytes of each access.
+pub fn stop_unless_unsafe(
+    cx: &mut LoopContext,
+    counted: &Counted,
+    body: &Body,
+    lanes: usize,
+    stop: Value,
+) -> (Value, FxHashMap<Value, Value>) {
     let (iterations, never) =
         (cx.distance(counted), cx.edit.graph.int(if counted.step > 0 { i32::MIN } else { i32::MAX }));
     let iterations = cx.edit.binary_with(Binary::Add, iterations, counted.step.abs() - 1);
@@ -41,7 +49,7 @@ pub fn stop_unless_unsafe(cx: &mut LoopContext, counted: &Counted, body: &Body, 
             hazards.keep_apart(earlier, later, lanes);
         }
     }
-    hazards.stop
+    (hazards.stop, body.accesses.iter().copied().zip(streams.iter().map(|stream| stream.offset)).collect())
 }
 
 impl Hazards<'_, '_> {

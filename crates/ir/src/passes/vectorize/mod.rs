@@ -6,6 +6,7 @@
 //! Floating-point sums stay scalar, since Java fixes their order. So do stores that only some iterations make, since
 //! writing an old value back could undo another thread's store.
 
+mod alignment;
 mod body;
 mod hazards;
 mod widen;
@@ -50,13 +51,18 @@ fn lanes_for(cx: &LoopContext, body: &Body) -> Option<usize> {
 fn vectorize(cx: &mut LoopContext, counted: &Counted, has_wide_vectors: bool) -> Option<()> {
     let body = Body::of(cx, counted)?;
     let (lanes, preheader) = (lanes_for(cx, &body)?, cx.shape.preheader);
-    let setup = cx.add_block(preheader, cx.edit.graph[preheader].frequency);
-    let main_loop = cx.add_main_loop(setup, lanes as i64);
-    cx.edit.block = setup;
+    let checks = cx.add_block(preheader, cx.edit.graph[preheader].frequency);
+    cx.edit.block = checks;
     let stop = cx.stop_before(counted, lanes as i64);
-    let stop = hazards::stop_unless_unsafe(cx, counted, &body, lanes, stop);
-    let counter = widen::fill(cx, &body, widen::Blocks { setup, main_loop: &main_loop }, lanes, has_wide_vectors)?;
-    cx.yield_to(&main_loop, counted, counter[&counted.counter], stop);
-    cx.edit.graph[preheader].terminator = Terminator::Jump(setup, Default::default());
+    let (stop, offsets) = hazards::stop_unless_unsafe(cx, counted, &body, lanes, stop);
+    let starts = match alignment::store_to_align(cx, counted, &body, lanes).filter(|_| has_wide_vectors) {
+        Some(store) => alignment::add_loop(cx, counted, &body, store, offsets[&store], stop),
+        None => cx.edit.graph[preheader].terminator.uses().into(),
+    };
+    let (setup, starts) = (cx.edit.block, cx.edit.graph[cx.shape.header].params.iter().copied().zip(starts).collect());
+    let main_loop = cx.add_main_loop(setup, lanes as i64);
+    let counters = widen::fill(cx, &body, widen::Plan { setup, main_loop, starts: &starts, lanes, has_wide_vectors })?;
+    cx.yield_to(&main_loop, counted, counters[&counted.counter], stop);
+    cx.edit.graph[preheader].terminator = Terminator::Jump(checks, Default::default());
     Some(())
 }

@@ -17,18 +17,20 @@ use crate::{Block, Element, Graph, Node, Terminator, Value};
 const SUM_PARTS: usize = 2;
 
 #[derive(Clone, Copy)]
-pub struct Blocks<'b> {
+pub struct Plan<'p> {
     /// Runs before the main loop, and makes its invariants.
     pub setup: Block,
-    pub main_loop: &'b MainLoop,
+    pub main_loop: MainLoop,
+    /// What each parameter of the original loop is by then.
+    pub starts: &'p FxHashMap<Value, Value>,
+    pub lanes: usize,
+    pub has_wide_vectors: bool,
 }
 
 struct Widening<'w, 'a> {
     cx: &'w mut LoopContext<'a>,
     body: &'w Body,
-    blocks: Blocks<'w>,
-    lanes: usize,
-    has_wide_vectors: bool,
+    plan: Plan<'w>,
     /// The scalars as they are in the first of the iterations.
     scalars: FxHashMap<Value, Value>,
     vectors: FxHashMap<(Value, Element), Vector>,
@@ -38,20 +40,14 @@ struct Widening<'w, 'a> {
 }
 
 /// Fills the blocks, and gives the main loop's parameter for each counter.
-pub fn fill(
-    cx: &mut LoopContext,
-    body: &Body,
-    blocks: Blocks,
-    lanes: usize,
-    has_wide_vectors: bool,
-) -> Option<FxHashMap<Value, Value>> {
+pub fn fill(cx: &mut LoopContext, body: &Body, plan: Plan) -> Option<FxHashMap<Value, Value>> {
     let (scalars, vectors, initial, updates) = Default::default();
-    let mut widening = Widening { cx, body, blocks, lanes, has_wide_vectors, scalars, vectors, initial, updates };
-    widening.cx.edit.block = blocks.main_loop.body;
+    let mut widening = Widening { cx, body, plan, scalars, vectors, initial, updates };
+    widening.cx.edit.block = plan.main_loop.body;
     for &(counter, step) in &body.counters {
-        let param = widening.add_param(widening.cx.initial(counter));
+        let param = widening.add_param(plan.starts[&counter]);
         widening.scalars.insert(counter, param);
-        let next = widening.edit().binary_with(Binary::Add, param, step.wrapping_mul(lanes as i64));
+        let next = widening.edit().binary_with(Binary::Add, param, step.wrapping_mul(plan.lanes as i64));
         widening.updates.insert(param, next);
     }
     for &access in &body.accesses {
@@ -63,23 +59,23 @@ pub fn fill(
         let addend = widening.edit().fold_parts(sum.op, &addend, SUM_PARTS);
         let identity = widening.before(|edit| edit.identity(sum.op, addend.species));
         let carried = widening.carry(&identity, |edit, carried| edit.lanewise(sum.op, carried, &addend));
-        let start = widening.cx.initial(sum.param);
-        let result = widening.within(blocks.main_loop.exit, |edit| {
+        let start = plan.starts[&sum.param];
+        let result = widening.within(plan.main_loop.exit, |edit| {
             let total = edit.reduce(sum.op, &carried);
             edit.binary(sum.op, start, total)
         });
         results.insert(sum.param, result);
     }
-    let (graph, MainLoop { header, body: main_body, exit }) = (&mut *widening.cx.edit.graph, *blocks.main_loop);
+    let (graph, MainLoop { header, body: main_body, exit, .. }) = (&mut *widening.cx.edit.graph, plan.main_loop);
     let is_constant = |graph: &Graph, value: Value| graph[value].op == Op::Lanes(Lanes::FromHalves);
     for value in std::mem::take(&mut graph[main_body].nodes) {
-        let block = if is_constant(graph, value) { blocks.setup } else { main_body };
+        let block = if is_constant(graph, value) { plan.setup } else { main_body };
         graph[value].block = block;
         graph[block].nodes.push(value);
     }
     let updates = graph[header].params.iter().map(|param| widening.updates[param]).collect();
     let left = graph[body.blocks[0]].params.iter().map(|param| results[param]).collect();
-    graph[blocks.setup].terminator = Terminator::Jump(header, widening.initial);
+    graph[plan.setup].terminator = Terminator::Jump(header, widening.initial);
     graph[main_body].terminator = Terminator::Jump(header, updates);
     graph[exit].terminator = Terminator::Jump(body.blocks[0], left);
     Some(results)
@@ -100,7 +96,7 @@ impl<'a> Widening<'_, 'a> {
     }
 
     fn species(&self, element: Element) -> Species {
-        Species { element, lanes: self.lanes }
+        Species { element, lanes: self.plan.lanes }
     }
 
     fn within<T>(&mut self, block: Block, make: impl FnOnce(&mut Editor) -> T) -> T {
@@ -111,12 +107,12 @@ impl<'a> Widening<'_, 'a> {
     }
 
     fn before<T>(&mut self, make: impl FnOnce(&mut Editor) -> T) -> T {
-        self.within(self.blocks.setup, make)
+        self.within(self.plan.setup, make)
     }
 
     fn add_param(&mut self, initial: Value) -> Value {
         self.initial.push(initial);
-        self.cx.edit.graph.add_param(self.blocks.main_loop.header, self.cx.edit.graph[initial].ty)
+        self.cx.edit.graph.add_param(self.plan.main_loop.header, self.cx.edit.graph[initial].ty)
     }
 
     /// A vector that passes from one iteration of the main loop to the next.
@@ -200,7 +196,7 @@ impl<'a> Widening<'_, 'a> {
             return Some(self.before(|edit| edit.identity(sum.op, species)));
         }
         let &(_, step) = self.body.counters.iter().find(|counter| counter.0 == param)?;
-        let (start, descends) = (self.cx.initial(param), self.body.descends);
+        let (start, descends) = (self.plan.starts[&param], self.body.descends);
         let iteration = |lane: usize| if descends { species.lanes - 1 - lane } else { lane } as i64;
         let (first, steps) = self.before(|edit| {
             let (starts, offsets) =
@@ -244,7 +240,7 @@ impl<'a> Widening<'_, 'a> {
                 self.of(node.args[1 - index], species.element)
             }
             // Two at a time, such products take longer than as scalars.
-            Binary::Mul if species.element == Element::Long && !self.has_wide_vectors => None,
+            Binary::Mul if species.element == Element::Long && !self.plan.has_wide_vectors => None,
             Binary::Add | Binary::Sub | Binary::Mul | Binary::And | Binary::Or | Binary::Xor => {
                 self.plain(node, species)
             }
@@ -331,7 +327,7 @@ impl<'a> Widening<'_, 'a> {
         let own = element_of(self.cx.edit.graph[args[0]].ty).filter(|_| !test.relation.reads_class())?;
         let all_fit = |size, is_signed| args.iter().all(|&arg| self.fits(arg, size, is_signed));
         let is_enough = |&size: &usize| {
-            let fills_part = size * self.lanes >= PART_BYTES;
+            let fills_part = size * self.plan.lanes >= PART_BYTES;
             Type::from(own).is_integer()
                 && size < size_of_lane(own)
                 && fills_part
