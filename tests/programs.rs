@@ -87,6 +87,7 @@ macro_rules! programs {
 programs! {
     biased_locks "": mixed interpreted compiled unbiased;
     arithmetic "": mixed interpreted compiled optimized deoptimized;
+    array_loops "": mixed optimized deoptimized;
     caught_faults "-XX:-OmitStackTraceInFastThrow": mixed compiled optimized deoptimized;
     class_features "": mixed compiled verified;
     class_initialization "": mixed interpreted compiled;

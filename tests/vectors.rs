@@ -50,5 +50,7 @@ fn loops_make_no_objects() {
 
 #[test]
 fn deoptimization_and_collections_keep_the_lanes() {
-    compare(&["--stress=gc,deopt"], &[]);
+    // This mode drops all code many times a second, and would compile the rest of the JDK again each time.
+    let only = ["Loops", "*.vector.*", "java.util.Objects"].map(|it| format!("-XX:CompileCommand=compileonly,{it}::*"));
+    compare(&["--stress=gc,deopt", &only[0], &only[1], &only[2]], &[]);
 }

@@ -56,6 +56,11 @@ impl Generator {
                 let (ty, sum) = (self.pick(&[promoted(ty), promoted(ty), Long]), format!("sum{index}"));
                 setup += &format!("{} {sum} = noise;\n", ty.name());
                 body += &self.reduction(&operands, ty, &sum);
+                if self.one_in(5) {
+                    setup += &format!("{} {sum}Total = 0;\n", ty.name());
+                    body += &format!("{sum}Total += {sum};\n");
+                    observations += &format!("see({sum}Total);\n");
+                }
                 observations += &format!("see({sum});\n");
             } else {
                 body += &self.lane_store(&operands, ty);

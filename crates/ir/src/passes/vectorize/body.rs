@@ -9,6 +9,8 @@ use crate::passes::loops::{Counted, LoopContext};
 use crate::strides::Strides;
 use crate::{Block, Element, Terminator, Value};
 
+/// Each two of them may need a test for overlap.
+const MAX_ACCESSES: usize = 16;
 /// The most blocks on all the paths to one merge.
 const MAX_PATH_BLOCKS: usize = 16;
 
@@ -65,6 +67,9 @@ impl Body {
         let (graph, strides) = (&*cx.edit.graph, Strides { graph: cx.edit.graph, blocks: &blocks });
         let accesses: Vec<_> =
             graph[blocks[1]].nodes.iter().copied().filter(|&value| graph[value].op.access().is_some()).collect();
+        if accesses.len() > MAX_ACCESSES {
+            return None;
+        }
         let descends = strides.of_address(&graph[accesses[0]])? < 0;
         for node in accesses.iter().map(|&access| &graph[access]) {
             let size = size_of_lane(node.op.access()?.element) as i64;
@@ -171,5 +176,7 @@ fn sum_of(strides: Strides, param: Value) -> Option<Sum> {
     }
     let (op, update) = (combined_by?, strides.update_of(param)?);
     let is_associative = graph[param].ty.is_integer() || matches!(op, Binary::Min | Binary::Max);
-    (is_associative && partial_sums.contains(&update)).then_some(Sum { param, update, op, element })
+    let mut others = graph[strides.blocks[0]].params.iter().filter(|&&other| other != param);
+    let is_private = others.all(|&other| strides.update_of(other).is_some_and(|it| !partial_sums.contains(&it)));
+    (is_associative && is_private && partial_sums.contains(&update)).then_some(Sum { param, update, op, element })
 }

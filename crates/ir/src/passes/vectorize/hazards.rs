@@ -10,6 +10,8 @@ use crate::passes::loops::{Counted, LoopContext};
 use crate::strides::Strides;
 use crate::{Element, Value};
 
+const SMALLEST_PAGE: i64 = 4096;
+
 struct Hazards<'h, 'a> {
     cx: &'h mut LoopContext<'a>,
     body: &'h Body,
@@ -93,14 +95,18 @@ impl Hazards<'_, '_> {
     fn keep_apart(&mut self, earlier: Stream, later: Stream, lanes: usize) {
         let may_alias = earlier.is_raw || later.is_raw || earlier.element == later.element;
         let [size, other_size] = [earlier, later].map(|stream| size_of_lane(stream.element) as i64);
-        if !may_alias || !(earlier.is_store || later.is_store) {
+        let are_in_step = size == other_size && earlier.offset == later.offset;
+        if !may_alias || are_in_step || !(earlier.is_store || later.is_store) {
             return;
         }
         let edit = &mut self.cx.edit;
         let [behind, ahead] = if self.body.descends { [later, earlier] } else { [earlier, later] };
         let gap = edit.binary(Binary::Sub, ahead.offset, behind.offset);
         let is_near = if size == other_size {
+            // Two mappings of one file are a whole number of pages apart.
             let beyond = edit.binary_with(Binary::Add, gap, -1);
+            let is_native = earlier.is_raw && later.is_raw;
+            let beyond = if is_native { edit.binary_with(Binary::And, beyond, SMALLEST_PAGE - 1) } else { beyond };
             edit.compared_with(Relation::Below, beyond, lanes as i64 * size - 1)
         } else {
             let (gap, whole) =

@@ -1,1 +1,0 @@
-/dev/fd/3: line 208: ./dv: No such file or directory
