@@ -13,7 +13,7 @@ use std::{env, fs};
 use support::{Sample, measure, median_costs};
 
 /// Each program of `tools/Work.java`, and how often one VM runs it.
-const JOBS: [(&str, u32); 3] = [("javac", 40), ("javadoc", 20), ("jdeps", 10)];
+const JOBS: [(&str, u32); 3] = [("javac", 200), ("javadoc", 80), ("jdeps", 32)];
 
 fn main() {
     let runs = env::args().find_map(|argument| Some(argument.strip_prefix("--runs=")?.parse().expect("a count")));

@@ -52,6 +52,7 @@ goldens! {
     selects "selects" "selects";
     hoist "hoist" "hoist";
     range_checks "rangeChecks" "range-checks";
+    empty_loops "emptyLoops" "empty-loops";
     polls "polls" "polls";
     vectorize "vectorize" "vectorize";
     unroll "unroll" "unroll";

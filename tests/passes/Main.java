@@ -120,6 +120,12 @@ public class Main {
         return first.count > 0 ? 1 : 0;
     }
 
+    static long emptyLoops(int count) {
+        long sum = 0;
+        for (int i = 0; i < count; i++) sum += 3;
+        return sum;
+    }
+
     static long longCounters(long limit) {
         long sum = 0;
         for (long i = 0; i < limit; i++) sum ^= i * i;
@@ -168,6 +174,7 @@ public class Main {
             locks(point);
             privateStores(point.x);
             fences(published, published);
+            emptyLoops(10);
             longCounters(10);
             constantObjects(10);
             barriers(point);

@@ -26,7 +26,7 @@ use davit_runtime::Thrown;
 use davit_runtime::inspection::CompilerInspection;
 use davit_runtime::{
     CompiledFrames, CompiledRun, CompilerStatistics, Frame, Freezer, FrozenFrame, Handle, InterpreterOnly, JavaFrame,
-    JavaStack, LoopOutcome, MethodDefaults, Mutator, NoRoom, Observer, Result, Thawing, Tiering, World,
+    JavaStack, LoopOutcome, MethodDefaults, Mutator, NoRoom, Observer, Result, Thawing, Tiering, TracedFrame, World,
 };
 use rustc_hash::FxHashSet;
 
@@ -148,6 +148,17 @@ impl Tiering for Jit {
 impl CompiledFrames for Jit {
     fn walk(&self, run: CompiledRun<'_>, visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>) -> ControlFlow<()> {
         CompiledFrame::all(run).try_for_each(|frame| frame.visit_activations(visit))
+    }
+
+    fn trace(
+        &self,
+        run: CompiledRun<'_>,
+        visit: &mut dyn FnMut(TracedFrame<'_>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        for frame in CompiledFrame::all(run) {
+            visit(TracedFrame { part: frame.trace_part(), walk: &|visit| frame.visit_activations(visit) })?;
+        }
+        ControlFlow::Continue(())
     }
 
     unsafe fn freeze(&self, run: CompiledRun<'_>, is_locking: bool, freezer: &mut Freezer<'_>) -> Result<(), NoRoom> {

@@ -64,6 +64,15 @@ public class Main {
     return Arrays.hashCode(values);
   }
 
+  static long idle(int length) {
+    long sum = length;
+    int up = length - 100;
+    int down = Integer.MIN_VALUE + length;
+    for (; up <= 1000; up += 7) sum -= 1L << 61;
+    for (int i = length; i > 50; i--) down -= 3;
+    return sum + (long) up * down;
+  }
+
   static long follow(ByteBuffer from, ByteBuffer to, int length) {
     for (int i = 0; i < length - 1; i++) to.put(i + 1, (byte) (from.get(i) + 1));
     return to.get(length / 2);
@@ -88,6 +97,7 @@ public class Main {
     check("conversions and clamping", Main::clamped);
     check("zeros and NaN", Main::extremes);
     check("a store ahead of a load", Main::overlapping);
+    check("loops that only count", Main::idle);
     StandardOpenOption[] options = {StandardOpenOption.CREATE, StandardOpenOption.READ, StandardOpenOption.WRITE};
     try (FileChannel file = FileChannel.open(Path.of("shared"), options)) {
       ByteBuffer first = file.map(FileChannel.MapMode.READ_WRITE, 0, LENGTH);

@@ -10,6 +10,7 @@ mod constant_objects;
 mod counters;
 mod dead_code;
 mod effects;
+mod empty_loops;
 mod escape;
 mod fences;
 mod hoist;
@@ -86,6 +87,7 @@ const PASSES: &[(&str, Schedule, Pass)] = &[
     ("long-counters", Schedule::Optional, long_counters::run),
     ("memory", Schedule::CleanUp, memory::run),
     ("range-checks", Schedule::Optional, range_checks::run),
+    ("empty-loops", Schedule::Optional, empty_loops::run),
     ("polls", Schedule::Optional, polls::run),
     ("vectorize", Schedule::Optional, vectorize::run),
     ("unroll", Schedule::Optional, unroll::run),

@@ -1,6 +1,7 @@
 //! Compiled frames, as the collector, stack traces and the unwinder find them.
 
 use std::ops::ControlFlow;
+use std::sync::OnceLock;
 
 use davit_ir::graph::PositionData;
 use davit_ir::op::Constant;
@@ -9,7 +10,7 @@ use davit_ir_lowering::code::{PcDescriptor, PcKind, Source};
 use davit_layout::Slot;
 use davit_loader::MethodRef;
 use davit_platform::stubs::{Link, Stub};
-use davit_runtime::{CompiledRun, JavaFrame, JavaStack, Obj, World, shows_locals};
+use davit_runtime::{CompiledRun, JavaFrame, JavaStack, Obj, TracePart, World, shows_locals};
 use smallvec::SmallVec;
 
 use super::{Code, cache};
@@ -133,6 +134,14 @@ impl<'a> CompiledFrame<'a> {
             // SAFETY: the slot is in the frame, whose thread is stopped.
             visit(unsafe { &mut *self.slot(index) });
         }
+    }
+
+    /// Where the code keeps what a frame at this place adds to a stack trace.
+    #[inline]
+    pub fn trace_part(self) -> &'a OnceLock<Box<TracePart>> {
+        let descriptors = &self.code.frames.descriptors;
+        let parts = self.code.trace_parts.get_or_init(|| descriptors.iter().map(|_| OnceLock::new()).collect());
+        &parts[descriptors.element_offset(self.pc).expect("the descriptor is one of the code's")]
     }
 
     /// Visits the methods that are active in this frame, innermost first.

@@ -3,6 +3,7 @@
 //! It is a `long[]` with a method and an offset in each element. If any of the methods could be freed, it is an
 //! `Object[]` of that array and the anchors of the methods' revisions instead.
 
+use std::num::NonZero;
 use std::ops::ControlFlow;
 
 use davit_layout::BasicType;
@@ -12,7 +13,7 @@ use smallvec::SmallVec;
 use super::allocation;
 use crate::object::Obj;
 use crate::object::known::{self, throwable};
-use crate::thread::{Handle, Mutator, Result};
+use crate::thread::{Handle, JavaFrame, Mutator, Result, TracePart, TracedFrame};
 use crate::vm::vm;
 
 /// The low bit of the first element says that a hidden frame above it was left out.
@@ -24,34 +25,79 @@ struct Trace {
     unloadable: SmallVec<[RevisionRef; 4]>,
 }
 
-impl Trace {
-    /// The calling thread's frames, less those that are constructing an exception of this class.
-    fn capture(thread: &Mutator, class: KlassRef) -> Self {
-        let flags = vm().flags();
-        let mut trace = Self::default();
-        let mut skipped_names: &[&str] = &["fillInStackTrace", "<init>"];
-        let mut hidden_top = 0;
-        thread.walk_frames(|frame| {
-            let holder = frame.method.holder;
-            while let [name, rest @ ..] = skipped_names {
-                if frame.method.name() == *name && class.is_subtype_of(holder) {
-                    return ControlFlow::Continue(());
-                }
-                skipped_names = rest;
-            }
-            if frame.method.is_hidden() && !flags.show_hidden_frames {
-                hidden_top |= if trace.entries.is_empty() { HIDDEN_TOP } else { 0 };
+/// A trace that is being captured, less the frames that are constructing an exception of this class.
+struct Capture {
+    trace: Trace,
+    class: KlassRef,
+    skipped_names: &'static [&'static str],
+    hidden_top: i64,
+    max_depth: usize,
+}
+
+impl Capture {
+    fn add(&mut self, frame: JavaFrame<'_>) -> ControlFlow<()> {
+        while let [name, rest @ ..] = self.skipped_names {
+            if frame.method.name() == *name && self.class.is_subtype_of(frame.method.holder) {
                 return ControlFlow::Continue(());
             }
-            trace.entries.push(i64::from(frame.method.compressed()) << 32 | i64::from(frame.bci) << 1 | hidden_top);
-            let revision = frame.method.revision();
-            if revision.anchor().is_some() && trace.unloadable.last() != Some(&revision) {
-                trace.unloadable.push(revision);
-            }
-            let is_full = trace.entries.len() == flags.max_java_stack_trace_depth as usize;
-            if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            self.skipped_names = rest;
+        }
+        self.trace.add(frame, self.hidden_top);
+        self.hidden_top = if self.trace.entries.is_empty() { HIDDEN_TOP } else { 0 };
+        self.stop_if_full()
+    }
+
+    fn add_whole(&mut self, frame: TracedFrame<'_>) -> ControlFlow<()> {
+        if self.trace.entries.is_empty() {
+            return (frame.walk)(&mut |frame| self.add(frame));
+        }
+        let part = frame.part.get_or_init(|| {
+            let mut own = Trace::default();
+            _ = (frame.walk)(&mut |frame| {
+                own.add(frame, 0);
+                ControlFlow::Continue(())
+            });
+            Box::new(TracePart { entries: own.entries[..].into(), unloadable: own.unloadable[..].into() })
         });
-        trace
+        part.entries.iter().for_each(|&entry| self.trace.entries.push(entry));
+        part.unloadable.iter().for_each(|&revision| self.trace.keep(revision));
+        self.stop_if_full()
+    }
+
+    fn stop_if_full(&mut self) -> ControlFlow<()> {
+        if self.trace.entries.len() < self.max_depth {
+            return ControlFlow::Continue(());
+        }
+        self.trace.entries.truncate(self.max_depth);
+        ControlFlow::Break(())
+    }
+}
+
+impl Trace {
+    /// The calling thread's frames, for an exception of this class.
+    fn capture(thread: &Mutator, class: KlassRef) -> Self {
+        let max_depth =
+            NonZero::new(vm().flags().max_java_stack_trace_depth).map_or(usize::MAX, |depth| depth.get() as usize);
+        let skipped_names = &["fillInStackTrace", "<init>"];
+        let mut capture = Capture { trace: Self::default(), class, skipped_names, hidden_top: 0, max_depth };
+        thread.trace(&mut capture, Capture::add, Capture::add_whole);
+        capture.trace
+    }
+
+    /// Leaves a hidden frame out.
+    fn add(&mut self, frame: JavaFrame<'_>, hidden_top: i64) {
+        if !frame.method.is_hidden() || vm().flags().show_hidden_frames {
+            self.entries.push(i64::from(frame.method.compressed()) << 32 | i64::from(frame.bci) << 1 | hidden_top);
+            if frame.method.revision().anchor().is_some() {
+                self.keep(frame.method.revision());
+            }
+        }
+    }
+
+    fn keep(&mut self, revision: RevisionRef) {
+        if self.unloadable.last() != Some(&revision) {
+            self.unloadable.push(revision);
+        }
     }
 
     /// The class and length of the array of entries, and of the array around it if one is needed.

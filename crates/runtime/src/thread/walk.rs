@@ -2,10 +2,11 @@
 
 use std::ops::ControlFlow;
 use std::ptr;
+use std::sync::OnceLock;
 
 use davit_gc::RootVisitor;
 use davit_layout::{BasicType, ObjRef, Slot};
-use davit_loader::{Annotations, MethodRef};
+use davit_loader::{Annotations, MethodRef, RevisionRef};
 use smallvec::SmallVec;
 
 use super::fiber::freezer::{Freezer, NoRoom};
@@ -61,10 +62,33 @@ pub trait InterpretedFrames: Sync {
     unsafe fn visit_roots(&self, frame: &Frame, visit: &mut dyn FnMut(&mut Slot));
 }
 
+/// What a compiled frame at one return address adds to a stack trace.
+pub struct TracePart {
+    pub(crate) entries: Box<[i64]>,
+    pub(crate) unloadable: Box<[RevisionRef]>,
+}
+
+/// A compiled frame, with a place in its code to keep its [`TracePart`].
+pub struct TracedFrame<'a> {
+    pub part: &'a OnceLock<Box<TracePart>>,
+    pub walk: &'a dyn Fn(Visitor<'_>) -> ControlFlow<()>,
+}
+
+type Visitor<'v> = &'v mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>;
+
 /// How the compilers lay out their frames. The provided methods suit a VM that has none.
 pub trait CompiledFrames: Sync {
     /// Visits the activations in a run, innermost first, with inlined methods expanded.
     fn walk(&self, _run: CompiledRun<'_>, _visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
+    /// Like [`Self::walk`], but for each frame as a whole.
+    fn trace(
+        &self,
+        _run: CompiledRun<'_>,
+        _visit: &mut dyn FnMut(TracedFrame<'_>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
         ControlFlow::Continue(())
     }
 
@@ -183,6 +207,38 @@ impl JavaStack {
         first: *const Frame,
         visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
+        self.walk_records(
+            first,
+            visit,
+            |visit, frame| visit(frame),
+            |visit, run| threads().compiled_frames.walk(run, visit),
+        )
+    }
+
+    /// Like [`Self::walk_frames`], but shows each compiled frame on the stack to `visit_whole`.
+    pub(crate) fn trace<S>(
+        &self,
+        state: &mut S,
+        visit: impl Fn(&mut S, JavaFrame<'_>) -> ControlFlow<()>,
+        visit_whole: impl Fn(&mut S, TracedFrame<'_>) -> ControlFlow<()>,
+    ) {
+        let visit_run = |state: &mut S, run: CompiledRun<'_>| {
+            threads().compiled_frames.trace(run, &mut |frame| visit_whole(state, frame))
+        };
+        if self.walk_records(self.top_frame.get(), state, &visit, visit_run).is_continue()
+            && let Some(continuation) = self.continuation()
+        {
+            _ = frozen::walk(continuation, &mut |frame| visit(state, frame));
+        }
+    }
+
+    fn walk_records<S: ?Sized>(
+        &self,
+        first: *const Frame,
+        state: &mut S,
+        visit: impl Fn(&mut S, JavaFrame<'_>) -> ControlFlow<()>,
+        visit_run: impl Fn(&mut S, CompiledRun<'_>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
         let all_locks = self.locks.borrow();
         let mut older_locks = all_locks.as_slice();
         let mut has_begun = false;
@@ -198,19 +254,22 @@ impl JavaStack {
                 FrameKind::Native => unsafe {
                     (0, std::slice::from_raw_parts(record.locals, record.method().argument_words.into()))
                 },
-                FrameKind::Compiled => return threads().compiled_frames.walk(record.compiled_run(), visit),
+                FrameKind::Compiled => return visit_run(state, record.compiled_run()),
                 FrameKind::Entry | FrameKind::Replaced => return ControlFlow::Continue(()),
             };
             // SAFETY: the recorded locks are roots.
             let locks = own_locks.iter().filter_map(|lock| unsafe { Obj::from_slot(lock.object) });
             let locks: SmallVec<[Obj; 2]> = locks.collect();
-            visit(JavaFrame {
-                method: record.method(),
-                bci,
-                is_compiled: false,
-                locks: &locks,
-                locals: &|| locals.to_vec(),
-            })
+            visit(
+                state,
+                JavaFrame {
+                    method: record.method(),
+                    bci,
+                    is_compiled: false,
+                    locks: &locks,
+                    locals: &|| locals.to_vec(),
+                },
+            )
         })
     }
 
