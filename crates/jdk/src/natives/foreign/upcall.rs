@@ -105,8 +105,8 @@ impl Receiver for Upcall {
     unsafe extern "C" fn receive(target: usize, registers: &mut Registers, stack: *const u8) {
         let Some(env) = attach_until_exit() else { fatal("a native thread cannot be attached for an upcall") };
         env.in_vm(|thread| {
-            // SAFETY: a thunk's context is its target, which is never freed, and the caller vouches for the arguments.
             if let Err(thrown) =
+                // SAFETY: a thunk's context is its target, which is never freed, and the caller vouches for the arguments.
                 thread.scope(|thread| unsafe { run(thread, &*(target as *const Target), registers, stack) })
             {
                 // C code cannot be unwound. The JDK ends the process itself when the target throws.
