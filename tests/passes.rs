@@ -28,7 +28,13 @@ fn before_and_after(method: &str, pass: &str) -> String {
     let index = stages.iter().position(|stage| stage.0 == pass).expect("the pass has run");
     let (before, after) = (stages[index - 1].1, stages[index].1);
     assert_ne!(before, after, "{pass} has changed nothing");
-    format!("{before}\n; becomes\n\n{after}")
+    format!("{before}\n; becomes\n\n{after}").lines().map(without_static_offset).collect()
+}
+
+/// A class's static fields follow those of `java.lang.Class`, which differ between JDKs.
+fn without_static_offset(line: &str) -> String {
+    let parts = line.split_once(", offset: ").and_then(|(start, rest)| Some((start, rest.split_once(" } Object(")?.1)));
+    parts.map_or_else(|| format!("{line}\n"), |(start, end)| format!("{start} }} Object({end}\n"))
 }
 
 macro_rules! goldens {
