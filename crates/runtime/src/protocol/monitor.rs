@@ -38,12 +38,21 @@ impl QueuePlace {
     }
 }
 
+const FIRST_TICKET: u64 = 1 << 63;
+
 /// Threads in order of arrival, from which any can leave at little cost.
 struct Queue<C>(BTreeMap<u64, C>);
 
 impl<C: Contender> Queue<C> {
     fn push(&mut self, thread: C) {
-        let ticket = self.0.last_key_value().map_or(0, |(last, _)| last + 1);
+        self.insert(self.0.last_key_value().map_or(FIRST_TICKET, |(last, _)| last + 1), thread);
+    }
+
+    fn push_front(&mut self, thread: C) {
+        self.insert(self.0.first_key_value().map_or(FIRST_TICKET, |(first, _)| first - 1), thread);
+    }
+
+    fn insert(&mut self, ticket: u64, thread: C) {
         thread.place().ticket.store(ticket, Relaxed);
         self.0.insert(ticket, thread);
     }
@@ -72,9 +81,9 @@ impl<C: Contender> Queues<C> {
         if thread.place().unmounts.load(Relaxed) { &mut self.unmounted } else { &mut self.blocked }
     }
 
-    fn add_entrant(&mut self, thread: C) {
+    fn add_entrant(&mut self, thread: C, add: fn(&mut Queue<C>, C)) {
         if !thread.place().is_entrant.swap(true, Relaxed) {
-            self.for_entry(thread).push(thread);
+            add(self.for_entry(thread), thread);
         }
     }
 }
@@ -123,13 +132,22 @@ impl<C: Contender> Monitor<C> {
 
     /// Takes the lock, or else sees to it that the thread will be among the [`Successors`] of a release.
     pub fn enter_or_queue(&self, thread: C) -> bool {
+        self.enter_or(thread, Queue::push)
+    }
+
+    /// The same for a thread that has been woken. If a newcomer has taken the lock meanwhile, it keeps its turn.
+    pub fn enter_or_requeue(&self, thread: C) -> bool {
+        self.enter_or(thread, Queue::push_front)
+    }
+
+    fn enter_or(&self, thread: C, add: fn(&mut Queue<C>, C)) -> bool {
         let (mut queues, own, place) = (self.queues.lock(), lock_bits(thread), thread.place());
         let has_rivals = queues.blocked.0.len() + queues.unmounted.0.len() > place.is_entrant.load(Relaxed).into();
         let taken = if has_rivals { own | MUST_WAKE } else { own };
         let next = |lock| Some(if lock == 0 { taken } else { lock | MUST_WAKE });
         let is_taken = self.header.lock.fetch_update(Acquire, Relaxed, next) == Ok(0);
         if !is_taken {
-            queues.add_entrant(thread);
+            queues.add_entrant(thread, add);
         } else if place.is_entrant.swap(false, Relaxed) {
             queues.for_entry(thread).remove(thread);
         }
@@ -174,7 +192,7 @@ impl<C: Contender> Monitor<C> {
             let Some(waiter) = queues.waiting.pop() else { return };
             prepare(waiter);
             waiter.place().is_notified.store(true, Relaxed);
-            queues.add_entrant(waiter);
+            queues.add_entrant(waiter, Queue::push);
             self.header.lock.fetch_or(MUST_WAKE, Relaxed);
         }
     }

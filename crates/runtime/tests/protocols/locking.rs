@@ -86,8 +86,10 @@ impl Thread {
     }
 
     fn queue_for(self, monitor: &Monitor<Thread>) {
-        while !monitor.enter_or_queue(self) {
+        let mut has_entered = monitor.enter_or_queue(self);
+        while !has_entered {
             self.state().wakeup.wait(None);
+            has_entered = monitor.enter_or_requeue(self);
         }
     }
 

@@ -75,7 +75,7 @@ impl Monitor {
             *owner.wait.lock() = Some(Wait { was_notified: self.lock.leave_wait_set(owner), ..wait });
             owner.waiting_on.store(0, Relaxed);
         }
-        if !self.enter_or_queue(thread) {
+        if !self.enter_or_queue(thread, false) {
             owner.entering.store(index + 1, Relaxed);
             if unmounts {
                 self.sleep_until_entered(thread, virtual_thread::block);
@@ -121,8 +121,9 @@ impl Monitor {
     }
 
     /// A thread that has been suspended meanwhile passes the lock on, so that those behind it need not wait for it.
-    fn enter_or_queue(&self, thread: &mut Mutator) -> bool {
-        while self.lock.enter_or_queue(thread.lock_owner()) {
+    fn enter_or_queue(&self, thread: &mut Mutator, was_woken: bool) -> bool {
+        let owner = thread.lock_owner();
+        while if was_woken { self.lock.enter_or_requeue(owner) } else { self.lock.enter_or_queue(owner) } {
             if !thread.is_suspended() {
                 return true;
             }
@@ -159,7 +160,7 @@ impl Monitor {
             sleep(thread);
             let mut back_off = BackOff::default();
             while self.lock.owner() != 0 && back_off.spin() {}
-            if self.enter_or_queue(thread) {
+            if self.enter_or_queue(thread, true) {
                 return;
             }
         }
