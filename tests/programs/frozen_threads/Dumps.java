@@ -43,9 +43,11 @@ final class Dumps {
     say("frames in a thread dump",
         Files.readAllLines(threads).stream().filter(line -> line.contains("Dumps.dumped(")).count());
     // HotSpot 21 leaves out the frames of threads that are not mounted.
-    if (Runtime.version().feature() == 21) return;
-    HeapDump dump = new HeapDump(heap);
-    say("frames in a heap dump", dump.countFrames("dumped"));
-    say("arrays that they are the roots of", dump.countArraysHeldBy("dumped", LENGTH));
+    if (Runtime.version().feature() != 21) {
+      HeapDump dump = new HeapDump(heap);
+      say("frames in a heap dump", dump.countFrames("dumped"));
+      say("arrays that they are the roots of", dump.countArraysHeldBy("dumped", LENGTH));
+    }
+    for (Path written : new Path[] {threads, heap, folder}) Files.delete(written);
   }
 }
