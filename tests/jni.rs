@@ -11,7 +11,7 @@ use crate::support::{
 /// Holds the classes, and a build of the library for each VM, since they may be for different CPUs.
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = compile("jni");
-    let mut libraries = vec!["jni/exercise.c"];
+    let mut libraries = vec!["jni/exercise.c", "jni/pinning.c"];
     if *RELEASE >= 21 {
         let programs = ["Carriers", "Overflow"].map(|name| sources(&format!("jni/jdk21/{name}.java")));
         succeed(jdk_tool("javac").args(["-Xlint:all", "-Werror", "-d"]).arg(&folder).args(programs));
@@ -48,6 +48,14 @@ fn stubs_for_hot_calls_make_no_difference() {
         &run_on(&mut davit(), "davit", &["-Xbatch", "Hot"]),
         &run_on(&mut jdk_tool("java"), "hotspot", &["Hot"]),
     );
+}
+
+#[test]
+fn a_critical_section_pins_its_array_while_other_threads_collect() {
+    for mode in ["-Xmixed", "--stress=gc"] {
+        let outcome = run_on(&mut davit(), "davit", &[mode, "Pinning"]);
+        assert_eq!(outcome.output, "weak reference cleared: true\nwritten in place: true\n", "{outcome:?}");
+    }
 }
 
 #[test]

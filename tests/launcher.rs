@@ -141,7 +141,8 @@ fn the_version_names_davit() {
 fn refusals_name_their_cause() {
     let cases = [
         ("-XX:MaxHeapSise=1g", "Did you mean 'MaxHeapSize'?"),
-        ("-Xmx40g", "Too large maximum heap"),
+        ("-Xmx2000g", "Too large maximum heap"),
+        ("-XX:ObjectAlignmentInBytes=24", "must be a power of two"),
         ("-Xmx1k", "Too small maximum heap"),
         ("-agentlib:absent=x", "Could not find agent library absent"),
         ("--java-home=/", "/ is not a JDK; install OpenJDK 17"),

@@ -11,6 +11,7 @@ mod explain;
 mod flags;
 mod flight_recorder;
 mod foreign;
+mod heap;
 mod home;
 mod inspection;
 mod intrinsics;

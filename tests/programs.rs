@@ -50,6 +50,21 @@ macro_rules! mode_options {
     (verified) => {
         ["-Xcomp", "--stress=gc", "--verify-heap"]
     };
+    (cycling) => {
+        ["--stress=gc", "--verify-heap", "-XX:ConcGCThreads=2"]
+    };
+    (concurrent) => {
+        ["-XX:+ExplicitGCInvokesConcurrent", "--verify-heap"]
+    };
+    (based) => {
+        ["-Xbatch", "-XX:HeapBaseMinAddress=100g"]
+    };
+    (aligned) => {
+        ["-Xbatch", "-XX:ObjectAlignmentInBytes=16"]
+    };
+    (based_and_aligned) => {
+        ["-Xcomp", "--stress=gc", "-XX:HeapBaseMinAddress=200g", "-XX:ObjectAlignmentInBytes=32"]
+    };
 }
 
 /// Each row is a folder, the JDKs that it needs if any, the options that both VMs get, the exit code if it is not zero,
@@ -89,37 +104,39 @@ programs! {
     arithmetic "": mixed interpreted compiled optimized deoptimized;
     array_loops "": mixed optimized deoptimized;
     caught_faults "-XX:-OmitStackTraceInFastThrow": mixed compiled optimized deoptimized;
-    class_features "": mixed compiled verified;
+    class_features "": mixed compiled verified based_and_aligned;
     class_initialization "": mixed interpreted compiled;
     class_loaders "": mixed stressed;
     class_unloading "-Xmx64m -XX:MaxMetaspaceSize=24m": mixed;
     contended_fields "-Xshare:off -XX:-RestrictContended -XX:ContendedPaddingWidth=256": mixed;
     cryptography "": mixed interpreted;
-    deoptimization "": mixed compiled optimized deoptimized;
+    deoptimization "": mixed compiled optimized deoptimized based aligned;
     exceptions "-XX:-OmitStackTraceInFastThrow": mixed interpreted compiled optimized deoptimized;
     frozen_threads (21..=25) "-Djdk.trackAllThreads=false -Djdk.virtualThreadScheduler.parallelism=3":
-        mixed interpreted compiled optimized stressed_and_deoptimized;
-    gc_mutation "-Xmx96m": mixed interpreted;
+        mixed interpreted compiled optimized stressed_and_deoptimized based;
+    gc_mutation "-Xmx96m": mixed interpreted based aligned;
     heap_exhaustion "-Xmx32m": mixed interpreted;
     hoisting "": optimized deoptimized;
     hot_code "": optimized deoptimized;
     images "-Djava.awt.headless=true": mixed;
     leaves "": mixed interpreted compiled optimized deoptimized;
     linkage_errors "": mixed compiled;
+    long_copies "-Xmx256m": mixed optimized;
     long_loops "": mixed optimized deoptimized;
     management "-Xmx64m -Dgiven=yes": mixed;
     many_threads (21..=25) "-Djdk.virtualThreadScheduler.parallelism=3": mixed;
     metaspace_exhaustion "-Xmx512m -XX:MaxMetaspaceSize=24m": mixed;
     method_handles "": mixed compiled stressed optimized deoptimized;
-    method_selection "": mixed compiled;
+    method_selection "": mixed compiled based_and_aligned;
     monitoring "-XX:+UseG1GC -XX:G1ReservePercent=20 --add-exports=java.management/sun.management=ALL-UNNAMED": mixed;
     monitors "": mixed interpreted optimized deoptimized;
     mutated_classes "": mixed;
     object_model "-Xmx64m": mixed stressed;
+    old_objects "-Xmx64m": mixed cycling;
     odd_bytecode (17..=21) "": mixed interpreted compiled;
     racing_copies "": mixed interpreted;
     range_checks "": mixed compiled optimized deoptimized;
-    references "-Xmx64m": mixed stressed;
+    references "-Xmx64m": mixed stressed concurrent;
     reflection "--add-opens=java.base/java.util=ALL-UNNAMED": mixed stressed;
     resolution "": mixed compiled;
     security_manager (17..=17) "": mixed compiled;

@@ -44,7 +44,7 @@ final class ObjectCases {
         .judgedBy((arguments, object) -> object instanceof Sample ? object : object.getClass());
     Case.of("java/lang/ref/Reference java/lang/ref/PhantomReference", "refersTo0", ObjectCases::referenceAndObject)
         .sampled(40, 8);
-    Case.of("java/lang/ref/Reference", "get0", in -> Inputs.of(new WeakReference<>(in.pick("one", "two", null))))
+    Case.of("java/lang/ref/Reference", "get|get0", in -> Inputs.of(new WeakReference<>(in.pick("one", "two", null))))
         .sampled(12, 4);
     Case.of("java/lang/ref/Reference", "reachabilityFence", in -> Inputs.of(object(in))).sampled(4, 2);
     Case.of("jdk/internal/reflect/Reflection", "getCallerClass", in -> Inputs.of())

@@ -9,6 +9,7 @@ use crate::value::parse_size;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {
     Gc,
+    Safepoint,
     ClassLoad,
     ClassInit,
     ClassUnload,
@@ -17,11 +18,12 @@ pub enum Topic {
 }
 
 impl Topic {
-    pub const ALL: [Self; 5] = [Self::Gc, Self::ClassLoad, Self::ClassInit, Self::ClassUnload, Self::RecorderStartup];
+    pub const ALL: [Self; 6] =
+        [Self::Gc, Self::Safepoint, Self::ClassLoad, Self::ClassInit, Self::ClassUnload, Self::RecorderStartup];
 
     /// HotSpot's tags for the topic, separated by commas.
     pub fn tags(self) -> &'static str {
-        ["gc", "class,load", "class,init", "class,unload", "jfr,startup"][self as usize]
+        ["gc", "safepoint", "class,load", "class,init", "class,unload", "jfr,startup"][self as usize]
     }
 
     /// Whether a selector such as `class+load` or `class*` covers the topic.
@@ -164,7 +166,7 @@ mod tests {
     #[test]
     fn selectors_add_and_remove_topics() {
         let topics = |settings| configured(settings).remove(0).topics;
-        assert_eq!(topics(&["gc*,safepoint"]), [Topic::RecorderStartup, Topic::Gc]);
+        assert_eq!(topics(&["gc*,safepoint"]), [Topic::RecorderStartup, Topic::Gc, Topic::Safepoint]);
         assert_eq!(topics(&["class*=debug", "init+class=off,jfr*=error"]), [Topic::ClassLoad, Topic::ClassUnload]);
         assert_eq!(topics(&["class", "gc+heap", "all=warning"]), []);
         assert_eq!(topics(&["gc", "disable"]), []);

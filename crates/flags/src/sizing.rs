@@ -7,6 +7,9 @@ const MEGABYTE: usize = 1 << 20;
 /// HotSpot's default heap on machines that are neither tiny nor large.
 const MODEST_HEAP: usize = 126 * MEGABYTE;
 
+/// A share of memory gives no larger heap than this, beyond which padding would waste much of it.
+const LARGEST_SHARE: usize = 128 << 30;
+
 /// What the process can have, in bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct MemoryLimits {
@@ -14,8 +17,8 @@ pub struct MemoryLimits {
     pub memory: usize,
     /// What `ulimit -v` and `ulimit -d` let the process reserve.
     pub reservable: usize,
-    /// The largest heap that the collector supports.
-    pub largest_heap: usize,
+    /// The largest heap whose references are quickest to use.
+    pub quickest_heap: usize,
 }
 
 impl Flags {
@@ -32,10 +35,21 @@ impl Options {
     /// Fills in the sizes that were not given. Returns a warning if a heap that was given had to shrink.
     pub fn choose_sizes(&mut self, limits: MemoryLimits) -> Option<String> {
         self.follow_fractions();
+        let warning = self.choose_heap_size(limits);
+        if !self.is_given("ObjectAlignmentInBytes") {
+            let least = self.flags.max_heap_size.div_ceil(1 << u32::BITS).next_power_of_two();
+            self.flags.object_alignment_in_bytes = least.clamp(8, 256) as u32;
+        }
         if !self.is_given("ReservedCodeCacheSize") {
             let size = &mut self.flags.reserved_code_cache_size;
             *size = (*size).min(limits.reservable / 16).max(MEGABYTE);
         }
+        warning
+    }
+
+    fn choose_heap_size(&mut self, limits: MemoryLimits) -> Option<String> {
+        let is_share_given = ["MaxRAM", "MaxRAMPercentage", "MaxRAMFraction"].iter().any(|name| self.is_given(name));
+        let largest = if is_share_given { LARGEST_SHARE } else { limits.quickest_heap };
         let flags = &mut self.flags;
         let memory = if flags.max_ram == 0 { limits.memory } else { flags.max_ram };
         let share = |percentage: f64| ((memory as f64 * percentage / 100.0) as usize).next_multiple_of(2 * MEGABYTE);
@@ -45,7 +59,7 @@ impl Options {
                 _ => share(flags.max_ram_percentage).max(MODEST_HEAP),
             };
             let chosen_limit = if flags.ergo_heap_size_limit == 0 { usize::MAX } else { flags.ergo_heap_size_limit };
-            let limit = chosen_limit.min(limits.largest_heap).min(limits.reservable / 2);
+            let limit = chosen_limit.min(largest).min(limits.reservable / 2);
             flags.max_heap_size = size.min(limit).max(flags.initial_heap_size);
         }
         if flags.initial_heap_size == 0 {

@@ -15,7 +15,7 @@ flags! {
 fixed {
     /// The largest size of the heap (-Xmx); 0 takes it from MaxRAMPercentage.
     HotSpot "MaxHeapSize" max_heap_size: usize = 0;
-    /// The heap may grow this large without a full collection (-Xms); 0 leaves it to the collector.
+    /// The heap may grow this large before its old generation is collected (-Xms); 0 leaves it to the collector.
     HotSpot "InitialHeapSize" initial_heap_size: usize = 0;
     /// A fixed size for the young generation (-Xmn); 0 lets it adapt.
     HotSpot "MaxNewSize" max_new_size: usize = 0;
@@ -45,6 +45,16 @@ fixed {
     HotSpot "MaxTenuringThreshold" max_tenuring_threshold: u32 = 4, 0..=16;
     /// The most threads that a collection uses; 0 goes by the number of processors.
     HotSpot "ParallelGCThreads" parallel_gc_threads: u32 = 0, 0..=1024;
+    /// The most threads that mark while the program runs; 0 takes a quarter of ParallelGCThreads.
+    HotSpot "ConcGCThreads" conc_gc_threads: u32 = 0, 0..=1024;
+    /// How long a young collection should take. Unless this is given, it may take five times as long if that saves much.
+    HotSpot "MaxGCPauseMillis" max_gc_pause_millis: u32 = 10, 1..=MAX_COUNT;
+    /// Objects' sizes are multiples of this power of two. By default it is the least that lets references reach the heap.
+    HotSpot "ObjectAlignmentInBytes" object_alignment_in_bytes: u32 = 8, 8..=256;
+    /// The heap and class metadata lie at or above this address.
+    HotSpot "HeapBaseMinAddress" heap_base_min_address: usize = 0;
+    /// Make System.gc() wait for a cycle, during which other threads run, instead of a full collection.
+    HotSpot "ExplicitGCInvokesConcurrent" explicit_gc_invokes_concurrent: bool = false;
     /// How many milliseconds an unused soft reference lasts for each free megabyte.
     HotSpot "SoftRefLRUPolicyMSPerMB" soft_ref_lru_policy_ms_per_mb: u32 = 1000;
     /// Make System.gc() do nothing.
@@ -199,7 +209,7 @@ fixed {
     Davit "disable-pass" disable_pass: Vec<String> = Vec::new();
     /// Write the map of compiled code that Linux perf reads.
     Davit "perf-map" perf_map: bool = false;
-    /// Force rare paths: gc collects very often, deopt keeps discarding optimized code.
+    /// Force rare paths: gc collects all the time, deopt keeps discarding optimized code.
     Davit "stress" stress: Stress = Stress::default();
     /// Check the heap before and after each collection.
     Davit "verify-heap" verify_heap: bool = false;
@@ -262,7 +272,6 @@ pub(crate) const UNPROVIDED: &[Unprovided] = &[
     Unprovided::new("DTraceMonitorProbes", "bool", "false", "has no DTrace probes"),
     Unprovided::new("ExtendedDTraceProbes", "bool", "false", "has no DTrace probes"),
     Unprovided::new("AllocateHeapAt", "ccstr", "", "keeps its heap in ordinary memory"),
-    Unprovided::new("ObjectAlignmentInBytes", "int", "8", "has one layout of objects"),
     Unprovided::new("UseCompactObjectHeaders", "bool", "false", "has one layout of objects"),
     Unprovided::new("UseCompressedClassPointers", "bool", "true", "has one layout of objects"),
     Unprovided::new("UseCompressedOops", "bool", "true", "has one layout of objects"),

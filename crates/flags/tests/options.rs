@@ -57,7 +57,7 @@ fn a_misspelling_gets_a_suggestion() {
 fn meaningless_options_are_read_back_as_given() {
     let options = parse("-server -XX:+UseG1GC -Xshare:off -XX:G1HeapRegionSize=16m -XX:+UseConcMarkSweepGC");
     let read =
-        ["UseG1GC", "G1HeapRegionSize", "UseConcMarkSweepGC", "MaxGCPauseMillis"].map(|name| read(&options, name));
+        ["UseG1GC", "G1HeapRegionSize", "UseConcMarkSweepGC", "MaxHeapFreeRatio"].map(|name| read(&options, name));
     let origins = [Origin::CommandLine, Origin::CommandLine, Origin::CommandLine, Origin::Default];
     assert_eq!(read.each_ref().map(|it| it.1), origins);
     assert_eq!(read.map(|it| it.0)[..3], ["true", "16777216", "true"]);
@@ -132,7 +132,7 @@ fn the_most_specific_assertion_rule_wins() {
 /// The largest heap in megabytes, and whether there is a warning.
 fn heap(line: &str, memory: usize, reservable: usize) -> (usize, bool) {
     let mut options = parse(line);
-    let warning = options.choose_sizes(MemoryLimits { memory: memory << 20, reservable, largest_heap: 20 << 30 });
+    let warning = options.choose_sizes(MemoryLimits { memory: memory << 20, reservable, quickest_heap: 20 << 30 });
     (options.flags.max_heap_size >> 20, warning.is_some())
 }
 
@@ -143,6 +143,17 @@ fn the_default_heap_follows_memory() {
     assert_eq!(heap("-XX:MaxRAMPercentage=75", 1024), 768);
     assert_eq!(heap("-XX:MaxRAMFraction=2", 1024), 512);
     assert_eq!(heap("-XX:MaxRAMPercentage=75 -XX:MaxRAMFraction=2", 1024), 768);
+}
+
+#[test]
+fn a_large_heap_gets_the_least_alignment_that_reaches_it() {
+    let alignment = |line| {
+        let mut options = parse(line);
+        options.choose_sizes(MemoryLimits { memory: 1 << 40, reservable: usize::MAX, quickest_heap: 20 << 30 });
+        options.flags.object_alignment_in_bytes
+    };
+    let lines = ["-server", "-Xmx32g", "-Xmx33g", "-XX:MaxRAMPercentage=75", "-Xmx1g -XX:ObjectAlignmentInBytes=64"];
+    assert_eq!(lines.map(alignment), [8, 8, 16, 32, 64]);
 }
 
 #[test]

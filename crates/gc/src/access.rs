@@ -5,8 +5,8 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU32, fence};
 
 use davit_layout::{NarrowRef, ObjRef};
 use davit_platform::copy::copy_atomically;
@@ -72,7 +72,7 @@ pub unsafe fn store(heap: &Heap, holder: LiveRef<'_>, offset: usize, value: Opti
     }
 }
 
-/// Stores into consecutive fields or elements, which no other thread reads until it has synchronized with this one.
+/// Stores into consecutive fields or elements, which no other Java thread reads until it has synchronized with this one.
 ///
 /// # Safety
 /// `holder` lies in `heap`, and from `offset` on has a reference for each value, whose type admits it.
@@ -83,6 +83,8 @@ pub unsafe fn store_all<'v>(
     offset: usize,
     values: impl Iterator<Item = Option<LiveRef<'v>>>,
 ) {
+    // A cycle may read them at once, and must then find the objects' headers.
+    fence(Release);
     let mut end = offset;
     // SAFETY: the fields exist and lie in the heap.
     unsafe {

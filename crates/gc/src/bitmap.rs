@@ -7,11 +7,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use davit_layout::ObjRef;
-use davit_layout::object::ALIGNMENT;
-use davit_platform::memory::Reservation;
+use davit_platform::memory::{Reservation, prefetch};
+
+use crate::object;
+
+/// The bytes of heap that one bit covers.
+pub const WORD_BYTES: usize = davit_layout::compression::MIN_OBJECT_ALIGNMENT;
 
 /// The bytes of heap that one word of the bitmap covers.
-pub const BLOCK_BYTES: usize = u64::BITS as usize * ALIGNMENT;
+pub const BLOCK_BYTES: usize = u64::BITS as usize * WORD_BYTES;
 
 /// An atomic integer, of which all zeroes are a value.
 pub trait Entry {}
@@ -41,9 +45,15 @@ impl<T: Entry> BlockTable<T> {
         self.memory.prefer_huge_pages(self.memory.start()..self.memory.start() + Self::bytes_for(dense_bytes));
     }
 
+    /// Has another thread fault in the entries of `addresses`.
+    pub fn populate(&self, addresses: Range<usize>) {
+        let entry = |address: usize| self.memory.start() + Self::bytes_for(address - self.heap.start);
+        self.memory.populate_in_background(entry(addresses.start)..entry(addresses.end));
+    }
+
     /// Zeroes every entry, and gives the memory back to the system.
-    pub fn clear(&mut self) {
-        // SAFETY: no entry is borrowed.
+    pub fn clear(&self) {
+        // SAFETY: the entries are atomic, and zero is a value of them.
         unsafe { self.memory.discard(self.memory.start()..self.memory.end()) };
     }
 
@@ -69,7 +79,7 @@ pub struct PendingMarks {
 
 #[inline(always)]
 fn bit_index(address: usize) -> usize {
-    address % BLOCK_BYTES / ALIGNMENT
+    address % BLOCK_BYTES / WORD_BYTES
 }
 
 /// Two masks: the bits from `first` to the end of its block, and the bits from the start of `last`'s block to `last`.
@@ -87,8 +97,19 @@ impl Bitmap {
         self.0.expect_dense(dense_bytes);
     }
 
-    pub fn clear(&mut self) {
+    pub fn populate(&self, addresses: Range<usize>) {
+        self.0.populate(addresses);
+    }
+
+    pub fn clear(&self) {
         self.0.clear();
+    }
+
+    /// Clears the blocks that `addresses` touch, which start at one, and keeps their memory for the next marking.
+    pub fn clear_blocks(&self, addresses: Range<usize>) {
+        for block in addresses.step_by(BLOCK_BYTES).filter(|&block| self.block(block) != 0) {
+            self.0.get(block).store(0, Relaxed);
+        }
     }
 
     #[inline(always)]
@@ -101,7 +122,7 @@ impl Bitmap {
         self.block(object.address()) >> bit_index(object.address()) & 1 != 0
     }
 
-    /// Sets bits in the block that holds `address`, and says whether none of them was set.
+    /// Sets bits in the block that holds `address`, and says whether the lowest of them was clear.
     #[inline(always)]
     fn set<const IS_SHARED: bool>(&self, address: usize, bits: u64) -> bool {
         let block = self.0.get(address);
@@ -109,13 +130,13 @@ impl Bitmap {
         if !IS_SHARED {
             block.store(former | bits, Relaxed);
         }
-        former & bits == 0
+        former & bits & bits.wrapping_neg() == 0
     }
 
     /// Marks an object, and says whether it was unmarked. If `IS_SHARED`, other threads may be marking too.
     #[inline(always)]
     pub fn claim<const IS_SHARED: bool>(&self, object: ObjRef, size: usize) -> bool {
-        let (first, last) = (object.address(), object.address() + size - ALIGNMENT);
+        let (first, last) = (object.address(), object.address() + size - WORD_BYTES);
         let (from_first, up_to_last) = edge_masks(first, last);
         if first / BLOCK_BYTES == last / BLOCK_BYTES {
             return self.set::<IS_SHARED>(first, from_first & up_to_last);
@@ -131,11 +152,36 @@ impl Bitmap {
         is_claimed
     }
 
+    /// Makes an unmarked object *grey*, by the bit of its first word alone, and says whether it was unmarked.
+    #[inline]
+    pub fn make_grey(&self, object: ObjRef) -> bool {
+        !self.is_marked(object) && self.set::<true>(object.address(), 1 << bit_index(object.address()))
+    }
+
+    /// Lets a grey object be claimed. No other thread is marking.
+    #[inline]
+    pub fn unmark_grey(&self, object: ObjRef) {
+        let block = self.0.get(object.address());
+        block.store(block.load(Relaxed) & !(1 << bit_index(object.address())), Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, object: ObjRef) {
+        prefetch(std::ptr::from_ref(self.0.get(object.address())) as usize);
+    }
+
+    /// Marks new objects, while other threads may be marking their neighbours.
+    #[inline]
+    pub fn mark_all(&self, addresses: Range<usize>) {
+        let was_unmarked = self.claim::<true>(object::at(addresses.start), addresses.len());
+        assert!(was_unmarked, "free memory is unmarked");
+    }
+
     /// Marks an object, and says whether it was unmarked. The marks of an object within one block are buffered in
     /// `pending`, so other threads may claim it too until they are published.
     #[inline(always)]
     pub fn claim_buffered(&self, object: ObjRef, size: usize, pending: &mut PendingMarks) -> bool {
-        let (first, last) = (object.address(), object.address() + size - ALIGNMENT);
+        let (first, last) = (object.address(), object.address() + size - WORD_BYTES);
         if first / BLOCK_BYTES != last / BLOCK_BYTES {
             return self.claim::<true>(object, size);
         }
@@ -160,13 +206,18 @@ impl Bitmap {
     /// The live bytes in the block that holds `address`.
     #[inline]
     pub fn live_in_block(&self, address: usize) -> usize {
-        self.block(address).count_ones() as usize * ALIGNMENT
+        self.block(address).count_ones() as usize * WORD_BYTES
+    }
+
+    /// The live bytes in the blocks that `addresses` touch, which start at one.
+    pub fn live_in(&self, addresses: Range<usize>) -> usize {
+        addresses.step_by(BLOCK_BYTES).map(|block| self.live_in_block(block)).sum()
     }
 
     /// The live bytes before `address` in its block.
     #[inline]
     pub fn live_in_block_before(&self, address: usize) -> usize {
-        (self.block(address) & !(u64::MAX << bit_index(address))).count_ones() as usize * ALIGNMENT
+        (self.block(address) & !(u64::MAX << bit_index(address))).count_ones() as usize * WORD_BYTES
     }
 
     /// The first of `addresses` whose bit differs from those of `background`.
@@ -176,7 +227,7 @@ impl Bitmap {
         while address < addresses.end {
             let bits = (self.block(address) ^ background) >> bit_index(address);
             if bits != 0 {
-                let found = address + bits.trailing_zeros() as usize * ALIGNMENT;
+                let found = address + bits.trailing_zeros() as usize * WORD_BYTES;
                 return if found < addresses.end { Some(found) } else { None };
             }
             address = (address | (BLOCK_BYTES - 1)) + 1;

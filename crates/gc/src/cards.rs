@@ -1,4 +1,4 @@
-//! The two tables with an entry for each card: which cards are dirty, and which object each one starts in.
+//! Which cards of the old generation are dirty.
 
 use std::io;
 use std::ops::Range;
@@ -6,8 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicUsize};
 
 use davit_layout::card::{BYTES, CLEAN, DIRTY, SHIFT};
-use davit_layout::{NarrowRef, ObjRef};
-use davit_platform::memory::{Reservation, prefetch};
+use davit_platform::memory::Reservation;
 
 /// The write barrier's table. See [`davit_layout::card`].
 pub struct CardTable {
@@ -81,7 +80,6 @@ impl CardTable {
     }
 
     /// Cleans each run of dirty cards in `addresses`, which start at a card, and yields what the run covers.
-    /// A last card that reaches beyond `addresses` stays dirty, since it may also record a store beyond them.
     pub(crate) fn take_dirty_runs(&self, mut addresses: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         std::iter::from_fn(move || {
             let run = self.take_dirty_run(addresses.clone())?;
@@ -109,9 +107,7 @@ impl CardTable {
         }
         let mut end = start;
         while end < addresses.end && self.is_dirty(end) {
-            if end + BYTES <= addresses.end {
-                self.entry(end).store(CLEAN, Relaxed);
-            }
+            self.entry(end).store(CLEAN, Relaxed);
             end += BYTES;
         }
         if start < end { Some(start..end.min(addresses.end)) } else { None }
@@ -125,48 +121,5 @@ impl CardTable {
     pub(crate) fn clean_all(&self) {
         // SAFETY: only a collection calls this, so no thread marks cards; zero is clean.
         unsafe { self.memory.discard(self.memory.start()..self.memory.end()) };
-    }
-}
-
-/// For each card of the old generation, the object that holds its first byte.
-pub struct ObjectStarts {
-    memory: Reservation,
-    heap_start: usize,
-}
-
-impl ObjectStarts {
-    pub fn new(heap: Range<usize>) -> io::Result<Self> {
-        let memory = Reservation::committed(heap.len() / BYTES * size_of::<NarrowRef>())?;
-        Ok(Self { memory, heap_start: heap.start })
-    }
-
-    #[inline]
-    fn entry(&self, address: usize) -> *mut NarrowRef {
-        (self.memory.start() as *mut NarrowRef).wrapping_add((address - self.heap_start) >> SHIFT)
-    }
-
-    /// Says that the entries of `addresses` will be in use throughout.
-    pub fn expect_dense(&self, addresses: Range<usize>) {
-        self.memory.prefer_huge_pages(self.entry(addresses.start) as usize..self.entry(addresses.end) as usize);
-    }
-
-    #[inline]
-    pub fn record(&self, object: ObjRef, size: usize) {
-        let mut card = object.address().next_multiple_of(BYTES);
-        while card < object.address() + size {
-            // SAFETY: the table has an entry for every card of the heap, which only the card's object writes.
-            unsafe { self.entry(card).write(NarrowRef::encode(Some(object))) };
-            card += BYTES;
-        }
-    }
-
-    #[inline]
-    pub fn prefetch(&self, address: usize) {
-        prefetch(self.entry(address) as usize);
-    }
-
-    pub fn object_at_card(&self, address: usize) -> ObjRef {
-        // SAFETY: the table has an entry for every card of the heap.
-        unsafe { self.entry(address).read().decode() }.expect("every card in use starts in an object")
     }
 }

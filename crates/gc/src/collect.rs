@@ -1,218 +1,244 @@
-//! Chooses and runs collections, and resizes the heap after them.
+//! The pauses: runs young and full collections, and keeps their records.
 
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use davit_layout::ObjRef;
-use davit_layout::object::ALIGNMENT;
-use davit_layout::thread::Tlab;
+use davit_layout::compression::object_alignment;
+use parking_lot::MutexGuard;
 
-use crate::heap::{MAX_TLAB_SIZE, MIN_TLAB_SIZE, State, is_large};
+use crate::allocate::{MAX_TLAB_SIZE, MIN_TLAB_SIZE};
+use crate::cycle::Cycle;
+use crate::free_ranges::without;
+use crate::heap::State;
 use crate::verify::{POISON, verify};
-use crate::{Cause, Collection, CollectionKind, Heap, Totals, Vm, compact, mark, walk, young};
+use crate::young::Plan;
+use crate::young::policy::MIN_EDEN;
+use crate::{Cause, Collection, CollectionKind, Heap, Totals, Usage, Vm, YoungRole, full, walk, young};
 
 /// Each allocating thread should need about this many buffers to fill its share of eden, so that little is wasted.
 const REFILLS_PER_COLLECTION: usize = 32;
 
-/// This much of an emptied survivor space is never given back to the system.
-const KEPT_SURVIVOR_BYTES: usize = 4 << 20;
-
-/// The smallest range of fresh memory that is worth a thread to fault it in.
-const MIN_POPULATED_BYTES: usize = 6 << 20;
+/// A collection that has begun.
+struct Begun {
+    kind: CollectionKind,
+    cause: Cause,
+    before: Usage,
+    start: Instant,
+}
 
 impl Heap {
     /// Runs a full collection.
     ///
     /// # Safety
-    /// - No other thread touches the heap or a root meanwhile.
+    /// - No other thread touches an object or a root meanwhile, but in [`Self::advance_cycle`] or [`Self::assist`].
     /// - Every object has its header, and the [class](Self::set_class_offsets) and
     ///   [reference](Self::set_reference_offsets) offsets are right for the objects that they apply to.
     /// - `vm` shows every reference that is held outside the heap and its root sets.
+    /// - Nothing is [pinned](Vm::pinned), and every [reserved](Self::reserve_large) block is finished.
     pub unsafe fn collect(&self, vm: &mut dyn Vm, cause: Cause) {
-        self.run(vm, CollectionKind::Full, cause, 0);
+        self.run_full(vm, cause, 0);
     }
 
-    /// Collects ever more thoroughly until [`Self::allocate`] succeeds. `None` means out of memory.
+    /// Runs ever more thorough full collections until `allocate` gets its `size` bytes. `None` means out of memory.
     ///
     /// # Safety
-    /// The caller meets the conditions of [`Self::collect`] and of [`Self::allocate`].
-    pub unsafe fn collect_and_allocate(&self, vm: &mut dyn Vm, tlab: &Tlab, size: usize) -> Option<ObjRef> {
-        if size > self.max_size() {
-            return None;
-        }
-        // SAFETY: the caller vouches for the size and the buffer, which each collection empties.
-        let allocate = || unsafe { self.allocate(tlab, size) };
-        let prefers_young = {
-            let state = self.state.lock();
-            !is_large(&state.spaces, size) && state.policy.prefers_young(&state.spaces, state.collections())
+    /// As for [`Self::collect`].
+    pub unsafe fn collect_to_allocate<T>(
+        &self,
+        vm: &mut dyn Vm,
+        size: usize,
+        allocate: impl Fn() -> Option<T>,
+    ) -> Option<T> {
+        self.run_full(vm, Cause::AllocationFailure, size);
+        let is_thrashing = {
+            let state = &mut *self.state.lock();
+            state.policy.is_thrashing(&state.spaces)
         };
-        if prefers_young {
-            self.run(vm, CollectionKind::Young, Cause::AllocationFailure, size);
-            if let Some(object) = allocate() {
-                return Some(object);
-            }
-        }
-        self.run(vm, CollectionKind::Full, Cause::AllocationFailure, size);
-        let is_thrashing = self.state.lock().is_thrashing();
-        if !is_thrashing && let Some(object) = allocate() {
-            return Some(object);
+        if !is_thrashing && let Some(memory) = allocate() {
+            return Some(memory);
         }
         let used = self.usage().used();
-        self.run(vm, CollectionKind::Full, Cause::LastDitch, size);
-        let freed_little = used - self.usage().used() < self.max_size() / 50;
+        self.run_full(vm, Cause::LastDitch, size);
+        let freed_little = used.saturating_sub(self.usage().used()) < self.max_size() / 50;
         if is_thrashing && freed_little { None } else { allocate() }
+    }
+
+    /// Whether [`Self::collect_young`] would run one, as things are.
+    pub fn allows_young(&self, cause: Cause) -> bool {
+        let state = self.state.lock();
+        state.policy.allows_young(&state.spaces, state.collections(), cause)
+    }
+
+    /// Runs a young collection on behalf of an allocation of `request` bytes, unless a full one is needed instead. Says
+    /// whether it did. With the cause [`Cause::Explicit`] or [`Cause::Idle`] it promotes all that survives.
+    ///
+    /// # Safety
+    /// As for [`Self::collect`], but that objects may be pinned and blocks reserved.
+    pub unsafe fn collect_young(&self, vm: &mut dyn Vm, cause: Cause, request: usize) -> bool {
+        let start = Instant::now();
+        let mut cycle = self.cycle.lock();
+        if !self.allows_young(cause) {
+            return false;
+        }
+        let cycle_cause = cycle.cause_to_begin(&self.state.lock());
+        if cycle_cause.is_some() {
+            vm.before_marking(CollectionKind::Concurrent);
+        }
+        let mut state = self.prepare(&cycle, vm);
+        let begun = state.begin(CollectionKind::Young, cause, start);
+        if let Some(cause) = cycle_cause {
+            cycle.begin(self, &state, cause);
+        }
+        let is_mixed = self.scavenge(&mut state, &mut cycle, vm, &begun, request);
+        let role = if is_mixed { Some(YoungRole::Mixed) } else { cycle_cause.map(|_| YoungRole::ConcurrentStart) };
+
+        let remark = state.begin(CollectionKind::Concurrent, cycle.cause(), Instant::now());
+        let dead_root_sets = cycle.try_to_finish_marking(self, &mut state, vm);
+        if dead_root_sets.is_some() {
+            self.size_young(&mut state, request);
+        }
+        let end = if dead_root_sets.is_some() { remark.start } else { Instant::now() };
+        let young = Collection { role, ..self.record(&mut state, &begun, remark.before, end - start) };
+        let remark = dead_root_sets.map(|dead_root_sets| {
+            let after = state.usage();
+            Collection { dead_root_sets, ..self.record(&mut state, &remark, after, end.elapsed()) }
+        });
+        drop(state);
+        for collection in [young].into_iter().chain(remark) {
+            vm.collected(&collection);
+        }
+        self.verify_if_asked(&self.state.lock(), &cycle, vm);
+        true
     }
 
     /// Calls `visit` with each object that is reachable, however weakly.
     ///
     /// # Safety
-    /// The caller meets the conditions of [`Self::collect`].
+    /// As for [`Self::collect_young`].
     pub unsafe fn for_each_object(&self, vm: &mut dyn Vm, visit: impl FnMut(ObjRef)) {
         let model = self.state.lock().model;
         walk::walk(self, model, vm, |_, _| {}, visit);
     }
 
-    /// Runs one collection, on behalf of an allocation of `request` bytes.
-    fn run(&self, vm: &mut dyn Vm, kind: CollectionKind, cause: Cause, request: usize) {
-        if kind == CollectionKind::Full {
-            vm.before_full_collection();
-        }
+    fn prepare(&self, cycle: &Cycle, vm: &mut dyn Vm) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
-        self.verify_if_asked(&state, vm);
-        let (number, before, start) = (state.collections(), state.spaces.usage(), Instant::now());
-        state.peak = state.peak.max(before);
-        let mut dead_root_sets = 0;
-        match kind {
-            CollectionKind::Young => self.collect_young(&mut state, vm, start),
-            CollectionKind::Full => dead_root_sets = self.collect_full(&mut state, vm, cause, request),
+        for addresses in state.unmarked_new_objects.iter_mut().flat_map(std::mem::take) {
+            self.marks.mark_all(addresses);
         }
-        state.soft_reference_clock = self.created.elapsed().as_millis() as i64;
+        self.verify_if_asked(&state, cycle, vm);
+        state
+    }
+
+    /// Says whether it emptied old regions too.
+    fn scavenge(&self, state: &mut State, cycle: &mut Cycle, vm: &mut dyn Vm, begun: &Begun, request: usize) -> bool {
+        let mut pinned = vm.pinned();
+        pinned.sort_unstable();
+        pinned.dedup();
+        let evacuated = cycle.choose_evacuated(self, state, &pinned);
+        let State { spaces, pages, policy, model, .. } = state;
+        let promotes_all = matches!(begun.cause, Cause::Explicit | Cause::Idle);
+        let [tenuring_threshold, large_tenuring_threshold] =
+            if promotes_all { [0, 0] } else { [policy.young.tenuring_threshold, self.config.max_tenuring_threshold] };
+        let needs = cycle.needs(!evacuated.is_empty());
+        let plan = Plan { model: *model, tenuring_threshold, large_tenuring_threshold, pinned: &pinned, cycle: needs };
+        let (emptied, former_top) = ([spaces.from.used(), spaces.eden.used()], spaces.old.top);
+        let mut outcome = young::collect(self, spaces, &plan, vm);
+        evacuated.free(self, spaces);
+
+        pages.follow(spaces);
+        pages.populate_for_promotion(&self.memory, spaces, spaces.old.top.saturating_sub(former_top));
+        if begun.cause == Cause::AllocationFailure {
+            pages.prepare_tables(self, spaces);
+        }
+        pages.release_survivors(&self.memory, spaces, emptied[0].clone());
+        for addresses in emptied.into_iter().flat_map(|emptied| without(emptied, &spaces.pinned)) {
+            self.poison_if_asked(addresses);
+        }
+        let is_typical = begun.cause == Cause::AllocationFailure;
+        policy.adapt_to_young_collection(
+            spaces,
+            Some(begun.start.elapsed()).filter(|_| is_typical),
+            &outcome.survivors,
+        );
+        if begun.cause == Cause::Idle {
+            policy.young.eden = MIN_EDEN.min(policy.young.eden);
+        }
+        self.size_young(state, request);
+        if begun.cause == Cause::Idle {
+            state.pages.release_young(&self.memory, &state.spaces);
+        }
+        let share = state.spaces.eden.capacity() / (outcome.allocators.max(1) * REFILLS_PER_COLLECTION);
+        state.tlab_size = share.clamp(MIN_TLAB_SIZE, MAX_TLAB_SIZE).next_multiple_of(object_alignment());
+        cycle.absorb_findings(self, state, std::mem::take(&mut outcome.findings), outcome.marked_bytes);
+        needs.is_evacuating
+    }
+
+    fn size_young(&self, State { spaces, pages, policy, .. }: &mut State, request: usize) {
+        // A request that would leave eden next to nothing is better served by collecting the old generation.
+        let leaves_an_eden = spaces.old.top.saturating_add(request + MIN_EDEN) <= spaces.eden.end;
+        policy.size_young(spaces, if leaves_an_eden { request } else { 0 });
+        pages.follow_eden(&self.memory, spaces);
+        self.cards().set_young_start(spaces.young_start());
+    }
+
+    fn run_full(&self, vm: &mut dyn Vm, cause: Cause, request: usize) {
+        vm.before_marking(CollectionKind::Full);
+        let start = Instant::now();
+        let mut cycle = self.cycle.lock();
+        let mut state = self.prepare(&cycle, vm);
+        let begun = state.begin(CollectionKind::Full, cause, start);
+        cycle.abandon(self, &mut state);
+        let dead_root_sets = full::collect(self, &mut state, vm, cause, request);
+        self.cards().set_young_start(state.spaces.young_start());
+        let after = state.usage();
+        let collection = Collection { dead_root_sets, ..self.record(&mut state, &begun, after, start.elapsed()) };
+        drop(state);
+        vm.collected(&collection);
+        self.verify_if_asked(&self.state.lock(), &cycle, vm);
+    }
+
+    fn record(&self, state: &mut State, begun: &Begun, after: Usage, pause: Duration) -> Collection {
+        let Begun { kind, cause, before, start } = *begun;
         let Totals { count, time, .. } = state.totals[kind as usize];
+        state.soft_reference_clock = self.created.elapsed().as_millis() as i64;
         let collection = Collection {
-            number,
+            number: state.collections(),
             kind,
             count_of_kind: count + 1,
             cause,
+            role: None,
             before,
-            after: state.spaces.usage(),
+            after,
             start: start - self.created,
-            pause: start.elapsed(),
-            dead_root_sets,
+            pause,
+            dead_root_sets: 0,
             soft_reference_clock: state.soft_reference_clock,
         };
-        state.totals[kind as usize] =
-            Totals { count: count + 1, time: time + collection.pause, last: Some(collection) };
-        state.freed += before.used().saturating_sub(collection.after.used()) as u64;
-        drop(state);
-        vm.collected(&collection);
-        self.verify_if_asked(&self.state.lock(), vm);
+        state.totals[kind as usize] = Totals { count: count + 1, time: time + pause, last: Some(collection) };
+        state.freed += before.used().saturating_sub(after.used()) as u64;
+        state.bytes_beside_eden = 0;
+        collection
     }
 
-    fn verify_if_asked(&self, state: &State, vm: &mut dyn Vm) {
+    fn verify_if_asked(&self, state: &State, cycle: &Cycle, vm: &mut dyn Vm) {
         if self.config.verify {
-            verify(self, &state.spaces, state.model, vm);
+            verify(self, state, cycle.needs(false).unswept_start, vm);
         }
     }
 
-    fn collect_young(&self, state: &mut State, vm: &mut dyn Vm, start: Instant) {
-        let State { spaces, policy, model, .. } = state;
-        let emptied = [spaces.from.used(), spaces.eden.used()];
-        let former_top = spaces.old.top;
-        let outcome = young::collect(self, spaces, *model, policy.young.tenuring_threshold, vm);
-        spaces.old_untouched = spaces.old_untouched.max(spaces.old.top);
-        // The next collections are likely to promote as much, and would otherwise wait for each fresh page.
-        let promoted = spaces.old.top - former_top;
-        let ahead = (spaces.old.used().len() / 16).clamp(promoted, 8 * promoted);
-        self.populate(spaces.old_untouched..spaces.old.limit.min(spaces.old.top + ahead));
-        // The next survivors will hardly need more than twice the memory of these, unless recent ones did.
-        let kept = (2 * spaces.from.used().len()).max(state.kept_survivor_bytes / 4 * 3);
-        state.kept_survivor_bytes = kept;
-        self.release(emptied[0].end.min(emptied[0].start + kept + KEPT_SURVIVOR_BYTES)..emptied[0].end);
-        for addresses in emptied {
-            self.poison_if_asked(addresses);
-        }
-
-        let former_end = policy.wanted_eden(spaces).end;
-        policy.adapt_to_young_collection(spaces, start.elapsed(), &outcome.survivors);
-        policy.size_young(spaces);
-        // An eden that only lacks room for its survivors keeps its memory, for after the next full collection.
-        self.release(policy.wanted_eden(spaces).end.min(former_end)..former_end);
-        self.populate(former_end..spaces.eden.limit);
-        let share = spaces.eden.capacity() / (outcome.allocators.max(1) * REFILLS_PER_COLLECTION);
-        state.tlab_size = share.clamp(MIN_TLAB_SIZE, MAX_TLAB_SIZE).next_multiple_of(ALIGNMENT);
-    }
-
-    /// Returns how many root sets died.
-    fn collect_full(&self, state: &mut State, vm: &mut dyn Vm, cause: Cause, request: usize) -> usize {
-        let State { spaces, policy, model, .. } = state;
-        let soft_cutoff = match cause {
-            Cause::LastDitch => i64::MAX,
-            _ => state.soft_reference_clock.saturating_sub(policy.soft_reference_lifetime(state.live_bytes)),
-        };
-        let occupied = spaces.occupied();
-        let mut live = self.marks.lock();
-        mark::mark(self, spaces, *model, soft_cutoff, &live, vm);
-        let dead_root_sets = self.roots().sweep_unreached_sets();
-        let top = compact::compact(self, spaces, *model, &live, vm);
-        live.clear();
-        self.cards().clean_all();
-        for space in &occupied {
-            self.poison_if_asked(space.start.max(top)..space.end.max(top));
-        }
-
-        // Room is set aside for the request only if it can fit. Otherwise that would shrink the young generation in vain.
-        let (heap, former_young_start) = (spaces.heap(), spaces.young_start());
-        let request = if request <= heap.end - top { request } else { 0 };
-        let (young_size, survivor_size) = policy.young_layout(heap.end - top - request);
-        state.live_bytes = top - heap.start;
-        spaces.old.top = top;
-        policy.adapt_to_full_collection(occupied[0].len().saturating_sub(state.live_bytes));
-        spaces.lay_out_young(young_size, survivor_size);
-        self.cards().set_young_start(spaces.young_start());
-        spaces.old.resize(policy.old_capacity(state.live_bytes + request, occupied[0].len()));
-        policy.size_young(spaces);
-        self.cards().expect_dense(spaces.old.used());
-        spaces.object_starts.expect_dense(spaces.old.used());
-
-        // Memory that will soon be filled again is kept, since faulting it back in would cost more than it saves.
-        let kept_end = if cause == Cause::AllocationFailure || self.config.stress { spaces.old.limit } else { top };
-        let touched_end = spaces.old_untouched.max(top);
-        spaces.old_untouched = touched_end.min(kept_end);
-        if spaces.young_start() == former_young_start {
-            self.release(spaces.old_untouched..touched_end);
-        } else {
-            let eden = policy.wanted_eden(spaces);
-            self.release(spaces.old_untouched..eden.start);
-            self.release(eden.end..heap.end);
-        }
-        dead_root_sets
-    }
-
-    fn poison_if_asked(&self, emptied: Range<usize>) {
+    pub(crate) fn poison_if_asked(&self, emptied: Range<usize>) {
         if self.config.stress {
-            // SAFETY: the range is in the heap, and a collection has just emptied it.
+            // SAFETY: the range is in the heap, and a collection has just found it to hold nothing that is needed.
             unsafe { (emptied.start as *mut u8).write_bytes(POISON, emptied.len()) };
         }
-    }
-
-    fn populate(&self, fresh: Range<usize>) {
-        if fresh.len() >= MIN_POPULATED_BYTES && self.config.threads > 1 {
-            self.memory.populate_in_background(fresh);
-        }
-    }
-
-    fn release(&self, emptied: Range<usize>) {
-        // SAFETY: the range is in the heap, and a collection has just emptied it.
-        unsafe { self.memory.discard(emptied) };
     }
 }
 
 impl State {
-    fn collections(&self) -> u64 {
-        self.totals.iter().map(|totals| totals.count).sum()
-    }
-
-    fn is_thrashing(&mut self) -> bool {
-        self.policy.is_thrashing(&self.spaces)
+    fn begin(&mut self, kind: CollectionKind, cause: Cause, start: Instant) -> Begun {
+        let before = self.usage();
+        self.peak = self.peak.max(before);
+        Begun { kind, cause, before, start }
     }
 }

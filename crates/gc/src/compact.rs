@@ -1,8 +1,8 @@
 //! The second half of a full collection: slides live objects to the start of the heap, keeping their order.
 //!
 //! An object's new address follows from the bitmap alone: it is the number of live bytes before it. So Mark Words are
-//! left as they are, and the heap can be dealt out to threads in regions. A thread updates the references in a region,
-//! waits until the regions at its destination have moved away, and then moves it.
+//! left as they are, and the heap can be dealt out to threads in stripes. A thread updates the references in a stripe,
+//! waits until the stripes at its destination have moved away, and then moves it.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -12,31 +12,31 @@ use davit_layout::{NarrowRef, ObjRef};
 use davit_platform::memory::prefetch;
 
 use crate::bitmap::{BLOCK_BYTES, Bitmap, BlockTable};
-use crate::cards::ObjectStarts;
 use crate::object::{self, ObjectModel};
+use crate::old::ObjectStarts;
 use crate::spaces::Spaces;
 use crate::{CollectionKind, Heap, RootVisitor, Vm};
 
-/// Small enough that a region is still in the cache when it is moved.
-const REGION_BYTES: usize = 256 << 10;
-/// A compaction uses at most one thread for every this many regions.
-const REGIONS_PER_THREAD: usize = 4;
+/// Small enough that a stripe is still in the cache when it is moved.
+const STRIPE_BYTES: usize = 256 << 10;
+/// A compaction uses at most one thread for every this many stripes.
+const STRIPES_PER_THREAD: usize = 4;
 /// How far ahead a walk prefetches. Each object's size leads to the next, so it would otherwise wait at every step.
 const LOOKAHEAD_BYTES: usize = 1 << 10;
 
 /// Moves all marked objects, updates every reference to them, and returns the address after the last.
-pub fn compact(heap: &Heap, spaces: &Spaces, model: ObjectModel, live: &Bitmap, vm: &mut dyn Vm) -> usize {
-    let mut destinations = heap.destinations.lock();
+pub fn compact(heap: &Heap, spaces: &Spaces, model: ObjectModel, vm: &mut dyn Vm) -> usize {
+    let (live, destinations) = (&heap.marks, heap.destinations.lock());
     let mut forwarding = Forwarding::new(live, &destinations, spaces);
     vm.visit_roots(CollectionKind::Full, &mut forwarding);
     let update = |object| Some(forwarding.new_address(object));
     heap.roots().for_each_owning_set(|set| set.update_all(update));
     heap.roots().weak().update_all(update);
 
-    let regions = regions(spaces, live);
-    let threads = heap.config.parallelism().threads.min(regions.len() / REGIONS_PER_THREAD);
-    let object_starts = &spaces.object_starts;
-    let compaction = Compaction { model, forwarding, object_starts, regions, next_region: AtomicUsize::new(0) };
+    let stripes = stripes(spaces, live, &heap.starts);
+    let threads = heap.config.parallelism().threads.min(stripes.len() / STRIPES_PER_THREAD);
+    let object_starts = &*heap.starts;
+    let compaction = Compaction { model, forwarding, object_starts, stripes, next_stripe: AtomicUsize::new(0) };
     heap.workers.run(threads.saturating_sub(1), &|| compaction.work(), || compaction.work());
     let top = compaction.forwarding.top;
     destinations.clear();
@@ -44,31 +44,31 @@ pub fn compact(heap: &Heap, spaces: &Spaces, model: ObjectModel, live: &Bitmap, 
 }
 
 /// A range of the heap that starts with a live object, and that no object reaches out of.
-struct Region {
+struct Stripe {
     addresses: Range<usize>,
     is_moved: AtomicBool,
 }
 
-/// Cuts the old generation where its cards show objects to start, and a young space where there is garbage.
-fn regions(spaces: &Spaces, live: &Bitmap) -> Vec<Region> {
-    let mut regions = Vec::new();
+/// Cuts where there is garbage, or in the old generation where its cards show an object to start.
+fn stripes(spaces: &Spaces, live: &Bitmap, starts: &ObjectStarts) -> Vec<Stripe> {
+    let mut stripes = Vec::new();
     for space in spaces.occupied() {
         let cut_near = |address: usize| {
-            if address < spaces.young_start() {
-                Some(spaces.object_starts.object_at_card(address).address())
+            if address < spaces.young_start() && live.is_marked(object::at(address)) {
+                Some(starts.object_at(address).address())
             } else {
-                live.next_unmarked(address..space.end.min(address + REGION_BYTES))
+                live.next_unmarked(address..space.end.min(address + STRIPE_BYTES))
             }
         };
         let mut start = space.start;
-        for end in space.clone().step_by(REGION_BYTES).skip(1).filter_map(cut_near).chain([space.end]) {
+        for end in space.clone().step_by(STRIPE_BYTES).skip(1).filter_map(cut_near).chain([space.end]) {
             if let Some(first) = live.next_marked(start..end) {
-                regions.push(Region { addresses: first..end, is_moved: AtomicBool::new(false) });
+                stripes.push(Stripe { addresses: first..end, is_moved: AtomicBool::new(false) });
             }
             start = end;
         }
     }
-    regions
+    stripes
 }
 
 struct Compaction<'a> {
@@ -76,17 +76,17 @@ struct Compaction<'a> {
     forwarding: Forwarding<'a>,
     object_starts: &'a ObjectStarts,
     /// In address order, which is the order in which they are taken.
-    regions: Vec<Region>,
-    next_region: AtomicUsize,
+    stripes: Vec<Stripe>,
+    next_stripe: AtomicUsize,
 }
 
 impl Compaction<'_> {
     fn work(&self) {
         loop {
-            let index = self.next_region.fetch_add(1, Relaxed);
-            let Some(region) = self.regions.get(index) else { return };
-            let destination = self.update(region.addresses.clone());
-            let earlier = &self.regions[..index];
+            let index = self.next_stripe.fetch_add(1, Relaxed);
+            let Some(stripe) = self.stripes.get(index) else { return };
+            let destination = self.update(stripe.addresses.clone());
+            let earlier = &self.stripes[..index];
             let first_in_the_way = earlier.partition_point(|other| other.addresses.end <= destination.start);
             for other in earlier[first_in_the_way..].iter().take_while(|other| other.addresses.start < destination.end)
             {
@@ -94,17 +94,17 @@ impl Compaction<'_> {
                     std::thread::yield_now();
                 }
             }
-            self.slide(region.addresses.clone(), destination.start);
-            region.is_moved.store(true, Release);
+            self.slide(stripe.addresses.clone(), destination.start);
+            stripe.is_moved.store(true, Release);
         }
     }
 
-    /// Updates the references in a region where it is, and returns the addresses that it will have.
-    fn update(&self, region: Range<usize>) -> Range<usize> {
+    /// Updates the references in a stripe where it is, and returns the addresses that it will have.
+    fn update(&self, stripe: Range<usize>) -> Range<usize> {
         let Self { model, forwarding, .. } = self;
-        let start = forwarding.new_address(object::at(region.start)).address();
+        let start = forwarding.new_address(object::at(stripe.start)).address();
         let mut top = start;
-        for mut run in forwarding.live.marked_runs(region) {
+        for mut run in forwarding.live.marked_runs(stripe) {
             while !run.is_empty() {
                 let object = object::at(run.start);
                 prefetch(run.start + LOOKAHEAD_BYTES);
@@ -127,8 +127,8 @@ impl Compaction<'_> {
         start..top
     }
 
-    fn slide(&self, region: Range<usize>, mut top: usize) {
-        for run in self.forwarding.live.marked_runs(region) {
+    fn slide(&self, stripe: Range<usize>, mut top: usize) {
+        for run in self.forwarding.live.marked_runs(stripe) {
             if run.start != top {
                 // SAFETY: the destination is lower in the heap, and all that lived there has been moved already.
                 unsafe { (run.start as *const u8).copy_to(top as *mut u8, run.len()) };
@@ -150,7 +150,7 @@ struct Forwarding<'a> {
 
 impl<'a> Forwarding<'a> {
     fn new(live: &'a Bitmap, destinations: &'a BlockTable<AtomicU32>, spaces: &Spaces) -> Self {
-        destinations.expect_dense(spaces.old.used().len());
+        destinations.expect_dense(spaces.old.span().len());
         let (mut top, mut dense_prefix_end) = (spaces.old.start, spaces.old.start);
         for block in spaces.occupied().into_iter().flat_map(|range| range.step_by(BLOCK_BYTES)) {
             if top == block {

@@ -1,34 +1,44 @@
-//! The Java heap and its precise, moving, generational collector.
+//! The Java heap and its precise, generational, mostly concurrent collector.
 //!
-//! The heap is one range of addresses. The old generation grows up from its start, and the young generation sits at
-//! its end:
+//! The heap is one range of addresses. The old generation grows up from its start, and eden grows down towards it:
 //!
 //! ```text
-//! | old objects ... room to grow | survivor | survivor | eden |
+//! | old objects and gaps | wilderness | eden | survivor | survivor |
 //! ```
 //!
-//! A young collection copies what lives in eden and one survivor space into the other, or into the old generation.
-//! It runs only if the old generation could take everything, so promotion never fails. A full collection slides every
-//! live object to the start of the heap, and then lays out the empty young generation anew in what is left. Both kinds
-//! use more threads once they have run long enough for that to pay.
+//! - A [young collection](young) copies what lives in eden and one survivor space into the other, or into the old
+//!   generation. It runs only if the old generation could take everything, so promotion never fails.
+//! - A [cycle] marks and sweeps the old generation while the program runs, and has later young collections empty its
+//!   sparsest regions. All its pauses are young collections.
+//! - A full collection slides every live object to the start of the heap. It is for `System.gc()`, for small heaps, and
+//!   for when nothing else makes room.
 //!
 //! # Invariants
-//! - A collection runs only while all other threads that use the heap are stopped.
-//! - A field of an old object that refers to a young one lies in a dirty card.
-//! - The old generation can be walked from its start: it holds only objects and marked gaps.
+//! - Objects move only while all other threads that use the heap are stopped.
+//! - A field of an old object that was written since the last collection, or that refers to a young object, lies in a
+//!   dirty card.
+//! - What has been swept of the old generation can be walked: it holds only objects and marked gaps.
 //! - A collection maps no table and needs no thread, so it does not fail for lack of either.
+//! - Whoever needs both locks takes the cycle's before the heap's.
 //!
 //! # What it may use
 //! Of Davit's crates only `layout` and `platform`. It sees the VM only through [`Vm`] and the [root sets](Roots).
 
 pub mod access;
+mod allocate;
 mod bitmap;
 mod cards;
 mod collect;
 mod compact;
+mod config;
+mod cycle;
+mod free_ranges;
+mod full;
 mod heap;
 mod mark;
 mod object;
+mod old;
+mod pages;
 mod policy;
 mod pool;
 mod references;
@@ -40,12 +50,14 @@ mod vm;
 mod walk;
 mod work;
 mod young;
-mod young_policy;
 
 pub use access::LiveRef;
+pub use allocate::LargeBlock;
 pub use cards::CardTable;
-pub use heap::{Heap, HeapError, MAX_HEAP_SIZE, MIN_HEAP_SIZE};
-pub use policy::Config;
+pub use config::{Config, PauseGoal};
+pub use cycle::Progress;
+pub use free_ranges::FreeRanges;
+pub use heap::{Heap, HeapError, MAX_HEAP_SIZE, MAX_ZERO_BASED_HEAP_SIZE, MIN_HEAP_SIZE};
 pub use roots::{Global, Root, RootSet, Roots};
-pub use statistics::{Collection, SpaceUsage, Totals, Usage};
+pub use statistics::{Collection, ConcurrentPhase, SpaceUsage, Totals, Usage, YoungRole};
 pub use vm::{Cause, ClassOffsets, CollectionKind, ReferenceOffsets, RootVisitor, Vm};

@@ -1,70 +1,95 @@
-//! The first half of a full collection: finds every live object and class.
+//! Marking: finds the live objects and classes, for a full collection or for a cycle.
 
 use davit_layout::klass::Shape;
 use davit_layout::{KlassHeader, ObjRef};
 use davit_platform::memory::prefetch;
 
-use crate::bitmap::{Bitmap, PendingMarks};
+use crate::bitmap::PendingMarks;
 use crate::object::{self, Field, Fields, ObjectModel};
-use crate::references::{self, Discovered, Tracer};
-use crate::spaces::Spaces;
+use crate::old::Status;
+use crate::references::{Discovered, Tracer};
 use crate::work::{self, Work, Worker};
-use crate::{CollectionKind, Heap, RootSet, RootVisitor, Vm};
+use crate::{Heap, RootSet, RootVisitor};
 
-/// Marks what is reachable and processes references. Soft references last used before `soft_cutoff` count as weak.
-pub fn mark(heap: &Heap, spaces: &Spaces, model: ObjectModel, soft_cutoff: i64, live: &Bitmap, vm: &mut dyn Vm) {
-    live.expect_dense(spaces.old.used().len());
-    let mut marker = Marker::new(model, soft_cutoff, live);
-    vm.visit_roots(CollectionKind::Full, &mut marker);
-    heap.roots().strong().update_all(|root| Some(marker.object(root)));
-    work::finish(&mut marker, &heap.workers, heap.config.parallelism());
-    references::process(&mut marker, &model, &heap.pending_references);
-    heap.roots().weak().update_all(|object| marker.survivor(object));
+/// Which objects a marking is about.
+#[derive(Clone, Copy)]
+pub struct Scope {
+    pub model: ObjectModel,
+    /// Soft references that were last used before this time count as weak.
+    pub soft_cutoff: i64,
+    /// Objects from here on, and young large ones, count as alive, and young collections report what they refer to.
+    /// `None` for a full collection.
+    pub young_start: Option<usize>,
+}
+
+impl Scope {
+    /// Whether the object would be dead if marking ended now.
+    #[inline(always)]
+    pub fn is_unmarked(&self, heap: &Heap, object: ObjRef) -> bool {
+        match self.young_start {
+            None => !heap.marks.is_marked(object),
+            Some(young_start) => {
+                object.address() < young_start
+                    && !heap.marks.is_marked(object)
+                    && heap.regions.status(object) != Status::YoungLarge
+            }
+        }
+    }
+}
+
+/// How far a marking has come.
+#[derive(Default)]
+pub struct Trace {
+    /// Its items are objects that were unmarked when they were reached. One may be there more than once.
+    work: Work<ObjRef>,
+    pub discovered: Discovered,
+    pub marked_bytes: usize,
 }
 
 /// A worker that marks. The alignment keeps it from sharing a cache line with what other workers read.
 #[repr(align(128))]
-struct Marker<'a> {
-    model: ObjectModel,
-    soft_cutoff: i64,
-    live: &'a Bitmap,
+pub struct Marker<'a> {
+    heap: &'a Heap,
+    scope: Scope,
     pending: PendingMarks,
-    /// Its items are objects that were unmarked when they were reached. One may be there more than once.
-    work: Work<ObjRef>,
-    discovered: Discovered,
+    pub trace: Trace,
 }
 
 impl<'a> Marker<'a> {
-    fn new(model: ObjectModel, soft_cutoff: i64, live: &'a Bitmap) -> Self {
-        let (pending, work, discovered) = Default::default();
-        Self { model, soft_cutoff, live, pending, work, discovered }
+    pub fn new(heap: &'a Heap, scope: Scope, trace: Trace) -> Self {
+        Self { heap, scope, pending: PendingMarks::default(), trace }
     }
 
     #[inline(always)]
-    fn reach(&mut self, object: Option<ObjRef>) {
+    pub fn reach(&mut self, object: Option<ObjRef>) {
         if let Some(object) = object
-            && !self.live.is_marked(object)
+            && self.scope.is_unmarked(self.heap, object)
         {
             prefetch(object.address());
-            self.work.items.push(object);
+            self.trace.work.items.push(object);
         }
     }
 
     #[inline(always)]
-    fn reach_set(&mut self, set: Option<&RootSet>) {
-        if let Some(set) = set
-            && set.claim()
-        {
-            set.update_all(|root| Some(self.object(root)));
+    pub fn reach_set(&mut self, set: &RootSet) {
+        if set.claim() {
+            self.scan_set(set);
         }
     }
 
-    fn scan_referent(&mut self, reference: ObjRef, klass: &KlassHeader) {
-        let Some(referent) = self.model.referent(reference).get() else { return };
-        let is_kept = self.live.is_marked(referent)
+    #[inline(never)]
+    fn scan_set(&mut self, set: &RootSet) {
+        set.for_each(|root| self.reach(Some(root)));
+    }
+
+    #[inline(never)]
+    pub fn scan_referent(&mut self, reference: ObjRef, klass: &KlassHeader) {
+        let Scope { model, soft_cutoff, .. } = self.scope;
+        let Some(referent) = model.referent(reference).acquire() else { return };
+        let is_kept = !self.scope.is_unmarked(self.heap, referent)
             || klass.shape == Shape::SoftReference
-                && object::read::<i64>(reference, self.model.reference.timestamp) >= self.soft_cutoff;
-        if is_kept || !self.discovered.defer(&self.model, reference, klass) {
+                && object::read::<i64>(reference, model.reference.timestamp) >= soft_cutoff;
+        if is_kept || !self.trace.discovered.defer(&model, reference, klass) {
             self.reach(Some(referent));
         }
     }
@@ -75,50 +100,57 @@ impl Worker for Marker<'_> {
 
     #[inline(always)]
     fn work(&mut self) -> &mut Work<ObjRef> {
-        &mut self.work
+        &mut self.trace.work
     }
 
     #[inline(always)]
     fn process<const IS_SHARED: bool>(&mut self, object: ObjRef) {
-        let (model, klass) = (self.model, object::klass(object));
+        let (model, klass) = (self.scope.model, object::klass(object));
         let size = model.size(object, klass);
-        // It does no harm if two workers scan an object, unless both could discover it as a reference.
-        let is_claimed = if IS_SHARED && !object::is_reference(klass) {
-            self.live.claim_buffered(object, size, &mut self.pending)
+        // It does no harm if two workers scan an object, unless both could discover it as a reference, or a cycle needs
+        // the exact count of bytes.
+        let is_claimed = if IS_SHARED && self.scope.young_start.is_none() && !object::is_reference(klass) {
+            self.heap.marks.claim_buffered(object, size, &mut self.pending)
         } else {
-            self.live.claim::<IS_SHARED>(object, size)
+            self.heap.marks.claim::<IS_SHARED>(object, size)
         };
         if !is_claimed {
             return;
         }
-        self.reach_set(object::root_set_of(klass));
-        model.strong_fields(object, klass, |fields| self.scan(fields));
-        match klass.shape {
-            Shape::Instance | Shape::ReferenceArray | Shape::PrimitiveArray => {}
-            Shape::Mirror => self.reach_set(model.mirrored_klass(object).and_then(object::root_set_of)),
-            Shape::Loader => self.reach_set(model.root_set_of_loader(object)),
-            _ => self.scan_referent(object, klass),
+        self.trace.marked_bytes += size;
+        model.strong_fields(
+            object,
+            klass,
+            #[inline(always)]
+            |fields| self.scan(fields),
+        );
+        if object::may_keep_classes(klass) {
+            model.root_sets(object, klass).for_each(|set| self.reach_set(set));
+        }
+        if object::is_reference(klass) {
+            self.scan_referent(object, klass);
         }
     }
 
     #[inline(always)]
     fn scan(&mut self, fields: Fields) {
-        for field in self.work.first_part(fields).rev() {
-            self.reach(field.get());
+        for field in self.trace.work.first_part(fields).rev() {
+            self.reach(field.acquire());
         }
     }
 
-    fn find_more(&mut self) -> bool {
-        self.live.publish(&mut self.pending);
-        false
+    fn flush(&mut self) {
+        self.heap.marks.publish(&mut self.pending);
     }
 
     fn helper(&self) -> Self {
-        Self::new(self.model, self.soft_cutoff, self.live)
+        let discovered = Discovered { phantom_only: self.trace.discovered.phantom_only, ..Discovered::default() };
+        Self::new(self.heap, self.scope, Trace { discovered, ..Trace::default() })
     }
 
     fn absorb(&mut self, helper: Self) {
-        self.discovered.append(helper.discovered);
+        self.trace.discovered.append(helper.trace.discovered);
+        self.trace.marked_bytes += helper.trace.marked_bytes;
     }
 }
 
@@ -129,17 +161,19 @@ impl RootVisitor for Marker<'_> {
     }
 
     fn klass(&mut self, klass: &KlassHeader) {
-        self.reach_set(object::root_set_of(klass));
+        if let Some(set) = object::root_set_of(klass) {
+            self.reach_set(set);
+        }
     }
 }
 
 impl Tracer for Marker<'_> {
     fn discovered(&mut self) -> &mut Discovered {
-        &mut self.discovered
+        &mut self.trace.discovered
     }
 
     fn survivor(&self, object: ObjRef) -> Option<ObjRef> {
-        if self.live.is_marked(object) { Some(object) } else { None }
+        Some(object).filter(|&object| !self.scope.is_unmarked(self.heap, object))
     }
 
     fn trace(&mut self, field: Field) {

@@ -1,11 +1,11 @@
 //! How the collector reads objects: their sizes and where their references are.
 //!
-//! The types here wrap raw addresses. They are made only from live objects while every thread is stopped, which is
-//! what makes their accessors sound.
+//! The types here wrap raw addresses. They are made only from live objects that stay where they are, which is what
+//! makes their accessors sound. A cycle reads fields while the program writes them, so those accesses are atomic.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use davit_layout::klass::{ReferenceRun, Shape};
 use davit_layout::object::{ELEMENTS_OFFSET, KLASS_OFFSET, LENGTH_OFFSET, MARK_OFFSET};
@@ -34,15 +34,27 @@ impl Field {
     }
 
     #[inline]
+    fn cell<'f>(self) -> &'f AtomicU32 {
+        // SAFETY: the field is an aligned part of an object.
+        unsafe { AtomicU32::from_ptr(self.0 as *mut u32) }
+    }
+
+    #[inline]
     pub fn get(self) -> Option<ObjRef> {
-        // SAFETY: the field is part of an object, and no thread runs.
-        unsafe { (self.0 as *const NarrowRef).read().decode() }
+        // SAFETY: a reference field holds null or the address of an object.
+        unsafe { NarrowRef(self.cell().load(Relaxed)).decode() }
+    }
+
+    /// For while the program runs: also sees all that was done to allocate the object.
+    #[inline]
+    pub fn acquire(self) -> Option<ObjRef> {
+        // SAFETY: a reference field holds null or the address of an object.
+        unsafe { NarrowRef(self.cell().load(Acquire)).decode() }
     }
 
     #[inline]
     pub fn set(self, object: Option<ObjRef>) {
-        // SAFETY: the field is part of an object, and no Java thread runs.
-        unsafe { (self.0 as *mut NarrowRef).write(NarrowRef::encode(object)) }
+        self.cell().store(NarrowRef::encode(object).0, Relaxed);
     }
 }
 
@@ -73,7 +85,9 @@ impl Fields {
 
     /// Splits off and returns the second half of a long run.
     pub fn split_off_half(&mut self) -> Option<Self> {
-        self.split_off(self.start + ((self.end - self.start) / FIELD_BYTES / 2).max(FIELDS_PER_STEP) * FIELD_BYTES)
+        self.split_off(
+            self.start + (self.end.saturating_sub(self.start) / FIELD_BYTES / 2).max(FIELDS_PER_STEP) * FIELD_BYTES,
+        )
     }
 
     #[inline]
@@ -111,7 +125,7 @@ impl DoubleEndedIterator for Fields {
 
 #[inline]
 pub fn read<T>(object: ObjRef, offset: u32) -> T {
-    // SAFETY: callers name a field of type `T` that the object's klass has, and no thread runs.
+    // SAFETY: callers name a field of type `T` that the object's klass has. A racing store changes it whole.
     unsafe { object.field::<T>(offset as usize).read() }
 }
 
@@ -150,16 +164,9 @@ pub fn forward<const IS_SHARED: bool>(object: ObjRef, mark: MarkWord, copy: ObjR
     }
 }
 
-/// Marks unused addresses among the old objects, by a Mark Word that forwards to whatever follows them.
-pub fn make_gap(addresses: Range<usize>) -> ObjRef {
-    let gap = at(addresses.start);
-    set_mark_word(gap, MarkWord::forwarding_to(NarrowRef::encode(Some(at(addresses.end)))));
-    gap
-}
-
 #[inline]
 pub fn klass<'k>(object: ObjRef) -> &'k KlassHeader {
-    // SAFETY: a klass is freed only after a full collection has removed all its instances.
+    // SAFETY: a klass is freed only once marking has found all its instances dead, and those are not read.
     unsafe { &*read::<NarrowKlass>(object, KLASS_OFFSET).decode() }
 }
 
@@ -194,23 +201,6 @@ impl ObjectModel {
         }
     }
 
-    /// The old objects that start in `addresses`. The range must begin at an object or a [gap](make_gap).
-    #[inline]
-    pub fn old_objects<'k>(&self, mut addresses: Range<usize>) -> impl Iterator<Item = (ObjRef, &'k KlassHeader)> {
-        std::iter::from_fn(move || {
-            while !addresses.is_empty() {
-                let object = at(addresses.start);
-                if let Some(next) = forwardee(mark_word(object)) {
-                    addresses.start = next.address();
-                    continue;
-                }
-                addresses.start += self.size(object, klass(object));
-                return Some((object, klass(object)));
-            }
-            None
-        })
-    }
-
     /// Calls `visit` with each run of references but a `Reference`'s referent.
     #[inline(always)]
     pub fn strong_fields(&self, object: ObjRef, klass: &KlassHeader, mut visit: impl FnMut(Fields)) {
@@ -241,12 +231,28 @@ impl ObjectModel {
         Field::of(reference, self.reference.referent)
     }
 
-    pub fn mirrored_klass<'k>(&self, mirror: ObjRef) -> Option<&'k KlassHeader> {
+    #[inline]
+    pub fn discovered(&self, reference: ObjRef) -> Field {
+        Field::of(reference, self.reference.discovered)
+    }
+
+    /// The unloadable sets that an object keeps alive.
+    #[inline(always)]
+    pub fn root_sets<'k>(&self, object: ObjRef, klass: &'k KlassHeader) -> impl Iterator<Item = &'k RootSet> + use<'k> {
+        let represented = match klass.shape {
+            Shape::Mirror => self.mirrored_klass(object).and_then(root_set_of),
+            Shape::Loader => self.root_set_of_loader(object),
+            _ => None,
+        };
+        root_set_of(klass).into_iter().chain(represented)
+    }
+
+    fn mirrored_klass<'k>(&self, mirror: ObjRef) -> Option<&'k KlassHeader> {
         // SAFETY: the field is zero or names a klass, which outlives its mirror.
         unsafe { read::<*const KlassHeader>(mirror, self.class.mirror_klass).as_ref() }
     }
 
-    pub fn root_set_of_loader<'s>(&self, loader: ObjRef) -> Option<&'s RootSet> {
+    fn root_set_of_loader<'s>(&self, loader: ObjRef) -> Option<&'s RootSet> {
         // SAFETY: the field is zero or names the loader's set, which outlives the loader.
         unsafe { read::<*const RootSet>(loader, self.class.loader_root_set).as_ref() }
     }
@@ -255,4 +261,10 @@ impl ObjectModel {
 #[inline]
 pub fn is_reference(klass: &KlassHeader) -> bool {
     matches!(klass.shape, Shape::SoftReference | Shape::WeakReference | Shape::FinalReference | Shape::PhantomReference)
+}
+
+/// Whether an instance may have any [root sets](ObjectModel::root_sets).
+#[inline]
+pub fn may_keep_classes(klass: &KlassHeader) -> bool {
+    !klass.root_set.is_null() || matches!(klass.shape, Shape::Mirror | Shape::Loader)
 }

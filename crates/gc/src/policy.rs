@@ -1,15 +1,21 @@
-//! How large the generations are, and which one to collect.
+//! How large the generations are, and when to collect which.
 
-use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use crate::old::REGION_BYTES;
 use crate::spaces::{Spaces, align_down};
-use crate::work::Parallelism;
-use crate::young::worst_waste;
-use crate::young_policy::{MIN_EDEN, Sample, Survivors, YoungPolicy};
+use crate::young::policy::{MIN_EDEN, Sample, Survivors, YoungPolicy};
+use crate::young::promotion;
+use crate::{Cause, Config};
 
 const MEGABYTE: usize = 1 << 20;
 const MIN_OLD_GROWTH: usize = 48 * MEGABYTE;
+
+/// A full collection of this much takes no longer than a pause may, so a smaller heap has no cycles.
+pub const SMALL_HEAP_BYTES: usize = 32 * MEGABYTE;
+
+/// With less room than this there is no eden, and objects are made among the old ones.
+const LEAST_EDEN: usize = 32 << 10;
 
 const STRESS_EDEN: usize = 256 << 10;
 const STRESS_FULL_PERIOD: u64 = 64;
@@ -17,145 +23,204 @@ const STRESS_FULL_PERIOD: u64 = 64;
 /// This many full collections in a row that leave under a fiftieth of the heap free count as running out of memory.
 const OVERHEAD_LIMIT_COLLECTIONS: u32 = 4;
 
-/// About half a millisecond of tracing, after which calling on other threads costs little in comparison.
-const SOLO_STEPS: usize = 128;
-
-#[derive(Clone, Debug)]
-pub struct Config {
-    /// How much may be allocated before a full collection is needed; zero to leave it to the collector.
-    pub initial_size: usize,
-    pub max_size: usize,
-    /// A fixed size for the young generation, which otherwise adapts.
-    pub young_size: Option<usize>,
-    /// The old generation is at least this many times the size of the young.
-    pub new_ratio: usize,
-    /// Eden's room is this many times a survivor space's.
-    pub survivor_ratio: usize,
-    pub max_tenuring_threshold: u32,
-    /// How long an unused soft reference lasts for each free megabyte.
-    pub soft_reference_millis_per_megabyte: i64,
-    /// The most threads that a collection uses.
-    pub threads: usize,
-    /// Collect very often, and poison emptied space.
-    pub stress: bool,
-    /// Check the heap before and after each collection.
-    pub verify: bool,
-}
-
-impl Config {
-    pub fn with_max_size(max_size: usize) -> Self {
-        Self {
-            initial_size: 0,
-            max_size,
-            young_size: None,
-            new_ratio: 2,
-            survivor_ratio: 8,
-            max_tenuring_threshold: 4,
-            soft_reference_millis_per_megabyte: 1000,
-            threads: 1,
-            stress: false,
-            verify: false,
-        }
-    }
-
-    pub(crate) fn parallelism(&self) -> Parallelism {
-        Parallelism { threads: self.threads, solo_steps: if self.stress { 1 } else { SOLO_STEPS } }
-    }
-}
-
 pub struct Policy {
     config: Config,
     pub young: YoungPolicy,
     last_collection_end: Instant,
-    last_full_collection: Instant,
+    last_old_collection: Instant,
     unproductive_collections: u32,
-    /// About how much has been allocated since the last full collection.
+    /// About how much has been allocated since the last full collection, or since eden last had room.
     young_bytes: usize,
+    /// How large eden could be after the last full collection.
+    eden_after_full_collection: usize,
+    /// What the last marking found alive.
+    live_bytes: usize,
+    /// How far the old generation should grow before its garbage is free again.
+    old_target: usize,
+    /// A cycle is due once this much of it is used. `None` if the heap is too small or too full for one to help.
+    cycle_threshold: Option<usize>,
+    /// Whether regions are being evacuated, or soon will be. Eden is then small, to leave pauses time and room for that.
+    pub is_compacting: bool,
 }
 
 impl Policy {
     pub fn new(config: Config) -> Self {
-        let young = YoungPolicy::new(config.max_tenuring_threshold);
         let now = Instant::now();
         Self {
-            config,
-            young,
+            young: YoungPolicy::new(config.max_tenuring_threshold, config.pause_goal),
             last_collection_end: now,
-            last_full_collection: now,
+            last_old_collection: now,
             unproductive_collections: 0,
             young_bytes: 0,
+            eden_after_full_collection: config.max_size / 4,
+            live_bytes: 0,
+            old_target: 0,
+            cycle_threshold: None,
+            is_compacting: false,
+            config,
         }
     }
 
+    /// What the old generation is said to have, which with the young one is at least the heap's initial size.
+    pub fn old_capacity(&self, spaces: &Spaces) -> usize {
+        self.old_target.max(self.config.initial_size.saturating_sub(spaces.eden.capacity() + spaces.from.capacity()))
+    }
+
+    /// How much more the old generation is meant to take before the next collection of it has ended.
+    pub fn expected_growth(&self, spaces: &Spaces) -> usize {
+        self.old_target.saturating_sub(spaces.old.used)
+    }
+
     /// Whether the next collection, the `number`th, can and should be a young one.
-    pub fn prefers_young(&self, spaces: &Spaces, number: u64) -> bool {
+    pub fn allows_young(&self, spaces: &Spaces, number: u64, cause: Cause) -> bool {
+        let has_room = self.room_to_promote(spaces, spaces.eden.used().len()) <= spaces.old.sure_room();
         let stress_wants_full = self.config.stress && (number + 1).is_multiple_of(STRESS_FULL_PERIOD);
-        let eden_is_too_small = spaces.eden.capacity() < self.wanted_eden(spaces).len() / 4;
-        // The old objects that left the young generation so little room may have died, which only a full collection finds.
-        let wanted = self.young.eden.max(MIN_EDEN).min(self.young_layout(self.config.max_size).0);
-        let full_may_make_room =
-            spaces.eden.end - spaces.eden.start < wanted / 4 && self.young_bytes > self.config.max_size;
-        !stress_wants_full
-            && !full_may_make_room
-            && !eden_is_too_small
-            && spaces.old.top <= spaces.old.limit
-            && spaces.eden.used().len() <= spaces.promotion_room()
+        let (eden, usual_eden) = (spaces.eden.end - spaces.eden.start, self.young.eden.min(MIN_EDEN));
+        let eden_is_too_small =
+            eden <= usual_eden.min(self.eden_after_full_collection) / if self.can_cycle_help() { 32 } else { 4 };
+        // The old objects that left eden so little room may have died since.
+        let full_may_make_room = self.young_bytes > self.config.max_size;
+        has_room
+            && (cause != Cause::AllocationFailure || !(stress_wants_full || eden_is_too_small || full_may_make_room))
     }
 
-    pub fn adapt_to_young_collection(&mut self, spaces: &Spaces, pause: Duration, survivors: &Survivors) {
+    fn room_to_promote(&self, spaces: &Spaces, eden_bytes: usize) -> usize {
+        promotion::room_for(eden_bytes + spaces.survivor_bytes(), self.config.parallelism().threads)
+    }
+
+    /// The sure room that is left once the survivors and `eden_bytes` more have been promoted.
+    pub fn spare_room(&self, spaces: &Spaces, eden_bytes: usize) -> usize {
+        spaces.old.sure_room().saturating_sub(self.room_to_promote(spaces, eden_bytes))
+    }
+
+    /// What eden and room to promote it need, when the old generation can spare no more.
+    fn young_reserve(&self) -> usize {
+        2 * self.young.eden.min(self.config.max_size / 16)
+    }
+
+    /// The sure room that the old generation can use up before young collections suffer.
+    pub fn headroom(&self, spaces: &Spaces) -> usize {
+        let room = spaces.old.sure_room() + (spaces.eden.end - spaces.eden.start);
+        room.saturating_sub(self.young_reserve() + spaces.survivor_bytes())
+    }
+
+    pub fn is_headroom_scarce(&self, spaces: &Spaces) -> bool {
+        self.headroom(spaces) < self.config.max_size / 16
+    }
+
+    pub fn can_cycle_help(&self) -> bool {
+        self.cycle_threshold.is_some()
+    }
+
+    pub fn is_cycle_due(&self, spaces: &Spaces) -> bool {
+        let has_grown = spaces.old.used > self.live_bytes + self.config.max_size / 32;
+        let is_due = |threshold| spaces.old.used >= threshold || has_grown && self.is_headroom_scarce(spaces);
+        self.config.stress || self.cycle_threshold.is_some_and(is_due)
+    }
+
+    /// How many bytes of holes a cycle should turn into extents.
+    pub fn compaction_goal(&self, spaces: &Spaces) -> usize {
+        let fragmented = spaces.fragmented_bytes();
+        if self.config.stress {
+            2 * REGION_BYTES
+        } else if self.is_headroom_scarce(spaces) && fragmented > self.config.max_size / 32 {
+            self.config.max_size / 8
+        } else if fragmented > MIN_OLD_GROWTH.max(spaces.old.used / 3) {
+            fragmented / 2
+        } else {
+            0
+        }
+    }
+
+    /// `pause` is `None` if the collection says little about the others.
+    pub fn adapt_to_young_collection(&mut self, spaces: &Spaces, pause: Option<Duration>, survivors: &Survivors) {
         let period = std::mem::replace(&mut self.last_collection_end, Instant::now()).elapsed();
-        let (old_bytes, survivor_capacity) = (spaces.old.used().len(), spaces.from.capacity());
-        self.young_bytes += spaces.eden.capacity();
-        self.young.adapt(&Sample { pause, period, survivors: *survivors, old_bytes, survivor_capacity });
-        self.young.eden = self.young.eden.min(spaces.eden.end - spaces.eden.start);
+        let eden = spaces.eden.end - spaces.eden.start;
+        self.young_bytes = if eden < self.young.eden.min(MIN_EDEN) / 4 { self.young_bytes + eden } else { 0 };
+        if let Some(pause) = pause.filter(|_| !self.is_compacting) {
+            let (old_bytes, survivor_capacity) = (spaces.old.used, spaces.from.capacity());
+            self.young.adapt(&Sample { pause, period, survivors: *survivors, old_bytes, survivor_capacity });
+        }
     }
 
-    /// `freed` is by how much the old generation has shrunk.
-    pub fn adapt_to_full_collection(&mut self, freed: usize) {
-        let period = std::mem::replace(&mut self.last_full_collection, Instant::now()).elapsed();
-        self.young.adapt_to_full_collection(freed, period);
-        self.young_bytes = 0;
+    /// Lays out the young generation of a heap that has just been compacted. The old one held `before` bytes.
+    pub fn adapt_to_full_collection(&mut self, spaces: &mut Spaces, before: usize, request: usize) {
+        self.young.forget_survivors();
+        self.adapt_to_marking(spaces, before, 0);
+        if self.old_target < spaces.old.used + self.config.max_size / 64
+            && self.old_target < spaces.old.used + MIN_OLD_GROWTH
+        {
+            self.cycle_threshold = None;
+        }
+        self.size_young(spaces, request);
+        (self.young_bytes, self.eden_after_full_collection) = (0, spaces.eden.capacity());
     }
 
-    /// Sizes eden and the survivor spaces within their ranges. Eden must be empty.
-    pub fn size_young(&mut self, spaces: &mut Spaces) {
-        self.young.eden = match self.config.young_size {
+    /// The old generation held `before` bytes. Of those that are left, `promoted` came while it was being marked.
+    pub fn adapt_to_marking(&mut self, spaces: &Spaces, before: usize, promoted: usize) {
+        let period = std::mem::replace(&mut self.last_old_collection, Instant::now()).elapsed();
+        self.young.adapt_to_old_collection(before.saturating_sub(spaces.old.used), period);
+        self.plan_next_cycle(spaces, before, promoted);
+    }
+
+    pub fn plan_next_cycle(&mut self, spaces: &Spaces, before: usize, promoted: usize) {
+        let (used, heap) = (spaces.old.used, self.config.max_size);
+        let live = used - promoted;
+        // A marking that found little garbage suggests a program that is still building its data.
+        let growth = if used > before / 4 * 3 { live + live / 2 } else { live };
+        let usable = (heap - heap / 8).saturating_sub(self.young_reserve()).max(used);
+        self.live_bytes = used;
+        self.old_target = (live + growth.max(MIN_OLD_GROWTH)).max(self.config.initial_size).clamp(used, usable);
+        let latest = self.old_target.saturating_sub(promoted).min(live + (usable - live) / 4 * 3);
+        let earliest = used + ((self.old_target - used) / 4).max((heap / 128).min(MIN_OLD_GROWTH / 4));
+        self.cycle_threshold = Some(latest.max(earliest)).filter(|_| heap >= SMALL_HEAP_BYTES);
+    }
+
+    /// Lays out the young generation so that the old one has room for it, and for `request` bytes. Eden is empty.
+    pub fn size_young(&mut self, spaces: &mut Spaces, request: usize) {
+        let Config { max_size, young_size, new_ratio, survivor_ratio, .. } = self.config;
+        let (largest, free) = (young_size.unwrap_or(max_size / (new_ratio + 1)), spaces.heap().end - spaces.old.top);
+        // Room is set aside for the request only if that helps. Otherwise eden would shrink in vain.
+        let request = if request > free || spaces.old.extents().best_fit(request).is_some() { 0 } else { request };
+        // The size changes in coarse steps, since a young generation that moves has to be faulted in again.
+        let young =
+            if largest <= (free - request) / 2 { largest } else { ((free - request) / 4 + 1).next_power_of_two() };
+        let survivor = align_down(young.min(largest) / (survivor_ratio + 2));
+        if spaces.survivor_bytes() == 0 && survivor != spaces.to.end - spaces.to.start {
+            spaces.lay_out_survivors(survivor);
+        }
+
+        let largest_eden = largest / (survivor_ratio + 2) * survivor_ratio;
+        self.young.eden = largest_eden.min(match young_size {
             _ if self.config.stress => STRESS_EDEN,
             Some(size) => size,
-            None => self.young.eden.max(MIN_EDEN).max(self.config.initial_size / 4),
-        };
-        // Workers need room for their buffers too, which is kept free unless it would take much of what is left.
-        let room = spaces.promotion_room();
-        let waste = worst_waste(room + spaces.from.used().len(), self.config.threads);
-        spaces.eden.resize(align_down(self.young.eden.min(if waste < room / 4 { room - waste } else { room })));
-        spaces.from.resize(self.young.eden / 2);
-        spaces.to.resize(self.young.eden / 2);
+            None => self.young.eden,
+        });
+        let wilderness = (spaces.eden.end - spaces.old.top).saturating_sub(request);
+        let room = spaces.old.sure_room() - (spaces.old.end - spaces.old.top) + wilderness;
+        let (wanted, parts) =
+            if self.is_compacting { (self.young.eden.min(MIN_EDEN), 3) } else { (self.young.eden, 2) };
+        let eden = wanted.min(wilderness).min(self.promotable(spaces, room) / parts);
+        spaces.lay_out_eden(if eden < LEAST_EDEN { 0 } else { align_down(eden) });
+        spaces.from.resize(align_down(self.young.eden / 2));
+        spaces.to.resize(align_down(self.young.eden / 2));
+        self.limit_eden(spaces);
     }
 
-    /// The addresses that eden has when the old generation has room for all that may survive.
-    pub fn wanted_eden(&self, spaces: &Spaces) -> Range<usize> {
-        spaces.eden.start..spaces.eden.end.min(spaces.eden.start + self.young.eden)
+    /// How much of eden is sure to fit in `room` along with the survivors.
+    fn promotable(&self, spaces: &Spaces, room: usize) -> usize {
+        promotion::bytes_for(room, self.config.parallelism().threads).saturating_sub(spaces.survivor_bytes())
     }
 
-    /// The sizes of the young generation's range and of a survivor space in it, when `free` bytes are left.
-    pub fn young_layout(&self, free: usize) -> (usize, usize) {
-        let largest = self.config.young_size.unwrap_or(self.config.max_size / (self.config.new_ratio + 1));
-        // The size changes in coarse steps, since a young generation that moves has to be faulted in again.
-        let step = (free / 2 / 16).max(1).next_power_of_two();
-        let size = align_down(largest.min(free / 2 / step * step));
-        (size, align_down(size / (self.config.survivor_ratio + 2)))
+    /// Keeps eden from filling further than the old generation could take.
+    pub fn limit_eden(&self, spaces: &mut Spaces) {
+        let promotable = align_down(self.promotable(spaces, spaces.old.sure_room()));
+        spaces.eden.resize(spaces.eden.capacity().min(promotable));
     }
 
-    /// How far the old generation may grow, now that a full collection has kept `live` of its `before` bytes.
-    pub fn old_capacity(&self, live: usize, before: usize) -> usize {
-        // A collection that found little garbage suggests a program that is still building its data.
-        let growth = if live > before / 4 * 3 { live + live / 2 } else { live };
-        (live + growth.max(MIN_OLD_GROWTH)).max(self.config.initial_size)
-    }
-
-    /// How many milliseconds a soft reference may have gone unused and still be kept, with `used` bytes in the heap.
-    pub fn soft_reference_lifetime(&self, used: usize) -> i64 {
-        let free_megabytes = self.config.max_size.saturating_sub(used) / MEGABYTE;
+    /// How many milliseconds a soft reference may have gone unused and still be kept.
+    pub fn soft_reference_lifetime(&self) -> i64 {
+        let free_megabytes = self.config.max_size.saturating_sub(self.live_bytes) / MEGABYTE;
         (free_megabytes as i64).saturating_mul(self.config.soft_reference_millis_per_megabyte)
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Tracing sets aside the references whose referents may be dead. Afterwards they are processed from strongest to
 //! weakest, and those to be enqueued are linked through `discovered` for the JDK's reference handler thread.
+//! This file does that in a pause, and [`crate::cycle`] mostly outside one.
 
 use davit_layout::klass::Shape;
 use davit_layout::{KlassHeader, ObjRef};
@@ -25,11 +26,11 @@ pub trait Tracer {
 #[derive(Default)]
 pub struct Discovered {
     /// Weak references, and the soft ones that may be cleared.
-    weak: Vec<ObjRef>,
-    finalizers: Vec<ObjRef>,
-    phantom: Vec<ObjRef>,
+    pub weak: Vec<ObjRef>,
+    pub finalizers: Vec<ObjRef>,
+    pub phantom: Vec<ObjRef>,
     /// Set while objects are kept for their finalizers, when it is too late to clear weak references.
-    phantom_only: bool,
+    pub phantom_only: bool,
 }
 
 impl Discovered {
@@ -90,6 +91,6 @@ fn update_if_alive(tracer: &mut impl Tracer, referent: Field) -> bool {
 }
 
 fn make_pending(tracer: &mut impl Tracer, model: &ObjectModel, pending: &Root, reference: ObjRef) {
-    tracer.store(Field::of(reference, model.reference.discovered), pending.get());
+    tracer.store(model.discovered(reference), pending.get());
     pending.store(Some(reference));
 }

@@ -18,7 +18,21 @@ const CHUNK_CELLS: usize = 31;
 #[repr(C, align(256))]
 struct Chunk {
     cells: [RootCell; CHUNK_CELLS],
-    may_point_to_young: AtomicBool,
+    /// Whether it has been written since the last collection, or may hold a young object.
+    is_recent: AtomicBool,
+    /// Whether the cycle under way has found all its objects alive, and it has not been recent since.
+    is_vetted: AtomicBool,
+}
+
+impl Chunk {
+    fn objects(&self) -> impl Iterator<Item = ObjRef> {
+        self.cells.iter().filter_map(RootCell::get)
+    }
+
+    fn update(&self, mut update: impl FnMut(ObjRef) -> Option<ObjRef>) {
+        self.is_vetted.store(false, Relaxed);
+        self.cells.iter().for_each(|cell| cell.set(cell.get().and_then(&mut update)));
+    }
 }
 
 /// A cell of a [`RootSet`]. It is borrowed from its set, or from the [`Global`] that owns it.
@@ -64,7 +78,7 @@ impl Root {
     fn flag_chunk(&self) {
         let chunk = (self.cell() as usize & !(align_of::<Chunk>() - 1)) as *const Chunk;
         // SAFETY: every root lies in a chunk, and a chunk's size is its alignment.
-        unsafe { &*chunk }.may_point_to_young.store(true, Relaxed);
+        unsafe { &*chunk }.is_recent.store(true, Relaxed);
     }
 }
 
@@ -127,7 +141,7 @@ struct Cells {
 /// A growing set of cells that never move.
 pub struct RootSet {
     cells: Mutex<Cells>,
-    /// Whether the full collection under way has reached this set.
+    /// Whether the marking under way has reached this set. One that is made meanwhile counts as reached.
     reached: AtomicBool,
     dead: AtomicBool,
 }
@@ -135,7 +149,7 @@ pub struct RootSet {
 impl RootSet {
     /// Only [`Roots`] makes sets, since a collection visits no others.
     fn new() -> Arc<Self> {
-        Arc::new(Self { cells: Mutex::default(), reached: AtomicBool::new(false), dead: AtomicBool::new(false) })
+        Arc::new(Self { cells: Mutex::default(), reached: AtomicBool::new(true), dead: AtomicBool::new(false) })
     }
 
     /// A cell that lasts as long as the set, which must not be [dead](Self::is_dead).
@@ -156,35 +170,59 @@ impl RootSet {
         root
     }
 
-    /// Whether a full collection found this unloadable set unreachable. Its cells are then all empty.
+    /// Whether marking found this unloadable set unreachable. Its cells are then all empty.
     pub fn is_dead(&self) -> bool {
         self.dead.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn is_reached(&self) -> bool {
+        self.reached.load(Relaxed)
     }
 
     /// Marks the set as reached, and says whether this was the first time.
     #[inline]
     pub(crate) fn claim(&self) -> bool {
-        !self.reached.load(Relaxed) && !self.reached.swap(true, Relaxed)
+        !self.is_reached() && !self.reached.swap(true, Relaxed)
     }
 
-    /// Visits each object. No collection may be under way.
+    /// Visits each object. None may be moving.
     pub fn for_each(&self, visit: impl FnMut(ObjRef)) {
-        self.cells.lock().chunks.iter().flat_map(|chunk| &chunk.cells).filter_map(RootCell::get).for_each(visit);
+        self.cells.lock().chunks.iter().flat_map(|chunk| chunk.objects()).for_each(visit);
     }
 
     /// Replaces each object by what `update` makes of it.
     pub(crate) fn update_all(&self, mut update: impl FnMut(ObjRef) -> Option<ObjRef>) {
-        for chunk in &self.cells.lock().chunks {
-            chunk.cells.iter().for_each(|cell| cell.set(cell.get().and_then(&mut update)));
+        self.cells.lock().chunks.iter().for_each(|chunk| chunk.update(&mut update));
+    }
+
+    /// Like [`Self::update_all`], for the recent chunks only unless `visits_all`.
+    pub(crate) fn update_recent(
+        &self,
+        visits_all: bool,
+        is_young: impl Fn(ObjRef) -> bool,
+        mut update: impl FnMut(ObjRef) -> Option<ObjRef>,
+    ) {
+        for chunk in self.cells.lock().chunks.iter().filter(|chunk| visits_all || chunk.is_recent.load(Relaxed)) {
+            chunk.update(&mut update);
+            chunk.is_recent.store(chunk.objects().any(&is_young), Relaxed);
         }
     }
 
-    /// Like [`Self::update_all`], for the objects at or above `young_start` only.
-    pub(crate) fn update_young(&self, young_start: usize, mut update: impl FnMut(ObjRef) -> Option<ObjRef>) {
-        let is_young = |cell: &&RootCell| cell.get().is_some_and(|object| object.address() >= young_start);
-        for chunk in self.cells.lock().chunks.iter().filter(|chunk| chunk.may_point_to_young.load(Relaxed)) {
-            chunk.cells.iter().filter(is_young).for_each(|cell| cell.set(cell.get().and_then(&mut update)));
-            chunk.may_point_to_young.store(chunk.cells.iter().any(|cell| is_young(&cell)), Relaxed);
+    /// Notes which of a few chunks from the `first` on hold only live objects. Returns the next, if there is one.
+    pub(crate) fn vet(&self, first: usize, is_alive: impl Fn(ObjRef) -> bool) -> Option<usize> {
+        const CHUNKS_PER_STEP: usize = 32;
+        let chunks = &self.cells.lock().chunks;
+        for chunk in chunks.iter().skip(first).take(CHUNKS_PER_STEP) {
+            chunk.is_vetted.store(chunk.objects().all(&is_alive), Relaxed);
+        }
+        Some(first + CHUNKS_PER_STEP).filter(|&next| next < chunks.len())
+    }
+
+    /// Empties the cells whose objects are dead, in the chunks that are not [vetted](Self::vet).
+    pub(crate) fn clear_dead(&self, is_alive: impl Fn(ObjRef) -> bool) {
+        for chunk in self.cells.lock().chunks.iter().filter(|chunk| !chunk.is_vetted.swap(false, Relaxed)) {
+            chunk.update(|object| Some(object).filter(|&object| is_alive(object)));
         }
     }
 }
@@ -227,10 +265,15 @@ impl Roots {
         self.unloadable.lock().iter().for_each(|set| visit(set));
     }
 
+    /// Begins a marking.
+    pub(crate) fn forget_reached_sets(&self) {
+        self.for_each_owning_set(|set| set.reached.store(false, Relaxed));
+    }
+
     /// Ends a marking: empties and forgets the unloadable sets that it did not reach, and returns how many.
     pub(crate) fn sweep_unreached_sets(&self) -> usize {
         let mut sets = self.unloadable.lock();
-        let unreached = sets.extract_if(.., |set| !set.reached.swap(false, Relaxed));
+        let unreached = sets.extract_if(.., |set| !set.is_reached());
         unreached.fold(0, |count, set| {
             set.update_all(|_| None);
             set.dead.store(true, Relaxed);

@@ -1,7 +1,7 @@
 //! The heap's statistics: how full its spaces are, and what collections have done.
 
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::{Cause, CollectionKind};
 
@@ -51,6 +51,30 @@ pub struct Totals {
     pub last: Option<Collection>,
 }
 
+/// What a young collection does for a cycle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum YoungRole {
+    ConcurrentStart,
+    /// It empties old regions too.
+    Mixed,
+}
+
+/// A stretch of a cycle's work. It displays as a line of the log.
+#[derive(Clone, Copy, Debug)]
+pub struct ConcurrentPhase {
+    /// The number of the collection that began the cycle.
+    pub number: u64,
+    pub name: &'static str,
+    pub start: Instant,
+    pub duration: Duration,
+}
+
+impl fmt::Display for ConcurrentPhase {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "GC({}) {} {:.3}ms", self.number, self.name, self.duration.as_secs_f64() * 1e3)
+    }
+}
+
 /// What one collection did. It displays as a line of HotSpot's `-Xlog:gc`, without the decorations.
 #[derive(Clone, Copy, Debug)]
 pub struct Collection {
@@ -60,6 +84,7 @@ pub struct Collection {
     /// How many collections of this kind there have been, this one included.
     pub count_of_kind: u64,
     pub cause: Cause,
+    pub role: Option<YoungRole>,
     pub before: Usage,
     pub after: Usage,
     /// When it began, counted from when the heap was made.
@@ -78,6 +103,9 @@ impl fmt::Display for Cause {
             Cause::Explicit => "System.gc()",
             Cause::Metadata => "Metadata GC Threshold",
             Cause::LastDitch => "Last ditch collection",
+            Cause::Occupancy => "Old Generation Occupancy",
+            Cause::Cycle => "Concurrent Cycle",
+            Cause::Idle => "Periodic Collection",
         })
     }
 }
@@ -87,6 +115,13 @@ impl fmt::Display for Collection {
         let Self { number, kind, cause, before, after, .. } = self;
         let [before, after, capacity] = [before.used(), after.used(), after.capacity()].map(|bytes| bytes >> 20);
         let pause = self.pause.as_secs_f64() * 1e3;
-        write!(formatter, "GC({number}) Pause {kind:?} ({cause}) {before}M->{after}M({capacity}M) {pause:.3}ms")
+        let name = match (kind, self.role) {
+            (CollectionKind::Full, _) => "Full",
+            (CollectionKind::Concurrent, _) => "Remark",
+            (CollectionKind::Young, None) => "Young",
+            (CollectionKind::Young, Some(YoungRole::ConcurrentStart)) => "Young (Concurrent Start)",
+            (CollectionKind::Young, Some(YoungRole::Mixed)) => "Young (Mixed)",
+        };
+        write!(formatter, "GC({number}) Pause {name} ({cause}) {before}M->{after}M({capacity}M) {pause:.3}ms")
     }
 }

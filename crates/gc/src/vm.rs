@@ -8,10 +8,16 @@ use crate::Collection;
 /// The VM as a collection sees it. All its threads are stopped.
 pub trait Vm {
     /// Shows `visitor` each root outside the [root sets](crate::Roots) exactly once. One collection may ask repeatedly.
+    /// A young one has no use for the classes that are in use.
     fn visit_roots(&mut self, kind: CollectionKind, visitor: &mut dyn RootVisitor);
 
-    /// Called before each full collection, so that the VM can look at the heap and drop roots that it no longer needs.
-    fn before_full_collection(&mut self) {}
+    /// The arrays of primitives that must stay alive and where they are. There are none in a full collection.
+    fn pinned(&mut self) -> Vec<ObjRef> {
+        Vec::new()
+    }
+
+    /// Called before a full collection or a cycle begins, so that the VM can drop roots that it no longer needs.
+    fn before_marking(&mut self, _kind: CollectionKind) {}
 
     /// Called after each collection, before any thread runs again.
     fn collected(&mut self, collection: &Collection);
@@ -71,6 +77,8 @@ pub struct ReferenceOffsets {
 pub enum CollectionKind {
     Young,
     Full,
+    /// The end of a cycle's marking. Its pause follows that of a young collection.
+    Concurrent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,4 +90,10 @@ pub enum Cause {
     Metadata,
     /// The last try before an `OutOfMemoryError`, which clears every soft reference.
     LastDitch,
+    /// The old generation has grown enough for a cycle.
+    Occupancy,
+    /// A cycle needs a pause, and none has come by itself.
+    Cycle,
+    /// The program has hardly allocated for a while, so its free memory can go back to the system.
+    Idle,
 }

@@ -1,10 +1,9 @@
 //! Visiting everything that is reachable, without changing any of it.
 
 use davit_layout::ObjRef;
-use davit_layout::object::ALIGNMENT;
 use davit_layout::thread::Tlab;
 
-use crate::bitmap::Bitmap;
+use crate::bitmap::{Bitmap, WORD_BYTES};
 use crate::object::{self, Field, ObjectModel};
 use crate::{CollectionKind, Heap, RootVisitor, Vm};
 
@@ -19,7 +18,7 @@ pub fn walk(
     check: impl Fn(ObjRef, Option<(ObjRef, Field)>),
     mut visit: impl FnMut(ObjRef),
 ) {
-    let mut seen = heap.marks.lock();
+    let seen = heap.visited.lock();
     let mut walker = Walker { check, seen: &seen, pending: Vec::new() };
     vm.visit_roots(CollectionKind::Full, &mut walker);
     heap.roots().for_each_owning_set(|set| set.update_all(|root| Some(walker.object(root))));
@@ -46,7 +45,7 @@ struct Walker<'a, Check> {
 impl<Check: Fn(ObjRef, Option<(ObjRef, Field)>)> Walker<'_, Check> {
     fn reach(&mut self, object: ObjRef, source: Option<(ObjRef, Field)>) {
         (self.check)(object, source);
-        if self.seen.claim::<false>(object, ALIGNMENT) {
+        if self.seen.claim::<false>(object, WORD_BYTES) {
             self.pending.push(object);
         }
     }

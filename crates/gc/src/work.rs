@@ -1,4 +1,4 @@
-//! Tracing on several threads, for both kinds of collection.
+//! Tracing on several threads, for every kind of collection.
 //!
 //! Each worker has a private stack, and moves half of it to a shared queue when another is idle. The collecting thread
 //! starts alone, with no atomic operations, and asks for helpers only once the collection has run long enough to pay.
@@ -24,6 +24,9 @@ pub struct Parallelism {
     pub solo_steps: usize,
 }
 
+/// Asked between steps of work. Once it has said yes, it must go on doing so.
+pub type Stop<'a> = &'a (dyn Fn() -> bool + Sync);
+
 /// What a worker has yet to do.
 pub struct Work<T> {
     pub items: Vec<T>,
@@ -45,6 +48,11 @@ impl<T> Work<T> {
             self.runs.push(excess);
         }
         fields
+    }
+
+    fn append(&mut self, other: &mut Self) {
+        self.items.append(&mut other.items);
+        self.runs.append(&mut other.runs);
     }
 
     /// Gives up the oldest work, which is nearest to the roots and so likely to lead to the most.
@@ -72,10 +80,8 @@ pub trait Worker: Send + Sized {
     /// Adds an item for each of these fields that needs one.
     fn scan(&mut self, fields: Fields);
 
-    /// Takes on work that no object leads to, and says whether there was any.
-    fn find_more(&mut self) -> bool {
-        false
-    }
+    /// Called whenever it has run out of work.
+    fn flush(&mut self) {}
 
     /// Another worker for the same collection, with nothing to do yet.
     fn helper(&self) -> Self;
@@ -88,7 +94,10 @@ pub trait Worker: Send + Sized {
 fn step<W: Worker, const IS_SHARED: bool>(worker: &mut W) -> bool {
     for _ in 0..ITEMS_PER_STEP {
         let Some(item) = worker.work().items.pop() else {
-            let Some(run) = worker.work().runs.pop() else { return worker.find_more() };
+            let Some(run) = worker.work().runs.pop() else {
+                worker.flush();
+                return false;
+            };
             worker.scan(run);
             break;
         };
@@ -104,26 +113,50 @@ pub fn finish_alone<W: Worker>(worker: &mut W) {
 
 /// Does all the worker's work, and all that comes of it, with the pool's help if it takes long.
 pub fn finish<W: Worker>(worker: &mut W, pool: &WorkerPool, parallelism: Parallelism) {
-    if parallelism.threads <= 1 {
-        return finish_alone(worker);
-    }
-    for _ in 0..parallelism.solo_steps {
+    run_until(worker, pool, parallelism, &|| false);
+}
+
+/// Like [`finish`], but leaves the rest with `worker` once `should_stop` says so. Says whether all was done.
+pub fn run_until<W: Worker>(worker: &mut W, pool: &WorkerPool, parallelism: Parallelism, should_stop: Stop) -> bool {
+    for _ in 0..if parallelism.threads > 1 { parallelism.solo_steps } else { usize::MAX } {
         if !step::<W, false>(worker) {
-            return;
+            return true;
+        }
+        if should_stop() {
+            return false;
         }
     }
     let queue = SharedQueue::new();
-    let unstarted = Mutex::new(Vec::from_iter((1..parallelism.threads).map(|_| worker.helper())));
+    let help = |helper: &mut W| {
+        queue.state.lock().busy += 1;
+        queue.work_until_done(helper, should_stop);
+    };
+    with_helpers(worker, pool, parallelism.threads, help, |worker| queue.work_until_done(worker, should_stop));
+    for mut batch in queue.state.into_inner().batches {
+        worker.work().append(&mut batch);
+    }
+    worker.work().items.is_empty() && worker.work().runs.is_empty()
+}
+
+/// Runs `own_part` here and `help` on up to `threads - 1` others. `worker` then takes over all that those have left.
+pub fn with_helpers<W: Worker>(
+    worker: &mut W,
+    pool: &WorkerPool,
+    threads: usize,
+    help: impl Fn(&mut W) + Sync,
+    own_part: impl FnOnce(&mut W),
+) {
+    let unstarted = Mutex::new(Vec::from_iter((1..threads).map(|_| worker.helper())));
     let finished = Mutex::new(Vec::new());
-    let help = || {
+    let task = || {
         // On its thread's own stack, a worker shares no cache line with another.
         let Some(mut helper) = unstarted.lock().pop() else { return };
-        queue.state.lock().busy += 1;
-        queue.work_until_done(&mut helper);
+        help(&mut helper);
         finished.lock().push(helper);
     };
-    pool.run(parallelism.threads - 1, &help, || queue.work_until_done(worker));
-    for helper in finished.into_inner() {
+    pool.run(threads - 1, &task, || own_part(worker));
+    for mut helper in finished.into_inner() {
+        worker.work().append(helper.work());
         worker.absorb(helper);
     }
 }
@@ -150,9 +183,12 @@ impl<T> SharedQueue<T> {
         Self { state, changed: Condvar::new(), version: AtomicUsize::new(0), is_work_wanted: AtomicBool::new(false) }
     }
 
-    fn work_until_done<W: Worker<Item = T>>(&self, worker: &mut W) {
+    fn work_until_done<W: Worker<Item = T>>(&self, worker: &mut W, should_stop: Stop) {
         loop {
             while step::<W, true>(worker) {
+                if should_stop() {
+                    return self.leave();
+                }
                 if self.is_work_wanted.load(Relaxed)
                     && let Some(work) = worker.work().split()
                 {
@@ -160,9 +196,15 @@ impl<T> SharedQueue<T> {
                 }
             }
             let Some(mut work) = self.pop() else { return };
-            worker.work().items.append(&mut work.items);
-            worker.work().runs.append(&mut work.runs);
+            worker.work().append(&mut work);
         }
+    }
+
+    fn leave(&self) {
+        let mut state = self.state.lock();
+        state.busy -= 1;
+        self.version.fetch_add(1, Relaxed);
+        self.changed.notify_all();
     }
 
     fn push(&self, work: Work<T>) {

@@ -79,7 +79,7 @@ ops! {
 
     // The next cell is the offset. The `Any` forms serve volatile fields too, and have in the bytes of `index`
     // the type and whether it is volatile.
-    GetByte, GetChar, GetShort, GetInt, GetLong, GetReference, GetAny,
+    GetByte, GetChar, GetShort, GetInt, GetLong, GetReference, GetAny, GetReferent,
     PutBoolean, PutByte, PutShort, PutInt, PutLong, PutReference, PutAny,
     // The third cell is the class, which is initialized.
     GetStaticByte, GetStaticInt, GetStaticLong, GetStaticReference, GetStaticAny, PutStaticAny,

@@ -157,6 +157,7 @@ steps! { |r|
     GetLong => r.get_field(T::Long),
     GetReference => r.get_field(T::Reference),
     GetAny => r.acquiring(Registers::get_field),
+    GetReferent => r.get_referent(),
     PutBoolean => r.put_field(T::Boolean),
     PutByte => r.put_field(T::Byte),
     PutShort => r.put_field(T::Short),

@@ -249,6 +249,7 @@ impl Translation<'_> {
         let field = resolve::field(thread, self.method, index, access)?;
         // In the order of `BasicType`, and then for any type.
         let ops = match (access.is_static, access.is_write) {
+            (false, false) if davit_runtime::references::is_referent(field) => [GetReferent; 10],
             (false, false) => {
                 [GetByte, GetByte, GetChar, GetShort, GetInt, GetLong, GetInt, GetLong, GetReference, GetAny]
             }

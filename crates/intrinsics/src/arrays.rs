@@ -1,14 +1,18 @@
 //! Copying, filling, comparing and hashing arrays.
 
 use davit_layout::BasicType;
+use davit_layout::object::MAX_UNPOLLED_ELEMENTS;
 use davit_platform::vectors::widest;
 use davit_runtime::{Obj, mapped_memory};
 
-use crate::words::{Array, take};
+use crate::words::{Array, brief, take};
 
 /// If an element does not fit, this declines after copying those before it, which doing it again will not change.
 #[inline]
 pub fn array_copy(source: Obj<'_>, from: usize, target: Obj<'_>, to: usize, length: usize) -> Option<()> {
+    if length > MAX_UNPOLLED_ELEMENTS {
+        return None;
+    }
     // SAFETY: a leaf is called from Java code, and this one takes no slice of either array.
     unsafe { source.copy_elements(from, target, to, length) }.then_some(())
 }
@@ -21,6 +25,7 @@ macro_rules! fills {
         pub fn $ranged(array: Array<$element>, start: usize, end: usize, $value: $type) -> Option<()> {
             // SAFETY: this is the only slice that the leaf takes.
             let (elements, stored) = (unsafe { array.all_mut() }.get_mut(start..end)?, $stored);
+            brief(size_of_val(elements))?;
             widest(|| {
                 for element in elements {
                     *element = stored;
@@ -77,7 +82,7 @@ pub unsafe fn mismatch(
     length: usize,
     shift: usize,
 ) -> Option<i32> {
-    let size = Some(length << shift).filter(|&size| size != 0)?;
+    let size = brief(length << shift).filter(|&size| size != 0)?;
     let is_in_heap = left.is_some() && right.is_some();
     let [left, right] = [(left, left_offset), (right, right_offset)].map(|(base, offset)| {
         // SAFETY: each range lies in its array, or with no base in native memory.

@@ -25,7 +25,7 @@ pub fn encode(
     to: usize,
     is_for_urls: i32,
 ) -> Option<()> {
-    let bytes = source.all().get(start..end).filter(|bytes| bytes.len().is_multiple_of(3))?;
+    let bytes = source.between(start, end).filter(|bytes| bytes.len().is_multiple_of(3))?;
     // SAFETY: the only other slice is of `source`.
     engine(is_for_urls)
         .encode_slice(bytes, unsafe { target.range_apart_from(&source, to, bytes.len() / 3 * 4) }?)
@@ -47,7 +47,7 @@ pub fn decode(
 ) -> Option<usize> {
     let [plus, slash] = if is_for_urls & 1 == 1 { *b"-_" } else { *b"+/" };
     let is_digit = |&byte: &u8| byte.is_ascii_alphanumeric() | (byte == plus) | (byte == slash);
-    let text = source.all().get(start..end)?;
+    let text = source.between(start, end)?;
     let groups = crate::text::count_while(text, is_digit) / 4;
     // SAFETY: the only other slice is of `source`.
     engine(is_for_urls)

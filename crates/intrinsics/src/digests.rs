@@ -1,6 +1,6 @@
 //! Checksums, and the compression functions of message digests.
 
-use crate::words::{Array, field_array};
+use crate::words::{Array, brief, field_array};
 use davit_runtime::known::{KnownClass, KnownField};
 use davit_runtime::{Obj, Reference, mapped_memory};
 
@@ -39,7 +39,7 @@ macro_rules! checksums {
         /// # Safety
         /// The range lies in the memory at `address`.
         pub unsafe fn $of_memory(sum: i32, address: i64, $start: usize, $extent: usize) -> Option<i32> {
-            let count = $count;
+            let count = brief($count)?;
             // SAFETY: the range lies in the memory at `address`, and a checksum keeps all its state on the stack.
             unsafe { native_bytes(address, $start, count).map(|bytes| mapped_memory::access(|| $update(sum, bytes))) }
         }

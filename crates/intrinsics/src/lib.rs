@@ -67,6 +67,12 @@ pub fn find(method: MethodRef) -> Option<u16> {
     None
 }
 
+/// The number of the leaf for `Reference.get`, which also stands for any other load of a referent.
+pub fn referent_leaf() -> u16 {
+    let position = methods().position(|[class, name, _]| (class, name) == ("java/lang/ref/Reference", "get"));
+    position.expect("the table has it") as u16
+}
+
 /// The class, name and descriptor of each leaf's method. No JDK has them all.
 pub fn methods() -> impl Iterator<Item = [&'static str; 3]> {
     let classes = CLASSES.iter().flat_map(|&(class, count)| std::iter::repeat_n(class, count));

@@ -63,6 +63,9 @@ leaves! {
         constant "isHidden" "()Z" => classes::is_hidden, a;
         reads "getSuperclass" "()Ljava/lang/Class;" => classes::superclass, a;
     }
+    "java/lang/ref/Reference" {
+        total "get" "()Ljava/lang/Object;" => words::referent, a;
+    }
     "jdk/internal/reflect/Reflection" {
         constant "getClassAccessFlags" "(Ljava/lang/Class;)I" => classes::access_flags, a;
     }

@@ -7,11 +7,11 @@ type Bytes<'a> = Array<'a, u8>;
 type Chars<'a> = Array<'a, u16>;
 
 pub fn hash_latin1(value: Bytes) -> Option<i32> {
-    Some(hash(0, value.all()))
+    Some(hash(0, value.whole()?))
 }
 
 pub fn hash_utf16(value: Bytes) -> Option<i32> {
-    Some(hash(0, value.utf16().all()))
+    Some(hash(0, value.utf16().whole()?))
 }
 
 /// Whether two texts of one length, which is at least `N`, have the same first `N` bytes and the same last.
@@ -22,7 +22,7 @@ fn have_same_ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
 
 /// Most strings are compared sooner than the C library is called.
 pub fn equals(left: Bytes, right: Bytes) -> Option<bool> {
-    let (left, right) = (left.all(), right.all());
+    let (left, right) = (left.whole()?, right.all());
     Some(match left.len() {
         length if length != right.len() => false,
         0..2 => have_same_ends::<1>(left, right),
@@ -43,11 +43,11 @@ fn difference<L: Copy + Into<i32>, R: Copy + Into<i32>>(left: &[L], right: &[R],
 }
 
 pub fn compare_latin1(left: Bytes, right: Bytes) -> Option<i32> {
-    difference(left.all(), right.all(), common_prefix(left.all(), right.all()))
+    difference(left.all(), right.all(), common_prefix(left.whole()?, right.all()))
 }
 
 pub fn compare_utf16(left: Bytes, right: Bytes) -> Option<i32> {
-    difference(left.utf16().all(), right.utf16().all(), common_prefix(left.all(), right.all()) / 2)
+    difference(left.utf16().all(), right.utf16().all(), common_prefix(left.whole()?, right.all()) / 2)
 }
 
 fn found(start: usize, position: Option<usize>) -> Option<i32> {
@@ -55,12 +55,12 @@ fn found(start: usize, position: Option<usize>) -> Option<i32> {
 }
 
 pub fn index_of_byte(value: Bytes, byte: i32, start: usize, end: usize) -> Option<i32> {
-    found(start, memchr::memchr(byte as u8, value.all().get(start..end)?))
+    found(start, memchr::memchr(byte as u8, value.between(start, end)?))
 }
 
 pub fn index_of_bytes(value: Bytes, end: usize, wanted: Bytes, count: usize, start: usize) -> Option<i32> {
     let wanted = wanted.range(0, count).filter(|wanted| !wanted.is_empty())?;
-    let bytes = value.all().get(start..end)?;
+    let bytes = value.between(start, end)?;
     // A searcher takes longer to set up than a short text takes to search.
     if bytes.len() > 256 {
         return found(start, memchr::memmem::find(bytes, wanted));
@@ -74,7 +74,7 @@ pub fn first_latin1_in_latin1(value: Bytes, wanted: Bytes) -> Option<i32> {
 
 /// Looks closer only where the first character's low byte is, which is seldom the high byte of another.
 fn find_chars<T: Copy + Into<u16>>(value: Bytes, start: usize, end: usize, wanted: &[T]) -> Option<i32> {
-    let (chars, bytes) = (value.utf16().all().get(start..end)?, &value.all()[2 * start..2 * end]);
+    let (chars, bytes) = (value.utf16().between(start, end)?, &value.all()[2 * start..2 * end]);
     let matches = |&at: &usize| {
         chars[at..].get(..wanted.len()).is_some_and(|chars| chars.iter().zip(wanted).all(|(&a, &b)| a == b.into()))
     };
@@ -133,7 +133,7 @@ pub fn inflate_to_utf16(source: Bytes, from: usize, target: Bytes, to: usize, co
 }
 
 pub fn utf16_to_chars(source: Bytes, start: usize, end: usize, target: Chars, to: usize) -> Option<()> {
-    let chars = source.utf16().all().get(start..end)?;
+    let chars = source.utf16().between(start, end)?;
     // SAFETY: the only other slice is of `source`.
     unsafe { target.range_apart_from(&source, to, chars.len()) }?.copy_from_slice(chars);
     Some(())

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use davit_layout::object::ELEMENTS_OFFSET;
+use davit_layout::object::{ELEMENTS_OFFSET, MAX_UNPOLLED_ELEMENTS};
 use davit_layout::{BasicType, Slot};
 
 use crate::DECLINED;
@@ -56,6 +56,12 @@ impl Argument for Obj<'_> {
     }
 }
 
+/// Declines more bytes than a leaf gets through in about a millisecond. The method's own code polls as it goes.
+#[inline(always)]
+pub fn brief(bytes: usize) -> Option<usize> {
+    Some(bytes).filter(|&bytes| bytes <= MAX_UNPOLLED_ELEMENTS * size_of::<u64>())
+}
+
 /// A primitive array's memory, seen as elements of type `T`.
 #[derive(Clone, Copy)]
 pub struct Array<'a, T> {
@@ -82,7 +88,18 @@ impl<'a, T> Array<'a, T> {
 
     #[inline(always)]
     pub fn range(&self, start: usize, count: usize) -> Option<&'a [T]> {
-        self.all().get(start..start + count)
+        self.between(start, start + count)
+    }
+
+    /// Like the other ranges, it is [`brief`].
+    #[inline(always)]
+    pub fn between(&self, start: usize, end: usize) -> Option<&'a [T]> {
+        self.all().get(start..end).filter(|range| brief(size_of_val(*range)).is_some())
+    }
+
+    #[inline(always)]
+    pub fn whole(&self) -> Option<&'a [T]> {
+        self.between(0, self.length)
     }
 
     /// A range to write to, unless this array is also the one that is being read.
@@ -105,6 +122,7 @@ impl<'a, T> Array<'a, T> {
     /// No other slice of this array is in use while the result is.
     pub unsafe fn copy_range(self, to: usize, source: Self, from: usize, count: usize) -> Option<&'a mut [T]> {
         let overtakes = self.start == source.start && from < to && to < from + count;
+        brief(count * size_of::<T>())?;
         if overtakes || from + count > source.length || to + count > self.length {
             return None;
         }
@@ -209,4 +227,8 @@ pub fn identity_hash(object: Obj<'_>) -> Option<i32> {
 pub fn class_of(object: Obj<'_>) -> Option<Obj<'_>> {
     // SAFETY: the address comes from a root, and is good for as long as `object` is.
     object.klass().mirror.get().map(|mirror| unsafe { Obj::from_raw(mirror) })
+}
+
+pub fn referent(reference: Obj<'_>) -> Option<Option<Obj<'_>>> {
+    Some(davit_runtime::references::referent(reference))
 }

@@ -150,6 +150,8 @@ pub struct FieldInfo {
     pub is_volatile: bool,
     /// Whether every read has to be made, though it orders nothing else.
     pub is_polled: bool,
+    /// The leaf that reads it, given the object, if a load is not always enough.
+    pub loaded_by: Option<Leaf>,
     pub is_final: bool,
 }
 
@@ -200,6 +202,7 @@ pub enum KnownField {
     IntegerValue,
     LongValue,
     Referent,
+    Discovered,
     MirroredKlass,
     MirrorModifiers,
     MirrorComponent,

@@ -306,6 +306,8 @@ pub enum Reason {
     HoistedCheck,
     /// A check of the first or last value that a loop would check.
     HoistedRange,
+    /// A loop that was compiled without a poll is long.
+    LongLoop,
     /// An array is not of exactly its declared class.
     ArrayClass,
     /// An intrinsic met a case that it leaves to the method itself.

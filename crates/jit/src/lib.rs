@@ -195,7 +195,7 @@ impl Observer for Jit {
         }
     }
 
-    fn before_full_collection(&self, _: &Mutator, world: &World) {
+    fn before_marking(&self, _: &Mutator, world: &World, _: davit_gc::CollectionKind) {
         invalidate::free_retired(world);
     }
 

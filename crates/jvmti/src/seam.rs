@@ -272,7 +272,7 @@ impl Observer for Jvmti {
     }
 
     fn collected(&self, _: &Mutator, _: &World, collection: &Collection) {
-        if collection.kind == CollectionKind::Full {
+        if collection.kind != CollectionKind::Young {
             state::remove_collected();
         }
         if tool_interface::wants(Event::ObjectFree) {

@@ -1,4 +1,4 @@
-//! The card table, which remembers where the old generation may point to the young one.
+//! The card table, which remembers where the old generation has been written, or points to the young one.
 //!
 //! After every store of a reference into an old object, the byte at `biased_table + (slot_address >> SHIFT)` is set to
 //! [`DIRTY`]. The table covers the whole heap, so marking a young object's card is harmless. The barrier avoids it all

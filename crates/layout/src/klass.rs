@@ -3,7 +3,8 @@
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32};
 
-use crate::{BasicType, COMPRESSION_SHIFT, MethodHeader, RootCell};
+use crate::compression::{compress_metadata, decompress_metadata};
+use crate::{BasicType, MethodHeader, RootCell};
 
 /// How many of a class's superclasses, from `Object` down and counting itself, stand in its display.
 pub const DISPLAY_DEPTH: usize = 8;
@@ -16,12 +17,12 @@ pub struct NarrowKlass(pub u32);
 impl NarrowKlass {
     #[inline]
     pub fn encode(klass: *const KlassHeader) -> Self {
-        Self((klass as usize >> COMPRESSION_SHIFT) as u32)
+        Self(compress_metadata(klass as usize))
     }
 
     #[inline]
-    pub const fn decode(self) -> *const KlassHeader {
-        ((self.0 as usize) << COMPRESSION_SHIFT) as *const KlassHeader
+    pub fn decode(self) -> *const KlassHeader {
+        decompress_metadata(self.0) as *const KlassHeader
     }
 }
 

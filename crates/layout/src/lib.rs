@@ -5,6 +5,7 @@
 //! It uses no other crate of Davit.
 
 pub mod card;
+pub mod compression;
 pub mod klass;
 pub mod mark;
 pub mod method;
@@ -25,9 +26,3 @@ pub use thread::ThreadBlock;
 /// An `int` or `float` is in the low half and the high half is undefined. A reference is the object's address, and
 /// null is zero. In a frame a `long` or `double` takes two slots and its value is in the first.
 pub type Slot = u64;
-
-/// Heap objects and class metadata are aligned to eight bytes, so their addresses lose three bits to fit in 32.
-pub const COMPRESSION_SHIFT: u32 = 3;
-
-/// The heap and the metadata space both lie below this address, so compressed pointers need no base.
-pub const ADDRESS_LIMIT: usize = 1 << (32 + COMPRESSION_SHIFT);

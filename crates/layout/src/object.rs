@@ -1,24 +1,26 @@
 //! Objects and references.
 //!
 //! ```text
-//! instance: | Mark Word (8) | klass (4) | fields, packed by size ... | padding to 8 |
-//! array:    | Mark Word (8) | klass (4) | length (4) | elements ...  | padding to 8 |
+//! instance: | Mark Word (8) | klass (4) | fields, packed by size ... | padding |
+//! array:    | Mark Word (8) | klass (4) | length (4) | elements ...  | padding |
 //! ```
 
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::COMPRESSION_SHIFT;
+use crate::compression::{ReferenceEncoding, padded};
 
 pub const MARK_OFFSET: u32 = 0;
 pub const KLASS_OFFSET: u32 = 8;
 pub const FIELDS_OFFSET: u32 = 12;
 pub const LENGTH_OFFSET: u32 = 12;
 pub const ELEMENTS_OFFSET: u32 = 16;
-pub const ALIGNMENT: usize = 1 << COMPRESSION_SHIFT;
 
 /// The longest array that can be made, as on HotSpot.
 pub const MAX_ARRAY_LENGTH: u32 = i32::MAX as u32 - 2;
+
+/// No thread copies, fills or searches more elements than this between two chances to stop for a safepoint.
+pub const MAX_UNPOLLED_ELEMENTS: usize = 1 << 20;
 
 /// The value of the first of the preallocated `Integer` or `Long` objects.
 pub const LEAST_CACHED_BOX: i64 = -128;
@@ -80,8 +82,8 @@ impl BasicType {
 
     /// The bytes that an array of this type takes, with its header and padding.
     #[inline]
-    pub const fn array_size(self, length: u32) -> usize {
-        (ELEMENTS_OFFSET as usize + ((length as usize) << self.size_shift())).next_multiple_of(ALIGNMENT)
+    pub fn array_size(self, length: u32) -> usize {
+        padded(ELEMENTS_OFFSET as usize + ((length as usize) << self.size_shift()))
     }
 }
 
@@ -123,18 +125,18 @@ pub struct NarrowRef(pub u32);
 impl NarrowRef {
     #[inline]
     pub fn encode(object: Option<ObjRef>) -> Self {
-        Self((object.map_or(0, ObjRef::address) >> COMPRESSION_SHIFT) as u32)
+        Self(ReferenceEncoding::get().compress(object.map_or(0, ObjRef::address)))
     }
 
     #[inline]
-    pub const fn address(self) -> usize {
-        (self.0 as usize) << COMPRESSION_SHIFT
+    pub fn address(self) -> usize {
+        ReferenceEncoding::get().decompress(self.0)
     }
 
     /// # Safety
     /// This is null, or an encoded [`ObjRef`].
     #[inline]
-    pub const unsafe fn decode(self) -> Option<ObjRef> {
+    pub unsafe fn decode(self) -> Option<ObjRef> {
         // SAFETY: decoding gives back the address that was encoded.
         unsafe { ObjRef::from_address(self.address()) }
     }

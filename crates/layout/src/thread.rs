@@ -122,6 +122,8 @@ pub struct ThreadBlock {
     pub scoped_value_cache: RootCell,
     /// How many sections are open in which a fiber must stay on its carrier.
     pub pins: Cell<u32>,
+    /// A copy of [`metadata_base`](crate::compression::metadata_base), for the assembly stubs.
+    pub metadata_base: Cell<usize>,
 }
 
 /// The request that a signal handler makes: an access to mapped memory has faulted, so throw `InternalError`.
@@ -143,6 +145,7 @@ pub const TLAB_TOP_OFFSET: u32 = offset_of!(ThreadBlock, tlab.top) as u32;
 pub const TLAB_END_OFFSET: u32 = offset_of!(ThreadBlock, tlab.end) as u32;
 pub const YOUNG_START_OFFSET: u32 = offset_of!(ThreadBlock, tlab.young_start) as u32;
 pub const PINS_OFFSET: u32 = offset_of!(ThreadBlock, pins) as u32;
+pub const METADATA_BASE_OFFSET: u32 = offset_of!(ThreadBlock, metadata_base) as u32;
 pub const CARD_TABLE_OFFSET: u32 = offset_of!(ThreadBlock, biased_card_table) as u32;
 pub const THIN_LOCK_BITS_OFFSET: u32 = offset_of!(ThreadBlock, thin_lock_bits) as u32;
 pub const BIAS_BITS_OFFSET: u32 = offset_of!(ThreadBlock, bias_bits) as u32;

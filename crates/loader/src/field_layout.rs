@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use davit_classfile::Member;
 use davit_layout::BasicType;
+use davit_layout::compression::padded;
 use davit_layout::klass::ReferenceRun;
-use davit_layout::object::{ALIGNMENT, FIELDS_OFFSET};
+use davit_layout::object::FIELDS_OFFSET;
 use smallvec::SmallVec;
 
 use crate::Symbol;
@@ -60,7 +61,7 @@ impl Room {
 
     /// The size of an object that ends here.
     pub fn object_size(&self) -> u32 {
-        self.end.next_multiple_of(ALIGNMENT as u32)
+        padded(self.end as usize) as u32
     }
 
     /// Keeps all later fields, a subclass's too, at least `width` bytes from the earlier ones.

@@ -57,7 +57,7 @@ pub trait Host {
         Ok(())
     }
 
-    /// Runs a full collection, so that dead classes are unloaded. The last ditch also clears soft references.
+    /// Has dead classes unloaded soon. The last ditch does it at once, and also clears soft references.
     fn reclaim_metadata(&mut self, last_ditch: bool);
 }
 

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::ptr::NonNull;
 
-use davit_layout::COMPRESSION_SHIFT;
+use davit_layout::compression::{compress_metadata, decompress_metadata};
 
 /// A pointer that compares by address.
 ///
@@ -43,7 +43,7 @@ impl<T> Pointer<T> {
     #[inline]
     pub unsafe fn from_compressed(compressed: u32) -> Self {
         // SAFETY: a valid pointer is not null.
-        Self(unsafe { NonNull::new_unchecked(((compressed as usize) << COMPRESSION_SHIFT) as *mut T) })
+        Self(unsafe { NonNull::new_unchecked(decompress_metadata(compressed) as *mut T) })
     }
 
     #[inline]
@@ -54,8 +54,8 @@ impl<T> Pointer<T> {
     /// The 32-bit form of a Klass or Method pointer.
     #[inline]
     pub fn compressed(self) -> u32 {
-        debug_assert!(self.address() < davit_layout::ADDRESS_LIMIT);
-        (self.address() >> COMPRESSION_SHIFT) as u32
+        debug_assert_eq!(decompress_metadata(compress_metadata(self.address())), self.address());
+        compress_metadata(self.address())
     }
 
     /// The target, borrowed for longer than this copy of the pointer lives. The borrow must not leave this crate.

@@ -48,6 +48,8 @@ pub struct Config {
     pub enable_contended: bool,
     pub contended_padding: u32,
     pub max_metadata_bytes: Option<usize>,
+    /// The metadata space lies at or above this address.
+    pub lowest_address: usize,
     /// The first values of every method's header.
     pub interpreter_entry: usize,
     pub invocation_limit: u32,
@@ -133,6 +135,7 @@ impl Registry {
         let (newest_class_version, bare_mirror_size) = (class.version.major, instance_size(&class));
         let boot_loader = Loader::new(&roots, LoaderKind::Boot, None, ["'bootstrap'".into(), String::new()]);
         let java_base = boot_loader.modules.lock().named(Pointer::to(&boot_loader), JAVA_BASE);
+        let space = Space::reserve(config.lowest_address)?;
         Ok(Self {
             config,
             newest_class_version,
@@ -140,7 +143,7 @@ impl Registry {
             roots,
             boot_loader,
             java_base,
-            space: Space::reserve()?,
+            space,
             boot_path,
             loaders: Mutex::default(),
             hidden_groups: Mutex::default(),
@@ -249,6 +252,12 @@ impl Registry {
         start
     }
 
+    /// Lets the metadata double, with `coming` bytes added, before dead classes are looked for again.
+    pub fn reset_collection_threshold(&self, coming: usize) {
+        let bytes = self.metadata_bytes.load(Relaxed) + self.attachment_bytes.load(Relaxed) + coming;
+        self.collection_threshold.store(FIRST_COLLECTION_THRESHOLD.max(2 * bytes), Relaxed);
+    }
+
     /// Unloads dead classes if `bytes` more of metadata, of which `block` are in the metadata space, would pass the
     /// threshold or a limit.
     pub(crate) fn make_room(&self, host: &mut dyn Host, bytes: usize, block: usize) -> Result<()> {
@@ -262,7 +271,7 @@ impl Registry {
         if !fits() {
             host.reclaim_metadata(true);
         }
-        self.collection_threshold.store(FIRST_COLLECTION_THRESHOLD.max(2 * with_attachments()), Relaxed);
+        self.reset_collection_threshold(bytes);
         if fits() { Ok(()) } else { Err(metadata_exhausted()) }
     }
 }

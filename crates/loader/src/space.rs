@@ -3,9 +3,10 @@
 //! A Klass and its Methods are one block. Blocks are freed one by one, so a hidden class that is unloaded alone ties
 //! up no more than it uses. What needs no compressed address is on the Rust heap and owned by its Klass.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
+use davit_gc::FreeRanges;
+use davit_layout::compression::{METADATA_SHIFT, fix_metadata_base};
 use davit_platform::memory::Reservation;
 use davit_platform::resources;
 use parking_lot::Mutex;
@@ -27,62 +28,43 @@ struct State {
 
 /// The free ranges below the top. Neighbours are merged, so that room freed by small classes serves large ones.
 #[derive(Default)]
-struct Gaps {
-    size_by_start: BTreeMap<usize, usize>,
-    /// The size and start of each.
-    by_size: BTreeSet<(usize, usize)>,
-}
+struct Gaps(FreeRanges);
 
 impl Gaps {
-    fn insert(&mut self, start: usize, size: usize) {
-        self.size_by_start.insert(start, size);
-        self.by_size.insert((size, start));
-    }
-
-    /// Removes the gap that begins at `start`, and returns its size, which is zero if there is none.
-    fn remove(&mut self, start: usize) -> usize {
-        let size = self.size_by_start.remove(&start).unwrap_or(0);
-        self.by_size.remove(&(size, start));
-        size
-    }
-
-    fn best_fit(&self, size: usize) -> Option<usize> {
-        self.by_size.range((size, 0)..).next().map(|&(_, start)| start)
-    }
-
     fn take(&mut self, size: usize) -> Option<usize> {
-        let start = self.best_fit(size)?;
-        let left = self.remove(start) - size;
-        if left > 0 {
-            self.insert(start + size, left);
+        let gap = self.0.best_fit(size)?;
+        self.0.remove(&gap);
+        if gap.len() > size {
+            self.0.insert(gap.start + size..gap.end);
         }
-        Some(start)
+        Some(gap.start)
     }
 
-    fn give_back(&mut self, mut start: usize, size: usize) {
-        let end = start + size + self.remove(start + size);
-        if let Some((&before, &size)) = self.size_by_start.range(..start).next_back()
-            && before + size == start
-        {
-            start -= self.remove(before);
+    fn give_back(&mut self, start: usize, size: usize) {
+        let mut merged = start..start + size;
+        for neighbour in self.0.neighbours(&merged) {
+            self.0.remove(&neighbour);
+            merged = merged.start.min(neighbour.start)..merged.end.max(neighbour.end);
         }
-        self.insert(start, end - start);
+        self.0.insert(merged);
     }
 }
 
 impl Space {
-    pub fn reserve() -> io::Result<Self> {
-        let reservation = Reservation::compressible(
-            RESERVED_BYTES.min((resources::reservable_bytes() / 8).next_multiple_of(COMMIT_STEP)),
-        )?;
+    pub fn reserve(lowest_address: usize) -> io::Result<Self> {
+        let size = RESERVED_BYTES.min((resources::reservable_bytes() / 8).next_multiple_of(COMMIT_STEP));
+        let reservation = Reservation::compressible(size, METADATA_SHIFT, lowest_address)?;
         let start = reservation.start();
+        if !fix_metadata_base(start) {
+            return Err(io::Error::other("a process cannot have class metadata at different bases"));
+        }
         let state = State { top: start, committed_end: start, gaps: Gaps::default() };
         Ok(Self { reservation, state: state.into() })
     }
 
     pub fn has_room(&self, size: usize) -> bool {
         let (size, state) = (size.next_multiple_of(ALIGNMENT), self.state.lock());
-        state.top + size <= self.reservation.end() || state.gaps.best_fit(size).is_some()
+        state.top + size <= self.reservation.end() || state.gaps.0.best_fit(size).is_some()
     }
 
     /// The address of `size` uninitialized bytes, aligned to sixteen.

@@ -1,4 +1,4 @@
-//! Frees the classes, revisions and loaders that a full collection found unreachable.
+//! Frees the classes, revisions and loaders that marking found unreachable.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 
-use davit_layout::ADDRESS_LIMIT;
+use davit_layout::compression::{METADATA_SHIFT, reach};
 #[cfg(target_os = "linux")]
 use rustix::mm::Advice;
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
@@ -15,8 +15,14 @@ const LOWEST_ADDRESS: usize = if cfg!(all(target_os = "macos", target_arch = "aa
 /// The distance between the addresses tried for a compressible reservation.
 const PROBE_STEP: usize = 64 << 20;
 
-/// The largest compressible reservation that an otherwise empty address space can hold.
-pub const COMPRESSIBLE_BYTES: usize = ADDRESS_LIMIT - LOWEST_ADDRESS;
+/// A compressible reservation stays this far from both ends of what its base reaches, since those compress to null.
+const MARGIN: usize = 2 << 20;
+
+/// How many bases above zero are tried.
+const BASES: usize = 4096;
+
+/// The largest reservation with the least shift that has the base zero, in an otherwise empty address space.
+pub const ZERO_BASED_BYTES: usize = reach(METADATA_SHIFT) - LOWEST_ADDRESS;
 
 pub fn page_size() -> usize {
     // Before Linux 6.4, rustix's version panics if `/proc/self/auxv` is unreadable, as it is after `setcap`.
@@ -68,16 +74,21 @@ pub struct Reservation {
 }
 
 impl Reservation {
-    /// Reserves `size` bytes at the lowest free addresses that compressed pointers reach. Nothing is committed.
-    pub fn compressible(size: usize) -> io::Result<Self> {
-        let size = size.next_multiple_of(page_size());
-        for start in (LOWEST_ADDRESS..=ADDRESS_LIMIT.saturating_sub(size)).step_by(PROBE_STEP) {
+    /// Reserves `size` bytes from `lowest` up that addresses compressed by `shift` reach from one base, which is zero if
+    /// it can be. Nothing is committed. A size that is all they reach loses a few megabytes.
+    pub fn compressible(size: usize, shift: u32, lowest: usize) -> io::Result<Self> {
+        let (reach, lowest) = (reach(shift), lowest.max(LOWEST_ADDRESS).next_multiple_of(PROBE_STEP));
+        let size = size.next_multiple_of(page_size()).min(reach - 2 * MARGIN);
+        let zero_based = (lowest..=reach - MARGIN - size).step_by(PROBE_STEP);
+        let first_base = lowest.div_ceil(reach);
+        let bases = (first_base..first_base + BASES).filter_map(|multiple| multiple.checked_mul(reach));
+        for start in zero_based.chain(bases.map(|base| base + MARGIN)) {
             let reservation = Self::map(start, size, ProtFlags::empty())?;
             if reservation.start() == start {
                 return Ok(reservation);
             }
         }
-        Err(io::Error::new(io::ErrorKind::OutOfMemory, "no free range of that size lies below 32 GB"))
+        Err(io::Error::new(io::ErrorKind::OutOfMemory, "no range of that size is free where compressed pointers reach"))
     }
 
     /// Reserves and commits `size` bytes anywhere.
@@ -160,11 +171,7 @@ impl Reservation {
     /// Asks for huge pages, which make first touches and TLB misses rarer. The system may decline.
     pub fn prefer_huge_pages(&self, addresses: Range<usize>) {
         self.assert_contains(&addresses);
-        #[cfg(target_os = "linux")]
-        // SAFETY: the advice changes no contents.
-        unsafe {
-            _ = mm::madvise(addresses.start as *mut _, addresses.len(), Advice::LinuxHugepage);
-        }
+        prefer_huge_pages(addresses);
     }
 
     /// Keeps the system from backing a sparsely used reservation with huge pages.
@@ -174,6 +181,15 @@ impl Reservation {
 
     fn assert_contains(&self, addresses: &Range<usize>) {
         assert!(self.start() <= addresses.start && addresses.start <= addresses.end && addresses.end <= self.end());
+    }
+}
+
+pub(crate) fn prefer_huge_pages(_addresses: Range<usize>) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the advice changes no contents.
+    unsafe {
+        let start = _addresses.start - _addresses.start % page_size();
+        _ = mm::madvise(start as *mut _, _addresses.end - start, Advice::LinuxHugepage);
     }
 }
 
@@ -218,11 +234,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn compressible_reservations_are_low_and_apart() {
-        let [first, second] = [1 << 30, 1 << 20].map(|size| Reservation::compressible(size).unwrap());
-        assert!(first.end() <= ADDRESS_LIMIT && second.end() <= ADDRESS_LIMIT);
+    fn compressible_reservations_are_low_if_they_can_be() {
+        let [first, second] = [1 << 30, 1 << 20].map(|size| Reservation::compressible(size, 3, 0).unwrap());
+        assert!(first.end() <= reach(3) && second.end() <= reach(3));
         assert!(first.end() <= second.start() || second.end() <= first.start());
-        assert!(Reservation::compressible(ADDRESS_LIMIT).is_err());
+        for (size, shift, lowest) in [(reach(3), 3, 0), (1 << 20, 3, reach(3)), (reach(5), 5, 0)] {
+            let high = Reservation::compressible(size, shift, lowest).unwrap();
+            let base = high.start() / reach(shift) * reach(shift);
+            assert!(0 < base && base < high.start() && high.end() < base + reach(shift));
+        }
     }
 
     #[test]

@@ -99,6 +99,12 @@ pub unsafe fn of_thread(thread: u64) -> Option<ProcessorTime> {
     Some(ProcessorTime { user, total: user + system })
 }
 
+/// The processor time that all threads of the process have used.
+pub fn of_process() -> Duration {
+    let (seconds, nanoseconds) = read_clock(libc::CLOCK_PROCESS_CPUTIME_ID);
+    Duration::new(seconds as u64, nanoseconds as u32)
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

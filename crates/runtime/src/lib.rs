@@ -36,7 +36,7 @@ pub use execution::{
     construction, continuation, debugging, exception, implicit, inspection, mapped_memory, native, profile, resolve,
     seams, slow_paths,
 };
-pub use heap::{Observer, allocation, backtrace, collection, critical, observe, out_of_memory, sampling};
+pub use heap::{Observer, allocation, backtrace, collection, critical, observe, out_of_memory, references, sampling};
 pub use java_lang::{method_handles, mirror, strings, threads};
 pub use lifecycle::crash::{crash, crash_at_safepoint, report_crashes};
 pub use object::{Obj, Primitive, Reference, known, thread_fields, throwables};

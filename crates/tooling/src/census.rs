@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 /// The reachable objects by class, in HotSpot's format.
 pub fn class_histogram(thread: &mut Mutator) -> String {
-    let mut rows: Vec<_> = thread.stop_the_world(|caller, world| {
+    let mut rows: Vec<_> = thread.stop_the_world_to("HeapInspection", |caller, world| {
         let mut totals = FxHashMap::<KlassRef, (usize, usize)>::default();
         collection::for_each_object(caller, world, |object| {
             let (count, bytes) = totals.entry(object.klass()).or_default();

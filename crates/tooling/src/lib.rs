@@ -33,8 +33,8 @@ pub fn start() {
 }
 
 impl Observer for FlagActions {
-    fn before_full_collection(&self, caller: &Mutator, world: &World) {
-        if vm().flags().manageable().heap_dump_before_full_gc {
+    fn before_marking(&self, caller: &Mutator, world: &World, kind: CollectionKind) {
+        if kind == CollectionKind::Full && vm().flags().manageable().heap_dump_before_full_gc {
             self.dumps.write_for_full_collection(caller, world);
         }
     }

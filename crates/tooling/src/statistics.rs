@@ -40,7 +40,11 @@ fn report(out: &mut String) -> fmt::Result {
         let note = format!("{} compilations, {} of code", tier.compilations, megabytes(tier.code_bytes));
         time(out, name, tier.time, &note)?;
     }
-    for (name, kind) in [("young collections", CollectionKind::Young), ("full collections", CollectionKind::Full)] {
+    for (name, kind) in [
+        ("young collections", CollectionKind::Young),
+        ("ends of marking", CollectionKind::Concurrent),
+        ("full collections", CollectionKind::Full),
+    ] {
         time(out, name, heap.totals(kind).time, &format!("{} pauses", heap.totals(kind).count))?;
     }
 

@@ -23,7 +23,7 @@ pub struct Detail {
 pub fn all_threads(thread: &mut Mutator, detail: Detail) -> String {
     let now = time::utc_text(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()).replace('T', " ");
     let mut text = format!("{now}\nFull thread dump Davit 64-Bit Server VM ({}):\n\n", env!("CARGO_PKG_VERSION"));
-    let written = thread.stop_the_world(|caller, world| {
+    let written = thread.stop_the_world_to("ThreadDump", |caller, world| {
         let held = detail.synchronizers.then(|| held_synchronizers(caller, world));
         for thread in world.threads() {
             describe(&mut text, world, thread, detail)?;

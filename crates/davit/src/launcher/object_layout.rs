@@ -1,7 +1,8 @@
 //! `--print-layout`: how a class's objects lie in memory.
 
 use davit_classfile::FieldType;
-use davit_layout::object::{ALIGNMENT, ELEMENTS_OFFSET, FIELDS_OFFSET, KLASS_OFFSET, LENGTH_OFFSET, MARK_OFFSET};
+use davit_layout::compression::object_alignment;
+use davit_layout::object::{ELEMENTS_OFFSET, FIELDS_OFFSET, KLASS_OFFSET, LENGTH_OFFSET, MARK_OFFSET};
 use davit_loader::KlassRef;
 use davit_runtime::mirror::PRIMITIVES;
 use davit_runtime::{Mutator, array_of, exception, vm};
@@ -40,7 +41,7 @@ fn table(name: &str, class: KlassRef) -> String {
         let size = class.header.element_type.size();
         parts.push((LENGTH_OFFSET, ELEMENTS_OFFSET - LENGTH_OFFSET, "length".into()));
         parts.push((ELEMENTS_OFFSET, size, "the first element".into()));
-        format!("{ELEMENTS_OFFSET} + {size} * length bytes, padded to a multiple of {ALIGNMENT}")
+        format!("{ELEMENTS_OFFSET} + {size} * length bytes, padded to a multiple of {}", object_alignment())
     } else {
         let ends = parts.iter().map(|&(offset, size, _)| offset + size);
         let next = parts[1..].iter().map(|&(offset, ..)| (offset, "(gap)"));

@@ -112,6 +112,14 @@ impl<'t> Registers<'t> {
     }
 
     #[inline(always)]
+    pub fn get_referent(&mut self) -> Step {
+        let referent = davit_runtime::references::referent(self.object(1)?);
+        self.drop_slots(1);
+        self.push(referent.map_or(0, Obj::slot));
+        self.advance(3)
+    }
+
+    #[inline(always)]
     pub fn put_field(&mut self, field_type: BasicType) -> Step {
         self.write_field(self.object(field_type.slots() + 1)?, field_type)?;
         self.drop_slots(1);

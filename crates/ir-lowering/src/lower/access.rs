@@ -4,7 +4,7 @@
 //! or to a barrier is made in both, and nothing else in lowering compresses a reference or marks a card.
 //!
 //! - In the heap a reference is compressed to 32 bits, and a write to an old slot is followed by a mark on its card.
-//!   Collections stop every thread, so the mark needs no fence.
+//!   Cards are read only while every thread is stopped, so the mark needs no fence.
 //! - In a root, such as a cell or an interpreter frame, a reference is a whole word and needs no barrier. So it is in
 //!   the frame's own spill slots, which [`super::values`] manages.
 
@@ -12,7 +12,8 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
 use davit_ir::op::{Access, Atomic, Type};
 use davit_ir::{Node, Value};
-use davit_layout::{COMPRESSION_SHIFT, card, thread};
+use davit_layout::compression::ReferenceEncoding;
+use davit_layout::{card, thread};
 use smallvec::SmallVec;
 
 use super::{Lowering, WORD};
@@ -24,7 +25,7 @@ const NARROW: clif::Type = types::I32;
 impl Lowering<'_> {
     pub(super) fn load_reference(&mut self, flags: MemFlagsData, address: clif::Value, offset: i32) -> clif::Value {
         let narrow = self.ins().uload32(flags, address, offset);
-        self.ins().ishl_imm_u(narrow, i64::from(COMPRESSION_SHIFT))
+        self.decompress_wide(narrow)
     }
 
     /// Loads from a slot of the heap that is certain to exist and never changes, such as one of the cache of boxes.
@@ -88,7 +89,7 @@ impl Lowering<'_> {
         let reference = self.get(value);
         let shifted = match self.before_decompression(reference) {
             Some(shifted) => shifted,
-            None => self.ins().ushr_imm_u(reference, i64::from(COMPRESSION_SHIFT)),
+            None => self.ins().ushr_imm_u(reference, i64::from(ReferenceEncoding::get().shift())),
         };
         self.ins().ireduce(NARROW, shifted)
     }
@@ -109,7 +110,18 @@ impl Lowering<'_> {
 
     fn decompress(&mut self, narrow: clif::Value) -> clif::Value {
         let wide = self.ins().uextend(WORD, narrow);
-        self.ins().ishl_imm_u(wide, i64::from(COMPRESSION_SHIFT))
+        self.decompress_wide(wide)
+    }
+
+    fn decompress_wide(&mut self, wide: clif::Value) -> clif::Value {
+        let encoding = ReferenceEncoding::get();
+        let offset = self.ins().ishl_imm_u(wide, i64::from(encoding.shift()));
+        if encoding.base() == 0 {
+            return offset;
+        }
+        // Null stays zero, so that its checks and faults are the same with any base.
+        let address = self.ins().bor_imm_u(offset, encoding.base() as i64);
+        self.ins().select(wide, address, wide)
     }
 
     /// The mark for a young slot goes to the thread's block instead, which takes no branch.

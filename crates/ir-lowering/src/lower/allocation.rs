@@ -66,7 +66,7 @@ impl Lowering<'_> {
         let size = match self.graph.as_integer(node.args[0]) {
             Some(length) => self.integer(WORD, element.array_size(length as u32) as i64),
             None => {
-                let padding = object::ALIGNMENT as i64 - 1;
+                let padding = davit_layout::compression::object_alignment() as i64 - 1;
                 let count = self.ins().uextend(WORD, length);
                 let bytes = self.ins().ishl_imm_u(count, i64::from(element.size_shift()));
                 let padded = self.ins().iadd_imm_s(bytes, i64::from(object::ELEMENTS_OFFSET) + padding);

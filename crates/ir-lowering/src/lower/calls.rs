@@ -6,7 +6,8 @@ use cranelift_codegen::isa::CallConv;
 use davit_ir::op::{Fault, Op, Reason, Type};
 use davit_ir::state::State;
 use davit_ir::{Graph, Node, Position, SiteId, Terminator, Value};
-use davit_layout::{COMPRESSION_SHIFT, klass, method, selector, thread};
+use davit_layout::compression::{METADATA_SHIFT, metadata_base};
+use davit_layout::{klass, method, selector, thread};
 use smallvec::SmallVec;
 
 use super::values::slots_for;
@@ -376,7 +377,15 @@ impl<'a> Lowering<'a> {
     /// The address that a compressed Klass stands for.
     pub(super) fn decompress_klass(&mut self, narrow: clif::Value) -> clif::Value {
         let wide = self.ins().uextend(WORD, narrow);
-        self.ins().ishl_imm_u(wide, i64::from(COMPRESSION_SHIFT))
+        self.decompress_metadata(wide)
+    }
+
+    fn decompress_metadata(&mut self, wide: clif::Value) -> clif::Value {
+        let offset = self.ins().ishl_imm_u(wide, i64::from(METADATA_SHIFT));
+        match metadata_base() {
+            0 => offset,
+            base => self.ins().bor_imm_u(offset, base as i64),
+        }
     }
 
     pub(super) fn virtual_target(&mut self, class: Value, index: u32) -> clif::Value {
@@ -407,7 +416,7 @@ impl<'a> Lowering<'a> {
         let selector = self.selector(Symbol::CallSelector(call_site));
         let entry = self.cached_entry(class, selector);
         let (key, answer) = (self.ins().ireduce(types::I32, entry), self.ins().ushr_imm_u(entry, 32));
-        let method = self.ins().ishl_imm_u(answer, i64::from(COMPRESSION_SHIFT));
+        let method = self.decompress_metadata(answer);
         let fallback = self.symbol(Symbol::Site(call_site));
         let is_hit = self.ins().icmp(IntCC::Equal, key, class);
         self.ins().select(is_hit, method, fallback)

@@ -49,6 +49,10 @@ impl Builder<'_> {
     }
 
     pub(super) fn load_field(&mut self, object: Value, field: FieldInfo) -> Value {
+        if let Some(leaf) = field.loaded_by {
+            let word = self.edit.append(Op::Leaf(leaf), Type::Long, &[object]);
+            return self.edit.append(Op::Unary(crate::op::Unary::Reinterpret), Type::Reference, &[word]);
+        }
         if field.is_polled {
             let offset = self.edit.graph.integer(Type::Long, field.offset.into());
             return self.load(

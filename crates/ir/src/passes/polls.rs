@@ -3,10 +3,11 @@
 use super::Context;
 use super::loops::{Bound, Counted, LoopContext, for_each_loop};
 use crate::edit::range_of;
-use crate::op::{Binary, Condition, Op, Relation, Type, Unary};
-use crate::{Graph, Terminator};
+use crate::op::{Binary, Condition, Op, Reason, Relation, Type, Unary};
+use crate::{Graph, Terminator, Value};
 
-const STRIP_LENGTH: i64 = 4096;
+/// Long enough that a vector loop's scalar start and end hardly count, and mostly well under a millisecond.
+const STRIP_LENGTH: i64 = 1 << 15;
 
 /// Fewer iterations do not pay for setting up a strip.
 const MIN_TRIP_COUNT: f32 = 16.0;
@@ -17,25 +18,46 @@ pub(super) fn run(graph: &mut Graph, context: Context) -> bool {
 
 fn strip_mine(cx: &mut LoopContext) -> bool {
     let (Some(counted), Some(poll)) = (cx.counted(), cx.poll()) else { return false };
-    if !cx.has_bounded_iteration_cost() || !cx.cannot_wrap(&counted) {
+    if !cx.has_bounded_iteration_cost() {
         return false;
     }
-    let distance = cx.distance(&counted);
-    let header = cx.shape.header;
-    // A loop over an array takes about as long as copying the array, which does not poll either.
-    let is_over_array =
-        cx.edit.graph[counted.limit].op == Op::Length && cx.edit.graph[counted.counter].known.non_negative;
-    if is_over_array || *range_of(cx.edit.graph, distance).end() <= STRIP_LENGTH * counted.step.abs() {
-        cx.edit.graph[header].nodes.retain(|&value| value != poll);
-        return true;
+    let (header, cannot_wrap) = (cx.shape.header, cx.cannot_wrap(&counted));
+    if cannot_wrap {
+        let (distance, graph) = (cx.distance(&counted), &mut *cx.edit.graph);
+        if *range_of(graph, distance).end() <= STRIP_LENGTH * counted.step.abs() {
+            graph[header].nodes.retain(|&value| value != poll);
+            return true;
+        }
+        let is_over_array = graph[counted.limit].op == Op::Length && graph[counted.counter].known.non_negative;
+        if is_over_array && cx.drop_poll_if_likely_short(&counted, distance) {
+            return true;
+        }
     }
     // The header runs twice where one strip follows another.
     let is_repeatable = cx.edit.graph[header].nodes[1..].iter().all(|&value| cx.edit.graph[value].op.is_pure());
     if !is_repeatable || counted.test_offset != 0 || cx.average_trip_count() < MIN_TRIP_COUNT {
         return false;
     }
+    if !cannot_wrap {
+        let Some(entry) = cx.entry_state(Reason::HoistedRange).filter(|_| counted.bound != Bound::Exact) else {
+            return false;
+        };
+        cx.guard_termination(&entry, &counted);
+    }
     cut_into_strips(cx, &counted);
     true
+}
+
+impl LoopContext<'_> {
+    /// Drops the poll behind a guard against a long run, unless the profile or such a guard has seen one.
+    pub(super) fn drop_poll_if_likely_short(&mut self, counted: &Counted, distance: Value) -> bool {
+        let is_likely = self.average_trip_count() < (STRIP_LENGTH / 2) as f32;
+        let Some(entry) = self.entry_state(Reason::LongLoop).filter(|_| is_likely) else { return false };
+        let is_short = self.edit.compared_with(Relation::Less, distance, 2 * STRIP_LENGTH * counted.step.abs());
+        self.guard_entry(&entry, is_short);
+        self.edit.graph[self.shape.header].nodes.remove(0);
+        true
+    }
 }
 
 fn cut_into_strips(cx: &mut LoopContext, counted: &Counted) {

@@ -2,7 +2,7 @@
 //! values.
 //!
 //! Those are made in 64 bits, and only for values that cannot wrap there. A loop whose checks have all gone is bounded
-//! by an array's length, as an array copy is, so if it is small and calls nothing it loses its poll too.
+//! by an array's length, and most arrays are short, so if it is small and calls nothing it may lose its poll too.
 
 use super::Context;
 use super::loops::{Bound, Counted, EntryState, LoopContext, for_each_loop};
@@ -133,7 +133,7 @@ impl LoopContext<'_> {
     }
 
     /// Makes sure that the counter reaches its limit without wrapping around.
-    fn guard_termination(&mut self, entry: &EntryState, counted: &Counted) {
+    pub(super) fn guard_termination(&mut self, entry: &EntryState, counted: &Counted) {
         if counted.bound == Bound::Exact {
             let distance = self.distance(counted);
             let is_past = self.edit.compared_with(Relation::Less, distance, 0);
@@ -181,7 +181,7 @@ fn predicate(cx: &mut LoopContext) -> bool {
         cx.edit.graph[block].nodes.retain(|&value| value != guard);
     }
     if is_bounded && cx.has_bounded_iteration_cost() {
-        cx.edit.graph[cx.shape.header].nodes.remove(0);
+        cx.drop_poll_if_likely_short(&counted, distance);
     }
     let graph = &mut *cx.edit.graph;
     let is_entered = Terminator::Branch(Condition::new(Relation::Less, first, distance), [checks, skip]);

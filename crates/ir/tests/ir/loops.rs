@@ -119,7 +119,10 @@ fn a_loop_with_a_small_bound_does_not_poll() {
 
 #[test]
 fn a_loop_that_calls_or_may_never_end_polls_in_each_iteration() {
-    for program in [around_body(CALL), Loop { exit: "if_icmpgt", ..LOOP }.program()] {
+    let mut may_wrap = Loop { exit: "if_icmpgt", ..LOOP }.program();
+    assert_eq!(loops_around(&may_wrap, "polls"), [1, 2]);
+    may_wrap.env.failing.push(Reason::HoistedRange);
+    for program in [around_body(CALL), may_wrap] {
         assert_eq!(loops_around(&program, "polls"), [1, 1]);
         assert_pass_in_loops(&program, "polls", "Poll", [1, 1]);
     }

@@ -170,11 +170,11 @@ pub extern "C" fn set_region<T>(env: Env, array: Ref, start: i32, count: i32, bu
 pub extern "C" fn get_critical(env: Env, array: Ref, is_copy: IsCopy) -> *mut u8 {
     report_copy(is_copy, false);
     env.in_native(critical::enter);
-    env.peek(|thread| array.get(thread).map_or(ptr::null_mut(), |array| element_bytes(array).cast()))
+    env.peek(|thread| array.get(thread).map_or(ptr::null_mut(), |array| critical::pin(thread, array)))
 }
 
-pub extern "C" fn release_critical(env: Env) {
-    env.in_native(critical::leave);
+pub extern "C" fn release_critical(env: Env, _array: Ref, elements: *const u8) {
+    env.in_native(|thread| critical::leave(thread, elements));
 }
 
 pub extern "C" fn new_direct_buffer(env: Env, address: usize, capacity: i64) -> Ref {

@@ -4,28 +4,21 @@ use davit_loader::MethodRef;
 use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-/// Metadata lies below 32 GB.
-const ADDRESS_BITS: u32 = 36;
+/// How many methods have been [retired](MethodId::retire) at each compressed address.
+static GENERATIONS: RwLock<FxHashMap<u32, usize>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
 
-/// How many methods have been [retired](MethodId::retire) at each address.
-static GENERATIONS: RwLock<FxHashMap<usize, usize>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
-
-/// A method's address, and above that a count which tells it from those that had the address before.
+/// A method's compressed address, and above that a count which tells it from those that had the address before.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct MethodId(usize);
 
 impl MethodId {
     pub fn of(method: MethodRef) -> Self {
-        Self::at(method.address())
+        Self::at(method.compressed())
     }
 
-    fn at(address: usize) -> Self {
-        Self(address | GENERATIONS.read().get(&address).map_or(0, |generation| generation << ADDRESS_BITS))
-    }
-
-    fn address(self) -> usize {
-        self.0 & ((1 << ADDRESS_BITS) - 1)
+    fn at(address: u32) -> Self {
+        Self(address as usize | GENERATIONS.read().get(&address).map_or(0, |generation| generation << u32::BITS))
     }
 
     pub fn bits(self) -> usize {
@@ -34,8 +27,9 @@ impl MethodId {
 
     /// For JNI, whose callers vouch that the method is still loaded. Only they can make an ID out of bits.
     pub(super) fn method(self) -> MethodRef {
+        assert!(self.0 as u32 != 0, "C code has passed null for a method");
         // SAFETY: the ID was made of a method, which C code keeps loaded while it uses the ID.
-        unsafe { MethodRef::from_address(self.address()) }.expect("C code has passed null for a method")
+        unsafe { MethodRef::from_compressed(self.0 as u32) }
     }
 
     /// The method, unless the ID is null or has been retired.
@@ -43,16 +37,16 @@ impl MethodId {
     /// # Safety
     /// The bits are zero or those of an ID, whose method has not been freed without being retired.
     pub unsafe fn resolve(bits: usize) -> Option<MethodRef> {
-        let address = Self(bits).address();
+        let address = bits as u32;
         // SAFETY: an ID that has not been retired is that of a live method.
-        (Self::at(address).0 == bits).then(|| unsafe { MethodRef::from_address(address) }).flatten()
+        (address != 0 && Self::at(address).0 == bits).then(|| unsafe { MethodRef::from_compressed(address) })
     }
 
     /// Ends the validity of the IDs of methods that are about to be freed.
     pub fn retire(methods: impl IntoIterator<Item = MethodRef>) {
         let mut generations = GENERATIONS.write();
         for method in methods {
-            *generations.entry(method.address()).or_default() += 1;
+            *generations.entry(method.compressed()).or_default() += 1;
         }
     }
 }

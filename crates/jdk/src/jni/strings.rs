@@ -53,11 +53,17 @@ pub extern "C" fn get_critical(env: Env, string: Ref, is_copy: IsCopy) -> *const
     }
     report_copy(is_copy, false);
     env.in_native(critical::enter);
-    env.peek(|thread| string.get(thread).map_or(ptr::null(), |string| strings::contents(string).1.as_ptr()))
+    env.peek(|thread| {
+        string.get(thread).and_then(strings::value).map_or(ptr::null(), |value| critical::pin(thread, value))
+    })
 }
 
 pub extern "C" fn release_critical(env: Env, string: Ref, units: *mut c_void) {
-    if is_utf16(env, string) { env.in_native(critical::leave) } else { free_copy(env, string, units) }
+    if is_utf16(env, string) {
+        env.in_native(|thread| critical::leave(thread, units.cast()))
+    } else {
+        free_copy(env, string, units)
+    }
 }
 
 pub extern "C" fn get_utf8(env: Env, string: Ref, is_copy: IsCopy) -> *mut u8 {

@@ -13,12 +13,20 @@ natives! {
 type Failure = (&'static str, String);
 
 fn array_copy(thread: &mut Mutator, source: Handle, from: i32, target: Handle, to: i32, length: i32) -> Result<()> {
-    copy(thread.get(source), from, thread.get(target), to, length)
+    copy(thread, source, from, target, to, length)
         .map_err(|(class, message)| throw(thread, class, format_args!("arraycopy: {message}")))
 }
 
 #[inline]
-fn copy(source: Obj<'_>, from: i32, target: Obj<'_>, to: i32, length: i32) -> Result<(), Failure> {
+fn copy(
+    thread: &mut Mutator,
+    origin: Handle,
+    from: i32,
+    destination: Handle,
+    to: i32,
+    length: i32,
+) -> Result<(), Failure> {
+    let (source, target) = (thread.get(origin), thread.get(destination));
     if source.element_type().is_none() || source.element_type() != target.element_type() {
         return Err(mismatch(source, target));
     }
@@ -27,12 +35,13 @@ fn copy(source: Obj<'_>, from: i32, target: Obj<'_>, to: i32, length: i32) -> Re
         return Err(out_of_bounds(source, from, target, to, length));
     }
     let (from, to, length) = (from as usize, to as usize, length as usize);
-    // SAFETY: this native has the mutator to itself, and takes no slice of either array.
-    if unsafe { source.copy_elements(from, target, to, length) } {
-        Ok(())
-    } else {
-        Err(element_mismatch(source, target))
-    }
+    let is_copied = thread.in_slices(length, source == target && from < to, |thread, slice| {
+        // SAFETY: this native has the mutator to itself, and takes no slice of either array.
+        unsafe {
+            thread.get(origin).copy_elements(from + slice.start, thread.get(destination), to + slice.start, slice.len())
+        }
+    });
+    if is_copied { Ok(()) } else { Err(element_mismatch(thread.get(origin), thread.get(destination))) }
 }
 
 fn type_name(element_type: BasicType) -> String {

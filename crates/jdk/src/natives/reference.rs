@@ -1,13 +1,13 @@
 //! `java.lang.ref`: the hand-over of cleared references from the collector to the reference handler.
 
 use davit_runtime::known::reference::REFERENT;
-use davit_runtime::{Handle, Mutator, collection, vm};
+use davit_runtime::{Handle, Mutator, references, vm};
 
 natives! {
     "java/lang/ref/Reference" {
-        "getAndClearReferencePendingList()Ljava/lang/ref/Reference;" => collection::take_pending_references,
+        "getAndClearReferencePendingList()Ljava/lang/ref/Reference;" => references::take_pending_references,
         "hasReferencePendingList()Z" => |_: &mut Mutator| vm().heap.has_pending_references(),
-        "waitForReferencePendingList()V" => collection::wait_for_pending_references,
+        "waitForReferencePendingList()V" => references::wait_for_pending_references,
         "get0()Ljava/lang/Object;" => referent,
         "refersTo0(Ljava/lang/Object;)Z" => refers_to,
         "clear0()V" => clear,
@@ -27,9 +27,9 @@ fn clear(thread: &mut Mutator, this: Handle) {
 }
 
 fn referent<'s>(thread: &mut Mutator<'s>, this: Handle) -> Option<Handle<'s>> {
-    thread.get(this).reference(&REFERENT).map(|referent| thread.handle(referent))
+    references::referent(thread.get(this)).map(|referent| thread.handle(referent))
 }
 
 fn refers_to(thread: &mut Mutator, this: Handle, object: Option<Handle>) -> bool {
-    thread.get(this).reference(&REFERENT) == thread.get_nullable(object)
+    references::referent(thread.get(this)) == thread.get_nullable(object)
 }

@@ -15,7 +15,7 @@ natives! {
         "gc()V" => gc,
     }
     "sun/rmi/transport/GC" {
-        "maxObjectInspectionAge()J" => time_since_full_collection,
+        "maxObjectInspectionAge()J" => time_since_marking,
     }
     "java/lang/Shutdown" {
         "beforeHalt()V" => nothing,
@@ -29,13 +29,17 @@ fn free_memory(thread: &mut Mutator) -> i64 {
 }
 
 fn gc(thread: &mut Mutator) {
-    if !vm().flags().disable_explicit_gc {
-        collection::collect(thread, Cause::Explicit);
+    match vm().flags() {
+        flags if flags.disable_explicit_gc => {}
+        flags if flags.explicit_gc_invokes_concurrent && collection::collect_concurrently(thread, Cause::Explicit) => {}
+        _ => collection::collect(thread, Cause::Explicit),
     }
 }
 
 /// In milliseconds. RMI asks for a collection when this grows long, so that unused remote objects are let go.
-fn time_since_full_collection(_: &mut Mutator) -> i64 {
-    let last = vm().heap.totals(CollectionKind::Full).last.map(|collection| collection.start);
+fn time_since_marking(_: &mut Mutator) -> i64 {
+    let kinds = [CollectionKind::Full, CollectionKind::Concurrent];
+    let last =
+        kinds.into_iter().filter_map(|kind| vm().heap.totals(kind).last).map(|collection| collection.start).max();
     vm().started.elapsed().saturating_sub(last.unwrap_or_default()).as_millis() as i64
 }

@@ -144,8 +144,9 @@ pub(super) fn frames_of<'w>(world: &'w World, object: Obj<'w>) -> Option<Frames<
 }
 
 fn stack_trace<'s>(thread: &mut Mutator<'s>, this: Handle) -> Result<Option<Handle<'s>>> {
-    let frames = thread
-        .stop_the_world(|thread, world| frames_of(world, thread.get(this)).map(|frames| trace_of(thread, frames)));
+    let frames = thread.stop_the_world_to("ThreadDump", |thread, world| {
+        frames_of(world, thread.get(this)).map(|frames| trace_of(thread, frames))
+    });
     frames.map(|frames| throwable::new_elements(thread, &frames)).transpose()
 }
 
@@ -155,7 +156,7 @@ fn dump_threads<'s>(thread: &mut Mutator<'s>, objects: Handle) -> Result<Handle<
     if (0..count).any(|index| thread.get(objects).element(index).is_none()) {
         return Err(implicit::null_pointer(thread));
     }
-    let traces: Vec<_> = thread.stop_the_world(|thread, world| {
+    let traces: Vec<_> = thread.stop_the_world_to("ThreadDump", |thread, world| {
         let trace_of = |target| trace_of(thread, world.thread(target).stack().into());
         (0..count).map(|index| thread.get(objects).element(index).and_then(thread_of).map(trace_of)).collect()
     });

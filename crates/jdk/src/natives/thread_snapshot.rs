@@ -64,7 +64,7 @@ fn held_locks<'s>(thread: &Mutator<'s>, target: Frames) -> Vec<(i32, Handle<'s>)
 fn create<'s>(thread: &mut Mutator<'s>, subject: Handle) -> Result<Option<Handle<'s>>> {
     let state = call_virtual(thread, &STATE, &[subject.into()])?.reference();
     let status = STATUS_BITS[thread.get_nullable(state).map_or(0, |state| state.get(&ORDINAL)) as usize];
-    let seen = thread.stop_the_world(|thread, world| {
+    let seen = thread.stop_the_world_to("ThreadDump", |thread, world| {
         let object = thread.get(subject);
         let target = frames_of(world, object)?;
         Some((trace_of(thread, target), held_locks(thread, target), blocker(thread, object, target)))

@@ -184,21 +184,65 @@ fn free(_: &mut Mutator, _: Unused, address: i64) {
     unsafe { c_heap::free(address as *mut _) }
 }
 
-fn set_memory(_: &mut Mutator, _: Unused, base: Base, offset: i64, size: i64, value: i8) {
-    // SAFETY: by `Unsafe`'s contract.
-    unsafe { guarded([base], || place::<u8>(base, offset).write_bytes(value as u8, size as usize)) }
+fn set_memory(thread: &mut Mutator, _: Unused, base: Base, offset: i64, size: i64, value: i8) {
+    thread.in_slices(size as usize, false, |_, slice| {
+        // SAFETY: by `Unsafe`'s contract.
+        unsafe { guarded([base], || place::<u8>(base, offset).add(slice.start).write_bytes(value as u8, slice.len())) };
+        true
+    });
 }
 
-fn copy_memory(_: &mut Mutator, _: Unused, source: Base, from: i64, target: Base, to: i64, size: i64) {
-    // SAFETY: by `Unsafe`'s contract.
-    unsafe { guarded([source, target], || copy_atomically(place(target, to), place(source, from), size as usize)) }
+/// Has `copy` move each slice of `size` bytes to its output from its input, in an order that allows them to overlap.
+///
+/// # Safety
+/// `copy` can be abandoned at any instruction.
+unsafe fn copy_in_slices(
+    thread: &mut Mutator,
+    [(source, from), (target, to)]: [(Base, i64); 2],
+    size: i64,
+    copy: impl Fn(*mut u8, *mut u8, usize),
+) {
+    thread.in_slices(size as usize, place::<u8>(source, from) < place(target, to), |_, slice| {
+        let at = |base, offset| place::<u8>(base, offset).wrapping_add(slice.start);
+        // SAFETY: the caller vouches for `copy`.
+        unsafe { guarded([source, target], || copy(at(target, to), at(source, from), slice.len())) };
+        true
+    });
+}
+
+fn copy_memory(thread: &mut Mutator, _: Unused, source: Base, from: i64, target: Base, to: i64, size: i64) {
+    // SAFETY: by `Unsafe`'s contract, and a copy owns nothing.
+    unsafe {
+        copy_in_slices(thread, [(source, from), (target, to)], size, |output, input, size| {
+            copy_atomically(output, input, size)
+        });
+    }
 }
 
 #[expect(clippy::too_many_arguments, reason = "the Java method has them")]
-fn copy_swapping(_: &mut Mutator, _: Unused, source: Base, from: i64, target: Base, to: i64, size: i64, unit: i64) {
+fn copy_swapping(
+    thread: &mut Mutator,
+    _: Unused,
+    source: Base,
+    from: i64,
+    target: Base,
+    to: i64,
+    size: i64,
+    unit: i64,
+) {
+    // SAFETY: by `Unsafe`'s contract, and a copy owns nothing.
+    unsafe {
+        copy_in_slices(thread, [(source, from), (target, to)], size, |output, input, size| {
+            swap_bytes(output, input, size, unit)
+        });
+    }
+}
+
+/// # Safety
+/// Both places have `size` bytes.
+unsafe fn swap_bytes(output: *mut u8, input: *mut u8, size: usize, unit: i64) {
     // Swapping in the target would show a racing thread values that have yet to be swapped.
     const PIECE: usize = 512;
-    let (input, output, size) = (place::<u8>(source, from), place::<u8>(target, to), size as usize);
     let mut buffer = [0_u64; PIECE / size_of::<u64>()];
     let buffer = buffer.as_mut_ptr().cast::<u8>();
     let copy_piece = |start: usize| {
@@ -211,7 +255,5 @@ fn copy_swapping(_: &mut Mutator, _: Unused, source: Base, from: i64, target: Ba
         }
     };
     let starts = (0..size).step_by(PIECE);
-    let copy = || if output < input { starts.for_each(copy_piece) } else { starts.rev().for_each(copy_piece) };
-    // SAFETY: the copy owns nothing.
-    unsafe { guarded([source, target], copy) }
+    if output < input { starts.for_each(copy_piece) } else { starts.rev().for_each(copy_piece) }
 }

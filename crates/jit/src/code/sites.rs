@@ -6,7 +6,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use davit_classfile::bytecode::{Instruction, InvokeKind, decode};
-use davit_layout::COMPRESSION_SHIFT;
 use davit_layout::method::SiteHeader;
 use davit_layout::profile::TypeProfile;
 use davit_loader::{Call, Method, MethodRef};
@@ -77,7 +76,7 @@ impl Site {
         let only_target = &self.header.only_target;
         match (receivers.is_some_and(TypeProfile::has_several_classes), only_target.load(Relaxed)) {
             (false, 0) => {
-                let compressed = (target?.address() >> COMPRESSION_SHIFT) as u64;
+                let compressed = u64::from(target?.compressed());
                 only_target.store(compressed << 32 | u64::from(class.narrow().0), Release);
             }
             (true, 1..) => self.forget_target(),

@@ -28,7 +28,9 @@ const STRESS_STACK_BYTES: usize = 1 << 20;
 pub fn invalidate(thread: &mut Mutator, why: &str, choose: impl Fn(&Mutator) -> Vec<Arc<Code>>) {
     for retries in 0.. {
         let may_wait = retries < RETRIES_FOR_AGENTS || !do_agents_run_in_allocations();
-        if thread.stop_the_world(|thread, world| try_to_invalidate(thread, world, why, &choose(thread), may_wait)) {
+        if thread.stop_the_world_to("Deoptimize", |thread, world| {
+            try_to_invalidate(thread, world, why, &choose(thread), may_wait)
+        }) {
             break;
         }
         thread.in_native(|| std::thread::sleep(RETRY_PERIOD));
@@ -48,7 +50,9 @@ pub fn catch_up_after_allocation<'a>(thread: &Mutator, frame: impl FnOnce() -> C
 
 /// Like [`invalidate`], for the code that `change` outdates. No thread runs between the two.
 pub fn invalidate_after(thread: &mut Mutator, why: &str, change: impl FnOnce(&Mutator, &World) -> Vec<Arc<Code>>) {
-    if !thread.stop_the_world(|thread, world| try_to_invalidate(thread, world, why, &change(thread, world), true)) {
+    if !thread.stop_the_world_to("Deoptimize", |thread, world| {
+        try_to_invalidate(thread, world, why, &change(thread, world), true)
+    }) {
         invalidate(thread, why, |_| policy().find_installed(|code| code.is_invalid.load(Relaxed)));
     }
 }
@@ -133,7 +137,7 @@ pub fn free_retired(world: &World) {
 
 pub fn sweep(thread: &mut Mutator) {
     if policy().retired_bytes.load(Relaxed) > 0 {
-        thread.stop_the_world(|_, world| free_retired(world));
+        thread.stop_the_world_to("Deoptimize", |_, world| free_retired(world));
     }
 }
 

@@ -67,12 +67,14 @@ impl Record {
 
     pub fn keeps_failing(&self, bci: u32, reason: Reason) -> bool {
         // The interpreter's profile corrects most guesses, but says nothing of these.
-        let limit =
-            if matches!(reason, Reason::HoistedCheck | Reason::HoistedRange | Reason::ArrayClass | Reason::Intrinsic) {
-                1
-            } else {
-                2
-            };
+        let limit = if matches!(
+            reason,
+            Reason::HoistedCheck | Reason::HoistedRange | Reason::LongLoop | Reason::ArrayClass | Reason::Intrinsic
+        ) {
+            1
+        } else {
+            2
+        };
         self.failures.iter().any(|known| (known.bci, known.reason) == (bci, reason) && known.compilations >= limit)
     }
 

@@ -75,8 +75,9 @@ fn with_walk(
     thread.scope(|thread| {
         published_classes(thread).into_iter().try_for_each(|class| mirror::of(thread, class).map(drop))
     })?;
-    thread
-        .stop_the_world(|caller, world| action(Walk { caller, tags: &mut environment.tags.lock(), user_data }, world));
+    thread.stop_the_world_to("HeapInspection", |caller, world| {
+        action(Walk { caller, tags: &mut environment.tags.lock(), user_data }, world)
+    });
     Ok(())
 }
 

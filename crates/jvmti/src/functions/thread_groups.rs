@@ -3,7 +3,6 @@
 use std::ffi::c_char;
 
 use davit_jdk::{Ref, system_thread_group};
-use davit_runtime::known::reference::REFERENT;
 use davit_runtime::known::{KnownClass, KnownField};
 use davit_runtime::release::VIRTUAL_THREADS;
 use davit_runtime::thread_fields::GROUP;
@@ -72,7 +71,7 @@ pub fn children<'s>(
     let group = group_of(thread, group)?;
     members.retain(|&member| GROUP.reference(thread.get(member)) == Some(group));
     let weak = elements(if VIRTUAL_THREADS.holds() { group.reference(&WEAK_SUBGROUPS) } else { None });
-    let subgroups = elements(group.reference(&SUBGROUPS)).chain(weak.filter_map(|weak| weak.reference(&REFERENT)));
+    let subgroups = elements(group.reference(&SUBGROUPS)).chain(weak.filter_map(davit_runtime::references::referent));
     threads.set_objects(thread_count, &members)?;
     groups.set_objects(group_count, &subgroups.map(|subgroup| thread.handle(subgroup)).collect::<Vec<_>>())
 }

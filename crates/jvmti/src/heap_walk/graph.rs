@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow::{self, Continue};
 
+use davit_layout::compression::object_alignment;
 use davit_layout::klass::Shape;
-use davit_layout::object::ALIGNMENT;
 use davit_layout::{BasicType, Slot};
 use davit_loader::{KlassRef, MethodRef};
 use davit_runtime::known::class::{CLASS, PROTECTION_DOMAIN};
@@ -85,7 +85,7 @@ struct Traversal<'w, 's, V> {
 
 /// Shows the visitor all that can be reached from `start`, or else from the roots.
 pub fn traverse<'w>(caller: &'w Mutator, world: &'w World, start: Option<Obj<'w>>, visitor: impl Visitor) {
-    let reached = vec![0; vm().heap.max_size().div_ceil(ALIGNMENT * 64)];
+    let reached = vec![0; vm().heap.max_size().div_ceil(object_alignment() * 64)];
     let mut defined = FxHashMap::<_, Vec<_>>::default();
     for class in vm().classes.classes().into_iter().filter(|class| !class.is_hidden && !class.is_array()) {
         if let Some(loader) = caller.load_root(&class.loader.object()) {
@@ -120,7 +120,7 @@ impl<'w, V: Visitor> Traversal<'w, '_, V> {
     }
 
     fn reach(&mut self, object: Obj<'w>) {
-        let index = (object.raw().address() - vm().heap.addresses().start) / ALIGNMENT;
+        let index = (object.raw().address() - vm().heap.addresses().start) / object_alignment();
         let (word, bit) = (&mut self.reached[index / 64], 1 << (index % 64));
         if *word & bit == 0 {
             *word |= bit;

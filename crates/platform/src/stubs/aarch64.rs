@@ -5,7 +5,8 @@
 
 use std::arch::naked_asm;
 
-use davit_layout::{COMPRESSION_SHIFT, Slot, ThreadBlock, method, object};
+use davit_layout::compression::METADATA_SHIFT;
+use davit_layout::{Slot, ThreadBlock, method, object, thread};
 
 use super::{Filler, HANDLERS, STUBS, Stub};
 use crate::interrupted::Interrupted;
@@ -201,7 +202,8 @@ pub unsafe extern "C" fn dispatch() {
     naked_asm!(
         "ldr x16, [x0, #{only_target}]\n cbz w16, 2f",
         "cbz x1, 2f\n ldr w17, [x1, #{klass}]\n cmp w16, w17\n b.ne 2f",
-        "lsr x0, x16, #32\n lsl x0, x0, #{shift}\n ldr x16, [x0, #{entry}]\n br x16",
+        "lsr x0, x16, #32\n ldr x17, [x21, #{base}]\n orr x0, x17, x0, lsl #{shift}",
+        "ldr x16, [x0, #{entry}]\n br x16",
         "2:",
         open_frame!(64),
         arguments!("stp"),
@@ -214,7 +216,8 @@ pub unsafe extern "C" fn dispatch() {
         index = const STUBS,
         only_target = const method::SITE_ONLY_TARGET_OFFSET,
         klass = const object::KLASS_OFFSET,
-        shift = const COMPRESSION_SHIFT,
+        shift = const METADATA_SHIFT,
+        base = const thread::METADATA_BASE_OFFSET,
         entry = const method::ENTRY_OFFSET,
     )
 }

@@ -2,7 +2,8 @@
 
 use std::arch::naked_asm;
 
-use davit_layout::{COMPRESSION_SHIFT, Slot, ThreadBlock, method, object};
+use davit_layout::compression::METADATA_SHIFT;
+use davit_layout::{Slot, ThreadBlock, method, object, thread};
 
 use super::{Filler, HANDLERS, STUBS, Stub};
 use crate::interrupted::Interrupted;
@@ -150,7 +151,7 @@ pub unsafe extern "C" fn dispatch() {
     naked_asm!(
         "mov rax, [rdi + {only_target}]; test eax, eax; jz 2f",
         "test rsi, rsi; jz 2f; cmp eax, [rsi + {klass}]; jne 2f",
-        "shr rax, 32; shl rax, {shift}; mov rdi, rax; jmp [rax + {entry}]",
+        "shr rax, 32; shl rax, {shift}; or rax, [r15 + {base}]; mov rdi, rax; jmp [rax + {entry}]",
         "2:",
         save_arguments!(),
         call_handler!(),
@@ -161,7 +162,8 @@ pub unsafe extern "C" fn dispatch() {
         index = const STUBS,
         only_target = const method::SITE_ONLY_TARGET_OFFSET,
         klass = const object::KLASS_OFFSET,
-        shift = const COMPRESSION_SHIFT,
+        shift = const METADATA_SHIFT,
+        base = const thread::METADATA_BASE_OFFSET,
         entry = const method::ENTRY_OFFSET,
     )
 }

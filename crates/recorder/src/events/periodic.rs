@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
+use davit_layout::compression::{ReferenceEncoding, object_alignment};
 use davit_platform::resources::{self, MachineTime};
 use davit_platform::time::ProcessorTime;
 use davit_runtime::{Mutator, known, registry, vm};
@@ -89,7 +90,7 @@ fn collectors(thread: &mut Mutator, event: Event) {
         "youngCollector": YOUNG_COLLECTOR,
         "oldCollector": FULL_COLLECTOR,
         "isExplicitGCDisabled": vm().flags().disable_explicit_gc,
-        "pauseTarget": i64::MIN,
+        "pauseTarget": vm().flags().max_gc_pause_millis,
     ];
     event.commit(thread, fields);
 }
@@ -100,8 +101,8 @@ fn heap_configuration(thread: &mut Mutator, event: Event) {
         "maxSize": vm().heap.max_size(),
         "initialSize": vm().flags().initial_heap_size,
         "usesCompressedOops": true,
-        "compressedOopsMode": "Zero based",
-        "objectAlignment": davit_layout::object::ALIGNMENT,
+        "compressedOopsMode": if ReferenceEncoding::get().base() == 0 { "Zero based" } else { "Non-zero disjoint base" },
+        "objectAlignment": object_alignment(),
         "heapAddressBits": u32::BITS,
     ];
     event.commit(thread, fields);
@@ -124,7 +125,7 @@ fn dump_threads(thread: &mut Mutator, event: Event) {
 }
 
 fn thread_allocations(thread: &mut Mutator, event: Event) {
-    thread.stop_the_world(|thread, world| {
+    thread.stop_the_world_to("FlightRecorder", |thread, world| {
         for other in world.threads() {
             if let Some(object) = other.object() {
                 event.commit(thread, fields!["thread": Value::Thread(object), "allocated": other.allocated_bytes()]);
@@ -175,7 +176,7 @@ fn thread_loads(thread: &mut Mutator, event: Event) {
     /// When this event was last emitted, and each thread's reading at its own last one, by `Thread.getId`.
     static LAST: Mutex<(Duration, FxHashMap<i64, Reading>)> =
         Mutex::new((Duration::ZERO, FxHashMap::with_hasher(FxBuildHasher)));
-    thread.stop_the_world(|thread, world| {
+    thread.stop_the_world_to("FlightRecorder", |thread, world| {
         let mut last = LAST.lock();
         let (then, before) = std::mem::replace(&mut *last, (vm().started.elapsed(), FxHashMap::default()));
         for other in world.threads() {

@@ -90,7 +90,7 @@ fn end_epoch(thread: &mut Mutator) -> Batch {
     // A debugger may have suspended the thread that is waited for.
     let patience = Instant::now() + Duration::from_secs(1);
     loop {
-        let batch = thread.stop_the_world(|thread, world| {
+        let batch = thread.stop_the_world_to("FlightRecorder", |thread, world| {
             if !writer::can_end_epoch(world) && Instant::now() < patience {
                 return None;
             }

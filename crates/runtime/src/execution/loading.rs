@@ -179,7 +179,11 @@ impl Host for Mutator<'_> {
     fn reclaim_metadata(&mut self, last_ditch: bool) {
         // Early in booting no class can die, and the collector may not yet know the classes that it reads.
         if out_of_memory::is_prepared() {
-            collection::collect(self, if last_ditch { Cause::LastDitch } else { Cause::Metadata });
+            if last_ditch {
+                collection::collect(self, Cause::LastDitch)
+            } else {
+                collection::collect_for_metadata(self)
+            }
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Making objects and arrays. The `try_` forms use only the thread's buffer, and never collect.
 
-use davit_gc::access;
+use std::ops::Range;
+
+use davit_gc::{LargeBlock, access};
 use davit_layout::klass::Shape;
 use davit_layout::object::{ELEMENTS_OFFSET, FIELDS_OFFSET, KLASS_OFFSET, LENGTH_OFFSET, MAX_ARRAY_LENGTH};
 use davit_layout::{BasicType, NarrowKlass, ObjRef};
@@ -8,12 +10,48 @@ use davit_loader::KlassRef;
 use davit_platform::copy::copy_atomically;
 
 use super::out_of_memory::{self, Shortage};
-use super::{collection, sampling};
+use super::{background, collection, critical, sampling};
 use crate::object::{Obj, Primitive};
 use crate::recording::{Interest, Occurrence};
 use crate::thread::{Handle, Mutator, Result};
 use crate::tool_interface::{self, Event};
 use crate::vm::vm;
+
+/// From this size on, zeroing an object would keep other threads from collecting for too long.
+const LONG_ZEROING_BYTES: usize = 4 << 20;
+
+enum Memory {
+    Zeroed(ObjRef),
+    Reserved(LargeBlock),
+}
+
+impl From<ObjRef> for Memory {
+    fn from(memory: ObjRef) -> Self {
+        Self::Zeroed(memory)
+    }
+}
+
+/// Takes `size` zeroed bytes, collecting if need be. They must get a header before the next collection.
+#[inline]
+fn obtain(thread: &mut Mutator, size: usize) -> Option<ObjRef> {
+    let heap = &vm().heap;
+    let take = |thread: &Mutator| match size {
+        // SAFETY: only this heap fills the buffer, and the size is an object's.
+        ..LONG_ZEROING_BYTES => unsafe { heap.allocate(&thread.block.tlab, size) }.map(Memory::Zeroed),
+        _ => heap.reserve_large(&thread.block.tlab, size).map(Memory::Reserved),
+    };
+    match take(thread).or_else(|| collection::make_room(thread, size, take))? {
+        Memory::Zeroed(memory) => Some(memory),
+        // SAFETY: this thread has not stopped since it reserved the block, and does so only with full collections kept away.
+        Memory::Reserved(mut block) => unsafe {
+            if block.unzeroed_bytes() >= LONG_ZEROING_BYTES {
+                critical::without_full_collection(thread, || block.zero());
+            }
+            background::notify();
+            Some(heap.finish_large(block))
+        },
+    }
+}
 
 /// Turns zeroed memory into an object. An instance passes zero for `length`, which leaves its first field zero.
 ///
@@ -69,7 +107,7 @@ pub(super) fn from_buffer<'t>(thread: &'t Mutator, array_klass: KlassRef, length
 
 /// Makes an array that nobody wants, collecting if that is due. It is no error if there is no room.
 pub(super) fn discard_array(thread: &mut Mutator, array_klass: KlassRef, length: u32) {
-    if let Some(memory) = collection::make_room(thread, size_of_object(array_klass, length)) {
+    if let Some(memory) = obtain(thread, size_of_object(array_klass, length)) {
         // SAFETY: the memory is fresh, and has the array's size.
         unsafe { with_header(thread, memory, array_klass, length) };
     }
@@ -113,10 +151,7 @@ unsafe fn allocate_slowly<'s>(
     length: u32,
     size: usize,
 ) -> Result<Handle<'s>> {
-    // SAFETY: only this heap fills the buffer.
-    let memory =
-        unsafe { vm().heap.allocate(&thread.block.tlab, size) }.or_else(|| collection::make_room(thread, size));
-    let memory = memory.ok_or_else(|| out_of_memory::throw(thread, Shortage::Heap))?;
+    let memory = obtain(thread, size).ok_or_else(|| out_of_memory::throw(thread, Shortage::Heap))?;
     // SAFETY: the memory is fresh, and has the object's size.
     let object = unsafe { with_header(thread, memory, klass, length) };
     if let Some(recorder) = Interest::Allocation.recorder() {
@@ -150,29 +185,63 @@ pub fn new_array_of<'s, T: Primitive>(thread: &mut Mutator<'s>, values: &[T]) ->
     Ok(array)
 }
 
+/// Copies some of an object's bytes, from beyond its header.
+///
+/// # Safety
+/// Both objects have this class and these bytes.
+#[inline(always)]
+unsafe fn copy_bytes(klass: KlassRef, copy: ObjRef, original: ObjRef, range: Range<usize>) {
+    let (target, source) = (copy.field(range.start), original.field(range.start));
+    // SAFETY: both objects have this size and layout, and lie in the heap.
+    unsafe {
+        if !klass.is_array() || klass.header.element_type == BasicType::Reference {
+            access::copy(&vm().heap, target, source, range.len());
+        } else {
+            copy_atomically(target, source, range.len());
+        }
+    }
+}
+
+/// Where a copy goes on after the first four bytes of an instance. One that began there could tear a `long`.
+const ALIGNED_START: usize = ELEMENTS_OFFSET as usize;
+
 /// A shallow copy of anything but a `Class`.
 pub fn copy<'s>(thread: &mut Mutator<'s>, original: Handle) -> Result<Handle<'s>> {
     let klass = thread.get(original).klass();
-    let (copy, start) = if klass.is_array() {
-        (new_array(thread, klass, thread.get(original).length())?, ELEMENTS_OFFSET as usize)
+    let copy = if klass.is_array() {
+        new_array(thread, klass, thread.get(original).length())?
     } else {
-        (new_instance(thread, klass)?, FIELDS_OFFSET as usize)
+        new_instance(thread, klass)?
     };
-    let has_references = !klass.is_array() || klass.header.element_type == BasicType::Reference;
-    // A copy that began at the first field, which is not aligned for a `long`, could tear the ones after it.
-    let aligned = start.next_multiple_of(size_of::<u64>());
-    for range in [start..aligned, aligned..thread.get(copy).size()] {
-        let (target, source) = (copy.raw().field(range.start), original.raw().field(range.start));
-        // SAFETY: both objects have this size and layout, and lie in the heap.
-        unsafe {
-            if has_references {
-                access::copy(&vm().heap, target, source, range.len());
-            } else {
-                copy_atomically(target, source, range.len());
-            }
-        }
+    if !klass.is_array() {
+        // SAFETY: both are instances of the class, and no object is smaller than an array's header.
+        unsafe { copy_bytes(klass, copy.raw(), original.raw(), FIELDS_OFFSET as usize..ALIGNED_START) };
     }
+    thread.in_slices(thread.get(copy).size() - ALIGNED_START, false, |_, slice| {
+        // SAFETY: both objects have this class and size.
+        unsafe {
+            copy_bytes(klass, copy.raw(), original.raw(), ALIGNED_START + slice.start..ALIGNED_START + slice.end)
+        };
+        true
+    });
     Ok(copy)
+}
+
+/// Like [`copy`], in the thread's buffer. `None` also for an instance that the collector treats specially.
+#[inline]
+pub fn try_copy<'t>(thread: &'t Mutator, original: Obj<'_>) -> Option<Obj<'t>> {
+    let (klass, size) = (original.klass(), original.size());
+    if !klass.is_array() && (klass.header.shape != Shape::Instance || klass.header.has_finalizer) {
+        return None;
+    }
+    // SAFETY: only the heap fills the buffer, and the memory has the original's size. It is young, so it needs no
+    // barrier, and its first word is an array's length or an instance's first field.
+    unsafe {
+        let first_word = original.raw().field::<u32>(LENGTH_OFFSET as usize).read_volatile();
+        let copy = with_header(thread, thread.block.tlab.allocate(size)?, klass, first_word);
+        copy_atomically(copy.raw().field(ALIGNED_START), original.raw().field(ALIGNED_START), size - ALIGNED_START);
+        Some(copy)
+    }
 }
 
 /// The bytes that are left in the thread's allocation buffer, which the heap counts as used.

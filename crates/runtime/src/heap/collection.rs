@@ -1,22 +1,23 @@
-//! Running the collector: stopping the threads, showing it their roots, and acting on what it found.
+//! Running the collector: which kind of collection to try when, and stopping the threads for it.
 
-use std::ops::ControlFlow;
+use std::time::Duration;
 
-use davit_gc::{Cause, ClassOffsets, Collection, CollectionKind, ReferenceOffsets, RootVisitor};
+use davit_gc::{Cause, ClassOffsets, Progress, ReferenceOffsets};
 use davit_layout::ObjRef;
-use davit_loader::{KlassRef, RevisionRef};
-use rustc_hash::FxHashSet;
+use parking_lot::lock_api::RawMutex as _;
 
 use super::critical::with_movable_objects;
-use super::{STATE, observers, parking};
+use super::roots::Roots;
+use super::{STATE, background, parking};
 use crate::object::Obj;
-use crate::object::known::{self, class, loader, reference, soft_reference};
+use crate::object::known::{class, loader, reference, soft_reference};
 use crate::sync::monitor;
-use crate::thread::fiber::pool;
-use crate::thread::{Handle, JavaStack, LockOwner, Mutator, World};
+use crate::thread::{LockOwner, Mutator, World, has_ended};
 use crate::tool_interface::{self, Event};
-use crate::vm::log::Topic;
 use crate::vm::vm;
+
+/// A full collection waits this long for critical sections to end, before a cycle is tried in its place.
+const PATIENCE: Duration = Duration::from_millis(10);
 
 /// Tells the heap where the fields that it reads are.
 pub(crate) fn describe_core_classes() {
@@ -33,28 +34,118 @@ pub(crate) fn describe_core_classes() {
     });
 }
 
-/// Runs a full collection, unless the thread is in a critical section.
+/// Runs a full collection, or else a whole cycle if that would have to wait for a critical section.
 pub fn collect(thread: &mut Mutator, cause: Cause) {
-    // SAFETY: the world is stopped, `Roots` shows every root, and no object is borrowed from a `&mut Mutator`.
+    // SAFETY: the world is stopped, `Roots` shows every root, no object is borrowed from a `&mut Mutator`, and the
+    // lock keeps out whoever pins an object or zeroes one.
     let collect = |roots: &mut Roots| unsafe { vm().heap.collect(roots, cause) };
-    with_movable_objects(thread, |thread| with_world_stopped(thread, collect));
+    let patience = Some(PATIENCE).filter(|_| cause != Cause::LastDitch);
+    if with_movable_objects(thread, patience, |thread| in_turn(thread, |thread| pause(thread, collect))).is_none() {
+        collect_concurrently(thread, cause);
+    }
 }
 
-/// Collects until `size` bytes can be allocated, and allocates them.
-#[cold]
-pub(super) fn make_room(thread: &mut Mutator, size: usize) -> Option<ObjRef> {
+/// Waits for a cycle that finds all that is dead now. Other threads run meanwhile. Says whether there was room for one.
+pub fn collect_concurrently(thread: &mut Mutator, cause: Cause) -> bool {
+    let before = vm().heap.cycles_ended();
+    if collect_young(thread, Cause::Explicit) {
+        complete_cycle(thread, cause, 0, &|_| None::<()>);
+    }
+    vm().heap.cycles_ended() > before
+}
+
+/// Has dead classes unloaded: soon, or at once if the heap is small.
+pub(crate) fn collect_for_metadata(thread: &mut Mutator) {
+    // Only a full collection frees the revisions that redefinition has replaced.
+    let has_replaced = vm().classes.later_revisions().iter().any(|&revision| revision.holder.revision() != revision);
+    if has_replaced || !vm().heap.prefers_cycle() {
+        return collect(thread, Cause::Metadata);
+    }
+    vm().heap.request_cycle(Cause::Metadata, 0);
+    background::notify();
+}
+
+/// Says whether there was room for one.
+pub(super) fn collect_young(thread: &mut Mutator, cause: Cause) -> bool {
+    in_turn(thread, |thread| collect_young_for(thread, cause, 0, &|_| None::<()>)).is_some()
+}
+
+/// `None` if a full collection is needed instead. Otherwise gives what `allocate` does before other threads run.
+fn collect_young_for<T>(
+    thread: &mut Mutator,
+    cause: Cause,
+    size: usize,
+    allocate: &impl Fn(&Mutator) -> Option<T>,
+) -> Option<Option<T>> {
+    if has_ended() || !vm().heap.allows_young(cause) {
+        return None;
+    }
+    // SAFETY: the world is stopped, `Roots` shows every root, and no object is borrowed from a `&mut Mutator`.
+    pause(thread, |roots| unsafe { vm().heap.collect_young(roots, cause, size) }.then(|| allocate(roots.caller)))
+}
+
+/// Works on cycles until `allocate` succeeds, or one that begins after this call has ended.
+fn complete_cycle<T>(
+    thread: &mut Mutator,
+    cause: Cause,
+    size: usize,
+    allocate: &impl Fn(&Mutator) -> Option<T>,
+) -> Option<T> {
     let heap = &vm().heap;
+    let last = heap.request_cycle(cause, size);
+    while heap.cycles_ended() < last {
+        let progress = thread.in_native(|| heap.advance_cycle(|| false));
+        background::report_phases(thread);
+        let mut memory = allocate(thread);
+        if memory.is_none() && (progress == Progress::NeedsPause || progress == Progress::Idle && size > 0) {
+            memory = in_turn(thread, |thread| collect_young_for(thread, Cause::Cycle, size, allocate))?;
+        }
+        if memory.is_some() {
+            return memory;
+        }
+    }
+    None
+}
+
+/// Collects ever more thoroughly until `allocate` gets its `size` bytes. `None` means out of memory.
+#[cold]
+pub(super) fn make_room<T: From<ObjRef>>(
+    thread: &mut Mutator,
+    size: usize,
+    allocate: impl Fn(&Mutator) -> Option<T>,
+) -> Option<T> {
+    let heap = &vm().heap;
+    if size > heap.max_size() {
+        return None;
+    }
+    // Another thread may have collected while this one waited for its turn.
+    let after_young = in_turn(thread, |thread| {
+        allocate(thread).map(Some).or_else(|| {
+            if heap.is_cycle_active() {
+                thread.deferring_suspension(|thread| thread.in_native(|| heap.assist()));
+                background::report_phases(thread);
+            }
+            collect_young_for(thread, Cause::AllocationFailure, size, &allocate)
+        })
+    });
+    let memory = match after_young {
+        Some(None) if heap.prefers_cycle() => complete_cycle(thread, Cause::AllocationFailure, size, &allocate),
+        memory => memory.flatten(),
+    };
+    if memory.is_some() {
+        return memory;
+    }
     let collect = |roots: &mut Roots| {
-        let tlab = &roots.caller.block.tlab;
-        // SAFETY: the world is stopped, `Roots` shows every root, and no object is borrowed from a `&mut Mutator`.
-        unsafe { heap.collect_and_allocate(roots, tlab, size) }
+        let caller = roots.caller;
+        // SAFETY: the world is stopped, `Roots` shows every root, no object is borrowed from a `&mut Mutator`, and the
+        // lock keeps out whoever pins an object or zeroes one.
+        unsafe { heap.collect_to_allocate(roots, size, || allocate(caller)) }
     };
-    let allocate = |thread: &mut Mutator| {
-        // Another thread may have collected while this one waited for its turn.
-        // SAFETY: only this heap fills the buffer.
-        unsafe { heap.allocate(&thread.block.tlab, size) }.or_else(|| with_world_stopped(thread, collect))
-    };
-    with_movable_objects(thread, allocate).unwrap_or_else(|| heap.allocate_without_collecting(size))
+    let compact = |thread: &mut Mutator| in_turn(thread, |thread| allocate(thread).or_else(|| pause(thread, collect)));
+    with_movable_objects(thread, Some(PATIENCE), compact)
+        .or_else(|| complete_cycle(thread, Cause::AllocationFailure, size, &allocate).map(Some))
+        .or_else(|| with_movable_objects(thread, None, compact))
+        .unwrap_or_else(|| heap.allocate_without_collecting(size).map(T::from))
 }
 
 /// Calls `visit` with each reachable object. It may make handles.
@@ -69,8 +160,23 @@ pub fn for_each_global_root<'t>(_caller: &'t Mutator, mut visit: impl FnMut(Obj<
     vm().heap.roots().strong().for_each(|object| visit(unsafe { Obj::from_raw(object) }));
 }
 
-fn with_world_stopped<R>(thread: &mut Mutator, action: impl FnOnce(&mut Roots) -> R) -> R {
-    thread.stop_the_world(|caller, world| {
+/// Runs `action` once no other thread is about to collect. After the VM's end one may be so for good.
+fn in_turn<R>(thread: &mut Mutator, action: impl FnOnce(&mut Mutator) -> R) -> R {
+    if has_ended() {
+        return action(thread);
+    }
+    if !STATE.collector.try_lock() {
+        thread.deferring_suspension(|thread| thread.in_native(|| STATE.collector.lock()));
+    }
+    let result = action(thread);
+    // SAFETY: the lock was taken above.
+    unsafe { STATE.collector.unlock() };
+    background::notify();
+    result
+}
+
+fn pause<R>(thread: &mut Mutator, action: impl FnOnce(&mut Roots) -> R) -> R {
+    thread.stop_the_world_to("Collect", |caller, world| {
         monitor::deflate_idle(caller, world);
         if let Some(agents) = tool_interface::wanting(Event::GarbageCollectionStart) {
             agents.collecting(caller, false);
@@ -86,119 +192,4 @@ fn with_world_stopped<R>(thread: &mut Mutator, action: impl FnOnce(&mut Roots) -
         });
         result
     })
-}
-
-/// The VM as the collector sees it.
-struct Roots<'a, 's> {
-    caller: &'a Mutator<'s>,
-    world: &'a World<'a>,
-}
-
-fn visit_stack(stack: &JavaStack, kind: CollectionKind, visitor: &mut dyn RootVisitor) {
-    if kind == CollectionKind::Full {
-        _ = stack.walk_unfrozen_frames(stack.top_frame(), &mut |frame| {
-            visitor.klass(&frame.method.holder.header);
-            ControlFlow::Continue(())
-        });
-    }
-    visitor.tlab(&stack.block.tlab);
-    // SAFETY: only the collector is given `Roots`, and the world is stopped.
-    unsafe { stack.visit_roots(visitor) };
-}
-
-impl davit_gc::Vm for Roots<'_, '_> {
-    fn visit_roots(&mut self, kind: CollectionKind, visitor: &mut dyn RootVisitor) {
-        let world = self.world;
-        pool::note_collection(world);
-        for stack in world.stacks() {
-            visit_stack(stack, kind, visitor);
-        }
-        if kind == CollectionKind::Full {
-            for observer in observers() {
-                observer.visit_revisions(world, &mut |revision| visitor.klass(&revision.holder.header));
-            }
-        }
-        monitor::visit_objects(world, |cell| visitor.cell(cell));
-        for klass in vm().classes.unpublished_classes().iter() {
-            visitor.klass(&klass.header);
-        }
-    }
-
-    fn before_full_collection(&mut self) {
-        // SAFETY: nothing is borrowed from a stack across a collection.
-        unsafe { parking::freeze_all(self.caller, self.world) };
-        for observer in observers() {
-            observer.before_full_collection(self.caller, self.world);
-        }
-        if !vm().classes.later_revisions().is_empty() {
-            let running = self.running_revisions();
-            // SAFETY: `collected` pins them again. Frozen frames, stack traces and Rust code hold anchors.
-            unsafe { vm().classes.unpin_revisions(|revision| running.contains(&revision)) };
-        }
-    }
-
-    fn collected(&mut self, collection: &Collection) {
-        self.set_soft_reference_clock(collection.soft_reference_clock);
-        let has_revisions = collection.kind == CollectionKind::Full && !vm().classes.later_revisions().is_empty();
-        if collection.dead_root_sets > 0 || has_revisions {
-            // SAFETY: the world is stopped, and the observers forget all that they keep by a class's address.
-            unsafe { vm().classes.unload_dead_classes(|dead| self.announce_unloading(dead)) };
-            // SAFETY: the world is stopped, and the collection has ended.
-            unsafe { vm().classes.pin_revisions() };
-        }
-        if vm().heap.has_pending_references() {
-            let _lock = STATE.pending_lock.lock();
-            STATE.references_pending.notify_all();
-        }
-        vm().log.write(Topic::Gc, collection);
-        for observer in observers() {
-            observer.collected(self.caller, self.world, collection);
-        }
-    }
-}
-
-impl Roots<'_, '_> {
-    fn set_soft_reference_clock(&self, now: i64) {
-        let class = soft_reference::CLASS.get();
-        if let Some(statics) = self.caller.load_root(&class.mirror) {
-            // SAFETY: the mirror holds the field, which is a long.
-            unsafe { statics.write(known::static_field(class, "clock").offset, now) };
-        }
-    }
-
-    fn running_revisions(&self) -> FxHashSet<RevisionRef> {
-        let mut running = FxHashSet::default();
-        for stack in self.world.stacks() {
-            _ = stack.walk_unfrozen_frames(stack.top_frame(), &mut |frame| {
-                running.insert(frame.method.revision());
-                ControlFlow::Continue(())
-            });
-        }
-        for observer in observers() {
-            observer.visit_revisions(self.world, &mut |revision| _ = running.insert(revision));
-        }
-        running
-    }
-
-    fn announce_unloading(&self, dead: &[KlassRef]) {
-        for klass in dead {
-            vm().log.write(Topic::ClassUnload, format_args!("unloading class {klass}"));
-        }
-        for observer in observers() {
-            observer.classes_unloading(self.world, dead);
-            observer.forget_dead_classes(self.world);
-        }
-    }
-}
-
-/// Blocks until a collection has found references to enqueue.
-pub fn wait_for_pending_references(thread: &mut Mutator) {
-    let has_none = |(): &mut ()| !vm().heap.has_pending_references();
-    thread.in_native(|| STATE.references_pending.wait_while(&mut STATE.pending_lock.lock(), has_none));
-}
-
-/// Takes the list of references to enqueue.
-pub fn take_pending_references<'s>(thread: &mut Mutator<'s>) -> Option<Handle<'s>> {
-    // SAFETY: the reference comes straight from a root.
-    vm().heap.take_pending_references().map(|head| thread.handle(unsafe { Obj::from_raw(head) }))
 }

@@ -61,6 +61,11 @@ pub fn contents(string: Obj<'_>) -> (bool, &[u8]) {
     (string.get(&CODER) != 0, string.reference(&VALUE).map_or(&[], Obj::elements))
 }
 
+/// The array that holds a string's characters.
+pub fn value(string: Obj<'_>) -> Option<Obj<'_>> {
+    string.reference(&VALUE)
+}
+
 pub fn new<'s>(thread: &mut Mutator<'s>, text: &str) -> Result<Handle<'s>> {
     if text.is_ascii() { Encoded::latin1(text.as_bytes()) } else { Encoded::of_units(text.encode_utf16()) }
         .allocate(thread)

@@ -25,6 +25,8 @@ pub struct OsThread {
     pub(super) jni_environment: Cell<*const c_void>,
     /// How many of JNI's critical sections are open.
     pub(crate) critical_depth: Cell<u32>,
+    /// Their arrays. A collection reads this while the thread may be leaving one in native code.
+    pub(crate) pinned: parking_lot::Mutex<Vec<davit_layout::ObjRef>>,
     pub(crate) is_stopping_others: Cell<bool>,
     /// Whether it is initializing a class, so that the time of one within another is not counted twice.
     pub(crate) is_initializing: Cell<bool>,
@@ -55,6 +57,7 @@ impl OsThread {
             freezing: Cell::new(None),
             jni_environment: Cell::new(ptr::null()),
             critical_depth: Cell::new(0),
+            pinned: Default::default(),
             is_stopping_others: Cell::new(false),
             is_initializing: Cell::new(false),
             next_sample: Cell::new(None),

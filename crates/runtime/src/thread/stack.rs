@@ -97,6 +97,7 @@ impl StackId {
         // Bias bits with owner zero match no object, so the stack takes no lock by bias until it is given its own.
         block.bias_bits.set(LockState::Biased as u64);
         block.biased_card_table.set(vm().heap.cards().biased_base());
+        block.metadata_base.set(davit_layout::compression::metadata_base());
         let stack = JavaStack {
             block,
             top_frame: Cell::new(ptr::null_mut()),
@@ -157,6 +158,11 @@ impl StackId {
 }
 
 impl JavaStack {
+    /// The OS thread that runs it, or that last did.
+    pub(crate) fn host(&self) -> Option<&OsThread> {
+        self.host.get()
+    }
+
     #[inline]
     pub fn id(&self) -> StackId {
         StackId(ptr::from_ref(self).addr())

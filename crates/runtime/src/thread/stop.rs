@@ -5,15 +5,18 @@
 //! allocate in the heap nor run Java code.
 
 use std::marker::PhantomData;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Instant;
 
+use davit_layout::object::MAX_UNPOLLED_ELEMENTS;
 use davit_platform::time::{self, ProcessorTime};
 
 use super::{JavaStack, Mutator, StackId, THREADS, ThreadShared, registry, threads};
 use crate::object::{Obj, known};
 use crate::protocol::safepoint::{self, STOP};
+use crate::vm::log::Topic;
+use crate::vm::vm;
 
 /// The request of `Thread.stop`: throw the asynchronous exception.
 pub(super) const THROW: u32 = 4;
@@ -112,6 +115,11 @@ impl<'s> Mutator<'s> {
 
     /// Runs `operation` while every other thread is safe.
     pub fn stop_the_world<R>(&mut self, operation: impl FnOnce(&Self, &World<'_>) -> R) -> R {
+        self.stop_the_world_to("Operate", operation)
+    }
+
+    /// Like [`Self::stop_the_world`], with a name for the log.
+    pub fn stop_the_world_to<R>(&mut self, purpose: &str, operation: impl FnOnce(&Self, &World<'_>) -> R) -> R {
         let (mut registry, start) = (registry::lock(self), Instant::now());
         let world = World { threads: &registry.live, on_this_thread: PhantomData };
         self.os_thread().is_stopping_others.set(true);
@@ -119,9 +127,40 @@ impl<'s> Mutator<'s> {
         self.os_thread().is_stopping_others.set(false);
         let totals = &mut registry.safepoints;
         totals.count += 1;
-        totals.time += start.elapsed();
+        let total = start.elapsed();
+        totals.time += total;
         totals.time_to_stop += time_to_stop;
+        drop(registry);
+        let [reaching, at, total] = [time_to_stop, total - time_to_stop, total].map(|time| time.as_nanos());
+        vm().log.write(
+            Topic::Safepoint,
+            format_args!(
+                "Safepoint \"{purpose}\", Reaching safepoint: {reaching} ns, At safepoint: {at} ns, Total: {total} ns"
+            ),
+        );
         result
+    }
+
+    /// Gives `each` the numbers below `count` in slices, and lets other threads stop this one in between. Ends early and
+    /// returns false if `each` does.
+    #[inline]
+    pub fn in_slices(
+        &mut self,
+        count: usize,
+        descends: bool,
+        mut each: impl FnMut(&Self, Range<usize>) -> bool,
+    ) -> bool {
+        let mut done = 0;
+        loop {
+            let next = count.min(done + MAX_UNPOLLED_ELEMENTS);
+            if !each(self, if descends { count - next..count - done } else { done..next }) {
+                return false;
+            }
+            if next == count {
+                return true;
+            }
+            self.in_native(|| done = next);
+        }
     }
 
     /// Ends the VM: no other thread runs Java code again, and one that comes back from native code blocks. This thread

@@ -2,8 +2,10 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::Duration;
 
-use davit_flags::{Flags, Options};
+use davit_flags::Options;
+use davit_gc::PauseGoal;
 use davit_loader::Annotations;
 
 /// What a new method's header starts with.
@@ -34,21 +36,25 @@ pub(super) fn loader_config(options: &Options, java_home: &Path, defaults: Metho
         enable_contended: options.flags.enable_contended,
         contended_padding: options.flags.contended_padding_width,
         max_metadata_bytes: Some(options.flags.max_metaspace_size),
+        lowest_address: options.flags.heap_base_min_address,
         interpreter_entry: defaults.entry,
         invocation_limit: defaults.invocation_limit,
         back_edge_limit: defaults.back_edge_limit,
     }
 }
 
-pub(super) fn heap_config(flags: &Flags, processors: usize) -> davit_gc::Config {
+pub(super) fn heap_config(options: &Options, processors: usize) -> davit_gc::Config {
     // Beyond this many threads, memory and not processors is what a collection waits for.
     const USEFUL_THREADS: usize = 16;
+    let flags = &options.flags;
+    let chosen_or = |chosen: u32, default| if chosen == 0 { default } else { chosen as usize };
+    let threads = chosen_or(flags.parallel_gc_threads, processors.min(USEFUL_THREADS));
+    let pause = Duration::from_millis(flags.max_gc_pause_millis.into());
     davit_gc::Config {
-        threads: if flags.parallel_gc_threads == 0 {
-            processors.min(USEFUL_THREADS)
-        } else {
-            flags.parallel_gc_threads as usize
-        },
+        threads,
+        concurrent_threads: chosen_or(flags.conc_gc_threads, threads.div_ceil(4)),
+        pause_goal: if options.is_given("MaxGCPauseMillis") { PauseGoal::strict(pause) } else { PauseGoal::default() },
+        lowest_address: flags.heap_base_min_address,
         initial_size: flags.initial_heap_size,
         young_size: Some(flags.max_new_size).filter(|&size| size != 0),
         new_ratio: flags.new_ratio as usize,

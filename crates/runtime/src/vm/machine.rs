@@ -41,7 +41,7 @@ impl Machine {
         machine.initial_processors = machine.processors();
         let (memory, reservable) = (machine.memory() as usize, resources::reservable_bytes());
         if let Some(warning) =
-            options.choose_sizes(MemoryLimits { memory, reservable, largest_heap: davit_gc::MAX_HEAP_SIZE })
+            options.choose_sizes(MemoryLimits { memory, reservable, quickest_heap: davit_gc::MAX_ZERO_BASED_HEAP_SIZE })
         {
             console::warn(warning);
         }

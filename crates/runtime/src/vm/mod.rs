@@ -38,6 +38,8 @@ pub struct Vm {
 pub enum StartError {
     #[error("a process can have only one VM")]
     AlreadyStarted,
+    #[error("ObjectAlignmentInBytes ({0}) must be a power of two")]
+    Alignment(usize),
     #[error(transparent)]
     Heap(#[from] HeapError),
     #[error(transparent)]
@@ -60,10 +62,17 @@ impl Vm {
         defaults: MethodDefaults,
     ) -> Result<(), StartError> {
         let started = Instant::now();
+        let alignment = options.flags.object_alignment_in_bytes as usize;
+        if !alignment.is_power_of_two() {
+            return Err(StartError::Alignment(alignment));
+        }
+        if !davit_layout::compression::fix_object_alignment(alignment) {
+            return Err(StartError::AlreadyStarted);
+        }
         // SAFETY: the one heap of the process is made with them.
         let roots = unsafe { Roots::new() };
         let classes = Registry::new(loader_config(&options, &java_home, defaults), roots.clone())?;
-        let heap = Heap::new(heap_config(&options.flags, machine.initial_processors), roots)?;
+        let heap = Heap::new(heap_config(&options, machine.initial_processors), roots)?;
         let log = Log::open(&options.logs)?;
         let made = Self { options, java_home, heap, classes, log, started, machine };
         VM.set(made).map_err(|_| StartError::AlreadyStarted)

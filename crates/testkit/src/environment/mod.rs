@@ -13,7 +13,8 @@ use davit_classfile::{AccessFlags, ClassFile, ConstantPool, FieldType, Member, M
 use davit_ir::environment::{Declared, FieldInfo};
 use davit_ir::op::{Reason, basic_type};
 use davit_ir::{ClassId, Element, FieldId, MethodId};
-use davit_layout::object::{ALIGNMENT, FIELDS_OFFSET};
+use davit_layout::compression::padded;
+use davit_layout::object::FIELDS_OFFSET;
 use davit_layout::profile::{COUNT_BITS, NOT_TAKEN, TAKEN, THREW};
 
 use crate::class::{Class, OBJECT};
@@ -135,7 +136,7 @@ impl MockEnvironment {
     }
 
     fn instance_size(&self, class: ClassId) -> u32 {
-        self.data(class).fields_end.next_multiple_of(ALIGNMENT as u32)
+        padded(self.data(class).fields_end as usize) as u32
     }
 
     fn declared(&self, ty: FieldType) -> Declared {
@@ -164,6 +165,7 @@ impl MockEnvironment {
             declared: self.declared(FieldType(member.descriptor)),
             is_volatile: member.access.is_volatile(),
             is_polled: false,
+            loaded_by: None,
             is_final: member.access.is_final(),
         })
     }

@@ -39,7 +39,7 @@ const ROOT_SET_FIELD: &[u8] = b"<resolved_references>";
 
 /// Writes a dump to a new file, which only its owner can read. A `gzip_level` of zero leaves it uncompressed.
 pub fn write(thread: &mut Mutator, path: &Path, gzip_level: u32) -> io::Result<()> {
-    thread.stop_the_world(|caller, world| write_stopped(caller, world, path, gzip_level))
+    thread.stop_the_world_to("HeapInspection", |caller, world| write_stopped(caller, world, path, gzip_level))
 }
 
 fn write_stopped(caller: &Mutator, world: &World, path: &Path, gzip_level: u32) -> io::Result<()> {

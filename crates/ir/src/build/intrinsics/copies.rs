@@ -1,5 +1,7 @@
 //! `System.arraycopy` and `Object.clone`, where the types are known.
 
+use davit_layout::object::MAX_UNPOLLED_ELEMENTS;
+
 use super::Expansion;
 use crate::build::objects::FEW_ELEMENTS;
 use crate::build::{Builder, Step};
@@ -37,15 +39,20 @@ impl Builder<'_> {
         self.env.class(class).element.filter(|&element| element != Element::Reference)
     }
 
+    /// Leaves a negative count to the method, and one that it must copy in slices.
+    fn guard_unpolled(&mut self, count: Value) -> Step {
+        let is_short = self.edit.compared_with(Relation::Below, count, MAX_UNPOLLED_ELEMENTS as i64 + 1);
+        self.guard(is_short, Reason::Intrinsic)
+    }
+
     fn copy_array(&mut self, element: Element, args: &[Value]) -> Step {
         let count = args[4];
+        self.guard_unpolled(count)?;
         for (array, start) in [(args[0], args[1]), (args[2], args[3])] {
             let is_null = self.edit.is_null(array);
             self.guard(!is_null, Reason::Intrinsic)?;
-            for number in [start, count] {
-                let is_negative = self.edit.compared_with(Relation::Less, number, 0);
-                self.guard(!is_negative, Reason::Intrinsic)?;
-            }
+            let is_negative = self.edit.compared_with(Relation::Less, start, 0);
+            self.guard(!is_negative, Reason::Intrinsic)?;
             let (length, end) =
                 (self.edit.pure(Op::Length, Type::Int, &[array]), self.edit.binary(Binary::Add, start, count));
             self.guard(!Condition::new(Relation::Below, length, end), Reason::Intrinsic)?;
@@ -58,6 +65,7 @@ impl Builder<'_> {
         let known = self.edit.known(original);
         let class = known.class?;
         Some(match self.env.class(class).element {
+            Some(_) if !self.may_speculate(Reason::Intrinsic) => return None,
             Some(element) if known.exact || self.may_speculate(Reason::ArrayClass) => {
                 self.clone_array(class, element, original)
             }
@@ -81,6 +89,7 @@ impl Builder<'_> {
         let is_declared = self.edit.has_class(original, class);
         self.guard(is_declared, Reason::ArrayClass)?;
         let (length, zero) = (self.length_of(original)?, self.edit.graph.int(0));
+        self.guard_unpolled(length)?;
         let copy = self.allocate_array(class, length)?;
         let Some(few) = self.edit.graph.as_integer(length).filter(|&length| length <= FEW_ELEMENTS) else {
             self.edit.append(Op::CopyElements(element), Type::Void, &[original, zero, copy, zero, length]);

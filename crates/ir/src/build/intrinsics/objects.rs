@@ -3,11 +3,11 @@
 use davit_layout::mark::HASH;
 use davit_layout::object::MARK_OFFSET;
 
-use super::{Expansion, gives};
+use super::Expansion;
 use crate::build::Builder;
 use crate::build::calls::{Call, Returns};
 use crate::edit::Decision;
-use crate::environment::{KnownField, MethodInfo};
+use crate::environment::{FieldInfo, KnownField, MethodInfo};
 use crate::op::{Access, Binary, ClassProperty, Condition, Location, Op, Reason, Relation, Type, Unary};
 use crate::{Element, MethodId, Value};
 
@@ -51,13 +51,37 @@ pub(super) fn identity_hash(builder: &mut Builder, method: MethodId, call: &Call
     returns
 }
 
-pub(super) fn referent(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
-    gives(builder.load_field(args[0], builder.env.known_field(KnownField::Referent)))
+/// A load is enough unless a cycle may be about to clear the reference, in which case it has set `discovered`.
+pub(super) fn referent(builder: &mut Builder, _: MethodId, call: &Call) -> Returns {
+    let (reference, field) = (call.arguments[0], builder.env.known_field(KnownField::Referent));
+    let referent = builder.load_field(reference, FieldInfo { loaded_by: None, ..field });
+    let link = builder.load_field(reference, builder.env.known_field(KnownField::Discovered));
+    let is_plain = builder.edit.is_null(link);
+    let [flagged, plain] = builder.fork(!is_plain, 0.001);
+    let mut returns = Returns::new();
+    builder.build_side_path(flagged, |builder| {
+        let checked = builder.load_field(reference, field);
+        returns.push((builder.edit.block, Some(checked)));
+    });
+    returns.extend(plain.map(|block| (block, Some(referent))));
+    returns
 }
 
-pub(super) fn refers_to(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
-    let referent = builder.load_field(args[0], builder.env.known_field(KnownField::Referent));
-    gives(builder.edit.as_boolean(Condition::new(Relation::Equal, referent, args[1])))
+/// A reference to an object that the caller holds is not about to be cleared, so only a test for null needs the leaf.
+pub(super) fn refers_to(builder: &mut Builder, method: MethodId, call: &Call) -> Returns {
+    let wanted = call.arguments[1];
+    let mut returns = if builder.edit.known(wanted).non_null {
+        let field = FieldInfo { loaded_by: None, ..builder.env.known_field(KnownField::Referent) };
+        let referent = builder.load_field(call.arguments[0], field);
+        vec![(builder.edit.block, Some(referent))]
+    } else {
+        referent(builder, method, call)
+    };
+    for (block, result) in &mut returns {
+        builder.edit.block = *block;
+        *result = result.map(|referent| builder.edit.as_boolean(Condition::new(Relation::Equal, referent, wanted)));
+    }
+    returns
 }
 
 pub(super) fn keep_alive(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {

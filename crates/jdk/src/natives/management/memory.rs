@@ -63,6 +63,7 @@ pub(super) enum Manager {
     Metaspace,
     Young,
     Full,
+    Concurrent,
 }
 
 /// A part of the VM that has one Java object to stand for it.
@@ -184,19 +185,20 @@ impl Bean for Manager {
 }
 
 impl Manager {
-    pub const ALL: [Self; 4] = [Self::Code, Self::Metaspace, Self::Young, Self::Full];
+    pub const ALL: [Self; 5] = [Self::Code, Self::Metaspace, Self::Young, Self::Full, Self::Concurrent];
 
     pub fn of(collection: &Collection) -> Self {
-        if collection.kind == CollectionKind::Young { Self::Young } else { Self::Full }
+        [Self::Young, Self::Full, Self::Concurrent][collection.kind as usize]
     }
 
-    /// The names of HotSpot's serial collector, which monitoring tools know to be a young and an old one.
+    /// Names of HotSpot's collectors, which monitoring tools know to be a young one and two old ones.
     pub fn name(self) -> &'static str {
-        ["CodeCacheManager", "Metaspace Manager", "Copy", "MarkSweepCompact"][self as usize]
+        ["CodeCacheManager", "Metaspace Manager", "Copy", "MarkSweepCompact", "ConcurrentMarkSweep"][self as usize]
     }
 
     fn kind(self) -> Option<CollectionKind> {
-        [None, None, Some(CollectionKind::Young), Some(CollectionKind::Full)][self as usize]
+        [None, None, Some(CollectionKind::Young), Some(CollectionKind::Full), Some(CollectionKind::Concurrent)]
+            [self as usize]
     }
 
     pub fn totals(self) -> davit_gc::Totals {
@@ -209,6 +211,7 @@ impl Manager {
             Self::Metaspace => &[Pool::Metaspace],
             Self::Young => &[Pool::Eden, Pool::Survivor],
             Self::Full => &[Pool::Eden, Pool::Survivor, Pool::Old],
+            Self::Concurrent => &[Pool::Old],
         }
     }
 }

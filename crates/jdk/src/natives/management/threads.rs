@@ -108,7 +108,7 @@ fn object_of<'s>(caller: &Mutator<'s>, thread: Stopped) -> Option<Handle<'s>> {
 }
 
 fn deadlocked<'s>(thread: &mut Mutator<'s>, with_synchronizers: bool) -> Result<Option<Handle<'s>>> {
-    let objects: Vec<_> = thread.stop_the_world(|caller, world| {
+    let objects: Vec<_> = thread.stop_the_world_to("ThreadDump", |caller, world| {
         deadlock::cycles(world, with_synchronizers)
             .into_iter()
             .flatten()
@@ -195,7 +195,7 @@ fn new_infos<'s>(
     with_synchronizers: bool,
     depth: i32,
 ) -> Result<Handle<'s>> {
-    let snapshots = thread.stop_the_world(|caller, world| {
+    let snapshots = thread.stop_the_world_to("ThreadDump", |caller, world| {
         let take = |thread| Snapshot::take(caller, world, thread, depth);
         let mut snapshots: Vec<_> = match caller.get_nullable(ids) {
             Some(ids) => ids.elements().iter().map(|&id| take(world.thread(with_id(id)?))).collect(),

@@ -271,6 +271,7 @@ impl Environment for Compilation<'_, '_> {
             KnownField::IntegerValue => (boot_class("java/lang/Integer"), "value"),
             KnownField::LongValue => (boot_class("java/lang/Long"), "value"),
             KnownField::Referent => (known::reference::CLASS.loaded(), "referent"),
+            KnownField::Discovered => (known::reference::CLASS.loaded(), "discovered"),
             KnownField::MirroredKlass => (known::class::CLASS.loaded(), "klass"),
             KnownField::MirrorModifiers => (known::class::CLASS.loaded(), "vm_modifiers"),
             KnownField::MirrorComponent => (known::class::CLASS.loaded(), "componentType"),

@@ -158,8 +158,9 @@ impl Compilation<'_, '_> {
     }
 
     pub(super) fn describe_field(&self, field: FieldRef) -> FieldInfo {
-        // The collector clears a referent at any safepoint, so no load of it stands for a later one.
-        let is_referent = field.name() == "referent" && Some(field.holder) == known::reference::CLASS.loaded();
+        // The collector changes these at any time, so no load of one stands for a later one.
+        let is_collectors = Some(field.holder) == known::reference::CLASS.loaded()
+            && (field.name() == "referent" || field.name() == "discovered");
         // Closing a shared arena waits only for the accesses under way. So code either looks at its state for each
         // one, or is invalidated by the closing.
         let is_scope_state = field.name() == "state" && field.holder.name().starts_with(b"jdk/internal/foreign/");
@@ -168,7 +169,9 @@ impl Compilation<'_, '_> {
             self.assume(Assumption::ScopesStayOpen(field.holder));
         }
         FieldInfo {
-            is_polled: is_polled || is_referent,
+            is_polled: is_polled || is_collectors,
+            loaded_by: davit_runtime::references::is_referent(field)
+                .then(|| describe_leaf(intrinsics::referent_leaf())),
             id: self.fields.id(field),
             holder: self.classes.id(field.holder),
             offset: field.offset,

@@ -102,7 +102,7 @@ pub(super) fn revoke(thread: &mut Mutator, object: Handle) {
     };
     if thread.handshake(|_| Some(owning_thread), revoke) == Some(true) {
         // When the epochs come round again, old biases hold again, which does no harm.
-        thread.stop_the_world(|_, world| {
+        thread.stop_the_world_to("RevokeBias", |_, world| {
             world.thread(owning_thread).stack().begin_bias_epoch((owner.bias_epoch.load(Relaxed) + 1) & EPOCH.max());
         });
     }

@@ -78,7 +78,7 @@ pub(super) fn take() -> Option<u32> {
 /// Stops the world to deflate, unless another thread has just done so.
 #[cold]
 pub(super) fn make_room(thread: &mut Mutator) -> Result<(), Error> {
-    thread.stop_the_world(|thread, _| {
+    thread.stop_the_world_to("DeflateMonitors", |thread, _| {
         let mut indices = TABLE.indices.lock();
         if indices.taken.len() >= indices.limit {
             indices.deflate_idle(thread);

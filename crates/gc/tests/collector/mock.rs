@@ -4,7 +4,8 @@ use std::ptr;
 use std::sync::Arc;
 
 use davit_gc::{
-    ClassOffsets, Collection, CollectionKind, Config, Heap, LiveRef, ReferenceOffsets, RootSet, RootVisitor, Vm, access,
+    Cause, ClassOffsets, Collection, CollectionKind, Config, Heap, LiveRef, Progress, ReferenceOffsets, RootSet,
+    RootVisitor, Vm, access,
 };
 use davit_layout::klass::{ReferenceRun, Shape};
 use davit_layout::object::{ELEMENTS_OFFSET, KLASS_OFFSET, LENGTH_OFFSET};
@@ -50,6 +51,7 @@ pub fn element(index: u32) -> u32 {
 pub struct Threads {
     pub roots: Vec<Option<ObjRef>>,
     pub collections: Vec<Collection>,
+    pub pinned: Vec<ObjRef>,
     tlab: std::rc::Rc<Tlab>,
 }
 
@@ -61,13 +63,17 @@ impl Vm for Threads {
         }
     }
 
+    fn pinned(&mut self) -> Vec<ObjRef> {
+        self.pinned.clone()
+    }
+
     fn collected(&mut self, collection: &Collection) {
         self.collections.push(*collection);
     }
 }
 
 pub struct Mock {
-    pub heap: Heap,
+    pub heap: Arc<Heap>,
     pub threads: Threads,
     metadata: Reservation,
     klass_count: usize,
@@ -75,11 +81,11 @@ pub struct Mock {
 
 impl Mock {
     pub fn new(config: Config) -> Self {
-        let metadata = Reservation::compressible(1 << 16).unwrap();
+        let metadata = Reservation::compressible(1 << 16, 3, 0).unwrap();
         metadata.commit(metadata.start()..metadata.end()).unwrap();
         // SAFETY: the roots are reached only through this heap, which is the one that the test allocates in.
         let roots = unsafe { davit_gc::Roots::new() };
-        let heap = Heap::new(Config { verify: true, ..config }, roots).unwrap();
+        let heap = Arc::new(Heap::new(Config { verify: true, ..config }, roots).unwrap());
         heap.set_class_offsets(CLASS);
         heap.set_reference_offsets(REFERENCE);
         Self { heap, threads: Threads::default(), metadata, klass_count: 0 }
@@ -113,11 +119,15 @@ impl Mock {
     }
 
     pub fn allocate(&mut self, klass: NarrowKlass, size: usize) -> Option<ObjRef> {
-        let tlab = self.threads.tlab.clone();
+        let (heap, tlab) = (self.heap.clone(), self.threads.tlab.clone());
         // SAFETY: the tests ask for aligned sizes, and only this heap fills the buffer.
-        let object = unsafe { self.heap.allocate(&tlab, size) };
-        // SAFETY: there is one thread, and the tests keep what they need in `roots`.
-        let object = object.or_else(|| unsafe { self.heap.collect_and_allocate(&mut self.threads, &tlab, size) })?;
+        let allocate = || unsafe { heap.allocate(&tlab, size) };
+        // SAFETY: one thread uses objects, and the tests keep what they need in `roots`.
+        let object = allocate().or_else(|| unsafe {
+            heap.assist();
+            let after_young = heap.collect_young(&mut self.threads, Cause::AllocationFailure, size).then(allocate);
+            after_young.flatten().or_else(|| heap.collect_to_allocate(&mut self.threads, size, allocate))
+        })?;
         assert!((0..size as u32).step_by(8).all(|offset| read::<u64>(object, offset) == 0));
         write(object, KLASS_OFFSET, klass);
         Some(object)
@@ -149,9 +159,35 @@ impl Mock {
         unsafe { access::store(&self.heap, live(object), offset as usize, value.map(live)) };
     }
 
-    pub fn collect(&mut self, cause: davit_gc::Cause) {
+    pub fn collect(&mut self, cause: Cause) {
         // SAFETY: there is one thread, and the tests keep what they need in `roots`.
         unsafe { self.heap.collect(&mut self.threads, cause) };
+    }
+
+    /// Runs a young collection now.
+    pub fn pause(&mut self, cause: Cause) {
+        // SAFETY: one thread uses objects, and the tests keep what they need in `roots`.
+        assert!(unsafe { self.heap.collect_young(&mut self.threads, cause, 0) });
+    }
+
+    /// Takes one step of the cycle, which may be a pause. Says whether there was any to take.
+    pub fn step(&mut self) -> bool {
+        let progress = self.heap.advance_cycle(|| true);
+        if progress == Progress::NeedsPause {
+            self.pause(Cause::Cycle);
+        }
+        progress != Progress::Idle
+    }
+
+    /// Promotes every object, and runs a whole cycle.
+    pub fn cycle(&mut self, cause: Cause) {
+        self.pause(Cause::Explicit);
+        self.heap.request_cycle(cause, 0);
+        while self.step() {}
+    }
+
+    pub fn count(&self, kind: CollectionKind) -> usize {
+        self.threads.collections.iter().filter(|collection| collection.kind == kind).count()
     }
 
     /// Allocates garbage until a collection runs, and returns its kind.
@@ -165,5 +201,15 @@ impl Mock {
 
     pub fn collect_young(&mut self, klass: NarrowKlass) {
         assert_eq!(self.collect_any(klass), CollectionKind::Young);
+    }
+}
+
+/// A seeded source of numbers.
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn below(&mut self, bound: u32) -> u32 {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.0 >> 33) as u32 % bound
     }
 }

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use davit_layout::mark::AGE;
 
+use crate::PauseGoal;
+
 const MEGABYTE: f64 = (1 << 20) as f64;
 
 /// Small enough to stay in the processor's caches.
@@ -20,8 +22,23 @@ const SECONDS_PER_FRESH_MEGABYTE: f64 = 0.001;
 /// After a doubling that saved next to nothing, collections must take this many times as long to pay for the next.
 const BACKOFF_AFTER_NO_SAVING: f64 = 8.0;
 
-/// Pauses of this length are not made longer unless the last doubling of eden saved a good part of their time.
-const LONG_PAUSE: Duration = Duration::from_millis(100);
+/// Eden is not smaller than this, whatever the goal.
+const TINY_EDEN: usize = 1 << 20;
+
+/// Eden grows only while pauses stay within this share of the goal, since some take longer than the rest.
+const PLANNED_SHARE: f64 = 0.4;
+
+/// If collections take this share of the time, longer pauses are tried in order to save some of it.
+const HIGH_COST: f64 = 0.05;
+
+/// Pauses that grow by less than this when eden doubles hardly depend on its size.
+const FLAT_GROWTH: f64 = 1.25;
+
+/// A doubling after which pauses have grown by less than this has saved a good part of their time.
+const SAVING_GROWTH: f64 = 1.5;
+
+/// How many pauses at a new size tell how they have grown.
+const GROWTH_SAMPLES: u32 = 4;
 
 /// The share of the time that may go into promoting most of eden and then finding it dead, before eden grows to hold it.
 const TOLERATED_FUTILE_COST: f64 = 0.1;
@@ -55,9 +72,14 @@ pub struct YoungPolicy {
     cost: f64,
     paused_at_this_size: Duration,
     collections_at_this_size: u32,
-    /// The mean pause before eden last doubled, unless it has shrunk since.
-    pause_at_half_size: Option<Duration>,
-    /// The pauses and the survivors of the collections, since the last full one, in which most of eden survived.
+    goal: PauseGoal,
+    /// A running average of the pauses at this size, in seconds.
+    recent_pause: f64,
+    /// The size that eden had before, and its pauses then.
+    former: Option<(usize, f64)>,
+    /// By what factor pauses grow when eden doubles, and how long they were when that was measured.
+    growth: Option<(f64, f64)>,
+    /// The pauses and the survivors of the collections, since the last marking, in which most of eden survived.
     paused_for_bulk: Duration,
     bulk_bytes: usize,
     /// What the last collection left in the survivor space, by the age that it had before.
@@ -69,7 +91,7 @@ pub struct YoungPolicy {
 }
 
 impl YoungPolicy {
-    pub fn new(max_tenuring_threshold: u32) -> Self {
+    pub fn new(max_tenuring_threshold: u32, goal: PauseGoal) -> Self {
         let threshold = max_tenuring_threshold.min(AGE.max());
         Self {
             eden: MIN_EDEN,
@@ -78,7 +100,10 @@ impl YoungPolicy {
             cost: 0.0,
             paused_at_this_size: Duration::ZERO,
             collections_at_this_size: 0,
-            pause_at_half_size: None,
+            goal,
+            recent_pause: 0.0,
+            former: None,
+            growth: None,
             paused_for_bulk: Duration::ZERO,
             bulk_bytes: 0,
             kept: Survivors::default(),
@@ -92,49 +117,103 @@ impl YoungPolicy {
         self.adapt_eden(sample);
     }
 
-    /// A full collection has emptied the survivor space, and has freed this much of the old generation. `period` is the
-    /// time since the one before.
-    pub fn adapt_to_full_collection(&mut self, freed: usize, period: Duration) {
+    /// A full collection has emptied the survivor space.
+    pub fn forget_survivors(&mut self) {
         self.kept = Survivors::default();
+    }
+
+    /// Marking has found this much of the old generation dead. `period` is the time since the marking before.
+    pub fn adapt_to_old_collection(&mut self, freed: usize, period: Duration) {
         let (paused, promoted) = (std::mem::take(&mut self.paused_for_bulk), std::mem::take(&mut self.bulk_bytes));
+        let wanted = promoted.next_power_of_two().clamp(self.eden, MAX_EDEN_LEAP * self.eden);
         // Objects that outlive eden, and not by much, take about as much memory there as they did in the old generation.
-        if freed > promoted / 2 && paused > period.mul_f64(TOLERATED_FUTILE_COST) {
-            self.eden = promoted.next_power_of_two().clamp(self.eden, MAX_EDEN_LEAP * self.eden);
-            self.pause_at_half_size = None;
-            (self.paused_at_this_size, self.collections_at_this_size) = (Duration::ZERO, 0);
+        let is_futile = freed > promoted / 2 && paused > period.mul_f64(TOLERATED_FUTILE_COST);
+        if is_futile && self.goal.longest > self.goal.usual && wanted > self.eden {
+            self.recent_pause = paused.as_secs_f64() * self.eden as f64 / promoted as f64;
+            self.resize(wanted);
         }
     }
 
+    fn resize(&mut self, eden: usize) {
+        self.former = Some((self.eden, self.recent_pause));
+        self.cost *= self.eden as f64 / eden as f64;
+        (self.eden, self.paused_at_this_size, self.collections_at_this_size) = (eden, Duration::ZERO, 0);
+    }
+
     fn adapt_eden(&mut self, Sample { pause, period, survivors, old_bytes, .. }: &Sample) {
-        // If most of eden survives, a larger one may only have more to copy. The next full collection will tell.
+        // If most of eden survives, a larger one may only have more to copy. The next marking will tell.
         if survivors[0] > self.eden / 4 * 3 {
             self.paused_for_bulk += *pause;
             self.bulk_bytes += survivors[0];
+            let excess = pause.div_duration_f64(self.goal.usual) as usize;
+            if excess > 0 && self.eden > self.least_eden() {
+                self.resize((self.eden / (excess + 1).next_power_of_two()).max(self.least_eden()));
+                (self.former, self.growth) = (None, None);
+            }
             return;
         }
         self.cost = (self.cost + pause.div_duration_f64(*period.max(&Duration::from_nanos(1)))) / 2.0;
-        self.paused_at_this_size += *pause;
-        self.collections_at_this_size += 1;
-        let mean_pause = self.paused_at_this_size / self.collections_at_this_size;
-        let pause_growth = self.pause_at_half_size.map_or(1.0, |half| mean_pause.div_duration_f64(half));
-        let would_lengthen_pauses = mean_pause > LONG_PAUSE && pause_growth > 1.5;
+        self.measure(*pause);
         // Beside a large old generation, a larger eden makes little difference to the footprint.
         let tolerated = TOLERATED_COST * (self.eden as f64 / MIN_EDEN.max(old_bytes / 64) as f64).sqrt();
-        let backoff = if pause_growth > 1.75 { BACKOFF_AFTER_NO_SAVING } else { 1.0 };
+        let saved_nothing = self.growth.is_some_and(|(growth, _)| growth > 1.75);
+        let backoff = if saved_nothing { BACKOFF_AFTER_NO_SAVING } else { 1.0 };
         let growth_cost = self.eden as f64 / MEGABYTE * SECONDS_PER_FRESH_MEGABYTE * backoff;
         let is_amortized = self.paused_at_this_size.as_secs_f64() > growth_cost;
-        if self.cost > tolerated && is_amortized && !would_lengthen_pauses {
-            self.eden *= 2;
-            self.cost /= 2.0;
-            self.pause_at_half_size = Some(mean_pause);
-        } else if self.cost < tolerated / 8.0 && self.eden > MIN_EDEN {
-            self.eden /= 2;
-            self.cost *= 2.0;
-            self.pause_at_half_size = None;
-        } else {
-            return;
+        if self.misses_goal() && self.eden > self.least_eden() || self.cost < tolerated / 8.0 && self.eden > MIN_EDEN {
+            self.resize(self.eden / 2);
+        } else if (self.cost > tolerated || self.eden < MIN_EDEN) && is_amortized && self.may_double() {
+            self.resize(self.eden * 2);
         }
-        (self.paused_at_this_size, self.collections_at_this_size) = (Duration::ZERO, 0);
+    }
+
+    fn measure(&mut self, pause: Duration) {
+        self.paused_at_this_size += pause;
+        self.collections_at_this_size += 1;
+        let weight = 1.0 / f64::from(self.collections_at_this_size.min(2 * GROWTH_SAMPLES));
+        self.recent_pause += (pause.as_secs_f64() - self.recent_pause) * weight;
+        if let Some((eden, pause)) = self.former
+            && eden != self.eden
+            && self.collections_at_this_size <= 2 * GROWTH_SAMPLES
+        {
+            let doublings = (self.eden as f64 / eden as f64).log2();
+            self.growth = Some(((self.recent_pause / pause).powf(1.0 / doublings), self.recent_pause));
+        }
+        // Pauses that have changed much at one size belong to another phase of the program.
+        self.growth = self.growth.filter(|&(_, then)| (then / 2.0..=then * 2.0).contains(&self.recent_pause));
+    }
+
+    /// The factor by which pauses grow when eden doubles, if enough of them have shown it.
+    fn known_growth(&self) -> Option<f64> {
+        self.growth.map(|(growth, _)| growth).filter(|_| self.collections_at_this_size >= GROWTH_SAMPLES)
+    }
+
+    fn least_eden(&self) -> usize {
+        let share = self.goal.usual.div_duration_f64(PauseGoal::default().usual).min(1.0);
+        ((MIN_EDEN as f64 * share) as usize).next_power_of_two().max(TINY_EDEN)
+    }
+
+    /// Whether pauses are too long, and a smaller eden may shorten them at a fair cost.
+    fn misses_goal(&self) -> bool {
+        let goal = match self.known_growth() {
+            _ if self.growth.is_some_and(|(growth, _)| growth < FLAT_GROWTH) => return false,
+            Some(..SAVING_GROWTH) => self.goal.longest,
+            None if self.collections_at_this_size < GROWTH_SAMPLES => self.goal.longest,
+            _ => self.goal.usual,
+        };
+        self.recent_pause > goal.as_secs_f64() * (1.0 + PLANNED_SHARE) / 2.0
+    }
+
+    fn may_double(&self) -> bool {
+        let fits = |growth: f64, goal: Duration| self.recent_pause * growth <= goal.as_secs_f64() * PLANNED_SHARE;
+        let is_worth_longer_pauses = self.cost > HIGH_COST && self.collections_at_this_size >= GROWTH_SAMPLES;
+        match self.known_growth() {
+            _ if fits(2.0, self.goal.usual) => true,
+            // Only a try shows whether long pauses depend on eden at all.
+            None | Some(..FLAT_GROWTH) => is_worth_longer_pauses,
+            Some(growth @ ..SAVING_GROWTH) => is_worth_longer_pauses && fits(growth, self.goal.longest),
+            Some(_) => false,
+        }
     }
 
     fn adapt_tenuring(&mut self, Sample { survivors, survivor_capacity, .. }: &Sample) {
@@ -195,9 +274,13 @@ mod tests {
         }
     }
 
+    fn with_goal(milliseconds: u64) -> YoungPolicy {
+        YoungPolicy::new(4, PauseGoal::strict(Duration::from_millis(milliseconds)))
+    }
+
     #[test]
     fn eden_follows_the_cost_of_collections() {
-        let mut policy = YoungPolicy::new(4);
+        let mut policy = with_goal(200);
         collect(&mut policy, 100, 1000, &[10]);
         assert_eq!(policy.eden >> 20, 8);
         collect(&mut policy, 100, 5000, &[10]);
@@ -210,39 +293,45 @@ mod tests {
 
     #[test]
     fn eden_grows_to_hold_what_is_promoted_only_to_die() {
-        let after_full_collection = |pause_micros, freed_megabytes: usize| {
-            let mut policy = YoungPolicy::new(4);
+        let after_marking = |goal, pause_micros, freed_megabytes: usize| {
+            let mut policy = YoungPolicy::new(4, goal);
             collect(&mut policy, 6, pause_micros, &[8000]);
-            policy.adapt_to_full_collection(freed_megabytes << 20, Duration::from_millis(600));
+            policy.adapt_to_old_collection(freed_megabytes << 20, Duration::from_millis(600));
             policy.eden >> 20
         };
-        assert_eq!(after_full_collection(30_000, 40), 64);
-        assert_eq!(after_full_collection(30_000, 10), 8);
-        assert_eq!(after_full_collection(5000, 40), 8);
+        assert_eq!(after_marking(PauseGoal::default(), 30_000, 40), 64);
+        assert_eq!(after_marking(PauseGoal::default(), 30_000, 10), 8);
+        assert_eq!(after_marking(PauseGoal::default(), 5000, 40), 8);
+        assert_eq!(after_marking(PauseGoal::strict(Duration::from_millis(10)), 30_000, 40), 8);
     }
 
     #[test]
-    fn long_pauses_stop_eden_only_if_they_grow_with_it() {
-        let mut policy = YoungPolicy::new(4);
-        collect_in_proportion(&mut policy, 40, 2000);
-        assert_eq!(policy.eden >> 20, 64);
-        let mut policy = YoungPolicy::new(4);
-        collect(&mut policy, 5, 200_000, &[10]);
-        assert_eq!(policy.eden >> 20, 256);
+    fn pauses_that_grow_with_eden_stay_within_the_goal() {
+        for (goal, megabytes) in [(4, 4), (10, 8), (50, 32), (200, 128)] {
+            let mut policy = with_goal(goal);
+            collect_in_proportion(&mut policy, 400, 600);
+            assert_eq!(policy.eden >> 20, megabytes, "a goal of {goal} ms");
+        }
     }
 
     #[test]
-    fn a_doubling_that_saved_nothing_delays_the_next() {
-        let mut policy = YoungPolicy::new(4);
-        collect_in_proportion(&mut policy, 10, 600);
+    fn pauses_that_eden_cannot_shorten_are_made_rarer() {
+        let mut policy = with_goal(10);
+        collect(&mut policy, 40, 30_000, &[10]);
+        assert!(policy.eden >> 20 >= 256);
+    }
+
+    #[test]
+    fn eden_shrinks_at_once_when_most_of_it_survives() {
+        let mut policy = with_goal(10);
+        policy.eden = 256 << 20;
+        collect(&mut policy, 1, 150_000, &[250_000]);
         assert_eq!(policy.eden >> 20, 16);
-        collect_in_proportion(&mut policy, 10, 600);
-        assert_eq!(policy.eden >> 20, 32);
     }
 
     #[test]
     fn long_lived_objects_are_sampled_ever_more_rarely() {
-        let mut policy = YoungPolicy::new(1);
+        let mut policy = YoungPolicy::new(1, PauseGoal::default());
         let mut samples = Vec::new();
         for number in 0..150 {
             let was_copying = policy.tenuring_threshold > 0;
@@ -256,7 +345,7 @@ mod tests {
 
     #[test]
     fn long_lived_objects_are_promoted_at_once_and_dying_ones_are_not() {
-        let mut policy = YoungPolicy::new(4);
+        let mut policy = with_goal(10);
         collect(&mut policy, 2, 1000, &[1000, 950]);
         assert_eq!(policy.tenuring_threshold, 0);
         collect(&mut policy, 20, 1000, &[1000, 100]);

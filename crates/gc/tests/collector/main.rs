@@ -1,3 +1,5 @@
+mod cycles;
+mod in_place;
 mod mock;
 
 use std::collections::HashSet;
@@ -26,20 +28,16 @@ fn a_mutating_graph_matches_its_model() {
         let table = vm.new_array(array, SLOTS);
         vm.threads.roots.push(table);
         let (mut slots, mut children) = (vec![None; SLOTS as usize], Vec::new());
-        let mut seed = 1_u64;
-        let mut random = |bound: u32| {
-            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            (seed >> 33) as u32 % bound
-        };
+        let mut random = Random(1);
         for id in 0..500_000 {
             let object = vm.new_instance(node);
             write(object, ID, id);
             write(object, 0, MarkWord(0).with(mark::HASH, id));
             children.push([None, None]);
-            let slot = random(SLOTS);
+            let slot = random.below(SLOTS);
             match load(vm.root(0), element(slot)) {
-                Some(parent) if random(2) == 0 => {
-                    let side = random(2);
+                Some(parent) if random.below(2) == 0 => {
+                    let side = random.below(2);
                     vm.store(parent, LEFT + 4 * side, Some(object));
                     children[read::<u32>(parent, ID) as usize][side as usize] = Some(id);
                 }
@@ -91,16 +89,6 @@ fn threads_that_race_for_an_object_copy_it_once() {
 }
 
 #[test]
-fn a_large_array_is_copied_once() {
-    let mut vm = Mock::new(Config::with_max_size(64 * MEGABYTE));
-    let [node, ints] = [Shape::Instance, Shape::PrimitiveArray].map(|shape| vm.define(shape, None));
-    let array = vm.new_array(ints, 100_000);
-    vm.threads.roots.push(array);
-    vm.collect_young(node);
-    assert_eq!((vm.heap.usage().old.used, vm.heap.usage().survivor.used), (400_016, 0));
-}
-
-#[test]
 fn one_array_can_fill_nearly_the_whole_heap() {
     let mut vm = small_heap();
     let ints = vm.define(Shape::PrimitiveArray, None);
@@ -147,14 +135,23 @@ fn take_pending(vm: &Mock) -> HashSet<ObjRef> {
 
 #[test]
 fn references_are_processed_from_strongest_to_weakest() {
-    for young in [false, true] {
+    for kind in [CollectionKind::Young, CollectionKind::Full, CollectionKind::Concurrent] {
         let mut vm = small_heap();
         let node = vm.define(Shape::Instance, None);
-        let collect = |vm: &mut Mock| if young { vm.collect_young(node) } else { vm.collect(Cause::Explicit) };
+        let collect = |vm: &mut Mock| match kind {
+            CollectionKind::Young => vm.collect_young(node),
+            CollectionKind::Full => vm.collect(Cause::Explicit),
+            CollectionKind::Concurrent => vm.cycle(Cause::Occupancy),
+        };
         let shapes = [Shape::WeakReference, Shape::FinalReference, Shape::PhantomReference];
         let references @ [weak, finalizer, phantom] = refer_to_garbage(&mut vm, shapes);
-        let weak_root =
-            davit_gc::Global::new(vm.heap.roots().weak(), load(vm.root(weak), REFERENCE.referent).map(mock::live));
+        let referent = load(vm.root(weak), REFERENCE.referent);
+        let weak_root = davit_gc::Global::new(vm.heap.roots().weak(), referent.map(mock::live));
+        if kind == CollectionKind::Concurrent {
+            vm.threads.roots.push(referent);
+            vm.pause(Cause::Explicit);
+            vm.threads.roots.pop();
+        }
         let referents = |vm: &Mock| references.map(|index| id_of(load(vm.root(index), REFERENCE.referent)));
 
         collect(&mut vm);
@@ -182,8 +179,9 @@ fn a_soft_reference_lasts_until_memory_runs_out() {
 
 #[test]
 fn classes_live_while_an_instance_a_mirror_or_their_loader_does() {
-    for keeper in 0..3 {
+    for (keeper, is_full) in (0..3).flat_map(|keeper| [(keeper, true), (keeper, false)]) {
         let mut vm = small_heap();
+        let collect = |vm: &mut Mock| if is_full { vm.collect(Cause::Explicit) } else { vm.cycle(Cause::Metadata) };
         let set = vm.heap.roots().new_unloadable_set();
         let [class_class, loader_class] = [Shape::Mirror, Shape::Loader].map(|shape| vm.define(shape, None));
         let [permanent, unloadable] = [None, Some(&set)].map(|set| vm.define(Shape::Instance, set));
@@ -198,12 +196,12 @@ fn classes_live_while_an_instance_a_mirror_or_their_loader_does() {
 
         vm.threads.roots.push(Some([instance, mirror, loader][keeper]));
         vm.collect_young(permanent);
-        vm.collect(Cause::Explicit);
+        collect(&mut vm);
         assert!(!set.is_dead());
         assert_eq!(id_of(load(mirror_root.get().unwrap(), STATIC)), Some(5));
 
         vm.threads.roots.clear();
-        vm.collect(Cause::Explicit);
+        collect(&mut vm);
         assert!(set.is_dead());
         assert_eq!(vm.heap.usage().used(), 0);
     }
