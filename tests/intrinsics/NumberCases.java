@@ -19,7 +19,7 @@ final class NumberCases {
           .sampled(100, name.equals("pow") ? 40 : 6)
           .judgedBy((arguments, result) -> judgeElementary(name, arguments, (double) result));
     }
-    Case.of("java/lang/Math", "asin|acos", Inputs::anyArguments).sampled(100, 40);
+    Case.of("java/lang/Math", "asin|acos|atan|atan2", Inputs::anyArguments).sampled(100, 40);
     String bits = "numberOfLeadingZeros|numberOfTrailingZeros|bitCount|reverseBytes|rotateLeft";
     Case.of(WORDS + " java/lang/Short java/lang/Character", bits, Inputs::anyArguments).sampled(100, 12);
     String casts = "floatToRawIntBits|intBitsToFloat|doubleToRawLongBits|longBitsToDouble";

@@ -5,6 +5,7 @@ use std::sync::atomic::fence;
 
 use davit_layout::BasicType;
 use davit_layout::klass::Shape;
+use davit_runtime::known::KnownClass;
 use davit_runtime::tool_interface::SHOWS_NATIVE_ALLOCATIONS;
 use davit_runtime::{Mutator, Obj, allocation, mirror, vm};
 
@@ -59,4 +60,13 @@ pub unsafe fn allocate_instance<'t>(_unsafe: Obj<'t>, class: Obj<'t>) -> Option<
     }
     // SAFETY: the class is concrete, and its shape is not a mirror's.
     unsafe { from_buffer(|thread| allocation::try_instance(thread, class)) }
+}
+
+/// # Safety
+/// The caller is a leaf.
+pub unsafe fn clone(original: Obj<'_>) -> Option<Obj<'_>> {
+    static CLONEABLE: KnownClass = KnownClass::new("java/lang/Cloneable");
+    let original = Some(original).filter(|&original| CLONEABLE.is_instance(original))?;
+    // SAFETY: the caller is a leaf.
+    unsafe { from_buffer(|thread| allocation::try_copy(thread, original)) }
 }

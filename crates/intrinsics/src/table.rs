@@ -52,6 +52,7 @@ leaves! {
     "java/lang/Object" {
         reads "hashCode" "()I" => words::identity_hash, a;
         reads "getClass" "()Ljava/lang/Class;" => words::class_of, a;
+        reads "clone" "()Ljava/lang/Object;" => reflection::clone, a;
     }
     "java/lang/Class" {
         constant "isInstance" "(Ljava/lang/Object;)Z" => classes::is_instance, a b;
@@ -141,6 +142,8 @@ leaves! {
         total "tan" "(D)D" => math::tan, a;
         total "asin" "(D)D" => math::asin, a;
         total "acos" "(D)D" => math::acos, a;
+        total "atan" "(D)D" => math::atan, a;
+        reads "atan2" "(DD)D" => math::atan2, a b;
         total "exp" "(D)D" => math::exp, a;
         total "log" "(D)D" => math::log, a;
         total "log10" "(D)D" => math::log10, a;

@@ -5,6 +5,9 @@ use std::ops::Range;
 
 use rustix::mm::{self, MapFlags, ProtFlags};
 
+/// A large program's code is spread too widely for small pages, and a short run has no more than this.
+const SMALL_PAGED_BYTES: usize = 512 << 10;
+
 /// Lives as long as the process.
 pub struct CodeMemory(Range<usize>);
 
@@ -17,6 +20,7 @@ impl CodeMemory {
         let protection = ProtFlags::READ | ProtFlags::WRITE | ProtFlags::EXEC;
         // SAFETY: without `MAP_FIXED` the kernel replaces no existing mapping.
         let start = unsafe { mm::mmap_anonymous(std::ptr::null_mut(), size, protection, flags) }? as usize;
+        crate::memory::prefer_huge_pages(start + size.min(SMALL_PAGED_BYTES)..start + size);
         Ok(Self(start..start + size))
     }
 

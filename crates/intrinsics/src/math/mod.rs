@@ -64,6 +64,17 @@ pub fn acos(value: f64) -> Option<f64> {
     Some(libm::acos(value))
 }
 
+pub fn atan(value: f64) -> Option<f64> {
+    Some(libm::atan(value))
+}
+
+/// Declines for extreme ratios, which later versions of fdlibm round differently. A result of `-0.0` has the bits
+/// of declining, which is harmless.
+pub fn atan2(y: f64, x: f64) -> Option<f64> {
+    let is_moderate = y == 0.0 || x == 0.0 || (1e-17..1e17).contains(&(y / x).abs());
+    is_moderate.then(|| libm::atan2(y, x))
+}
+
 pub fn sqrt(value: f64) -> Option<f64> {
     Some(value.sqrt())
 }
