@@ -8,6 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 static GENERATIONS: RwLock<FxHashMap<u32, usize>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 /// A method's compressed address, and above that a count which tells it from those that had the address before.
+/// The lowest bit is zero, and left to JVMTI.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct MethodId(usize);
@@ -18,7 +19,12 @@ impl MethodId {
     }
 
     fn at(address: u32) -> Self {
-        Self(address as usize | GENERATIONS.read().get(&address).map_or(0, |generation| generation << u32::BITS))
+        let generation = GENERATIONS.read().get(&address).copied().unwrap_or(0);
+        Self((generation << u32::BITS | address as usize) << 1)
+    }
+
+    fn address(self) -> u32 {
+        (self.0 >> 1) as u32
     }
 
     pub fn bits(self) -> usize {
@@ -27,9 +33,9 @@ impl MethodId {
 
     /// For JNI, whose callers vouch that the method is still loaded. Only they can make an ID out of bits.
     pub(super) fn method(self) -> MethodRef {
-        assert!(self.0 as u32 != 0, "C code has passed null for a method");
+        assert!(self.address() != 0, "C code has passed null for a method");
         // SAFETY: the ID was made of a method, which C code keeps loaded while it uses the ID.
-        unsafe { MethodRef::from_compressed(self.0 as u32) }
+        unsafe { MethodRef::from_compressed(self.address()) }
     }
 
     /// The method, unless the ID is null or has been retired.
@@ -37,7 +43,7 @@ impl MethodId {
     /// # Safety
     /// The bits are zero or those of an ID, whose method has not been freed without being retired.
     pub unsafe fn resolve(bits: usize) -> Option<MethodRef> {
-        let address = bits as u32;
+        let address = Self(bits).address();
         // SAFETY: an ID that has not been retired is that of a live method.
         (address != 0 && Self::at(address).0 == bits).then(|| unsafe { MethodRef::from_compressed(address) })
     }
