@@ -1,8 +1,8 @@
 //! Listing classes, and describing one.
 
 use davit_classfile::{AccessFlags, Attribute};
-use davit_jdk::{Ref, loader_of};
-use davit_loader::{FieldRef, KlassRef, MethodRef, State};
+use davit_jdk::{MethodId, Ref, loader_of};
+use davit_loader::{FieldRef, KlassRef, State};
 use davit_runtime::{Handle, Mutator, known, mirror, vm};
 use rustc_hash::FxHashSet;
 
@@ -137,8 +137,9 @@ fn prepared(class: Class) -> Result<Option<KlassRef>> {
     require(klass.is_none_or(|klass| klass.is_linked()), Error::ClassNotPrepared).map(|()| klass)
 }
 
-pub fn methods(_: &mut Mutator, _: &Environment, class: Class, count: Out<i32>, result: Out<*mut MethodRef>) -> Result {
-    result.set_array(count, &prepared(class)?.iter().flat_map(|klass| klass.methods()).collect::<Vec<_>>())
+pub fn methods(_: &mut Mutator, _: &Environment, class: Class, count: Out<i32>, result: Out<*mut usize>) -> Result {
+    let methods = prepared(class)?.into_iter().flat_map(|klass| klass.methods());
+    result.set_array(count, &methods.map(|method| MethodId::of(method).bits()).collect::<Vec<_>>())
 }
 
 pub fn fields(_: &mut Mutator, _: &Environment, class: Class, count: Out<i32>, result: Out<*mut FieldRef>) -> Result {
