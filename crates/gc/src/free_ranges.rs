@@ -22,6 +22,25 @@ impl FreeRanges {
         self.by_size.remove(&(range.len(), range.start));
     }
 
+    /// Takes `size` bytes from the start of the best fit.
+    pub fn take(&mut self, size: usize) -> Option<Range<usize>> {
+        let free = self.best_fit(size)?;
+        self.remove(&free);
+        if free.len() > size {
+            self.insert(free.start + size..free.end);
+        }
+        Some(free.start..free.start + size)
+    }
+
+    /// Adds a range, joined with its neighbours so that small ones serve for a large one.
+    pub fn give_back(&mut self, mut range: Range<usize>) {
+        for neighbour in self.neighbours(&range) {
+            self.remove(&neighbour);
+            range = range.start.min(neighbour.start)..range.end.max(neighbour.end);
+        }
+        self.insert(range);
+    }
+
     /// The smallest range that has `size` bytes.
     pub fn best_fit(&self, size: usize) -> Option<Range<usize>> {
         self.by_size.range((size, 0)..).next().map(|&(size, start)| start..start + size)
@@ -62,6 +81,16 @@ mod tests {
         assert_eq!(Vec::from_iter(ranges.neighbours(&(32..64))), [0..32, 64..80]);
         assert_eq!(ranges.neighbours(&(88..96)).count(), 0);
         assert_eq!(Vec::from_iter(ranges.ending_after(70)), [64..80, 100..200]);
+    }
+
+    #[test]
+    fn freed_neighbours_serve_a_larger_block() {
+        let mut ranges = FreeRanges::default();
+        for start in [0, 64, 256, 32] {
+            ranges.give_back(start..start + 32);
+        }
+        let starts = [112, 32, 80, 32, 16].map(|size| ranges.take(size).map(|taken| taken.start));
+        assert_eq!(starts, [None, Some(256), Some(0), None, Some(80)]);
     }
 
     #[test]

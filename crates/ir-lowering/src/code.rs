@@ -12,11 +12,25 @@ pub struct MachineCode {
     pub bytes: Vec<u8>,
     /// How far into a cache line the code is to start.
     pub line_offset: u32,
-    /// Each is a 64-bit word to fill in, at an offset into `bytes`.
-    pub relocations: Vec<(u32, Symbol)>,
+    pub relocations: Vec<Relocation>,
     pub frames: FrameTables,
     pub clif: Option<String>,
     pub listings: Option<Listings>,
+}
+
+/// `width` bytes to fill in, at an offset into the code.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Relocation {
+    pub offset: u32,
+    pub width: u8,
+    pub symbol: Symbol,
+}
+
+/// A null check that is left to an access. If the instruction at the offset `from` faults, the code goes on at `to`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Detour {
+    pub from: u32,
+    pub to: u32,
 }
 
 /// The stages after the SSA, tied to the positions of its graph.
@@ -50,6 +64,12 @@ pub enum Symbol {
     Own(u32),
     /// One of Cranelift's stand-ins for an instruction that the CPU lacks.
     Library(cranelift_codegen::ir::LibCall),
+}
+
+impl Symbol {
+    pub(crate) fn fits_in_32_bits(self) -> bool {
+        matches!(self, Self::Class(_) | Self::SubtypeSelector(_) | Self::CallSelector(_))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -158,10 +178,16 @@ pub enum Source {
     Virtual(u16),
 }
 
+const INDEXED_BYTES: usize = 32;
+
 #[derive(Default)]
 pub struct FrameTables {
     /// Sorted by offset.
     pub descriptors: Vec<PcDescriptor>,
+    /// For each [`INDEXED_BYTES`] of the code, where the search for a descriptor begins.
+    pub(crate) descriptor_index: Box<[u16]>,
+    /// Sorted by offset.
+    pub detours: Box<[Detour]>,
     /// Where slot zero is, from the frame pointer. Slots are words.
     pub slots_offset: i32,
     pub live_slots: Vec<u16>,
@@ -172,11 +198,21 @@ pub struct FrameTables {
 }
 
 impl FrameTables {
+    pub(crate) fn index_descriptors(&mut self) {
+        let last = self.descriptors.last().map_or(0, |descriptor| descriptor.offset);
+        let first_from = |start| self.descriptors.partition_point(|descriptor| descriptor.offset < start);
+        let firsts = (0..=last).step_by(INDEXED_BYTES).map(first_from);
+        self.descriptor_index = firsts.map(|first| first.try_into().unwrap_or(u16::MAX)).collect();
+    }
+
+    #[inline]
     pub fn descriptor_at(&self, offset: u32) -> Option<&PcDescriptor> {
-        self.descriptors
-            .binary_search_by_key(&offset, |descriptor| descriptor.offset)
-            .ok()
-            .map(|index| &self.descriptors[index])
+        let first = *self.descriptor_index.get(offset as usize / INDEXED_BYTES)?;
+        self.descriptors[first.into()..].iter().find(|descriptor| descriptor.offset == offset)
+    }
+
+    pub fn detour_from(&self, offset: u32) -> Option<u32> {
+        self.detours.binary_search_by_key(&offset, |detour| detour.from).ok().map(|index| self.detours[index].to)
     }
 
     pub fn references_at(&self, descriptor: &PcDescriptor) -> &[u16] {

@@ -2,13 +2,13 @@
 
 use std::fmt::{Result, Write};
 
-use cranelift_codegen::CompiledCode;
 use cranelift_codegen::ir::entities::AnyEntity;
 use cranelift_codegen::ir::{Block, Function, Inst, Value};
 use cranelift_codegen::write::{FuncWriter, PlainWriter, decorate_function};
 use cranelift_entity::SecondaryMap;
 use davit_ir::{Environment, Graph, Listing, Position};
 
+use crate::assembly::Assembly;
 use crate::code::{Listings, Symbol};
 use crate::lower::{Lowered, SourceLocation};
 
@@ -89,11 +89,10 @@ pub fn listing(function: &Function, lowered: &Lowered) -> Listing {
     lines(function, lowered).into_iter().map(|(line, location)| (line, location.map(|it| it.position))).collect()
 }
 
-pub fn listings(before: Listing, function: &Function, compiled: &CompiledCode, lowered: &Lowered) -> Listings {
-    let ranges = compiled.buffer.get_srclocs_sorted().iter();
-    let origins = ranges.filter_map(|range| {
-        Some((range.start..range.end, lowered.source_locations.get(range.loc.bits() as usize)?.position))
-    });
+pub fn listings(before: Listing, function: &Function, assembly: &Assembly, lowered: &Lowered) -> Listings {
+    let ranges = assembly.locations.iter();
+    let origins =
+        ranges.map(|(range, location)| (range.clone(), lowered.source_locations[*location as usize].position));
     Listings { lowered: before, cleaned: listing(function, lowered), origins: origins.collect() }
 }
 

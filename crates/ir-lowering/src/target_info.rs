@@ -56,6 +56,10 @@ impl TargetInfo {
         Self { cpu, native_convention: isa.default_call_conv(), has_avx2: has("has_avx2") && has("has_fma") }
     }
 
+    pub(crate) fn is_x86_64(self) -> bool {
+        self.cpu == Cpu::X86_64
+    }
+
     pub(crate) fn has_wide_vectors(self) -> bool {
         self.has_avx2
     }

@@ -100,8 +100,9 @@ pub struct ThreadBlock {
     /// Java frames below this native stack address overflow. The slack beneath it is for the runtime's own frames.
     pub stack_limit: Cell<usize>,
     pub tlab: Tlab,
-    /// The address of the [card](crate::card) of address zero.
-    pub biased_card_table: Cell<usize>,
+    /// The address of the [card](crate::card) of address zero, less [`BLACKHOLE_OFFSET`]. So one store reaches either
+    /// a card or, from the block's own address, the blackhole.
+    pub card_base: Cell<usize>,
     /// [`MarkWord::thin_lock_bits`](crate::MarkWord::thin_lock_bits) for this thread.
     pub thin_lock_bits: Cell<u64>,
     /// The lock bits of an object that is biased to this thread, in its present epoch, and not held.
@@ -146,7 +147,7 @@ pub const TLAB_END_OFFSET: u32 = offset_of!(ThreadBlock, tlab.end) as u32;
 pub const YOUNG_START_OFFSET: u32 = offset_of!(ThreadBlock, tlab.young_start) as u32;
 pub const PINS_OFFSET: u32 = offset_of!(ThreadBlock, pins) as u32;
 pub const METADATA_BASE_OFFSET: u32 = offset_of!(ThreadBlock, metadata_base) as u32;
-pub const CARD_TABLE_OFFSET: u32 = offset_of!(ThreadBlock, biased_card_table) as u32;
+pub const CARD_BASE_OFFSET: u32 = offset_of!(ThreadBlock, card_base) as u32;
 pub const THIN_LOCK_BITS_OFFSET: u32 = offset_of!(ThreadBlock, thin_lock_bits) as u32;
 pub const BIAS_BITS_OFFSET: u32 = offset_of!(ThreadBlock, bias_bits) as u32;
 pub const FIRST_LOCK_BITS_OFFSET: u32 = offset_of!(ThreadBlock, first_lock_bits) as u32;

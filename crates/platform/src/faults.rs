@@ -1,7 +1,7 @@
 //! The one handler of faults, and of the signals of failed writes.
 //!
-//! A compiled null check's fault becomes a call of [`Stub::Trap`](crate::stubs::Stub::Trap), and an access to
-//! [a file that has been cut short](crate::mapping_faults) is left out. Any other goes to the
+//! A compiled null check's fault takes its detour or becomes a call of [`Stub::Trap`](crate::stubs::Stub::Trap), and an
+//! access to [a file that has been cut short](crate::mapping_faults) is left out. Any other goes to the
 //! [chained handler](crate::chaining), and failing that ends the process.
 
 use std::ffi::c_void;
@@ -31,7 +31,11 @@ pub struct Fault {
 }
 
 static REPORTER: OnceLock<fn(&Fault) -> !> = OnceLock::new();
-static COMPILED_CODE: OnceLock<Range<usize>> = OnceLock::new();
+static COMPILED_CODE: OnceLock<(Range<usize>, FindDetour)> = OnceLock::new();
+
+/// Takes the address at which the calling thread has faulted in compiled code. Gives where it is to go on, if the
+/// instruction stands for a branch on null.
+pub type FindDetour = unsafe fn(usize) -> Option<usize>;
 
 /// Takes the faults of the process. `reporter` ends it after one that nobody handles, on the faulting thread but on a
 /// stack of its own.
@@ -47,21 +51,28 @@ pub fn handle(reporter: fn(&Fault) -> !) {
 ///
 /// # Safety
 /// Only compiled Java code ever runs in `code`, since the handler rewrites the registers of a thread that faults there.
-pub unsafe fn expect_in(code: Range<usize>) {
-    COMPILED_CODE.get_or_init(|| code);
+/// `find_detour` is async-signal-safe.
+pub unsafe fn expect_in(code: Range<usize>, find_detour: FindDetour) {
+    COMPILED_CODE.get_or_init(|| (code, find_detour));
 }
 
 unsafe extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passed the information and the context of this thread's fault.
     unsafe {
         let (registers, address) = (Interrupted::new(context), (*info).si_addr() as usize);
-        let is_in_code = COMPILED_CODE.get().is_some_and(|code| code.contains(&*registers.program_counter()));
-        // macOS reports some faults near null as bus errors.
-        if is_in_code && signal == libc::SIGBUS && address >= NEAR_NULL {
-            return mapping_faults::skip_access(registers);
-        }
-        if is_in_code && matches!(signal, libc::SIGSEGV | libc::SIGBUS | libc::SIGILL) {
-            return stubs::divert_to_trap_stub(registers);
+        let counter = registers.program_counter();
+        if let Some((_, find_detour)) = COMPILED_CODE.get().filter(|(code, _)| code.contains(&*counter)) {
+            // macOS reports some faults near null as bus errors.
+            if signal == libc::SIGBUS && address >= NEAR_NULL {
+                return mapping_faults::skip_access(registers);
+            }
+            let is_null_access = matches!(signal, libc::SIGSEGV | libc::SIGBUS) && address < NEAR_NULL;
+            if is_null_access && let Some(detour) = find_detour(*counter) {
+                return *counter = detour;
+            }
+            if matches!(signal, libc::SIGSEGV | libc::SIGBUS | libc::SIGILL) {
+                return stubs::divert_to_trap_stub(registers);
+            }
         }
         if signal == libc::SIGBUS && mapping_faults::abandon_access(registers) {
             return;

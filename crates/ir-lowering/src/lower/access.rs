@@ -10,7 +10,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
-use davit_ir::op::{Access, Atomic, Type};
+use davit_ir::op::{Access, Atomic, Location, Type};
 use davit_ir::{Node, Value};
 use davit_layout::compression::ReferenceEncoding;
 use davit_layout::{card, thread};
@@ -42,7 +42,9 @@ impl Lowering<'_> {
         self.ins().store(flags, narrow, address, offset);
         if marks_card {
             let slot = self.whole_address((address, offset));
-            self.mark_card(slot);
+            let is_raw = matches!(access.location, Location::Raw | Location::RawData);
+            let within = if is_raw { slot } else { self.get(node.args[0]) };
+            self.mark_card(slot, within);
         }
     }
 
@@ -58,7 +60,7 @@ impl Lowering<'_> {
         let old = self.update_bits(op, NARROW, slot, &operands);
         // A compare-and-swap that fails marks the card too, which is harmless and saves a branch.
         if values.last().is_some_and(|&new| !self.graph.is_null(new)) {
-            self.mark_card(slot);
+            self.mark_card(slot, slot);
         }
         if result == Type::Void { None } else { Some(self.decompress(old)) }
     }
@@ -124,17 +126,17 @@ impl Lowering<'_> {
         self.ins().select(wide, address, wide)
     }
 
-    /// The mark for a young slot goes to the thread's block instead, which takes no branch.
-    fn mark_card(&mut self, slot: clif::Value) {
+    /// The mark for a young slot goes to the thread's block instead, which takes no branch. `within` is any address in
+    /// the slot's object.
+    fn mark_card(&mut self, slot: clif::Value, within: clif::Value) {
         let block = self.ins().get_pinned_reg(WORD);
         let index = self.ins().ushr_imm_u(slot, i64::from(card::SHIFT));
-        let table = self.load(WORD, block, thread::CARD_TABLE_OFFSET);
-        let card = self.ins().iadd(table, index);
-        let nowhere = self.ins().iadd_imm_u(block, i64::from(thread::BLACKHOLE_OFFSET));
+        let table = self.load(WORD, block, thread::CARD_BASE_OFFSET);
+        let card = self.ins().iadd(index, table);
         let young_start = self.load(WORD, block, thread::YOUNG_START_OFFSET);
-        let is_old = self.ins().icmp(IntCC::UnsignedLessThan, slot, young_start);
-        let target = self.ins().select(is_old, card, nowhere);
+        let is_young = self.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, within, young_start);
+        let target = self.ins().select(is_young, block, card);
         let dirty = self.integer(types::I8, card::DIRTY.into());
-        self.store(dirty, target, 0);
+        self.store(dirty, target, thread::BLACKHOLE_OFFSET);
     }
 }

@@ -7,11 +7,11 @@ use davit_ir::op::{Fault, Op, Reason, Type};
 use davit_ir::state::State;
 use davit_ir::{Graph, Node, Position, SiteId, Terminator, Value};
 use davit_layout::compression::{METADATA_SHIFT, metadata_base};
-use davit_layout::{klass, method, selector, thread};
+use davit_layout::{klass, method, object, selector, thread};
 use smallvec::SmallVec;
 
 use super::values::slots_for;
-use super::{Lowering, UNREACHABLE, WORD, clif_type};
+use super::{CallKind, Lowering, UNREACHABLE, WORD, clif_type};
 use crate::code::{Helper, PcDescriptor, PcKind, Source, StateRecord, Stub, Symbol};
 
 /// Arguments beyond these go on the stack on some CPU, and so have to be widened to whole words.
@@ -64,9 +64,11 @@ impl<'a> Lowering<'a> {
             let returns = if key.returns { vec![AbiParam::new(WORD)] } else { Vec::new() };
             function.import_signature(clif::Signature { params, returns, call_conv: convention })
         });
-        self.set_source_location(descriptor);
-        let call = self.ins().call_indirect(signature, callee, &args);
-        self.set_source_location(None);
+        let kind = CallKind { convention, arguments: args.len() };
+        let call = self.set_apart(
+            |location| (location.descriptor, location.call) = (descriptor, Some(kind)),
+            |this| this.ins().call_indirect(signature, callee, &args),
+        );
         self.cursor.func.dfg.inst_results(call).first().copied()
     }
 
@@ -210,12 +212,22 @@ impl<'a> Lowering<'a> {
     pub(super) fn fault_block(&mut self, node: &Node, fault: Fault) -> clif::Block {
         let (main, cold) = (self.current_block(), self.new_block(true));
         self.switch_to(cold);
-        let operands = [0, 1].map(|index| self.get_on_side_path(node.args[index]));
+        let operands = [0, 1].map(|index| self.fault_operand(node.args[index]));
         let descriptor = self.add_descriptor(PcKind::Fault { fault, checked: false }, &[], None);
         self.call_helper(Stub::Runtime, Helper::Raise, &operands, Some(descriptor));
         self.ins().trap(UNREACHABLE);
         self.switch_to(main);
         cold
+    }
+
+    /// An array's length is read again if the array is at hand, so that the check can compare with it in memory.
+    fn fault_operand(&mut self, value: Value) -> clif::Value {
+        let node = &self.graph[value];
+        if node.op == Op::Length && self.is_used_later(node.args[0]) && !self.is_used_later(value) {
+            let array = self.get_on_side_path(node.args[0]);
+            return self.load(types::I32, array, object::LENGTH_OFFSET);
+        }
+        self.get_on_side_path(value)
     }
 
     pub(super) fn unwind(&mut self) {

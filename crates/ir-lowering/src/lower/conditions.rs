@@ -7,11 +7,8 @@ use davit_ir::{ClassId, Node, Value};
 use davit_layout::klass::Shape;
 use davit_layout::{klass, object, thread};
 
-use super::{Lowering, NULL_TRAP, WORD, clif_type};
+use super::{Lowering, NULL_TRAP, TRAPPING_OFFSET, WORD, clif_type};
 use crate::code::{Helper, PcKind, Symbol};
-
-/// An access this close to null is certain to trap.
-const TRAPPING_OFFSET: u32 = 4096;
 
 impl<'a> Lowering<'a> {
     pub(super) fn operands_of(&mut self, condition: Condition) -> [clif::Value; 2] {

@@ -97,7 +97,10 @@ impl Lowering<'_> {
             self.whole_address(address)
         });
         let count = self.word(args[4], true);
-        let bytes = self.ins().ishl_imm_u(count, i64::from(basic_type(element).size_shift()));
+        let bytes = match basic_type(element).size_shift() {
+            0 => count,
+            shift => self.ins().ishl_imm_u(count, i64::from(shift)),
+        };
         let routine = match element {
             Element::Reference => return self.copy_references(target, source, bytes),
             Element::Boolean | Element::Byte => Routine::MoveBytes,
@@ -161,10 +164,7 @@ impl Lowering<'_> {
 
     pub(super) fn fence(&mut self, fence: Fence) {
         if let Some(weaker) = self.target.weaker_fence(fence) {
-            self.set_source_location(None);
-            self.out.source_locations.last_mut().expect("a location was just added").replacement = Some(weaker);
-            self.ins().fence();
-            self.set_source_location(None);
+            self.set_apart(|location| location.replacement = Some(weaker), |this| this.ins().fence());
         } else if fence == Fence::Full || self.target.is_weakly_ordered() {
             self.ins().fence();
         }

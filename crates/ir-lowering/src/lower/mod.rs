@@ -24,10 +24,11 @@ mod wide_loops;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self as clif, InstBuilder, InstBuilderBase, SourceLoc, TrapCode, types};
+use cranelift_codegen::isa::CallConv;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use davit_ir::cfg::{Cfg, Loops};
 use davit_ir::liveness::Liveness;
-use davit_ir::op::{Constant, Op, Type};
+use davit_ir::op::{Access, Constant, Location, Op, Type};
 use davit_ir::{Block, Element, Environment, Graph, Position, Terminator, Value};
 use davit_layout::thread;
 use rustc_hash::FxHashMap;
@@ -39,7 +40,11 @@ use crate::{Options, TargetInfo};
 pub const NULL_TRAP: TrapCode = TrapCode::unwrap_user(1);
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(2);
 pub const PREFETCH_TRAP: TrapCode = TrapCode::unwrap_user(3);
+/// An access this close to null is certain to trap.
+pub const TRAPPING_OFFSET: u32 = 4096;
 const WORD: clif::Type = types::I64;
+/// The share of a node's runs that is taken to go through its slow path.
+const SLOW_PATH_SHARE: f32 = 1e-4;
 
 /// What a Cranelift source location stands for.
 pub struct SourceLocation {
@@ -48,6 +53,24 @@ pub struct SourceLocation {
     pub descriptor: Option<u32>,
     /// What is to overwrite the full fence that Cranelift emits here.
     pub replacement: Option<WeakFence>,
+    pub call: Option<CallKind>,
+    /// Whether it is a load that a file which has been cut short may leave out. That has to give zero.
+    pub is_raw_load: bool,
+    pub place: BlockPlace,
+}
+
+#[derive(Clone, Copy)]
+pub struct CallKind {
+    pub convention: CallConv,
+    pub arguments: usize,
+}
+
+/// Where a Cranelift block stands in the flow of control.
+#[derive(Clone, Copy, Default)]
+pub struct BlockPlace {
+    /// Runs for each run of the method.
+    pub frequency: f32,
+    pub is_cold: bool,
     /// The header of the loop that it is in, if that has no other within it.
     pub inner_loop: Option<Block>,
 }
@@ -79,6 +102,7 @@ struct Lowering<'a> {
     position: Position,
     point: u32,
     is_cold: SecondaryMap<Block, bool>,
+    places: SecondaryMap<clif::Block, BlockPlace>,
     values: values::Values,
     edges: SecondaryMap<Block, edges::Edges>,
     /// A null check that is left to the next access.
@@ -122,6 +146,7 @@ pub fn lower(
         position: Graph::START,
         point: 0,
         is_cold: edges::cold_blocks(graph, &cfg, &loops),
+        places: SecondaryMap::new(),
         values: Default::default(),
         edges: SecondaryMap::new(),
         pending_null_check: None,
@@ -131,7 +156,6 @@ pub fn lower(
         constants: FxHashMap::default(),
         wide_buffer: None,
     };
-    lowering.set_source_location(None);
     for &block in &cfg.order {
         // Nothing leads to the body of a wide loop.
         if block == Graph::ENTRY || lowering.edges[block].is_reached() {
@@ -173,8 +197,19 @@ impl<'a> Lowering<'a> {
             position: self.position,
             descriptor,
             replacement: None,
-            inner_loop: self.inner_loop(),
+            call: None,
+            is_raw_load: false,
+            place: self.places[self.current_block()],
         });
+    }
+
+    /// Gives what `emit` writes a source location of its own, which `describe` fills in.
+    fn set_apart<R>(&mut self, describe: impl FnOnce(&mut SourceLocation), emit: impl FnOnce(&mut Self) -> R) -> R {
+        self.set_source_location(None);
+        describe(self.out.source_locations.last_mut().expect("a location was just added"));
+        let result = emit(self);
+        self.set_source_location(None);
+        result
     }
 
     fn inner_loop(&self) -> Option<Block> {
@@ -183,11 +218,18 @@ impl<'a> Lowering<'a> {
     }
 
     fn new_block(&mut self, is_cold: bool) -> clif::Block {
-        let block = self.cursor.func.dfg.make_block();
+        self.block_with_share(is_cold, if is_cold { SLOW_PATH_SHARE } else { 1.0 })
+    }
+
+    /// A block that takes this share of the current node's runs.
+    fn block_with_share(&mut self, is_cold: bool, share: f32) -> clif::Block {
+        let (block, is_cold) = (self.cursor.func.dfg.make_block(), is_cold || self.is_cold[self.block]);
         self.cursor.func.layout.append_block(block);
-        if is_cold || self.is_cold[self.block] {
+        if is_cold {
             self.cursor.func.layout.set_cold(block);
         }
+        let frequency = self.graph[self.block].frequency * share;
+        self.places[block] = BlockPlace { frequency, is_cold, inner_loop: self.inner_loop() };
         block
     }
 
@@ -197,6 +239,7 @@ impl<'a> Lowering<'a> {
 
     fn switch_to(&mut self, block: clif::Block) {
         self.cursor.goto_bottom(block);
+        self.set_source_location(None);
     }
 
     fn add_param(&mut self, block: clif::Block, ty: clif::Type) -> clif::Value {
@@ -210,7 +253,9 @@ impl<'a> Lowering<'a> {
 
     /// Goes to `taken` if `condition` is not zero, and otherwise on in a new block.
     fn leave_if(&mut self, condition: clif::Value, taken: clif::Block) {
-        let next = self.new_block(self.cursor.func.layout.is_cold(self.current_block()));
+        let place = self.places[self.current_block()];
+        let next = self.new_block(place.is_cold);
+        self.places[next] = place;
         self.ins().brif(condition, taken, &[], next, &[]);
         self.switch_to(next);
     }
@@ -260,9 +305,6 @@ impl<'a> Lowering<'a> {
             self.enter_method()
         } else {
             self.enter_block(block)
-        }
-        if self.out.source_locations.last().is_some_and(|location| location.inner_loop != self.inner_loop()) {
-            self.set_source_location(None);
         }
         for (index, &value) in data.nodes.iter().enumerate() {
             self.point += 1;
@@ -343,6 +385,9 @@ impl<'a> Lowering<'a> {
                     return Some(self.load_root(slots, index * 8));
                 }
                 return Some(self.load(clif_type(node.ty), slots, index * 8));
+            }
+            Op::Load(access @ Access { location: Location::Raw | Location::RawData, .. }) => {
+                return Some(self.set_apart(|it| it.is_raw_load = true, |this| this.heap_load(access, node)));
             }
             Op::Load(access) => return Some(self.heap_load(access, node)),
             Op::Atomic(op, access) => return self.atomic(op, access, node),

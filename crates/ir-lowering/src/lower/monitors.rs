@@ -17,6 +17,9 @@ use crate::code::{Helper, Symbol};
 const _: () = assert!(object::MARK_OFFSET == 0, "an object's address is that of its Mark Word");
 const _: () = assert!(monitor::LOCK_OFFSET == 0, "a monitor's address is that of its lock");
 
+/// The share of locks that are taken to have no bias.
+const UNBIASED_SHARE: f32 = 0.2;
+
 impl Lowering<'_> {
     /// Not zero if `word` differs under `mask` from the thread's bits at `offset`.
     fn differs(&mut self, word: clif::Value, offset: u32, mask: u64) -> clif::Value {
@@ -33,7 +36,7 @@ impl Lowering<'_> {
         unbiased: impl FnOnce(&mut Self),
     ) {
         let is_cold = self.cursor.func.layout.is_cold(self.current_block());
-        let (other, done) = (self.new_block(is_cold), self.new_block(is_cold));
+        let (other, done) = (self.block_with_share(is_cold, UNBIASED_SHARE), self.new_block(is_cold));
         let is_unbiased = self.differs(tested, thread::BIAS_BITS_OFFSET, SHALLOW_LOCK_MASK);
         self.leave_if(is_unbiased, other);
         self.store(new, object, object::MARK_OFFSET);

@@ -79,6 +79,11 @@ impl Lowering<'_> {
         live.clone()
     }
 
+    /// Whether the value is needed after the current node.
+    pub(super) fn is_used_later(&self, value: Value) -> bool {
+        self.values.last_uses[value] > self.point
+    }
+
     /// The value's slot, which for a vector is the first of two.
     pub(super) fn slot_of(&mut self, value: Value) -> u16 {
         let (Values { slots, taken_until, .. }, range) = (&mut self.values, self.liveness.ranges[value]);

@@ -15,7 +15,11 @@ use davit_testkit::Program;
 #[track_caller]
 fn assert_golden(name: &str, program: Program) {
     let graph = program.compile();
-    let options = Options { counts_invocations: program.options.profiles, ..Options::default() };
+    let options = Options {
+        counts_invocations: program.options.profiles,
+        runs_peephole: program.options.optimizes,
+        ..Options::default()
+    };
     let [x86_64, aarch64] = [TargetInfo::X86_64_LINUX, TargetInfo::AARCH64_LINUX]
         .map(|target| lower_to_text(&graph, &program.env, target, options));
     let text = if x86_64 == aarch64 {

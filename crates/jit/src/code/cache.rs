@@ -1,12 +1,12 @@
 //! The memory for machine code, and the map from an address in it to its [`Code`].
 
-use std::collections::BTreeMap;
 use std::io;
 use std::ops::{Deref, Range};
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
+use davit_gc::FreeRanges;
 use davit_platform::code_memory::CodeMemory;
 use davit_platform::memory::Reservation;
 use parking_lot::Mutex;
@@ -42,6 +42,14 @@ pub fn cache() -> &'static CodeCache {
     CACHE.get().expect("the compilers have been set up")
 }
 
+/// # Safety
+/// The calling thread has been interrupted at this address.
+unsafe fn find_detour(address: usize) -> Option<usize> {
+    // SAFETY: the thread's frame stays while it is interrupted.
+    let code = unsafe { cache().find(address) }?;
+    Some(code.memory.start + code.frames.detour_from((address - code.memory.start) as u32)? as usize)
+}
+
 /// Addresses in the cache, which are given back when this is dropped.
 pub struct CodeBlock(Range<usize>);
 
@@ -59,26 +67,6 @@ impl Drop for CodeBlock {
     }
 }
 
-/// The end of each free range, by its start.
-struct FreeRanges(BTreeMap<usize, usize>);
-
-impl FreeRanges {
-    fn take(&mut self, size: usize) -> Option<Range<usize>> {
-        let (&start, &end) = self.0.iter().find(|&(start, end)| end - start >= size)?;
-        self.0.remove(&start);
-        if start + size < end {
-            self.0.insert(start + size, end);
-        }
-        Some(start..start + size)
-    }
-
-    fn give_back(&mut self, range: Range<usize>) {
-        let end = self.0.remove(&range.end).unwrap_or(range.end);
-        let before = self.0.range(..range.start).next_back().filter(|&(_, &end)| end == range.start);
-        self.0.insert(before.map_or(range.start, |(&start, _)| start), end);
-    }
-}
-
 fn whole_lines(memory: &Range<usize>) -> Range<usize> {
     memory.start - memory.start % GRANULE..memory.end.next_multiple_of(GRANULE)
 }
@@ -89,12 +77,14 @@ impl CodeCache {
         let (memory, owners) =
             (CodeMemory::reserve(size)?, Reservation::committed(size / GRANULE * size_of::<usize>())?);
         let all = memory.addresses();
-        // SAFETY: nothing but compiled Java is put at these addresses.
-        unsafe { davit_platform::faults::expect_in(all.clone()) };
+        // SAFETY: nothing but compiled Java is put at these addresses, and finding a detour only reads tables.
+        unsafe { davit_platform::faults::expect_in(all.clone(), find_detour) };
+        let mut free = FreeRanges::default();
+        free.insert(all);
         Ok(Self {
             memory,
             owners,
-            free: Mutex::new(FreeRanges([(all.start, all.end)].into())),
+            free: Mutex::new(free),
             diverted: Mutex::default(),
             invalidations: AtomicU64::new(0),
         })
@@ -148,22 +138,5 @@ impl CodeCache {
         for address in whole_lines(&code.memory).step_by(GRANULE) {
             self.owner(address).store(Arc::as_ptr(code).cast_mut(), Release);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn freed_neighbours_merge() {
-        let mut free = FreeRanges([(0, 300)].into());
-        let [first, second, third] = [100; 3].map(|size| free.take(size).unwrap());
-        assert_eq!(free.take(1), None);
-        free.give_back(first);
-        free.give_back(third);
-        assert_eq!(free.take(200), None);
-        free.give_back(second);
-        assert_eq!(free.take(300), Some(0..300));
     }
 }

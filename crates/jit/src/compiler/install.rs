@@ -8,7 +8,7 @@ use davit_gc::Global;
 use davit_intrinsics as intrinsics;
 use davit_ir::op::Constant;
 use davit_ir::state::Place;
-use davit_ir_lowering::code::{self, Symbol};
+use davit_ir_lowering::code::{self, Relocation, Symbol};
 use davit_layout::selector;
 use davit_platform::stubs::Stub;
 use davit_runtime::debugging::breakpoints;
@@ -35,7 +35,7 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
     };
 
     let Names { methods, runnable_methods, classes, objects: known_objects, sites, assumptions, decisions, .. } = names;
-    let in_code = machine.relocations.iter().filter_map(|relocation| match relocation.1 {
+    let in_code = machine.relocations.iter().filter_map(|relocation| match relocation.symbol {
         Symbol::Object(object) => Some(object),
         _ => None,
     });
@@ -76,8 +76,9 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
         is_invalid,
         anchor,
     });
-    for &(offset, symbol) in &machine.relocations {
-        machine.bytes[offset as usize..][..size_of::<usize>()].copy_from_slice(&resolve(&code, symbol).to_ne_bytes());
+    for &Relocation { offset, width, symbol } in &machine.relocations {
+        let value = &resolve(&code, symbol).to_le_bytes()[..width.into()];
+        machine.bytes[offset as usize..][..value.len()].copy_from_slice(value);
     }
     // SAFETY: the code is new, and the bytes are those of its compilation.
     unsafe { cache().commit(&code, &machine.bytes) };

@@ -15,7 +15,7 @@ use std::time::Instant;
 
 use davit_classfile::bytecode::{Instruction, instructions};
 use davit_ir::{build, passes};
-use davit_ir_lowering::{Backend, MachineCode, Target};
+use davit_ir_lowering::{Backend, MachineCode, PEEPHOLE_PASS, Target};
 use davit_loader::MethodRef;
 use davit_runtime::debugging::is_debuggable;
 use davit_runtime::inspection::ListingFormat;
@@ -210,6 +210,7 @@ fn compile<'s>(
     let options = davit_ir_lowering::Options {
         counts_invocations: profiles,
         enters_at_loop,
+        runs_peephole: optimizes && !disabled.iter().any(|pass| pass == PEEPHOLE_PASS),
         keeps_clif: is_dumped || format == Some(ListingFormat::Clif),
         keeps_listings: stages.is_some(),
     };

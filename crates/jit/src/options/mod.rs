@@ -84,8 +84,9 @@ fn scaled_thresholds(options: &Options) -> [Thresholds; 2] {
 impl Settings {
     pub fn new(options: &Options) -> Result<Self, String> {
         let flags = &options.flags;
-        if let Some(unknown) = flags.disable_pass.iter().find(|name| !passes::optional().any(|pass| pass == *name)) {
-            let known = passes::optional().collect::<Vec<_>>().join(", ");
+        let optional = || passes::optional().chain([davit_ir_lowering::PEEPHOLE_PASS]);
+        if let Some(unknown) = flags.disable_pass.iter().find(|name| !optional().any(|pass| pass == *name)) {
+            let known = optional().collect::<Vec<_>>().join(", ");
             return Err(format!("--disable-pass={unknown} names no optional pass; they are {known}"));
         }
         let scaling = flags.manageable().compile_threshold_scaling;

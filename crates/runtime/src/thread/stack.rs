@@ -96,7 +96,9 @@ impl StackId {
         let (owner, block) = (LockOwner::take()?, ThreadBlock::default());
         // Bias bits with owner zero match no object, so the stack takes no lock by bias until it is given its own.
         block.bias_bits.set(LockState::Biased as u64);
-        block.biased_card_table.set(vm().heap.cards().biased_base());
+        block
+            .card_base
+            .set(vm().heap.cards().biased_base().wrapping_sub(davit_layout::thread::BLACKHOLE_OFFSET as usize));
         block.metadata_base.set(davit_layout::compression::metadata_base());
         let stack = JavaStack {
             block,

@@ -2,7 +2,6 @@
 
 use davit_ir::{Graph, Listing, MethodId, Position};
 use davit_ir_lowering::MachineCode;
-use davit_ir_lowering::code::Symbol;
 
 use super::html::{self, Column, Line};
 use super::{bytecode, disassembly};
@@ -113,8 +112,8 @@ fn machine_listing(machine: &MachineCode, origins: &[(std::ops::Range<u32>, Posi
     let mut listing = Listing::new();
     while let Some((offset, text)) = instructions.next() {
         let bytes = offset..instructions.peek().map_or(u32::MAX, |next| next.0);
-        let relocated = machine.relocations.iter().filter(|(at, _)| bytes.contains(at));
-        let comment: String = relocated.map(|(_, symbol): &(_, Symbol)| format!(" ; {symbol:?}")).collect();
+        let relocated = machine.relocations.iter().filter(|relocation| bytes.contains(&relocation.offset));
+        let comment: String = relocated.map(|relocation| format!(" ; {:?}", relocation.symbol)).collect();
         let origin = origins.get(origins.partition_point(|(range, _)| range.end <= offset));
         let position = origin.filter(|(range, _)| range.contains(&offset)).map(|&(_, position)| position);
         listing.push((format!("{offset:04x}  {text}{comment}"), position));
