@@ -80,7 +80,8 @@ impl BasicType {
         })
     }
 
-    /// The bytes that an array of this type takes, with its header and padding.
+    /// The bytes that an array of this type takes, with its header and padding. The padding stays zero, and compiled code
+    /// counts on that to compare whole words.
     #[inline]
     pub fn array_size(self, length: u32) -> usize {
         padded(ELEMENTS_OFFSET as usize + ((length as usize) << self.size_shift()))

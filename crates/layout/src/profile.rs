@@ -30,7 +30,7 @@ pub fn count(cell: &AtomicU32) {
     cell.store(cell.load(Relaxed).wrapping_add(1), Relaxed);
 }
 
-/// The first two classes seen at a site, and how often they and any others were.
+/// Two classes seen at a site, and how often they and any others were. One that proves rare gives way to another.
 #[repr(C)]
 pub struct TypeProfile {
     /// Three counts of [`COUNT_BITS`] bits (first class, second class, others), then [`NULL_SEEN`] and [`THREW`].
@@ -41,6 +41,8 @@ pub struct TypeProfile {
 pub const COUNT_BITS: u32 = 10;
 const COUNT_MAX: u32 = (1 << COUNT_BITS) - 1;
 pub const NULL_SEEN: u32 = 1 << 30;
+/// After this many runs with other classes, the two that are counted are reviewed.
+const REVIEW_INTERVAL: u32 = 128;
 
 impl TypeProfile {
     /// The type profile that the first three of `cells` hold.
@@ -73,7 +75,24 @@ impl TypeProfile {
         if counts >> (row * COUNT_BITS) & COUNT_MAX == COUNT_MAX {
             counts = halved(counts);
         }
-        self.counts.store(counts + (1 << (row * COUNT_BITS)), Relaxed);
+        counts += 1 << (row * COUNT_BITS);
+        if row == 2 && Self::frequencies_in(counts)[2].is_multiple_of(REVIEW_INTERVAL) {
+            counts = self.replace_rare_class(counts, klass);
+        }
+        self.counts.store(counts, Relaxed);
+    }
+
+    /// Gives the new counts. `klass` is a fair sample of the other classes, so it is likely to be a frequent one.
+    #[cold]
+    fn replace_rare_class(&self, counts: u32, klass: NarrowKlass) -> u32 {
+        let [first, second, others] = Self::frequencies_in(counts);
+        let row = u32::from(second < first);
+        if first.min(second) >= others / 8 {
+            return counts;
+        }
+        self.classes[row as usize].store(klass.0, Relaxed);
+        // Its own runs so far are among the others', so all start afresh.
+        (0..COUNT_BITS).fold(counts, |counts, _| halved(counts))
     }
 
     #[inline]
@@ -108,5 +127,16 @@ mod tests {
         assert_eq!((first, others), (1, 1));
         assert!(second >= 512);
         assert_eq!(cells[0].load(Relaxed) & (THREW | NULL_SEEN), THREW);
+    }
+
+    #[test]
+    fn a_frequent_class_that_comes_late_is_counted() {
+        let cells = [0; 3].map(AtomicU32::new);
+        let profile = TypeProfile::from_cells(&cells);
+        for klass in [1, 1, 2].into_iter().chain([3; 500]) {
+            profile.record(NarrowKlass(klass));
+        }
+        assert_eq!([1, 2].map(|cell| cells[cell].load(Relaxed)), [1, 3]);
+        assert_eq!(TypeProfile::frequencies_in(cells[0].load(Relaxed)), [1, 373, 1]);
     }
 }

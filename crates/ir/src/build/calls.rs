@@ -13,7 +13,7 @@ use crate::state::Resume;
 use crate::{Block, ClassId, Element, Kind, MethodId, Value};
 
 /// The share of a call site's runs that one receiver class needs in order to be tested for beside other classes.
-const DOMINANT_SHARE: f32 = 0.7;
+const FREQUENT_SHARE: f32 = 0.35;
 
 /// A call being built. Its operands are still on the stack.
 #[derive(Clone)]
@@ -181,7 +181,7 @@ impl Builder<'_> {
         seen.sort_by(|a, b| b.1.total_cmp(&a.1));
         let covered: f32 = seen.iter().map(|receiver| receiver.1).sum();
         if covered < 0.9 {
-            seen.retain(|receiver| receiver.1 >= DOMINANT_SHARE);
+            seen.retain(|receiver| receiver.1 >= FREQUENT_SHARE);
         }
         (seen, counts[2] == 0 && covered > 0.9999)
     }

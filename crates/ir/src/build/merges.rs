@@ -1,6 +1,7 @@
 //! Where paths meet: merges and loop headers.
 
 use davit_classfile::bytecode::{Instruction, decode};
+use smallvec::SmallVec;
 
 use super::Builder;
 use super::frame::{Frame, Header, Path};
@@ -94,22 +95,21 @@ impl Builder<'_> {
 
     /// Brings paths together before the instruction at `bci`, and says whether any go on from there.
     ///
-    /// The instruction is duplicated into each path that decides its outcome (jump threading). So a condition that was
-    /// turned into a boolean, and is then tested, becomes a single branch again.
+    /// A test is duplicated into each path that decides its outcome (jump threading). So a condition that was turned
+    /// into a boolean or into null, and is then tested, becomes a single branch again.
     pub(super) fn arrive(&mut self, mut paths: Vec<Path>, bci: u32) -> bool {
         let body = self.scope().body.clone();
         let is_inlined = self.scopes.len() > 1 && !self.scope().info.is_synchronized;
         if paths.len() > 1 {
             let instruction = decode(&body.code, bci).expect("verified code decodes").0;
             let keeps_apart = self.are_better_apart(&paths);
+            let is_top_tested = matches!(instruction, Instruction::IfZero(..) | Instruction::Switch(_))
+                || self.options.optimizes && leads_to_test(&body.code, bci);
             for path in std::mem::take(&mut paths) {
                 let top = path.frame.stack.last().copied().flatten();
                 let is_duplicated = match instruction {
                     Instruction::Return(_) => is_inlined,
-                    Instruction::IfZero(..) | Instruction::Switch(_) => {
-                        top.is_some_and(|top| self.edit.graph[top].op.is_floating())
-                    }
-                    _ => keeps_apart,
+                    _ => keeps_apart || is_top_tested && top.is_some_and(|top| self.edit.graph[top].op.is_floating()),
                 };
                 if is_duplicated {
                     self.resume(path);
@@ -253,6 +253,20 @@ impl Builder<'_> {
         self.move_to(start.start);
         self.safepoint(Op::Poll { counts: self.options.profiles }, Type::Void, &[], Resume::At);
     }
+}
+
+/// Whether the code at `bci` compares the top operand with a constant, having at most cast it and kept it in a local.
+fn leads_to_test(code: &[u8], bci: u32) -> bool {
+    use Instruction as I;
+    let following = std::iter::successors(decode(code, bci).ok(), |&(_, next)| decode(code, next).ok());
+    let following: SmallVec<[_; 5]> = following.take(5).map(|(instruction, _)| instruction).collect();
+    let after_cast = if let [I::CheckCast(_), rest @ ..] = &following[..] { rest } else { &following[..] };
+    let after_store = match after_cast {
+        [I::Store(_, stored), I::Load(_, loaded), rest @ ..] if stored == loaded => rest,
+        [I::Dup { slots: 1, under: 0 }, I::Store(..), rest @ ..] => rest,
+        rest => rest,
+    };
+    matches!(after_store, [I::IfZero(..) | I::Switch(_), ..] | [I::Int(_), I::IfCompare(..), ..])
 }
 
 fn have_same_monitors(a: &Frame, b: &Frame) -> bool {

@@ -2,16 +2,22 @@
 //!
 //! Such an object is young, or else the runtime has marked all its cards.
 
+use cranelift_entity::SecondaryMap;
+
 use super::Context;
+use crate::cfg::Cfg;
 use crate::op::Op;
-use crate::{Graph, Value};
+use crate::{Block, Graph, Value};
 
 /// The runtime marks the cards of new arrays up to this length.
 pub const LONGEST_UNMARKED_ARRAY: i64 = 128;
 
 pub(super) fn run(graph: &mut Graph, _: Context) -> bool {
-    for block in graph.blocks.keys() {
-        let mut newest: Option<Value> = None;
+    let (cfg, mut newest_at_end) = (Cfg::new(graph), SecondaryMap::<Block, Option<Value>>::new());
+    for &block in &cfg.order {
+        let mut incoming = cfg.predecessors[block].iter().map(|&from| newest_at_end[from]);
+        // A loop's back edge has yet to be visited, and so has none.
+        let mut newest = incoming.next().flatten().filter(|&first| incoming.all(|other| other == Some(first)));
         for value in graph[block].nodes.clone() {
             let node = &graph[value];
             let is_short = || graph.as_integer(node.args[0]).is_some_and(|length| length <= LONGEST_UNMARKED_ARRAY);
@@ -25,6 +31,7 @@ pub(super) fn run(graph: &mut Graph, _: Context) -> bool {
                 _ => {}
             }
         }
+        newest_at_end[block] = newest;
     }
     false
 }

@@ -2,7 +2,7 @@
 
 use super::Context;
 use super::loops::{Bound, Counted, LoopContext, for_each_loop};
-use crate::edit::range_of;
+use crate::edit::{Decision, range_of};
 use crate::op::{Binary, Condition, Op, Reason, Relation, Type, Unary};
 use crate::{Graph, Terminator, Value};
 
@@ -29,7 +29,8 @@ fn strip_mine(cx: &mut LoopContext) -> bool {
             return true;
         }
         let is_over_array = graph[counted.limit].op == Op::Length && graph[counted.counter].known.non_negative;
-        if is_over_array && cx.drop_poll_if_likely_short(&counted, distance) {
+        let is_brief = cx.average_trip_count() < MIN_TRIP_COUNT;
+        if (is_over_array || is_brief) && cx.drop_poll_if_likely_short(&counted, distance) {
             return true;
         }
     }
@@ -54,6 +55,9 @@ impl LoopContext<'_> {
         let is_likely = self.average_trip_count() < (STRIP_LENGTH / 2) as f32;
         let Some(entry) = self.entry_state(Reason::LongLoop).filter(|_| is_likely) else { return false };
         let is_short = self.edit.compared_with(Relation::Less, distance, 2 * STRIP_LENGTH * counted.step.abs());
+        if matches!(self.edit.decide(is_short), Decision::Always(false)) {
+            return false;
+        }
         self.guard_entry(&entry, is_short);
         self.edit.graph[self.shape.header].nodes.remove(0);
         true

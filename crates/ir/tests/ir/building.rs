@@ -28,6 +28,15 @@ fn a_merge_has_parameters_only_for_live_values_that_differ() {
 }
 
 #[test]
+fn a_null_that_is_kept_and_then_tested_takes_no_second_branch() {
+    let code = "iload_0, ifeq none, new Point, goto join
+                none: aconst_null
+                join: astore_1, aload_1, ifnull absent, iconst_1, ireturn
+                absent: iconst_0, ireturn";
+    assert_counts(&built(&Program::new("(I)I", code)), &[("Branch", 1)]);
+}
+
+#[test]
 fn a_loop_polls_in_its_header() {
     let graph = built(&sum_up_to("iload_0"));
     assert_eq!((loop_count(&graph), count(&graph, "Poll")), (1, 1));

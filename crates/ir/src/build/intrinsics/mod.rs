@@ -14,6 +14,7 @@ mod leaves;
 mod numbers;
 mod objects;
 mod raw_memory;
+mod strings;
 mod table;
 mod threads;
 mod vectors;

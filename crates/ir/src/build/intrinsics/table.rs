@@ -1,6 +1,6 @@
 //! The JDK's methods that the compiler knows by name.
 
-use super::{Rule, classes, copies, handles, numbers, objects, raw_memory, threads};
+use super::{Rule, classes, copies, handles, numbers, objects, raw_memory, strings, threads};
 use crate::op::{Binary, Fence, Unary};
 
 pub(super) fn find(class: &str, name: &str, descriptor: &str) -> Option<Rule> {
@@ -60,6 +60,7 @@ pub(super) fn find(class: &str, name: &str, descriptor: &str) -> Option<Rule> {
         ("jdk/internal/vm/Continuation", "unpin") => Expand(threads::add_pins::<-1>),
         ("java/lang/VirtualThread", _) if name.starts_with("notifyJvmti") => Expand(threads::ignore_notice),
         ("java/lang/ref/Reference", "reachabilityFence") => Expand(objects::keep_alive),
+        ("java/lang/StringLatin1" | "java/lang/StringUTF16", "equals") => Paths(strings::equals),
         ("java/lang/StringUTF16", "getChar") => Expand(raw_memory::get_char),
         ("java/lang/StringUTF16", "putChar") => Expand(raw_memory::put_char),
         ("java/lang/invoke/MethodHandleImpl", "isCompileConstant") => Expand(handles::is_compile_constant),
