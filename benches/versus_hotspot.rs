@@ -8,6 +8,7 @@
 //! | `applications` | `applications/`, on the Debian packages that each `arguments` file names | The process |
 //! | `steady` | The same, repeated in one VM for a minute | A late round |
 //! | `idioms` | Each method of `idioms/java17`, or on JDK 25 of `idioms/java25` | A late round |
+//! | `intrinsics` | Each method of `idioms/intrinsics`, which needs JDK 25 | A late round |
 
 #[path = "support/comparison.rs"]
 mod comparison;
@@ -29,7 +30,11 @@ fn main() {
         "programs" => programs(&mut comparison),
         "applications" => applications(&mut comparison, false),
         "steady" => applications(&mut comparison, true),
-        "idioms" => idioms(&mut comparison),
+        "idioms" if comparison.is_on_release(25) => {
+            idioms(&mut comparison, "java25", &["--add-modules=jdk.incubator.vector"])
+        }
+        "idioms" => idioms(&mut comparison, "java17", &[]),
+        "intrinsics" => idioms(&mut comparison, "intrinsics", &[]),
         other => panic!("there is no set {other}"),
     }
     comparison.end();
@@ -58,12 +63,7 @@ fn programs(comparison: &mut Comparison) {
     }
 }
 
-fn idioms(comparison: &mut Comparison) {
-    let (folder, options): (_, &[&str]) = if comparison.is_on_release(25) {
-        ("java25", &["--add-modules=jdk.incubator.vector"])
-    } else {
-        ("java17", &[])
-    };
+fn idioms(comparison: &mut Comparison, folder: &str, options: &[&str]) {
     let source = benches().join("idioms").join(folder).join("Idioms.java");
     let text = fs::read_to_string(&source).unwrap();
     let classes = comparison.compile(folder, options, &[source, benches().join("support/Rounds.java")]);

@@ -14,13 +14,15 @@ use davit_loader::Image;
 
 use crate::support::{JAVA_HOME, compile, davit, jdk_tool, run};
 
-const OPENED_PACKAGES: [&str; 7] = [
+const OPENED_PACKAGES: [&str; 9] = [
     "java.lang",
     "java.lang.invoke",
     "jdk.internal.misc",
     "jdk.internal.vm",
     "sun.security.provider",
     "com.sun.crypto.provider",
+    "sun.security.util.math",
+    "sun.security.util.math.intpoly",
     "java.nio",
 ];
 

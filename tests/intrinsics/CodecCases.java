@@ -1,10 +1,13 @@
+import java.lang.reflect.Method;
 import java.util.Arrays;
 import java.util.Base64;
+import javax.crypto.spec.SecretKeySpec;
 
 /** Base64, checksums, digests and ciphers. A cipher's state shows in the repeated calls of a sample. */
 final class CodecCases {
   private static final String DIGESTS = "sun.security.provider.";
   private static final String CIPHERS = "com.sun.crypto.provider.";
+  private static final String CURVE_FIELD = "sun.security.util.math.intpoly.MontgomeryIntegerPolynomialP256";
   private static final int AES_BLOCK = 16;
 
   private CodecCases() {}
@@ -25,6 +28,16 @@ final class CodecCases {
     String modes = "ElectronicCodeBook CipherBlockChaining CounterMode".replaceAll("\\w+", "com/sun/crypto/provider/$0");
     Case.of(modes, "impl(ECB)?(En|De)crypt|implCrypt", CodecCases::mode).sampled(24, 2);
     Case.of("com/sun/crypto/provider/GHASH", "processBlocks", CodecCases::ghash).sampled(16, 2);
+    // How many blocks a call makes is up to the VM, and so is the form of a residue.
+    Case.of("com/sun/crypto/provider/ChaCha20Cipher", "implChaCha20Block", CodecCases::keyStream)
+        .sampled(16, 2)
+        .showing(arguments -> Inputs.of(arguments[0]))
+        .judgedBy((arguments, length) -> Arrays.copyOf((byte[]) arguments[1], 64));
+    Case.of("com/sun/crypto/provider/Poly1305", "processMultipleBlocks", CodecCases::authentication)
+        .sampled(40, 2)
+        .showing(arguments -> Inputs.of(arguments[1], arguments[2], arguments[3]))
+        .judgedBy((arguments, nothing) -> onElement(arguments[0], "a", "asBigInteger").toString());
+    Case.of(CURVE_FIELD.replace('.', '/'), "mult", CodecCases::fieldProduct).sampled(100, 2);
   }
 
   private static Object[] encoding(Inputs in) {
@@ -118,5 +131,48 @@ final class CodecCases {
     int start = in.below(4);
     long[] state = {in.anyLong(), in.anyLong()};
     return Inputs.of(in.bytes(start + AES_BLOCK * blocks), start, blocks, state, new long[] {in.anyLong(), in.anyLong()});
+  }
+
+  private static Object[] keyStream(Inputs in) {
+    int[] state = (int[]) in.array(int.class, 16);
+    // The method has the first four words built in, and HotSpot's routine reads them.
+    System.arraycopy(new int[] {0x61707865, 0x3320646e, 0x79622d32, 0x6b206574}, 0, state, 0, 4);
+    state[12] = in.pick(0, 1, in.anyInt(), -9, -8, -1);
+    return Inputs.of(state, new byte[1024]);
+  }
+
+  private static Object[] authentication(Inputs in) throws ReflectiveOperationException {
+    Object mac = Internals.construct(CIPHERS + "Poly1305");
+    byte[] key = in.bytes(32);
+    byte[] message = in.bytes(16 * in.below(12) + 3);
+    key[0] |= 1;
+    key[16] |= 1;
+    if (in.oneIn(3)) {
+      Arrays.fill(key, (byte) -1);
+      Arrays.fill(message, (byte) -1);
+    }
+    Internals.call(mac.getClass(), mac, "engineInit", new SecretKeySpec(key, "Poly1305"), null);
+    // A block that goes byte by byte leaves the sum in the JDK's own form.
+    Method addByte = mac.getClass().getDeclaredMethod("engineUpdate", byte.class);
+    addByte.setAccessible(true);
+    for (byte next : in.bytes(16 * in.below(3))) {
+      addByte.invoke(mac, next);
+    }
+    return Inputs.of(
+        mac, message, in.below(4), message.length - 3, onElement(mac, "a", "getLimbs"), onElement(mac, "r", "getLimbs"));
+  }
+
+  private static Object onElement(Object mac, String field, String method) throws ReflectiveOperationException {
+    Object element = Internals.read(mac.getClass(), mac, field);
+    return Internals.call(Internals.named("sun.security.util.math.IntegerModuloP"), element, method);
+  }
+
+  private static Object[] fieldProduct(Inputs in) {
+    long[][] operands = new long[2][5];
+    for (long[] limbs : operands) {
+      Arrays.setAll(limbs, index -> in.pick(0L, -1L, in.anyLong(), in.anyLong()) >>> (index == 4 ? 17 : 12));
+    }
+    Object field = Internals.read(Internals.named(CURVE_FIELD), null, "ONE");
+    return Inputs.of(field, operands[0], operands[1], in.oneIn(2) ? operands[0] : new long[5]);
   }
 }

@@ -20,10 +20,12 @@ final class NumberCases {
           .judgedBy((arguments, result) -> judgeElementary(name, arguments, (double) result));
     }
     Case.of("java/lang/Math", "asin|acos|atan|atan2", Inputs::anyArguments).sampled(100, 40);
-    String bits = "numberOfLeadingZeros|numberOfTrailingZeros|bitCount|reverseBytes|rotateLeft";
+    String bits = "numberOfLeadingZeros|numberOfTrailingZeros|bitCount|reverseBytes|rotateLeft|compress|expand";
     Case.of(WORDS + " java/lang/Short java/lang/Character", bits, Inputs::anyArguments).sampled(100, 12);
     String casts = "floatToRawIntBits|intBitsToFloat|doubleToRawLongBits|longBitsToDouble";
     Case.of("java/lang/Float java/lang/Double", casts, Inputs::anyArguments).sampled(100, 12);
+    Case.of("java/lang/Float", "float16ToFloat", Inputs::anyArguments).sampled(200, 12);
+    Case.of("java/lang/Float", "floatToFloat16", NumberCases::nearHalf).sampled(300, 12);
     Case.of(WORDS, "valueOf", Inputs::anyArguments)
         .sampled(100, 12)
         .judgedBy((arguments, box) -> Inputs.of(box, box == arguments[0]));
@@ -45,6 +47,12 @@ final class NumberCases {
     long apart = Math.abs(Double.doubleToLongBits(result) - Double.doubleToLongBits(strict));
     boolean isClose = apart == 0 || apart == 1 && Double.isFinite(strict);
     return isClose && Objects.equals(interpreted, result) ? strict : Inputs.of(result, "interpreted", interpreted);
+  }
+
+  /** Mostly a float in the range of the short ones, at or next to a tie. */
+  private static Object[] nearHalf(Inputs in) {
+    int bits = in.below(2) << 31 | 100 + in.below(46) << 23 | in.below(1 << 11) << 12;
+    return in.oneIn(4) ? in.anyArguments() : Inputs.of(Float.intBitsToFloat(bits + in.below(3) - 1));
   }
 
   private static Object[] indexCheck(Inputs in) {

@@ -13,7 +13,7 @@ final class TextCases {
 
   static void register() {
     Case.of(BOTH, "hashCode", in -> in.spoiled((Object) encode(text(in, in.length()), isUtf16(in))));
-    Case.of(BOTH, "equals|compareTo", TextCases::pair).sampled(100, 4);
+    Case.of(BOTH, "equals|compareTo(UTF16|Latin1)?", TextCases::pair).sampled(200, 4);
     Case.of(BOTH, "indexOfChar", TextCases::charSearch).sampled(100, 4);
     Case.of(BOTH, "indexOf|indexOfLatin1", TextCases::textSearch).sampled(150, 4);
     Case.of(LATIN1, "inflate", in -> conversion(in, false, true));
@@ -64,7 +64,8 @@ final class TextCases {
     if (right.length > 0 && in.oneIn(2)) {
       right[in.upTo(right.length - 1)] = letter(in);
     }
-    return in.spoiled(encode(left, isUtf16(in)), encode(right, isUtf16(in)));
+    boolean isMixed = in.target.name().matches("compareTo.+");
+    return in.spoiled(encode(left, isUtf16(in)), encode(right, isUtf16(in) != isMixed));
   }
 
   private static Object[] charSearch(Inputs in) {

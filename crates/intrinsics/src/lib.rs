@@ -9,8 +9,11 @@
 mod arrays;
 mod base64;
 mod big_integer;
+mod bits;
+mod chacha;
 mod ciphers;
 pub mod classes;
+mod curves;
 mod digests;
 mod math;
 mod raw_memory;

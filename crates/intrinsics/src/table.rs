@@ -4,8 +4,8 @@ use davit_layout::Slot;
 
 use crate::words::{Slots, result, take};
 use crate::{
-    Leaf, Writes, arrays, base64, big_integer, ciphers, classes, digests, math, raw_memory, reflection, sorting, text,
-    threads, words,
+    Leaf, Writes, arrays, base64, big_integer, bits, chacha, ciphers, classes, curves, digests, math, raw_memory,
+    reflection, sorting, text, threads, words,
 };
 
 /// A leaf is `total` (it never declines), `constant`, only `reads`, `writes` to arrays, or `changes` fields too.
@@ -93,6 +93,7 @@ leaves! {
         reads "hashCode" "([B)I" => text::hash_latin1, a;
         reads "equals" "([B[B)Z" => text::equals, a b;
         reads "compareTo" "([B[B)I" => text::compare_latin1, a b;
+        reads "compareToUTF16" "([B[B)I" => text::compare_latin1_to_utf16, a b;
         reads "indexOfChar" "([BIII)I" => text::index_of_byte, a b c d;
         reads "indexOf" "([BI[BII)I" => text::index_of_bytes, a b c d e;
         reads "indexOf" "([B[B)I" => text::first_latin1_in_latin1, a b;
@@ -103,6 +104,7 @@ leaves! {
         reads "hashCode" "([B)I" => text::hash_utf16, a;
         reads "equals" "([B[B)Z" => text::equals, a b;
         reads "compareTo" "([B[B)I" => text::compare_utf16, a b;
+        reads "compareToLatin1" "([B[B)I" => text::compare_utf16_to_latin1, a b;
         reads "indexOfChar" "([BIII)I" => text::index_of_char, a b c d;
         reads "indexOf" "([BI[BII)I" => text::index_of_utf16, a b c d e;
         reads "indexOf" "([B[B)I" => text::first_utf16_in_utf16, a b;
@@ -152,6 +154,16 @@ leaves! {
     "java/lang/Float" {
         total "floatToRawIntBits" "(F)I" => math::same_narrow_bits, a;
         total "intBitsToFloat" "(I)F" => math::same_narrow_bits, a;
+        reads "floatToFloat16" "(F)S" => bits::to_half, a;
+        reads "float16ToFloat" "(S)F" => bits::from_half, a;
+    }
+    "java/lang/Integer" {
+        reads "compress" "(II)I" => bits::compress_int, a b;
+        reads "expand" "(II)I" => bits::expand_int, a b;
+    }
+    "java/lang/Long" {
+        reads "compress" "(JJ)J" => bits::compress_long, a b;
+        reads "expand" "(JJ)J" => bits::expand_long, a b;
     }
     "java/lang/Double" {
         total "doubleToRawLongBits" "(D)J" => math::same_bits, a;
@@ -225,5 +237,14 @@ leaves! {
     }
     "com/sun/crypto/provider/GHASH" {
         writes "processBlocks" "([BII[J[J)V" => ciphers::ghash, a b c d e;
+    }
+    "com/sun/crypto/provider/ChaCha20Cipher" {
+        writes "implChaCha20Block" "([I[B)I" => chacha::key_stream, a b;
+    }
+    "com/sun/crypto/provider/Poly1305" {
+        writes "processMultipleBlocks" "([BII[J[J)V" => chacha::authenticate, a b c d e f;
+    }
+    "sun/security/util/math/intpoly/MontgomeryIntegerPolynomialP256" {
+        writes "mult" "([J[J[J)V" => curves::multiply_p256, a b c d;
     }
 }

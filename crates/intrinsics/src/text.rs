@@ -6,6 +6,9 @@ use crate::words::Array;
 type Bytes<'a> = Array<'a, u8>;
 type Chars<'a> = Array<'a, u16>;
 
+/// How many elements are tested at once.
+const CHUNK: usize = 32;
+
 pub fn hash_latin1(value: Bytes) -> Option<i32> {
     Some(hash(0, value.whole()?))
 }
@@ -48,6 +51,19 @@ pub fn compare_latin1(left: Bytes, right: Bytes) -> Option<i32> {
 
 pub fn compare_utf16(left: Bytes, right: Bytes) -> Option<i32> {
     difference(left.utf16().all(), right.utf16().all(), common_prefix(left.whole()?, right.all()) / 2)
+}
+
+pub fn compare_latin1_to_utf16(left: Bytes, right: Bytes) -> Option<i32> {
+    const RUN: usize = 16;
+    let (left, right) = (left.whole()?, right.utf16().all());
+    let are_same = |&(left, right): &(&[u8; RUN], &[u16; RUN])| left.map(u16::from) == *right;
+    let whole = RUN * left.as_chunks().0.iter().zip(right.as_chunks().0).take_while(are_same).count();
+    let rest = left[whole..].iter().zip(&right[whole..]).take_while(|&(&left, &right)| u16::from(left) == right);
+    difference(left, right, whole + rest.count())
+}
+
+pub fn compare_utf16_to_latin1(left: Bytes, right: Bytes) -> Option<i32> {
+    compare_latin1_to_utf16(right, left).map(|difference| -difference)
 }
 
 fn found(start: usize, position: Option<usize>) -> Option<i32> {
@@ -109,7 +125,6 @@ pub fn has_negatives(bytes: Bytes, start: usize, count: usize) -> Option<bool> {
 /// How many elements pass a test before the first that does not. A test without branches is made on many at once.
 #[inline(always)]
 pub fn count_while<T>(elements: &[T], test: impl Fn(&T) -> bool) -> usize {
-    const CHUNK: usize = 32;
     let passes = |chunk: &&[T; CHUNK]| chunk.iter().fold(true, |passes, element| passes & test(element));
     let whole = CHUNK * elements.as_chunks().0.iter().take_while(passes).count();
     whole + elements[whole..].iter().take_while(|element| test(element)).count()
@@ -144,6 +159,13 @@ pub fn utf16_to_chars(source: Bytes, start: usize, end: usize, target: Chars, to
 fn narrow(source: Chars, from: usize, target: Bytes, to: usize, count: usize, largest: u16) -> Option<usize> {
     // SAFETY: the only other slice is of `source`.
     let (target, source) = (unsafe { target.range_apart_from(&source, to, count) }?, source.range(from, count)?);
+    if count < CHUNK {
+        let pairs = target.iter_mut().zip(source).take_while(|(_, char)| **char <= largest);
+        return Some(pairs.fold(0, |narrowed, (target, &char)| {
+            *target = char as u8;
+            narrowed + 1
+        }));
+    }
     let narrowed = count_while(source, |&char| char <= largest);
     for (target, &char) in target.iter_mut().zip(&source[..narrowed]) {
         *target = char as u8;

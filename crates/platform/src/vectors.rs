@@ -34,6 +34,28 @@ pub fn with_fma<R>(action: impl FnOnce() -> R) -> Option<R> {
     Some(action())
 }
 
+macro_rules! with_bmi2 {
+    ($($(#[$doc:meta])* $name:ident $instruction:ident;)*) => {$(
+        $(#[$doc])*
+        #[inline]
+        pub fn $name(_value: u64, _mask: u64) -> Option<u64> {
+            #[cfg(target_arch = "x86_64")]
+            if is_x86_feature_detected!("bmi2") {
+                // SAFETY: the processor has the extension.
+                return Some(unsafe { std::arch::x86_64::$instruction(_value, _mask) });
+            }
+            None
+        }
+    )*};
+}
+
+with_bmi2! {
+    /// The bits that the mask selects, moved together to the low end, if the processor has an instruction for that.
+    extract_bits _pext_u64;
+    /// The low bits, spread out to the places of the mask's, if the processor has an instruction for that.
+    deposit_bits _pdep_u64;
+}
+
 /// The size of the vectors that programs are told to prefer: that of this processor's registers, up to 256 bits.
 pub fn preferred_bytes() -> u32 {
     #[cfg(target_arch = "x86_64")]

@@ -90,6 +90,14 @@ public class Main {
             check("AES " + mode, 70, size -> roundTrip("AES/" + mode + "Padding", size));
         }
         check("DES", 20, size -> roundTrip(size % 2 == 0 ? "DES/CBC/PKCS5Padding" : "DES/CTR/NoPadding", size));
+        check("ChaCha20-Poly1305", 70, size -> {
+            Cipher cipher = Cipher.getInstance("ChaCha20-Poly1305");
+            cipher.init(Cipher.ENCRYPT_MODE, new SecretKeySpec(bytes(32), "ChaCha20"), new IvParameterSpec(bytes(12)));
+            cipher.updateAAD(bytes(size));
+            byte[] secret = new byte[size * 38 + 16];
+            cipher.doFinal(bytes(size * 37), 0, size * 37, secret, cipher.update(bytes(size), 0, size, secret, 0));
+            return secret;
+        });
 
         var encoders = List.of(Base64.getEncoder(), Base64.getUrlEncoder(), Base64.getMimeEncoder());
         var decoders = List.of(Base64.getDecoder(), Base64.getUrlDecoder(), Base64.getMimeDecoder());
