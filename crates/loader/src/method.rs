@@ -207,7 +207,11 @@ impl Method {
     /// The type of each parameter, without the receiver.
     #[inline]
     pub fn parameter_types(&self) -> impl ExactSizeIterator<Item = BasicType> {
-        self.argument_types().skip(usize::from(!self.access.is_static()))
+        let mut types = self.argument_types();
+        if !self.access.is_static() {
+            types.next();
+        }
+        types
     }
 
     pub fn is_constructor(&self) -> bool {

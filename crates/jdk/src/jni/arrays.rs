@@ -10,11 +10,11 @@ use davit_layout::NarrowRef;
 use davit_layout::object::ELEMENTS_OFFSET;
 use davit_platform::c_heap;
 use davit_platform::copy::copy_atomically;
-use davit_runtime::known::{KnownClass, KnownField};
+use davit_runtime::known::{KnownClass, KnownField, KnownMethod};
 use davit_runtime::release::LONG_BUFFER_CAPACITY;
 use davit_runtime::{
-    Handle, Mutator, Obj, Primitive, Result, array_of, construct, critical, implicit, initialize, slow_paths, throw,
-    throwables, vm,
+    Handle, Loadable, Mutator, Obj, Primitive, Result, array_of, call, construction, critical, implicit, initialize,
+    slow_paths, throw, throwables, vm,
 };
 use jni_sys::{JNI_ABORT, JNI_COMMIT};
 
@@ -183,9 +183,16 @@ pub extern "C" fn new_direct_buffer(env: Env, address: usize, capacity: i64) -> 
 
 /// A `ByteBuffer` over memory that it does not own.
 pub fn buffer_over<'s>(thread: &mut Mutator<'s>, address: usize, capacity: i64) -> Result<Handle<'s>> {
-    let (descriptor, capacity) =
-        if LONG_BUFFER_CAPACITY.holds() { ("(JJ)V", capacity.into()) } else { ("(JI)V", (capacity as i32).into()) };
-    construct(thread, &DIRECT_BYTE_BUFFER, descriptor, &[(address as i64).into(), capacity])
+    static WITH_INT: KnownMethod = DIRECT_BYTE_BUFFER.method("<init>", "(JI)V");
+    static WITH_LONG: KnownMethod = DIRECT_BYTE_BUFFER.method("<init>", "(JJ)V");
+    let (constructor, capacity) = if LONG_BUFFER_CAPACITY.holds() {
+        (&WITH_LONG, capacity.into())
+    } else {
+        (&WITH_INT, (capacity as i32).into())
+    };
+    let class = DIRECT_BYTE_BUFFER.load(thread)?;
+    let buffer = construction::instantiate(thread, class)?;
+    call(thread, constructor, &[buffer.into(), (address as i64).into(), capacity]).map(|_| buffer)
 }
 
 fn direct_buffer<'t>(thread: &'t Mutator, buffer: Ref) -> Option<Obj<'t>> {

@@ -70,10 +70,14 @@ pub unsafe fn slot_from_c(thread: &Mutator, value_type: BasicType, bits: u64) ->
 }
 
 fn call(thread: &mut Mutator, method: MethodRef, receiver: Option<Handle>, list: impl ArgumentList) -> Result<Slot> {
-    let receiver = receiver.map(|receiver| thread.get(receiver).slot());
-    // SAFETY: C code passes a value of each parameter's type.
-    let parameters = list.read(method.parameter_types()).map(|(kind, bits)| unsafe { slot_from_c(thread, kind, bits) });
-    let words: SmallVec<[Slot; 8]> = receiver.into_iter().chain(parameters).collect();
+    let mut words = SmallVec::<[Slot; 8]>::new();
+    if let Some(receiver) = receiver {
+        words.push(thread.get(receiver).slot());
+    }
+    for (kind, bits) in list.read(method.parameter_types()) {
+        // SAFETY: C code passes a value of each parameter's type.
+        words.push(unsafe { slot_from_c(thread, kind, bits) });
+    }
     // SAFETY: the words are current, and of the method's types as C code vouches.
     unsafe { invoke(thread, method, &words) }
 }

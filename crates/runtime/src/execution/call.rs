@@ -62,9 +62,10 @@ fn takes(thread: &Mutator, method: MethodRef, arguments: &[Value]) -> bool {
     let (receiver, rest) = arguments.split_at(usize::from(!method.access.is_static()));
     let mut parameters = rest.iter().zip(method.signature().parameters());
     receiver.iter().filter_map(object).all(|receiver| receiver.is_instance_of(method.holder))
-        && parameters.all(|(value, declared)| {
-            object(value).is_none_or(|object| object.has_type(declared.0.0, method.holder.loader))
-        })
+        && (rest.iter().all(|value| object(value).is_none())
+            || parameters.all(|(value, declared)| {
+                object(value).is_none_or(|object| object.has_type(declared.0.0, method.holder.loader))
+            }))
 }
 
 /// Like [`call`], for the method that the receiver's class selects.

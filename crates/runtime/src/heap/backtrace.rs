@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::allocation;
 use crate::object::Obj;
 use crate::object::known::{self, throwable};
-use crate::thread::{Handle, JavaFrame, Mutator, Result, TracePart, TracedFrame};
+use crate::thread::{Handle, JavaFrame, Mutator, TracePart, TracedFrame};
 use crate::vm::vm;
 
 /// The low bit of the first element says that a hidden frame above it was left out.
@@ -21,20 +21,20 @@ const HIDDEN_TOP: i64 = 1;
 
 #[derive(Default)]
 struct Trace {
-    entries: SmallVec<[i64; 64]>,
+    entries: SmallVec<[i64; 160]>,
     unloadable: SmallVec<[RevisionRef; 4]>,
 }
 
 /// A trace that is being captured, less the frames that are constructing an exception of this class.
-struct Capture {
-    trace: Trace,
+struct Capture<'t> {
+    trace: &'t mut Trace,
     class: KlassRef,
     skipped_names: &'static [&'static str],
     hidden_top: i64,
     max_depth: usize,
 }
 
-impl Capture {
+impl Capture<'_> {
     fn add(&mut self, frame: JavaFrame<'_>) -> ControlFlow<()> {
         while let [name, rest @ ..] = self.skipped_names {
             if frame.method.name() == *name && self.class.is_subtype_of(frame.method.holder) {
@@ -59,7 +59,10 @@ impl Capture {
             });
             Box::new(TracePart { entries: own.entries[..].into(), unloadable: own.unloadable[..].into() })
         });
-        part.entries.iter().for_each(|&entry| self.trace.entries.push(entry));
+        match part.entries[..] {
+            [only] => self.trace.entries.push(only),
+            _ => self.trace.entries.extend_from_slice(&part.entries),
+        }
         part.unloadable.iter().for_each(|&revision| self.trace.keep(revision));
         self.stop_if_full()
     }
@@ -74,14 +77,13 @@ impl Capture {
 }
 
 impl Trace {
-    /// The calling thread's frames, for an exception of this class.
-    fn capture(thread: &Mutator, class: KlassRef) -> Self {
+    /// Adds the calling thread's frames, for an exception of this class.
+    fn capture(&mut self, thread: &Mutator, class: KlassRef) {
         let max_depth =
             NonZero::new(vm().flags().max_java_stack_trace_depth).map_or(usize::MAX, |depth| depth.get() as usize);
         let skipped_names = &["fillInStackTrace", "<init>"];
-        let mut capture = Capture { trace: Self::default(), class, skipped_names, hidden_top: 0, max_depth };
+        let mut capture = Capture { trace: self, class, skipped_names, hidden_top: 0, max_depth };
         thread.trace(&mut capture, Capture::add, Capture::add_whole);
-        capture.trace
     }
 
     /// Leaves a hidden frame out.
@@ -106,17 +108,17 @@ impl Trace {
         [(vm().classes.primitive_array(BasicType::Long), self.entries.len())].into_iter().chain(outer)
     }
 
-    fn store(&self, thread: &Mutator, exception: Obj<'_>, arrays: &[Obj<'_>]) {
+    fn store(&self, thread: &Mutator, exception: Obj<'_>, [entries, outer]: [Option<Obj<'_>>; 2]) {
         // SAFETY: the array is new, so no slice of it exists.
-        unsafe { arrays[0].write_elements(0, &self.entries) };
-        if let Some(outer) = arrays.get(1) {
-            outer.set_element(0, Some(arrays[0]));
+        unsafe { entries.expect("a trace has an array of entries").write_elements(0, &self.entries) };
+        if let Some(outer) = outer {
+            outer.set_element(0, entries);
             for (revision, index) in self.unloadable.iter().zip(1..) {
                 outer.set_element(index, revision.anchor().and_then(|anchor| thread.load_root(anchor)));
             }
         }
         // SAFETY: the arrays hold the methods of live frames, and the anchors that keep them loaded.
-        unsafe { exception.set_vm_reference(&throwable::BACKTRACE, arrays.last().copied()) };
+        unsafe { exception.set_vm_reference(&throwable::BACKTRACE, outer.or(entries)) };
         exception.set(&throwable::DEPTH, self.entries.len() as i32);
     }
 }
@@ -126,23 +128,28 @@ pub fn fill_in(thread: &mut Mutator, exception: Handle) {
     if !vm().flags().stack_trace_in_throwable {
         return;
     }
-    let trace = Trace::capture(thread, thread.get(exception).klass());
-    let arrays = trace.arrays().map(|(class, length)| allocation::new_array(thread, class, length));
-    match arrays.collect::<Result<SmallVec<[Handle; 2]>, _>>() {
-        Ok(arrays) => {
-            let arrays: SmallVec<[Obj; 2]> = arrays.into_iter().map(|array| thread.get(array)).collect();
-            trace.store(thread, thread.get(exception), &arrays);
-        }
-        Err(_) => _ = thread.take_exception(),
+    let mut trace = Trace::default();
+    trace.capture(thread, thread.get(exception).klass());
+    let mut arrays = [None; 2];
+    for (array, (class, length)) in arrays.iter_mut().zip(trace.arrays()) {
+        let Ok(new) = allocation::new_array(thread, class, length) else {
+            thread.take_exception();
+            return;
+        };
+        *array = Some(new);
     }
+    trace.store(thread, thread.get(exception), arrays.map(|array| thread.get_nullable(array)));
 }
 
 pub(crate) fn fill_in_without_collecting(thread: &Mutator, exception: Obj<'_>) {
-    let trace = Trace::capture(thread, exception.klass());
-    let arrays = trace.arrays().map(|(class, length)| allocation::without_collecting(thread, class, length as u32));
-    if let Some(arrays) = arrays.collect::<Option<Vec<_>>>() {
-        trace.store(thread, exception, &arrays);
+    let mut trace = Trace::default();
+    trace.capture(thread, exception.klass());
+    let mut arrays = [None; 2];
+    for (array, (class, length)) in arrays.iter_mut().zip(trace.arrays()) {
+        let Some(new) = allocation::without_collecting(thread, class, length as u32) else { return };
+        *array = Some(new);
     }
+    trace.store(thread, exception, arrays);
 }
 
 fn entries(backtrace: Option<Obj<'_>>) -> &[i64] {

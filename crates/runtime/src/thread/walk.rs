@@ -259,7 +259,7 @@ impl JavaStack {
             };
             // SAFETY: the recorded locks are roots.
             let locks = own_locks.iter().filter_map(|lock| unsafe { Obj::from_slot(lock.object) });
-            let locks: SmallVec<[Obj; 2]> = locks.collect();
+            let locks: SmallVec<[Obj; 2]> = if count == 0 { SmallVec::new() } else { locks.collect() };
             visit(
                 state,
                 JavaFrame {
