@@ -12,8 +12,11 @@ use davit_platform::resources;
 use parking_lot::Mutex;
 
 const RESERVED_BYTES: usize = 1 << 30;
-const COMMIT_STEP: usize = 1 << 20;
+/// A huge page.
+const COMMIT_STEP: usize = 2 << 20;
 const ALIGNMENT: usize = 16;
+/// Calls read classes and methods from all over a large program's space, so beyond this it is on huge pages.
+const SMALL_PAGED_BYTES: usize = 4 << 20;
 
 pub(crate) struct Space {
     reservation: Reservation,
@@ -23,31 +26,8 @@ pub(crate) struct Space {
 struct State {
     top: usize,
     committed_end: usize,
-    gaps: Gaps,
-}
-
-/// The free ranges below the top. Neighbours are merged, so that room freed by small classes serves large ones.
-#[derive(Default)]
-struct Gaps(FreeRanges);
-
-impl Gaps {
-    fn take(&mut self, size: usize) -> Option<usize> {
-        let gap = self.0.best_fit(size)?;
-        self.0.remove(&gap);
-        if gap.len() > size {
-            self.0.insert(gap.start + size..gap.end);
-        }
-        Some(gap.start)
-    }
-
-    fn give_back(&mut self, start: usize, size: usize) {
-        let mut merged = start..start + size;
-        for neighbour in self.0.neighbours(&merged) {
-            self.0.remove(&neighbour);
-            merged = merged.start.min(neighbour.start)..merged.end.max(neighbour.end);
-        }
-        self.0.insert(merged);
-    }
+    /// The free ranges below the top.
+    gaps: FreeRanges,
 }
 
 impl Space {
@@ -58,20 +38,21 @@ impl Space {
         if !fix_metadata_base(start) {
             return Err(io::Error::other("a process cannot have class metadata at different bases"));
         }
-        let state = State { top: start, committed_end: start, gaps: Gaps::default() };
+        reservation.prefer_huge_pages(start + size.min(SMALL_PAGED_BYTES)..reservation.end());
+        let state = State { top: start, committed_end: start, gaps: FreeRanges::default() };
         Ok(Self { reservation, state: state.into() })
     }
 
     pub fn has_room(&self, size: usize) -> bool {
         let (size, state) = (size.next_multiple_of(ALIGNMENT), self.state.lock());
-        state.top + size <= self.reservation.end() || state.gaps.0.best_fit(size).is_some()
+        state.top + size <= self.reservation.end() || state.gaps.best_fit(size).is_some()
     }
 
     /// The address of `size` uninitialized bytes, aligned to sixteen.
     pub fn allocate(&self, size: usize) -> Option<usize> {
         let (size, state) = (size.next_multiple_of(ALIGNMENT), &mut *self.state.lock());
         if let Some(block) = state.gaps.take(size) {
-            return Some(block);
+            return Some(block.start);
         }
         let end = Some(state.top + size).filter(|&end| end <= self.reservation.end())?;
         if end > state.committed_end {
@@ -85,20 +66,6 @@ impl Space {
     /// # Safety
     /// `block` came from [`Self::allocate`] with this size, and is no longer used.
     pub unsafe fn free(&self, block: usize, size: usize) {
-        self.state.lock().gaps.give_back(block, size.next_multiple_of(ALIGNMENT));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn freed_neighbours_serve_a_larger_block() {
-        let mut gaps = Gaps::default();
-        for start in [0, 64, 256, 32] {
-            gaps.give_back(start, 32);
-        }
-        assert_eq!([112, 32, 80, 32, 16].map(|size| gaps.take(size)), [None, Some(256), Some(0), None, Some(80)]);
+        self.state.lock().gaps.give_back(block..block + size.next_multiple_of(ALIGNMENT));
     }
 }

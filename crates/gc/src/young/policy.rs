@@ -209,6 +209,8 @@ impl YoungPolicy {
         let is_worth_longer_pauses = self.cost > HIGH_COST && self.collections_at_this_size >= GROWTH_SAMPLES;
         match self.known_growth() {
             _ if fits(2.0, self.goal.usual) => true,
+            // They may level off once more objects die in eden, and even if they do not, they stay within the goal.
+            _ if is_worth_longer_pauses && fits(1.0, self.goal.usual) => true,
             // Only a try shows whether long pauses depend on eden at all.
             None | Some(..FLAT_GROWTH) => is_worth_longer_pauses,
             Some(growth @ ..SAVING_GROWTH) => is_worth_longer_pauses && fits(growth, self.goal.longest),
