@@ -44,16 +44,21 @@ pub struct TargetInfo {
     cpu: Cpu,
     native_convention: CallConv,
     has_avx2: bool,
+    has_avx512: bool,
 }
 
 impl TargetInfo {
-    pub const X86_64_LINUX: Self = Self { cpu: Cpu::X86_64, native_convention: CallConv::SystemV, has_avx2: false };
-    pub const AARCH64_LINUX: Self = Self { cpu: Cpu::Aarch64, native_convention: CallConv::SystemV, has_avx2: false };
+    pub const X86_64_LINUX: Self =
+        Self { cpu: Cpu::X86_64, native_convention: CallConv::SystemV, has_avx2: false, has_avx512: false };
+    pub const AARCH64_LINUX: Self =
+        Self { cpu: Cpu::Aarch64, native_convention: CallConv::SystemV, has_avx2: false, has_avx512: false };
 
     pub(crate) fn of(isa: &dyn TargetIsa) -> Self {
         let cpu = if isa.triple().architecture == Architecture::X86_64 { Cpu::X86_64 } else { Cpu::Aarch64 };
         let has = |name| isa.isa_flags().iter().any(|flag| flag.name == name && flag.as_bool() == Some(true));
-        Self { cpu, native_convention: isa.default_call_conv(), has_avx2: has("has_avx2") && has("has_fma") }
+        // Processors from before BITALG lower their clock for the widest vectors.
+        let (has_avx2, has_avx512) = (has("has_avx2") && has("has_fma"), has("has_avx512f") && has("has_avx512bitalg"));
+        Self { cpu, native_convention: isa.default_call_conv(), has_avx2, has_avx512 }
     }
 
     pub(crate) fn is_x86_64(self) -> bool {
@@ -62,6 +67,10 @@ impl TargetInfo {
 
     pub(crate) fn has_wide_vectors(self) -> bool {
         self.has_avx2
+    }
+
+    pub(crate) fn has_avx512(self) -> bool {
+        self.has_avx512
     }
 
     /// The convention of calls between methods. Every argument is a word, so platforms do not differ in it.

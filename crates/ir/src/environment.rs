@@ -122,8 +122,6 @@ pub struct ClassInfo {
     /// Instances mean nothing to the collector beyond their fields, so they may be replaced by them.
     pub is_replaceable: bool,
     pub is_root: bool,
-    /// Threads have waited for, or on, the lock of some instance.
-    pub was_inflated: bool,
     pub instance_size: u32,
     /// Where subtypes list it in their display; zero if they do not.
     pub display_index: u8,

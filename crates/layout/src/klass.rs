@@ -1,7 +1,7 @@
 //! The start of every Klass: what compiled code and the collector read.
 
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32};
 
 use crate::compression::{compress_metadata, decompress_metadata};
 use crate::{BasicType, MethodHeader, RootCell};
@@ -77,8 +77,6 @@ pub struct KlassHeader {
     pub subtype_selector: AtomicU32,
     /// How often the bias of an instance's lock has been revoked. From [`MAX_REVOCATIONS`] on, none is biased.
     pub revocations: AtomicU8,
-    /// Whether the lock of an instance, of this class or a subclass, has ever been inflated.
-    pub was_inflated: AtomicBool,
     /// Whether its `finalize` method does something.
     pub has_finalizer: bool,
     /// The methods that `invokevirtual` selects, by index. Set when the class is linked.

@@ -26,3 +26,6 @@ pub use thread::ThreadBlock;
 /// An `int` or `float` is in the low half and the high half is undefined. A reference is the object's address, and
 /// null is zero. In a frame a `long` or `double` takes two slots and its value is in the first.
 pub type Slot = u64;
+
+/// No system maps memory in smaller units.
+pub const SMALLEST_PAGE: i64 = 4096;

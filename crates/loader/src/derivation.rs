@@ -68,7 +68,6 @@ impl Draft {
                 element_klass: NarrowKlass::default(),
                 subtype_selector: AtomicU32::default(),
                 revocations: Default::default(),
-                was_inflated: Default::default(),
                 has_finalizer: false,
                 vtable: AtomicPtr::default(),
                 mirror: AtomicPtr::new(mirror.cell().cast_mut()),

@@ -53,6 +53,11 @@ fn library() -> Vec<Class> {
         Class::new("Square").extends("Shape").implements("Sized").method("sides ()I", "iconst_4, ireturn"),
         Class::new("final Triangle").extends("Shape").method("sides ()I", "iconst_3, ireturn"),
         Class::new("Finalizable").method("finalize ()V", "invokestatic Point.opaque ()V, return"),
+        Class::new("final Lazy").field("ready I").method(
+            "prepare ()V",
+            "aload_0, getfield Lazy.ready I, ifne done @taken=5000 @not_taken=1, invokestatic Point.opaque ()V
+             done: return",
+        ),
     ]
 }
 

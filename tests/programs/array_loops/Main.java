@@ -64,6 +64,17 @@ public class Main {
     return Arrays.hashCode(values);
   }
 
+  static long lanewise(int length) {
+    double[] doubles = new double[LENGTH];
+    long[] longs = new long[LENGTH];
+    short[] shorts = new short[LENGTH];
+    for (int i = 0; i < LENGTH; i++) shorts[i] = (short) (longs[i] = (long) (doubles[i] = FLOATS[i] * 1e7));
+    for (int i = 0; i < length; i++) doubles[i] = Math.floor(Math.sqrt(Math.fma(doubles[i], length, 1))) / 3;
+    for (int i = 0; i < length; i++) longs[i] = (longs[i] * longs[i] >>> length % 7) - (longs[i] << 40) ^ length;
+    for (int i = 0; i < length; i++) shorts[i] = (short) (shorts[i] * length + (shorts[i] >> 3));
+    return Arrays.hashCode(doubles) + 31L * Arrays.hashCode(longs) + 961L * Arrays.hashCode(shorts);
+  }
+
   static long idle(int length) {
     long sum = length;
     int up = length - 100;
@@ -74,7 +85,8 @@ public class Main {
   }
 
   static long follow(ByteBuffer from, ByteBuffer to, int length) {
-    for (int i = 0; i < length - 1; i++) to.put(i + 1, (byte) (from.get(i) + 1));
+    int distance = 1 + length % 70;
+    for (int i = 0; i < length - distance; i++) to.put(i + distance, (byte) (from.get(i) + 1));
     return to.get(length / 2);
   }
 
@@ -97,6 +109,7 @@ public class Main {
     check("conversions and clamping", Main::clamped);
     check("zeros and NaN", Main::extremes);
     check("a store ahead of a load", Main::overlapping);
+    check("lanes that never mix", Main::lanewise);
     check("loops that only count", Main::idle);
     StandardOpenOption[] options = {StandardOpenOption.CREATE, StandardOpenOption.READ, StandardOpenOption.WRITE};
     try (FileChannel file = FileChannel.open(Path.of("shared"), options)) {

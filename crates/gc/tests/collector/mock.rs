@@ -105,7 +105,6 @@ impl Mock {
             element_klass: Default::default(),
             subtype_selector: Default::default(),
             revocations: Default::default(),
-            was_inflated: Default::default(),
             has_finalizer: false,
             vtable: Default::default(),
             mirror: Default::default(),

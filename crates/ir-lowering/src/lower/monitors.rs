@@ -5,7 +5,6 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32};
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData};
-use davit_ir::op::Op;
 use davit_ir::{Node, Value};
 use davit_layout::mark::{LOCK_MASK, LockState, ONE_HOLD, OWNER, RECURSION, SHALLOW_LOCK_MASK, STATE};
 use davit_layout::{klass, monitor, object, thread};
@@ -47,25 +46,14 @@ impl Lowering<'_> {
         self.switch_to(done);
     }
 
-    /// Whether the object's lock is likely to be inflated, so that an inline path for that is worth its test.
-    fn expects_inflation(&self, object: Value) -> bool {
-        let is_hot = !self.options.counts_invocations && !self.cursor.func.layout.is_cold(self.current_block());
-        let class = match self.graph[object].op {
-            Op::New(class) => Some(class),
-            _ => self.graph[object].known.class,
-        };
-        is_hot && class.is_none_or(|class| self.env.class(class).was_inflated)
-    }
-
     /// Runs `inflated` on the object's monitor if `word` names one, and otherwise `thin`, which must cope with both.
     fn by_inflation(
         &mut self,
-        object: Value,
         word: clif::Value,
         inflated: impl FnOnce(&mut Self, clif::Value),
         thin: impl FnOnce(&mut Self),
     ) {
-        if !self.expects_inflation(object) {
+        if self.options.counts_invocations || self.cursor.func.layout.is_cold(self.current_block()) {
             return thin(self);
         }
         let (inflated_path, done) = (self.new_block(true), self.new_block(false));
@@ -122,7 +110,7 @@ impl Lowering<'_> {
                 (this.ins().select(is_first, unlocked, word), this.ins().select(is_first, taken, deeper));
             this.swap_or_leave(object, expected, new, slow);
         };
-        self.unless_biased(object, [word, deeper], |this| this.by_inflation(node.args[0], word, inflated, thin));
+        self.unless_biased(object, [word, deeper], |this| this.by_inflation(word, inflated, thin));
         self.join_slow_path(node, slow, Helper::Lock, |_| smallvec![object], None);
     }
 
@@ -149,7 +137,7 @@ impl Lowering<'_> {
             let new = this.ins().select(recursion, shallower, unlocked);
             this.swap_or_leave(object, word, new, slow);
         };
-        self.unless_biased(object, [shallower, shallower], |this| this.by_inflation(locked, word, inflated, thin));
+        self.unless_biased(object, [shallower, shallower], |this| this.by_inflation(word, inflated, thin));
         let done = self.current_block();
         self.switch_to(slow);
         self.call_without_safepoint(Helper::Unlock, &[object]);

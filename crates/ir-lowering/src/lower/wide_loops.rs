@@ -1,11 +1,13 @@
 //! Calls the routine that runs a [wide](crate::wide) loop, in place of the loop's body.
 
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
 use davit_ir::Value;
+use davit_layout::SMALLEST_PAGE;
 
 use super::{Lowering, WORD, clif_type};
 use crate::code::Symbol;
-use crate::wide::{self, Input, WideLoop};
+use crate::wide::{self, Address, Input, WideLoop};
 
 /// A loop that makes fewer iterations does not pay for the call.
 const MIN_TRIP_COUNT: f32 = 3.0;
@@ -15,7 +17,7 @@ impl Lowering<'_> {
     pub(super) fn wide_loop(&self) -> Option<WideLoop> {
         let shape = self.loops.headed_by(self.block).filter(|_| self.target.has_wide_vectors())?;
         let is_long = self.graph[shape.header].frequency >= MIN_TRIP_COUNT * self.graph[shape.preheader].frequency;
-        is_long.then(|| WideLoop::of(self.graph, shape))?
+        is_long.then(|| WideLoop::of(self.graph, shape, self.target.has_avx512()))?
     }
 
     fn wide_buffer(&mut self, size: u32) -> clif::Value {
@@ -45,16 +47,35 @@ impl Lowering<'_> {
         self.redefine(param, last);
     }
 
+    /// Whether two accesses would overlap in part, were they twice as wide.
+    fn are_near(&mut self, wide_loop: &WideLoop, starts: &[clif::Value], accesses: [Address; 2]) -> clif::Value {
+        let [first, second] = accesses.map(|it| self.whole_address((starts[it.stream], it.displacement)));
+        let gap = self.ins().isub(first, second);
+        // Without bases they may be in two mappings of one file, which are a whole number of pages apart.
+        let [first_base, second_base] = accesses.map(|it| self.get(wide_loop.streams[it.stream].base));
+        let [whole, within_page] = [-1, SMALLEST_PAGE - 1].map(|mask| self.integer(WORD, mask));
+        let has_base = self.ins().bor(first_base, second_base);
+        let mask = self.ins().select(has_base, whole, within_page);
+        let [ahead, behind] = [gap, self.ins().ineg(gap)].map(|distance| {
+            let beyond = self.ins().iadd_imm_s(distance, -1);
+            self.ins().band(beyond, mask)
+        });
+        let least = self.ins().umin(ahead, behind);
+        self.ins().icmp_imm_u(IntCC::UnsignedLessThan, least, i64::from(2 * wide::VECTOR_BYTES - 1))
+    }
+
     pub(super) fn run_wide_loop(&mut self, wide_loop: &WideLoop) {
         let (flags, buffer) = (MemFlagsData::new().with_notrap(), self.wide_buffer(wide::buffer_size(wide_loop)));
         for &value in &wide_loop.scalars {
             let result = self.lower_node(value, None).expect("a scalar has a value");
             self.define(value, result);
         }
+        let mut starts = Vec::new();
         for (index, stream) in wide_loop.streams.iter().enumerate() {
             let address = self.address(stream.access, &[stream.base, stream.index]);
             let address = self.whole_address(address);
             self.store(address, buffer, wide::offset_of_stream(index));
+            starts.push(address);
         }
         for (index, input) in wide_loop.inputs.iter().enumerate() {
             let halves = match *input {
@@ -71,6 +92,15 @@ impl Lowering<'_> {
         }
         let trips = self.trip_count(wide_loop);
         let (end, routine) = (self.ins().imul_imm_s(trips, wide_loop.unit), self.out.routines.len() as u32);
+        if let Some(doubling) = &wide_loop.doubling {
+            let even_trips = self.ins().band_imm_s(trips, -2);
+            let mut doubled_end = self.ins().imul_imm_s(even_trips, wide_loop.unit);
+            for &accesses in &doubling.hazards {
+                let (is_near, zero) = (self.are_near(wide_loop, &starts, accesses), self.integer(WORD, 0));
+                doubled_end = self.ins().select(is_near, zero, doubled_end);
+            }
+            self.store(doubled_end, buffer, wide::DOUBLED_END_OFFSET);
+        }
         self.out.routines.extend(&wide_loop.code);
         self.out.routines.resize(self.out.routines.len().next_multiple_of(wide::ALIGNMENT), wide::PADDING);
         let set_bytes = self.call_on_words(Symbol::Own(routine), &[buffer, end]);

@@ -27,10 +27,12 @@ fn edges(blocks: &Blocks) -> Vec<(f32, Label, Label)> {
         match block.exit {
             Exit::Jump(target) => edges.push((JUMP_WEIGHT * frequency, label, target)),
             Exit::Branch(_, targets) => {
+                // A check's cold side is never next, so its other one would need a jump.
+                let is_check = targets.iter().any(|&target| blocks[target].is_cold);
                 // Of two that are as frequent, the one that Cranelift has put next stays there.
                 for (target, share) in targets.into_iter().zip(split(blocks, frequency, targets)).rev() {
                     inherited[target] = share;
-                    edges.push((share, label, target));
+                    edges.push((if is_check { JUMP_WEIGHT * share } else { share }, label, target));
                 }
             }
             Exit::None | Exit::Table(_) => {}

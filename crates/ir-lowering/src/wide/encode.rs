@@ -1,6 +1,6 @@
 //! The machine code of a routine, as volume 2 of Intel's manual gives it. Its arguments arrive as System V has them.
 
-use super::{ALIGNMENT, Address, offset_of_half, offset_of_stream};
+use super::{ALIGNMENT, Address, DOUBLED_END_OFFSET, offset_of_half, offset_of_stream};
 
 /// `rax`, which counts from zero to `rsi`.
 const POSITION: u8 = 0;
@@ -10,7 +10,7 @@ const BUFFER: u8 = 7;
 pub const STREAM_REGISTERS: [u8; 6] = [1, 2, 8, 9, 10, 11];
 
 /// An instruction with a VEX prefix.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Opcode {
     /// 0 for none, then `66`, `f3` and `f2`.
     prefix: u8,
@@ -18,6 +18,19 @@ pub struct Opcode {
     map: u8,
     w: bool,
     byte: u8,
+    /// Its bit `W` under an EVEX prefix, if it works on each lane alone and has such a form.
+    evex_w: Option<bool>,
+}
+
+impl Opcode {
+    /// For one whose lanes have up to 32 bits.
+    const fn lanewise(self) -> Self {
+        Self { evex_w: Some(false), ..self }
+    }
+
+    const fn on_long_lanes(self) -> Self {
+        Self { evex_w: Some(true), ..self }
+    }
 }
 
 /// An array has an entry for each size of integers, or for `float` and `double`.
@@ -25,7 +38,7 @@ pub mod opcodes {
     use super::Opcode;
 
     const fn plain(prefix: u8, byte: u8) -> Opcode {
-        Opcode { prefix, map: 1, w: false, byte }
+        Opcode { prefix, map: 1, w: false, byte, evex_w: None }
     }
 
     const fn x0f(byte: u8) -> Opcode {
@@ -40,46 +53,54 @@ pub mod opcodes {
         Opcode { map: 3, ..x0f(byte) }
     }
 
-    pub const MOVE: Opcode = x0f(0x6f);
-    pub const LOAD: Opcode = plain(2, 0x6f);
-    pub const STORE: Opcode = plain(2, 0x7f);
-    pub const AND: Opcode = x0f(0xdb);
-    pub const AND_NOT: Opcode = x0f(0xdf);
-    pub const OR: Opcode = x0f(0xeb);
-    pub const XOR: Opcode = x0f(0xef);
-    pub const ADD: [Opcode; 4] = [x0f(0xfc), x0f(0xfd), x0f(0xfe), x0f(0xd4)];
-    pub const SUBTRACT: [Opcode; 4] = [x0f(0xf8), x0f(0xf9), x0f(0xfa), x0f(0xfb)];
-    pub const ADD_BYTES_SATURATING: Opcode = x0f(0xdc);
-    pub const MULTIPLY_SHORTS: Opcode = x0f(0xd5);
-    pub const MULTIPLY_INTS: Opcode = x38(0x40);
+    pub const MOVE: Opcode = x0f(0x6f).lanewise();
+    pub const LOAD: Opcode = plain(2, 0x6f).lanewise();
+    pub const STORE: Opcode = plain(2, 0x7f).lanewise();
+    pub const AND: Opcode = x0f(0xdb).lanewise();
+    pub const AND_NOT: Opcode = x0f(0xdf).lanewise();
+    pub const OR: Opcode = x0f(0xeb).lanewise();
+    pub const XOR: Opcode = x0f(0xef).lanewise();
+    pub const ADD: [Opcode; 4] =
+        [x0f(0xfc).lanewise(), x0f(0xfd).lanewise(), x0f(0xfe).lanewise(), x0f(0xd4).on_long_lanes()];
+    pub const SUBTRACT: [Opcode; 4] =
+        [x0f(0xf8).lanewise(), x0f(0xf9).lanewise(), x0f(0xfa).lanewise(), x0f(0xfb).on_long_lanes()];
+    pub const ADD_BYTES_SATURATING: Opcode = x0f(0xdc).lanewise();
+    pub const MULTIPLY_SHORTS: Opcode = x0f(0xd5).lanewise();
+    pub const MULTIPLY_INTS: Opcode = x38(0x40).lanewise();
     /// The whole unsigned product of the low half of each `long`.
-    pub const MULTIPLY_LOW_INTS: Opcode = x0f(0xf4);
-    pub const MINIMUM: [Opcode; 3] = [x38(0x38), x0f(0xea), x38(0x39)];
-    pub const MAXIMUM: [Opcode; 3] = [x38(0x3c), x0f(0xee), x38(0x3d)];
-    pub const ABSOLUTE: [Opcode; 3] = [x38(0x1c), x38(0x1d), x38(0x1e)];
+    pub const MULTIPLY_LOW_INTS: Opcode = x0f(0xf4).on_long_lanes();
+    pub const MINIMUM: [Opcode; 3] = [x38(0x38).lanewise(), x0f(0xea).lanewise(), x38(0x39).lanewise()];
+    pub const MAXIMUM: [Opcode; 3] = [x38(0x3c).lanewise(), x0f(0xee).lanewise(), x38(0x3d).lanewise()];
+    pub const ABSOLUTE: [Opcode; 3] = [x38(0x1c).lanewise(), x38(0x1d).lanewise(), x38(0x1e).lanewise()];
     pub const EQUAL: [Opcode; 4] = [x0f(0x74), x0f(0x75), x0f(0x76), x38(0x29)];
     pub const GREATER: [Opcode; 4] = [x0f(0x64), x0f(0x65), x0f(0x66), x38(0x37)];
-    pub const SHIFT_LEFT: [Option<Opcode>; 4] = [None, Some(x0f(0xf1)), Some(x0f(0xf2)), Some(x0f(0xf3))];
-    pub const SHIFT_RIGHT: [Option<Opcode>; 4] = [None, Some(x0f(0xd1)), Some(x0f(0xd2)), Some(x0f(0xd3))];
-    pub const SHIFT_RIGHT_SIGNED: [Option<Opcode>; 4] = [None, Some(x0f(0xe1)), Some(x0f(0xe2)), None];
-    pub const SHIFT_BY_CONSTANT: [Option<Opcode>; 4] = [None, Some(x0f(0x71)), Some(x0f(0x72)), Some(x0f(0x73))];
+    pub const SHIFT_LEFT: [Option<Opcode>; 4] =
+        [None, Some(x0f(0xf1).lanewise()), Some(x0f(0xf2).lanewise()), Some(x0f(0xf3).on_long_lanes())];
+    pub const SHIFT_RIGHT: [Option<Opcode>; 4] =
+        [None, Some(x0f(0xd1).lanewise()), Some(x0f(0xd2).lanewise()), Some(x0f(0xd3).on_long_lanes())];
+    pub const SHIFT_RIGHT_SIGNED: [Option<Opcode>; 4] =
+        [None, Some(x0f(0xe1).lanewise()), Some(x0f(0xe2).lanewise()), None];
+    pub const SHIFT_BY_CONSTANT: [Option<Opcode>; 4] =
+        [None, Some(x0f(0x71).lanewise()), Some(x0f(0x72).lanewise()), Some(x0f(0x73).on_long_lanes())];
     pub const SIGN_EXTEND: [Opcode; 3] = [x38(0x20), x38(0x23), x38(0x25)];
     pub const ZERO_EXTEND: [Opcode; 3] = [x38(0x30), x38(0x33), x38(0x35)];
     pub const SIGNS_OF_BYTES: Opcode = x0f(0xd7);
     pub const PACK_SHORTS: Opcode = x0f(0x67);
     pub const PACK_INTS: Opcode = x38(0x2b);
-    pub const SHUFFLE_BYTES: Opcode = x38(0x00);
+    pub const SHUFFLE_BYTES: Opcode = x38(0x00).lanewise();
     pub const SHUFFLE_INTS: Opcode = plain(0, 0xc6);
     pub const PERMUTE_LONGS: Opcode = Opcode { w: true, ..x3a(0x00) };
     pub const LOAD_BOTH_HALVES: Opcode = x38(0x5a);
     pub const INSERT_HALF: Opcode = x3a(0x38);
-    pub const INTS_TO_FLOATS: Opcode = plain(0, 0x5b);
+    /// Only on 512 bits.
+    pub const INSERT_VECTOR: Opcode = x3a(0x3a).on_long_lanes();
+    pub const INTS_TO_FLOATS: Opcode = plain(0, 0x5b).lanewise();
     pub const FLOATS_TO_INTS: Opcode = plain(2, 0x5b);
     pub const INTS_TO_DOUBLES: Opcode = plain(2, 0xe6);
     pub const FLOATS_TO_DOUBLES: Opcode = plain(0, 0x5a);
     pub const DOUBLES_TO_FLOATS: Opcode = x0f(0x5a);
 
-    pub const ROUND: [Opcode; 2] = [x3a(0x08), x3a(0x09)];
+    pub const ROUND: [Opcode; 2] = [x3a(0x08).lanewise(), x3a(0x09).on_long_lanes()];
     pub const TO_NEAREST: u8 = 0;
     pub const DOWNWARD: u8 = 1;
     pub const UPWARD: u8 = 2;
@@ -98,16 +119,17 @@ pub mod opcodes {
     pub const IS_LESS_OR_EQUAL: u8 = 2;
 
     pub fn on_floats(operation: u8, is_double: bool) -> Opcode {
-        plain(is_double.into(), operation)
+        // A comparison on 512 bits gives a mask register.
+        Opcode { evex_w: (operation != FLOAT_COMPARE).then_some(is_double), ..plain(is_double.into(), operation) }
     }
 
     /// Adds the product to its destination.
     pub fn fused_multiply_add(is_double: bool) -> Opcode {
-        Opcode { w: is_double, ..x38(0xb8) }
+        Opcode { w: is_double, evex_w: Some(is_double), ..x38(0xb8) }
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Instruction<R> {
     Load {
         to: R,
@@ -145,6 +167,27 @@ pub enum Instruction<R> {
 }
 
 impl<R: Copy> Instruction<R> {
+    pub fn address(&self) -> Option<Address> {
+        if let Self::Load { address, .. } | Self::Store { address, .. } = *self { Some(address) } else { None }
+    }
+
+    pub fn displaced(mut self, bytes: i32) -> Self {
+        if let Self::Load { address, .. } | Self::Store { address, .. } = &mut self {
+            address.displacement += bytes;
+        }
+        self
+    }
+
+    pub fn is_lanewise(&self) -> bool {
+        match self {
+            Self::Load { .. } | Self::Store { .. } => true,
+            Self::Compute { opcode, .. } | Self::Shift { opcode, .. } | Self::Accumulate { opcode, .. } => {
+                opcode.evex_w.is_some()
+            }
+            Self::Tally { .. } => false,
+        }
+    }
+
     pub fn map<S>(&self, mut map: impl FnMut(R) -> S) -> Instruction<S> {
         use Instruction::*;
         match *self {
@@ -180,12 +223,14 @@ struct Code(Vec<u8>);
 
 impl Code {
     /// No base here is one of those that need a special form.
-    fn operands(&mut self, register: u8, other: Operand) {
+    /// A displacement of one byte counts in this unit.
+    fn operands(&mut self, register: u8, other: Operand, unit: i32) {
         let register = (register & 7) << 3;
         match other {
             Operand::Register(other) => self.0.push(0xc0 | register | other & 7),
             Operand::Memory { base, scale, displacement } => {
-                let is_short = i8::try_from(displacement).is_ok();
+                let is_short = displacement % unit == 0 && i8::try_from(displacement / unit).is_ok();
+                let displacement = if is_short { displacement / unit } else { displacement };
                 self.0.push(if is_short { 0x40 } else { 0x80 } | register | if scale.is_some() { 4 } else { base & 7 });
                 self.0.extend(scale.map(|scale| scale << 6 | POSITION << 3 | base & 7));
                 self.0.extend(&displacement.to_le_bytes()[..if is_short { 1 } else { 4 }]);
@@ -194,7 +239,7 @@ impl Code {
     }
 
     /// An instruction on 256 bits. One that has no `second` operand takes zero for it.
-    fn vex(&mut self, Opcode { prefix, map, w, byte }: Opcode, register: u8, second: u8, other: Operand) {
+    fn vex(&mut self, Opcode { prefix, map, w, byte, .. }: Opcode, register: u8, second: u8, other: Operand) {
         let (Operand::Register(base) | Operand::Memory { base, .. }) = other;
         let (low_register, low_base) = (u8::from(register < 8) << 7, u8::from(base < 8) << 5);
         let last = (!second & 15) << 3 | 4 | prefix;
@@ -203,7 +248,32 @@ impl Code {
         } else {
             self.0.extend([0xc4, low_register | 0x40 | low_base | map, u8::from(w) << 7 | last, byte]);
         }
-        self.operands(register, other);
+        self.operands(register, other, 1);
+    }
+
+    /// The same on 512 bits, with no mask.
+    fn evex(&mut self, Opcode { prefix, map, evex_w, byte, .. }: Opcode, register: u8, second: u8, other: Operand) {
+        let (Operand::Register(base) | Operand::Memory { base, .. }) = other;
+        let (low_register, low_base) = (u8::from(register < 8) << 7, u8::from(base < 8) << 5);
+        let w = u8::from(evex_w.expect("a doubled loop is lane-wise")) << 7;
+        self.0.extend([0x62, low_register | 0x50 | low_base | map, w | (!second & 15) << 3 | 4 | prefix, 0x48, byte]);
+        self.operands(register, other, 2 * super::VECTOR_BYTES);
+    }
+
+    /// Ends a loop that begins at `start`. `compare` compares [`POSITION`] with where the loop is to stop.
+    fn close_loop(&mut self, start: usize, step: i32, compare: &[u8]) {
+        // add rax, step; jne start
+        self.0.extend([&[0x48, 0x05], &step.to_le_bytes()[..], compare, &[0x0f, 0x85]].concat());
+        self.0.extend((start as i32 - (self.0.len() + size_of::<i32>()) as i32).to_le_bytes());
+    }
+
+    /// Has what `emit` writes skipped if the comparison before it has found equality.
+    fn skip_if_equal(&mut self, emit: impl FnOnce(&mut Self)) {
+        self.0.extend([0x0f, 0x84, 0, 0, 0, 0]);
+        let after_jump = self.0.len();
+        emit(self);
+        let distance = (self.0.len() - after_jump) as u32;
+        self.0[after_jump - size_of::<u32>()..after_jump].copy_from_slice(&distance.to_le_bytes());
     }
 
     fn pad_to(&mut self, alignment: usize) {
@@ -224,37 +294,37 @@ pub struct Routine {
 }
 
 impl Routine {
-    fn instruction(&self, code: &mut Code, instruction: Instruction<u8>) {
+    fn instruction(&self, code: &mut Code, instruction: Instruction<u8>, emit: fn(&mut Code, Opcode, u8, u8, Operand)) {
         let memory = |Address { stream, displacement }| Operand::Memory {
             base: STREAM_REGISTERS[stream],
             scale: Some(self.scales[stream] as u8),
             displacement,
         };
         match instruction {
-            Instruction::Load { to, address } => code.vex(opcodes::LOAD, to, 0, memory(address)),
-            Instruction::Store { from, address } => code.vex(opcodes::STORE, from, 0, memory(address)),
+            Instruction::Load { to, address } => emit(code, opcodes::LOAD, to, 0, memory(address)),
+            Instruction::Store { from, address } => emit(code, opcodes::STORE, from, 0, memory(address)),
             Instruction::Compute { opcode, to, left, right, immediate } => {
-                code.vex(opcode, to, left.unwrap_or(0), Operand::Register(right));
+                emit(code, opcode, to, left.unwrap_or(0), Operand::Register(right));
                 code.0.extend(immediate);
             }
             Instruction::Shift { opcode, extension, to, from, count } => {
-                code.vex(opcode, extension, to, Operand::Register(from));
+                emit(code, opcode, extension, to, Operand::Register(from));
                 code.0.push(count);
             }
             Instruction::Tally { mask } => {
-                code.vex(opcodes::SIGNS_OF_BYTES, 10, 0, Operand::Register(mask));
+                emit(code, opcodes::SIGNS_OF_BYTES, 10, 0, Operand::Register(mask));
                 // popcnt r10d, r10d; add r11, r10
                 code.0.extend([0xf3, 0x45, 0x0f, 0xb8, 0xd2, 0x4d, 0x01, 0xd3]);
             }
             Instruction::Accumulate { opcode, to, addend, left, right } => {
-                code.vex(opcodes::MOVE, to, 0, Operand::Register(addend));
-                code.vex(opcode, to, left, Operand::Register(right));
+                emit(code, opcodes::MOVE, to, 0, Operand::Register(addend));
+                emit(code, opcode, to, left, Operand::Register(right));
             }
         }
     }
 
     /// `None` if there are too many streams.
-    pub fn encode(&self, body: &[Instruction<u8>]) -> Option<Vec<u8>> {
+    pub fn encode(&self, body: &[Instruction<u8>], doubled: Option<&[Instruction<u8>]>) -> Option<Vec<u8>> {
         let (mut code, in_buffer) =
             (Code::default(), |displacement| Operand::Memory { base: BUFFER, scale: None, displacement });
         let has_tally = body.iter().any(|instruction| matches!(instruction, Instruction::Tally { .. }));
@@ -263,7 +333,7 @@ impl Routine {
         code.0.extend([0x31, 0xc0, 0x48, 0x85, 0xf6, 0x75, 0x01, 0xc3, 0x45, 0x31, 0xdb]);
         for (index, &register) in available.get(..self.scales.len())?.iter().enumerate() {
             code.0.extend([0x48 | register >> 3 << 2, 0x8b]);
-            code.operands(register, in_buffer(offset_of_stream(index) as i32));
+            code.operands(register, in_buffer(offset_of_stream(index) as i32), 1);
         }
         // The halves were stored one by one, and a load of both would have to wait for them to reach the cache.
         for input in 0..self.inputs {
@@ -271,14 +341,28 @@ impl Routine {
             code.vex(opcodes::INSERT_HALF, input as u8, input as u8, in_buffer(offset_of_half(input, 1)));
             code.0.push(1);
         }
-        code.pad_to(ALIGNMENT / 2);
-        let start = code.0.len();
-        for &instruction in body {
-            self.instruction(&mut code, instruction);
+        // cmp rax, rsi; cmp rax, [rdi + DOUBLED_END_OFFSET]
+        let (at_end, at_doubled_end) = ([0x48, 0x39, 0xf0], [0x48, 0x3b, 0x47, DOUBLED_END_OFFSET as u8]);
+        let write_loop = |code: &mut Code, body: &[Instruction<u8>], emit, step, compare: &[u8]| {
+            code.pad_to(ALIGNMENT / 2);
+            let start = code.0.len();
+            body.iter().for_each(|&instruction| self.instruction(code, instruction, emit));
+            code.close_loop(start, step, compare);
+        };
+        if let Some(doubled) = doubled {
+            code.0.extend(at_doubled_end);
+            code.skip_if_equal(|code| {
+                for input in 0..self.inputs as u8 {
+                    code.evex(opcodes::INSERT_VECTOR, input, input, Operand::Register(input));
+                    code.0.push(1);
+                }
+                write_loop(code, doubled, Code::evex, 2 * self.unit, &at_doubled_end);
+            });
+            code.0.extend(at_end);
+            code.skip_if_equal(|code| write_loop(code, body, Code::vex, self.unit, &at_end));
+        } else {
+            write_loop(&mut code, body, Code::vex, self.unit, &at_end);
         }
-        // add rax, unit; cmp rax, rsi; jne start
-        code.0.extend([0x48, 0x05].into_iter().chain(self.unit.to_le_bytes()).chain([0x48, 0x39, 0xf0, 0x0f, 0x85]));
-        code.0.extend((start as i32 - (code.0.len() + size_of::<i32>()) as i32).to_le_bytes());
         for input in 0..self.carried {
             code.vex(opcodes::STORE, input as u8, 0, in_buffer(offset_of_half(input, 0)));
         }

@@ -3,14 +3,15 @@
 //! A loop qualifies if it is counted, has no branch and no safepoint, and its 128-bit vectors come in *pairs* that go
 //! through the same operations. It becomes a routine after the method's code, which makes no frame and calls nothing. The
 //! method computes the first addresses and the number of iterations, so the routine has no scalar code but its count and a [`Tally`].
-//! Any other loop is left to Cranelift.
+//! Any other loop is left to Cranelift. With AVX-512, the routine may begin with a loop that is [doubled](doubling).
 //!
 //! ```text
-//! routine(buffer, end):   buffer: | the address of each stream | 256 bits for each input ...
+//! routine(buffer, end):   buffer: | the address of each stream | the end of the doubled loop | 256 bits for each input ...
 //! ```
 //!
 //! It may use `ir`, and nothing of Cranelift.
 
+mod doubling;
 mod encode;
 mod pairs;
 mod registers;
@@ -23,6 +24,7 @@ use davit_ir::strides::Strides;
 use davit_ir::{Block, Element, Graph, Terminator, Value};
 use rustc_hash::FxHashMap;
 
+use doubling::Doubling;
 use tally::Tally;
 
 /// Where routines begin.
@@ -30,6 +32,8 @@ pub const ALIGNMENT: usize = crate::placement::CACHE_LINE as usize;
 /// `int3`
 pub const PADDING: u8 = 0xcc;
 const HALF_BYTES: i32 = 16;
+pub const VECTOR_BYTES: i32 = 2 * HALF_BYTES;
+pub const DOUBLED_END_OFFSET: u32 = offset_of_stream(encode::STREAM_REGISTERS.len());
 /// Pairing takes quadratic time, and larger loops run out of registers.
 const MAX_NODES: usize = 400;
 
@@ -54,8 +58,8 @@ pub struct Stream {
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Address {
-    stream: usize,
-    displacement: i32,
+    pub stream: usize,
+    pub displacement: i32,
 }
 
 pub struct WideLoop {
@@ -74,16 +78,17 @@ pub struct WideLoop {
     pub inputs: Vec<Input>,
     /// The stride of the slowest stream. The routine's `end` is this times the iterations.
     pub unit: i64,
+    pub doubling: Option<Doubling>,
     pub exit: Block,
     pub code: Vec<u8>,
 }
 
-pub fn offset_of_stream(index: usize) -> u32 {
+pub const fn offset_of_stream(index: usize) -> u32 {
     (index * size_of::<u64>()) as u32
 }
 
 pub fn offset_of_half(input: usize, half: usize) -> i32 {
-    offset_of_stream(encode::STREAM_REGISTERS.len()) as i32 + (2 * input + half) as i32 * HALF_BYTES
+    DOUBLED_END_OFFSET as i32 + (1 + 2 * input + half) as i32 * HALF_BYTES
 }
 
 pub fn buffer_size(wide_loop: &WideLoop) -> u32 {
@@ -120,7 +125,7 @@ fn address_of(strides: Strides, access: Value, streams: &mut Vec<Stream>) -> Opt
 }
 
 impl WideLoop {
-    pub fn of(graph: &Graph, shape: &Loop) -> Option<Self> {
+    pub fn of(graph: &Graph, shape: &Loop, has_avx512: bool) -> Option<Self> {
         let (&[header, body], strides) = (&shape.blocks[..], Strides { graph, blocks: &shape.blocks }) else {
             return None;
         };
@@ -169,8 +174,23 @@ impl WideLoop {
         let (inputs, instructions) = select::select(strides, &pairs, carried, masks, &vectors, &addresses)?;
         let routine =
             encode::Routine { inputs: inputs.len(), carried: carried.len(), scales, unit: unit.try_into().ok()? };
-        let code = routine.encode(&registers::allocate(inputs.len(), &instructions)?)?;
+        let doubling = if has_avx512 && carried.is_empty() { Doubling::of(&instructions, &streams) } else { None };
+        let body = registers::allocate(inputs.len(), &instructions)?;
+        let code = routine.encode(&body, doubling.as_ref().map(|doubling| doubling.spread(&body)).as_deref())?;
         let (bounds, step_shift, carried) = (condition.args, step.ilog2(), carried.to_vec());
-        Some(Self { bounds, step_shift, counters, tally, carried, scalars, streams, inputs, unit, exit, code })
+        Some(Self {
+            bounds,
+            step_shift,
+            counters,
+            tally,
+            carried,
+            scalars,
+            streams,
+            inputs,
+            unit,
+            doubling,
+            exit,
+            code,
+        })
     }
 }

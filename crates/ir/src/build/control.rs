@@ -10,6 +10,11 @@ use crate::{Block, Kind, Terminator, Value};
 
 /// The lowest probability that an edge of a branch is given, however seldom it has been taken.
 pub(super) const MIN_PROBABILITY: f32 = 1e-4;
+/// A path that has been taken this often at most, beside so many runs of the other, has probably initialized something.
+const INITIAL_RUNS: u32 = 2;
+const STEADY_RUNS: u32 = 4000;
+/// In a loop of so many iterations it pays to leave such a path out, since its calls keep loads from being hoisted.
+const LONG_LOOP: f32 = 100.0;
 
 impl Builder<'_> {
     /// Starts a block that only the current one leads to.
@@ -105,6 +110,14 @@ impl Builder<'_> {
         self.guard(condition.negated_if(is_taken), Reason::Unreached)
     }
 
+    /// Whether the current branch is taken on its path that is not expected to run, if it has one.
+    fn unused_direction(&self) -> Option<bool> {
+        let [taken, not_taken] = [TAKEN, NOT_TAKEN].map(|cell| self.scope().profile(cell).unwrap_or(0));
+        let (rare, usual) = (taken.min(not_taken), taken.max(not_taken));
+        let is_initial = || rare <= INITIAL_RUNS && usual >= STEADY_RUNS && self.hottest_enclosing_loop() >= LONG_LOOP;
+        (usual > 0 && (rare == 0 || self.scope().headers.is_empty() && is_initial())).then_some(taken == rare)
+    }
+
     /// Compares the top two operands, or the top one with `zero`.
     pub(super) fn branch(&mut self, test: bytecode::Condition, zero: Option<Value>, taken: u32, next: u32) -> Step {
         let operands = if zero.is_some() { 1 } else { 2 };
@@ -112,10 +125,13 @@ impl Builder<'_> {
         let profiled = self.profiled_frequencies([TAKEN, NOT_TAKEN]);
         let is_open = matches!(self.edit.decide(condition), Decision::Depends(_));
         let arms = match profiled {
-            Some([yes, no]) if is_open && (yes == 0.0 || no == 0.0) && self.may_speculate(Reason::Unreached) => {
-                self.prune(test, condition, operands, yes == 0.0)?;
+            _ if is_open
+                && let Some(is_taken) = self.unused_direction()
+                && self.may_speculate(Reason::Unreached) =>
+            {
+                self.prune(test, condition, operands, is_taken)?;
                 let here = Some(self.edit.block);
-                if yes == 0.0 { [None, here] } else { [here, None] }
+                if is_taken { [None, here] } else { [here, None] }
             }
             Some([yes, no]) => {
                 // Outside loops the path's own frequency is a better guide than counts shared by all callers.

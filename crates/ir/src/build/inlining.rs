@@ -105,7 +105,7 @@ impl Builder<'_> {
     }
 
     /// The highest frequency among the headers of the loops around the current instruction, in all frames.
-    fn hottest_enclosing_loop(&self) -> f32 {
+    pub(super) fn hottest_enclosing_loop(&self) -> f32 {
         let headers = self.scopes.iter().flat_map(Scope::enclosing_headers);
         headers.map(|header| self.edit.graph[header].frequency).fold(0.0, f32::max)
     }

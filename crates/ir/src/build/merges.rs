@@ -8,7 +8,7 @@ use super::frame::{Frame, Header, Path};
 use crate::graph::{Args, Known, PositionData};
 use crate::op::{Op, Reason, Type};
 use crate::state::Resume;
-use crate::{Block, Terminator};
+use crate::{Block, Kind, Terminator, Value};
 
 /// The trip count that is assumed for a loop when the profile does not say.
 const ASSUMED_TRIP_COUNT: f32 = 10.0;
@@ -103,13 +103,17 @@ impl Builder<'_> {
         if paths.len() > 1 {
             let instruction = decode(&body.code, bci).expect("verified code decodes").0;
             let keeps_apart = self.are_better_apart(&paths);
-            let is_top_tested = matches!(instruction, Instruction::IfZero(..) | Instruction::Switch(_))
-                || self.options.optimizes && leads_to_test(&body.code, bci);
+            let test = test_of_top(&body.code, bci).filter(|&test| self.options.optimizes || test == instruction);
+            let is_null_test = self.options.optimizes && matches!(test, Some(Instruction::IfZero(Kind::Reference, ..)));
             for path in std::mem::take(&mut paths) {
                 let top = path.frame.stack.last().copied().flatten();
+                let decides = |top: Value| {
+                    self.edit.graph[top].op.is_floating()
+                        || is_null_test && self.edit.known_in(path.block, top).non_null
+                };
                 let is_duplicated = match instruction {
                     Instruction::Return(_) => is_inlined,
-                    _ => keeps_apart || is_top_tested && top.is_some_and(|top| self.edit.graph[top].op.is_floating()),
+                    _ => keeps_apart || test.is_some() && top.is_some_and(decides),
                 };
                 if is_duplicated {
                     self.resume(path);
@@ -186,9 +190,9 @@ impl Builder<'_> {
     pub(super) fn merge_values(
         &mut self,
         block: Block,
-        first: crate::Value,
-        incoming: impl Iterator<Item = (Block, crate::Value)> + Clone,
-    ) -> crate::Value {
+        first: Value,
+        incoming: impl Iterator<Item = (Block, Value)> + Clone,
+    ) -> Value {
         let ty = self.edit.graph[first].ty;
         let known = (ty == Type::Reference).then(|| self.edit.known_of_merge(incoming.clone()));
         if incoming.clone().all(|(_, value)| value == first) {
@@ -255,8 +259,9 @@ impl Builder<'_> {
     }
 }
 
-/// Whether the code at `bci` compares the top operand with a constant, having at most cast it and kept it in a local.
-fn leads_to_test(code: &[u8], bci: u32) -> bool {
+/// The instruction with which the code at `bci` compares the top operand with a constant, having at most cast it and
+/// kept it in a local.
+fn test_of_top(code: &[u8], bci: u32) -> Option<Instruction<'_>> {
     use Instruction as I;
     let following = std::iter::successors(decode(code, bci).ok(), |&(_, next)| decode(code, next).ok());
     let following: SmallVec<[_; 5]> = following.take(5).map(|(instruction, _)| instruction).collect();
@@ -266,7 +271,10 @@ fn leads_to_test(code: &[u8], bci: u32) -> bool {
         [I::Dup { slots: 1, under: 0 }, I::Store(..), rest @ ..] => rest,
         rest => rest,
     };
-    matches!(after_store, [I::IfZero(..) | I::Switch(_), ..] | [I::Int(_), I::IfCompare(..), ..])
+    match *after_store {
+        [test @ (I::IfZero(..) | I::Switch(_)), ..] | [I::Int(_), test @ I::IfCompare(..), ..] => Some(test),
+        _ => None,
+    }
 }
 
 fn have_same_monitors(a: &Frame, b: &Frame) -> bool {

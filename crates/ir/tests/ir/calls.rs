@@ -42,6 +42,19 @@ fn a_guard_on_the_receiver_that_keeps_failing_becomes_a_virtual_call() {
 }
 
 #[test]
+fn a_path_that_was_taken_once_is_left_out_only_of_a_long_loop() {
+    for (iterations, calls) in [(10, 1), (1000, 0)] {
+        let code = format!(
+            "head: iload_1, ifle done @taken=100 @not_taken={}
+             aload_0, invokevirtual Lazy.prepare ()V, iinc 1 -1, goto head
+             done: return",
+            100 * iterations
+        );
+        assert_counts(&built(&Program::new("(LLazy;I)V", &code)), &[("Call", calls)]);
+    }
+}
+
+#[test]
 fn other_calls_are_dispatched() {
     assert_eq!(returned(&built(&call_sides(""))), "Call(VirtualTarget(ClassOf(a)), a)");
     assert_eq!(returned(&built(&call_sides("@Square=100").with(BASELINE))), "Call(Site(site0), a)");

@@ -135,7 +135,7 @@ fn only_an_object_made_since_the_last_safepoint_needs_no_card_mark() {
 
 #[test]
 fn a_new_object_needs_no_card_mark_after_a_merge_unless_a_path_has_a_safepoint() {
-    for (on_one_path, marks) in [("iconst_1, putstatic Point.total I", 0), ("invokestatic Point.opaque ()V", 1)] {
+    for (on_one_path, marks) in [("aload_0, iconst_1, putfield Point.x I", 0), ("invokestatic Point.opaque ()V", 1)] {
         let code = format!(
             "new Point, astore_2, iload_1, ifeq join, {on_one_path}
              join: aload_2, aload_0, putfield Point.next LPoint;, aload_2, areturn"

@@ -151,7 +151,6 @@ impl Environment for MockEnvironment {
             has_finalizer: self.find_method(class, "finalize".into(), "()V".into()).is_some(),
             is_replaceable: true,
             is_root: data.superclass.is_none(),
-            was_inflated: false,
             instance_size: self.instance_size(class),
             display_index: if is_interface || element.is_some() { 0 } else { self.ancestry(class).count() as u8 - 1 },
             element,

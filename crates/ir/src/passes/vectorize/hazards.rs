@@ -1,5 +1,6 @@
 //! The tests before a loop over vectors that it does just what the scalar loop would.
 
+use davit_layout::SMALLEST_PAGE;
 use rustc_hash::FxHashMap;
 
 use super::body::Body;
@@ -9,8 +10,6 @@ use crate::op::{Binary, Condition, Location, Op, Relation, Type, Unary};
 use crate::passes::loops::{Counted, LoopContext};
 use crate::strides::Strides;
 use crate::{Element, Value};
-
-const SMALLEST_PAGE: i64 = 4096;
 
 struct Hazards<'h, 'a> {
     cx: &'h mut LoopContext<'a>,

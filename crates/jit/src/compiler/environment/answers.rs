@@ -1,7 +1,7 @@
 //! The [`Environment`] itself.
 
 use std::rc::Rc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::Acquire;
 
 use davit_classfile::FieldType;
 use davit_intrinsics as intrinsics;
@@ -121,7 +121,6 @@ impl Environment for Compilation<'_, '_> {
             has_finalizer: header.has_finalizer,
             is_replaceable: header.shape == Shape::Instance || class.is_array(),
             is_root: class.superclass.is_none(),
-            was_inflated: header.was_inflated.load(Relaxed),
             instance_size: header.instance_size,
             display_index: header.display_index,
             element: FieldType(class.name()).component().filter(|_| class.is_array()).map(FieldType::element),

@@ -217,9 +217,6 @@ fn inflate(thread: &mut Mutator, handle: Handle) -> Result<Option<u32>, Error> {
             index,
         ) {
             monitor.object.set(Some(object.live()));
-            for class in object.klass().ancestry() {
-                class.header.was_inflated.store(true, Relaxed);
-            }
             return Ok(Some(index));
         }
     }
