@@ -3,8 +3,9 @@
 use aes::cipher::consts::U16;
 use aes::cipher::{BlockCipherDecrypt, BlockCipherEncrypt, KeyInit};
 use aes::{Aes128Dec, Aes128Enc, Aes192Dec, Aes192Enc, Aes256Dec, Aes256Enc, Block};
-use ghash::GHash;
-use ghash::universal_hash::UniversalHash;
+use davit_platform::vectors::widest;
+use polyval::Polyval;
+use polyval::universal_hash::UniversalHash;
 
 use crate::words::{Array, field_array};
 use davit_runtime::known::{KnownClass, KnownField};
@@ -14,7 +15,7 @@ type Bytes<'a> = Array<'a, u8>;
 
 const BLOCK: usize = 16;
 /// How many blocks a mode hands to the cipher at once.
-const BATCH: usize = 64;
+const BATCH: usize = 128;
 
 static AES: KnownClass = KnownClass::new("com/sun/crypto/provider/AESCrypt");
 static KEY: KnownField<Reference> = AES.field("lastKey");
@@ -162,18 +163,29 @@ pub fn count(mode: Obj<'_>, source: Bytes, from: usize, length: usize, target: B
 }
 
 /// GCM's hash. Its state and key are each two longs, the greater first.
+///
+/// That is POLYVAL on reversed blocks, with the key times x (RFC 8452, appendix A). Reversing them here takes a few vector
+/// instructions, where the `ghash` crate takes longer than for the hash itself.
 pub fn ghash(data: Bytes, start: usize, count: usize, state: Array<u64>, key: Array<u64>) -> Option<()> {
-    let block = |&[high, low]: &[u64; 2]| Block::from((u128::from(high) << 64 | u128::from(low)).to_be_bytes());
-    let (first, rest) = Block::slice_as_chunks(data.range(start, count * BLOCK)?).0.split_first()?;
+    const REDUCTION: u128 = 0xc2 << 120 | 1;
+    let number = |&[high, low]: &[u64; 2]| u128::from(high) << 64 | u128::from(low);
+    let (input, key) = (data.range(start, count * BLOCK)?.as_chunks::<BLOCK>().0, number(key.all().first_chunk()?));
+    let mut hash = Polyval::new(&((key << 1) ^ (REDUCTION & (key >> 127).wrapping_neg())).to_le_bytes().into());
     // SAFETY: `GHASH` has the state and the key in two private arrays, and the data is an array of another type.
-    let (state, mut hash) =
-        (unsafe { state.all_mut() }.first_chunk_mut()?, GHash::new(&block(key.all().first_chunk()?)));
-    // The state so far enters through the first block.
-    let mut begun = block(state);
-    xor(&mut begun, first);
-    hash.update(&[begun]);
-    hash.update(rest);
-    let sum = u128::from_be_bytes(hash.finalize().into());
+    let state = unsafe { state.all_mut() }.first_chunk_mut().filter(|_| count > 0)?;
+    let (mut so_far, mut reversed) = (number(state), [[0; BLOCK]; BATCH / 2]);
+    for batch in input.chunks(reversed.len()) {
+        let reversed = &mut reversed[..batch.len()];
+        widest(|| {
+            for (target, source) in reversed.iter_mut().zip(batch) {
+                *target = std::array::from_fn(|index| source[BLOCK - 1 - index]);
+            }
+        });
+        // The state so far enters through the first block.
+        xor(&mut reversed[0], &std::mem::take(&mut so_far).to_le_bytes());
+        hash.update(blocks(reversed.as_flattened_mut()));
+    }
+    let sum = u128::from_le_bytes(hash.finalize().into());
     *state = [(sum >> 64) as u64, sum as u64];
     Some(())
 }
