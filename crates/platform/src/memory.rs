@@ -162,6 +162,8 @@ impl Reservation {
                     let pages = step.max(first_page)..addresses.end.min(step + STEP);
                     // SAFETY: the advice changes no contents, so it is harmless even if the reservation has gone.
                     _ = unsafe { mm::madvise(pages.start as *mut _, pages.len(), Advice::LinuxPopulateWrite) };
+                    // A thread that waits for this processor may be holding up a safepoint.
+                    std::thread::yield_now();
                 }
             };
             _ = crate::threads::spawn_service("Page Populator", populate);
