@@ -15,15 +15,24 @@ pub enum Topic {
     ClassUnload,
     /// What `-XX:StartFlightRecording` has started. It goes to standard output unless it is turned off.
     RecorderStartup,
+    /// What is taken from the cache, and why something is not.
+    Cache,
 }
 
 impl Topic {
-    pub const ALL: [Self; 6] =
-        [Self::Gc, Self::Safepoint, Self::ClassLoad, Self::ClassInit, Self::ClassUnload, Self::RecorderStartup];
+    pub const ALL: [Self; 7] = [
+        Self::Gc,
+        Self::Safepoint,
+        Self::ClassLoad,
+        Self::ClassInit,
+        Self::ClassUnload,
+        Self::RecorderStartup,
+        Self::Cache,
+    ];
 
     /// HotSpot's tags for the topic, separated by commas.
     pub fn tags(self) -> &'static str {
-        ["gc", "safepoint", "class,load", "class,init", "class,unload", "jfr,startup"][self as usize]
+        ["gc", "safepoint", "class,load", "class,init", "class,unload", "jfr,startup", "cache"][self as usize]
     }
 
     /// Whether a selector such as `class+load` or `class*` covers the topic.

@@ -11,9 +11,6 @@ const OPTIONS: &[&str] = &[
     "-Xincgc",
     "-Xnoagent",
     "-Xnoclassgc",
-    "-Xshare:auto",
-    "-Xshare:off",
-    "-Xshare:on",
     "-verbose:jni",
     "-verbose:module",
 ];

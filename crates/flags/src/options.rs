@@ -89,6 +89,8 @@ pub struct Options {
     pub enable_preview: bool,
     /// Whether `finalize` methods are never run.
     pub finalization_disabled: bool,
+    /// Whether `-Xshare:off` has turned the cache off.
+    pub cache_disabled: bool,
     pub logs: Vec<LogRequest>,
     /// The options as they were given.
     pub arguments: Vec<OsString>,
@@ -267,6 +269,7 @@ impl Options {
             ("-Xloggc", Some(file)) => log::select(&mut self.logs, LogOutput::File(file.into()), "gc"),
             ("-Xbootclasspath" | "-Xbootclasspath/p", _) => return unsupported("only -Xbootclasspath/a: is left"),
             ("-XstartOnFirstThread", None) => return unsupported("only the launcher on macOS takes it"),
+            ("-Xshare", Some(mode @ ("auto" | "on" | "off"))) => self.cache_disabled = mode == "off",
             ("-Xshare", Some("dump")) => return unsupported("Davit has no class data archive"),
             _ if meaningless::is_meaningless_option(option) => {}
             _ => return Err(OptionError::Unrecognized { option: option.to_owned(), suggestion: similar_option(name) }),

@@ -193,6 +193,10 @@ fixed {
     HotSpot "IgnoreUnrecognizedVMOptions" ignore_unrecognized_vm_options: bool = false;
     /// The JDK to run on, instead of JAVA_HOME or the java on PATH.
     Davit "java-home" java_home: Option<PathBuf> = None;
+    /// The folder of the cache that makes later runs start warm, instead of $XDG_CACHE_HOME/davit. -Xshare:off uses none.
+    Davit "cache-dir" cache_dir: Option<PathBuf> = None;
+    /// The most that the cache's files take. Those that were used least recently go first.
+    Davit "cache-size" cache_size: usize = 512 * MEGABYTE, MEGABYTE..=MEGABYTE * MEGABYTE;
     /// Print the Cranelift IR of methods that match a pattern, such as java.lang.String::hash*.
     Davit "dump-clif" dump_clif: Vec<String> = Vec::new();
     /// Print the SSA of the methods that match a pattern, after each pass.

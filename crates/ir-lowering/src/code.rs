@@ -7,19 +7,23 @@ use davit_ir::graph::PositionData;
 use davit_ir::op::{Constant, Fault, Reason};
 use davit_ir::state::{Place, Resume, VirtualObject};
 use davit_ir::{ClassId, LeafId, Listing, MethodId, ObjectId, Position, SiteId};
+use serde::{Deserialize, Serialize};
 
+#[derive(Serialize, Deserialize)]
 pub struct MachineCode {
     pub bytes: Vec<u8>,
     /// How far into a cache line the code is to start.
     pub line_offset: u32,
     pub relocations: Vec<Relocation>,
     pub frames: FrameTables,
+    #[serde(skip)]
     pub clif: Option<String>,
+    #[serde(skip)]
     pub listings: Option<Listings>,
 }
 
 /// `width` bytes to fill in, at an offset into the code.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Relocation {
     pub offset: u32,
     pub width: u8,
@@ -27,7 +31,7 @@ pub struct Relocation {
 }
 
 /// A null check that is left to an access. If the instruction at the offset `from` faults, the code goes on at `to`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Detour {
     pub from: u32,
     pub to: u32,
@@ -43,7 +47,7 @@ pub struct Listings {
 }
 
 /// A number or address that is known only when the code is installed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Symbol {
     /// A compressed Klass.
     Class(ClassId),
@@ -63,7 +67,7 @@ pub enum Symbol {
     /// This many bytes into the code itself.
     Own(u32),
     /// One of Cranelift's stand-ins for an instruction that the CPU lacks.
-    Library(cranelift_codegen::ir::LibCall),
+    Library(#[serde(with = "crate::serialization::library_call")] cranelift_codegen::ir::LibCall),
 }
 
 impl Symbol {
@@ -72,7 +76,7 @@ impl Symbol {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Stub {
     /// Takes the Method that cannot begin and its arguments, and calls it anew through the runtime.
     Reenter,
@@ -83,7 +87,7 @@ pub enum Stub {
 }
 
 /// A native function on words that neither collects nor throws.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Routine {
     FloatRemainder,
     DoubleRemainder,
@@ -124,7 +128,7 @@ pub enum Helper {
 }
 
 /// What a frame is doing when it is found at a [`PcDescriptor`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PcKind {
     /// The method has not begun, and is being called anew through the runtime.
     Entry,
@@ -143,7 +147,7 @@ pub enum PcKind {
 }
 
 /// A place where a frame can be found while its thread is in the runtime.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PcDescriptor {
     /// The return address of a call, or one past the start of a trapping instruction.
     pub offset: u32,
@@ -157,7 +161,7 @@ pub struct PcDescriptor {
     pub state: Option<StateRecord>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StateRecord {
     pub resume: Resume,
     pub catches: bool,
@@ -166,7 +170,7 @@ pub struct StateRecord {
 }
 
 /// Where a value of a frame state is to be found.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Source {
     Slot {
         index: u16,
@@ -180,7 +184,7 @@ pub enum Source {
 
 const INDEXED_BYTES: usize = 32;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct FrameTables {
     /// Sorted by offset.
     pub descriptors: Vec<PcDescriptor>,
@@ -194,6 +198,7 @@ pub struct FrameTables {
     pub entries: Vec<(Place, Source)>,
     pub constants: Vec<Constant>,
     pub virtuals: Vec<VirtualObject>,
+    #[serde(with = "crate::serialization::primary_map")]
     pub positions: PrimaryMap<Position, PositionData>,
 }
 

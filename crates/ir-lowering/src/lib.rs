@@ -18,6 +18,7 @@ mod finish;
 mod lower;
 mod peephole;
 mod placement;
+mod serialization;
 mod target;
 mod target_info;
 mod wide;

@@ -43,6 +43,16 @@ impl Target {
         Ok(Self(isa, info))
     }
 
+    /// The features of the CPU that code may use, as text.
+    pub fn features(&self) -> String {
+        self.0
+            .isa_flags()
+            .iter()
+            .filter(|flag| flag.as_bool() == Some(true))
+            .flat_map(|flag| [flag.name, " "])
+            .collect()
+    }
+
     /// Whether loops over pairs of vectors run on 256 bits.
     pub fn has_wide_vectors(&self) -> bool {
         self.info().has_wide_vectors()

@@ -2,10 +2,14 @@
 //!
 //! Classes, methods and objects appear as small numbers that mean something only within one compilation, so neither
 //! the SSA nor the machine code holds an address. No question loads a class or runs Java code.
+//!
+//! An answer of `None`, and one of `false` to `is_initialized` or an `assume_` question, says only that nothing is known.
+//! The code must be right even if that changes, and stored code is reused without asking such a question again.
 
 use std::rc::Rc;
 
 use cranelift_entity::entity_impl;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::op::{Access, ClassProperty, Constant, Fault, Reason};
@@ -14,7 +18,7 @@ use crate::{Element, Kind};
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident $prefix:literal,)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
         pub struct $name(u32);
         entity_impl!($name, $prefix);
     )*};
@@ -51,7 +55,7 @@ pub struct Handler {
     pub class: u16,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum InlineHint {
     #[default]
     None,
@@ -110,12 +114,11 @@ pub enum Writes {
     Anything,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct ClassInfo {
     pub is_interface: bool,
     /// No other class is or will be a subtype.
     pub is_final: bool,
-    pub is_initialized: bool,
     /// Instances can be made by bumping a pointer: it is concrete and small.
     pub is_plain: bool,
     pub has_finalizer: bool,
@@ -154,7 +157,7 @@ pub struct FieldInfo {
 }
 
 /// The array in which a vector, a mask or a shuffle of the vector API keeps its lanes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Payload {
     /// The type of the lanes in compiled code. A mask's are integers, and its array is of booleans.
     pub element: Element,
@@ -164,7 +167,7 @@ pub struct Payload {
     pub field: Access,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Dispatch {
     Direct,
     Virtual { index: u32 },
@@ -191,7 +194,7 @@ pub struct StackEffect {
 }
 
 /// Fields of the JDK's classes that the compiler reads on its own account.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum KnownField {
     HandleForm,
     FormEntry,
@@ -232,6 +235,7 @@ pub trait Environment {
     fn site(&self, method: MethodId, bci: u32, profiles: bool) -> SiteId;
 
     fn class(&self, class: ClassId) -> ClassInfo;
+    fn is_initialized(&self, class: ClassId) -> bool;
     fn is_subtype(&self, class: ClassId, of: ClassId) -> bool;
     fn component(&self, array: ClassId) -> Option<ClassId>;
     fn array_of(&self, component: ClassId) -> Option<ClassId>;

@@ -1,5 +1,7 @@
 //! The operations of the SSA. A variant's comment lists its arguments in brackets.
 
+use serde::{Deserialize, Serialize};
+
 use crate::environment::{Leaf, Writes};
 use crate::{ClassId, Element, FieldId, Kind, MethodId, ObjectId, SiteId, Value};
 
@@ -64,7 +66,7 @@ pub fn basic_type(element: Element) -> davit_layout::BasicType {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Constant {
     Int(i32),
     Long(i64),
@@ -262,7 +264,7 @@ impl std::ops::Not for Condition {
 }
 
 /// An exception that the VM raises when a check fails.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[repr(u8)]
 pub enum Fault {
     NullPointer,
@@ -292,7 +294,7 @@ impl Fault {
 }
 
 /// Why compiled code hands a frame to the interpreter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Reason {
     /// The instruction had never run, so what it names was not resolved.
     Unresolved,
@@ -326,7 +328,7 @@ pub enum Failure {
 }
 
 /// Where a load or store goes, which also decides what it may alias.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Location {
     /// [object]
     Field { id: FieldId, offset: u32 },
@@ -343,7 +345,7 @@ pub enum Location {
     Part,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Access {
     pub location: Location,
     pub element: Element,

@@ -1,10 +1,12 @@
 //! Frame states: what the interpreter needs in order to take over from compiled code.
 
+use serde::{Deserialize, Serialize};
+
 use crate::environment::Payload;
 use crate::{ClassId, Element, Value};
 
 /// How the innermost frame goes on. Outer frames are always in the middle of a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Resume {
     /// Runs the instruction at its position.
     At,
@@ -13,7 +15,7 @@ pub enum Resume {
 }
 
 /// Where a value belongs. Frames are numbered from the outermost.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Place {
     Local {
         frame: u8,
@@ -60,7 +62,7 @@ pub struct State {
 }
 
 /// An object that exists only in frame states, and is allocated if one of them is needed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct VirtualObject {
     pub class: ClassId,
     pub length: Option<u32>,

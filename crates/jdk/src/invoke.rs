@@ -74,7 +74,7 @@ pub(crate) fn link_constant<'s>(
 
 /// Resolves the member of a handle before the classes in its descriptor (JVMS 5.4.3.5), and with the errors of an
 /// instruction, which the JDK would turn into others.
-fn check_resolves(thread: &mut Mutator, caller: RevisionRef, kind: ReferenceKind, index: u16) -> Result<()> {
+pub(crate) fn check_resolves(thread: &mut Mutator, caller: RevisionRef, kind: ReferenceKind, index: u16) -> Result<()> {
     let member @ MemberRef { name, descriptor, .. } = caller.pool().member(index).expect("the format is checked");
     let klass = resolve::class(thread, caller, member.class_index)?;
     if member.kind != MemberKind::Field && klass.is_interface() != (member.kind == MemberKind::InterfaceMethod) {

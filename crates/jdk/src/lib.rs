@@ -1,12 +1,13 @@
 //! What the JDK expects of a VM: booting, threads, native methods, JNI and the linking of method handles.
 //!
-//! Each module uses only those before it: `types`, `properties`, `threads`, `shutdown`, `classes`, `invoke`, `stubs`,
-//! `jni`, `exports`, `commands`, `attach`, `natives`, `launch`. The runtime calls back into this crate only through
-//! its [`Linkage`](davit_runtime::Linkage).
+//! Each module uses only those before it: `types`, `properties`, `threads`, `shutdown`, `classes`, `invoke`,
+//! `call_sites`, `stubs`, `jni`, `exports`, `commands`, `attach`, `natives`, `launch`. The runtime calls back into this crate
+//! only through its [`Linkage`](davit_runtime::Linkage).
 
 #![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
 
 mod attach;
+mod call_sites;
 mod classes;
 mod commands;
 mod exports;

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use davit_platform::{host_hooks, temporary};
 use davit_runtime::known::{KnownClass, KnownMethod};
 use davit_runtime::tool_interface::{self, Milestone};
-use davit_runtime::{Mutator, Vm, call, registry, seams, strings};
+use davit_runtime::{Mutator, Vm, caching, call, registry, seams, strings};
 use davit_tooling::statistics;
 
 use crate::threads;
@@ -55,5 +55,6 @@ fn end(thread: &mut Mutator) {
     thread.stop_others_for_good();
     temporary::remove_files();
     seams().tiering.shutdown();
+    caching::close();
     statistics::print_if_asked();
 }

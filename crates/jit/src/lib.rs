@@ -3,7 +3,7 @@
 //! A hot method is queued by the [policy], and the [compiler] turns it into [code]. That code [calls] back into the
 //! runtime, and leaves by returning, by unwinding or by deoptimizing.
 //!
-//! Each folder uses only those before it: `options`, `code`, `report`, `policy`, `calls`, `compiler`. The crate uses `ir`,
+//! Each folder uses only those before it: `options`, `code`, `stored`, `report`, `policy`, `calls`, `compiler`. The crate uses `ir`,
 //! `ir-lowering`, `interpreter` and `runtime`, which reaches it only through [`Tiering`].
 
 #![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if the stream cannot be written")]
@@ -14,26 +14,29 @@ mod compiler;
 mod options;
 mod policy;
 mod report;
+mod stored;
 
 use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::Acquire;
 
 use davit_flags::Options;
+use davit_ir_lowering::Target;
 use davit_layout::Slot;
 use davit_loader::{KlassRef, MethodRef, RevisionRef};
 use davit_platform::stubs::{self, Link, Stub};
-use davit_runtime::Thrown;
 use davit_runtime::inspection::CompilerInspection;
+use davit_runtime::log::Topic;
 use davit_runtime::{
     CompiledFrames, CompiledRun, CompilerStatistics, Frame, Freezer, FrozenFrame, Handle, InterpreterOnly, JavaFrame,
     JavaStack, LoopOutcome, MethodDefaults, Mutator, NoRoom, Observer, Result, Thawing, Tiering, TracedFrame, World,
 };
+use davit_runtime::{Thrown, vm};
 use rustc_hash::FxHashSet;
 
 use crate::code::frames::CompiledFrame;
 use crate::code::frozen;
 use crate::options::{Settings, settings};
-use crate::policy::{dependencies, invalidate, policy, retuning, tiers, unmatched};
+use crate::policy::{dependencies, invalidate, offers, policy, retuning, tiers, unmatched};
 
 struct Jit;
 
@@ -59,6 +62,13 @@ impl Tiering for Jit {
             invocation_limit: earliest.next_look(0, 0),
             back_edge_limit: earliest.iterations,
         }
+    }
+
+    fn target(&self) -> String {
+        if let Some(flag) = settings().steering_flag {
+            vm().log.write(Topic::Cache, format_args!("code is neither reused nor stored, because of the flag {flag}"));
+        }
+        Target::host().map(|target| target.features()).unwrap_or_default()
     }
 
     unsafe fn call_compiled(&self, thread: &mut Mutator, method: MethodRef, words: &[Slot]) -> Result<Slot> {
@@ -95,6 +105,7 @@ impl Tiering for Jit {
 
     fn class_initializing(&self, thread: &mut Mutator, klass: KlassRef) {
         retuning::admit(klass);
+        offers::admit(klass);
         dependencies::check_new_class(thread, klass);
     }
 

@@ -1,5 +1,6 @@
 //! Array types (JVMS 5.3.3), which are made when first needed and live as long as their element type.
 
+use davit_cache::Digest;
 use davit_classfile::descriptor::MAX_DIMENSIONS;
 use davit_classfile::{AccessFlags, FieldType};
 use davit_layout::BasicType;
@@ -31,6 +32,7 @@ impl Registry {
             let mut draft = self.draft_array(&types, object, vec![b'[', descriptor])?;
             draft.extend_display(Some(object), true);
             draft.klass.header.shape = Shape::PrimitiveArray;
+            draft.klass.key = Digest::of_bytes(&[descriptor]);
             draft.klass.header.element_type = BasicType::from_descriptor(descriptor).expect("a primitive's descriptor");
             types.of_primitives.push(draft.finish(self));
         }
@@ -78,6 +80,7 @@ impl Registry {
         let mut draft = self.draft_array(types, component, name)?;
         draft.extend_display(Some(parent), component.header.display_index != 0 || component == types.object);
         draft.klass.header.shape = Shape::ReferenceArray;
+        draft.klass.key = component.key.and(Digest::default());
         (draft.klass.header.element_klass, draft.klass.component) = (component.narrow(), Some(component));
         Ok(*component.array.get_or_init(|| draft.finish(self)))
     }

@@ -59,7 +59,7 @@ impl Agreement {
 }
 
 /// The class in a type, if loaders could disagree on it. Only the JDK's own may define `java.*`, and they agree.
-fn disputable_name(field_type: FieldType<'_>) -> Option<Symbol<'_>> {
+pub(crate) fn disputable_name(field_type: FieldType<'_>) -> Option<Symbol<'_>> {
     field_type.innermost().class_name().filter(|name| !is_in_java(name.package()))
 }
 

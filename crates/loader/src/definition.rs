@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use davit_cache::{Digest, store};
 use davit_classfile::descriptor::is_binary_name;
 use davit_classfile::{AccessFlags, Attribute, ClassFile, FormatError, Reader, Version};
 
@@ -11,7 +12,9 @@ use crate::error::{failure, require};
 use crate::lookup::MemberKey;
 use crate::module::{describe_origins, is_in_java};
 use crate::pointer::Storage;
-use crate::{Error, Host, KlassRef, LoaderKind, LoaderRef, ModuleRef, Registry, Result, Symbol, load_class, vtable};
+use crate::{
+    Error, Host, KlassRef, LoaderKind, LoaderRef, ModuleRef, Registry, Result, Symbol, load_class, verdict, vtable,
+};
 
 /// How deeply the loading of supertypes nests before the stack is checked.
 const UNCHECKED_DEPTH: usize = 8;
@@ -43,6 +46,8 @@ pub enum Origin {
     /// An agent has transformed it.
     Agent,
     Program,
+    /// The VM made it for a call site. Its static method is the site's adapter, which reflection does not show.
+    CallSite,
 }
 
 #[derive(Clone, Copy)]
@@ -93,8 +98,9 @@ pub(crate) fn plan(
     hidden: Option<Hidden>,
 ) -> Result<Blueprint> {
     let (registry, origin) = (host.registry(), source.origin);
-    let is_trusted = origin == Origin::Jdk && loader.kind.is_builtin() && !registry.config.verify_jdk
-        || loader.kind == LoaderKind::Reflection;
+    let is_of_jdk = origin == Origin::Jdk && loader.kind.is_builtin()
+        || origin == Origin::CallSite && loader.kind == LoaderKind::Boot;
+    let is_trusted = is_of_jdk && !registry.config.verify_jdk || loader.kind == LoaderKind::Reflection;
     name.map_or(Ok(()), check_name_length)?;
     let mut storage = Storage::default();
     let mut bytes = match source.bytes {
@@ -102,7 +108,7 @@ pub(crate) fn plan(
         Cow::Owned(bytes) => storage.keep(bytes),
     };
     let initial_bytes = source.initial.map_or(bytes, |initial| storage.keep(initial));
-    let mut file =
+    let (mut file, mut file_digest) =
         registry.loading_time.on(|| parse(registry, bytes, name.unwrap_or("<Unknown>".into()), is_trusted))?;
     if let Some(name) = name.filter(|&name| name != file.name) {
         require!(hidden.is_some(), NO_CLASS_DEF_FOUND, "{name} (wrong name: {})", file.name);
@@ -119,13 +125,15 @@ pub(crate) fn plan(
     {
         let name = file.name;
         bytes = storage.keep(extended);
-        file = ClassFile { name, ..parse(registry, bytes, name, is_trusted)? };
+        (file, file_digest) = parse(registry, bytes, name, is_trusted)?;
+        file.name = name;
     }
     let package = loader.package_in(package_name, source.module);
     let blueprint = Blueprint {
         file,
         bytes,
         initial_bytes,
+        file_digest,
         storage,
         loader,
         package,
@@ -148,7 +156,12 @@ pub fn check_name_length(name: Symbol) -> Result<()> {
     Ok(())
 }
 
-fn parse(registry: &Registry, bytes: &'static [u8], name: Symbol, is_trusted: bool) -> Result<ClassFile<'static>> {
+fn parse(
+    registry: &Registry,
+    bytes: &'static [u8],
+    name: Symbol,
+    is_trusted: bool,
+) -> Result<(ClassFile<'static>, Digest)> {
     let malformed = |error| match error {
         FormatError::Truncated => failure!(CLASS_FORMAT, "{error}"),
         FormatError::Malformed(_) => failure!(CLASS_FORMAT, "{error} in class file {name}"),
@@ -162,10 +175,11 @@ fn parse(registry: &Registry, bytes: &'static [u8], name: Symbol, is_trusted: bo
         || file.attributes.inner_classes(&file.pool).any(|entry| entry.access.contains(AccessFlags::MODULE));
     let is_module = file.access.contains(AccessFlags::MODULE) || !is_trusted && has_inner_module();
     require!(!is_module, NO_CLASS_DEF_FOUND, "{name} is not a class because access_flag ACC_MODULE is set");
-    if !is_trusted {
+    let digest = store().map_or_else(Digest::default, |_| Digest::of_bytes(bytes));
+    if !is_trusted && !verdict::is_stored(digest) {
         file.check().map_err(malformed)?;
     }
-    Ok(file)
+    Ok((file, digest))
 }
 
 fn check_version(registry: &Registry, name: Symbol, Version { major, minor }: Version) -> Result<()> {

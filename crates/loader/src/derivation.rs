@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicUsize};
 
+use davit_cache::Digest;
 use davit_classfile::{AccessFlags, Attribute, Attributes, ClassFile, ConstantPool, FieldType, Member, Version};
 use davit_layout::klass::{DISPLAY_DEPTH, ReferenceRun, Shape};
 use davit_layout::{BasicType, KlassHeader, NarrowKlass};
@@ -84,6 +85,8 @@ impl Draft {
             is_trusted: true,
             is_reflection_accessor: false,
             version: Version::default(),
+            file_digest: Digest::default(),
+            key: Digest::default(),
             mirror_size: registry.bare_mirror_size,
             mirror,
             loader: package.module.loader,
@@ -144,6 +147,7 @@ pub(crate) struct Blueprint {
     pub file: ClassFile<'static>,
     pub bytes: &'static [u8],
     pub initial_bytes: &'static [u8],
+    pub file_digest: Digest,
     pub storage: Storage,
     pub loader: LoaderRef,
     pub package: Pointer<Package>,
@@ -201,6 +205,9 @@ impl Blueprint {
             || self.boot_name() == "jdk/internal/reflect/MagicAccessorImpl";
         klass.is_event = self.superclass.is_some_and(|superclass| superclass.is_event)
             || self.boot_name() == "jdk/internal/event/Event";
+        let supertypes = self.superclass.iter().chain(&self.interfaces);
+        klass.key = supertypes.fold(self.file_digest, |key, supertype| key.and(supertype.key));
+        klass.file_digest = self.file_digest;
         klass.all_interfaces = self.all_interfaces();
         (klass.superclass, klass.interfaces) = (self.superclass, std::mem::take(&mut self.interfaces));
         (klass.origin, klass.is_trusted) = (self.origin, self.is_trusted);
@@ -332,6 +339,9 @@ impl Blueprint {
         // HotSpot leaves no frame of the natives that switch stacks, so the JDK does not mark them.
         let switches_stacks = member.access.is_native() && self.boot_name() == "jdk/internal/vm/Continuation";
         method.annotations.set(Annotations::HIDDEN, self.hidden.is_some() || switches_stacks || method.is_hidden());
+        if self.origin == Origin::CallSite && member.access.is_static() {
+            method.annotations |= Annotations::FORCE_INLINE;
+        }
         method
     }
 

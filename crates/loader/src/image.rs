@@ -51,6 +51,11 @@ impl Image {
         Self::from_bytes(Box::leak(Box::new(mapping))).ok_or_else(damaged)
     }
 
+    /// The bytes that its resources take.
+    pub fn size(&self) -> usize {
+        self.resources.len()
+    }
+
     fn from_bytes(mut bytes: &'static [u8]) -> Option<Self> {
         let header = bytes.split_off(..HEADER_BYTES)?.as_chunks().0;
         let [magic, version, _flags, _resources, slots, locations, strings] =

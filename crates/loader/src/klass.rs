@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
+use davit_cache::Digest;
 use davit_classfile::{AccessFlags, Attribute, Version};
 use davit_gc::{Root, RootSet};
 use davit_layout::klass::{INITIALIZED, Shape};
@@ -52,6 +53,10 @@ pub struct Klass {
     pub(crate) is_reflection_accessor: bool,
     /// That of the class file which it was loaded from.
     pub version: Version,
+    /// Of that file, and for the cache alone: without one it is zero.
+    pub(crate) file_digest: Digest,
+    /// What the cache names the class by: a digest of its file and of its supertypes' keys.
+    pub key: Digest,
     /// The bytes that the mirror takes, with the static fields.
     pub mirror_size: u32,
     /// Holds the `java.lang.Class` once the runtime has made it.

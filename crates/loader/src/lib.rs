@@ -4,11 +4,12 @@
 //! and no lock is held across a call to the host: threads that race to load or link a class both do the work, and the
 //! first result is kept.
 //!
-//! It uses `classfile`, `verifier`, `layout` and `platform`, and the root sets of `gc`. Its files are one layer, since
+//! It uses `classfile`, `verifier`, `cache`, `layout` and `platform`, and the root sets of `gc`. Its files are one layer, since
 //! classes, members and loaders all refer to each other.
 
 mod access;
 mod annotations;
+mod anticipation;
 mod array;
 mod boot_path;
 mod circularity;
@@ -41,6 +42,7 @@ mod revision;
 mod runtime_pool;
 mod space;
 mod unloading;
+mod verdict;
 mod verification;
 mod vtable;
 

@@ -8,7 +8,7 @@ use davit_classfile::{AccessFlags, Attributes, Code, FieldType, Member, MethodDe
 use davit_layout::{BasicType, MethodHeader};
 
 use crate::pointer::Pointer;
-use crate::{Annotations, Config, Intrinsic, KlassRef, Symbol};
+use crate::{Annotations, Config, Intrinsic, KlassRef, Origin, Symbol};
 
 pub type MethodRef = Pointer<Method>;
 
@@ -216,6 +216,11 @@ impl Method {
 
     pub fn is_constructor(&self) -> bool {
         self.name == "<init>"
+    }
+
+    /// Whether the VM has made the method for a call site to be linked to.
+    pub fn is_adapter(&self) -> bool {
+        self.holder.origin == Origin::CallSite && self.access.is_static()
     }
 
     /// Whether stack traces leave the method out.

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{failure, require};
 use crate::pointer::Pointer;
@@ -16,7 +17,7 @@ pub type ModuleRef = Pointer<Module>;
 pub(crate) const JAVA_BASE: &str = "java.base";
 
 /// What the class library says of a named module.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ModuleDescriptor {
     pub is_open: bool,
     pub version: Option<String>,
@@ -63,6 +64,12 @@ impl ModuleSet {
         self.everyone || self.all_unnamed && module.name.is_none() || self.modules.contains(&Pointer::to(module))
     }
 
+    fn targets(&self) -> Vec<ExportTarget> {
+        let groups = [(self.everyone, ExportTarget::Everyone), (self.all_unnamed, ExportTarget::AllUnnamed)];
+        let groups = groups.into_iter().filter_map(|(is_in, target)| is_in.then_some(target));
+        groups.chain(self.modules.iter().copied().map(ExportTarget::Module)).collect()
+    }
+
     fn forget_dead(&mut self) {
         self.modules.retain(|module| !module.loader.group.is_dead());
     }
@@ -87,6 +94,10 @@ impl Module {
         if self.name.is_some() {
             self.reads.lock().add(target);
         }
+    }
+
+    pub fn read_targets(&self) -> Vec<ExportTarget> {
+        self.reads.lock().targets()
     }
 
     pub fn reads(&self, other: &Module) -> bool {
@@ -139,6 +150,10 @@ impl Package {
     /// The name in internal form.
     pub fn name(&self) -> Symbol<'_> {
         Symbol(&self.name)
+    }
+
+    pub fn export_targets(&self) -> Vec<ExportTarget> {
+        self.exports.lock().targets()
     }
 
     pub fn is_exported_to(&self, module: &Module) -> bool {
@@ -200,6 +215,7 @@ impl Loader {
     /// `packages` are in internal form.
     pub fn define_module(&self, name: &str, descriptor: ModuleDescriptor, packages: &[Vec<u8>]) -> Result<ModuleRef> {
         let modules = &mut *self.modules.lock();
+        modules.packages.reserve(packages.len());
         let is_new = modules.named.get(name).is_none_or(|module| module.descriptor().is_none());
         require!(is_new, ILLEGAL_STATE, "Module {name} is already defined");
         for package in packages.iter().map(|package| Symbol(package)) {

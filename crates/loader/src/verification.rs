@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::error::failure;
 use crate::pointer::Pointer;
+use crate::verdict::{Transcript, Verdict};
 use crate::{Error, Host, KlassRef, Result, Symbol, load_class};
 
 pub(crate) fn verify(host: &mut dyn Host, klass: KlassRef) -> Result<()> {
@@ -16,12 +17,22 @@ pub(crate) fn verify(host: &mut dyn Host, klass: KlassRef) -> Result<()> {
     let fields = klass.fields.iter().map(|field| member(field.access, field.name, field.descriptor, field.attributes));
     let methods =
         klass.methods.iter().map(|method| member(method.access, method.name, method.descriptor, method.attributes));
-    verify_members(host, klass, &klass.original.pool, fields.collect(), methods.collect())
+    if let Some(verdict) = Verdict::stored(klass) {
+        let mut hierarchy = LoadingHierarchy::new(host, klass);
+        match verdict.still_holds(klass, &mut hierarchy) {
+            Ok(true) => return Ok(()),
+            Ok(false) => {}
+            // The verifier would have come to the same question.
+            Err(LoadFailed) => return Err(hierarchy.error.unwrap_or(Error::Pending)),
+        }
+    }
+    verify_members(host, klass, &klass.original.pool, fields.collect(), methods.collect())?.store(klass);
+    Ok(())
 }
 
 /// Verifies a class file that is to take the place of the class's own.
 pub(crate) fn verify_file(host: &mut dyn Host, klass: KlassRef, file: &ClassFile<'static>) -> Result<()> {
-    verify_members(host, klass, &file.pool, file.fields.clone(), file.methods.clone())
+    verify_members(host, klass, &file.pool, file.fields.clone(), file.methods.clone()).map(drop)
 }
 
 fn verify_members(
@@ -30,7 +41,7 @@ fn verify_members(
     pool: &ConstantPool<'static>,
     fields: Vec<Member<'static>>,
     methods: Vec<Member<'static>>,
-) -> Result<()> {
+) -> Result<Transcript> {
     let class = Class {
         pool: Pointer::to(pool).unbounded(),
         access: klass.access,
@@ -40,31 +51,36 @@ fn verify_members(
         fields,
         methods,
     };
-    let (registry, known, start) = (host.registry(), [(class.name, klass)].into_iter().collect(), Instant::now());
-    let mut loader = LoadingHierarchy { host, klass, known, error: None, loading_time: Duration::ZERO };
-    let outcome = davit_verifier::verify(&class, &mut loader);
+    let (registry, start, mut transcript) = (host.registry(), Instant::now(), Transcript::default());
+    let mut loader = LoadingHierarchy::new(host, klass);
+    let outcome = davit_verifier::verify(&class, &mut transcript.of(&mut loader));
     registry.verifying_time.add(start.elapsed().saturating_sub(loader.loading_time));
     registry.verified_classes.fetch_add(1, Relaxed);
-    outcome.map_err(|error| match error {
+    outcome.map(|()| transcript).map_err(|error| match error {
         davit_verifier::Error::Rejected(message) => failure!(VERIFY, "{message}"),
         davit_verifier::Error::Malformed(message) => failure!(CLASS_FORMAT, "{message}"),
         davit_verifier::Error::LoadFailed => loader.error.unwrap_or(Error::Pending),
     })
 }
 
-struct LoadingHierarchy<'h> {
+struct LoadingHierarchy<'h, 'a> {
     host: &'h mut dyn Host,
     klass: KlassRef,
     /// Classes that the loader may not find by name: this one if it is hidden, and common superclasses.
-    known: FxHashMap<Symbol<'static>, KlassRef>,
+    known: FxHashMap<Symbol<'a>, KlassRef>,
     error: Option<Error>,
     loading_time: Duration,
 }
 
 type Answer<T> = std::result::Result<T, LoadFailed>;
 
-impl LoadingHierarchy<'_> {
-    fn load(&mut self, name: Symbol<'static>) -> Answer<KlassRef> {
+impl<'h, 'a> LoadingHierarchy<'h, 'a> {
+    fn new(host: &'h mut dyn Host, klass: KlassRef) -> Self {
+        let known = [(klass.name, klass)].into_iter().collect();
+        Self { host, klass, known, error: None, loading_time: Duration::ZERO }
+    }
+
+    fn load(&mut self, name: Symbol<'a>) -> Answer<KlassRef> {
         if let Some(known) = self.known.get(&name).copied().or_else(|| self.klass.loader.loaded_class(name)) {
             return Ok(known);
         }
@@ -77,16 +93,16 @@ impl LoadingHierarchy<'_> {
     }
 }
 
-impl Hierarchy<'static> for LoadingHierarchy<'_> {
-    fn is_interface(&mut self, name: Symbol<'static>) -> Answer<bool> {
+impl<'a> Hierarchy<'a> for LoadingHierarchy<'_, 'a> {
+    fn is_interface(&mut self, name: Symbol<'a>) -> Answer<bool> {
         Ok(self.load(name)?.is_interface())
     }
 
-    fn is_subclass(&mut self, name: Symbol<'static>, ancestor: Symbol<'static>) -> Answer<bool> {
+    fn is_subclass(&mut self, name: Symbol<'a>, ancestor: Symbol<'a>) -> Answer<bool> {
         Ok(self.load(name)?.is_subtype_of(self.load(ancestor)?))
     }
 
-    fn common_superclass(&mut self, first: Symbol<'static>, second: Symbol<'static>) -> Answer<Symbol<'static>> {
+    fn common_superclass(&mut self, first: Symbol<'a>, second: Symbol<'a>) -> Answer<Symbol<'a>> {
         let (first, second) = (self.load(first)?, self.load(second)?);
         let shared = first.ancestry().filter(|ancestor| !ancestor.is_interface() && second.is_subtype_of(*ancestor));
         // A superclass is of no use if this loader means another class by its name.
@@ -97,7 +113,7 @@ impl Hierarchy<'static> for LoadingHierarchy<'_> {
         Ok(common.name)
     }
 
-    fn is_inherited_protected(&mut self, member: &MemberRef<'static>) -> bool {
+    fn is_inherited_protected(&mut self, member: &MemberRef<'a>) -> bool {
         let Some(superclass) = self.klass.ancestry().skip(1).find(|ancestor| ancestor.name == member.class) else {
             return false;
         };

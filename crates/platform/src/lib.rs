@@ -10,6 +10,7 @@
 //! library must see: pthreads, signal actions, `malloc`, the dynamic loader and the clocks.
 
 pub mod attach_socket;
+pub mod build_id;
 pub mod c_heap;
 pub mod chaining;
 pub mod code_memory;

@@ -1,8 +1,11 @@
-//! Where each system keeps JDKs and native libraries.
+//! Where each system keeps JDKs, native libraries and caches.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+/// The folder for programs' caches, within the user's home.
+pub const CACHES_IN_HOME: &str = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
 
 #[cfg(target_os = "linux")]
 const LIBRARY_PATH: (&str, &str) = ("LD_LIBRARY_PATH", "/usr/java/packages/lib:/usr/lib64:/lib64:/lib:/usr/lib");

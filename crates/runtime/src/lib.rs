@@ -26,6 +26,7 @@ pub use execution::call::{call, call_virtual, construct, invoke, invoke_directly
 pub use execution::exception::{throw, throw_error, throw_new, throw_without_message};
 pub use execution::initialization::{initialization_time, initialize};
 pub use execution::loading::{Loadable, array_of, load_boot_class, loading};
+pub use execution::package_access::is_managed;
 pub use execution::redefinition::Redefinitions;
 pub use execution::reserved_stack::call_in_reserve;
 pub use execution::seams::{
@@ -52,4 +53,4 @@ pub use thread::{
     ThreadShared, Thrown, TracePart, TracedFrame, Value, World, has_ended, is_privileged_call, is_transparent, narrow,
     registry, shows_locals,
 };
-pub use vm::{Machine, MethodDefaults, StartError, Vm, console, exit, fatal, log, release, vm};
+pub use vm::{Machine, MethodDefaults, StartError, Vm, caching, console, exit, fatal, log, release, vm};

@@ -39,6 +39,9 @@ fn report(out: &mut String) -> fmt::Result {
     for (name, tier) in ["baseline compiler", "optimizing compiler"].into_iter().zip(compilers.tiers) {
         let note = format!("{} compilations, {} of code", tier.compilations, megabytes(tier.code_bytes));
         time(out, name, tier.time, &note)?;
+        if tier.reuses > 0 {
+            row(out, "", &"", &format!("{} from the cache, {} of code", tier.reuses, megabytes(tier.reused_bytes)))?;
+        }
     }
     for (name, kind) in [
         ("young collections", CollectionKind::Young),

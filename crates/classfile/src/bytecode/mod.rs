@@ -7,6 +7,8 @@
 mod decode;
 pub mod opcode;
 
+use serde::{Deserialize, Serialize};
+
 pub use decode::{DecodeError, decode, instructions};
 
 /// A computational type (JVMS 2.11.1).
@@ -27,7 +29,7 @@ impl Kind {
 }
 
 /// The type of an array's elements. `baload` and `bastore` decode as `Byte`, though they serve boolean arrays too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Element {
     Boolean,
     Byte,

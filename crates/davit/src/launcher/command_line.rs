@@ -37,6 +37,8 @@ pub enum Query {
     DescribeModule(OsString),
     ValidateModules,
     MakeHome(OsString),
+    ShowCache,
+    ClearCache,
 }
 
 #[derive(Debug, Default)]
@@ -167,6 +169,8 @@ impl CommandLine {
             }
             "-d" | "--describe-module" => self.query = Some(Query::DescribeModule(value("module name")?)),
             "--make-home" => self.query = Some(Query::MakeHome(value("a folder")?)),
+            "--show-cache" => self.query = Some(Query::ShowCache),
+            "--clear-cache" => self.query = Some(Query::ClearCache),
             "--list-modules" => self.query = Some(Query::ListModules),
             "--validate-modules" => {
                 self.vm_options.push("-Djdk.module.validation=true".into());

@@ -23,12 +23,13 @@ Davit takes the options of the java command:
   -Xmx, -Xms, -Xmn<size>     Largest heap, initial heap, young generation
   -Xss<size>                 Stack size of a thread
   -Xint, -Xcomp, -Xbatch     Only interpret; compile everything; wait for compilations
+  -Xshare:off                Neither read nor write the cache
   -Xbootclasspath/a:<path>   Add to the bootstrap class path
   -javaagent:<jar>[=<text>]  Run an agent before the program
   -verbose:class, -verbose:gc
                              Print each loaded class, or each collection
   -Xlog:<topics>[:<file>[:<decorators>[:filecount=<count>,filesize=<size>]]]
-                             Log gc, class+load, class+init or class+unload
+                             Log gc, class+load, class+init, class+unload or cache
   --enable-preview           Allow the JDK's preview features
   --source <version>         Run a source file, whatever its name, as that version of Java
   -splash:<image>            Show an image until the program opens a window
@@ -42,8 +43,13 @@ Davit takes the options of the java command:
                              Read VM options, or flags without their -XX:, from a file
 ";
 
-const MAKE_HOME: &str =
-    "  --make-home=<folder>\n      Make a folder for JAVA_HOME whose java, javac and other tools are Davit.\n";
+const COMMANDS: &str = "  --make-home=<folder>
+      Make a folder for JAVA_HOME whose java, javac and other tools are Davit.
+  --show-cache
+      Say where the cache is, and what it holds.
+  --clear-cache
+      Remove all that the cache holds.
+";
 
 pub fn help() -> String {
     let defaults = Flags::default();
@@ -57,6 +63,6 @@ pub fn help() -> String {
     };
     let [own, shared] = [Spelling::Davit, Spelling::HotSpot].map(section);
     format!(
-        "{USAGE}\nDavit's own options:\n\n{MAKE_HOME}{own}\nFlags under HotSpot's names (-XX:+PrintFlagsFinal lists the others that are accepted):\n\n{shared}"
+        "{USAGE}\nDavit's own options:\n\n{COMMANDS}{own}\nFlags under HotSpot's names (-XX:+PrintFlagsFinal lists the others that are accepted):\n\n{shared}"
     )
 }

@@ -1,5 +1,6 @@
 //! The `java` command line.
 
+mod cache;
 mod class_path;
 mod command_line;
 mod help;
@@ -57,7 +58,11 @@ fn try_launch(arguments: impl IntoIterator<Item = OsString>) -> Result<u8, Error
         let jdk = java_home::find(options.flags.java_home.as_deref())?;
         return make_home::make_home(home.as_ref(), &jdk.home).map(|()| SUCCESS);
     }
-    line.describe_launch(&mut options);
+    match line.query {
+        Some(Query::ShowCache) => return cache::show(&options.flags).map(|()| SUCCESS),
+        Some(Query::ClearCache) => return cache::clear(&options.flags).map(|()| SUCCESS),
+        _ => line.describe_launch(&mut options),
+    }
 
     davit_platform::memory::tune_malloc();
     main_thread::run(line, registry::native_stack_size(options.flags.stack_size()), |line| {
@@ -88,7 +93,10 @@ fn run(thread: &mut Mutator, line: &CommandLine) -> davit_runtime::Result<u8> {
         (Some(Query::ListModules), _) => launch::list_modules(thread)?,
         (Some(Query::DescribeModule(name)), _) => launch::describe_module(thread, name)?,
         // Booting has validated the modules, and the others need no VM.
-        (Some(Query::ValidateModules | Query::Help(_) | Query::MakeHome(_)), _) => {}
+        (
+            Some(Query::ValidateModules | Query::Help(_) | Query::MakeHome(_) | Query::ShowCache | Query::ClearCache),
+            _,
+        ) => {}
         (None, Some(program)) => {
             if let Some(problem) = program.jar_problem(thread)? {
                 return Ok(refuse(format_args!("{problem} {}", program.name.display())));

@@ -36,7 +36,7 @@ impl Builder<'_> {
         // constructor say anything, since that of such a subclass may call it. If the class's own initializer fails,
         // the VM drops the code of its static methods.
         let root = &self.scopes[0].info;
-        self.env.class(class).is_initialized || root.is_static && root.holder == class
+        self.env.is_initialized(class) || root.is_static && root.holder == class
     }
 
     pub(super) fn load(&mut self, access: Access, address: &[Value], class: Option<ClassId>) -> Value {

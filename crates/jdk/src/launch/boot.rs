@@ -14,6 +14,7 @@ use davit_runtime::{
 };
 
 use super::linkage::JdkLinkage;
+use super::module_graph;
 use crate::classes::loaders;
 use crate::commands::flight_recorder;
 use crate::natives::signal;
@@ -109,10 +110,13 @@ fn initialize_jdk(thread: &mut Mutator) -> Result<()> {
     if REFLECTS_THROUGH_HANDLES.holds() {
         load_boot_class(thread, "java/lang/invoke/MethodHandleNatives").and_then(|class| initialize(thread, class))?;
     }
-    if call(thread, &INIT_MODULES, &[false.into(), false.into()])?.int() != 0 {
-        // The JDK has said what is wrong with the modules.
-        shutdown::halt(thread, 1);
-    }
+    module_graph::boot(thread, |thread| {
+        if call(thread, &INIT_MODULES, &[false.into(), false.into()])?.int() != 0 {
+            // The JDK has said what is wrong with the modules.
+            shutdown::halt(thread, 1);
+        }
+        Ok(())
+    })?;
     tool_interface::reach(thread, Milestone::ModulesReady);
     call(thread, &INIT_LOADERS, &[])?;
     let loader = call(thread, &GET_SYSTEM_LOADER, &[])?.reference();

@@ -4,6 +4,7 @@
 
 mod boot;
 mod linkage;
+mod module_graph;
 mod program;
 pub mod splash;
 

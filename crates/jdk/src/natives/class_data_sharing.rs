@@ -1,4 +1,4 @@
-//! `CDS`. Davit has no class data archive, so the JDK builds everything itself.
+//! `CDS`. Davit has no class data archive. A module graph from the cache is in place before the JDK asks for it.
 
 use davit_runtime::Mutator;
 
@@ -11,6 +11,7 @@ natives! {
         "isSharingEnabled0()Z" => |_: &mut Mutator| false,
         "getCDSConfigStatus()I" => |_: &mut Mutator| 0,
         "initializeFromArchive(Ljava/lang/Class;)V" => nothing,
+        "defineArchivedModules(Ljava/lang/ClassLoader;Ljava/lang/ClassLoader;)V" => nothing,
         "getRandomSeedForDumping()J" => |_: &mut Mutator| 0_i64,
     }
 }

@@ -39,7 +39,7 @@ mod continuation;
 mod foreign;
 mod management;
 mod member_name;
-mod module;
+pub(crate) mod module;
 mod null_message;
 mod object;
 mod perf;

@@ -64,15 +64,24 @@ fn define(
     location: Option<Handle>,
     packages: Option<Handle>,
 ) -> Result<()> {
-    let name = thread.get(object).reference(&NAME).map(strings::to_text);
-    let name = name.ok_or_else(|| implicit::null_pointer(thread))?;
     let [version, location] = [version, location].map(|text| thread.get_nullable(text).map(strings::to_text));
     let packages = thread.get_nullable(packages).into_iter();
     let packages = packages.flat_map(|array| (0..array.length()).filter_map(move |index| array.element(index)));
     let packages: Vec<_> = packages.map(internal_name).collect();
+    define_record(thread, object, ModuleDescriptor { is_open, version, location }, &packages).map(drop)
+}
+
+/// Makes the VM's record of a named `Module`. `packages` are in internal form.
+pub(crate) fn define_record(
+    thread: &mut Mutator,
+    object: Handle,
+    descriptor: ModuleDescriptor,
+    packages: &[Vec<u8>],
+) -> Result<ModuleRef> {
+    let name = thread.get(object).reference(&NAME).map(strings::to_text);
+    let name = name.ok_or_else(|| implicit::null_pointer(thread))?;
     let loader = loader_of(thread, loader_handle(thread, object));
-    let descriptor = ModuleDescriptor { is_open, version, location };
-    let module = loading(thread, |_| loader.define_module(&name, descriptor, &packages))?;
+    let module = loading(thread, |_| loader.define_module(&name, descriptor, packages))?;
     // SAFETY: the record has just been defined in the object's own loader.
     unsafe {
         if module == vm().classes.java_base() {
@@ -81,7 +90,7 @@ fn define(
             bind_module(module, thread.get(object))
         }
     }
-    Ok(())
+    Ok(module)
 }
 
 /// A module, or with null all unnamed ones.

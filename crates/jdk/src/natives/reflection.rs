@@ -76,6 +76,7 @@ fn declared_executables<'s>(
         (method.access.is_public() || !public_only)
             && method.is_constructor() == constructors
             && method.name() != "<clinit>"
+            && !method.is_adapter()
     };
     let methods: Vec<_> =
         linked(thread, class)?.into_iter().flat_map(|klass| klass.methods()).filter(is_wanted).collect();

@@ -34,19 +34,25 @@ pub(crate) enum TypeLookup {
 }
 
 impl TypeLookup {
-    /// The mirror of a type, where `None` is `void`.
-    pub fn mirror<'s>(self, thread: &mut Mutator<'s>, field_type: Option<FieldType>) -> Result<Handle<'s>> {
-        let Some(name) = field_type.and_then(FieldType::class_name) else {
-            return Ok(mirror::primitive(field_type.and_then(|primitive| BasicType::from_descriptor(primitive.0[0]))));
-        };
-        let klass = loading(thread, |host| match self {
+    /// The class of a type, unless that is primitive.
+    pub fn class(self, thread: &mut Mutator, field_type: FieldType) -> Result<Option<KlassRef>> {
+        let Some(name) = field_type.class_name() else { return Ok(None) };
+        loading(thread, |host| match self {
             Self::Declaration(holder) => load_class(host, holder.loader, name),
             Self::Use(referrer) => {
                 let klass = load_class(host, referrer.loader, name)?;
                 check_class_access(referrer, klass).map(|()| klass)
             }
-        })?;
-        mirror::of(thread, klass)
+        })
+        .map(Some)
+    }
+
+    /// The mirror of a type, where `None` is `void`.
+    pub fn mirror<'s>(self, thread: &mut Mutator<'s>, field_type: Option<FieldType>) -> Result<Handle<'s>> {
+        match field_type.map(|field_type| self.class(thread, field_type)).transpose()?.flatten() {
+            Some(klass) => mirror::of(thread, klass),
+            None => Ok(mirror::primitive(field_type.and_then(|primitive| BasicType::from_descriptor(primitive.0[0])))),
+        }
     }
 
     /// A `Class[]` of a method's parameter types.

@@ -44,6 +44,10 @@ pub struct Code {
     pub request: Request,
     /// Whether it counts, so that the method can move on to the optimizing tier.
     pub profiles: bool,
+    /// Whether it has come from the cache.
+    pub is_restored: bool,
+    /// Whether it leaves out constants so that it can be stored, and is to be compiled again with them.
+    pub is_provisional: bool,
     /// Whether it holds a lock anywhere that it can stop.
     pub has_locks: bool,
     pub memory: CodeBlock,

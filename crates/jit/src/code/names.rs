@@ -16,6 +16,8 @@ pub struct KnownObject<'s> {
     pub class: KlassRef,
     /// For an array, how many of its dimensions do not change once they are set.
     pub stable_dimensions: usize,
+    /// Whether all that it holds comes from a class file or from the VM, so that stored code may have it.
+    pub is_public: bool,
 }
 
 /// Whether a call was inlined, and why.

@@ -15,6 +15,7 @@ use davit_runtime::tool_interface::CodeDescription;
 use davit_runtime::{InNative, Mutator, fatal, registry, vm};
 use parking_lot::{Condvar, Mutex};
 
+use super::environment::Secrecy;
 use super::{CompilerThreads, Failure, STACK_BYTES, Shown, compile, compilers};
 use crate::code::{Code, Request};
 use crate::options::pattern::Patterns;
@@ -147,7 +148,7 @@ fn list_method(
     let mut shown = Shown { format, text: String::new() };
     let mut attempt = |inlines| {
         thread.as_native(|thread| {
-            let work = || compile(thread, backend, id, request, inlines, Some(&mut shown)).map(drop);
+            let work = || compile(thread, backend, id, request, inlines, Secrecy::Open, Some(&mut shown)).map(drop);
             panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Failure::Fault("the compiler panicked".into())))
         })
     };

@@ -16,14 +16,17 @@ use davit_runtime::tool_interface::{self, Event};
 use davit_runtime::{Mutator, profile};
 
 use super::Product;
+use super::reuse::Traits;
 use crate::calls::routines;
 use crate::code::names::Names;
 use crate::code::{Code, cache};
 use crate::policy::{invalidate, policy};
 use crate::report::log;
 
-pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) {
-    let Product { id, request, profiles, nodes, mut machine, names } = product;
+/// Says whether frames now enter the code.
+pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) -> bool {
+    let Product { id, request, traits: Traits { profiles, is_provisional, nodes }, is_restored, mut machine, names } =
+        product;
     let allocate = || cache().allocate(machine.line_offset as usize, machine.bytes.len());
     let Some(memory) = allocate().or_else(|| {
         invalidate::sweep(thread);
@@ -31,7 +34,7 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
     }) else {
         log::cache_is_full(request);
         policy().records.lock().of(request.method).refused = Some(request.tier);
-        return;
+        return false;
     };
 
     let Names { methods, runnable_methods, classes, objects: known_objects, sites, assumptions, decisions, .. } = names;
@@ -60,6 +63,8 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
         id,
         request,
         profiles,
+        is_restored,
+        is_provisional,
         has_locks: frames.entries.iter().any(|entry| matches!(entry.0, Place::Lock { .. })),
         memory,
         nodes,
@@ -88,9 +93,12 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
     if is_outdated || passes_breakpoint || !policy().adopt(thread, &code, || log::installed(&code, started.elapsed())) {
         log::refused(request, "the program changed meanwhile");
         policy().statistics.lock().count_outdated();
-    } else if let Some(agents) = tool_interface::wanting(Event::CompiledMethodLoad) {
+        return false;
+    }
+    if let Some(agents) = tool_interface::wanting(Event::CompiledMethodLoad) {
         agents.code_installed(thread, code.describe());
     }
+    true
 }
 
 fn resolve(code: &Code, symbol: Symbol) -> usize {

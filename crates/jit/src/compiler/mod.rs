@@ -6,6 +6,7 @@
 mod environment;
 mod inspection;
 mod install;
+mod reuse;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::LazyLock;
@@ -14,7 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use davit_classfile::bytecode::{Instruction, instructions};
-use davit_ir::{build, passes};
+use davit_ir::{Environment, build, passes};
 use davit_ir_lowering::{Backend, MachineCode, PEEPHOLE_PASS, Target};
 use davit_loader::MethodRef;
 use davit_runtime::debugging::is_debuggable;
@@ -22,11 +23,13 @@ use davit_runtime::inspection::ListingFormat;
 use davit_runtime::recording::{CodeId, Interest, Occurrence};
 use davit_runtime::{InNative, Mutator, Result, console, fatal, registry, tool_interface, vm};
 
-use self::environment::{Compilation, ReassignedFinals};
+use self::environment::{Compilation, ReassignedFinals, Secrecy};
+use self::reuse::{Recording, Traits, restoring};
 use crate::code::Request;
 use crate::code::names::Names;
 use crate::options::pattern::Patterns;
 use crate::options::{Tier, settings};
+use crate::policy::queue::Job;
 use crate::policy::tiers::MAX_DISCARDS;
 use crate::policy::{Compilers, invalidate, policy};
 use crate::report::explain::Stages;
@@ -34,6 +37,10 @@ use crate::report::{explain, log};
 
 /// The builder recurses as it inlines.
 const STACK_BYTES: usize = 16 << 20;
+const RESTORER_STACK_BYTES: usize = 1 << 20;
+
+/// Frames are moved out of provisional code when no job waits, or else after this many upgrades.
+const UPGRADES_PER_SAFEPOINT: u32 = 32;
 
 /// What the compiler threads share.
 #[derive(Default)]
@@ -51,8 +58,8 @@ pub fn compilers() -> &'static CompilerThreads {
 struct Product<'s> {
     id: u32,
     request: Request,
-    profiles: bool,
-    nodes: u32,
+    traits: Traits,
+    is_restored: bool,
     machine: MachineCode,
     names: Names<'s>,
 }
@@ -77,29 +84,68 @@ impl Compilers for CompilerThreads {
         }
         registry::spawn_helper(format!("compiler {number}"), STACK_BYTES, serve).is_ok()
     }
+
+    fn start_restorer(&self) -> bool {
+        registry::spawn_helper("code restorer".into(), RESTORER_STACK_BYTES, restoring::serve).is_ok()
+    }
+
+    fn restore(&self, thread: &mut Mutator, method: MethodRef) {
+        restoring::answer_offer(thread, method);
+    }
 }
 
 fn serve(thread: &mut InNative) -> ! {
     let mut backend = Backend::new(Target::host().unwrap_or_else(|error| fatal(error)));
+    let mut upgrades = 0;
     loop {
         policy().queue.wait_for_work(thread);
         thread.in_vm(|thread| {
-            thread.scope(|thread| {
-                if let Some(request) = policy().queue.take_most_urgent(thread) {
-                    answer(thread, &mut backend, request);
-                }
+            thread.scope(|thread| match policy().queue.take_most_urgent(thread) {
+                Some(Job::Compile(request)) => answer(thread, &mut backend, request),
+                Some(Job::Upgrade(request)) => upgrades += u32::from(upgrade(thread, &mut backend, request)),
+                None => {}
             });
+            if upgrades >= UPGRADES_PER_SAFEPOINT || upgrades > 0 && !policy().queue.has_work() {
+                invalidate::leave_provisional_code(thread);
+                upgrades = 0;
+            }
             invalidate::sweep_if_worthwhile(thread);
         });
     }
 }
 
 fn answer(thread: &mut Mutator, backend: &mut Backend, request: Request) {
+    let is_served = || {
+        let mut records = policy().records.lock();
+        records.of(request.method).best(request.loop_entry).is_some_and(|code| {
+            code.is_restored
+                && (code.request.tier > request.tier || code.request == request && request.tier == Tier::Optimized)
+        })
+    };
+    // Stored code may have come while the request waited.
+    if !is_served() && !restoring::answer_request(thread, request) {
+        let secrecy = if settings().reuses_code() { Secrecy::Guarded } else { Secrecy::Open };
+        compile_and_install(thread, backend, request, secrecy);
+    }
+    policy().records.lock().close(request);
+}
+
+/// Replaces provisional code by code that knows every constant, and says whether there was any.
+fn upgrade(thread: &mut Mutator, backend: &mut Backend, request: Request) -> bool {
+    let is_in_use =
+        policy().records.lock().of(request.method).best(request.loop_entry).is_some_and(|code| code.is_provisional);
+    if is_in_use {
+        compile_and_install(thread, backend, request, Secrecy::Open);
+    }
+    is_in_use
+}
+
+fn compile_and_install(thread: &mut Mutator, backend: &mut Backend, request: Request, secrecy: Secrecy) {
     let (id, started) = (compilers().compilations.fetch_add(1, Relaxed) + 1, Instant::now());
     let since = Interest::Compilation.begin();
     let mut attempt = |inlines| {
         let outcome = thread.as_native(|thread| {
-            panic::catch_unwind(AssertUnwindSafe(|| compile(thread, backend, id, request, inlines, None)))
+            panic::catch_unwind(AssertUnwindSafe(|| compile(thread, backend, id, request, inlines, secrecy, None)))
         });
         outcome.unwrap_or_else(|_| Err(Failure::Fault("the compiler panicked".into())))
     };
@@ -116,7 +162,7 @@ fn answer(thread: &mut Mutator, backend: &mut Backend, request: Request) {
         policy().records.lock().of(request.method).refused = Some(request.tier);
     };
     match outcome {
-        Ok(product) => install::install(thread, product, started),
+        Ok(product) => _ = install::install(thread, product, started),
         Err(Failure::OutOfMemory) => refuse("out of memory"),
         Err(Failure::TooLarge) => refuse("too large"),
         Err(Failure::Fault(fault)) if settings().is_strict => {
@@ -128,11 +174,11 @@ fn answer(thread: &mut Mutator, backend: &mut Backend, request: Request) {
         }
     }
     policy().statistics.lock().count_time(request.tier, started.elapsed());
-    policy().records.lock().close(request);
 }
 
 fn occurrence<'a>(since: u64, number: u32, request: Request, outcome: &'a Result<Product, Failure>) -> Occurrence<'a> {
-    let code = CodeId { number, level: request.level(outcome.as_ref().ok().is_none_or(|product| product.profiles)) };
+    let code =
+        CodeId { number, level: request.level(outcome.as_ref().ok().is_none_or(|product| product.traits.profiles)) };
     let outcome = match outcome {
         Ok(product) => Ok(product.machine.bytes.len()),
         Err(Failure::OutOfMemory) => Err("out of memory"),
@@ -160,6 +206,7 @@ fn compile<'s>(
     id: u32,
     request: Request,
     inlines: bool,
+    secrecy: Secrecy,
     mut shown: Option<&mut Shown>,
 ) -> Result<Product<'s>, Failure> {
     let (flags, settings) = (vm().flags(), settings());
@@ -175,8 +222,10 @@ fn compile<'s>(
         hot_inline_size: if inlines { flags.freq_inline_size } else { 0 },
         loop_entry: request.loop_entry,
     };
-    let env = Compilation::new(thread, request);
-    let mut graph = build::build(&env, env.root_id(), options).map_err(|_| Failure::TooLarge)?;
+    let compilation = Compilation::new(thread, request, secrecy);
+    let recording = compilation.may_be_stored().then(|| Recording::new(&compilation));
+    let env = recording.as_ref().map_or(&compilation as &dyn Environment, |recording| recording);
+    let mut graph = build::build(env, compilation.root_id(), options).map_err(|_| Failure::TooLarge)?;
     let mut disabled = flags.disable_pass.clone();
     if is_debuggable() {
         // A debugger may ask for any object that a local holds, and for the locks that a frame has.
@@ -194,7 +243,7 @@ fn compile<'s>(
     let is_chosen = |patterns: &Patterns| format.is_none() && patterns.match_method(request.method);
     let mut ssa = is_chosen(&settings.dump_ssa).then(String::new);
     let mut stages = (format == Some(ListingFormat::Page) || is_chosen(&settings.explained)).then(Stages::default);
-    passes::run(&mut graph, &env, choices, &mut |pass, graph| {
+    passes::run(&mut graph, env, choices, &mut |pass, graph| {
         if let Some(stages) = &mut stages {
             stages.after_pass(pass, graph);
         }
@@ -214,7 +263,7 @@ fn compile<'s>(
         keeps_clif: is_dumped || format == Some(ListingFormat::Clif),
         keeps_listings: stages.is_some(),
     };
-    let mut machine = backend.compile(&graph, &env, options).map_err(|error| match error {
+    let mut machine = backend.compile(&graph, env, options).map_err(|error| match error {
         davit_ir_lowering::Error::FrameTooLarge => Failure::TooLarge,
         davit_ir_lowering::Error::Cranelift(fault) => Failure::Fault(fault),
     })?;
@@ -230,7 +279,11 @@ fn compile<'s>(
     if is_dumped {
         log::dump_file(id, request, "bin", &machine.bytes);
     }
-    let names = env.finish().ok_or(Failure::OutOfMemory)?;
+    let traits = Traits { profiles, is_provisional: compilation.is_provisional(), nodes: graph.size() as u32 };
+    if let Some((store, recording)) = settings.store().zip(recording) {
+        reuse::store(store, request, recording, traits, &machine);
+    }
+    let names = compilation.finish().ok_or(Failure::OutOfMemory)?;
     if let Some(stages) = stages {
         let text = stages.render(id, &graph, &machine, &names);
         match shown {
@@ -238,5 +291,5 @@ fn compile<'s>(
             None => explain::add_compilation(request.method, text),
         }
     }
-    Ok(Product { id, request, profiles, nodes: graph.size() as u32, machine, names })
+    Ok(Product { id, request, traits, is_restored: false, machine, names })
 }

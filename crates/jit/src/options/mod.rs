@@ -7,13 +7,16 @@ pub mod pattern;
 pub mod thresholds;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use davit_flags::Options;
+use davit_cache::Store;
+use davit_flags::{FLAGS, Options};
 use davit_intrinsics as intrinsics;
 use davit_ir::passes;
 use davit_loader::{MethodRef, State};
-use davit_runtime::Result;
-use davit_runtime::debugging::breakpoints;
+use davit_runtime::debugging::{breakpoints, is_debuggable};
+use davit_runtime::{Result, tool_interface};
 use parking_lot::RwLock;
 
 use self::directives::Directives;
@@ -71,6 +74,9 @@ pub struct Settings {
     pub dump_ssa: Patterns,
     pub explained: Patterns,
     pub directives: Directives,
+    /// The flag that asks to see or steer compilation, and so keeps it apart from the cache.
+    pub steering_flag: Option<&'static str>,
+    is_retuned: AtomicBool,
 }
 
 fn scaled_thresholds(options: &Options) -> [Thresholds; 2] {
@@ -79,6 +85,37 @@ fn scaled_thresholds(options: &Options) -> [Thresholds; 2] {
     let scaling = if scaling > 0.0 { scaling } else { f64::INFINITY };
     let for_stress = if options.flags.stress.deopt { 0.1 } else { 1.0 };
     Thresholds::of_tiers(options).map(|thresholds| thresholds.scaled(scaling * for_stress))
+}
+
+fn steering_flag(options: &Options) -> Option<&'static str> {
+    const NAMES: [&str; 15] = [
+        "UseInterpreter",
+        "TieredStopAtLevel",
+        "TieredCompilation",
+        "DontCompileHugeMethods",
+        "UseOnStackReplacement",
+        "Inline",
+        "MaxInlineSize",
+        "FreqInlineSize",
+        "CompileCommand",
+        "CompileCommandFile",
+        "CompileOnly",
+        "PrintCompilation",
+        "PrintInlining",
+        "CompileThreshold",
+        "CompileThresholdScaling",
+    ];
+    let flags = &options.flags;
+    let own = [
+        ("dump-clif", !flags.dump_clif.is_empty()),
+        ("dump-ssa", !flags.dump_ssa.is_empty()),
+        ("disable-pass", !flags.disable_pass.is_empty()),
+        ("stress", flags.stress.any()),
+    ];
+    let thresholds =
+        FLAGS.iter().map(|flag| flag.name).filter(|name| name.starts_with("Tier3") || name.starts_with("Tier4"));
+    let given = NAMES.into_iter().chain(thresholds).find(|name| options.is_given(name));
+    given.or(own.into_iter().find_map(|(name, is_given)| is_given.then_some(name)))
 }
 
 impl Settings {
@@ -100,7 +137,20 @@ impl Settings {
             dump_ssa: flags.dump_ssa.iter().collect(),
             explained: flags.explain.iter().collect(),
             directives: Directives::new(flags),
+            steering_flag: steering_flag(options),
+            is_retuned: AtomicBool::new(false),
         })
+    }
+
+    /// The cache, unless a flag or an agent wants code other than the usual.
+    pub fn store(&self) -> Option<&'static Store> {
+        let is_watched = is_debuggable() || tool_interface::SHOWS_LOCKS.load(Relaxed);
+        davit_cache::store().filter(|_| self.steering_flag.is_none() && !is_watched && !self.is_retuned.load(Relaxed))
+    }
+
+    /// Whether the cache has a say in what runs. `--explain` only tells what it holds.
+    pub fn reuses_code(&self) -> bool {
+        self.store().is_some() && self.explained.iter().next().is_none()
     }
 
     pub fn optimizes(&self) -> bool {
@@ -115,6 +165,7 @@ impl Settings {
     pub fn update_thresholds(&self, options: &Options) -> bool {
         let mut thresholds = self.thresholds.write();
         let former = std::mem::replace(&mut *thresholds, scaled_thresholds(options));
+        self.is_retuned.fetch_or(former != *thresholds, Relaxed);
         former != *thresholds
     }
 

@@ -15,6 +15,7 @@ use super::policy;
 use crate::code::frames::CompiledFrame;
 use crate::code::{Code, cache};
 use crate::options::{CLASS_FAILED, Tier};
+use crate::stored;
 
 /// Retired code is swept when there is this much of it, or an eighth of the cache.
 const SWEEP_BYTES: usize = 1 << 20;
@@ -66,6 +67,13 @@ pub fn retire_static_methods(failed: KlassRef) {
             records.retire(&code, CLASS_FAILED);
         }
     }
+}
+
+/// Has the frames of provisional code leave it once it has been replaced, since one may stay in a loop for good.
+pub fn leave_provisional_code(thread: &mut Mutator) {
+    let is_outdone =
+        |code: &Code| code.is_provisional && code.is_retired.load(Relaxed) && !code.is_invalid.load(Relaxed);
+    invalidate(thread, "replaced", |_| policy().find_installed(is_outdone));
 }
 
 /// Takes a method that has a breakpoint out of all code, or lets one that has none any more be compiled again.
@@ -155,6 +163,8 @@ pub fn forget_dead_classes(_: &World) {
     }
     policy().records.lock().forget_dead_methods();
     policy().queue.forget_dead_methods();
+    policy().offers.forget_dead_methods();
+    stored::classes::forget_dead_classes();
     policy().unloadings.fetch_add(1, Release);
 }
 

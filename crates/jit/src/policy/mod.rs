@@ -1,11 +1,12 @@
 //! Which method runs in which tier: when to compile, which code is in use, and when to give it up.
 //!
 //! Each job has a type and a lock of its own. No lock is held across a safepoint, since a collection takes them too, and
-//! they are taken in the order of [`Policy`]'s fields. It uses `options`, `code` and `report`, and starts compiler threads
+//! they are taken in the order of [`Policy`]'s fields. It uses `options`, `code`, `stored` and `report`, and starts compiler threads
 //! through [`Compilers`].
 
 pub mod dependencies;
 pub mod invalidate;
+pub mod offers;
 pub mod queue;
 pub mod records;
 pub mod retuning;
@@ -16,10 +17,12 @@ pub mod unmatched;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
+use davit_loader::MethodRef;
 use davit_runtime::Mutator;
 use parking_lot::Mutex;
 
 use self::dependencies::Dependencies;
+use self::offers::Offers;
 use self::queue::Queue;
 use self::records::Records;
 use self::statistics::Statistics;
@@ -30,12 +33,20 @@ use crate::options::is_static_in_failed_class;
 pub trait Compilers: Sync {
     /// Says whether the system let the thread with this number start.
     fn start_thread(&self, number: usize) -> bool;
+
+    /// Says whether the system let the thread that installs stored code start.
+    fn start_restorer(&self) -> bool;
+
+    /// Installs what it can of a method's stored code, and ends the offer.
+    fn restore(&self, thread: &mut Mutator, method: MethodRef);
 }
 
 pub struct Policy {
+    compilers: &'static dyn Compilers,
     dependencies: Mutex<Dependencies>,
     pub records: Mutex<Records>,
     pub queue: Queue,
+    pub offers: Offers,
     /// All the code that a frame may be running, retired or not. Taking code off this list frees it.
     installed: Mutex<Vec<Arc<Code>>>,
     pub statistics: Mutex<Statistics>,
@@ -55,9 +66,11 @@ pub fn policy() -> &'static Policy {
 
 pub fn start(compilers: &'static dyn Compilers) {
     POLICY.get_or_init(|| Policy {
+        compilers,
         dependencies: Mutex::default(),
         records: Mutex::default(),
         queue: Queue::new(compilers),
+        offers: Offers::new(compilers),
         installed: Mutex::default(),
         statistics: Mutex::default(),
         retired_bytes: AtomicUsize::new(0),
@@ -78,6 +91,9 @@ impl Policy {
         self.installed.lock().push(code.clone());
         self.statistics.lock().count_code(code);
         records.adopt(code);
+        if code.is_provisional {
+            self.queue.push_upgrade(code);
+        }
         true
     }
 

@@ -1,14 +1,15 @@
 //! The requests that wait for a compiler thread, served by what each is likely to gain.
 
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use davit_loader::MethodRef;
 use davit_runtime::{InNative, Mutator, has_ended, vm};
 use parking_lot::{Condvar, Mutex};
 
 use super::Compilers;
-use crate::code::Request;
+use crate::code::{Code, Request};
 use crate::options::Tier;
 
 /// Baseline code gains this much more for each moment of compiling than optimized code does.
@@ -16,6 +17,17 @@ const BASELINE_ADVANTAGE: f32 = 24.0;
 
 /// Ranking reads every waiting method's counters, so one in this many is served before the next.
 const RANKING_SHARE: usize = 64;
+
+/// Provisional code from the cache is not compiled again before this, which a short run would not gain by.
+const UPGRADE_DELAY: Duration = Duration::from_millis(300);
+
+/// What a compiler thread is to do.
+#[derive(Clone, Copy)]
+pub enum Job {
+    Compile(Request),
+    /// To replace provisional code, if that is still in use.
+    Upgrade(Request),
+}
 
 struct Task {
     request: Request,
@@ -40,6 +52,8 @@ struct Tasks {
     until_ranking: usize,
     threads: usize,
     idle_threads: usize,
+    /// Each with the time from which it is served, if no request waits. In the order of those.
+    upgrades: VecDeque<(Instant, Request)>,
 }
 
 /// A measure of how much the method has run.
@@ -57,6 +71,10 @@ impl Task {
 }
 
 impl Tasks {
+    fn has_due_upgrade(&self) -> bool {
+        self.upgrades.front().is_some_and(|&(due, _)| due <= Instant::now())
+    }
+
     fn take_most_urgent(&mut self) -> Option<Request> {
         if self.until_ranking == 0 {
             let now = Instant::now();
@@ -87,6 +105,20 @@ impl Queue {
             return;
         }
         tasks.waiting.push(Task { request, since: Instant::now(), work_then: work(request.method) });
+        self.rouse_thread(&mut tasks);
+    }
+
+    pub(super) fn push_upgrade(&self, code: &Code) {
+        let due = Instant::now() + if code.is_restored { UPGRADE_DELAY } else { Duration::ZERO };
+        let mut tasks = self.tasks.lock();
+        let place = tasks.upgrades.partition_point(|&(other, _)| other <= due);
+        tasks.upgrades.insert(place, (due, code.request));
+        if place == 0 {
+            self.rouse_thread(&mut tasks);
+        }
+    }
+
+    fn rouse_thread(&self, tasks: &mut Tasks) {
         let wanted = match vm().flags().ci_compiler_count {
             0 => (vm().machine.initial_processors / 2).clamp(1, 8),
             count => count as usize,
@@ -97,23 +129,39 @@ impl Queue {
             tasks.threads += 1;
         } else if tasks.threads == 0 {
             // With no thread to serve it, nobody must wait for it.
-            (tasks.waiting, tasks.open) = Default::default();
+            (tasks.waiting, tasks.open, tasks.upgrades) = Default::default();
         }
     }
 
-    /// Blocks a compiler thread until a request waits.
+    /// Blocks a compiler thread until there is a job.
     pub fn wait_for_work(&self, _: &InNative) {
         let mut tasks = self.tasks.lock();
         tasks.idle_threads += 1;
-        self.has_work.wait_while(&mut tasks, |tasks| tasks.waiting.is_empty());
+        while tasks.waiting.is_empty() && !tasks.has_due_upgrade() {
+            match tasks.upgrades.front() {
+                Some(&(due, _)) => _ = self.has_work.wait_until(&mut tasks, due),
+                None => self.has_work.wait(&mut tasks),
+            }
+        }
         tasks.idle_threads -= 1;
     }
 
-    /// The request to serve next. Its method stays loaded until the thread's scope ends.
-    pub fn take_most_urgent(&self, thread: &Mutator) -> Option<Request> {
-        let request = self.tasks.lock().take_most_urgent()?;
+    pub fn has_work(&self) -> bool {
+        let tasks = self.tasks.lock();
+        !tasks.waiting.is_empty() || tasks.has_due_upgrade()
+    }
+
+    /// The job to do next. Its method stays loaded until the thread's scope ends.
+    pub fn take_most_urgent(&self, thread: &Mutator) -> Option<Job> {
+        let mut tasks = self.tasks.lock();
+        let job = match tasks.take_most_urgent() {
+            Some(request) => Job::Compile(request),
+            None if tasks.has_due_upgrade() => Job::Upgrade(tasks.upgrades.pop_front()?.1),
+            None => return None,
+        };
+        let (Job::Compile(request) | Job::Upgrade(request)) = job;
         thread.keep_method(request.method);
-        Some(request)
+        Some(job)
     }
 
     pub(super) fn close(&self, request: Request) {
@@ -135,5 +183,6 @@ impl Queue {
         let mut tasks = self.tasks.lock();
         tasks.waiting.retain(|task| !task.request.method.is_dead());
         tasks.open.retain(|request| !request.method.is_dead());
+        tasks.upgrades.retain(|(_, request)| !request.method.is_dead());
     }
 }

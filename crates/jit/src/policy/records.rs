@@ -9,11 +9,13 @@ use davit_loader::MethodRef;
 use davit_platform::stubs::Stub;
 use rustc_hash::FxHashMap;
 
+use super::offers::StoredCode;
 use super::{policy, tiers};
 use crate::code::{Code, Request};
 use crate::options::thresholds::Thresholds;
 use crate::options::{Tier, settings};
 use crate::report::log;
+use crate::stored::Slot;
 
 #[derive(Default)]
 pub struct Records(FxHashMap<MethodRef, Record>);
@@ -46,6 +48,7 @@ pub struct Record {
     pub delayed_until_iterations: u32,
     /// How often a frame has been found looping in a lower tier than the method has reached.
     pub lagging_frames: u32,
+    pub stored: StoredCode,
 }
 
 impl Record {
@@ -56,6 +59,19 @@ impl Record {
 
     pub fn tier(&self, loop_entry: Option<LoopEntry>) -> Tier {
         self.best(loop_entry).map_or(Tier::Interpreter, |code| code.request.tier)
+    }
+
+    /// The stored code that may yet be installed, and is of a higher tier than what its entry has. Best first.
+    pub fn wanted_slots(&self) -> impl Iterator<Item = Slot> {
+        let is_matched = move |slot: Slot, code: &Arc<Code>| {
+            code.request.tier >= slot.tier && code.request.loop_entry.map(|entry| entry.bci) == slot.loop_bci
+        };
+        let is_allowed =
+            move |slot: &Slot| settings().reuses_code() && self.refused.is_none_or(|tier| slot.tier < tier);
+        self.stored
+            .waiting()
+            .filter(is_allowed)
+            .filter(move |&slot| !self.codes.iter().any(|code| is_matched(slot, code)))
     }
 
     /// Has the method profiled for a while before it is optimized again.
@@ -94,9 +110,11 @@ impl Records {
 
     /// The method's record, which is made if it has none.
     pub fn of(&mut self, method: MethodRef) -> &mut Record {
-        self.0
-            .entry(method)
-            .or_insert_with(|| Record { scaling: settings().directives.scaling(method), ..Record::default() })
+        self.0.entry(method).or_insert_with(|| Record {
+            scaling: settings().directives.scaling(method),
+            stored: StoredCode::of(method),
+            ..Record::default()
+        })
     }
 
     pub(super) fn forget_dead_methods(&mut self) {
@@ -122,6 +140,12 @@ impl Records {
     pub fn close(&mut self, request: Request) {
         policy().queue.close(request);
         self.publish(request.method);
+    }
+
+    /// Ends an offer of stored code, whether any was installed or not.
+    pub fn close_offer(&mut self, method: MethodRef) {
+        self.of(method).stored.end_offer(method);
+        self.publish(method);
     }
 
     /// Lets frames enter new code, in place of any that answered the same request.
@@ -153,8 +177,8 @@ impl Records {
             return;
         }
         let is_queued = |tier| policy().queue.holds(Request { method, tier, loop_entry: None });
-        let is_awaited = is_queued(Tier::Baseline) || is_queued(Tier::Optimized);
         let (record, header) = (self.of(method), &method.header);
+        let is_awaited = record.stored.is_offered || is_queued(Tier::Baseline) || is_queued(Tier::Optimized);
         let best = record.best(None);
         header.entry.store(best.map_or(Stub::Invoke.address(), |code| code.memory.start), Release);
         header.is_compiled.store(best.is_some(), Release);

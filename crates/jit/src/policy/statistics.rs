@@ -34,6 +34,11 @@ impl Statistics {
 
     pub fn count_code(&mut self, code: &Code) {
         let totals = self.of(code.request.tier);
+        if code.is_restored {
+            totals.reuses += 1;
+            totals.reused_bytes += code.memory.len();
+            return;
+        }
         totals.compilations += 1;
         totals.code_bytes += code.memory.len();
         self.last = Some(describe(code.request));

@@ -9,13 +9,16 @@ use davit_ir::build::LoopEntry;
 use davit_ir::op::Reason;
 use davit_loader::MethodRef;
 use davit_runtime::{Mutator, vm};
+use parking_lot::MutexGuard;
 
+use super::offers::ITERATIONS_BETWEEN_OFFERS;
 use super::policy;
 use super::records::{Record, Records};
 use crate::code::{Code, Request};
 use crate::options::thresholds::Thresholds;
 use crate::options::{Tier, settings};
 use crate::report::explain;
+use crate::stored::Slot;
 
 /// The iterations between two looks at a loop that is hot.
 const LOOP_PERIOD: u32 = 1024;
@@ -50,11 +53,32 @@ fn next_step(record: &Record, method: MethodRef) -> Option<(Tier, u32)> {
 }
 
 pub fn invocation_limit(record: &Record, method: MethodRef) -> u32 {
-    next_step(record, method).map_or(u32::MAX, |(_, calls)| calls)
+    let offer = record.wanted_slots().any(|slot| slot.loop_bci.is_none()).then_some(record.stored.next_offer);
+    next_step(record, method).map_or(u32::MAX, |(_, calls)| calls).min(offer.unwrap_or(u32::MAX))
+}
+
+/// Has the method's stored code tried, and says whether that is still to happen.
+fn offer(thread: &mut Mutator, records: &mut MutexGuard<Records>, method: MethodRef) -> bool {
+    if !vm().flags().background_compilation {
+        MutexGuard::unlocked(records, || policy().compilers.restore(thread, method));
+        return false;
+    }
+    let stored = &mut records.of(method).stored;
+    stored.is_offered = stored.is_offered || policy().offers.push(method);
+    if !stored.is_offered {
+        stored.end_offer(method);
+    }
+    stored.is_offered
 }
 
 pub fn method_is_hot(thread: &mut Mutator, method: MethodRef) {
     let mut records = policy().records.lock();
+    let record = records.of(method);
+    let is_offer_due = method.header.invocations.load(Relaxed) >= record.stored.next_offer
+        && record.wanted_slots().any(|slot| slot.loop_bci.is_none());
+    if is_offer_due && offer(thread, &mut records, method) {
+        return records.publish(method);
+    }
     let step = next_step(records.of(method), method);
     let due = step.filter(|&(_, calls)| method.header.invocations.load(Relaxed) >= calls.min(u32::MAX - 1));
     let request = due.map(|(tier, _)| Request { method, tier, loop_entry: None });
@@ -77,7 +101,14 @@ pub fn loop_is_hot(thread: &mut Mutator, method: MethodRef, running: Tier, entry
         records.of(method).best(Some(entry?)).filter(|code| code.request.tier > running).map(|code| code.memory.start)
     };
     let mut records = policy().records.lock();
+    let is_for_this_loop =
+        |slot: Slot| slot.tier > running && entry.is_some_and(|entry| slot.loop_bci == Some(entry.bci));
+    let is_offered = records.of(method).wanted_slots().any(is_for_this_loop) && offer(thread, &mut records, method);
     let requests = requests_for_loop(records.of(method), method, running, entry);
+    if is_offered || records.of(method).wanted_slots().any(|slot| slot.loop_bci.is_some()) {
+        let next_offer = method.header.back_edges.load(Relaxed).saturating_add(ITERATIONS_BETWEEN_OFFERS);
+        method.header.back_edge_limit.fetch_min(next_offer, Relaxed);
+    }
     for &request in requests.iter().flatten() {
         records.submit(request);
     }
@@ -135,7 +166,9 @@ pub fn note_exit(code: &Code, failure: Option<(MethodRef, u32, Reason)>) {
         return;
     }
     code.exits.store(0, Relaxed);
-    record.discards += 1;
+    // Stored code that guesses wrongly says nothing against guessing from this run's profile.
+    record.discards += u32::from(!code.is_restored);
+    record.stored.next_offer = 0;
     if failure.is_some_and(|failure| failure.2 == Reason::UnstructuredLocking) {
         record.refused = Some(if failure.is_some_and(|failure| failure.0 == method) { Tier::Baseline } else { tier });
         records.retire(code, "unstructured locking");

@@ -1,17 +1,20 @@
 //! What the compilers report: `-XX:+PrintCompilation`, `--perf-map` and the dumps.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::sync::{LazyLock, Once};
 use std::time::Duration;
 
+use davit_loader::MethodRef;
 use davit_runtime::console::{self, Stream};
+use davit_runtime::log::Topic;
 use davit_runtime::vm;
 
 use super::explain;
 use crate::code::{Code, Request};
 use crate::options::Tier;
+use crate::stored::Slot;
 
 /// The most of a method's name that goes into a file's.
 const NAME_LIMIT: usize = 160;
@@ -63,13 +66,21 @@ pub fn refused(request: Request, why: &str) {
     line("-", if request.tier == Tier::Optimized { 4 } else { 3 }, request, format_args!("COMPILE SKIPPED: {why}"));
 }
 
+/// Says what has become of a method's stored code.
+pub fn stored(method: MethodRef, slot: Slot, outcome: impl Display) {
+    let entry = fmt::from_fn(|out| slot.loop_bci.map_or(Ok(()), |bci| write!(out, " for the loop at {bci}")));
+    let code = format_args!("{} code{entry}, version {}", slot.tier.name(), slot.version);
+    vm().log.write(Topic::Cache, format_args!("{method}: {code}: {outcome}"));
+    explain::note(method, None, format_args!("the cache has {code}: {outcome}"));
+}
+
 pub fn cache_is_full(request: Request) {
     static WARNING: Once = Once::new();
     WARNING.call_once(|| console::warn("the code cache is full; -XX:ReservedCodeCacheSize makes it larger"));
     refused(request, "the code cache is full");
 }
 
-pub fn inlining(depth: usize, bci: u32, callee: davit_loader::MethodRef, verdict: &str) {
+pub fn inlining(depth: usize, bci: u32, callee: MethodRef, verdict: &str) {
     if vm().flags().print_inlining {
         let size = callee.bytecode().len();
         let indent = 26 + 2 * depth;
@@ -91,7 +102,7 @@ pub fn machine_code(request: Request, code: &[u8]) {
 }
 
 /// A name that stays within its folder, whatever the program has called the method.
-pub fn file_name(number: u32, method: davit_loader::MethodRef, extension: &str) -> String {
+pub fn file_name(number: u32, method: MethodRef, extension: &str) -> String {
     let is_harmless = |letter: char| letter.is_ascii_alphanumeric() || "._$".contains(letter);
     let name = method.to_string().replace("::", ".");
     let name: String =

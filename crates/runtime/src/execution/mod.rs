@@ -16,7 +16,7 @@ pub mod inspection;
 pub mod loading;
 pub mod mapped_memory;
 pub mod native;
-mod package_access;
+pub(crate) mod package_access;
 pub mod profile;
 pub mod redefinition;
 pub mod reserved_stack;

@@ -50,6 +50,11 @@ fn has_manager(thread: &Mutator) -> Option<bool> {
     (allowance != NEVER).then_some(manager.is_some())
 }
 
+/// Whether a security manager is installed.
+pub fn is_managed(thread: &Mutator) -> bool {
+    has_manager(thread) == Some(true)
+}
+
 fn domain_of<'t>(thread: &'t Mutator, klass: KlassRef) -> Option<Obj<'t>> {
     mirror::existing(thread, klass)?.reference(&known::class::PROTECTION_DOMAIN)
 }

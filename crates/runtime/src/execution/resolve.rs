@@ -5,6 +5,7 @@ use davit_classfile::{Constant, FieldType};
 use davit_layout::Slot;
 use davit_loader::{Adapter, Call, Error, FieldAccess, FieldRef, KlassRef, LinkPoint, MethodRef, RevisionRef, RootRef};
 
+use super::debugging::Location;
 use super::exception::throw_error;
 use super::initialization::initialize;
 use super::loading::loading;
@@ -48,7 +49,7 @@ pub fn polymorphic_call(thread: &mut Mutator, referrer: RevisionRef, index: u16)
 pub fn call_site(thread: &mut Mutator, method: MethodRef, bci: u32, index: u16) -> Result<Adapter> {
     let referrer = method.revision();
     link(thread, referrer, LinkPoint::Dynamic { method, bci }, |thread| {
-        seams().linkage.link_call_site(thread, referrer, index)
+        seams().linkage.link_call_site(thread, Location { method, bci }, index)
     })
 }
 

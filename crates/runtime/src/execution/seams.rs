@@ -89,12 +89,20 @@ pub struct TierStatistics {
     pub compilations: u64,
     pub code_bytes: usize,
     pub time: std::time::Duration,
+    /// How much code has come from the cache instead, and its bytes.
+    pub reuses: u64,
+    pub reused_bytes: usize,
 }
 
 /// The compiled tiers. The provided methods suit a VM that has none.
 pub trait Tiering: CompiledFrames + Observer {
     fn method_defaults(&self) -> MethodDefaults {
         MethodDefaults { entry: 0, invocation_limit: u32::MAX, back_edge_limit: u32::MAX }
+    }
+
+    /// Describes the machine that code is made for. Stored code is used only where that is the same.
+    fn target(&self) -> String {
+        String::new()
     }
 
     /// Runs the machine code at the method's entry, with one word for each argument.
@@ -202,8 +210,8 @@ pub unsafe trait Linkage: Sync {
     /// Whether the VM itself supplies a native method, so that no library may replace it.
     fn is_built_in(&self, method: MethodRef) -> bool;
 
-    /// Runs the bootstrap method of the `InvokeDynamic` entry at `index`.
-    fn link_call_site<'s>(&self, thread: &mut Mutator<'s>, caller: RevisionRef, index: u16) -> Result<Invoker<'s>>;
+    /// Links the `invokedynamic` at `site`, whose entry is at `index`, as its bootstrap method does.
+    fn link_call_site<'s>(&self, thread: &mut Mutator<'s>, site: Location, index: u16) -> Result<Invoker<'s>>;
 
     /// Links the signature-polymorphic method that the entry at `index` names.
     fn link_polymorphic_call<'s>(

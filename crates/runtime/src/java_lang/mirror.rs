@@ -134,10 +134,12 @@ pub fn get_static<'s>(thread: &mut Mutator<'s>, klass: KlassRef, name: &str) -> 
     Ok(unsafe { Value::read(thread, thread.get(mirror), field.offset as usize, field.basic_type) })
 }
 
-/// Sets a primitive static field of a class of the JDK, even a final one, without initializing the class.
+/// Sets a static field of a class of the JDK, even a final one, without initializing the class.
 pub fn set_static(thread: &mut Mutator, klass: KlassRef, name: &str, value: Value) -> Result<()> {
     let (field, mirror) = (static_field(klass, name), of(thread, klass)?);
-    assert!(value.fits(field.basic_type) && field.basic_type != BasicType::Reference, "{value:?} does not fit {field}");
+    let object = if let Value::Reference(object) = value { thread.get_nullable(object) } else { None };
+    let has_its_class = object.is_none_or(|object| object.has_type(&field.descriptor(), klass.loader));
+    assert!(value.fits(field.basic_type) && has_its_class, "{value:?} does not fit {field}");
     // SAFETY: the mirror holds the field, and the value has its type.
     unsafe { thread.get(mirror).write_slot(field.offset as usize, field.basic_type, value.to_slot()) };
     Ok(())

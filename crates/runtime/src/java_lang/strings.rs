@@ -148,6 +148,12 @@ pub fn intern<'t>(thread: &'t Mutator, string: Obj<'t>) -> Obj<'t> {
     })
 }
 
+pub fn is_interned(thread: &Mutator, string: Obj<'_>) -> bool {
+    let encoded = Encoded::of_string(string);
+    let interned = STATE.interned.lock().find(thread, FxBuildHasher.hash_one(&encoded), &encoded);
+    interned.is_some_and(|interned| interned.raw() == string.raw())
+}
+
 /// The interned string with these characters.
 pub fn intern_symbol<'s>(thread: &mut Mutator<'s>, symbol: Symbol<'_>) -> Result<Handle<'s>> {
     let encoded = Encoded::of_symbol(symbol);

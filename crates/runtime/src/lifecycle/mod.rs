@@ -18,11 +18,12 @@ use crate::java_lang::mirror;
 use crate::object::{known, throwables};
 use crate::sync::monitor;
 use crate::thread::{self, Handle, InNative, Mutator, Result, ThreadShared, registry};
-use crate::vm::{Machine, StartError, Vm, vm};
+use crate::vm::{Machine, StartError, Vm, caching, vm};
 
 /// Makes the VM and [attaches](registry::attach) the calling thread. No class is loaded yet.
 pub fn start(options: Options, machine: Machine, java_home: PathBuf, seams: Seams) -> Result<(), StartError> {
     Vm::create(options, machine, java_home, seams.tiering.method_defaults())?;
+    caching::open(&seams.tiering.target());
     thread::start(seams.interpreter, seams.tiering);
     heap::observe(seams.interpreter);
     heap::observe(seams.tiering);

@@ -134,7 +134,7 @@ impl<'t> Obj<'t> {
     }
 
     /// Gives the object a positive hash made from `random`, unless another thread is first. Returns the one that it has.
-    pub(crate) fn assign_hash(self, random: u32) -> i32 {
+    pub fn assign_hash(self, random: u32) -> i32 {
         let hash = (random & HASH.max()).max(1);
         let assign = |mark| (MarkWord(mark).get(HASH) == 0).then(|| mark | HASH.place(hash));
         match self.mark_cell().fetch_update(Relaxed, Relaxed, assign) {

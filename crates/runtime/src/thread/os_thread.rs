@@ -34,7 +34,8 @@ pub struct OsThread {
     pub(crate) next_sample: Cell<Option<(u64, u32)>>,
     pub(crate) is_reporting_allocation: Cell<bool>,
     pub(crate) last_contest: Cell<Contest>,
-    hash_seed: Cell<u32>,
+    /// From which the next identity hash follows.
+    pub hash_seed: Cell<u32>,
 }
 
 /// The last time that a thread won a lock by spinning.

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows of threads or looks into an object. It uses no other folder.
 
+pub mod caching;
 mod configuration;
 pub mod console;
 pub mod exit;

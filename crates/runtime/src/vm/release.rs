@@ -58,3 +58,7 @@ pub const SOURCE_LAUNCHER: Since = Since(22);
 pub const MASKED_VECTOR_OPERATIONS: Since = Since(19);
 /// The indices of a `VectorShuffle` are as wide as its vector's lanes, and not bytes.
 pub const WIDE_SHUFFLES: Since = Since(24);
+/// The classes of lambdas have no number in their names.
+pub const UNNUMBERED_LAMBDAS: Since = Since(21);
+/// `StringConcatHelper.prepend` takes an empty prefix, and not null, where there is none.
+pub const EMPTY_PREFIXES: Since = Since(24);

@@ -146,7 +146,6 @@ impl Environment for MockEnvironment {
         ClassInfo {
             is_interface,
             is_final,
-            is_initialized: !self.uninitialized.contains(&data.name.as_str()),
             is_plain: !data.access.is_abstract(),
             has_finalizer: self.find_method(class, "finalize".into(), "()V".into()).is_some(),
             is_replaceable: true,
@@ -155,6 +154,10 @@ impl Environment for MockEnvironment {
             display_index: if is_interface || element.is_some() { 0 } else { self.ancestry(class).count() as u8 - 1 },
             element,
         }
+    }
+
+    fn is_initialized(&self, class: ClassId) -> bool {
+        !self.uninitialized.contains(&self.data(class).name.as_str())
     }
 
     fn is_subtype(&self, class: ClassId, of: ClassId) -> bool {

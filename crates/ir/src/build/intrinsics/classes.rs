@@ -69,8 +69,7 @@ pub(super) fn new_array(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -
 
 pub(super) fn allocate_instance(builder: &mut Builder, _: &MethodInfo, args: &[Value]) -> Expansion {
     let class = constant_class(builder, args[1])?;
-    let info = builder.env.class(class);
-    if !info.is_plain || !info.is_initialized {
+    if !builder.env.class(class).is_plain || !builder.env.is_initialized(class) {
         return None;
     }
     gives(builder.safepoint(Op::New(class), Type::Reference, &[], Resume::At))

@@ -1,7 +1,6 @@
 //! The [`Environment`] itself.
 
 use std::rc::Rc;
-use std::sync::atomic::Ordering::Acquire;
 
 use davit_classfile::FieldType;
 use davit_intrinsics as intrinsics;
@@ -10,7 +9,6 @@ use davit_ir::environment::{
 };
 use davit_ir::op::{Constant, Fault, Reason, basic_type};
 use davit_ir::{ClassId, Element, Environment, FieldId, Kind, LeafId, MethodId, ObjectId, SiteId};
-use davit_layout::NarrowKlass;
 use davit_layout::klass::Shape;
 use davit_loader::{InterfaceCall, KlassRef};
 use davit_runtime::{Result, known, method_handles, mirror, vm};
@@ -33,6 +31,26 @@ fn is_final(class: KlassRef) -> bool {
 
 fn boot_class(name: &str) -> Option<KlassRef> {
     vm().classes.boot_loader().loaded_class(name)
+}
+
+impl Compilation<'_, '_> {
+    /// The field, if its class is loaded.
+    pub fn find_known_field(&self, field: KnownField) -> Option<FieldInfo> {
+        let (class, name) = match field {
+            KnownField::HandleForm => (method_handles::METHOD_HANDLE.loaded(), "form"),
+            KnownField::FormEntry => (method_handles::LAMBDA_FORM.loaded(), "vmentry"),
+            KnownField::MemberMethod => (method_handles::MEMBER_NAME.loaded(), "method"),
+            KnownField::MethodTarget => (method_handles::RESOLVED_METHOD_NAME.loaded(), "vmtarget"),
+            KnownField::IntegerValue => (boot_class("java/lang/Integer"), "value"),
+            KnownField::LongValue => (boot_class("java/lang/Long"), "value"),
+            KnownField::Referent => (known::reference::CLASS.loaded(), "referent"),
+            KnownField::Discovered => (known::reference::CLASS.loaded(), "discovered"),
+            KnownField::MirroredKlass => (known::class::CLASS.loaded(), "klass"),
+            KnownField::MirrorModifiers => (known::class::CLASS.loaded(), "vm_modifiers"),
+            KnownField::MirrorComponent => (known::class::CLASS.loaded(), "componentType"),
+        };
+        Some(self.describe_field(class?.fields().find(|field| field.name() == name)?))
+    }
 }
 
 impl Environment for Compilation<'_, '_> {
@@ -67,13 +85,8 @@ impl Environment for Compilation<'_, '_> {
     }
 
     fn profiled_class(&self, cell: u32) -> Option<ClassId> {
-        self.in_vm(|thread| {
-            let is_current = cell != 0 && policy().unloadings.load(Acquire) == self.unloadings;
-            // SAFETY: unloading clears dead classes from profiles, and there has been none since this was copied.
-            let class = is_current.then(|| unsafe { KlassRef::from_narrow(NarrowKlass(cell)) })?;
-            thread.keep_loaded(class);
-            Some(self.classes.id(class))
-        })
+        self.in_vm(|thread| self.class_in_cell(thread, cell).inspect(|&class| thread.keep_loaded(class)))
+            .map(|class| self.classes.id(class))
     }
 
     fn report_inlining(&self, depth: usize, bci: u32, callee: MethodId, verdict: Result<&'static str, &'static str>) {
@@ -116,7 +129,6 @@ impl Environment for Compilation<'_, '_> {
         ClassInfo {
             is_interface: class.is_interface(),
             is_final: is_final(class),
-            is_initialized: class.is_initialized(),
             is_plain: is_concrete && header.instance_size <= LARGE_INSTANCE,
             has_finalizer: header.has_finalizer,
             is_replaceable: header.shape == Shape::Instance || class.is_array(),
@@ -125,6 +137,10 @@ impl Environment for Compilation<'_, '_> {
             display_index: header.display_index,
             element: FieldType(class.name()).component().filter(|_| class.is_array()).map(FieldType::element),
         }
+    }
+
+    fn is_initialized(&self, class: ClassId) -> bool {
+        self.classes.get(class).is_initialized()
     }
 
     fn is_subtype(&self, class: ClassId, of: ClassId) -> bool {
@@ -222,7 +238,7 @@ impl Environment for Compilation<'_, '_> {
     }
 
     fn has_assumptions(&self) -> bool {
-        !self.assumptions.borrow().is_empty() || self.has_inlined()
+        !self.assumptions.borrow().is_empty() || self.has_inlined() || self.is_provisional()
     }
 
     fn class_of(&self, object: ObjectId) -> ClassId {
@@ -235,15 +251,16 @@ impl Environment for Compilation<'_, '_> {
     }
 
     fn array_length(&self, array: ObjectId) -> Option<i32> {
-        self.length_of(array)
+        self.length_of(array).filter(|_| self.may_reveal(self.object(array).is_public))
     }
 
     fn constant_field(&self, object: ObjectId, field: FieldId) -> Option<Constant> {
-        self.field_value(object, self.fields.get(field))
+        let field = self.fields.get(field);
+        self.reveal_field(object, field, self.field_value(object, field)?)
     }
 
     fn constant_element(&self, array: ObjectId, index: i32) -> Option<Constant> {
-        self.element_value(array, index)
+        self.reveal_element(array, self.element_value(array, index)?)
     }
 
     fn constant_answer(&self, leaf: LeafId, arguments: &[ObjectId]) -> Option<i32> {
@@ -262,28 +279,16 @@ impl Environment for Compilation<'_, '_> {
     }
 
     fn known_field(&self, field: KnownField) -> FieldInfo {
-        let (class, name) = match field {
-            KnownField::HandleForm => (method_handles::METHOD_HANDLE.loaded(), "form"),
-            KnownField::FormEntry => (method_handles::LAMBDA_FORM.loaded(), "vmentry"),
-            KnownField::MemberMethod => (method_handles::MEMBER_NAME.loaded(), "method"),
-            KnownField::MethodTarget => (method_handles::RESOLVED_METHOD_NAME.loaded(), "vmtarget"),
-            KnownField::IntegerValue => (boot_class("java/lang/Integer"), "value"),
-            KnownField::LongValue => (boot_class("java/lang/Long"), "value"),
-            KnownField::Referent => (known::reference::CLASS.loaded(), "referent"),
-            KnownField::Discovered => (known::reference::CLASS.loaded(), "discovered"),
-            KnownField::MirroredKlass => (known::class::CLASS.loaded(), "klass"),
-            KnownField::MirrorModifiers => (known::class::CLASS.loaded(), "vm_modifiers"),
-            KnownField::MirrorComponent => (known::class::CLASS.loaded(), "componentType"),
-        };
-        let field = class.and_then(|class| class.fields().find(|field| field.name() == name));
-        self.describe_field(field.expect("a class is loaded before its intrinsics are called"))
+        self.find_known_field(field).expect("a class is loaded before its intrinsics are called")
     }
 
     fn box_cache(&self, kind: Kind) -> Option<ObjectId> {
         let class =
             boot_class(if kind == Kind::Int { "java/lang/Integer$IntegerCache" } else { "java/lang/Long$LongCache" })?;
         let field = class.fields().find(|field| field.name() == "cache")?;
-        if let Constant::Object(cache) = self.field_value(self.mirror_of(class), field)? { Some(cache) } else { None }
+        let Constant::Object(cache) = self.field_value(self.mirror_of(class), field)? else { return None };
+        self.make_public(cache);
+        Some(cache)
     }
 
     fn handle_target(&self, handle: ObjectId) -> Option<MethodId> {

@@ -56,7 +56,8 @@ impl<'s> Compilation<'_, 's> {
         let mut objects = self.objects.borrow_mut();
         let known = objects.iter().find(|known| known.1.handle.raw() == object.raw()).map(|known| known.0);
         let id = known.unwrap_or_else(|| {
-            objects.push(KnownObject { handle: thread.handle(object), owner, class: object.klass(), stable_dimensions })
+            let (handle, class) = (thread.handle(object), object.klass());
+            objects.push(KnownObject { handle, owner, class, stable_dimensions, is_public: false })
         });
         objects[id].stable_dimensions = objects[id].stable_dimensions.max(stable_dimensions);
         id
@@ -91,7 +92,7 @@ impl<'s> Compilation<'_, 's> {
             Entry::Class(_) => Constant::Object(self.mirror_of(revision.resolved_class(index)?)),
             // Resolving a string runs no Java code.
             entry if !matches!(entry, Entry::String(_)) && revision.resolved_constant(index).is_none() => return None,
-            _ => match self
+            entry => match self
                 .in_vm(|thread| {
                     let constant = resolve::constant(thread, revision, index);
                     if constant.is_err() {
@@ -101,8 +102,17 @@ impl<'s> Compilation<'_, 's> {
                 })
                 .ok()?
             {
-                Loaded::Primitive(bits) => primitive(FieldType(revision.pool().descriptor(index)?).kind(), bits),
-                Loaded::Object(root) => self.rooted_constant(root, revision.holder),
+                Loaded::Primitive(bits) => {
+                    self.note_secret();
+                    primitive(FieldType(revision.pool().descriptor(index)?).kind(), bits)
+                }
+                Loaded::Object(root) => {
+                    let constant = self.rooted_constant(root, revision.holder);
+                    if let (Entry::String(_), Constant::Object(literal)) = (entry, constant) {
+                        self.make_public(literal);
+                    }
+                    constant
+                }
             },
         })
     }

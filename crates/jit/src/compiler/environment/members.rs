@@ -142,7 +142,7 @@ impl Compilation<'_, '_> {
         let is_first = method == self.request.method && !self.optimizes() && !vm().flags().use_interpreter;
         let has_run = !is_first && !method.header.profile.load(Acquire).is_null();
         let handlers = method.code().handlers();
-        Body {
+        let mut body = Body {
             code: method.bytecode().to_vec(),
             max_locals: method.max_locals,
             handlers: handlers
@@ -154,7 +154,9 @@ impl Compilation<'_, '_> {
                 Vec::new()
             },
             invocations: method.header.invocations.load(Relaxed),
-        }
+        };
+        self.add_stored_profile(method, &mut body);
+        body
     }
 
     pub(super) fn describe_field(&self, field: FieldRef) -> FieldInfo {

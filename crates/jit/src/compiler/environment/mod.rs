@@ -3,12 +3,14 @@
 //! The thread is safe meanwhile. Whatever a loaded class has resolved lives as long as it does, so only the classes
 //! that come from elsewhere need to be [kept loaded](Mutator::keep_loaded).
 //!
-//! It uses `options`, `code`, `report` and `policy`, and the state of `compiler`.
+//! It uses `options`, `code`, `stored`, `report` and `policy`, and the state of `compiler`.
 
 mod answers;
 mod constants;
 mod finals;
 mod members;
+mod reuse;
+mod secrets;
 mod vectors;
 
 use std::cell::{Cell, RefCell};
@@ -18,6 +20,7 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::Acquire;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use davit_cache::Store;
 use davit_ir::environment::{Body, MethodInfo};
 use davit_ir::{ClassId, FieldId, MethodId, ObjectId, SiteId};
 use davit_loader::{FieldRef, KlassRef, MethodRef};
@@ -28,10 +31,11 @@ use crate::code::Request;
 use crate::code::assumptions::Assumption;
 use crate::code::names::{Decision, KnownObject, Names};
 use crate::code::sites::Site;
-use crate::options::Tier;
+use crate::options::{Tier, settings};
 use crate::policy::policy;
 
 pub use self::finals::ReassignedFinals;
+pub use self::secrets::Secrecy;
 
 /// Code that has been invalidated this often reads call sites' targets and scopes' states instead of assuming them.
 const MAX_INVALIDATIONS: u32 = 12;
@@ -72,10 +76,13 @@ pub struct Compilation<'t, 's> {
     assumptions: RefCell<Vec<Assumption>>,
     decisions: RefCell<Vec<Decision>>,
     is_out_of_memory: Cell<bool>,
+    /// The cache, if stored profiles count.
+    store: Option<&'static Store>,
+    secrecy: Cell<Secrecy>,
 }
 
 impl<'t, 's> Compilation<'t, 's> {
-    pub fn new(thread: &'t mut InNative<'s>, request: Request) -> Self {
+    pub fn new(thread: &'t mut InNative<'s>, request: Request, secrecy: Secrecy) -> Self {
         Self {
             thread: RefCell::new(thread),
             request,
@@ -92,6 +99,8 @@ impl<'t, 's> Compilation<'t, 's> {
             assumptions: RefCell::default(),
             decisions: RefCell::default(),
             is_out_of_memory: Cell::new(false),
+            store: settings().store().filter(|_| settings().reuses_code()),
+            secrecy: Cell::new(secrecy),
         }
     }
 
