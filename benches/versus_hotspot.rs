@@ -1,6 +1,9 @@
 //! Times jobs on Davit and on HotSpot by turns.
 //!
-//! `cargo bench --bench versus_hotspot -- [--set=SET] [NAME...] [--runs=N] [--davit=OPTION]... [--hotspot=OPTION]...`
+//! `cargo bench --bench versus_hotspot -- [--set=SET] [NAME...] [--runs=N] [--warm] [--davit=OPTION]... [--hotspot=OPTION]...`
+//!
+//! Each run of Davit has an empty cache. With `--warm` it has the cache of two earlier runs, and HotSpot has an archive from
+//! a training run: AppCDS, or on JDK 25 the AOT cache.
 //!
 //! | Set | Jobs | The time is that of |
 //! | --- | --- | --- |

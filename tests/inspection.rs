@@ -40,7 +40,7 @@ offset  size  content
 
 #[test]
 fn statistics_count_what_the_program_did() {
-    let report = run(davit().current_dir(&*FOLDER).args(["--stats", "Hoard", "counted.hprof"])).errors;
+    let report = run(davit().current_dir(&*FOLDER).args(["--stats", "-Xshare:off", "Hoard", "counted.hprof"])).errors;
     let row = |name| report.lines().find_map(|line| line.trim().strip_prefix(name)).expect(name).trim();
     assert!(
         row("verifying").ends_with("ms   3 classes") && row("full collections").ends_with("ms   1 pauses"),

@@ -4,6 +4,7 @@ mod agent;
 mod attach;
 mod barriers;
 mod beyond_hotspot;
+mod cache;
 mod debugger;
 #[cfg(target_os = "linux")]
 mod exhaustion;

@@ -103,6 +103,7 @@ programs! {
     biased_locks "": mixed interpreted compiled unbiased;
     arithmetic "": mixed interpreted compiled optimized deoptimized;
     array_loops "": mixed optimized deoptimized;
+    call_sites "": mixed compiled;
     caught_faults "-XX:-OmitStackTraceInFastThrow": mixed compiled optimized deoptimized;
     class_features "": mixed compiled verified based_and_aligned;
     class_initialization "": mixed interpreted compiled;

@@ -175,3 +175,13 @@ fn random_programs_give_hotspots_results_in_every_mode() {
         assert_ne!(run.optimized_methods, Some(0), "seed {} never reached tier 4", run.seed);
     }
 }
+
+#[test]
+fn random_programs_give_hotspots_results_warm_and_after_a_change() {
+    let folder = fresh_folder("tiers-differential-warm");
+    let mut tester = Tester::new(&folder, &JAVA_HOME, davit).unwrap_or_else(|error| panic!("{error}"));
+    for run in tester.check_warm(0..2).unwrap_or_else(|error| panic!("{error}")) {
+        assert!(run.difference.is_none(), "{run}\nin {}", folder.display());
+        assert_ne!(run.optimized_methods, Some(0), "seed {} reused no optimized code", run.seed);
+    }
+}

@@ -2,7 +2,8 @@ import java.io.BufferedReader;
 import java.io.InputStreamReader;
 
 /**
- * Runs each program that is named on a line of standard input, and answers with its digest after each phase.
+ * Runs each program that is named on a line of standard input, and answers with its digest after each phase. The name may
+ * be followed by the number of rounds in the first phase, and the program's setting.
  *
  * <p>The first phase has only usual inputs. Each later one has a few oddities on for half of its rounds, so that
  * methods are compiled again. Every phase ends with one round for each oddity. With -Dtrace=true every call is printed.
@@ -52,11 +53,11 @@ public final class Driver {
     }
   }
 
-  private String run() {
+  private String run(int firstRounds) {
     StringBuilder digests = new StringBuilder();
     for (int phase = 0; phase < PHASES; phase++) {
       int lasting = phase == 0 ? 0 : next() & next();
-      for (int round = 0; round < ROUNDS; round++) {
+      for (int round = phase == 0 ? ROUNDS - firstRounds : 0; round < ROUNDS; round++) {
         if (round == ROUNDS - 1 && phase != 1) {
           Program.plugins.allowUnloading();
         }
@@ -74,9 +75,12 @@ public final class Driver {
 
   public static void main(String[] args) throws Exception {
     BufferedReader requests = new BufferedReader(new InputStreamReader(System.in));
-    for (String name; (name = requests.readLine()) != null; ) {
+    for (String request; (request = requests.readLine()) != null; ) {
+      String[] words = request.split(" ");
+      int firstRounds = words.length > 1 ? Integer.parseInt(words[1]) : ROUNDS;
+      Program.setting = words.length > 2 ? Integer.parseInt(words[2]) : 0;
       // One write, so that no line of the VM's log gets into it.
-      System.out.print("answer: " + new Driver(name).run() + "\n");
+      System.out.print("answer: " + new Driver(words[0]).run(firstRounds) + "\n");
     }
   }
 }

@@ -21,6 +21,9 @@ public abstract class Program {
   /** A number that is not negative, and differs from call to call. */
   public static int noise;
 
+  /** What a program takes for a constant as it is initialized. */
+  public static int setting;
+
   public static Plugins plugins;
 
   /** A bit for each oddity that is on. */

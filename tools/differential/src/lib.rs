@@ -1,17 +1,18 @@
-//! Makes random Java programs from seeds, and compares HotSpot's results with Davit's in every tier and stress mode.
+//! Makes random Java programs from seeds, and compares HotSpot's results with Davit's in every tier and stress mode, and
+//! with code from the cache.
 
 mod generator;
 mod modes;
 mod worker;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
-use crate::modes::{COMMON, HOTSPOT, MODES};
+use crate::modes::{COMMON, HOTSPOT, MODES, STAGES, WARM, WARM_ROUNDS};
 use crate::worker::{Reply, Worker};
 
 macro_rules! java_files {
@@ -37,8 +38,10 @@ pub enum Modes {
 /// One program's run in one mode.
 pub struct Run {
     pub seed: u64,
-    pub options: &'static str,
-    /// How many of the program's methods got optimized code, in the modes that make sure of that.
+    /// How to repeat it.
+    command: String,
+    /// How many of the program's methods got optimized code, in the modes that make sure of that. In a warm run, only code
+    /// from the cache counts.
     pub optimized_methods: Option<usize>,
     pub difference: Option<String>,
 }
@@ -46,9 +49,7 @@ pub struct Run {
 impl Display for Run {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Some(difference) = &self.difference else { return write!(out, "seed {} agrees", self.seed) };
-        let name = generator::class_name(self.seed);
-        writeln!(out, "seed {} differs: {difference}", self.seed)?;
-        write!(out, "  to run it again: echo {name} | davit {} @options Driver", self.options)
+        write!(out, "seed {} differs: {difference}\n  to run it again: {}", self.seed, self.command)
     }
 }
 
@@ -58,6 +59,7 @@ pub struct Tester {
     hotspot: Worker,
     /// One for each mode.
     davits: Vec<Worker>,
+    warm: Worker,
 }
 
 impl Tester {
@@ -73,6 +75,7 @@ impl Tester {
             javac: worker(java(), "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xms128m Javac.java"),
             hotspot: worker(java(), &format!("{HOTSPOT} -cp . Driver")),
             davits: MODES.iter().map(|mode| worker(davit(), &format!("{} @options Driver", mode.options))).collect(),
+            warm: worker(davit(), &format!("{WARM} Driver")),
         };
         fs::write(folder.join("options"), format!("{COMMON} -cp .\n"))?;
         tester.compile("-Xlint:all -Werror", JAVA_FILES.map(|(name, text)| (name.into(), text.into())))?;
@@ -91,45 +94,67 @@ impl Tester {
         }
     }
 
+    fn compile_programs(&mut self, seeds: Range<u64>, is_edited: bool) -> io::Result<()> {
+        let source = |seed| (generator::class_name(seed) + ".java", generator::source(seed, is_edited));
+        self.compile("-nowarn", seeds.map(source))
+    }
+
+    fn expected(&mut self, request: &str) -> io::Result<String> {
+        let Reply { answer, log } = self.hotspot.ask(request)?;
+        answer.map_err(|end| io::Error::other(format!("{request} on HotSpot: {end}\n{}", log.join("\n"))))
+    }
+
     /// Compiles the seeds' programs together, and runs each. An error is a fault of the tester, not of Davit.
     pub fn check(&mut self, seeds: Range<u64>, modes: Modes) -> io::Result<Vec<Run>> {
-        let sources = seeds.clone().map(|seed| (generator::class_name(seed) + ".java", generator::source(seed)));
-        self.compile("-nowarn", sources)?;
-        let (mut runs, mut agreeing) = (Vec::new(), BTreeSet::new());
+        self.compile_programs(seeds.clone(), false)?;
+        let mut runs = Vec::new();
         for seed in seeds {
-            let Reply { answer, log } = self.hotspot.ask(&generator::class_name(seed))?;
-            let expected =
-                answer.map_err(|end| io::Error::other(format!("seed {seed} on HotSpot: {end}\n{}", log.join("\n"))))?;
-            let first = runs.len();
+            let name = generator::class_name(seed);
+            let expected = self.expected(&name)?;
             for mode in (0..MODES.len()).filter(|&mode| matches!(modes, Modes::All) || mode == modes::mode_of(seed)) {
-                runs.push(self.run(seed, mode, &expected)?);
-            }
-            if runs[first..].iter().all(|run| run.difference.is_none()) {
-                agreeing.insert(generator::class_name(seed));
+                let (difference, log) = compare(&mut self.davits[mode], &name, &expected)?;
+                let optimized_methods = MODES[mode].optimizes.then(|| optimized_methods(&log, &name));
+                let command = format!("echo {name} | davit {} @options Driver", MODES[mode].options);
+                runs.push(Run { seed, command, optimized_methods, difference });
             }
         }
-        self.remove_programs(&agreeing)?;
+        self.remove_agreeing_programs(&runs)?;
         Ok(runs)
     }
 
-    fn run(&mut self, seed: u64, mode: usize, expected: &str) -> io::Result<Run> {
-        let name = generator::class_name(seed);
-        let Reply { answer, log } = self.davits[mode].ask(&name)?;
-        let (compilations, rest): (Vec<_>, Vec<_>) = log.iter().partition(|line| line.contains(" bytes)   "));
-        let difference = match answer {
-            Ok(answer) if answer == expected => None,
-            Ok(answer) => Some(format!("HotSpot gave {expected}, and Davit {answer}")),
-            Err(end) => Some(rest.iter().take(REPORT_LINES).fold(end, |report, line| report + "\n  " + line)),
-        };
-        if difference.is_some() {
-            // The fault may have damaged the heap, for which a later seed must not be blamed.
-            self.davits[mode].restart();
+    /// Runs the programs in one VM after another, with one cache. It stops at the first VM in which any differs, and leaves
+    /// the programs and the cache as they are then.
+    pub fn check_warm(&mut self, seeds: Range<u64>) -> io::Result<Vec<Run>> {
+        _ = fs::remove_dir_all(self.folder.join("cache"));
+        let (mut runs, mut answers) = (Vec::new(), BTreeMap::new());
+        for (index, stage) in STAGES.iter().enumerate() {
+            if index == 0 || stage.is_edited {
+                self.compile_programs(seeds.clone(), stage.is_edited)?;
+                answers.clear();
+            }
+            for seed in seeds.clone() {
+                let name = generator::class_name(seed);
+                let request = format!("{name} {WARM_ROUNDS} {}", stage.setting);
+                if !answers.contains_key(&request) {
+                    answers.insert(request.clone(), self.expected(&request)?);
+                }
+                let (difference, log) = compare(&mut self.warm, &request, &answers[&request])?;
+                let optimized_methods = (index == 1).then(|| reused_methods(&log, &name));
+                let command = format!("echo {request} | davit {WARM} Driver");
+                runs.push(Run { seed, command, optimized_methods, difference });
+            }
+            self.warm.finish()?;
+            if runs.iter().any(|run| run.difference.is_some()) {
+                break;
+            }
         }
-        let optimized_methods = MODES[mode].optimizes.then(|| optimized_methods(&compilations, &name));
-        Ok(Run { seed, options: MODES[mode].options, optimized_methods, difference })
+        self.remove_agreeing_programs(&runs)?;
+        Ok(runs)
     }
 
-    fn remove_programs(&self, names: &BTreeSet<String>) -> io::Result<()> {
+    fn remove_agreeing_programs(&self, runs: &[Run]) -> io::Result<()> {
+        let agrees = |&seed: &u64| runs.iter().all(|run| run.seed != seed || run.difference.is_none());
+        let names: BTreeSet<_> = runs.iter().map(|run| run.seed).filter(agrees).map(generator::class_name).collect();
         for file in self.folder.read_dir()? {
             let file = file?;
             if file.file_name().to_string_lossy().split(['.', '$']).next().is_some_and(|name| names.contains(name)) {
@@ -140,9 +165,31 @@ impl Tester {
     }
 }
 
+/// How Davit's answer differs, if it does, and what it has logged.
+fn compare(davit: &mut Worker, request: &str, expected: &str) -> io::Result<(Option<String>, Vec<String>)> {
+    let Reply { answer, log } = davit.ask(request)?;
+    let report = log.iter().filter(|line| !line.contains(" bytes)   ") && !line.contains("[cache")).take(REPORT_LINES);
+    let difference = match answer {
+        Ok(answer) if answer == expected => None,
+        Ok(answer) => Some(format!("HotSpot gave {expected}, and Davit {answer}")),
+        Err(end) => Some(report.fold(end, |report, line| report + "\n  " + line)),
+    };
+    if difference.is_some() {
+        // The fault may have damaged the heap, for which a later seed must not be blamed.
+        davit.restart();
+    }
+    Ok((difference, log))
+}
+
+fn reused_methods(log: &[String], class: &str) -> usize {
+    let reused = log.iter().filter(|line| line.ends_with(": reused"));
+    let methods = reused.filter_map(|line| line.split_once(&format!("] {class}"))?.1.split_once(": optimizing code"));
+    methods.map(|(method, _)| method).collect::<BTreeSet<_>>().len()
+}
+
 /// Under `-Xbatch` a thread waits for the code that it has asked for, and so runs it.
-fn optimized_methods(compilations: &[&String], class: &str) -> usize {
+fn optimized_methods(log: &[String], class: &str) -> usize {
     let prefix = format!(" 4       {class}");
-    let installed = compilations.iter().filter(|line| line.contains("bytes of code"));
+    let installed = log.iter().filter(|line| line.contains("bytes of code"));
     installed.filter_map(|line| line.split_once(&prefix)?.1.split(' ').next()).collect::<BTreeSet<_>>().len()
 }

@@ -58,7 +58,12 @@ fn check(
     let (mut differing, mut optimized) = (BTreeSet::new(), Vec::new());
     for start in seeds.clone().step_by(BATCH as usize) {
         let end = seeds.end.min(start + BATCH);
-        for run in tester.check(start..end, modes)? {
+        let mut runs = tester.check(start..end, modes)?;
+        // The warm runs would replace the programs that are to be kept.
+        if runs.iter().all(|run| run.difference.is_none()) {
+            runs.extend(tester.check_warm(start..end)?);
+        }
+        for run in runs {
             if run.difference.is_some() {
                 println!("{run}");
                 differing.insert(run.seed);

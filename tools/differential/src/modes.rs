@@ -49,3 +49,23 @@ pub fn mode_of(seed: u64) -> usize {
     let turns: Vec<_> = (0..MODES.len()).flat_map(|mode| (0..MODES[mode].share).map(move |_| mode)).collect();
     turns[(seed % turns.len() as u64) as usize]
 }
+
+/// Davit's options for warm runs. Those of the other modes steer the compilers, and so keep code out of the cache.
+pub const WARM: &str = "-Xbatch --cache-dir=cache -Xlog:cache -cp .";
+
+/// Enough for the default thresholds of the optimizing tier.
+pub const WARM_ROUNDS: u32 = 6000;
+
+/// One of the runs in a row that share a cache.
+pub struct Stage {
+    pub setting: i32,
+    pub is_edited: bool,
+}
+
+/// A cold run, a warm one, one with other constants, and one with an edited class.
+pub const STAGES: [Stage; 4] = [
+    Stage { setting: 0, is_edited: false },
+    Stage { setting: 0, is_edited: false },
+    Stage { setting: 7, is_edited: false },
+    Stage { setting: 0, is_edited: true },
+];

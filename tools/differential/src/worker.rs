@@ -77,6 +77,11 @@ impl Worker {
         Ok(Reply { answer, log })
     }
 
+    /// Lets the process come to its own end.
+    pub fn finish(&mut self) -> io::Result<()> {
+        self.process.take().map_or(Ok(()), |mut process| process.child.wait().map(drop))
+    }
+
     /// Ends the process, so that the next request gets a fresh one.
     pub fn restart(&mut self) {
         self.process = None;

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use davit_cache::Digest;
 use davit_loader::{KlassRef, MethodRef};
 use davit_runtime::{InNative, Mutator};
 use parking_lot::{Condvar, Mutex};
@@ -50,6 +51,8 @@ pub enum SlotState {
 pub struct StoredCode {
     /// Best first.
     slots: Vec<(Slot, SlotState)>,
+    /// What each slot has been found to wait for.
+    obstacles: Vec<(Slot, Digest)>,
     /// The count of calls at which to make the next offer.
     pub next_offer: u32,
     pub is_offered: bool,
@@ -72,6 +75,13 @@ impl StoredCode {
             Some(known) => known.1 = state,
             None => self.slots.push((slot, state)),
         }
+    }
+
+    /// Says whether the obstacle is new, and so worth a line in the log.
+    pub fn note_obstacle(&mut self, slot: Slot, obstacle: Digest) -> bool {
+        let is_new = !self.obstacles.contains(&(slot, obstacle));
+        self.obstacles.extend(is_new.then_some((slot, obstacle)));
+        is_new
     }
 
     /// The slot for new code: a stale one, or else a free one, or else that of the least use.

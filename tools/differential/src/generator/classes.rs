@@ -50,7 +50,12 @@ impl Generator {
         let body = self.statements(count, 1) + &self.observations(first);
         let (result, value) = (self.design.name(method.result), self.expression(method.result, 2));
         let signature = format!("{result} {}({})", method.name, parameters.join(", "));
-        format!("public {modifier}{lock}{signature} throws Throwable {{\n{body}return {value};\n}}\n")
+        let change = match self.edited_class == Some(class) {
+            true => "see(1);",
+            false if self.method_costs.len() % 3 == 1 => "if (IS_SET) see(SETTING);",
+            false => "",
+        };
+        format!("public {modifier}{lock}{signature} throws Throwable {{{change}\n{body}return {value};\n}}\n")
     }
 
     pub(super) fn field(&mut self, field: &Field) -> String {

@@ -38,10 +38,12 @@ pub fn class_name(seed: u64) -> String {
     format!("P{seed}")
 }
 
-pub fn source(seed: u64) -> String {
+/// The edited source differs from the other in the methods of one class.
+pub fn source(seed: u64, is_edited: bool) -> String {
     let mut random = Rng::with_seed(seed);
     let features = Features::new(&mut random);
     let design = Rc::new(Design::new(&mut random, &features));
+    let edited_class = is_edited.then(|| design.methods[seed as usize % design.methods.len()].holder);
     let generator = Generator {
         random,
         features,
@@ -52,6 +54,7 @@ pub fn source(seed: u64) -> String {
         inputs: Inputs::default(),
         declarations: String::new(),
         name_count: 0,
+        edited_class,
     };
     generator.program(&class_name(seed))
 }
@@ -72,6 +75,7 @@ struct Generator {
     /// For each method, how many calls to it have been written.
     call_counts: Vec<u32>,
     name_count: u32,
+    edited_class: Option<usize>,
 }
 
 impl Generator {

@@ -25,7 +25,8 @@ impl Generator {
         let (oddities, declarations, assignments) = (inputs.oddity_count(), &inputs.declarations, &inputs.assignments);
         format!(
             "import java.lang.invoke.*;\nimport java.nio.*;\nimport java.util.*;\n\
-             public class {name} extends Program {{\n{fields}{declarations}{members}{classes}{entries}\
+             public class {name} extends Program {{\n\
+             public static final int SETTING = setting;\npublic static final boolean IS_SET = SETTING != 0;\n{fields}{declarations}{members}{classes}{entries}\
              public {name}() {{ super({ENTRIES}, {oddities}, MethodHandles.lookup()); }}\n\
              public void reset() {{\n{resets}}}\n\
              public void vary() {{\n{assignments}}}\n\

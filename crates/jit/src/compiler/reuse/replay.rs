@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use davit_cache::Digest;
 use davit_ir::environment::CallTarget;
 use davit_ir::op::{Constant, Location};
 use davit_ir::{ClassId, Environment, FieldId, Kind, MethodId, ObjectId, SiteId};
@@ -36,6 +37,20 @@ impl fmt::Display for Subject {
         match self {
             Self::Class(class) => class.fmt(out),
             Self::Method(method) => method.fmt(out),
+        }
+    }
+}
+
+impl Miss {
+    /// Names what the code waits for, if it may be of use later in this run.
+    pub fn obstacle(&self) -> Option<Digest> {
+        match self {
+            Self::NotYet(question, _) => Some(Digest::of(question)),
+            // The JDK gives a method handle another form once it has been called often.
+            Self::Changed(Subject::Class(class)) if class.name().starts_with(b"java/lang/invoke/LambdaForm$") => {
+                Some(Digest::of_bytes(class.name().0))
+            }
+            _ => None,
         }
     }
 }

@@ -59,7 +59,7 @@ fn restore(thread: &mut Mutator, method: MethodRef, slot: Slot) -> bool {
         let outcome = thread.as_native(|thread| prove(thread, store, name, method, slot));
         let state = match &outcome {
             Ok(_) => SlotState::Used,
-            Err(Miss::NotYet(..)) => SlotState::Waiting,
+            Err(miss) if miss.obstacle().is_some() => SlotState::Waiting,
             Err(_) => SlotState::Stale,
         };
         policy().records.lock().of(method).stored.mark(slot, state);
@@ -74,7 +74,10 @@ fn restore(thread: &mut Mutator, method: MethodRef, slot: Slot) -> bool {
                 false
             }
             Err(miss) => {
-                log::stored(method, slot, format_args!("not reused: {miss}"));
+                let is_new = |obstacle| policy().records.lock().of(method).stored.note_obstacle(slot, obstacle);
+                if miss.obstacle().is_none_or(is_new) {
+                    log::stored(method, slot, format_args!("not reused: {miss}"));
+                }
                 false
             }
         }
