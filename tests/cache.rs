@@ -360,7 +360,7 @@ fn flags_that_show_or_steer_compilation_ignore_what_it_holds() {
     let site = Site::warm("steering");
     let compiled = |options: &str| {
         let output = site.run(&format!("{options} -XX:+PrintCompilation Main")).0.output;
-        let own = output.lines().filter_map(|line| Some(line.split_once(" Main::")?.1.split(" bytes)").next()?));
+        let own = output.lines().filter_map(|line| line.split_once(" Main::")?.1.split(" bytes)").next());
         own.map(str::to_owned).collect::<Vec<_>>()
     };
     assert_eq!(compiled("-Xshare:auto"), compiled("-Xshare:off"));

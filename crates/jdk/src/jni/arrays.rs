@@ -13,8 +13,8 @@ use davit_platform::copy::copy_atomically;
 use davit_runtime::known::{KnownClass, KnownField, KnownMethod};
 use davit_runtime::release::LONG_BUFFER_CAPACITY;
 use davit_runtime::{
-    Handle, Loadable, Mutator, Obj, Primitive, Result, array_of, call, construction, critical, implicit, initialize,
-    slow_paths, throw, throwables, vm,
+    Handle, Loadable, Mutator, Obj, Primitive, Result, Thrown, array_of, construction, critical, implicit, initialize,
+    invoke_directly, slow_paths, throw, throwables, vm,
 };
 use jni_sys::{JNI_ABORT, JNI_COMMIT};
 
@@ -136,17 +136,27 @@ pub extern "C" fn release_elements(env: Env, array: Ref, copy: *mut u8, mode: i3
 }
 
 /// The address of element `start`, good until the next collection, if `count` elements follow it.
+#[inline]
 fn region<T>(thread: &mut Mutator, array: Ref, start: i32, count: i32) -> Result<*mut T> {
-    let array = array.required(thread)?;
-    let (length, end) = (thread.get(array).length(), i64::from(start) + i64::from(count));
-    let message = if count < 0 {
-        format!("Length {count} is negative")
-    } else if start < 0 || end > length as i64 {
-        format!("Array region {start}..{end} out of bounds for length {length}")
-    } else {
-        return Ok(element_bytes(thread.get(array)).cast::<T>().wrapping_add(start as usize));
+    match array.get(thread) {
+        Some(array) if start | count >= 0 && start as usize + count as usize <= array.length() => {
+            Ok(array.raw().field::<T>(ELEMENTS_OFFSET as usize).wrapping_add(start as usize))
+        }
+        array => {
+            let length = array.map(Obj::length);
+            Err(refuse_region(thread, length, start, count))
+        }
+    }
+}
+
+#[cold]
+fn refuse_region(thread: &mut Mutator, length: Option<usize>, start: i32, count: i32) -> Thrown {
+    let Some(length) = length else { return implicit::null_pointer(thread) };
+    let message = match count {
+        ..0 => format!("Length {count} is negative"),
+        _ => format!("Array region {start}..{} out of bounds for length {length}", i64::from(start) + i64::from(count)),
     };
-    Err(throw(thread, throwables::ARRAY_INDEX_OUT_OF_BOUNDS, message))
+    throw(thread, throwables::ARRAY_INDEX_OUT_OF_BOUNDS, message)
 }
 
 /// Copies `count` values between places that need not be aligned, nor valid if there are none.
@@ -185,14 +195,11 @@ pub extern "C" fn new_direct_buffer(env: Env, address: usize, capacity: i64) -> 
 pub fn buffer_over<'s>(thread: &mut Mutator<'s>, address: usize, capacity: i64) -> Result<Handle<'s>> {
     static WITH_INT: KnownMethod = DIRECT_BYTE_BUFFER.method("<init>", "(JI)V");
     static WITH_LONG: KnownMethod = DIRECT_BYTE_BUFFER.method("<init>", "(JJ)V");
-    let (constructor, capacity) = if LONG_BUFFER_CAPACITY.holds() {
-        (&WITH_LONG, capacity.into())
-    } else {
-        (&WITH_INT, (capacity as i32).into())
-    };
-    let class = DIRECT_BYTE_BUFFER.load(thread)?;
-    let buffer = construction::instantiate(thread, class)?;
-    call(thread, constructor, &[buffer.into(), (address as i64).into(), capacity]).map(|_| buffer)
+    let constructor = if LONG_BUFFER_CAPACITY.holds() { &WITH_LONG } else { &WITH_INT }.load(thread)?;
+    let buffer = construction::instantiate(thread, constructor.holder)?;
+    // SAFETY: the words are the new buffer and two numbers. That for an `int` may have any high bits.
+    unsafe { invoke_directly(thread, constructor, &[thread.get(buffer).slot(), address as u64, capacity as u64]) }?;
+    Ok(buffer)
 }
 
 fn direct_buffer<'t>(thread: &'t Mutator, buffer: Ref) -> Option<Obj<'t>> {

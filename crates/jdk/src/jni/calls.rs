@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use davit_layout::{BasicType, Slot};
 use davit_loader::MethodRef;
 use davit_platform::variadic::{Arguments, VaList, Variadic};
-use davit_runtime::{Handle, Mutator, Result, allocation, construction, invoke, throw_error, throwables};
+use davit_runtime::{Handle, Mutator, Result, allocation, construction, invoke_directly, throw_error, throwables};
 use smallvec::SmallVec;
 
 use super::types::{JniType, ResultSlot};
@@ -79,7 +79,7 @@ fn call(thread: &mut Mutator, method: MethodRef, receiver: Option<Handle>, list:
         words.push(unsafe { slot_from_c(thread, kind, bits) });
     }
     // SAFETY: the words are current, and of the method's types as C code vouches.
-    unsafe { invoke(thread, method, &words) }
+    unsafe { invoke_directly(thread, method, &words) }
 }
 
 /// Runs a call whose result C code takes as a `T`. Some libraries call a `void` method for an object, and get null.

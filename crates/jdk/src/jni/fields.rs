@@ -18,6 +18,11 @@ fn holder<'t>(thread: &'t Mutator, object: Ref, field: FieldRef) -> Obj<'t> {
     holder.unwrap_or_else(|| davit_runtime::fatal(format_args!("native code used the field {field} of null")))
 }
 
+/// As on HotSpot, the function decides how much is read or written.
+const fn type_of<T: JniType>() -> BasicType {
+    T::TYPE.expect("no field is void")
+}
+
 #[inline]
 fn fence_if_volatile(field: FieldRef) {
     if field.access.is_volatile() {
@@ -44,7 +49,7 @@ pub extern "C" fn get<T: JniType>(env: Env, object: Ref, field: FieldRef) -> T {
     }
     env.peek(|thread| {
         // SAFETY: the holder has this field.
-        let slot = unsafe { holder(thread, object, field).read_slot(field.offset as usize, field.basic_type) };
+        let slot = unsafe { holder(thread, object, field).read_slot(field.offset as usize, type_of::<T>()) };
         fence_if_volatile(field);
         // SAFETY: the field is a `T`, and was just read.
         unsafe { T::from_slot(slot, env, thread) }
@@ -58,10 +63,8 @@ pub extern "C" fn set<T: JniType>(env: Env, object: Ref, field: FieldRef, value:
     env.peek(|thread| {
         fence_if_volatile(field);
         let slot = value.to_slot(thread);
-        // Like `putfield`, this keeps only the lowest bit of a boolean.
-        let slot = if field.basic_type == BasicType::Boolean { slot & 1 } else { slot };
         // SAFETY: the holder has this field, which is a `T`.
-        unsafe { holder(thread, object, field).write_slot(field.offset as usize, field.basic_type, slot) };
+        unsafe { holder(thread, object, field).write_slot(field.offset as usize, type_of::<T>(), slot) };
         fence_if_volatile(field);
     });
 }

@@ -81,20 +81,27 @@ fn emit(stub: &mut Emitter, shape: &Shape, words: &[Value]) {
 
     let awaited = stub.load(WORD, env, AWAITED_FRAME_OFFSET);
     stub.store(zero, env, AWAITED_FRAME_OFFSET);
+    let is_reference = shape.result == Some(BasicType::Reference);
+    let finish = [[finish::<false, false>, finish::<false, true>], [finish::<true, false>, finish::<true, true>]]
+        [usize::from(shape.is_synchronized)][usize::from(is_reference)];
     let finish_in_rust = |stub: &mut Emitter| {
         let thread = stub.thread();
         stub.call_vm(finish as *const (), &[thread, frame, bits])
     };
-    let result = if shape.result == Some(BasicType::Reference) || shape.is_synchronized {
+    let bits = if is_reference || shape.is_synchronized {
         finish_in_rust(stub)
     } else {
         let has_called_back = stub.builder.ins().icmp_imm_u(IntCC::Equal, awaited, 0);
         let has_called_back = stub.builder.ins().uextend(types::I32, has_called_back);
         let is_unusual = stub.builder.ins().bor(requests, has_called_back);
-        stub.rarely(is_unusual, |stub| Some(finish_in_rust(stub)));
+        stub.rarely(is_unusual, |stub| {
+            let bits = finish_in_rust(stub);
+            Some(shape.result.map_or(zero, |result| as_word(stub, result, bits)))
+        });
         stub.pop_records(frame);
-        shape.result.map_or(zero, |result| as_word(stub, result, bits))
+        bits
     };
+    let result = shape.result.map_or(zero, |result| as_word(stub, result, bits));
     stub.builder.ins().return_(&[result]);
 }
 
@@ -141,19 +148,23 @@ unsafe extern "C" fn lock(block: *const ThreadBlock, frame: &StubFrame) {
     unsafe { native::lock_for_stub(stub_support::come_back(block), &frame.native) };
 }
 
-/// Ends a call whose function has returned `bits`, in all cases. Does not return if that has thrown.
+/// Ends a call whose function has returned `bits`, and gives those, or the slot for a reference. Does not return if the
+/// function has thrown.
 ///
 /// # Safety
 /// The arguments are those of a stub whose thread has just said that it is running.
-unsafe extern "C" fn finish(block: *const ThreadBlock, frame: &StubFrame, bits: u64) -> Slot {
+unsafe extern "C" fn finish<const IS_SYNCHRONIZED: bool, const IS_REFERENCE: bool>(
+    block: *const ThreadBlock,
+    frame: &StubFrame,
+    bits: u64,
+) -> Slot {
     // SAFETY: a function that has not thrown returns a value of its type, which is read while its frames are open. Only
     // the function had their handles, and nothing here owns anything when it throws.
     unsafe {
         let thread = stub_support::come_back(block);
-        let result_type = frame.native.method().result_type;
-        let mut outcome =
-            thread.check_exception().map(|()| result_type.map_or(0, |kind| slot_from_c(thread, kind, bits)));
-        if frame.native.method().access.is_synchronized() {
+        let result = |()| if IS_REFERENCE { slot_from_c(thread, BasicType::Reference, bits) } else { bits };
+        let mut outcome = thread.check_exception().map(result);
+        if IS_SYNCHRONIZED {
             outcome = native::unlock(thread).and(outcome);
         }
         Env::of(thread.os_thread()).pop_frames(thread, frame.outer_frames);

@@ -1,6 +1,6 @@
 //! The C forms of Java values, which let one generic function stand for a whole family of JNI functions.
 
-use davit_layout::Slot;
+use davit_layout::{BasicType, Slot};
 use davit_runtime::{Mutator, Obj};
 
 use super::{Env, Ref};
@@ -8,6 +8,8 @@ use super::{Env, Ref};
 pub trait JniType: Copy + 'static {
     /// What a function returns when it throws.
     const ZERO: Self;
+    /// None for `void`.
+    const TYPE: Option<BasicType>;
 
     /// # Safety
     /// If `Self` is [`Ref`], the slot must hold null or a current reference.
@@ -18,9 +20,10 @@ pub trait JniType: Copy + 'static {
 }
 
 macro_rules! primitive_types {
-    ($($type:ty = $zero:expr, $from_slot:expr, $to_slot:expr;)*) => {$(
+    ($($type:ty = $basic_type:expr, $zero:expr, $from_slot:expr, $to_slot:expr;)*) => {$(
         impl JniType for $type {
             const ZERO: Self = $zero;
+            const TYPE: Option<BasicType> = $basic_type;
 
             #[inline]
             unsafe fn from_slot(slot: Slot, _: Env, _: &Mutator) -> Self {
@@ -37,19 +40,20 @@ macro_rules! primitive_types {
 
 // A `jboolean` is a `u8`, since C code may pass any byte.
 primitive_types! {
-    () = (), |_| (), |()| 0;
-    u8 = 0, |slot| slot as u8, Slot::from;
-    i8 = 0, |slot| slot as i8, |value| value as Slot;
-    u16 = 0, |slot| slot as u16, Slot::from;
-    i16 = 0, |slot| slot as i16, |value| value as Slot;
-    i32 = 0, |slot| slot as i32, |value| value as Slot;
-    i64 = 0, |slot| slot as i64, |value| value as Slot;
-    f32 = 0.0, |slot| f32::from_bits(slot as u32), |value| f32::to_bits(value).into();
-    f64 = 0.0, f64::from_bits, f64::to_bits;
+    () = None, (), |_| (), |()| 0;
+    u8 = Some(BasicType::Boolean), 0, |slot| slot as u8, Slot::from;
+    i8 = Some(BasicType::Byte), 0, |slot| slot as i8, |value| value as Slot;
+    u16 = Some(BasicType::Char), 0, |slot| slot as u16, Slot::from;
+    i16 = Some(BasicType::Short), 0, |slot| slot as i16, |value| value as Slot;
+    i32 = Some(BasicType::Int), 0, |slot| slot as i32, |value| value as Slot;
+    i64 = Some(BasicType::Long), 0, |slot| slot as i64, |value| value as Slot;
+    f32 = Some(BasicType::Float), 0.0, |slot| f32::from_bits(slot as u32), |value| f32::to_bits(value).into();
+    f64 = Some(BasicType::Double), 0.0, f64::from_bits, f64::to_bits;
 }
 
 impl JniType for Ref {
     const ZERO: Self = Self::NULL;
+    const TYPE: Option<BasicType> = Some(BasicType::Reference);
 
     #[inline]
     unsafe fn from_slot(slot: Slot, env: Env, thread: &Mutator) -> Self {

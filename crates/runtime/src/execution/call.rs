@@ -11,7 +11,7 @@ use super::initialization::initialize;
 use super::loading::Loadable;
 use super::{construction, implicit, seams};
 use crate::object::throwables;
-use crate::thread::{Handle, Mutator, Result, Value};
+use crate::thread::{FrameKind, Handle, Mutator, Result, Value};
 
 /// Calls any method in its best tier, with one word for each argument. It roots them before anything can collect.
 ///
@@ -27,12 +27,15 @@ pub unsafe fn invoke(thread: &mut Mutator, method: MethodRef, words: &[Slot]) ->
 /// Like [`invoke`], but goes straight to the method's compiled code if it has any.
 ///
 /// # Safety
-/// As for [`invoke`]. The top frame, if there is one, is not interpreted.
+/// As for [`invoke`].
 #[inline]
 pub unsafe fn invoke_directly(thread: &mut Mutator, method: MethodRef, words: &[Slot]) -> Result<Slot> {
-    // SAFETY: the caller vouches for the words and the class.
+    // SAFETY: the caller vouches for the words and the class. The top frame is a live record of this thread.
     unsafe {
-        if !method.header.is_compiled.load(Acquire) || thread.may_be_traced() || thread.is_native_stack_full() {
+        let is_in_interpreter =
+            thread.top_frame().as_ref().is_some_and(|top| !matches!(top.kind, FrameKind::Native | FrameKind::Compiled));
+        let is_compiled = method.header.is_compiled.load(Acquire);
+        if !is_compiled || is_in_interpreter || thread.may_be_traced() || thread.is_native_stack_full() {
             return invoke(thread, method, words);
         }
         thread.opaquely(|thread| seams().tiering.call_compiled(thread, method, words))

@@ -134,6 +134,7 @@ fn call_slowly<'s>(thread: &mut Mutator<'s>, function: Option<NativeFn>, call: N
     unlock(thread).and(result)
 }
 
+#[inline(always)]
 fn lock(thread: &mut Mutator, object: Handle) {
     monitor::enter(thread, object);
     thread.push_lock(thread.top_frame(), thread.get(object));

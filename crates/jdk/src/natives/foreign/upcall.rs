@@ -142,7 +142,6 @@ unsafe fn run(thread: &mut Mutator, target: &Target, registers: &mut Registers, 
     let results = upcall.results;
     drop(target);
     // SAFETY: the words are the handle, which nothing has moved since it was read, and values of its parameters' types.
-    // C code has been called by a native method or a stub, if by Java at all.
     let result = unsafe {
         let method = slow_paths::select_handle_target(thread, Intrinsic::InvokeBasic, words[0], 0)?;
         invoke_directly(thread, method, &words)?
