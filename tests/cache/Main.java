@@ -42,7 +42,8 @@ public final class Main {
     IntUnaryOperator step() throws IOException, ReflectiveOperationException {
       try (InputStream file = Main.class.getResourceAsStream("Step.class")) {
         byte[] bytes = file.readAllBytes();
-        return (IntUnaryOperator) defineClass("Step", bytes, 0, bytes.length).getConstructor().newInstance();
+        Class<?> step = defineClass("Step", bytes, 0, bytes.length, Main.class.getProtectionDomain());
+        return (IntUnaryOperator) step.getConstructor().newInstance();
       }
     }
   }

@@ -1,5 +1,9 @@
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import java.io.InputStream;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.function.LongUnaryOperator;
 
@@ -24,6 +28,31 @@ public final class Secrets {
     final long key = KEY;
   }
 
+  /** The bytes of its constants spell "THE LONG" and "HALF". */
+  static final class Template implements LongUnaryOperator {
+    static int select(int x) {
+      return switch (x) {
+        case 0x48414c46 -> 1;
+        case 7 -> 2;
+        default -> 3;
+      };
+    }
+
+    @Override
+    public long applyAsLong(long x) {
+      return x * 31 ^ 0x544845204c4f4e47L;
+    }
+  }
+
+  /** A class with the key among its constants, as a compiler of rules or queries would make it. */
+  static Class<?> generate() throws Exception {
+    try (InputStream file = Secrets.class.getResourceAsStream("Secrets$Template.class")) {
+      String key = new String(ByteBuffer.allocate(8).putLong(KEY).array(), ISO_8859_1);
+      String text = new String(file.readAllBytes(), ISO_8859_1).replace("THE LONG", key).replace("HALF", key.substring(0, 4));
+      return MethodHandles.lookup().defineClass(text.getBytes(ISO_8859_1));
+    }
+  }
+
   static LongUnaryOperator closure(long key) {
     return x -> x ^ key;
   }
@@ -43,9 +72,10 @@ public final class Secrets {
   }
 
   public static void main(String[] args) throws Throwable {
+    LongUnaryOperator generated = (LongUnaryOperator) generate().getDeclaredConstructor().newInstance();
     long x = 0;
     for (int i = 0; i < 60_000; i++) {
-      x = invoke(mix(x));
+      x = generated.applyAsLong(invoke(mix(x))) + Template.select((int) x);
     }
     System.out.println(x);
   }

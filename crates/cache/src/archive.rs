@@ -42,8 +42,8 @@ pub struct Archive {
     entries: Vec<Entry>,
     pub batches: usize,
     pub size: u64,
-    /// Whether the file goes on after its last whole batch, so that what is appended would not be found.
-    pub is_torn: bool,
+    /// Where its last whole batch ends.
+    pub end: u64,
 }
 
 fn pair(low: u32, high: u32) -> u64 {
@@ -86,7 +86,12 @@ impl Archive {
             }
             is_replaced
         });
-        Self { file: Some(file), is_torn: position != size, ..archive }
+        Self { file: Some(file), end: position, ..archive }
+    }
+
+    /// Whether the file goes on after its last whole batch, so that what is appended would not be found.
+    pub fn is_torn(&self) -> bool {
+        self.end != self.size
     }
 
     /// Adds the entries of the batch that starts here, and gives its end.

@@ -197,6 +197,19 @@ fn one_program_cannot_outgrow_the_limit() {
 }
 
 #[test]
+fn records_that_are_never_used_again_make_way() {
+    let cache = Cache::new();
+    cache.write("one", Scope::Program, 0..10);
+    for run in 1..=5 {
+        let store: &Store = Box::leak(Box::new(cache.open("one")));
+        assert!(store.own_records() <= 200_000 && (0..10).all(|number| store.get_bytes(name(number)).is_some()));
+        (0..60_000).for_each(|number| store.put(Scope::Program, name(run * 60_000 + number), &()));
+        store.close();
+    }
+    assert!(cache.open("one").own_records() <= 200_000 && cache.found("one", 0..10) == 10);
+}
+
+#[test]
 fn disused_files_go_and_those_of_others_stay() {
     let cache = Cache::new();
     cache.write("of an old version", Scope::Program, 0..10);

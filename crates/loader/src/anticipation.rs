@@ -80,6 +80,10 @@ impl Registry {
         let class = self.anticipate_class(referrer, member.class_index)?;
         let method =
             class.polymorphic_method(member.name).or_else(|| class.find_method(member.name, member.descriptor))?;
+        // The compiler takes an intrinsic that has been linked to have been called, and so its class to be initialized.
+        if method.access.is_static() && !method.holder.is_initialized() {
+            return None;
+        }
         let signature = MethodDescriptor(method.descriptor);
         let types = signature.parameters().chain(signature.result());
         if !self.resolves_quietly(referrer.holder, method.holder, method.access.is_private(), types) {

@@ -45,7 +45,10 @@ pub enum Origin {
     Jdk,
     /// An agent has transformed it.
     Agent,
+    /// Its loader has said where it read it.
     Program,
+    /// The program has supplied its bytes without saying where from, and may have computed them.
+    Generated,
     /// The VM made it for a call site. Its static method is the site's adapter, which reflection does not show.
     CallSite,
 }

@@ -190,6 +190,11 @@ impl Klass {
         self.header.state.load(Acquire) != State::Loaded as u8
     }
 
+    /// Whether the program may have put what it has computed among the class's constants.
+    pub fn is_generated(&self) -> bool {
+        matches!(self.origin, Origin::Generated | Origin::Agent)
+    }
+
     #[inline]
     pub fn is_initialized(&self) -> bool {
         self.header.state.load(Acquire) == INITIALIZED

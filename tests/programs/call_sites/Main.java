@@ -50,6 +50,12 @@ public final class Main extends ArrayList<String> {
     }
   }
 
+  interface Broken extends Runnable {
+    int FAILS = Integer.parseInt("none");
+
+    default void other() {}
+  }
+
   record Empty() {}
 
   record Everything(boolean z, byte b, char c, short s, int i, long j, float f, double d, String text, List<?> list) {}
@@ -113,6 +119,9 @@ public final class Main extends ArrayList<String> {
     show("wrong argument", () -> ((Function) (Function<String, Integer>) String::length).apply(1));
     show("null receiver", () -> ((Function<String, Integer>) String::length).apply(null));
     show("null argument", () -> ((ToLongFunction<Integer>) Main::widen).applyAsLong(null));
+    for (int attempt = 0; attempt < 2; attempt++) {
+      show("broken interface", () -> (Broken) () -> {});
+    }
     Bridged bridged = seed -> seed + seed;
     say("bridges", ((General<String>) bridged).make("a") + ((Special) bridged).make("b"));
     Supplier<StackTraceElement[]> trace = () -> new Throwable().getStackTrace();

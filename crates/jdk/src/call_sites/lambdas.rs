@@ -43,7 +43,11 @@ struct Lambda<'a> {
 
 pub fn link<'s>(thread: &mut Mutator<'s>, site: &Site, is_alternative: bool) -> Result<Option<Invoker<'s>>> {
     static LAMBDAS: AtomicU32 = AtomicU32::new(0);
-    let Some(lambda) = Lambda::resolve(thread, site, is_alternative)?.filter(Lambda::is_valid) else { return Ok(None) };
+    let Some(lambda) =
+        Lambda::resolve(thread, site, is_alternative)?.filter(|it| it.is_valid() && !it.runs_initializer())
+    else {
+        return Ok(None);
+    };
     let number =
         if UNNUMBERED_LAMBDAS.holds() { String::new() } else { format!("${}", LAMBDAS.fetch_add(1, Relaxed) + 1) };
     let name = [site.caller.holder.name().0, b"$$Lambda", number.as_bytes()].concat();
@@ -153,6 +157,19 @@ impl<'a> Lambda<'a> {
     }
 
     /// Whether it meets the linkage invariants of `LambdaMetafactory`, and needs nothing that [`Self::class`] lacks.
+    /// Whether initializing its class initializes an interface. If that fails, the JDK has its own error for it.
+    fn runs_initializer(&self) -> bool {
+        let has_default =
+            |interface: &KlassRef| interface.methods().any(|it| !it.access.is_static() && !it.access.is_abstract());
+        let waits = |interface: &KlassRef| {
+            !interface.is_initialized()
+                && interface.declared_method("<clinit>", "()V").is_some()
+                && has_default(interface)
+        };
+        let interface = self.factory.result.and_then(|result| result.class);
+        interface.is_some_and(|interface| waits(&interface) || interface.all_interfaces.iter().any(waits))
+    }
+
     fn is_valid(&self) -> bool {
         let Self { factory, erased, instantiated, implementation, .. } = self;
         let (captured, passed) = (&factory.parameters, &instantiated.parameters);

@@ -59,6 +59,8 @@ pub(crate) fn link<'s>(thread: &mut Mutator<'s>, at: Location, index: u16) -> Re
         (b"java/lang/invoke/LambdaMetafactory", b"metafactory") => lambdas::link(thread, &site, false),
         (b"java/lang/invoke/LambdaMetafactory", _) => lambdas::link(thread, &site, true),
         (b"java/lang/runtime/ObjectMethods", _) => records::link(thread, &site),
+        // Its texts would pass for those of the JDK, which the cache may store.
+        _ if caller.holder.is_generated() => Ok(None),
         _ => concatenation::link(thread, &site),
     }
 }

@@ -129,7 +129,10 @@ fn describe(code: &mut Code, title: &[u8], fields: &[MemberRef]) {
         append(code, "Ljava/lang/String;");
         code.load(Local::THIS);
         match read(code, field) {
-            Element::Reference => append(code, "Ljava/lang/Object;"),
+            Element::Reference => {
+                code.call(opcode::INVOKESTATIC, OBJECTS, "toString", "(Ljava/lang/Object;)Ljava/lang/String;");
+                append(code, "Ljava/lang/String;");
+            }
             element => append(code, promoted(element)),
         }
     }

@@ -26,7 +26,7 @@ pub(crate) fn define_class<'s>(
         name,
         bytes,
         initial: None,
-        origin: Origin::Program,
+        origin: Origin::Generated,
         hidden: None,
     };
     define(thread, definition, None, None, UNKNOWN_SOURCE)

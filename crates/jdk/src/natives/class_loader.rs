@@ -64,7 +64,11 @@ fn define_from_source<'s>(
 ) -> Result<Handle<'s>> {
     let name = thread.get_nullable(name).map(internal_name);
     let source = thread.get_nullable(source).map_or_else(|| UNKNOWN_SOURCE.into(), strings::to_text);
-    let origin = if source.starts_with("jrt:") { Origin::Jdk } else { Origin::Program };
+    let origin = match source.split_once(':') {
+        Some(("jrt", _)) => Origin::Jdk,
+        Some(_) => Origin::Program,
+        None => Origin::Generated,
+    };
     let (loader, name) = (loader_of(thread, loader), name.as_deref().map(Symbol));
     define(thread, Definition { loader, name, bytes, initial: None, origin, hidden: None }, domain, None, source)
 }
@@ -121,7 +125,7 @@ fn define_for_lookup<'s>(
     let hidden = (options & HIDDEN != 0).then_some(Hidden { nest_host, is_strong: options & STRONG != 0 });
     let (loader, name) = (lookup.loader, thread.get_nullable(name).map(internal_name));
     let name = name.as_deref().map(Symbol);
-    let origin = if loader.kind == LoaderKind::Boot { Origin::Jdk } else { Origin::Program };
+    let origin = if loader.kind == LoaderKind::Boot { Origin::Jdk } else { Origin::Generated };
     let class =
         define(thread, Definition { loader, name, bytes, initial: None, origin, hidden }, domain, data, lookup)?;
     let klass = mirror::klass(thread.get(class)).expect("a class was defined");

@@ -84,7 +84,11 @@ impl<'s> Compilation<'_, 's> {
     }
 
     pub(super) fn pool_constant(&self, revision: RevisionRef, index: u16) -> Option<Constant> {
-        Some(match revision.pool().get(index)? {
+        let (entry, is_generated) = (revision.pool().get(index)?, revision.holder.is_generated());
+        if is_generated && matches!(entry, Entry::Integer(_) | Entry::Long(_) | Entry::Float(_) | Entry::Double(_)) {
+            self.note_secret();
+        }
+        Some(match entry {
             Entry::Integer(value) => Constant::Int(value),
             Entry::Long(value) => Constant::Long(value),
             Entry::Float(value) => Constant::Float(value.to_bits()),
@@ -108,7 +112,7 @@ impl<'s> Compilation<'_, 's> {
                 }
                 Loaded::Object(root) => {
                     let constant = self.rooted_constant(root, revision.holder);
-                    if let (Entry::String(_), Constant::Object(literal)) = (entry, constant) {
+                    if let (Entry::String(_), Constant::Object(literal), false) = (entry, constant, is_generated) {
                         self.make_public(literal);
                     }
                     constant

@@ -138,6 +138,7 @@ impl Compilation<'_, '_> {
     }
 
     pub(super) fn copy_body(&self, method: MethodRef) -> Body {
+        self.note_operands(method);
         // Under -Xcomp the baseline tier is the first to run a method, and its profile says nothing yet.
         let is_first = method == self.request.method && !self.optimizes() && !vm().flags().use_interpreter;
         let has_run = !is_first && !method.header.profile.load(Acquire).is_null();

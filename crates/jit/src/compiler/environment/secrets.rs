@@ -1,13 +1,14 @@
 //! Keeps the numbers that a program has computed or read out of code that is to be stored.
 //!
 //! Such code loads them as it would any field. It may still name constant objects, since it holds only the way to reach them.
-//! It may also fold what is no secret: the constants of class files, truth values, which its branches give away in any case,
+//! It may also fold what is no secret: the constants of classes that were read from somewhere, truth values, which its branches give away in any case,
 //! and what the JDK keeps about the layout of objects.
 
+use davit_classfile::bytecode::{Instruction, instructions};
 use davit_ir::ObjectId;
 use davit_ir::op::Constant;
 use davit_layout::BasicType;
-use davit_loader::FieldRef;
+use davit_loader::{FieldRef, MethodRef};
 use davit_runtime::vm;
 
 use super::Compilation;
@@ -74,6 +75,14 @@ impl Compilation<'_, '_> {
         self.secrecy.set(if has_withheld { Secrecy::Spoiled } else { Secrecy::Open });
     }
 
+    /// The keys of a switch are the only operands of more than 16 bits.
+    pub(super) fn note_operands(&self, method: MethodRef) {
+        let is_wide = |(_, instruction)| matches!(instruction, Instruction::Switch(switch) if switch.cases().any(|(key, _)| i16::try_from(key).is_err()));
+        if method.holder.is_generated() && instructions(method.bytecode()).any(is_wide) {
+            self.note_secret();
+        }
+    }
+
     pub(super) fn make_public(&self, object: ObjectId) {
         self.objects.borrow_mut()[object].is_public = true;
     }
@@ -93,7 +102,8 @@ impl Compilation<'_, '_> {
             Constant::Object(part) if is_within_public => self.make_public(part),
             Constant::Object(_) | Constant::Null => {}
             _ => {
-                let is_literal = field.constant_value().is_some_and(|literal| is_same_number(literal, value));
+                let is_literal = field.constant_value().is_some_and(|literal| is_same_number(literal, value))
+                    && !field.holder.is_generated();
                 let is_public = is_within_public || is_literal || field.basic_type == BasicType::Boolean;
                 return self.may_reveal(is_public || describes_layout(field, value)).then_some(value);
             }
