@@ -62,9 +62,15 @@ pub fn fresh_folder(name: &str) -> PathBuf {
     folder
 }
 
+thread_local! {
+    /// Each test starts with an empty cache, so that none depends on which others have run.
+    static CACHES: tempfile::TempDir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+}
+
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env("JAVA_HOME", &*JAVA_HOME).env("LC_ALL", "C.UTF-8").stdin(Stdio::null());
+    CACHES.with(|caches| command.env("XDG_CACHE_HOME", caches.path()));
     for variable in ["CLASSPATH", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"] {
         command.env_remove(variable);
     }
