@@ -146,7 +146,7 @@ fn the_jdks_tools_attach() {
 
 #[test]
 fn jps_and_jstat_read_the_counters() {
-    for options in [&["-Xbatch"][..], &["-Xbatch", "-Xrs"]] {
+    for options in [&["-Xbatch"][..], &["-Xbatch", "-Xrs", "-Xshare:off"]] {
         let mut target = Target::start("counters", options);
         assert_has(&target.tool("jps -mv"), &[&format!("{} Target an argument -Xbatch", target.pid)]);
         target.tell("hot");
