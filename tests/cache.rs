@@ -38,6 +38,12 @@ impl Log {
     }
 }
 
+/// A word that starts with `$` sets a variable.
+fn run_with(vm: &mut Command, arguments: &str) -> Outcome {
+    let (variables, options): (Vec<_>, Vec<_>) = arguments.split(' ').partition(|word| word.starts_with('$'));
+    run(vm.envs(variables.iter().map(|variable| variable[1..].split_once('=').unwrap())).args(options))
+}
+
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     let mut files: Vec<_> = fs::read_dir(folder).unwrap().map(|file| file.unwrap().path()).collect();
     files.sort();
@@ -85,10 +91,7 @@ impl Site {
     }
 
     fn run(&self, arguments: &str) -> (Outcome, Log) {
-        let (variables, options): (Vec<_>, Vec<_>) = arguments.split(' ').partition(|word| word.starts_with('$'));
-        let mut davit = self.davit();
-        davit.envs(variables.iter().map(|variable| variable[1..].split_once('=').unwrap()));
-        let outcome = run(davit.arg("-Xlog:cache:file=log::filecount=0").args(options));
+        let outcome = run_with(self.davit().arg("-Xlog:cache:file=log::filecount=0"), arguments);
         (outcome, Log(fs::read_to_string(self.folder.join("log")).unwrap()))
     }
 
@@ -99,14 +102,10 @@ impl Site {
         log
     }
 
-    /// A word that starts with `$` sets a variable.
     #[track_caller]
     fn compare(&self, arguments: &str) -> (Outcome, Log) {
-        let (variables, options): (Vec<_>, Vec<_>) = arguments.split(' ').partition(|word| word.starts_with('$'));
-        let mut hotspot = jdk_tool("java");
-        hotspot.envs(variables.iter().map(|variable| variable[1..].split_once('=').unwrap()));
         let (outcome, log) = self.run(arguments);
-        assert_same(&outcome, &run(hotspot.current_dir(&self.folder).args(options)));
+        assert_same(&outcome, &run_with(jdk_tool("java").current_dir(&self.folder), arguments));
         (outcome, log)
     }
 
