@@ -159,7 +159,7 @@ impl Policy {
     /// The old generation held `before` bytes. Of those that are left, `promoted` came while it was being marked.
     pub fn adapt_to_marking(&mut self, spaces: &Spaces, before: usize, promoted: usize) {
         let period = std::mem::replace(&mut self.last_old_collection, Instant::now()).elapsed();
-        self.young.adapt_to_old_collection(before.saturating_sub(spaces.old.used), period);
+        self.young.adapt_to_old_collection(before.saturating_sub(spaces.old.used), spaces.old.used - promoted, period);
         self.plan_next_cycle(spaces, before, promoted);
     }
 

@@ -46,6 +46,16 @@ const TOLERATED_FUTILE_COST: f64 = 0.1;
 /// By what factor eden may then grow at once. Its pauses may grow as much.
 const MAX_EDEN_LEAP: usize = 8;
 
+/// The same where little enough is alive to bound the pauses of any eden.
+const MAX_BOUNDED_LEAP: usize = 16;
+
+/// Marking finds about this many times what a young collection would copy, since it also counts lasting objects, and
+/// those that dead old ones have kept.
+const LIVE_OVERESTIMATE: f64 = 2.0;
+
+/// Eden stays where it has leapt to until collections take less than this share of the time.
+const NEGLIGIBLE_COST: f64 = 0.002;
+
 /// For how many collections a lowered tenuring threshold holds before older objects are sampled again. A sample
 /// copies its objects twice, so each one that only confirms the threshold makes the next delay longer.
 const RESAMPLING_DELAYS: [u32; 3] = [8, 24, 64];
@@ -61,6 +71,29 @@ pub struct Sample {
     pub survivors: Survivors,
     pub old_bytes: usize,
     pub survivor_capacity: usize,
+}
+
+fn cost_of_fresh(bytes: usize) -> f64 {
+    bytes as f64 / MEGABYTE * SECONDS_PER_FRESH_MEGABYTE
+}
+
+/// What some young collections have taken, and how much of eden has survived them.
+#[derive(Default)]
+struct Tally {
+    paused: Duration,
+    survived: usize,
+}
+
+impl Tally {
+    fn add(&mut self, sample: &Sample) {
+        self.paused += sample.pause;
+        self.survived += sample.survivors[0];
+    }
+
+    /// The seconds that it would take for this many bytes to survive.
+    fn pause_for(&self, bytes: usize) -> f64 {
+        self.paused.as_secs_f64() * bytes as f64 / self.survived as f64
+    }
 }
 
 pub struct YoungPolicy {
@@ -79,9 +112,14 @@ pub struct YoungPolicy {
     former: Option<(usize, f64)>,
     /// By what factor pauses grow when eden doubles, and how long they were when that was measured.
     growth: Option<(f64, f64)>,
-    /// The pauses and the survivors of the collections, since the last marking, in which most of eden survived.
-    paused_for_bulk: Duration,
-    bulk_bytes: usize,
+    /// The collections since the last marking, and those of them in which most of eden survived.
+    since_marking: Tally,
+    bulk: Tally,
+    /// The pauses, since eden last leapt, whose survivors soon died, and how often it has leapt to save such pauses.
+    paused_in_vain: Duration,
+    bounded_leaps: i32,
+    /// The size that eden has last leapt to.
+    leapt_to: usize,
     /// What the last collection left in the survivor space, by the age that it had before.
     kept: Survivors,
     /// How many more collections pass before the tenuring threshold may rise.
@@ -104,8 +142,11 @@ impl YoungPolicy {
             recent_pause: 0.0,
             former: None,
             growth: None,
-            paused_for_bulk: Duration::ZERO,
-            bulk_bytes: 0,
+            since_marking: Tally::default(),
+            bulk: Tally::default(),
+            paused_in_vain: Duration::ZERO,
+            bounded_leaps: 0,
+            leapt_to: 0,
             kept: Survivors::default(),
             resampling_delay: 0,
             long_lived_samples: 0,
@@ -113,7 +154,10 @@ impl YoungPolicy {
     }
 
     pub fn adapt(&mut self, sample: &Sample) {
-        self.adapt_tenuring(sample);
+        // Promoting any of what eden has leapt to hold would keep the rest alive, long after all of it has died.
+        if self.eden != self.leapt_to {
+            self.adapt_tenuring(sample);
+        }
         self.adapt_eden(sample);
     }
 
@@ -122,29 +166,52 @@ impl YoungPolicy {
         self.kept = Survivors::default();
     }
 
-    /// Marking has found this much of the old generation dead. `period` is the time since the marking before.
-    pub fn adapt_to_old_collection(&mut self, freed: usize, period: Duration) {
-        let (paused, promoted) = (std::mem::take(&mut self.paused_for_bulk), std::mem::take(&mut self.bulk_bytes));
-        let wanted = promoted.next_power_of_two().clamp(self.eden, MAX_EDEN_LEAP * self.eden);
+    /// Marking has found `freed` bytes of the old generation dead, and `live` ones alive. `period` is the time since the
+    /// marking before.
+    pub fn adapt_to_old_collection(&mut self, freed: usize, live: usize, period: Duration) {
+        let (all, bulk) = (std::mem::take(&mut self.since_marking), std::mem::take(&mut self.bulk));
+        if self.goal.longest <= self.goal.usual {
+            return;
+        }
         // Objects that outlive eden, and not by much, take about as much memory there as they did in the old generation.
-        let is_futile = freed > promoted / 2 && paused > period.mul_f64(TOLERATED_FUTILE_COST);
-        if is_futile && self.goal.longest > self.goal.usual && wanted > self.eden {
-            self.recent_pause = paused.as_secs_f64() * self.eden as f64 / promoted as f64;
-            self.resize(wanted);
+        let is_futile = |tally: &Tally, cost| freed > tally.survived / 2 && tally.paused > period.mul_f64(cost);
+        let wanted = bulk.survived.next_power_of_two().clamp(self.eden, MAX_EDEN_LEAP * self.eden);
+        if is_futile(&bulk, TOLERATED_FUTILE_COST) && wanted > self.eden {
+            self.recent_pause = bulk.pause_for(self.eden);
+            return self.resize(wanted);
+        }
+        // However large eden is, a pause copies no more than is alive, so pauses that grow with it will level off.
+        let is_bounded = all.pause_for(live) <= self.goal.longest.as_secs_f64() * LIVE_OVERESTIMATE;
+        let wanted = (live * MAX_BOUNDED_LEAP).next_power_of_two().min(MAX_BOUNDED_LEAP * self.eden);
+        if is_futile(&all, HIGH_COST) && wanted > self.eden {
+            self.paused_in_vain += all.paused;
+            let backoff = BACKOFF_AFTER_NO_SAVING.powi(self.bounded_leaps);
+            if is_bounded && self.paused_in_vain.as_secs_f64() > cost_of_fresh(wanted) * backoff {
+                self.leap(wanted);
+            }
         }
     }
 
+    /// Gives objects room and time to die young.
+    fn leap(&mut self, eden: usize) {
+        (self.paused_in_vain, self.bounded_leaps) = (Duration::ZERO, self.bounded_leaps + 1);
+        (self.tenuring_threshold, self.resampling_delay, self.long_lived_samples) = (self.max_tenuring_threshold, 0, 0);
+        self.forget_survivors();
+        self.resize(eden);
+        self.leapt_to = eden;
+    }
+
     fn resize(&mut self, eden: usize) {
-        self.former = Some((self.eden, self.recent_pause));
+        (self.former, self.leapt_to) = (Some((self.eden, self.recent_pause)), 0);
         self.cost *= self.eden as f64 / eden as f64;
         (self.eden, self.paused_at_this_size, self.collections_at_this_size) = (eden, Duration::ZERO, 0);
     }
 
-    fn adapt_eden(&mut self, Sample { pause, period, survivors, old_bytes, .. }: &Sample) {
+    fn adapt_eden(&mut self, sample @ Sample { pause, period, survivors, old_bytes, .. }: &Sample) {
+        self.since_marking.add(sample);
         // If most of eden survives, a larger one may only have more to copy. The next marking will tell.
         if survivors[0] > self.eden / 4 * 3 {
-            self.paused_for_bulk += *pause;
-            self.bulk_bytes += survivors[0];
+            self.bulk.add(sample);
             let excess = pause.div_duration_f64(self.goal.usual) as usize;
             if excess > 0 && self.eden > self.least_eden() {
                 self.resize((self.eden / (excess + 1).next_power_of_two()).max(self.least_eden()));
@@ -154,12 +221,16 @@ impl YoungPolicy {
         }
         self.cost = (self.cost + pause.div_duration_f64(*period.max(&Duration::from_nanos(1)))) / 2.0;
         self.measure(*pause);
+        let is_bearable =
+            self.collections_at_this_size < GROWTH_SAMPLES || self.recent_pause <= self.goal.longest.as_secs_f64();
+        if self.eden == self.leapt_to && is_bearable && self.cost > NEGLIGIBLE_COST {
+            return;
+        }
         // Beside a large old generation, a larger eden makes little difference to the footprint.
         let tolerated = TOLERATED_COST * (self.eden as f64 / MIN_EDEN.max(old_bytes / 64) as f64).sqrt();
         let saved_nothing = self.growth.is_some_and(|(growth, _)| growth > 1.75);
         let backoff = if saved_nothing { BACKOFF_AFTER_NO_SAVING } else { 1.0 };
-        let growth_cost = self.eden as f64 / MEGABYTE * SECONDS_PER_FRESH_MEGABYTE * backoff;
-        let is_amortized = self.paused_at_this_size.as_secs_f64() > growth_cost;
+        let is_amortized = self.paused_at_this_size.as_secs_f64() > cost_of_fresh(self.eden) * backoff;
         if self.misses_goal() && self.eden > self.least_eden() || self.cost < tolerated / 8.0 && self.eden > MIN_EDEN {
             self.resize(self.eden / 2);
         } else if (self.cost > tolerated || self.eden < MIN_EDEN) && is_amortized && self.may_double() {
@@ -298,13 +369,29 @@ mod tests {
         let after_marking = |goal, pause_micros, freed_megabytes: usize| {
             let mut policy = YoungPolicy::new(4, goal);
             collect(&mut policy, 6, pause_micros, &[8000]);
-            policy.adapt_to_old_collection(freed_megabytes << 20, Duration::from_millis(600));
+            policy.adapt_to_old_collection(freed_megabytes << 20, 1 << 30, Duration::from_millis(600));
             policy.eden >> 20
         };
         assert_eq!(after_marking(PauseGoal::default(), 30_000, 40), 64);
         assert_eq!(after_marking(PauseGoal::default(), 30_000, 10), 8);
         assert_eq!(after_marking(PauseGoal::default(), 5000, 40), 8);
         assert_eq!(after_marking(PauseGoal::strict(Duration::from_millis(10)), 30_000, 40), 8);
+    }
+
+    #[test]
+    fn eden_leaps_when_too_little_is_alive_for_long_pauses() {
+        let after_marking = |freed_megabytes: usize, live_megabytes: usize| {
+            let mut policy = YoungPolicy::new(4, PauseGoal::default());
+            policy.eden = 16 << 20;
+            // These show that pauses double with eden.
+            policy.former = Some((8 << 20, 0.003));
+            collect(&mut policy, 50, 6000, &[4000]);
+            policy.adapt_to_old_collection(freed_megabytes << 20, live_megabytes << 20, Duration::from_secs(5));
+            policy.eden >> 20
+        };
+        assert_eq!(after_marking(180, 20), 256);
+        assert_eq!(after_marking(180, 300), 16);
+        assert_eq!(after_marking(10, 20), 16);
     }
 
     #[test]
