@@ -65,6 +65,7 @@ goldens! {
     sums "unroll" "sums";
     long_counters "longCounters" "long-counters";
     constant_objects "constantObjects" "constant-objects";
+    late_polls "latePolls" "late-polls";
     locks "locks" "locks";
     fences "fences" "fences";
     barriers "barriers" "barriers";

@@ -127,6 +127,7 @@ programs! {
     management "-Xmx64m -Dgiven=yes": mixed;
     many_threads (21..=25) "-Djdk.virtualThreadScheduler.parallelism=3": mixed;
     metaspace_exhaustion "-Xmx512m -XX:MaxMetaspaceSize=24m": mixed;
+    merges "": mixed optimized deoptimized;
     method_handles "": mixed compiled stressed optimized deoptimized;
     method_selection "": mixed compiled based_and_aligned;
     monitoring "-XX:+UseG1GC -XX:G1ReservePercent=20 --add-exports=java.management/sun.management=ALL-UNNAMED": mixed;

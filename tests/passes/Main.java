@@ -92,6 +92,11 @@ public class Main {
         return hash;
     }
 
+    static Point latePolls(Point point, int wanted) {
+        while (point.x != wanted) point = point.next;
+        return point;
+    }
+
     static void locks(Point point) {
         synchronized (point) {
             point.x++;
@@ -159,6 +164,9 @@ public class Main {
         int[] values = new int[40];
         Point point = new Point();
         point.next = point;
+        Point head = new Point();
+        head.x = Integer.MIN_VALUE + 1;
+        head.next = point;
         for (int i = 0; i < 6000; i++) {
             tidy(values, i);
             deadCode(i, 2);
@@ -171,6 +179,7 @@ public class Main {
             polls(100);
             vectorize(values);
             unroll(values);
+            latePolls(head, i % 2 == 0 ? head.x : point.x);
             locks(point);
             privateStores(point.x);
             fences(published, published);

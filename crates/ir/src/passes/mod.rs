@@ -14,6 +14,7 @@ mod empty_loops;
 mod escape;
 mod fences;
 mod hoist;
+mod late_polls;
 mod locks;
 mod long_counters;
 mod loops;
@@ -93,6 +94,7 @@ const PASSES: &[(&str, Schedule, Pass)] = &[
     ("unroll", Schedule::Optional, unroll::run),
     ("sums", Schedule::Optional, sums::run),
     ("constant-objects", Schedule::Optional, constant_objects::run),
+    ("late-polls", Schedule::Optional, late_polls::run),
     ("locks", Schedule::Optional, locks::run),
     ("fences", Schedule::Optional, fences::run),
     ("barriers", Schedule::Optional, barriers::run),

@@ -3,7 +3,7 @@
 use super::Context;
 use crate::cfg::Cfg;
 use crate::graph::Args;
-use crate::op::{Binary, Op, Type, Unary};
+use crate::op::{Binary, Op, Relation, Unary};
 use crate::{Block, Graph, Terminator};
 
 /// A branch that goes one way less often than this is predicted well enough.
@@ -33,7 +33,12 @@ fn convert(graph: &mut Graph, block: Block) -> bool {
     };
     let frequencies = arms.map(|arm| graph[arm].frequency);
     let nodes: Vec<_> = arms.iter().flat_map(|&arm| &graph[arm].nodes).copied().collect();
-    let choices = || yes.iter().zip(&no).filter(|(yes, no)| yes != no).map(|pair| graph[*pair.0].ty);
+    let choices = || yes.iter().zip(&no).filter(|(yes, no)| yes != no);
+    // Of all choices between floating-point values, x86-64 has an instruction only for the lesser or the greater.
+    let is_extreme = |pair| {
+        condition.test.relation == Relation::Less
+            && [condition.args, [condition.args[1], condition.args[0]]].contains(&pair)
+    };
     // A flag that is only made of constants costs nothing to compute, however lopsided it is.
     let is_flag = nodes.is_empty()
         && yes.iter().zip(&no).all(|(&a, &b)| a == b || [a, b].iter().all(|&it| graph.as_integer(it).is_some()));
@@ -43,7 +48,7 @@ fn convert(graph: &mut Graph, block: Block) -> bool {
         && nodes.len() + choices().count() <= MAX_WORK
         && nodes.iter().all(|&value| is_cheap(graph[value].op))
         // A load through a selected reference has to wait for the comparison, where a branch would run ahead.
-        && choices().all(|ty: Type| ty.is_integer());
+        && choices().all(|(&yes, &no)| graph[yes].ty.is_integer() || graph[yes].ty.is_float() && is_extreme([yes, no]));
     if !is_worthwhile {
         return false;
     }

@@ -55,6 +55,18 @@ fn a_field_that_differs_between_paths_becomes_a_parameter() {
 }
 
 #[test]
+fn arrays_of_one_length_stay_virtual_where_they_meet() {
+    for (length, arrays) in [(2, 0), (3, 2)] {
+        let code = format!(
+            "iload_0, ifeq other, iconst_2, newarray int, dup, iconst_0, iload_0, iastore, goto join
+             other: iconst_{length}, newarray int
+             join: iconst_0, iaload, ireturn"
+        );
+        assert_pass(&Program::new("(I)I", &code), "escape", "NewArray", [2, arrays]);
+    }
+}
+
+#[test]
 fn an_object_that_each_iteration_replaces_stays_virtual() {
     let program = with_point(
         "head: iload_1, ifle done

@@ -67,6 +67,17 @@ fn an_unpredictable_choice_of_cheap_values_becomes_a_select() {
 }
 
 #[test]
+fn a_choice_of_floats_becomes_a_select_only_if_it_is_of_the_lesser() {
+    for (other, selects) in [("fload_1", 1), ("fload_2", 0)] {
+        let code = format!(
+            "fload_0, fload_1, fcmpg, ifge other @taken=50 @not_taken=50, fload_0, goto done, other: {other}
+             done: fneg, freturn"
+        );
+        assert_pass(&Program::new("(FFF)F", &code), "selects", "Select", [0, selects]);
+    }
+}
+
+#[test]
 fn a_branch_stays_if_it_is_predictable_or_protects_a_division() {
     assert_pass(&choice("@taken=2 @not_taken=98", "iload_1, ineg"), "selects", "Branch", [1, 1]);
     assert_pass(&choice("@taken=50 @not_taken=50", "iload_1, iload_0, idiv"), "selects", "Branch", [1, 1]);

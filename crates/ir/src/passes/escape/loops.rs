@@ -95,7 +95,8 @@ impl Escape<'_> {
                 continue;
             }
             let Some(entering) = self.mergeable_objects(edit, &[preheader], index, roots) else { continue };
-            let Some(first) = self.at_ends[preheader].as_virtual(entering[0]) else { continue };
+            let first = self.at_ends[preheader].as_virtual(entering[0]);
+            let Some(first) = first.filter(|first| first.length.is_none()) else { continue };
             let planned = self.plan.varying.iter().filter(|field| (field.0, field.1) == (header, param));
             let later = planned.map(|field| field.2).filter(|&slot| first.content(slot).is_none());
             let slots = first.fields.iter().map(|field| field.0).chain(later).collect();

@@ -50,8 +50,11 @@ impl Escape<'_> {
         roots: &[Value],
     ) -> Option<Identities> {
         let args = |from: Block| edit.graph[from].terminator.uses();
-        let origin = |from: Block| Some(edit.graph[self.at_ends[from].as_virtual(args(from)[index])?.origin].op);
-        let first = origin(predecessors[0]).filter(|op| !matches!(op, Op::NewArray(_)))?;
+        let kind = |from: Block| {
+            let object = self.at_ends[from].as_virtual(args(from)[index])?;
+            Some((edit.graph[object.origin].op, object.length))
+        };
+        let first = kind(predecessors[0])?;
         let is_alone = |from: Block| {
             let (objects, own) = (&self.at_ends[from], args(from)[index]);
             let other_args = args(from).iter().enumerate().filter(|arg| arg.0 != index).map(|arg| *arg.1);
@@ -59,7 +62,7 @@ impl Escape<'_> {
             !objects.reachable(roots.iter().copied().chain(other_args).chain(contents)).contains(&own)
         };
         let fits = !self.plan.kept.contains(&edit.graph[edit.block].params[index])
-            && predecessors.iter().all(|&from| origin(from) == Some(first) && is_alone(from));
+            && predecessors.iter().all(|&from| kind(from) == Some(first) && is_alone(from));
         fits.then(|| predecessors.iter().map(|&from| args(from)[index]).collect())
     }
 
@@ -185,6 +188,6 @@ impl Escape<'_> {
         }
         let class = edit.known(first.origin).class.expect("an allocation has a class");
         edit.graph[value].known = Known::exactly(class);
-        ObjectState::Virtual(Object::new(edit, first.origin, class, None, fields))
+        ObjectState::Virtual(Object::new(edit, first.origin, class, first.length, fields))
     }
 }

@@ -135,6 +135,7 @@ impl Escape<'_> {
                 Some(Outcome::Replace(object.content(Slot::part(edit.env.payload(class)?.element, index.into()))?))
             }
             _ if is_packed => None,
+            Op::Length => Some(Outcome::Replace(edit.graph.int(object.length? as i32))),
             Op::Load(access) => {
                 let content = object.content_or_zero(edit.graph, object.slot(edit.graph, access, &args)?);
                 Some(Outcome::Replace(edit.as_stored(access.element, self.current(content))))

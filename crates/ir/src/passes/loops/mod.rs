@@ -1,7 +1,7 @@
 //! What the passes over loops share: the walk over loops, counted loops, guards at a loop's entry, and main loops.
 //!
-//! Invariants: a loop has one preheader, and its poll, if it has one, is the first node of its header. Only an
-//! innermost loop gets new blocks.
+//! Invariants: a loop has one preheader, and its poll, if it has one, is the first node of its header until
+//! `late-polls`. Only an innermost loop gets new blocks.
 //!
 //! It may use the graph and the editor, and no pass.
 
