@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use davit_layout::MarkWord;
 use davit_layout::klass::MAX_REVOCATIONS;
-use davit_layout::mark::{EPOCH, LOCK_MASK, LockState, ONE_HOLD, OWNER, RECURSION, SHALLOW_LOCK_MASK};
+use davit_layout::mark::{EPOCH, LOCK_MASK, LockState, OWNER, RECURSION};
 
 use crate::object::Obj;
 use crate::thread::{Handle, LockOwner, Mutator, Stopped};
@@ -17,33 +17,27 @@ use crate::thread::{Handle, LockOwner, Mutator, Stopped};
 /// How many single revocations a thread suffers in one epoch.
 const REVOCATIONS_PER_EPOCH: u32 = 16;
 
+/// Adds `change` to the holds, if the object is biased to the thread and the Mark Word can count that many.
 #[inline]
-fn favours(lock_bits: u32, thread: &Mutator) -> bool {
-    (u64::from(lock_bits) ^ thread.block.bias_bits.get()) & SHALLOW_LOCK_MASK == 0
-}
-
-/// Stores the lock bits `bits`, if `tested` are a bias to the thread with room for another hold.
-#[inline]
-fn store_if_favoured(thread: &Mutator, object: Obj<'_>, tested: u32, bits: u32) -> bool {
-    let is_favoured = favours(tested, thread);
-    if is_favoured {
-        object.lock_cell().store(bits, Relaxed);
+fn count_holds(thread: &Mutator, object: Obj<'_>, change: i32) -> bool {
+    let bits = MarkWord(object.lock_cell().load(Relaxed).into());
+    let is_favoured = bits.0 & LOCK_MASK & !RECURSION.mask() == thread.block.bias_bits.get();
+    let holds = bits.get(RECURSION).wrapping_add_signed(change);
+    let is_counted = is_favoured && holds <= RECURSION.max();
+    if is_counted {
+        object.lock_cell().store(bits.with(RECURSION, holds).0 as u32, Relaxed);
     }
-    is_favoured
+    is_counted
 }
 
-/// Counts one more hold, if the object is biased to the thread and not held too often.
 #[inline]
 pub(super) fn try_enter(thread: &Mutator, object: Obj<'_>) -> bool {
-    let bits = object.lock_cell().load(Relaxed);
-    store_if_favoured(thread, object, bits, bits + ONE_HOLD as u32)
+    count_holds(thread, object, 1)
 }
 
-/// Counts one hold less, if the object is biased to the thread and held.
 #[inline]
 pub(super) fn try_exit(thread: &Mutator, object: Obj<'_>) -> bool {
-    let bits = object.lock_cell().load(Relaxed).wrapping_sub(ONE_HOLD as u32);
-    store_if_favoured(thread, object, bits, bits)
+    count_holds(thread, object, -1)
 }
 
 /// The lock bits with which the thread takes an object that is unlocked.
