@@ -1,3 +1,6 @@
+import java.lang.management.ManagementFactory;
+import java.lang.management.MonitorInfo;
+import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.Set;
 import java.util.concurrent.Callable;
@@ -14,6 +17,17 @@ public class Hot {
       }
     }
     System.out.println(label + ": " + outcomes);
+  }
+
+  static int lockedInNativeFrames() {
+    long[] own = {Thread.currentThread().getId()};
+    MonitorInfo[] monitors = ManagementFactory.getThreadMXBean().getThreadInfo(own, true, false)[0].getLockedMonitors();
+    return (int) Arrays.stream(monitors).filter(monitor -> monitor.getLockedStackFrame().isNativeMethod()).count();
+  }
+
+  /** Calls a synchronized native with its lock held this often already. */
+  static int nested(Main own, int holds) {
+    return holds == 0 ? own.underOwnLock(null) : own.underOwnLock(() -> nested(own, holds - 1));
   }
 
   public static void main(String[] args) throws Exception {
@@ -45,6 +59,11 @@ public class Hot {
     rival.start();
     repeat("synchronized", () -> shared.holdsOwnLock() + " " + Thread.holdsLock(shared));
     rival.join();
+    Main own = new Main();
+    repeat("biased", () -> own.underOwnLock(null) + " " + Main.underClassLock(null) + " " + Thread.holdsLock(own) + Thread.holdsLock(Main.class));
+    repeat("nested", () -> nested(own, 10) + " " + Thread.holdsLock(own));
+    int[] calls = {0};
+    repeat("shown", () -> own.underOwnLock(() -> Main.underClassLock(() -> calls[0]++ % 1000 == 0 ? lockedInNativeFrames() : 2)));
     Main.register(true);
     repeat("registered", () -> Main.registered(20));
     Main.unregister();

@@ -106,6 +106,14 @@ static jboolean holds_lock(JNIEnv *env, jobject lock) {
 
 NATIVE(jboolean, holdsOwnLock) { return holds_lock(env, self); }
 
+static jint supply(JNIEnv *env, jobject action) {
+    return action ? JNI(CallIntMethod, action, JNI(GetMethodID, JNI(GetObjectClass, action), "getAsInt", "()I")) : -1;
+}
+
+NATIVE(jint, underOwnLock, jobject action) { return supply(env, action); }
+
+NATIVE(jint, underClassLock, jobject action) { return supply(env, action); }
+
 NATIVE(jboolean, lockAndCheck, jobject lock) {
     JNI(MonitorEnter, lock);
     jboolean held = holds_lock(env, lock);

@@ -66,7 +66,7 @@ pub unsafe fn allocate_instance<'t>(_unsafe: Obj<'t>, class: Obj<'t>) -> Option<
 /// The caller is a leaf.
 pub unsafe fn clone(original: Obj<'_>) -> Option<Obj<'_>> {
     static CLONEABLE: KnownClass = KnownClass::new("java/lang/Cloneable");
-    let original = Some(original).filter(|&original| CLONEABLE.is_instance(original))?;
+    let original = Some(original).filter(|&original| original.klass().is_array() || CLONEABLE.is_instance(original))?;
     // SAFETY: the caller is a leaf.
     unsafe { from_buffer(|thread| allocation::try_copy(thread, original)) }
 }

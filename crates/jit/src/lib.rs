@@ -28,7 +28,7 @@ use davit_runtime::inspection::CompilerInspection;
 use davit_runtime::log::Topic;
 use davit_runtime::{
     CompiledFrames, CompiledRun, CompilerStatistics, Frame, Freezer, FrozenFrame, Handle, InterpreterOnly, JavaFrame,
-    JavaStack, LoopOutcome, MethodDefaults, Mutator, NoRoom, Observer, Result, Thawing, Tiering, TracedFrame, World,
+    JavaStack, LoopOutcome, MethodDefaults, Mutator, NoRoom, Observer, Result, Thawing, Tiering, World,
 };
 use davit_runtime::{Thrown, vm};
 use rustc_hash::FxHashSet;
@@ -161,15 +161,13 @@ impl CompiledFrames for Jit {
         CompiledFrame::all(run).try_for_each(|frame| frame.visit_activations(visit))
     }
 
-    fn trace(
-        &self,
-        run: CompiledRun<'_>,
-        visit: &mut dyn FnMut(TracedFrame<'_>) -> ControlFlow<()>,
-    ) -> ControlFlow<()> {
-        for frame in CompiledFrame::all(run) {
-            visit(TracedFrame { part: frame.trace_part(), walk: &|visit| frame.visit_activations(visit) })?;
-        }
-        ControlFlow::Continue(())
+    fn walk_newest(&self, run: CompiledRun<'_>, visit: &mut dyn FnMut(MethodRef, u32)) -> bool {
+        let Some(frame) = CompiledFrame::all(run).next() else { return false };
+        _ = frame.visit_activations(&mut |activation| {
+            visit(activation.method, activation.bci);
+            ControlFlow::Continue(())
+        });
+        true
     }
 
     unsafe fn freeze(&self, run: CompiledRun<'_>, is_locking: bool, freezer: &mut Freezer<'_>) -> Result<(), NoRoom> {

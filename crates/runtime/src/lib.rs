@@ -50,7 +50,6 @@ pub use thread::stub_support;
 pub use thread::{
     CompiledFrames, CompiledRun, ContentionCounts, Frame, FrameKind, Handle, HandleMark, InNative, InterpretedFrames,
     JavaFrame, JavaStack, LockOwner, Mutator, OsThread, Permanent, Result, SLOTS_RESERVE, StackId, Status, Stopped,
-    ThreadShared, Thrown, TracePart, TracedFrame, Value, World, has_ended, is_privileged_call, is_transparent, narrow,
-    registry, shows_locals,
+    ThreadShared, Thrown, Value, World, has_ended, is_privileged_call, is_transparent, narrow, registry, shows_locals,
 };
 pub use vm::{Machine, MethodDefaults, StartError, Vm, caching, console, exit, fatal, log, release, vm};

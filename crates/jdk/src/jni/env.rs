@@ -93,7 +93,7 @@ impl Env {
         })
     }
 
-    /// Gives a C function that a stub has called its frame of local references, as it first enters the VM.
+    /// Gives a C function that a stub has called its frame of local references, as it first needs one or may throw.
     #[inline]
     pub fn open_awaited_frame(self, thread: &Mutator) {
         let outer_frames = self.0.awaited_frame.replace(ptr::null_mut());
@@ -103,10 +103,10 @@ impl Env {
         }
     }
 
-    /// Runs an `action` that cannot collect or throw in the VM.
+    /// Runs an `action` in the VM that cannot collect or throw, and makes no handle but by [`Self::new_local`].
     #[inline]
     pub fn peek<R>(self, action: impl FnOnce(&Mutator) -> R) -> R {
-        self.in_vm(|thread| action(thread))
+        self.in_native(|thread| thread.in_vm(|thread| action(thread)))
     }
 
     /// Runs `action` in the VM, in a handle scope of its own. If it throws, C code gets the failure value.
@@ -158,6 +158,7 @@ impl Env {
     #[inline]
     pub fn new_local(self, thread: &Mutator, object: Option<Obj>) -> Ref {
         let Some(object) = object else { return Ref::NULL };
+        self.open_awaited_frame(thread);
         let Locals { frames, deleted } = &mut *self.0.locals.borrow_mut();
         let floor = frames.last().map_or(0, |frame| frame.deleted_start);
         let cell = (deleted.len() > floor + REUSE_DELAY).then(|| deleted.remove(deleted.len() - REUSE_DELAY - 1));
@@ -167,10 +168,11 @@ impl Env {
         Ref(cell.as_ptr() as usize)
     }
 
-    pub fn delete_local(self, _thread: &Mutator, reference: Ref) {
+    pub fn delete_local(self, thread: &Mutator, reference: Ref) {
         if reference.kind() == Kind::Local
             && let Some(cell) = reference.cell().filter(|cell| cell.get().is_some())
         {
+            self.open_awaited_frame(thread);
             cell.set(None);
             self.0.locals.borrow_mut().deleted.push(cell.into());
         }
@@ -184,6 +186,7 @@ impl Env {
 
     /// Opens a frame for `PushLocalFrame`.
     pub fn push_explicit_frame(self, thread: &Mutator) {
+        self.open_awaited_frame(thread);
         self.open_frame(thread, true);
     }
 

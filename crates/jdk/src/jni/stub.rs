@@ -1,16 +1,19 @@
 //! The stubs through which compiled code calls hot native methods, one for each signature.
 //!
-//! Most such functions never call back, so the frame of local references is opened only when one does.
+//! Most such functions make no local reference, so the frame for those is opened only when one does.
 
 use std::mem::offset_of;
 use std::sync::atomic::Ordering::Release;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value, types};
+use davit_layout::mark::{ONE_HOLD, SHALLOW_LOCK_MASK};
+use davit_layout::object::MARK_OFFSET;
+use davit_layout::thread::BIAS_BITS_OFFSET;
 use davit_layout::{BasicType, Slot, ThreadBlock, klass};
 use davit_loader::{Method, MethodRef};
 use davit_runtime::stub_support::{self, JNI_ENVIRONMENT_OFFSET, OS_THREAD_OFFSET};
-use davit_runtime::{OsThread, native, seams, vm};
+use davit_runtime::{Frame, OsThread, native, seams, vm};
 use smallvec::SmallVec;
 
 use super::Env;
@@ -49,9 +52,11 @@ fn emit(stub: &mut Emitter, shape: &Shape, words: &[Value]) {
     let (method, words) = (words[0], &words[1..]);
     let (frame, env) = (stub.reserve_frame(words.len()), environment(stub));
     let mut arguments = vec![(c_parameter(BasicType::Long), env)];
-    if shape.is_static {
+    let mirror_cell = shape.is_static.then(|| {
         let class = stub.load(WORD, method, Method::HOLDER_OFFSET);
-        let cell = stub.load(WORD, class, klass::MIRROR_OFFSET as usize);
+        stub.load(WORD, class, klass::MIRROR_OFFSET as usize)
+    });
+    if let Some(cell) = mirror_cell {
         arguments.push((c_parameter(BasicType::Reference), stub.builder.ins().bor_imm_u(cell, Kind::Class as i64)));
     }
     for (index, (&value_type, &word)) in shape.arguments.iter().zip(words).enumerate() {
@@ -69,9 +74,18 @@ fn emit(stub: &mut Emitter, shape: &Shape, words: &[Value]) {
     let outer_frames = stub.builder.ins().iadd_imm_s(frame, offset_of!(StubFrame, outer_frames) as i64);
     stub.store(no_frame, outer_frames, 0);
     stub.push_records(frame, Some(method));
+    let locked_object = |stub: &mut Emitter| match mirror_cell {
+        Some(cell) => stub.load(WORD, cell, 0),
+        None => stub.load(WORD, frame, size_of::<StubFrame>()),
+    };
     if shape.is_synchronized {
-        let thread = stub.thread();
-        stub.call_vm(lock as *const (), &[thread, frame]);
+        let object = locked_object(stub);
+        count_hold(stub, object, 1, |stub| {
+            let thread = stub.thread();
+            stub.call_vm(lock as *const (), &[thread, frame]);
+            None
+        });
+        stub.store(frame, frame, offset_of!(StubFrame, native) + offset_of!(Frame, pc));
     }
     stub.store(outer_frames, env, AWAITED_FRAME_OFFSET);
     let function = stub.load(WORD, method, Method::JNI_ADDRESS_OFFSET);
@@ -88,21 +102,37 @@ fn emit(stub: &mut Emitter, shape: &Shape, words: &[Value]) {
         let thread = stub.thread();
         stub.call_vm(finish as *const (), &[thread, frame, bits])
     };
-    let bits = if is_reference || shape.is_synchronized {
+    let bits = if is_reference {
         finish_in_rust(stub)
     } else {
         let has_called_back = stub.builder.ins().icmp_imm_u(IntCC::Equal, awaited, 0);
         let has_called_back = stub.builder.ins().uextend(types::I32, has_called_back);
         let is_unusual = stub.builder.ins().bor(requests, has_called_back);
-        stub.rarely(is_unusual, |stub| {
+        let leave = |stub: &mut Emitter| {
             let bits = finish_in_rust(stub);
             Some(shape.result.map_or(zero, |result| as_word(stub, result, bits)))
-        });
+        };
+        stub.rarely(is_unusual, leave);
+        if shape.is_synchronized {
+            let object = locked_object(stub);
+            count_hold(stub, object, -1, leave);
+        }
         stub.pop_records(frame);
         bits
     };
     let result = shape.result.map_or(zero, |result| as_word(stub, result, bits));
     stub.builder.ins().return_(&[result]);
+}
+
+/// Adds a hold to a lock that is biased to the thread, or takes one away. Any other lock is left to `otherwise`.
+fn count_hold(stub: &mut Emitter, object: Value, change: i64, otherwise: impl FnOnce(&mut Emitter) -> Option<Value>) {
+    let (thread, old) = (stub.thread(), stub.load(types::I32, object, MARK_OFFSET as usize));
+    let new = stub.builder.ins().iadd_imm_s(old, change * ONE_HOLD as i64);
+    let bias = stub.load(types::I32, thread, BIAS_BITS_OFFSET as usize);
+    // With no hold to take away, the subtraction borrows from the bits that are tested.
+    let difference = stub.builder.ins().bxor(if change > 0 { old } else { new }, bias);
+    let is_unbiased = stub.builder.ins().band_imm_s(difference, SHALLOW_LOCK_MASK as i64);
+    stub.either(is_unbiased, otherwise, |stub| stub.store(new, object, MARK_OFFSET as usize));
 }
 
 /// The thread's `JNIEnv`, which is made if it has none.
@@ -144,8 +174,8 @@ fn as_word(stub: &mut Emitter, value_type: BasicType, bits: Value) -> Value {
 /// # Safety
 /// The arguments are those of a stub that has pushed its records, and has yet to leave Java.
 unsafe extern "C" fn lock(block: *const ThreadBlock, frame: &StubFrame) {
-    // SAFETY: the thread is running, and the native frame on top has the receiver, if any, as its first argument.
-    unsafe { native::lock_for_stub(stub_support::come_back(block), &frame.native) };
+    // SAFETY: the block is that of the stub's thread, and nothing of the mutator outlives this call.
+    native::lock_for_stub(unsafe { stub_support::come_back(block) }, &frame.native);
 }
 
 /// Ends a call whose function has returned `bits`, and gives those, or the slot for a reference. Does not return if the
@@ -165,7 +195,7 @@ unsafe extern "C" fn finish<const IS_SYNCHRONIZED: bool, const IS_REFERENCE: boo
         let result = |()| if IS_REFERENCE { slot_from_c(thread, BasicType::Reference, bits) } else { bits };
         let mut outcome = thread.check_exception().map(result);
         if IS_SYNCHRONIZED {
-            outcome = native::unlock(thread).and(outcome);
+            outcome = native::unlock_for_stub(thread, &frame.native).and(outcome);
         }
         Env::of(thread.os_thread()).pop_frames(thread, frame.outer_frames);
         thread.pop_stub_records(&frame.compiled);

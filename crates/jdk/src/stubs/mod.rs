@@ -164,14 +164,27 @@ impl Emitter<'_> {
 
     /// Emits a path that is taken, seldom, if `condition` is not zero. It comes back unless `emit` gives a word to return.
     pub fn rarely(&mut self, condition: Value, emit: impl FnOnce(&mut Self) -> Option<Value>) {
-        let (rare, usual) = (self.builder.create_block(), self.builder.create_block());
-        self.builder.set_cold_block(rare);
-        self.builder.ins().brif(condition, rare, &[], usual, &[]);
-        self.builder.switch_to_block(rare);
-        match emit(self) {
+        self.either(condition, emit, |_| {});
+    }
+
+    /// Like [`Self::rarely`], with a path for the usual case too.
+    pub fn either(
+        &mut self,
+        condition: Value,
+        rare: impl FnOnce(&mut Self) -> Option<Value>,
+        usual: impl FnOnce(&mut Self),
+    ) {
+        let [rare_block, usual_block, end] = [(); 3].map(|()| self.builder.create_block());
+        self.builder.set_cold_block(rare_block);
+        self.builder.ins().brif(condition, rare_block, &[], usual_block, &[]);
+        self.builder.switch_to_block(rare_block);
+        match rare(self) {
             Some(result) => self.builder.ins().return_(&[result]),
-            None => self.builder.ins().jump(usual, &[]),
+            None => self.builder.ins().jump(end, &[]),
         };
-        self.builder.switch_to_block(usual);
+        self.builder.switch_to_block(usual_block);
+        usual(self);
+        self.builder.ins().jump(end, &[]);
+        self.builder.switch_to_block(end);
     }
 }

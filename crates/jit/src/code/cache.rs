@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use davit_gc::FreeRanges;
 use davit_platform::code_memory::CodeMemory;
 use davit_platform::memory::Reservation;
+use davit_runtime::backtrace;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -63,6 +64,7 @@ impl Deref for CodeBlock {
 
 impl Drop for CodeBlock {
     fn drop(&mut self) {
+        backtrace::forget_places();
         cache().free.lock().give_back(whole_lines(&self.0));
     }
 }

@@ -1,7 +1,6 @@
 //! Compiled frames, as the collector, stack traces and the unwinder find them.
 
 use std::ops::ControlFlow;
-use std::sync::OnceLock;
 
 use davit_ir::graph::PositionData;
 use davit_ir::op::Constant;
@@ -10,7 +9,7 @@ use davit_ir_lowering::code::{PcDescriptor, PcKind, Source};
 use davit_layout::Slot;
 use davit_loader::MethodRef;
 use davit_platform::stubs::{Link, Stub};
-use davit_runtime::{CompiledRun, JavaFrame, JavaStack, Obj, TracePart, World, shows_locals};
+use davit_runtime::{CompiledRun, JavaFrame, JavaStack, Obj, World, shows_locals};
 use smallvec::SmallVec;
 
 use super::{Code, cache};
@@ -51,11 +50,13 @@ impl<'a> CompiledFrame<'a> {
     #[inline(always)]
     pub fn all(run: CompiledRun<'a>) -> impl Iterator<Item = Self> {
         // SAFETY: a run starts at a frame record, and its stack stands still during `'a`.
-        unsafe {
-            std::iter::successors(Self::behind(Link::at(run.frame_pointer())), |frame| {
-                Self::behind(frame.link.caller())
-            })
-        }
+        let mut link = unsafe { Link::at(run.frame_pointer()) };
+        std::iter::from_fn(move || {
+            // SAFETY: as above, since each compiled frame has a record.
+            let frame = unsafe { Self::behind(link) }?;
+            link = link.caller();
+            Some(frame)
+        })
     }
 
     /// The frames of all threads and fibers.
@@ -134,14 +135,6 @@ impl<'a> CompiledFrame<'a> {
             // SAFETY: the slot is in the frame, whose thread is stopped.
             visit(unsafe { &mut *self.slot(index) });
         }
-    }
-
-    /// Where the code keeps what a frame at this place adds to a stack trace.
-    #[inline]
-    pub fn trace_part(self) -> &'a OnceLock<Box<TracePart>> {
-        let descriptors = &self.code.frames.descriptors;
-        let parts = self.code.trace_parts.get_or_init(|| descriptors.iter().map(|_| OnceLock::new()).collect());
-        &parts[descriptors.element_offset(self.pc).expect("the descriptor is one of the code's")]
     }
 
     /// Visits the methods that are active in this frame, innermost first.

@@ -22,7 +22,6 @@ use davit_ir::build::LoopEntry;
 use davit_ir::{ClassId, MethodId, ObjectId, SiteId};
 use davit_ir_lowering::code::{FrameTables, PcDescriptor};
 use davit_loader::{KlassRef, MethodRef, RevisionRef};
-use davit_runtime::TracePart;
 use davit_runtime::tool_interface::CodeDescription;
 
 use self::assumptions::Assumption;
@@ -54,8 +53,6 @@ pub struct Code {
     /// The number of SSA nodes that it was made from.
     pub nodes: u32,
     pub frames: FrameTables,
-    /// One for each PC descriptor, once a stack trace has met the code.
-    pub trace_parts: OnceLock<Box<[OnceLock<Box<TracePart>>]>>,
     pub methods: PrimaryMap<MethodId, MethodRef>,
     pub classes: PrimaryMap<ClassId, KlassRef>,
     /// Each root belongs to the class that its object came from, so code keeps no class from being unloaded.

@@ -69,7 +69,6 @@ pub(super) fn install(thread: &mut Mutator, product: Product, started: Instant) 
         memory,
         nodes,
         frames,
-        trace_parts: Default::default(),
         methods,
         classes,
         objects,

@@ -129,35 +129,23 @@ fn call_slowly<'s>(thread: &mut Mutator<'s>, function: Option<NativeFn>, call: N
     }
     let object =
         if method.access.is_static() { mirror::of(thread, method.holder)? } else { Handle::take(thread, call, 0)? };
-    lock(thread, object);
-    let result = function(thread, call);
-    unlock(thread).and(result)
-}
-
-#[inline(always)]
-fn lock(thread: &mut Mutator, object: Handle) {
     monitor::enter(thread, object);
     thread.push_lock(thread.top_frame(), thread.get(object));
+    let result = function(thread, call);
+    let was_held = thread.pop_lock(thread.top_frame()).is_some_and(|object| monitor::try_exit(thread, object));
+    if was_held { result } else { Err(implicit::unbalanced_locking(thread)) }
 }
 
 /// Takes the lock of the synchronized method whose frame a stub has put on top.
-///
-/// # Safety
-/// The frame has the method's arguments, and the method has been called before, so that its class has a mirror.
 #[inline]
-pub unsafe fn lock_for_stub(thread: &mut Mutator, frame: &Frame) {
-    let method = frame.method();
-    // SAFETY: the receiver's word is a root, as the mirror's cell is.
-    let object = unsafe {
-        Handle::from_cell(if method.access.is_static() { &*method.holder.mirror.cell() } else { &*frame.locals.cast() })
-    };
-    lock(thread, object.expect("a method is called on an object"));
+pub fn lock_for_stub(thread: &mut Mutator, frame: &Frame) {
+    thread.scope(|thread| monitor::enter(thread, thread.handle(thread.lock_of_native(frame))));
 }
 
-/// Releases the lock of the synchronized native method on top. Collects only if it throws.
+/// Releases that lock. Collects only if it throws.
 #[inline]
-pub fn unlock(thread: &mut Mutator) -> Result<()> {
-    let was_held = thread.pop_lock(thread.top_frame()).is_some_and(|object| monitor::try_exit(thread, object));
+pub fn unlock_for_stub(thread: &mut Mutator, frame: &Frame) -> Result<()> {
+    let was_held = monitor::try_exit(thread, thread.lock_of_native(frame));
     if was_held { Ok(()) } else { Err(implicit::unbalanced_locking(thread)) }
 }
 

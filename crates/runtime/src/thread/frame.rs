@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use davit_layout::Slot;
 use davit_loader::MethodRef;
+use davit_platform::stubs::{Link, Stub};
 
 use super::{JavaStack, Mutator};
 use crate::object::Obj;
@@ -38,7 +39,8 @@ pub struct Frame {
     pub locals: *mut Slot,
     /// Where the caller goes on after a normal return.
     pub return_pc: *const AtomicU32,
-    /// The current instruction in the method's cells, while this frame is not executing.
+    /// The current instruction in the method's cells, while this frame is not executing. In a native frame it is null
+    /// until a stub has taken the method's lock, of which there is no other record.
     pub pc: *const AtomicU32,
     /// Just past the operands that this frame still owns: a callee owns its arguments.
     pub sp: *mut Slot,
@@ -55,9 +57,28 @@ impl CompiledRun<'_> {
     pub fn frame_pointer(self) -> usize {
         self.0
     }
+
+    #[inline]
+    fn link(self) -> Link {
+        // SAFETY: a run starts at a frame record, on a stack that stands still.
+        unsafe { Link::at(self.0) }
+    }
+
+    /// Where the newest frame goes on, unless it has been diverted. That is outside compiled code if the run is empty.
+    #[inline]
+    pub(super) fn place(self) -> Option<usize> {
+        Some(self.link().return_address()).filter(|&address| address != Stub::Returned.address())
+    }
+
+    /// # Safety
+    /// The run has a frame.
+    #[inline]
+    pub(super) unsafe fn without_newest(self) -> Self {
+        Self(self.link().caller().address(), PhantomData)
+    }
 }
 
-/// A lock taken by an interpreted frame or a synchronized native method.
+/// A lock taken by an interpreted frame, or by a synchronized native method that no stub has called.
 pub(super) struct HeldLock {
     pub frame: *const Frame,
     pub object: Slot,
@@ -139,6 +160,19 @@ impl JavaStack {
     /// The runs of compiled frames, newest first.
     pub fn compiled_runs(&self) -> impl Iterator<Item = CompiledRun<'_>> {
         self.records().filter(|record| record.kind == FrameKind::Compiled).map(Frame::compiled_run)
+    }
+
+    /// The object that a synchronized native method locks.
+    #[inline]
+    pub(crate) fn lock_of_native(&self, frame: &Frame) -> Obj<'_> {
+        assert_eq!(frame.kind, FrameKind::Native);
+        let method = frame.method();
+        // SAFETY: a native frame has its arguments, and the receiver's word is a root, as the mirror's cell is.
+        let object = unsafe {
+            let cell = if method.access.is_static() { &*method.holder.mirror.cell() } else { &*frame.locals.cast() };
+            cell.get().map(|object| Obj::from_raw(object))
+        };
+        object.expect("a method is called on an object, or on a class that has a mirror")
     }
 
     /// The objects that the top frame has locked, oldest first. A synchronized method's own lock is the first.

@@ -47,10 +47,8 @@ pub(crate) use self::stack::{DeepHold, RESERVED_SLOTS};
 pub use self::stack::{JavaStack, SLOTS_RESERVE, StackId};
 pub use self::stop::{Stopped, World, has_ended};
 pub use self::value::{Value, narrow};
-pub use self::walk::{
-    CompiledFrames, InterpretedFrames, JavaFrame, TracePart, TracedFrame, is_privileged_call, is_transparent,
-    shows_locals,
-};
+pub(crate) use self::walk::{Activations, Tracer};
+pub use self::walk::{CompiledFrames, InterpretedFrames, JavaFrame, is_privileged_call, is_transparent, shows_locals};
 use crate::protocol::safepoint::Rendezvous;
 pub(crate) use os_thread::Contest;
 

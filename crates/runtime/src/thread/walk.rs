@@ -2,11 +2,10 @@
 
 use std::ops::ControlFlow;
 use std::ptr;
-use std::sync::OnceLock;
 
 use davit_gc::RootVisitor;
 use davit_layout::{BasicType, ObjRef, Slot};
-use davit_loader::{Annotations, MethodRef, RevisionRef};
+use davit_loader::{Annotations, MethodRef};
 use smallvec::SmallVec;
 
 use super::fiber::freezer::{Freezer, NoRoom};
@@ -62,19 +61,14 @@ pub trait InterpretedFrames: Sync {
     unsafe fn visit_roots(&self, frame: &Frame, visit: &mut dyn FnMut(&mut Slot));
 }
 
-/// What a compiled frame at one return address adds to a stack trace.
-pub struct TracePart {
-    pub(crate) entries: Box<[i64]>,
-    pub(crate) unloadable: Box<[RevisionRef]>,
+/// Takes a stack's frames for a stack trace, which needs no more of each than its method and instruction.
+pub(crate) trait Tracer {
+    /// Adds a frame, and says whether there was one. If need be it has `walk` show the activations, which gives false if
+    /// there is none. A `place` is an address that stands for the same activations for as long as their code exists.
+    fn add(&mut self, place: Option<usize>, walk: impl FnOnce(Activations<'_>) -> bool) -> ControlFlow<(), bool>;
 }
 
-/// A compiled frame, with a place in its code to keep its [`TracePart`].
-pub struct TracedFrame<'a> {
-    pub part: &'a OnceLock<Box<TracePart>>,
-    pub walk: &'a dyn Fn(Visitor<'_>) -> ControlFlow<()>,
-}
-
-type Visitor<'v> = &'v mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>;
+pub(crate) type Activations<'v> = &'v mut dyn FnMut(MethodRef, u32);
 
 /// How the compilers lay out their frames. The provided methods suit a VM that has none.
 pub trait CompiledFrames: Sync {
@@ -83,13 +77,9 @@ pub trait CompiledFrames: Sync {
         ControlFlow::Continue(())
     }
 
-    /// Like [`Self::walk`], but for each frame as a whole.
-    fn trace(
-        &self,
-        _run: CompiledRun<'_>,
-        _visit: &mut dyn FnMut(TracedFrame<'_>) -> ControlFlow<()>,
-    ) -> ControlFlow<()> {
-        ControlFlow::Continue(())
+    /// Shows the method and instruction of each activation in a run's newest frame. Says whether there is a frame.
+    fn walk_newest(&self, _run: CompiledRun<'_>, _visit: &mut dyn FnMut(MethodRef, u32)) -> bool {
+        false
     }
 
     /// Visits the slots that hold references.
@@ -207,38 +197,6 @@ impl JavaStack {
         first: *const Frame,
         visit: &mut dyn FnMut(JavaFrame<'_>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        self.walk_records(
-            first,
-            visit,
-            |visit, frame| visit(frame),
-            |visit, run| threads().compiled_frames.walk(run, visit),
-        )
-    }
-
-    /// Like [`Self::walk_frames`], but shows each compiled frame on the stack to `visit_whole`.
-    pub(crate) fn trace<S>(
-        &self,
-        state: &mut S,
-        visit: impl Fn(&mut S, JavaFrame<'_>) -> ControlFlow<()>,
-        visit_whole: impl Fn(&mut S, TracedFrame<'_>) -> ControlFlow<()>,
-    ) {
-        let visit_run = |state: &mut S, run: CompiledRun<'_>| {
-            threads().compiled_frames.trace(run, &mut |frame| visit_whole(state, frame))
-        };
-        if self.walk_records(self.top_frame.get(), state, &visit, visit_run).is_continue()
-            && let Some(continuation) = self.continuation()
-        {
-            _ = frozen::walk(continuation, &mut |frame| visit(state, frame));
-        }
-    }
-
-    fn walk_records<S: ?Sized>(
-        &self,
-        first: *const Frame,
-        state: &mut S,
-        visit: impl Fn(&mut S, JavaFrame<'_>) -> ControlFlow<()>,
-        visit_run: impl Fn(&mut S, CompiledRun<'_>) -> ControlFlow<()>,
-    ) -> ControlFlow<()> {
         let all_locks = self.locks.borrow();
         let mut older_locks = all_locks.as_slice();
         let mut has_begun = false;
@@ -254,22 +212,54 @@ impl JavaStack {
                 FrameKind::Native => unsafe {
                     (0, std::slice::from_raw_parts(record.locals, record.method().argument_words.into()))
                 },
-                FrameKind::Compiled => return visit_run(state, record.compiled_run()),
+                FrameKind::Compiled => return threads().compiled_frames.walk(record.compiled_run(), visit),
                 FrameKind::Entry | FrameKind::Replaced => return ControlFlow::Continue(()),
             };
-            // SAFETY: the recorded locks are roots.
-            let locks = own_locks.iter().filter_map(|lock| unsafe { Obj::from_slot(lock.object) });
-            let locks: SmallVec<[Obj; 2]> = if count == 0 { SmallVec::new() } else { locks.collect() };
-            visit(
-                state,
-                JavaFrame {
-                    method: record.method(),
-                    bci,
-                    is_compiled: false,
-                    locks: &locks,
-                    locals: &|| locals.to_vec(),
-                },
-            )
+            let mut locks = SmallVec::<[Obj; 2]>::new();
+            if record.kind == FrameKind::Native && !record.pc.is_null() {
+                locks.push(self.lock_of_native(record));
+            } else if count > 0 {
+                // SAFETY: the recorded locks are roots.
+                locks.extend(own_locks.iter().filter_map(|lock| unsafe { Obj::from_slot(lock.object) }));
+            }
+            visit(JavaFrame {
+                method: record.method(),
+                bci,
+                is_compiled: false,
+                locks: &locks,
+                locals: &|| locals.to_vec(),
+            })
+        })
+    }
+
+    /// Like [`Self::walk_frames`], for a stack trace.
+    #[inline]
+    pub(crate) fn trace(&self, tracer: &mut impl Tracer) -> ControlFlow<()> {
+        let only = |visit: Activations, method, bci| {
+            visit(method, bci);
+            true
+        };
+        for record in self.records() {
+            match record.kind {
+                FrameKind::Interpreted => {
+                    tracer.add(Some(record.pc.addr()), |visit| only(visit, record.method(), record.bci()))?;
+                }
+                FrameKind::Native => {
+                    tracer.add(Some(record.method().address()), |visit| only(visit, record.method(), 0))?;
+                }
+                FrameKind::Compiled => {
+                    let mut run = record.compiled_run();
+                    while tracer.add(run.place(), |visit| threads().compiled_frames.walk_newest(run, visit))? {
+                        // SAFETY: the tracer has found a compiled frame there.
+                        run = unsafe { run.without_newest() };
+                    }
+                }
+                FrameKind::Entry | FrameKind::Replaced => {}
+            }
+        }
+        let Some(continuation) = self.continuation() else { return ControlFlow::Continue(()) };
+        frozen::walk(continuation, &mut |frame| {
+            tracer.add(None, |visit| only(visit, frame.method, frame.bci)).map_continue(drop)
         })
     }
 

@@ -3,17 +3,17 @@
 //! It is a `long[]` with a method and an offset in each element. If any of the methods could be freed, it is an
 //! `Object[]` of that array and the anchors of the methods' revisions instead.
 
-use std::num::NonZero;
-use std::ops::ControlFlow;
+mod capture;
 
 use davit_layout::BasicType;
 use davit_loader::{KlassRef, MethodRef, RevisionRef};
 use smallvec::SmallVec;
 
+pub use self::capture::forget_places;
 use super::allocation;
 use crate::object::Obj;
 use crate::object::known::{self, throwable};
-use crate::thread::{Handle, JavaFrame, Mutator, TracePart, TracedFrame};
+use crate::thread::{Handle, Mutator};
 use crate::vm::vm;
 
 /// The low bit of the first element says that a hidden frame above it was left out.
@@ -25,83 +25,7 @@ struct Trace {
     unloadable: SmallVec<[RevisionRef; 4]>,
 }
 
-/// A trace that is being captured, less the frames that are constructing an exception of this class.
-struct Capture<'t> {
-    trace: &'t mut Trace,
-    class: KlassRef,
-    skipped_names: &'static [&'static str],
-    hidden_top: i64,
-    max_depth: usize,
-}
-
-impl Capture<'_> {
-    fn add(&mut self, frame: JavaFrame<'_>) -> ControlFlow<()> {
-        while let [name, rest @ ..] = self.skipped_names {
-            if frame.method.name() == *name && self.class.is_subtype_of(frame.method.holder) {
-                return ControlFlow::Continue(());
-            }
-            self.skipped_names = rest;
-        }
-        self.trace.add(frame, self.hidden_top);
-        self.hidden_top = if self.trace.entries.is_empty() { HIDDEN_TOP } else { 0 };
-        self.stop_if_full()
-    }
-
-    fn add_whole(&mut self, frame: TracedFrame<'_>) -> ControlFlow<()> {
-        if self.trace.entries.is_empty() {
-            return (frame.walk)(&mut |frame| self.add(frame));
-        }
-        let part = frame.part.get_or_init(|| {
-            let mut own = Trace::default();
-            _ = (frame.walk)(&mut |frame| {
-                own.add(frame, 0);
-                ControlFlow::Continue(())
-            });
-            Box::new(TracePart { entries: own.entries[..].into(), unloadable: own.unloadable[..].into() })
-        });
-        match part.entries[..] {
-            [only] => self.trace.entries.push(only),
-            _ => self.trace.entries.extend_from_slice(&part.entries),
-        }
-        part.unloadable.iter().for_each(|&revision| self.trace.keep(revision));
-        self.stop_if_full()
-    }
-
-    fn stop_if_full(&mut self) -> ControlFlow<()> {
-        if self.trace.entries.len() < self.max_depth {
-            return ControlFlow::Continue(());
-        }
-        self.trace.entries.truncate(self.max_depth);
-        ControlFlow::Break(())
-    }
-}
-
 impl Trace {
-    /// Adds the calling thread's frames, for an exception of this class.
-    fn capture(&mut self, thread: &Mutator, class: KlassRef) {
-        let max_depth =
-            NonZero::new(vm().flags().max_java_stack_trace_depth).map_or(usize::MAX, |depth| depth.get() as usize);
-        let skipped_names = &["fillInStackTrace", "<init>"];
-        let mut capture = Capture { trace: self, class, skipped_names, hidden_top: 0, max_depth };
-        thread.trace(&mut capture, Capture::add, Capture::add_whole);
-    }
-
-    /// Leaves a hidden frame out.
-    fn add(&mut self, frame: JavaFrame<'_>, hidden_top: i64) {
-        if !frame.method.is_hidden() || vm().flags().show_hidden_frames {
-            self.entries.push(i64::from(frame.method.compressed()) << 32 | i64::from(frame.bci) << 1 | hidden_top);
-            if frame.method.revision().anchor().is_some() {
-                self.keep(frame.method.revision());
-            }
-        }
-    }
-
-    fn keep(&mut self, revision: RevisionRef) {
-        if self.unloadable.last() != Some(&revision) {
-            self.unloadable.push(revision);
-        }
-    }
-
     /// The class and length of the array of entries, and of the array around it if one is needed.
     fn arrays(&self) -> impl Iterator<Item = (KlassRef, usize)> {
         let outer = (!self.unloadable.is_empty()).then(|| (known::object_array(), self.unloadable.len() + 1));
