@@ -139,6 +139,19 @@ fn a_new_program_reuses_code_of_the_jdk() {
 }
 
 #[test]
+fn a_class_that_is_loaded_again_reuses_code_of_the_same_run() {
+    let (_, log) = Site::new("reload").compare("Reloads");
+    assert!(log.has_reused("Step::applyAsInt"), "{}", log.0);
+}
+
+#[test]
+fn stored_code_does_not_intern_a_text_before_the_program() {
+    let site = Site::new("intern");
+    assert_eq!(site.compare("Interns").0.output, "true\n10000\n");
+    site.compare("Interns").1.assert_has("Interns::name: baseline code, version 0: not reused: constant");
+}
+
+#[test]
 fn other_bytes_of_the_same_size_and_date_lose_only_the_code_that_depends_on_them() {
     let site = Site::warm("other-bytes");
     edit(&site.folder.join("Step.class"), "STEP", "SKIP");

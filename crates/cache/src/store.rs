@@ -7,9 +7,11 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::recent::Recent;
 use crate::shelf::{Moment, Shelf};
 use crate::{Digest, Folder, Kind, Name};
 
@@ -34,7 +36,9 @@ pub struct Config {
 pub enum Scope {
     /// Later runs of this program.
     Program,
-    /// Those, and the first runs of other programs.
+    /// Those, and this run too, in which another loader may define the same class.
+    Reloadable,
+    /// Later runs of this program, and the first runs of other programs.
     Jdk,
     /// Every run. Only these hold the module graph.
     Boot,
@@ -47,6 +51,7 @@ pub struct Store {
     /// Open only while the program has no records of its own.
     jdk: Option<Shelf>,
     boot: Shelf,
+    recent: Mutex<Recent>,
     opened: Instant,
     is_flush_due: AtomicBool,
     /// Why nothing more is written.
@@ -69,9 +74,9 @@ impl Store {
         let shelf = |purpose| Shelf::open(&folder, setting.and(purpose).short(), LARGEST_FILE.min(limit / 3));
         let (program, boot) = (shelf(program), shelf(Digest::of_bytes(b"boot")));
         let jdk = program.archive.entries().is_empty().then(|| shelf(Digest::of_bytes(b"jdk")));
-        let (is_flush_due, failure, written_bytes, next_eviction) = Default::default();
+        let (recent, is_flush_due, failure, written_bytes, next_eviction) = Default::default();
         let opened = Instant::now();
-        Self { folder, limit, program, jdk, boot, opened, is_flush_due, failure, written_bytes, next_eviction }
+        Self { folder, limit, program, jdk, boot, recent, opened, is_flush_due, failure, written_bytes, next_eviction }
     }
 
     /// Makes this the result of [`store`].
@@ -108,12 +113,20 @@ impl Store {
         parts: RangeInclusive<u64>,
     ) -> impl Iterator<Item = (u64, u32)> + use<'_> {
         let key = |&part| Name { subject, kind, part }.key();
-        let entries = self.source(kind).archive.entries_in(key(parts.start())..=key(parts.end()));
-        entries.iter().map(|entry| (entry.key.part(), entry.length))
+        let keys = key(parts.start())..=key(parts.end());
+        let (entries, mut found) = (self.source(kind).archive.entries_in(keys.clone()), self.recent.lock().parts(keys));
+        let own = found.len();
+        for entry in entries {
+            if found[..own].iter().all(|&(part, _)| part != entry.key.part()) {
+                found.push((entry.key.part(), entry.length));
+            }
+        }
+        found.into_iter()
     }
 
     pub fn get_bytes(&self, name: Name) -> Option<Vec<u8>> {
-        self.source(name.kind).get(name)
+        let recent = self.recent.lock().get(name);
+        recent.or_else(|| self.source(name.kind).get(name))
     }
 
     pub fn get<T: DeserializeOwned>(&self, name: Name) -> Option<T> {
@@ -134,6 +147,9 @@ impl Store {
     }
 
     fn put_bytes(&'static self, scope: Scope, name: Name, bytes: Vec<u8>) {
+        if scope == Scope::Reloadable {
+            self.recent.lock().put(name, bytes.clone());
+        }
         if self.failure().is_some() {
             return;
         }

@@ -63,5 +63,5 @@ fn notify(thread: &mut Mutator, this: Handle, limit: usize) -> Result<()> {
 }
 
 fn intern<'s>(thread: &mut Mutator<'s>, this: Handle) -> Handle<'s> {
-    thread.handle(strings::intern(thread, thread.get(this)))
+    thread.handle(strings::intern(thread, thread.get(this), strings::Interner::Program))
 }

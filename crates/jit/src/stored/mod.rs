@@ -6,7 +6,7 @@
 pub mod classes;
 pub mod profiles;
 
-use davit_cache::{Digest, Kind, Name, Store};
+use davit_cache::{Digest, Kind, Name, Scope, Store};
 use davit_loader::{KlassRef, MethodRef};
 
 use crate::options::Tier;
@@ -52,6 +52,11 @@ fn first_part(method: MethodRef) -> u64 {
 /// A redefined class is no longer what its key says.
 pub fn key_of(class: KlassRef) -> Option<Digest> {
     (!class.is_redefined()).then_some(class.key)
+}
+
+/// Who is to find what is stored about a method of the program.
+pub fn scope_of(method: MethodRef) -> Scope {
+    if method.holder.can_be_unloaded() { Scope::Reloadable } else { Scope::Program }
 }
 
 /// Tells a method from all others, even from those that the VM makes for signature polymorphic calls.

@@ -103,11 +103,25 @@ pub fn to_symbol(string: Obj<'_>) -> Vec<u8> {
     Symbol::encode(units(string))
 }
 
-/// The interned strings by the hash of their contents. The roots are weak, so unused strings are collected.
+/// The interned strings by the hash of their contents.
 pub(super) struct InternTable {
-    buckets: FxHashMap<u64, SmallVec<[Global; 1]>>,
+    buckets: FxHashMap<u64, SmallVec<[Interned; 1]>>,
     /// The number of buckets at which dead entries are next removed.
     sweep_at: usize,
+}
+
+struct Interned {
+    /// It is weak, so unused strings are collected.
+    root: Global,
+    by: Interner,
+}
+
+/// Who was the first to intern some text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Interner {
+    /// `String.intern`, whose caller can tell that it was the first.
+    Program,
+    Vm,
 }
 
 impl InternTable {
@@ -115,51 +129,63 @@ impl InternTable {
         Self { buckets: FxHashMap::with_hasher(FxBuildHasher), sweep_at: 1 << 12 }
     }
 
-    fn find<'t>(&self, thread: &'t Mutator, hash: u64, wanted: &Encoded) -> Option<Obj<'t>> {
-        let mut strings = self.buckets.get(&hash)?.iter().filter_map(|root| thread.load_root(root));
-        strings.find(|&string| Encoded::of_string(string) == *wanted)
+    fn find<'t>(&self, thread: &'t Mutator, hash: u64, wanted: &Encoded) -> Option<(Obj<'t>, Interner)> {
+        let entries = self.buckets.get(&hash)?.iter();
+        let mut strings = entries.filter_map(|entry| Some((thread.load_root(&entry.root)?, entry.by)));
+        strings.find(|&(string, _)| Encoded::of_string(string) == *wanted)
     }
 
-    fn insert(&mut self, hash: u64, string: Obj<'_>) {
+    fn insert(&mut self, hash: u64, string: Obj<'_>, by: Interner) {
         if self.buckets.len() >= self.sweep_at {
             self.sweep();
         }
         let bucket = self.buckets.entry(hash).or_default();
-        match bucket.iter().find(|root| root.get().is_none()) {
-            Some(root) => root.set(Some(string.live())),
-            None => bucket.push(Global::new(vm().heap.roots().weak(), Some(string.live()))),
+        match bucket.iter_mut().find(|entry| entry.root.get().is_none()) {
+            Some(entry) => {
+                entry.root.set(Some(string.live()));
+                entry.by = by;
+            }
+            None => bucket.push(Interned { root: Global::new(vm().heap.roots().weak(), Some(string.live())), by }),
         }
     }
 
     fn sweep(&mut self) {
-        self.buckets.retain(|_, bucket| bucket.iter().any(|root| root.get().is_some()));
+        self.buckets.retain(|_, bucket| bucket.iter().any(|entry| entry.root.get().is_some()));
         self.sweep_at = self.sweep_at.max(2 * self.buckets.len());
     }
 }
 
-/// `String.intern`.
-pub fn intern<'t>(thread: &'t Mutator, string: Obj<'t>) -> Obj<'t> {
+/// The interned string with the same characters, which is this one if there was none.
+pub fn intern<'t>(thread: &'t Mutator, string: Obj<'t>, by: Interner) -> Obj<'t> {
     let encoded = Encoded::of_string(string);
     let hash = FxBuildHasher.hash_one(&encoded);
     let mut table = STATE.interned.lock();
-    table.find(thread, hash, &encoded).unwrap_or_else(|| {
-        table.insert(hash, string);
-        string
-    })
+    if let Some((interned, _)) = table.find(thread, hash, &encoded) {
+        return interned;
+    }
+    table.insert(hash, string, by);
+    string
+}
+
+fn find_interned<'t>(thread: &'t Mutator, wanted: &Encoded) -> Option<(Obj<'t>, Interner)> {
+    STATE.interned.lock().find(thread, FxBuildHasher.hash_one(wanted), wanted)
+}
+
+/// Who has interned these characters, if anyone has.
+pub fn interner_of(thread: &Mutator, symbol: Symbol<'_>) -> Option<Interner> {
+    find_interned(thread, &Encoded::of_symbol(symbol)).map(|(_, by)| by)
 }
 
 pub fn is_interned(thread: &Mutator, string: Obj<'_>) -> bool {
-    let encoded = Encoded::of_string(string);
-    let interned = STATE.interned.lock().find(thread, FxBuildHasher.hash_one(&encoded), &encoded);
-    interned.is_some_and(|interned| interned.raw() == string.raw())
+    find_interned(thread, &Encoded::of_string(string)).is_some_and(|(interned, _)| interned.raw() == string.raw())
 }
 
 /// The interned string with these characters.
 pub fn intern_symbol<'s>(thread: &mut Mutator<'s>, symbol: Symbol<'_>) -> Result<Handle<'s>> {
     let encoded = Encoded::of_symbol(symbol);
-    if let Some(string) = STATE.interned.lock().find(thread, FxBuildHasher.hash_one(&encoded), &encoded) {
+    if let Some((string, _)) = find_interned(thread, &encoded) {
         return Ok(thread.handle(string));
     }
     let string = encoded.allocate(thread)?;
-    Ok(thread.handle(intern(thread, thread.get(string))))
+    Ok(thread.handle(intern(thread, thread.get(string), Interner::Vm)))
 }

@@ -2,11 +2,13 @@
 
 use std::sync::atomic::Ordering::Acquire;
 
+use davit_classfile::Constant as Entry;
 use davit_classfile::bytecode::{Instruction, InvokeKind};
 use davit_ir::environment::Body;
 use davit_ir::{ClassId, MethodId};
 use davit_layout::NarrowKlass;
 use davit_loader::{FieldAccess, KlassRef, MethodRef};
+use davit_runtime::strings::{self, Interner};
 use davit_runtime::{Mutator, is_managed, vm};
 
 use super::Compilation;
@@ -64,6 +66,13 @@ impl Compilation<'_, '_> {
             |body| self.in_vm(|thread| Profile::of(body, |cell| self.class_in_cell(thread, cell).map(ClassName::of)));
         let wanted = bodies.filter(|&(method, body)| !body.profile.is_empty() && is_wanted(method, body));
         wanted.map(|(method, body)| (method, summarize(body))).collect()
+    }
+
+    /// Who has interned the text of a constant, if that is a string literal.
+    pub fn interner_at(&self, method: MethodId, index: u16) -> Option<Interner> {
+        let revision = self.methods.get(method).revision();
+        let Entry::String(text) = revision.pool().get(index)? else { return None };
+        self.in_vm(|thread| strings::interner_of(thread, text))
     }
 
     /// Resolves a class of the method's constant pool now, if no program can tell.

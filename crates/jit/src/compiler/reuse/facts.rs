@@ -28,6 +28,8 @@ pub enum Question {
     Inlined(MethodId),
     ClassAt(MethodId, u16),
     ConstantAt(MethodId, u16),
+    /// A string literal that the program had interned itself. Resolving it any sooner would show.
+    InternedAt(MethodId, u16),
     FieldAt(MethodId, u32),
     CallAt(MethodId, u32),
     Site(MethodId, u32, bool),

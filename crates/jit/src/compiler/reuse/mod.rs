@@ -69,7 +69,7 @@ pub fn store(
     };
     // Baseline code guesses nothing, so it suits any program.
     let is_of_jdk = classes.iter().all(|class| class.loader == vm().classes.boot_loader());
-    let scope = if is_of_jdk && request.tier == Tier::Baseline { Scope::Jdk } else { Scope::Program };
+    let scope = if is_of_jdk && request.tier == Tier::Baseline { Scope::Jdk } else { stored::scope_of(request.method) };
     let loop_bci = request.loop_entry.map(|entry| entry.bci);
     let slot = policy().records.lock().of(request.method).stored.take_slot(request.tier, loop_bci);
     store.put(scope, slot.name(request.method)?, &(conditions, code));

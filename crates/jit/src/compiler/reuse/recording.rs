@@ -6,6 +6,7 @@ use std::rc::Rc;
 use davit_ir::environment::{Body, CallTarget, ClassInfo, FieldInfo, KnownField, MethodInfo, Payload, StackEffect};
 use davit_ir::op::{Constant, Fault, Reason};
 use davit_ir::{ClassId, Element, Environment, FieldId, Kind, LeafId, MethodId, ObjectId, SiteId};
+use davit_runtime::strings::Interner;
 use rustc_hash::FxHashMap;
 
 use super::facts::{Answer, Fact, Question, Summary};
@@ -101,6 +102,10 @@ impl Environment for Recording<'_, '_, '_> {
     }
 
     fn constant_at(&self, method: MethodId, index: u16) -> Option<Constant> {
+        self.note_if_true(
+            Question::InternedAt(method, index),
+            self.env.interner_at(method, index) == Some(Interner::Program),
+        );
         self.note_known(Question::ConstantAt(method, index), self.env.constant_at(method, index))
     }
 

@@ -75,7 +75,7 @@ impl fmt::Display for Miss {
             (Q::FieldAt(_, bci) | Q::CallAt(_, bci), _) => {
                 write!(out, "bytecode {bci} of {subject} is linked otherwise")
             }
-            (Q::ClassAt(_, index) | Q::ConstantAt(_, index), true) => {
+            (Q::ClassAt(_, index) | Q::ConstantAt(_, index) | Q::InternedAt(_, index), true) => {
                 write!(out, "constant {index} of {subject} is not resolved yet")
             }
             (Q::Method(_), true) => write!(out, "a class in the signature of {subject} is not loaded yet"),
@@ -205,6 +205,7 @@ impl<'e, 't, 's> Replay<'e, 't, 's> {
                 let method = self.method(method)?;
                 answer(prepared(|| env.constant_at(method, index), || env.anticipate_class(method, index))?)
             }
+            Q::InternedAt(method, index) => answer(env.interner_at(self.method(method)?, index).map(drop)?),
             Q::FieldAt(method, bci) => {
                 let method = self.method(method)?;
                 answer(prepared(|| env.field_at(method, bci), || env.anticipate_member(method, bci))?)
@@ -255,6 +256,7 @@ impl<'e, 't, 's> Replay<'e, 't, 's> {
             Q::Method(method)
             | Q::ClassAt(method, _)
             | Q::ConstantAt(method, _)
+            | Q::InternedAt(method, _)
             | Q::FieldAt(method, _)
             | Q::CallAt(method, _) => Subject::Method(self.env.method_named(self.method(method)?)),
             Q::IsInitialized(class) | Q::AssumeUniqueTarget(class, _) | Q::AssumeNoSubclass(class) => {
