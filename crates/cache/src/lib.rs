@@ -7,7 +7,7 @@
 //! - Any fault is a miss. A record that is returned is the one that was stored under that name, by the same build of Davit
 //!   in the same setting.
 //! - Nothing is read that a user other than this one or root could have written.
-//! - A run sees the records that were there when it began, and those that it has put in [`Scope::Reloadable`].
+//! - A run sees the records that were there when it began, and those that it has put in [`Scope::Run`].
 //!
 //! Of Davit's crates it uses only `platform`.
 

@@ -7,7 +7,7 @@ use crate::Name;
 use crate::name::Key;
 
 /// When they take more than this, they are all dropped.
-const CAPACITY: usize = 4 << 20;
+const CAPACITY: usize = 2 << 20;
 
 #[derive(Default)]
 pub(crate) struct Recent {

@@ -36,8 +36,8 @@ pub struct Config {
 pub enum Scope {
     /// Later runs of this program.
     Program,
-    /// Those, and this run too, in which another loader may define the same class.
-    Reloadable,
+    /// This run alone. These never reach the disk, and hide any other of their names.
+    Run,
     /// Later runs of this program, and the first runs of other programs.
     Jdk,
     /// Every run. Only these hold the module graph.
@@ -147,8 +147,8 @@ impl Store {
     }
 
     fn put_bytes(&'static self, scope: Scope, name: Name, bytes: Vec<u8>) {
-        if scope == Scope::Reloadable {
-            self.recent.lock().put(name, bytes.clone());
+        if scope == Scope::Run {
+            return self.recent.lock().put(name, bytes);
         }
         if self.failure().is_some() {
             return;

@@ -223,7 +223,8 @@ fn compile<'s>(
         loop_entry: request.loop_entry,
     };
     let compilation = Compilation::new(thread, request, secrecy);
-    let recording = compilation.may_be_stored().then(|| Recording::new(&compilation));
+    let may_be_kept = settings.reuses_code() && shown.is_none() && crate::stored::is_reloadable(request.method);
+    let recording = (compilation.may_be_stored() || may_be_kept).then(|| Recording::new(&compilation));
     let env = recording.as_ref().map_or(&compilation as &dyn Environment, |recording| recording);
     let mut graph = build::build(env, compilation.root_id(), options).map_err(|_| Failure::TooLarge)?;
     let mut disabled = flags.disable_pass.clone();

@@ -70,6 +70,12 @@ impl StoredCode {
         self.slots.iter().filter(|slot| slot.1 == SlotState::Waiting).map(|slot| slot.0)
     }
 
+    /// A slot of this tier and entry that the run has installed or written.
+    pub fn used(&self, tier: Tier, loop_bci: Option<u32>) -> Option<Slot> {
+        let used = self.slots.iter().filter(|slot| slot.1 == SlotState::Used);
+        used.map(|slot| slot.0).find(|slot| (slot.tier, slot.loop_bci) == (tier, loop_bci))
+    }
+
     pub fn mark(&mut self, slot: Slot, state: SlotState) {
         match self.slots.iter_mut().find(|known| known.0 == slot) {
             Some(known) => known.1 = state,

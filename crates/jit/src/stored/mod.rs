@@ -6,7 +6,7 @@
 pub mod classes;
 pub mod profiles;
 
-use davit_cache::{Digest, Kind, Name, Scope, Store};
+use davit_cache::{Digest, Kind, Name, Store};
 use davit_loader::{KlassRef, MethodRef};
 
 use crate::options::Tier;
@@ -54,9 +54,9 @@ pub fn key_of(class: KlassRef) -> Option<Digest> {
     (!class.is_redefined()).then_some(class.key)
 }
 
-/// Who is to find what is stored about a method of the program.
-pub fn scope_of(method: MethodRef) -> Scope {
-    if method.holder.can_be_unloaded() { Scope::Reloadable } else { Scope::Program }
+/// Whether another loader may well define the method's class again in this run.
+pub fn is_reloadable(method: MethodRef) -> bool {
+    method.holder.can_be_unloaded() && !method.holder.is_hidden
 }
 
 /// Tells a method from all others, even from those that the VM makes for signature polymorphic calls.

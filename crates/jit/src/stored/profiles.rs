@@ -3,7 +3,7 @@
 //! A method whose code comes from the cache hardly runs in the tiers that profile. So when it is compiled or inlined anew, what
 //! earlier runs saw is added to its profile. That weighs little beside a profile that has had time to grow.
 
-use davit_cache::{Kind, Name, Store};
+use davit_cache::{Kind, Name, Scope, Store};
 use davit_classfile::bytecode::{Instruction, InvokeKind, instructions};
 use davit_ir::environment::Body;
 use davit_layout::profile::{COUNT_BITS, NULL_SEEN, THREW, TypeProfile};
@@ -64,7 +64,7 @@ impl Profile {
 
     pub fn store(&self, store: &'static Store, method: MethodRef) {
         if let Some(name) = name(method) {
-            store.put(super::scope_of(method), name, self);
+            store.put(Scope::Program, name, self);
         }
     }
 

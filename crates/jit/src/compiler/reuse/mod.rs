@@ -44,6 +44,8 @@ pub struct Traits {
 }
 
 /// Stores the result of a compilation and the profiles that it was made from, unless it knows a secret or a redefined class.
+///
+/// Code of a class that may be loaded again is also kept for this run, secrets and all.
 pub fn store(
     store: &'static Store,
     request: Request,
@@ -55,7 +57,8 @@ pub fn store(
     if request.tier == Tier::Optimized {
         store_profiles(store, env);
     }
-    if !env.may_be_stored() {
+    let is_kept = stored::is_reloadable(request.method) && !traits.is_provisional;
+    if !env.may_be_stored() && !is_kept {
         return None;
     }
     let (classes, methods) = (env.all_classes(), env.all_methods());
@@ -69,10 +72,19 @@ pub fn store(
     };
     // Baseline code guesses nothing, so it suits any program.
     let is_of_jdk = classes.iter().all(|class| class.loader == vm().classes.boot_loader());
-    let scope = if is_of_jdk && request.tier == Tier::Baseline { Scope::Jdk } else { stored::scope_of(request.method) };
+    let scope = if is_of_jdk && request.tier == Tier::Baseline { Scope::Jdk } else { Scope::Program };
     let loop_bci = request.loop_entry.map(|entry| entry.bci);
-    let slot = policy().records.lock().of(request.method).stored.take_slot(request.tier, loop_bci);
-    store.put(scope, slot.name(request.method)?, &(conditions, code));
+    let slot = {
+        let mut records = policy().records.lock();
+        let stored = &mut records.of(request.method).stored;
+        // Code that knows a secret takes the place of that which it replaces.
+        let replaced = stored.used(request.tier, loop_bci).filter(|_| !env.may_be_stored());
+        replaced.unwrap_or_else(|| stored.take_slot(request.tier, loop_bci))
+    };
+    let (name, record) = (slot.name(request.method)?, (conditions, code));
+    for scope in [env.may_be_stored().then_some(scope), is_kept.then_some(Scope::Run)].into_iter().flatten() {
+        store.put(scope, name, &record);
+    }
     Some(())
 }
 
