@@ -1,9 +1,12 @@
 import java.util.Random;
 import java.util.function.DoubleBinaryOperator;
+import java.util.function.DoubleUnaryOperator;
 
-/** Values that come together from two paths that are both hot: the lesser or greater number, and new arrays. */
+/** Values that come together from two paths that are both hot: the lesser or greater number, constants, and new arrays. */
 public class Main {
   static final double[] SPECIAL = {Double.NaN, 0.0, -0.0, 1, -1, Double.POSITIVE_INFINITY};
+
+  static final DoubleUnaryOperator HALF = x -> x / 2, TWICE = x -> x * 2;
 
   static void check(String label, DoubleBinaryOperator operation) {
     Random random = new Random(1);
@@ -38,6 +41,8 @@ public class Main {
       float x = (float) a, y = (float) b;
       return x > y ? y : x;
     });
+    check("float root", (a, b) -> (float) Math.sqrt((float) (a - b / 8)));
+    check("constants", (a, b) -> (a < 0.9 ? HALF : TWICE).applyAsDouble(b));
     check("arrays", (a, b) -> {
       double[] pair = ordered(a, b);
       if (a == Double.POSITIVE_INFINITY) escaped = pair;

@@ -15,6 +15,9 @@ const ASSUMED_TRIP_COUNT: f32 = 10.0;
 /// How often one compilation keeps two paths apart for the sake of their objects, and how often both must run.
 const MAX_SPLITS: u32 = 2;
 const MIN_SPLIT_FREQUENCY: f32 = 0.1;
+/// The same for one path and its constant, and the share of the runs that it must have.
+const MAX_LONE_PATHS: u32 = 8;
+const MIN_LONE_SHARE: f32 = 0.8;
 
 impl Builder<'_> {
     pub(super) fn move_to(&mut self, bci: u32) {
@@ -105,6 +108,7 @@ impl Builder<'_> {
             let keeps_apart = self.are_better_apart(&paths);
             let test = test_of_top(&body.code, bci).filter(|&test| self.options.optimizes || test == instruction);
             let is_null_test = self.options.optimizes && matches!(test, Some(Instruction::IfZero(Kind::Reference, ..)));
+            let lone = self.path_with_own_constant(&paths);
             for path in std::mem::take(&mut paths) {
                 let top = path.frame.stack.last().copied().flatten();
                 let decides = |top: Value| {
@@ -113,7 +117,7 @@ impl Builder<'_> {
                 };
                 let is_duplicated = match instruction {
                     Instruction::Return(_) => is_inlined,
-                    _ => keeps_apart || test.is_some() && top.is_some_and(decides),
+                    _ => keeps_apart || lone == Some(path.block) || test.is_some() && top.is_some_and(decides),
                 };
                 if is_duplicated {
                     self.resume(path);
@@ -144,6 +148,23 @@ impl Builder<'_> {
         let splits = differ && self.options.optimizes && self.splits < MAX_SPLITS;
         self.splits += u32::from(splits);
         splits
+    }
+
+    /// The path that most runs take, if it has a constant on top whose class the others lack. On its own, it can call that
+    /// object with no test.
+    fn path_with_own_constant(&mut self, paths: &[Path]) -> Option<Block> {
+        let frequency = |path: &Path| self.edit.graph[path.block].frequency;
+        let least = (paths.iter().map(frequency).sum::<f32>() * MIN_LONE_SHARE).max(MIN_SPLIT_FREQUENCY);
+        let usual = paths.iter().find(|path| self.options.optimizes && frequency(path) >= least)?;
+        let class_on_top = |path: &Path| {
+            let object = self.edit.graph.as_object((*path.frame.stack.last()?)?)?;
+            Some(self.env.class_of(object))
+        };
+        let class = class_on_top(usual)?;
+        let differs = paths.iter().filter_map(class_on_top).any(|other| other != class);
+        let splits = differs && self.lone_paths < MAX_LONE_PATHS;
+        self.lone_paths += u32::from(splits);
+        splits.then_some(usual.block)
     }
 
     pub(super) fn resume(&mut self, path: Path) {

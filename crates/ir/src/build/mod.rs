@@ -84,8 +84,9 @@ struct Builder<'a> {
     inlined_bytes: u32,
     /// The same for calls that are rare beside a loop of the compilation, which do not count in the above.
     lukewarm_bytes: u32,
-    /// How many merges have been put off.
+    /// How many merges have been put off for new objects, and how many for constants.
     splits: u32,
+    lone_paths: u32,
     /// How much bytecode has been duplicated by loop peeling.
     peeled_bytes: u32,
 }
@@ -102,6 +103,7 @@ pub fn build(env: &dyn Environment, method: MethodId, options: Options) -> Resul
         inlined_bytes: 0,
         lukewarm_bytes: 0,
         splits: 0,
+        lone_paths: 0,
         peeled_bytes: 0,
     };
     builder.open_scope(method);

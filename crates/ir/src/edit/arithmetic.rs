@@ -143,6 +143,12 @@ impl Editor<'_> {
             {
                 undone
             }
+            // A `double` has so many more digits than a `float` that rounding a root twice gives what rounding it once does.
+            (Unary::Convert, Op::Unary(Unary::Sqrt)) if ty == Type::Float => {
+                let widened = &self.graph[node.args[0]];
+                let narrow = widened.args.first().copied().filter(|_| widened.op == Op::Unary(Unary::Convert))?;
+                (self.graph[narrow].ty == ty).then(|| self.unary(Unary::Sqrt, ty, narrow))
+            }
             (Unary::Reinterpret, Op::Unary(Unary::Reinterpret)) => undone,
             (Unary::Narrow(element), _) => {
                 within(&range_of(self.graph, value), &range_of_element(element)).then_some(value)

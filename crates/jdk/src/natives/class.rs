@@ -59,7 +59,9 @@ fn for_name<'s>(
     loader: Option<Handle>,
     caller: Option<Handle>,
 ) -> Result<Handle<'s>> {
-    if strings::units(thread.get(name)).any(|unit| unit == b'/'.into()) {
+    if strings::contents(thread.get(name)).1.contains(&b'/')
+        && strings::units(thread.get(name)).any(|unit| unit == b'/'.into())
+    {
         let name = strings::to_text(thread.get(name));
         return Err(throw(thread, throwables::CLASS_NOT_FOUND, name));
     }

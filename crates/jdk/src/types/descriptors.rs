@@ -2,7 +2,7 @@
 
 use davit_classfile::{FieldType, MethodDescriptor};
 use davit_layout::BasicType;
-use davit_loader::{KlassRef, Symbol, check_class_access, load_class};
+use davit_loader::{KlassRef, check_class_access, load_class};
 use davit_runtime::native::{NativeCall, Parameter};
 use davit_runtime::{Handle, Mutator, Obj, Result, construction, known, loading, mirror, strings};
 
@@ -81,5 +81,7 @@ pub(crate) fn push_descriptor(descriptor: &mut Vec<u8>, class: Obj<'_>) {
 
 /// A dotted class or package name in internal form.
 pub(crate) fn internal_name(name: Obj<'_>) -> Vec<u8> {
-    Symbol::encode(strings::units(name).map(|unit| if unit == b'.'.into() { b'/'.into() } else { unit }))
+    let mut name = strings::to_symbol(name);
+    name.iter_mut().for_each(|byte| *byte = if *byte == b'.' { b'/' } else { *byte });
+    name
 }

@@ -100,7 +100,10 @@ pub fn to_text(string: Obj<'_>) -> String {
 
 /// A string in modified UTF-8.
 pub fn to_symbol(string: Obj<'_>) -> Vec<u8> {
-    Symbol::encode(units(string))
+    match contents(string) {
+        (false, bytes) if bytes.is_ascii() && !bytes.contains(&0) => bytes.to_vec(),
+        _ => Symbol::encode(units(string)),
+    }
 }
 
 /// The interned strings by the hash of their contents.
