@@ -50,6 +50,12 @@ fn stubs_for_hot_calls_make_no_difference() {
     );
 }
 
+/// HotSpot crashes here.
+#[test]
+fn a_synchronized_native_may_delete_its_receivers_reference() {
+    assert_eq!(run_on(&mut davit(), "davit", &["-Xbatch", "Receiver"]).output, "still locked: [false]\n");
+}
+
 #[test]
 fn a_critical_section_pins_its_array_while_other_threads_collect() {
     for mode in ["-Xmixed", "--stress=gc"] {

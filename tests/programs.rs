@@ -108,7 +108,7 @@ programs! {
     class_features "": mixed compiled verified based_and_aligned;
     class_initialization "": mixed interpreted compiled;
     class_loaders "": mixed stressed;
-    class_unloading "-Xmx64m -XX:MaxMetaspaceSize=24m": mixed;
+    class_unloading "-Xmx64m -XX:MaxMetaspaceSize=24m": mixed interpreted;
     contended_fields "-Xshare:off -XX:-RestrictContended -XX:ContendedPaddingWidth=256": mixed;
     cryptography "": mixed interpreted;
     deoptimization "": mixed compiled optimized deoptimized based aligned;

@@ -70,6 +70,7 @@ public class Main {
   static native void unregister();
   static native void missing();
   synchronized native boolean holdsOwnLock();
+  synchronized native void deleteSelf();
   synchronized native int underOwnLock(java.util.function.IntSupplier action);
   static synchronized native int underClassLock(java.util.function.IntSupplier action);
   static native String call(int form);

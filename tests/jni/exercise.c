@@ -114,6 +114,8 @@ NATIVE(jint, underOwnLock, jobject action) { return supply(env, action); }
 
 NATIVE(jint, underClassLock, jobject action) { return supply(env, action); }
 
+NATIVE(void, deleteSelf) { JNI(DeleteLocalRef, self); }
+
 NATIVE(jboolean, lockAndCheck, jobject lock) {
     JNI(MonitorEnter, lock);
     jboolean held = holds_lock(env, lock);

@@ -191,6 +191,7 @@ impl Policy {
         }
 
         let largest_eden = largest / (survivor_ratio + 2) * survivor_ratio;
+        self.young.largest_eden = largest_eden;
         self.young.eden = largest_eden.min(match young_size {
             _ if self.config.stress => STRESS_EDEN,
             Some(size) => size,

@@ -98,6 +98,8 @@ impl Tally {
 
 pub struct YoungPolicy {
     pub eden: usize,
+    /// What the heap's layout allows.
+    pub largest_eden: usize,
     /// Objects that have survived this many collections are promoted by the next.
     pub tenuring_threshold: u32,
     max_tenuring_threshold: u32,
@@ -133,6 +135,7 @@ impl YoungPolicy {
         let threshold = max_tenuring_threshold.min(AGE.max());
         Self {
             eden: MIN_EDEN,
+            largest_eden: usize::MAX,
             tenuring_threshold: threshold,
             max_tenuring_threshold: threshold,
             cost: 0.0,
@@ -182,7 +185,8 @@ impl YoungPolicy {
         }
         // However large eden is, a pause copies no more than is alive, so pauses that grow with it will level off.
         let is_bounded = all.pause_for(live) <= self.goal.longest.as_secs_f64() * LIVE_OVERESTIMATE;
-        let wanted = (live * MAX_BOUNDED_LEAP).next_power_of_two().min(MAX_BOUNDED_LEAP * self.eden);
+        let wanted =
+            (live * MAX_BOUNDED_LEAP).next_power_of_two().min(MAX_BOUNDED_LEAP * self.eden).min(self.largest_eden);
         if is_futile(&all, HIGH_COST) && wanted > self.eden {
             self.paused_in_vain += all.paused;
             let backoff = BACKOFF_AFTER_NO_SAVING.powi(self.bounded_leaps);
@@ -221,8 +225,9 @@ impl YoungPolicy {
         }
         self.cost = (self.cost + pause.div_duration_f64(*period.max(&Duration::from_nanos(1)))) / 2.0;
         self.measure(*pause);
-        let is_bearable =
-            self.collections_at_this_size < GROWTH_SAMPLES || self.recent_pause <= self.goal.longest.as_secs_f64();
+        // The first pauses after a leap still copy what dead old objects keep.
+        let is_bearable = *pause <= self.goal.longest.mul_f64(LIVE_OVERESTIMATE)
+            && (self.collections_at_this_size < GROWTH_SAMPLES || self.recent_pause <= self.goal.longest.as_secs_f64());
         if self.eden == self.leapt_to && is_bearable && self.cost > NEGLIGIBLE_COST {
             return;
         }
@@ -387,11 +392,16 @@ mod tests {
             policy.former = Some((8 << 20, 0.003));
             collect(&mut policy, 50, 6000, &[4000]);
             policy.adapt_to_old_collection(freed_megabytes << 20, live_megabytes << 20, Duration::from_secs(5));
-            policy.eden >> 20
+            policy
         };
-        assert_eq!(after_marking(180, 20), 256);
-        assert_eq!(after_marking(180, 300), 16);
-        assert_eq!(after_marking(10, 20), 16);
+        assert_eq!(after_marking(180, 300).eden >> 20, 16);
+        assert_eq!(after_marking(10, 20).eden >> 20, 16);
+        let mut policy = after_marking(180, 20);
+        collect(&mut policy, 20, 40_000, &[30_000]);
+        assert_eq!(policy.eden >> 20, 256);
+        let mut policy = after_marking(180, 20);
+        collect(&mut policy, 1, 150_000, &[150_000]);
+        assert_eq!(policy.eden >> 20, 128);
     }
 
     #[test]

@@ -170,7 +170,7 @@ impl Env {
 
     pub fn delete_local(self, thread: &Mutator, reference: Ref) {
         if reference.kind() == Kind::Local
-            && let Some(cell) = reference.cell().filter(|cell| cell.get().is_some())
+            && let Some(cell) = reference.cell().filter(|cell| cell.get().is_some() && !thread.is_cell_of_lock(cell))
         {
             self.open_awaited_frame(thread);
             cell.set(None);

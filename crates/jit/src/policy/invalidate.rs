@@ -161,7 +161,6 @@ pub fn forget_dead_classes(_: &World) {
     for site in policy().installed.lock().iter().flat_map(|code| code.sites.values()) {
         site.forget_target();
     }
-    davit_runtime::backtrace::forget_places();
     policy().records.lock().forget_dead_methods();
     policy().queue.forget_dead_methods();
     policy().offers.forget_dead_methods();

@@ -120,6 +120,7 @@ impl Roots<'_, '_> {
         for klass in dead {
             vm().log.write(Topic::ClassUnload, format_args!("unloading class {klass}"));
         }
+        super::backtrace::forget_places();
         for observer in observers() {
             observer.classes_unloading(self.world, dead);
             observer.forget_dead_classes(self.world);

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use davit_layout::Slot;
+use davit_layout::{RootCell, Slot};
 use davit_loader::MethodRef;
 use davit_platform::stubs::{Link, Stub};
 
@@ -110,6 +110,11 @@ impl Frame {
         ((self.pc as usize - cells as usize) / size_of::<AtomicU32>()) as u32
     }
 
+    #[inline]
+    pub(super) fn is_locked_by_stub(&self) -> bool {
+        self.kind == FrameKind::Native && !self.pc.is_null()
+    }
+
     /// Where an interpreted frame's operands begin.
     #[inline]
     pub fn operand_base(&self) -> *mut Slot {
@@ -173,6 +178,12 @@ impl JavaStack {
             cell.get().map(|object| Obj::from_raw(object))
         };
         object.expect("a method is called on an object, or on a class that has a mirror")
+    }
+
+    /// Whether the cell is the receiver of the native method on top, and the only record of its lock.
+    #[inline]
+    pub fn is_cell_of_lock(&self, cell: &RootCell) -> bool {
+        self.records().next().is_some_and(|top| top.is_locked_by_stub() && ptr::eq(top.locals.cast(), cell))
     }
 
     /// The objects that the top frame has locked, oldest first. A synchronized method's own lock is the first.

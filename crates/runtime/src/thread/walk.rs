@@ -62,7 +62,10 @@ pub trait InterpretedFrames: Sync {
 }
 
 /// Takes a stack's frames for a stack trace, which needs no more of each than its method and instruction.
-pub(crate) trait Tracer {
+///
+/// # Safety
+/// `add` says that there is a frame only if `walk` does, or has for that place since it last changed its meaning.
+pub(crate) unsafe trait Tracer {
     /// Adds a frame, and says whether there was one. If need be it has `walk` show the activations, which gives false if
     /// there is none. A `place` is an address that stands for the same activations for as long as their code exists.
     fn add(&mut self, place: Option<usize>, walk: impl FnOnce(Activations<'_>) -> bool) -> ControlFlow<(), bool>;
@@ -216,7 +219,7 @@ impl JavaStack {
                 FrameKind::Entry | FrameKind::Replaced => return ControlFlow::Continue(()),
             };
             let mut locks = SmallVec::<[Obj; 2]>::new();
-            if record.kind == FrameKind::Native && !record.pc.is_null() {
+            if record.is_locked_by_stub() {
                 locks.push(self.lock_of_native(record));
             } else if count > 0 {
                 // SAFETY: the recorded locks are roots.

@@ -61,7 +61,12 @@ fn describes_layout(field: FieldRef, value: Constant) -> bool {
 
 impl Compilation<'_, '_> {
     pub fn may_be_stored(&self) -> bool {
-        matches!(self.secrecy.get(), Secrecy::Guarded | Secrecy::Withheld) && !self.is_out_of_memory.get()
+        matches!(self.secrecy.get(), Secrecy::Guarded | Secrecy::Withheld) && self.is_complete()
+    }
+
+    /// Whether no answer has been a stand-in for lack of memory.
+    pub fn is_complete(&self) -> bool {
+        !self.is_out_of_memory.get()
     }
 
     /// Whether the code is to be compiled again with what was withheld. Baseline code is replaced in any case.

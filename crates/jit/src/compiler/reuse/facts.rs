@@ -19,7 +19,7 @@ pub struct Fact {
     pub answer: Answer,
 }
 
-/// Each stands for the method of the `Environment` that has its name.
+/// Unless it says otherwise, each stands for the method of the `Environment` that has its name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Question {
     Method(MethodId),

@@ -57,7 +57,7 @@ pub fn store(
     if request.tier == Tier::Optimized {
         store_profiles(store, env);
     }
-    let is_kept = stored::is_reloadable(request.method) && !traits.is_provisional;
+    let is_kept = stored::is_reloadable(request.method) && !traits.is_provisional && env.is_complete();
     if !env.may_be_stored() && !is_kept {
         return None;
     }

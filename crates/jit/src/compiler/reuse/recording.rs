@@ -102,11 +102,12 @@ impl Environment for Recording<'_, '_, '_> {
     }
 
     fn constant_at(&self, method: MethodId, index: u16) -> Option<Constant> {
+        let constant = self.env.constant_at(method, index);
         self.note_if_true(
             Question::InternedAt(method, index),
             self.env.interner_at(method, index) == Some(Interner::Program),
         );
-        self.note_known(Question::ConstantAt(method, index), self.env.constant_at(method, index))
+        self.note_known(Question::ConstantAt(method, index), constant)
     }
 
     fn field_at(&self, method: MethodId, bci: u32) -> Option<FieldInfo> {

@@ -140,7 +140,8 @@ struct Capture<'t> {
     max_depth: usize,
 }
 
-impl Tracer for Capture<'_> {
+// SAFETY: only frames that `walk` has found get a part, and parts are dropped when places change their meaning.
+unsafe impl Tracer for Capture<'_> {
     #[inline(always)]
     fn add(&mut self, place: Option<usize>, walk: impl FnOnce(Activations<'_>) -> bool) -> ControlFlow<(), bool> {
         let Some(part) = self.recent.part(place, self.stage, walk) else { return ControlFlow::Continue(false) };
