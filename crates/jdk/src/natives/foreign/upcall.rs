@@ -1,17 +1,22 @@
 //! Calls from C to Java, through function pointers that stand for method handles.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::ptr;
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
-use davit_gc::Global;
+use davit_gc::Root;
 use davit_layout::{BasicType, Slot};
 use davit_loader::Intrinsic;
 use davit_platform::foreign::{Receiver, Registers, new_thunks};
 use davit_runtime::known::{KnownClass, KnownField};
 use davit_runtime::method_handles::METHOD_HANDLE;
 use davit_runtime::native::Unused;
-use davit_runtime::{Handle, Mutator, Reference, Result, exception, fatal, invoke_directly, mirror, slow_paths, vm};
-use parking_lot::{Mutex, RwLock};
+use davit_runtime::{
+    Handle, Mutator, Obj, Reference, Result, exception, fatal, invoke_directly, mirror, slow_paths, vm,
+};
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::{Location, buffer_layout};
@@ -44,43 +49,57 @@ const BUFFER_WORDS: usize = 8;
 /// Each of the result's registers, with the index of its word in the buffer.
 type Results = [Option<(Location, usize)>; 4];
 
-struct Upcall {
-    /// Holds a method handle that takes and returns only primitives.
-    handle: Global,
+#[derive(PartialEq, Eq, Hash)]
+struct Signature {
     arguments: Box<[(Location, BasicType)]>,
     results: Results,
 }
 
-/// What a thunk stands for at present. Its address is the thunk's context, and both are used again once it is empty.
-type Target = RwLock<Option<Upcall>>;
+/// What a thunk stands for at present, and its context. It is used again and never freed, so a call takes no lock.
+struct Upcall {
+    /// Holds a method handle that takes and returns only primitives.
+    handle: &'static Root,
+    /// One of [`Thunks::signatures`], or null while the thunk is free.
+    signature: AtomicPtr<Signature>,
+}
 
 /// The function pointers.
 #[derive(Default)]
 struct Thunks {
-    targets: BTreeMap<usize, &'static Target>,
-    /// The addresses of those that have no upcall.
+    upcalls: BTreeMap<usize, &'static Upcall>,
+    /// The addresses of those that have no method handle.
     free: Vec<usize>,
+    signatures: HashSet<&'static Signature>,
 }
 
 static THUNKS: LazyLock<Mutex<Thunks>> = LazyLock::new(Mutex::default);
 
 impl Thunks {
-    fn add(&mut self, upcall: Upcall) -> Option<usize> {
+    fn add(&mut self, handle: Obj<'_>, signature: Signature) -> Option<usize> {
         if self.free.is_empty() {
-            let targets: Box<[Target]> = (0..THUNKS_PER_BATCH).map(|_| Target::default()).collect();
-            let contexts: Vec<_> = targets.iter().map(|target| std::ptr::from_ref(target) as usize).collect();
+            let unused = |_| Upcall { handle: vm().heap.roots().strong().add(None), signature: AtomicPtr::default() };
+            let upcalls: &[Upcall] = (0..THUNKS_PER_BATCH).map(unused).collect::<Vec<_>>().leak();
+            let contexts: Vec<_> = upcalls.iter().map(|upcall| ptr::from_ref(upcall) as usize).collect();
             self.free = new_thunks::<Upcall>(&contexts).ok()?;
-            self.targets.extend(self.free.iter().copied().zip(&*Box::leak(targets)));
+            self.upcalls.extend(self.free.iter().copied().zip(upcalls));
         }
+        let signature = self.signatures.get(&signature).copied().unwrap_or_else(|| Box::leak(Box::new(signature)));
+        self.signatures.insert(signature);
         let address = self.free.pop()?;
-        *self.targets[&address].write() = Some(upcall);
+        self.upcalls[&address].handle.set(Some(handle.live()));
+        self.upcalls[&address].signature.store(ptr::from_ref(signature).cast_mut(), Release);
         Some(address)
     }
 
-    fn remove(&mut self, address: usize) -> Option<Upcall> {
-        let upcall = self.targets.get(&address)?.write().take()?;
+    /// Says whether the thunk was in use.
+    fn remove(&mut self, address: usize) -> bool {
+        let Some(upcall) = self.upcalls.get(&address) else { return false };
+        if upcall.signature.swap(ptr::null_mut(), Release).is_null() {
+            return false;
+        }
+        upcall.handle.set(None);
         self.free.push(address);
-        Some(upcall)
+        true
     }
 }
 
@@ -91,23 +110,23 @@ fn make(thread: &mut Mutator, handle: Handle, _: Unused, convention: Handle) -> 
     let types = handle.reference(&HANDLE_TYPE).and_then(|handle_type| handle_type.reference(&PARAMETER_TYPES));
     let types = (0..).map_while(|index| mirror::basic_type(types?.element(index)?));
     let arguments = locations.into_iter().flatten().zip(types).collect();
-    let handle = Global::new(vm().heap.roots().strong(), Some(handle.live()));
     let results = results.unwrap_or_default();
     let mut layout = buffer_layout(&results);
-    THUNKS.lock().add(Upcall { handle, arguments, results: std::array::from_fn(|_| layout.next()) }).unwrap_or(0) as i64
+    let signature = Signature { arguments, results: std::array::from_fn(|_| layout.next()) };
+    THUNKS.lock().add(handle, signature).unwrap_or(0) as i64
 }
 
 fn free(_: &mut Mutator, address: i64) -> bool {
-    THUNKS.lock().remove(address as usize).is_some()
+    THUNKS.lock().remove(address as usize)
 }
 
 impl Receiver for Upcall {
-    unsafe extern "C" fn receive(target: usize, registers: &mut Registers, stack: *const u8) {
+    unsafe extern "C" fn receive(upcall: usize, registers: &mut Registers, stack: *const u8) {
         let Some(env) = attach_until_exit() else { fatal("a native thread cannot be attached for an upcall") };
         env.in_vm(|thread| {
             if let Err(thrown) =
-                // SAFETY: a thunk's context is its target, which is never freed, and the caller vouches for the arguments.
-                thread.scope(|thread| unsafe { run(thread, &*(target as *const Target), registers, stack) })
+                // SAFETY: a thunk's context is its upcall, which is never freed, and the caller vouches for the arguments.
+                thread.scope(|thread| unsafe { run(thread, &*(upcall as *const Upcall), registers, stack) })
             {
                 // C code cannot be unwound. The JDK ends the process itself when the target throws.
                 fatal(format_args!("an upcall failed: {}", exception::history(thread.get(thread.catch(thrown)))));
@@ -117,15 +136,14 @@ impl Receiver for Upcall {
 }
 
 /// # Safety
-/// `registers` and `stack` hold the arguments of the target's upcall.
-unsafe fn run(thread: &mut Mutator, target: &Target, registers: &mut Registers, stack: *const u8) -> Result<()> {
-    // The lock is given up before Java code runs, which may free the upcall.
-    let target = target.read();
-    let found = target.as_ref().and_then(|upcall| Some((upcall, upcall.handle.get()?)));
-    let Some((upcall, handle)) = found else { fatal("native code called an upcall stub whose arena is closed") };
+/// `registers` and `stack` hold the upcall's arguments, and its thunk is not freed and made anew as it is entered.
+unsafe fn run(thread: &mut Mutator, upcall: &Upcall, registers: &mut Registers, stack: *const u8) -> Result<()> {
+    // SAFETY: no signature is ever freed or changed.
+    let found = unsafe { upcall.signature.load(Acquire).as_ref() }.zip(upcall.handle.get());
+    let Some((signature, handle)) = found else { fatal("native code called an upcall stub whose arena is closed") };
     let (mut buffer, mut words) = ([0u64; BUFFER_WORDS], SmallVec::<[Slot; 8]>::new());
     words.push(handle.address() as Slot);
-    for &(location, value_type) in &upcall.arguments {
+    for &(location, value_type) in &signature.arguments {
         let bits = match location {
             Location::ResultBuffer => buffer.as_mut_ptr() as u64,
             Location::Stack { offset, size } => {
@@ -139,17 +157,15 @@ unsafe fn run(thread: &mut Mutator, target: &Target, registers: &mut Registers, 
         // SAFETY: the JDK gives an upcall only primitive arguments.
         words.push(unsafe { slot_from_c(thread, value_type, bits) });
     }
-    let results = upcall.results;
-    drop(target);
     // SAFETY: the words are the handle, which nothing has moved since it was read, and values of its parameters' types.
     let result = unsafe {
         let method = slow_paths::select_handle_target(thread, Intrinsic::InvokeBasic, words[0], 0)?;
         invoke_directly(thread, method, &words)?
     };
-    if results[1].is_none() {
+    if signature.results[1].is_none() {
         buffer[0] = result;
     }
-    for (location, index) in results.into_iter().flatten() {
+    for &(location, index) in signature.results.iter().flatten() {
         *location.register(registers) = buffer[index];
     }
     Ok(())
