@@ -30,16 +30,17 @@ unsafe fn unless_it_faults(is_in_heap: bool, access: impl FnOnce()) -> Option<()
 /// Both places have `size` bytes of primitives.
 pub unsafe fn copy(_unsafe: Obj<'_>, source: Base<'_>, from: i64, target: Base<'_>, to: i64, size: i64) -> Option<()> {
     let (is_in_heap, size) = (source.is_some() && target.is_some(), brief(size as usize)?);
+    let (target, source) = (place(target, to), place(source, from));
     // SAFETY: the caller vouches for the places, and a copy owns nothing.
-    unsafe { unless_it_faults(is_in_heap, || copy_atomically(place(target, to), place(source, from), size)) }
+    unsafe { unless_it_faults(is_in_heap, move || copy_atomically(target, source, size)) }
 }
 
 /// # Safety
 /// The place has `size` bytes of primitives.
 pub unsafe fn fill(_unsafe: Obj<'_>, base: Base<'_>, offset: i64, size: i64, value: i32) -> Option<()> {
-    let size = brief(size as usize)?;
+    let (start, size) = (place(base, offset), brief(size as usize)?);
     // SAFETY: the caller vouches for the place, and a fill owns nothing.
-    unsafe { unless_it_faults(base.is_some(), || place(base, offset).write_bytes(value as u8, size)) }
+    unsafe { unless_it_faults(base.is_some(), move || start.write_bytes(value as u8, size)) }
 }
 
 pub fn allocate(_unsafe: Base<'_>, size: i64) -> Option<i64> {

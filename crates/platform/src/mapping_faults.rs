@@ -4,6 +4,7 @@
 //! there, so it skips the instruction and is asked to throw at its next poll.
 
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 
 use davit_layout::ThreadBlock;
 
@@ -22,13 +23,13 @@ thread_local! {
 #[inline]
 pub unsafe fn catch<R, F: FnOnce() -> R>(access: F) -> Option<R> {
     extern "C" fn run<R, F: FnOnce() -> R>(call: usize) {
-        // SAFETY: `catch` passes its own variable, and does not use it meanwhile.
-        let (access, result) = unsafe { &mut *(call as *mut (Option<F>, Option<R>)) };
-        if let Some(access) = access.take() {
-            *result = Some(access());
+        // SAFETY: `catch` passes its own variable, does not use it meanwhile, and has this function run once.
+        unsafe {
+            let (access, result) = &mut *(call as *mut (ManuallyDrop<F>, Option<R>));
+            *result = Some(ManuallyDrop::take(access)());
         }
     }
-    let mut call = (Some(access), None);
+    let mut call = (ManuallyDrop::new(access), None);
     RECOVERY.with(|recovery| {
         // SAFETY: only `abandon_access` switches to the saved stack pointer, which the caller allows.
         unsafe { context::call_with_way_back(recovery.as_ptr(), run::<R, F>, &raw mut call as usize) };
