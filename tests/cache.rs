@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use crate::support::{Outcome, assert_same, command, compile, davit, fresh_folder, is_aarch64, jdk_tool, run, succeed};
+use crate::support::{
+    Outcome, assert_same, command, compile, davit, fresh_folder, has, is_aarch64, jdk_tool, run, succeed,
+};
 
 /// Hot methods: one that inlines `Step`, one that depends on nothing that changes, and one that depends on the heap's layout.
 const INLINES: &str = "Main$Inlines::applyAsInt";
@@ -208,6 +210,18 @@ fn code_for_another_encoding_of_references_is_not_reused() {
     for change in ["-Xmx20m", "-Xmx3g", "-Xss300k", "-XX:-UseBiasedLocking", "-XX:-OmitStackTraceInFastThrow"] {
         assert_eq!(site.run(&format!("{change} Main")).0.output, EXPECTED.output, "{change}");
     }
+}
+
+#[test]
+fn code_for_another_cpu_is_not_reused() {
+    if !has("an emulated CPU", is_aarch64() && !cfg!(target_arch = "aarch64")) {
+        return;
+    }
+    let site = Site::warm("cpu");
+    // Unlike qemu's default, this one lacks the atomic instructions of ARMv8.1.
+    let (outcome, log) = site.run("$QEMU_CPU=cortex-a53 Main");
+    assert!(outcome == *EXPECTED && !log.has_reused(INDEPENDENT), "{outcome:?}\n{}", log.0);
+    assert!(site.run_main().has_reused(INDEPENDENT));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Installs code from the cache, and the thread that does so.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
@@ -56,7 +57,10 @@ fn restore(thread: &mut Mutator, method: MethodRef, slot: Slot) -> bool {
     };
     thread.scope(|thread| {
         let started = Instant::now();
-        let outcome = thread.as_native(|thread| prove(thread, store, name, method, slot));
+        let outcome = thread.as_native(|thread| {
+            let proof = panic::catch_unwind(AssertUnwindSafe(|| prove(thread, store, name, method, slot)));
+            proof.unwrap_or(Err(Miss::Damaged))
+        });
         let state = match &outcome {
             Ok(_) => SlotState::Used,
             Err(miss) if miss.obstacle().is_some() => SlotState::Waiting,
