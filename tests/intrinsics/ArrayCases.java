@@ -9,6 +9,7 @@ final class ArrayCases {
   static void register() {
     Case.of("java/lang/System", "arraycopy", ArrayCases::copy).sampled(600, 100);
     Case.of("java/util/Arrays", "fill", ArrayCases::fill);
+    Case.of("java/util/Arrays", "copyOf|copyOfRange", ArrayCases::copyOf).sampled(200, 60);
     Case.of("java/util/DualPivotQuicksort", "sort", ArrayCases::sort).sampled(60, 4);
     Case.of(SUPPORT, "vectorizedMismatch", ArrayCases::mismatch)
         .sampled(150, 6)
@@ -25,6 +26,16 @@ final class ArrayCases {
     int count = in.upTo(Array.getLength(source));
     int from = in.upTo(Array.getLength(source) - count);
     return in.spoiled(in.oneIn(40) ? "text" : source, from, target, in.upTo(Array.getLength(target) - count), count);
+  }
+
+  private static Object[] copyOf(Inputs in) {
+    int length = in.length();
+    Object original = in.array(in.pick(Object.class, String.class), length);
+    int start = in.upTo(length);
+    int end = start + in.upTo(length);
+    return in.target.type().parameterCount() == 2
+        ? Inputs.of(in.oneIn(15) ? null : original, in.oneIn(15) ? -1 : end)
+        : Inputs.of(original, in.oneIn(8) ? in.pick(-1, length + 1, end + 1, Integer.MIN_VALUE) : start, end);
   }
 
   private static Object[] fill(Inputs in) {

@@ -50,6 +50,8 @@ pub struct Leaf {
     pub from_slots: unsafe fn(*const Slot) -> Slot,
     pub writes: Writes,
     pub may_decline: bool,
+    /// It makes an object, and so declines whenever the thread's buffer is used up.
+    pub allocates: bool,
     /// Whether it gives the same primitive whenever it has the same arguments.
     pub is_constant: bool,
 }

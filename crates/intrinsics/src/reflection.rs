@@ -70,3 +70,19 @@ pub unsafe fn clone(original: Obj<'_>) -> Option<Obj<'_>> {
     // SAFETY: the caller is a leaf.
     unsafe { from_buffer(|thread| allocation::try_copy(thread, original)) }
 }
+
+/// # Safety
+/// The caller is a leaf.
+pub unsafe fn copy_of(original: Obj<'_>, length: i32) -> Option<Obj<'_>> {
+    // SAFETY: the caller is a leaf.
+    unsafe { copy_of_range(original, 0, length) }
+}
+
+/// # Safety
+/// The caller is a leaf.
+#[inline]
+pub unsafe fn copy_of_range(original: Obj<'_>, start: i32, end: i32) -> Option<Obj<'_>> {
+    let (length, start) = (end.checked_sub(start)?, usize::try_from(start).ok()?);
+    // SAFETY: the caller is a leaf.
+    unsafe { from_buffer(|thread| allocation::try_copy_of_range(thread, original, start, length)) }
+}

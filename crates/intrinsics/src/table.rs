@@ -8,8 +8,8 @@ use crate::{
     reflection, sorting, text, threads, words,
 };
 
-/// A leaf is `total` (it never declines), `constant`, only `reads`, `writes` to arrays, or `changes` fields too.
-/// A `barrier` is total, and has compiled code read all memory anew.
+/// A leaf is `total` (it never declines), `constant`, only `reads`, `allocates`, `writes` to arrays, or `changes`
+/// fields too. A `barrier` is total, and has compiled code read all memory anew.
 /// Its function takes an [argument](words::Argument) for each letter, and gives `None` to decline.
 macro_rules! leaves {
     ($($class:literal { $($kind:ident $name:literal $descriptor:literal => $function:path, $($word:ident)*;)* })*) => {
@@ -37,6 +37,7 @@ macro_rules! leaves {
                 },
                 is_constant: matches!(stringify!($kind).as_bytes(), b"constant"),
                 may_decline: !matches!(stringify!($kind).as_bytes(), b"total" | b"barrier"),
+                allocates: matches!(stringify!($kind).as_bytes(), b"allocates"),
             }
         },)*)*];
     };
@@ -52,7 +53,7 @@ leaves! {
     "java/lang/Object" {
         reads "hashCode" "()I" => words::identity_hash, a;
         reads "getClass" "()Ljava/lang/Class;" => words::class_of, a;
-        reads "clone" "()Ljava/lang/Object;" => reflection::clone, a;
+        allocates "clone" "()Ljava/lang/Object;" => reflection::clone, a;
     }
     "java/lang/Class" {
         constant "isInstance" "(Ljava/lang/Object;)Z" => classes::is_instance, a b;
@@ -74,10 +75,10 @@ leaves! {
         reads "getLength" "(Ljava/lang/Object;)I" => reflection::array_length, a;
         reads "get" "(Ljava/lang/Object;I)Ljava/lang/Object;" => reflection::array_element, a b;
         writes "set" "(Ljava/lang/Object;ILjava/lang/Object;)V" => reflection::set_array_element, a b c;
-        reads "newArray" "(Ljava/lang/Class;I)Ljava/lang/Object;" => reflection::new_array, a b;
+        allocates "newArray" "(Ljava/lang/Class;I)Ljava/lang/Object;" => reflection::new_array, a b;
     }
     "jdk/internal/misc/Unsafe" {
-        reads "allocateInstance" "(Ljava/lang/Class;)Ljava/lang/Object;" => reflection::allocate_instance, a b;
+        allocates "allocateInstance" "(Ljava/lang/Class;)Ljava/lang/Object;" => reflection::allocate_instance, a b;
         changes "copyMemory0" "(Ljava/lang/Object;JLjava/lang/Object;JJ)V" => raw_memory::copy, a b c d e f;
         changes "setMemory0" "(Ljava/lang/Object;JJB)V" => raw_memory::fill, a b c d e;
         total "allocateMemory0" "(J)J" => raw_memory::allocate, a b;
@@ -124,6 +125,8 @@ leaves! {
         reads "vectorizedHashCode" "(Ljava/lang/Object;IIII)I" => arrays::hash_range, a b c d e;
     }
     "java/util/Arrays" {
+        allocates "copyOf" "([Ljava/lang/Object;I)[Ljava/lang/Object;" => reflection::copy_of, a b;
+        allocates "copyOfRange" "([Ljava/lang/Object;II)[Ljava/lang/Object;" => reflection::copy_of_range, a b c;
         writes "fill" "([ZZ)V" => arrays::fill_booleans, a b;
         writes "fill" "([BB)V" => arrays::fill_bytes, a b;
         writes "fill" "([CC)V" => arrays::fill_shorts, a b;

@@ -100,6 +100,8 @@ pub struct Leaf {
     pub writes: Writes,
     /// Whether it may do nothing and return [`Leaf::DECLINED`], leaving the work to the method itself.
     pub may_decline: bool,
+    /// Whether it declines now and then whatever its arguments are, so that a guard against that would fail.
+    pub declines_regularly: bool,
 }
 
 impl Leaf {

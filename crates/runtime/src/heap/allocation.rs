@@ -244,6 +244,21 @@ pub fn try_copy<'t>(thread: &'t Mutator, original: Obj<'_>) -> Option<Obj<'t>> {
     }
 }
 
+/// An array like `original`, with `length` elements: those from `start` on, and then zeros. `None` also if `original` is
+/// no array, or ends before `start`.
+#[inline]
+pub fn try_copy_of_range<'t>(thread: &'t Mutator, original: Obj<'t>, start: usize, length: i32) -> Option<Obj<'t>> {
+    let shift = original.element_type()?.size_shift();
+    let bytes = original.length().checked_sub(start)?.min(length as usize) << shift;
+    // SAFETY: the class is an array's, and both arrays have the bytes. The copy is young, so it needs no barrier.
+    unsafe {
+        let copy = try_array(thread, original.klass(), length)?;
+        let elements = ELEMENTS_OFFSET as usize;
+        copy_atomically(copy.raw().field(elements), original.raw().field(elements + (start << shift)), bytes);
+        Some(copy)
+    }
+}
+
 /// The bytes that are left in the thread's allocation buffer, which the heap counts as used.
 pub fn room_in_buffer(thread: &Mutator) -> usize {
     thread.block.tlab.room()

@@ -20,7 +20,7 @@ pub(super) fn call(builder: &mut Builder, leaf: Leaf, method: MethodId, call: &C
     let declined = builder.edit.compared_with(Relation::Equal, word, Leaf::DECLINED);
     // After a guard fails the interpreter makes the call again, which must not repeat what the leaf has written.
     let could_repeat = builder.options.fails_guards && leaf.writes != Writes::Nothing;
-    if leaf.may_decline && !could_repeat && builder.may_speculate(Reason::Intrinsic) {
+    if leaf.may_decline && !leaf.declines_regularly && !could_repeat && builder.may_speculate(Reason::Intrinsic) {
         if builder.guard(!declined, Reason::Intrinsic).is_err() {
             return returns;
         }

@@ -42,7 +42,12 @@ fn describe_leaf(number: u16) -> Leaf {
         intrinsics::Writes::Arrays => Writes::Arrays,
         intrinsics::Writes::Anything => Writes::Anything,
     };
-    Leaf { id: LeafId::from_u32(number.into()), writes, may_decline: leaf.may_decline }
+    Leaf {
+        id: LeafId::from_u32(number.into()),
+        writes,
+        may_decline: leaf.may_decline,
+        declines_regularly: leaf.allocates,
+    }
 }
 
 fn inline_hint(method: MethodRef) -> InlineHint {
