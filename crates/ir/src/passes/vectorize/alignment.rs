@@ -1,6 +1,6 @@
 //! A scalar loop before the main one, which runs until the first store is aligned.
 //!
-//! A 256-bit store that crosses a cache line takes twice as long, and elements are aligned only to eight bytes.
+//! A store that crosses a cache line takes twice as long, and elements are aligned only to eight bytes.
 
 use rustc_hash::FxHashMap;
 
@@ -11,7 +11,10 @@ use crate::op::{Binary, Condition, Relation, Type, Unary};
 use crate::passes::loops::{Counted, LoopContext, remainder_of};
 use crate::{Terminator, Value};
 
+/// The size of a 256-bit store.
 const ALIGNMENT: i64 = 32;
+/// A loop that stores this many bytes can afford twice the alignment, which a 512-bit store needs.
+const LONG_RUN: f32 = 4096.0;
 /// In a loop over fewer vectors, the scalar iterations cost more than they save.
 const MIN_VECTORS: f32 = 48.0;
 
@@ -33,18 +36,19 @@ pub fn add_loop(
 ) -> Args {
     let (node, before) = (cx.edit.graph[store].clone(), cx.edit.block);
     let size = size_of_lane(node.op.access().expect("it is a store").element);
+    let alignment = if cx.average_trip_count() * size as f32 >= LONG_RUN { 2 * ALIGNMENT } else { ALIGNMENT };
     let edit = &mut cx.edit;
     let (base, offset) =
         (edit.unary(Unary::Alignment, Type::Int, node.args[0]), edit.unary(Unary::Convert, Type::Int, offset));
     let address = edit.binary(Binary::Add, base, offset);
     let negated = edit.unary(Unary::Negate, Type::Int, address);
-    let missing = edit.binary_with(Binary::And, negated, ALIGNMENT - 1);
+    let missing = edit.binary_with(Binary::And, negated, alignment - 1);
     let (iterations, first) =
         (edit.binary_with(Binary::Ushr, missing, size.ilog2().into()), cx.initial(counted.counter));
     let aligned = cx.edit.binary(Binary::Add, first, iterations);
     let end = cx.edit.binary(Binary::Min, aligned, stop);
 
-    let (entries, trips) = (cx.edit.graph[before].frequency, remainder_of(ALIGNMENT / size as i64));
+    let (entries, trips) = (cx.edit.graph[before].frequency, remainder_of(alignment / size as i64));
     let header = cx.add_block(before, (1.0 + trips) * entries);
     let (repeated, after) = (cx.add_block(header, trips * entries), cx.add_block(header, entries));
     let own_params = cx.edit.graph[cx.shape.header].params.clone();
