@@ -143,6 +143,7 @@ programs! {
     resolution "": mixed compiled;
     security_manager (17..=17) "": mixed compiled;
     settled_facts "": mixed compiled optimized;
+    short_copies "": mixed optimized;
     shutdown "" exits 1: mixed;
     stack_overflow "-Xss512k -Xlog:disable": mixed interpreted compiled;
     system_io "-Dscratch.dir=.": mixed stressed;

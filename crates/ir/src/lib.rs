@@ -25,6 +25,7 @@ pub mod strides;
 pub mod validate;
 
 pub use davit_classfile::bytecode::{Element, Kind};
+pub use edit::range_of;
 pub use environment::{ClassId, Environment, FieldId, LeafId, MethodId, ObjectId, SiteId};
 pub use graph::{Block, Graph, Node, Position, Terminator, Value};
 pub use print::Listing;

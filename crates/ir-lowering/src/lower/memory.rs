@@ -8,7 +8,6 @@ use davit_layout::{klass, object};
 use smallvec::SmallVec;
 
 use super::{Lowering, WORD, clif_type, storage_type};
-use crate::code::{Routine, Symbol};
 
 impl Lowering<'_> {
     /// An access's address, as a value and a displacement.
@@ -89,24 +88,6 @@ impl Lowering<'_> {
         let (bits, (address, offset)) = (self.stored_form(access.element, value), self.address(access, &node.args));
         let flags = self.flags_for(access, self.graph[value].ty);
         self.ins().store(flags, bits, address, offset);
-    }
-
-    pub(super) fn copy_elements(&mut self, element: Element, args: &[Value]) {
-        let [source, target] = [&args[..2], &args[2..4]].map(|start| {
-            let address = self.address(Access { location: Location::Element, element }, start);
-            self.whole_address(address)
-        });
-        let count = self.word(args[4], true);
-        let bytes = match basic_type(element).size_shift() {
-            0 => count,
-            shift => self.ins().ishl_imm_u(count, i64::from(shift)),
-        };
-        let routine = match element {
-            Element::Reference => return self.copy_references(target, source, bytes),
-            Element::Boolean | Element::Byte => Routine::MoveBytes,
-            _ => Routine::MoveElements,
-        };
-        self.call_on_words(Symbol::Routine(routine), &[target, source, bytes]);
     }
 
     pub(super) fn atomic(&mut self, op: Atomic, access: Access, node: &Node) -> Option<clif::Value> {

@@ -13,6 +13,7 @@ mod allocation;
 mod arithmetic;
 mod calls;
 mod conditions;
+mod copies;
 mod division;
 mod edges;
 mod memory;
@@ -33,6 +34,7 @@ use davit_ir::{Block, Element, Environment, Graph, Position, Terminator, Value};
 use davit_layout::thread;
 use rustc_hash::FxHashMap;
 
+pub use self::copies::MaskedAccess;
 use crate::code::{FrameTables, PcDescriptor, Symbol};
 use crate::target_info::WeakFence;
 use crate::{Options, TargetInfo};
@@ -54,6 +56,8 @@ pub struct SourceLocation {
     /// What is to overwrite the full fence that Cranelift emits here.
     pub replacement: Option<WeakFence>,
     pub call: Option<CallKind>,
+    /// What the store here stands for.
+    pub masked: Option<MaskedAccess>,
     /// Whether it is a load that a file which has been cut short may leave out. That has to give zero.
     pub is_raw_load: bool,
     pub place: BlockPlace,
@@ -198,6 +202,7 @@ impl<'a> Lowering<'a> {
             descriptor,
             replacement: None,
             call: None,
+            masked: None,
             is_raw_load: false,
             place: self.places[self.current_block()],
         });

@@ -131,11 +131,14 @@ impl Effects {
         let is_write =
             |access| !matches!(access, OpAccess::Read | OpAccess::CondRead | OpAccess::None | OpAccess::NoMemAccess);
         let only_if = |condition, registers| if condition { registers } else { Registers::NONE };
+        let is_narrow_mask =
+            matches!(operation.code(), Code::And_rm64_imm8 | Code::And_rm64_imm32 | Code::And_RAX_imm32)
+                && operation.immediate(1) <= u32::MAX.into();
         let mut effects = Self {
             reads: only_if(operation.rflags_read() != 0, Registers::FLAGS),
             writes: only_if(operation.rflags_modified() != 0, Registers::FLAGS),
             zero_extends: operation.op0_kind() == OpKind::Register
-                && operation.op0_register().is_gpr32()
+                && (operation.op0_register().is_gpr32() || is_narrow_mask)
                 && matches!(info.op0_access(), OpAccess::Write | OpAccess::ReadWrite),
             ..Self::default()
         };

@@ -14,6 +14,7 @@ mod instruction;
 mod layout;
 mod liveness;
 mod loads;
+mod masks;
 mod null_checks;
 mod redundancy;
 mod shorten;
@@ -118,6 +119,7 @@ pub fn run(assembly: &Assembly, context: &Context) -> Result<Assembly, String> {
     liveness::run(&mut blocks);
     fold::run(&mut blocks, context);
     shorten::run(&mut blocks);
+    masks::run(&mut blocks, context).map_err(|error| error.to_string())?;
     null_checks::run(&mut blocks, context);
     encode::run(&blocks, &layout::run(&blocks), assembly)
 }

@@ -32,6 +32,7 @@ fn tighten(source: Source) -> (Assembly, Vec<String>) {
             descriptor: None,
             replacement: None,
             is_raw_load: false,
+            masked: None,
             call: Some(CallKind { convention: CallConv::Winch, arguments: 1 }),
             place: BlockPlace { frequency, is_cold: frequency == 0.0, inner_loop: None },
         });
@@ -140,6 +141,13 @@ fn an_address_in_the_frame_is_folded_and_the_frame_is_left_at_once() {
     // lea rcx, [rsp + 8]; add eax, [rcx]; add rsp, 16; mov rsp, rbp; pop rbp
     let (_, text) = tighten(&[(1.0, &["48 8d 4c 24 08", "03 01", "48 83 c4 10", "48 89 ec", "5d", RET])]);
     assert_eq!(text, ["add eax,[rsp+8]", "leave", "ret"]);
+}
+
+#[test]
+fn a_long_that_is_masked_to_its_low_half_needs_no_extension() {
+    // and rax, 0xfff or -0x1000; mov eax, eax
+    assert_eq!(tighten(&[(1.0, &["48 81 e0 ff 0f 00 00", "89 c0", RET])]).1, ["and rax,0FFFh", "ret"]);
+    assert_eq!(tighten(&[(1.0, &["48 81 e0 00 f0 ff ff", "89 c0", RET])]).1[1], "mov eax,eax");
 }
 
 #[test]

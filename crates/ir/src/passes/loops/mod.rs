@@ -15,13 +15,15 @@ pub use main_loop::{MainLoop, remainder_of};
 
 use super::Context;
 use crate::cfg::{Cfg, Dominators, Loop};
-use crate::edit::{Decision, Editor};
+use crate::edit::{Decision, Editor, range_of};
 use crate::op::{Condition, Failure, Op, Reason, Type};
 use crate::state::State;
 use crate::{Block, Graph, Position, Value};
 
 /// In a loop with more nodes than this, the cost of a poll is negligible.
 const SMALL_LOOP: usize = 120;
+/// A copy of this many elements costs no more than a few other nodes.
+const SHORT_COPY: i64 = 32;
 
 /// A loop that is being changed. Its editor appends to the preheader.
 pub struct LoopContext<'a> {
@@ -82,10 +84,12 @@ impl LoopContext<'_> {
     /// Whether each iteration takes a short, bounded time, so that many of them may run between two polls. A thread
     /// that waits for a lock holds no safepoint up.
     pub fn has_bounded_iteration_cost(&self) -> bool {
-        let is_unbounded = |op| matches!(op, Op::Call { .. } | Op::Leaf(_) | Op::CopyElements(_) | Op::NewArray(_));
-        self.shape.is_innermost
-            && self.nodes().count() <= SMALL_LOOP
-            && !self.nodes().any(|value| is_unbounded(self.edit.graph[value].op))
+        let graph = &*self.edit.graph;
+        let is_unbounded = |value: Value| match graph[value].op {
+            Op::CopyElements(_) => *range_of(graph, graph[value].args[4]).end() > SHORT_COPY,
+            op => matches!(op, Op::Call { .. } | Op::Leaf(_) | Op::NewArray(_)),
+        };
+        self.shape.is_innermost && self.nodes().count() <= SMALL_LOOP && !self.nodes().any(is_unbounded)
     }
 
     /// The average number of iterations for each entry to the loop, by the profile.
