@@ -91,6 +91,8 @@ pub struct RunState {
     pub requests: AtomicU32,
     /// Whether the thread may be touching the heap.
     pub is_running: AtomicBool,
+    /// Whether it turns to running with no fence, so that a stopper has to make up for that.
+    pub omits_fence: AtomicBool,
 }
 
 #[derive(Default)]
@@ -142,6 +144,7 @@ pub const POLL_WORD_OFFSET: u32 = offset_of!(ThreadBlock, run_state.poll_word) a
 pub const BLACKHOLE_OFFSET: u32 = offset_of!(ThreadBlock, blackhole) as u32;
 pub const REQUESTS_OFFSET: u32 = offset_of!(ThreadBlock, run_state.requests) as u32;
 pub const IS_RUNNING_OFFSET: u32 = offset_of!(ThreadBlock, run_state.is_running) as u32;
+pub const OMITS_FENCE_OFFSET: u32 = offset_of!(ThreadBlock, run_state.omits_fence) as u32;
 pub const TLAB_TOP_OFFSET: u32 = offset_of!(ThreadBlock, tlab.top) as u32;
 pub const TLAB_END_OFFSET: u32 = offset_of!(ThreadBlock, tlab.end) as u32;
 pub const YOUNG_START_OFFSET: u32 = offset_of!(ThreadBlock, tlab.young_start) as u32;

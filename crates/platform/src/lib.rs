@@ -9,6 +9,7 @@
 //! Of Davit's crates only `layout`. System calls go through `rustix`. `libc` serves what `rustix` lacks or what the C
 //! library must see: pthreads, signal actions, `malloc`, the dynamic loader and the clocks.
 
+pub mod asymmetric_fence;
 pub mod attach_socket;
 pub mod build_id;
 pub mod c_heap;

@@ -65,6 +65,7 @@ fn try_launch(arguments: impl IntoIterator<Item = OsString>) -> Result<u8, Error
     }
 
     davit_platform::memory::tune_malloc();
+    davit_platform::asymmetric_fence::register();
     main_thread::run(line, registry::native_stack_size(options.flags.stack_size()), |line| {
         Jvm::start_with(options).map_or_else(refuse, |jvm| {
             // An exception stays pending, for the main thread's uncaught exception handler.

@@ -5,9 +5,11 @@
 
 use std::mem::offset_of;
 
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, Value, types};
 use davit_layout::Slot;
-use davit_layout::thread::{IS_RUNNING_OFFSET, REQUESTS_OFFSET};
+use davit_layout::thread::{IS_RUNNING_OFFSET, OMITS_FENCE_OFFSET, REQUESTS_OFFSET};
+use davit_platform::asymmetric_fence;
 use davit_runtime::stub_support::{self, NATIVE_FRAMES_OFFSET, TOP_FRAME_OFFSET};
 use davit_runtime::{Frame, FrameKind};
 
@@ -87,6 +89,16 @@ impl Emitter<'_> {
 
     pub fn become_safe(&mut self) {
         let (thread, no) = (self.thread(), self.builder.ins().iconst(types::I8, 0));
+        // Only hot calls have stubs, so this thread is likely to come back far more often than it is stopped.
+        if asymmetric_fence::is_available() {
+            let omits_fence = self.load(types::I8, thread, OMITS_FENCE_OFFSET as usize);
+            let is_first_call = self.builder.ins().icmp_imm_u(IntCC::Equal, omits_fence, 0);
+            self.rarely(is_first_call, |stub| {
+                let thread = stub.thread();
+                stub.call_vm(stub_support::omit_fences as *const (), &[thread]);
+                None
+            });
+        }
         self.fence_if_weakly_ordered();
         self.store(no, thread, IS_RUNNING_OFFSET as usize);
         let requests = self.load(types::I32, thread, REQUESTS_OFFSET as usize);
@@ -99,8 +111,12 @@ impl Emitter<'_> {
     /// Gives the thread's requests. Unless they are zero, [`stub_support::come_back`] comes before any use of the heap.
     pub fn become_running(&mut self) -> Value {
         let (thread, yes) = (self.thread(), self.builder.ins().iconst(types::I8, 1));
-        let flag = self.builder.ins().iadd_imm_s(thread, i64::from(IS_RUNNING_OFFSET));
-        self.builder.ins().atomic_rmw(types::I8, MemFlagsData::trusted(), AtomicRmwOp::Xchg, flag, yes);
+        if asymmetric_fence::is_available() {
+            self.store(yes, thread, IS_RUNNING_OFFSET as usize);
+        } else {
+            let flag = self.builder.ins().iadd_imm_s(thread, i64::from(IS_RUNNING_OFFSET));
+            self.builder.ins().atomic_rmw(types::I8, MemFlagsData::trusted(), AtomicRmwOp::Xchg, flag, yes);
+        }
         self.fence_if_weakly_ordered();
         let requests = self.load(types::I32, thread, REQUESTS_OFFSET as usize);
         self.fence_if_weakly_ordered();

@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::Duration;
 
-use super::primitives::{Condvar, Mutex, RunState, fence};
+use super::primitives::{Condvar, Mutex, RunState, asymmetric_fence, fence};
 
 /// The request to stay safe until the bit is cleared.
 pub const STOP: u32 = 1;
@@ -56,8 +56,19 @@ pub fn become_safe(thread: &RunState) -> bool {
 #[must_use]
 pub fn become_running(thread: &RunState) -> bool {
     // The stopper sets the request and then reads the state, and this does the reverse, so one sees the other.
-    thread.is_running.store(true, SeqCst);
+    if thread.omits_fence.load(Relaxed) {
+        thread.is_running.store(true, Relaxed);
+        asymmetric_fence::light();
+    } else {
+        thread.is_running.store(true, SeqCst);
+    }
     thread.requests.load(SeqCst) & (STOP | SUSPEND) != 0
+}
+
+/// Moves the cost of the calling thread's fences to its stoppers, for good. The thread is running, so a stopper learns
+/// of this as it sees the thread safe.
+pub fn omit_fences(thread: &RunState) {
+    thread.omits_fence.store(true, Relaxed);
 }
 
 /// Makes a fiber running, as its carrier, which is running, mounts it. That needs no fence: a stopper turns to a fiber
@@ -89,6 +100,15 @@ impl Rendezvous {
         for thread in threads.clone() {
             request(thread, STOP);
         }
+        self.wait_until_safe(threads.clone());
+        // Such a thread may have seemed safe while it was already on its way back, and had missed the request.
+        if threads.clone().any(|thread| thread.omits_fence.load(Relaxed)) {
+            asymmetric_fence::heavy();
+            self.wait_until_safe(threads);
+        }
+    }
+
+    fn wait_until_safe<'a>(&self, threads: impl Iterator<Item = &'a RunState>) {
         for thread in threads.filter(|thread| is_running(thread)) {
             let mut lock = self.lock.lock();
             while is_running(thread) {

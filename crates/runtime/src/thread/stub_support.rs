@@ -19,6 +19,14 @@ pub extern "C" fn announce_safety() {
     announce_arrival();
 }
 
+/// Lets a running thread come back from native code with no fence from now on.
+///
+/// # Safety
+/// The block is the calling thread's, and that is running.
+pub unsafe extern "C" fn omit_fences(block: &ThreadBlock) {
+    crate::protocol::safepoint::omit_fences(&block.run_state);
+}
+
 /// For a thread that has just said that it is running: waits while it is asked to, and gives its mutator.
 ///
 /// # Safety

@@ -31,6 +31,21 @@ pub fn fence(ordering: Ordering) {
     loom::sync::atomic::fence(chosen(ordering, AcqRel));
 }
 
+/// Two updates of one word order what is around them, and order nothing for a thread that makes neither.
+pub mod asymmetric_fence {
+    use loom::sync::atomic::AtomicU32;
+
+    loom::lazy_static! {
+        static ref WORD: AtomicU32 = AtomicU32::new(0);
+    }
+
+    pub fn light() {
+        WORD.fetch_add(1, super::AcqRel);
+    }
+
+    pub use light as heavy;
+}
+
 macro_rules! atomics {
     ($($name:ident $type:ty)*) => {$(
         #[derive(Default)]
@@ -90,6 +105,7 @@ pub struct RunState {
     pub poll_word: AtomicUsize,
     pub requests: AtomicU32,
     pub is_running: AtomicBool,
+    pub omits_fence: AtomicBool,
 }
 
 #[derive(Default)]

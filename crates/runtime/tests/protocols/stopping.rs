@@ -12,6 +12,7 @@ use crate::safepoint::{self, Rendezvous, STOP};
 pub const MODELS: &[fn()] = &[
     no_request_is_lost_between_polls,
     a_handshake_excludes_a_thread_that_comes_and_goes,
+    a_handshake_excludes_a_thread_that_omits_its_fences,
     a_handshake_excludes_a_thread_that_polls,
     blocking_publishes_what_the_thread_has_written,
     a_second_stop_may_follow_before_the_thread_wakes,
@@ -88,6 +89,14 @@ fn no_request_is_lost_between_polls() {
 fn a_handshake_excludes_a_thread_that_comes_and_goes() {
     let twice = |vm: &Vm| {
         vm.in_vm(0, || ());
+        vm.in_vm(0, || ());
+    };
+    assert_eq!(race(&[twice], |vm| vm.stop_first(1)).heaps[0].touch(), 4);
+}
+
+fn a_handshake_excludes_a_thread_that_omits_its_fences() {
+    let twice = |vm: &Vm| {
+        vm.in_vm(0, || safepoint::omit_fences(&vm.threads[0]));
         vm.in_vm(0, || ());
     };
     assert_eq!(race(&[twice], |vm| vm.stop_first(1)).heaps[0].touch(), 4);
