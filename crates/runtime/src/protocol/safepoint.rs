@@ -41,6 +41,9 @@ pub struct Rendezvous {
     lock: Mutex<()>,
     arrived: Condvar,
     released: Condvar,
+    /// Where a thread waits that found the next stop already begun when it woke. It is woken first: while all CPUs are
+    /// busy, it would otherwise get one only as the others stop, and so sleep through stop after stop.
+    released_first: Condvar,
 }
 
 /// Makes the calling thread safe. If that returns true, a stopper is waiting for [`Rendezvous::announce_arrival`].
@@ -86,11 +89,14 @@ impl Rendezvous {
 
     /// Keeps the calling thread, which is running, safe for as long as any of these requests stands.
     pub fn block(&self, thread: &RunState, requests: u32) {
-        let mut lock = self.lock.lock();
+        let (mut lock, mut queue) = (self.lock.lock(), &self.released);
         while thread.requests.load(SeqCst) & requests != 0 {
             thread.is_running.store(false, Release);
             self.arrived.notify_one();
-            self.released.wait_while(&mut lock, |()| thread.requests.load(Relaxed) & requests != 0);
+            while thread.requests.load(Relaxed) & requests != 0 {
+                queue.wait(&mut lock);
+                queue = &self.released_first;
+            }
             thread.is_running.store(true, SeqCst);
         }
     }
@@ -123,6 +129,7 @@ impl Rendezvous {
         for thread in threads {
             thread.requests.fetch_and(!request, Release);
         }
+        self.released_first.notify_all();
         self.released.notify_all();
     }
 }

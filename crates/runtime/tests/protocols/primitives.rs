@@ -156,9 +156,13 @@ impl Condvar {
         self.0.notify_all();
     }
 
+    pub fn wait<T>(&self, guard: &mut Guard<T>) {
+        guard.1 = Some(self.0.wait(guard.1.take().unwrap()).unwrap());
+    }
+
     pub fn wait_while<T>(&self, guard: &mut Guard<T>, condition: impl Fn(&mut T) -> bool) {
         while condition(guard) {
-            guard.1 = Some(self.0.wait(guard.1.take().unwrap()).unwrap());
+            self.wait(guard);
         }
     }
 
