@@ -233,7 +233,9 @@ impl Folder<'_> {
                 operation.set_memory_base(other);
                 operation.set_memory_index(whole);
                 operation.set_memory_index_scale(scale);
-                operation.set_memory_displ_size(1);
+                // An address with no base has no short displacement. Asked for one, the encoder would still divide
+                // that of an EVEX instruction by the size of its operand.
+                operation.set_memory_displ_size(if other == Register::None { 8 } else { 1 });
             }
             _ => return None,
         }

@@ -102,6 +102,13 @@ fn a_null_check_is_left_to_the_access_and_its_exit_decompresses() {
 }
 
 #[test]
+fn an_evex_displacement_is_whole_in_an_address_with_no_base() {
+    // vpmullq xmm2, xmm2, [rax + 16], whose byte of displacement counts in vectors; mov rax, rsi
+    let (_, text) = tighten(&[(1.0, &[LOAD, DECOMPRESS, "62 f2 ed 08 40 50 01", "48 89 f0", RET])]);
+    assert_eq!(text, ["mov eax,[rsi+0Ch]", "vpmullq xmm2,xmm2,[rax*8+10h]", "mov rax,rsi", "ret"]);
+}
+
+#[test]
 fn a_null_check_stays_before_a_store_to_another_object() {
     // test rax, rax; je exit; mov [rsi + 16], edx; mov eax, [rax + 16]
     let hot = ["48 85 c0", "0f 84 07 00 00 00", "89 56 10", "8b 40 10", RET];
