@@ -16,6 +16,8 @@ const MAX_DEPTH: usize = 14;
 const MAX_FORCED_DEPTH: usize = 60;
 /// How many copies of a method may be active in one compilation.
 const MAX_RECURSION: usize = 2;
+/// A method this small that calls itself spends its time on the calls, so its own compilation may have one copy more.
+const SMALL_RECURSIVE_SIZE: u32 = 64;
 /// The bytecode that one compilation inlines. Beyond it compile time grows faster than the gain.
 const BUDGET: u32 = 2500;
 /// The same for the calls that are rare beside a loop.
@@ -57,7 +59,8 @@ impl Builder<'_> {
         if info.inline_hint == InlineHint::Always && copies < 8 {
             return Ok("forced");
         }
-        if copies >= MAX_RECURSION {
+        let is_small_recursion = copies == self.scopes.len() && info.code_size <= SMALL_RECURSIVE_SIZE;
+        if copies >= MAX_RECURSION + usize::from(is_small_recursion) {
             return Err("recursive");
         }
         if self.env.body(method).profile.is_empty() {

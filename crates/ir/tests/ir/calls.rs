@@ -63,10 +63,17 @@ fn other_calls_are_dispatched() {
 }
 
 #[test]
-fn recursion_is_inlined_once() {
+fn a_small_method_is_inlined_into_itself_twice() {
     let program = Program::new("()V", "invokestatic Test.run ()V, return");
     assert_eq!(count(&built(&program), "Call"), 1);
-    assert_eq!(*program.env.inlining.borrow(), ["Test::run: trivial", "Test::run: recursive"]);
+    assert_eq!(*program.env.inlining.borrow(), ["Test::run: trivial", "Test::run: trivial", "Test::run: recursive"]);
+}
+
+#[test]
+fn a_larger_method_is_inlined_into_itself_once() {
+    let program = Program::new("()V", &format!("{} invokestatic Test.run ()V, return", "iconst_0, pop, ".repeat(40)));
+    assert_eq!(count(&built(&program), "Call"), 1);
+    assert_eq!(*program.env.inlining.borrow(), ["Test::run: hot", "Test::run: recursive"]);
 }
 
 #[test]
