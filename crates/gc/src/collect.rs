@@ -67,7 +67,7 @@ impl Heap {
     /// Whether [`Self::collect_young`] would run one, as things are.
     pub fn allows_young(&self, cause: Cause) -> bool {
         let state = self.state.lock();
-        state.policy.allows_young(&state.spaces, state.collections(), cause)
+        state.policy.allows_young(&state.spaces, cause)
     }
 
     /// Runs a young collection on behalf of an allocation of `request` bytes, unless a full one is needed instead. Says

@@ -17,11 +17,23 @@ pub const SMALL_HEAP_BYTES: usize = 32 * MEGABYTE;
 /// With less room than this there is no eden, and objects are made among the old ones.
 const LEAST_EDEN: usize = 32 << 10;
 
-const STRESS_EDEN: usize = 256 << 10;
-const STRESS_FULL_PERIOD: u64 = 64;
+const LEAST_STRESS_EDEN: usize = 256 << 10;
+const STRESS_CYCLES_PER_FULL_COLLECTION: u64 = 4;
+const LEAST_STRESS_CYCLE_PERIOD: u64 = 16;
 
 /// This many full collections in a row that leave under a fiftieth of the heap free count as running out of memory.
 const OVERHEAD_LIMIT_COLLECTIONS: u32 = 4;
+
+/// Eden's size under stress. It grows with the cards that each young collection has to read.
+fn stress_eden(old_bytes: usize) -> usize {
+    LEAST_STRESS_EDEN.max(old_bytes / 1024)
+}
+
+/// How many collections a cycle may last under stress. It grows with what there is to trace, or a run's cost would be
+/// its allocation times its live data.
+pub fn stress_cycle_period(old_bytes: usize) -> u64 {
+    LEAST_STRESS_CYCLE_PERIOD + (4 * old_bytes.saturating_sub(SMALL_HEAP_BYTES) / stress_eden(old_bytes)) as u64
+}
 
 pub struct Policy {
     config: Config,
@@ -29,6 +41,7 @@ pub struct Policy {
     last_collection_end: Instant,
     last_old_collection: Instant,
     unproductive_collections: u32,
+    collections_since_full: u64,
     /// About how much has been allocated since the last full collection, or since eden last had room.
     young_bytes: usize,
     /// How large eden could be after the last full collection.
@@ -51,6 +64,7 @@ impl Policy {
             last_collection_end: now,
             last_old_collection: now,
             unproductive_collections: 0,
+            collections_since_full: 0,
             young_bytes: 0,
             eden_after_full_collection: config.max_size / 4,
             live_bytes: 0,
@@ -71,10 +85,12 @@ impl Policy {
         self.old_target.saturating_sub(spaces.old.used)
     }
 
-    /// Whether the next collection, the `number`th, can and should be a young one.
-    pub fn allows_young(&self, spaces: &Spaces, number: u64, cause: Cause) -> bool {
+    /// Whether the next collection can and should be a young one.
+    pub fn allows_young(&self, spaces: &Spaces, cause: Cause) -> bool {
         let has_room = self.room_to_promote(spaces, spaces.eden.used().len()) <= spaces.old.sure_room();
-        let stress_wants_full = self.config.stress && (number + 1).is_multiple_of(STRESS_FULL_PERIOD);
+        let stress_wants_full = self.config.stress
+            && self.collections_since_full + 1
+                >= STRESS_CYCLES_PER_FULL_COLLECTION * stress_cycle_period(self.live_bytes);
         let (eden, usual_eden) = (spaces.eden.end - spaces.eden.start, self.young.eden.min(MIN_EDEN));
         let eden_is_too_small =
             eden <= usual_eden.min(self.eden_after_full_collection) / if self.can_cycle_help() { 32 } else { 4 };
@@ -136,6 +152,7 @@ impl Policy {
     pub fn adapt_to_young_collection(&mut self, spaces: &Spaces, pause: Option<Duration>, survivors: &Survivors) {
         let period = std::mem::replace(&mut self.last_collection_end, Instant::now()).elapsed();
         let eden = spaces.eden.end - spaces.eden.start;
+        self.collections_since_full += 1;
         self.young_bytes = if eden < self.young.eden.min(MIN_EDEN) / 4 { self.young_bytes + eden } else { 0 };
         if let Some(pause) = pause.filter(|_| !self.is_compacting) {
             let (old_bytes, survivor_capacity) = (spaces.old.used, spaces.from.capacity());
@@ -145,6 +162,7 @@ impl Policy {
 
     /// Lays out the young generation of a heap that has just been compacted. The old one held `before` bytes.
     pub fn adapt_to_full_collection(&mut self, spaces: &mut Spaces, before: usize, request: usize) {
+        self.collections_since_full = 0;
         self.young.forget_survivors();
         self.adapt_to_marking(spaces, before, 0);
         if self.old_target < spaces.old.used + self.config.max_size / 64
@@ -193,7 +211,7 @@ impl Policy {
         let largest_eden = largest / (survivor_ratio + 2) * survivor_ratio;
         self.young.largest_eden = largest_eden;
         self.young.eden = largest_eden.min(match young_size {
-            _ if self.config.stress => STRESS_EDEN,
+            _ if self.config.stress => stress_eden(self.live_bytes),
             Some(size) => size,
             None => self.young.eden,
         });

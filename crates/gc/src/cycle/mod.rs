@@ -32,6 +32,7 @@ use self::release::Release;
 use self::remember::Remember;
 use self::sweep::Sweep;
 use crate::heap::State;
+use crate::policy::stress_cycle_period;
 use crate::work::Stop;
 use crate::young::{CycleNeeds, Findings};
 use crate::{Cause, ConcurrentPhase, Heap, Vm};
@@ -41,9 +42,6 @@ const RESET_STEP_BYTES: usize = 4 << 20;
 
 /// The share of its headroom that the program may use up before a cycle must show any progress.
 const FREE_HEADROOM: f64 = 0.25;
-
-/// Under stress a cycle counts as out of headroom after this many collections.
-const STRESS_COLLECTIONS: u64 = 16;
 
 #[derive(Default)]
 enum Phase {
@@ -253,7 +251,7 @@ impl Cycle {
     fn spent_headroom(&self, heap: &Heap, State { spaces, policy, totals, .. }: &State) -> f64 {
         if heap.config.stress {
             let collections: u64 = totals.iter().map(|totals| totals.count).sum();
-            return (collections - self.outset.number) as f64 / STRESS_COLLECTIONS as f64;
+            return (collections - self.outset.number) as f64 / stress_cycle_period(self.outset.old_used) as f64;
         }
         let (Outset { headroom, hole_bytes, .. }, left) = (self.outset, policy.headroom(spaces));
         let spent = |now: usize, then: usize| 1.0 - now as f64 / then.max(1) as f64;

@@ -89,6 +89,20 @@ fn threads_that_race_for_an_object_copy_it_once() {
 }
 
 #[test]
+fn stress_spaces_its_full_collections_by_the_live_data() {
+    let young_collections_beside = |megabytes: usize| {
+        let mut vm = Mock::new(Config { stress: true, ..Config::with_max_size(128 * MEGABYTE) });
+        let [node, ints] = [Shape::Instance, Shape::PrimitiveArray].map(|shape| vm.define(shape, None));
+        let live = vm.new_array(ints, (megabytes * MEGABYTE / 4) as u32);
+        vm.threads.roots.push(live);
+        vm.collect(Cause::Explicit);
+        std::iter::repeat_with(|| vm.collect_any(node)).take_while(|&kind| kind != CollectionKind::Full).count()
+    };
+    assert_eq!(young_collections_beside(1), 63);
+    assert_eq!(young_collections_beside(36), 319);
+}
+
+#[test]
 fn one_array_can_fill_nearly_the_whole_heap() {
     let mut vm = small_heap();
     let ints = vm.define(Shape::PrimitiveArray, None);
