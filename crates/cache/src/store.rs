@@ -2,12 +2,13 @@
 
 use std::io;
 use std::ops::RangeInclusive;
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Once, OnceLock};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use davit_platform::threads::spawn_service;
+use parking_lot::{Condvar, Mutex};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -53,7 +54,9 @@ pub struct Store {
     boot: Shelf,
     recent: Mutex<Recent>,
     opened: Instant,
-    is_flush_due: AtomicBool,
+    writer: Once,
+    is_flush_due: Mutex<bool>,
+    flush_came_due: Condvar,
     /// Why nothing more is written.
     failure: OnceLock<io::Error>,
     written_bytes: AtomicU64,
@@ -74,9 +77,23 @@ impl Store {
         let shelf = |purpose| Shelf::open(&folder, setting.and(purpose).short(), LARGEST_FILE.min(limit / 3));
         let (program, boot) = (shelf(program), shelf(Digest::of_bytes(b"boot")));
         let jdk = program.archive.entries().is_empty().then(|| shelf(Digest::of_bytes(b"jdk")));
-        let (recent, is_flush_due, failure, written_bytes, next_eviction) = Default::default();
-        let opened = Instant::now();
-        Self { folder, limit, program, jdk, boot, recent, opened, is_flush_due, failure, written_bytes, next_eviction }
+        let (recent, is_flush_due, flush_came_due, failure, written_bytes, next_eviction) = Default::default();
+        let (opened, writer) = (Instant::now(), Once::new());
+        Self {
+            folder,
+            limit,
+            program,
+            jdk,
+            boot,
+            recent,
+            opened,
+            writer,
+            is_flush_due,
+            flush_came_due,
+            failure,
+            written_bytes,
+            next_eviction,
+        }
     }
 
     /// Makes this the result of [`store`].
@@ -157,9 +174,10 @@ impl Store {
             jdk.put(name, bytes.clone());
         }
         let is_new = if scope == Scope::Boot { &self.boot } else { &self.program }.put(name, bytes);
-        if is_new && !self.is_flush_due.swap(true, SeqCst) {
+        if is_new && !std::mem::replace(&mut *self.is_flush_due.lock(), true) {
             // Without the thread, records wait for the VM's end.
-            _ = davit_platform::threads::spawn_service("Cache Writer", || self.flush_while_busy());
+            self.writer.call_once(|| _ = spawn_service("Cache Writer", || self.flush_when_due()));
+            self.flush_came_due.notify_one();
         }
     }
 
@@ -167,13 +185,16 @@ impl Store {
         [&self.boot, &self.program].into_iter().chain(&self.jdk)
     }
 
-    fn flush_while_busy(&self) {
+    /// One thread serves the whole run. Each new one would leave its buffers resident in another of `malloc`'s arenas.
+    fn flush_when_due(&self) {
         loop {
+            self.flush_came_due.wait_while(&mut self.is_flush_due.lock(), |is_due| !*is_due);
             std::thread::sleep((self.opened.elapsed() / 4).clamp(*FLUSH_DELAY.start(), *FLUSH_DELAY.end()));
             self.flush(Moment::Running);
-            self.is_flush_due.store(false, SeqCst);
-            if !self.shelves().any(Shelf::has_waiting) || self.is_flush_due.swap(true, SeqCst) {
-                return;
+            // It is cleared before the look, so that a record which comes in between is not missed.
+            *self.is_flush_due.lock() = false;
+            if self.shelves().any(Shelf::has_waiting) {
+                *self.is_flush_due.lock() = true;
             }
         }
     }
