@@ -11,7 +11,8 @@ import java.util.concurrent.atomic.AtomicReferenceArray;
  *
  * <p>Letters stay in an archive long enough to grow old, so that cycles run and compact.
  *
- * <p>{@code davit --verify-heap -Xmx256m benches/soak/Soak.java THREADS SECONDS}, on Linux.
+ * <p>{@code davit --verify-heap -Xmx256m benches/soak/Soak.java THREADS SECONDS}, on Linux. The threads mostly wait,
+ * so it takes about a thousand to keep the collector busy.
  */
 public class Soak {
   static final int THREADS_PER_MAILBOX = 8;
